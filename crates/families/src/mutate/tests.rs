@@ -1,0 +1,59 @@
+use std::collections::BTreeSet;
+
+use swemill_syntax::Language;
+
+use super::*;
+
+fn sample(language: &'static Language) -> String {
+    let folder = format!("{}/../syntax/languages/{}", env!("CARGO_MANIFEST_DIR"), language.name);
+    std::fs::read_to_string(format!("{folder}/sample.{}", language.manifest.extension)).unwrap()
+}
+
+fn mutants(language: &'static Language, text: &[u8]) -> Vec<(Candidate, Vec<u8>)> {
+    let proposals = propose(&Source { path: "sample", language, text: text.into() });
+    proposals.into_iter().map(|it| (it.candidate.clone(), it.candidate.apply(text))).collect()
+}
+
+#[test]
+fn each_language_has_a_snapshot_of_its_mutants() {
+    for language in Language::all() {
+        let text = sample(language);
+        let mut listing = String::new();
+        for (candidate, _) in mutants(language, text.as_bytes()) {
+            let (old, new) = (&text[candidate.range], String::from_utf8(candidate.replacement).unwrap());
+            listing += &format!("{} {}: {old:?} -> {new:?}\n", candidate.origin.line, candidate.origin.strategy);
+        }
+        insta::assert_snapshot!(language.name, listing);
+    }
+}
+
+#[test]
+fn the_samples_exercise_every_mutator() {
+    let all = Language::all().iter().flat_map(|language| mutants(language, sample(language).as_bytes()));
+    let used: BTreeSet<String> = all.map(|(candidate, _)| candidate.origin.strategy).collect();
+    assert_eq!(used, MUTATORS.iter().map(|mutator| mutator.name.to_owned()).collect());
+}
+
+#[test]
+fn mutants_parse_differ_and_keep_line_ends_without_trailing_blanks() {
+    for language in Language::all() {
+        let text = sample(language).replace('\n', "\r\n");
+        let all = mutants(language, text.as_bytes());
+        assert_eq!(all.len(), mutants(language, sample(language).as_bytes()).len());
+        assert_eq!(all.iter().map(|(_, text)| text).collect::<BTreeSet<_>>().len(), all.len());
+        for (_, mutant) in all {
+            assert!(!language.parse(&mutant).unwrap().root_node().has_error());
+            let mutant = String::from_utf8(mutant).unwrap();
+            assert_eq!(mutant.matches('\n').count(), mutant.matches("\r\n").count());
+            assert!(!mutant.contains(" \r\n") && !mutant.contains("\r\n\r\n\r\n\r\n"), "{mutant}");
+        }
+    }
+}
+
+#[test]
+fn removed_guard_takes_its_comment_along() {
+    let python = Language::named("python").unwrap();
+    let all = mutants(python, sample(python).as_bytes());
+    let (_, text) = all.iter().find(|(it, _)| it.origin.strategy == "remove_null_check").unwrap();
+    assert!(String::from_utf8_lossy(text).contains("altered.\"\"\"\n        text = name"));
+}

@@ -1,0 +1,60 @@
+//! The user's cache: helper programs and toolchain layers, shared by all workspaces.
+//! No repository's code is ever given write access to it.
+
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::{Scratch, ScratchArea};
+
+pub struct Cache {
+    root: PathBuf,
+    scratch: ScratchArea,
+}
+
+impl Cache {
+    pub fn open() -> Result<Self> {
+        let variable = |name| env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);
+        let root = variable("SWEMILL_CACHE")
+            .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("swemill")))
+            .or_else(|| Some(env::home_dir()?.join(".cache/swemill")))
+            .context("there is no home folder; set SWEMILL_CACHE to a folder for toolchains")?;
+        let root = std::path::absolute(root)?;
+        let scratch = ScratchArea::open(&root.join("tmp"))
+            .context("the cache is not usable; set SWEMILL_CACHE to a folder that you can write")?;
+        for folder in ["layers", "programs", "toolchains"] {
+            fs::create_dir_all(root.join(folder))?;
+        }
+        Ok(Self { root, scratch })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn layers(&self) -> PathBuf {
+        self.root.join("layers")
+    }
+
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.root.join("programs").join(name)
+    }
+
+    /// The file that says which layer a list of packages gave.
+    pub fn toolchain_record(&self, key: &str) -> PathBuf {
+        self.root.join("toolchains").join(format!("{key}.json"))
+    }
+
+    pub fn scratch(&self) -> Result<Scratch> {
+        self.scratch.folder()
+    }
+
+    /// Waits for the sole right to install, which lasts until the file is dropped.
+    pub fn lock(&self) -> Result<File> {
+        let folder = File::open(&self.root)?;
+        folder.lock().with_context(|| format!("cannot lock {}", self.root.display()))?;
+        Ok(folder)
+    }
+}

@@ -1,0 +1,111 @@
+//! Writes a tree to disk: as bare files, or as the one-commit repository that an agent gets.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use swemill_task::{Blobs, Mode, Tree, TreeId};
+use walkdir::WalkDir;
+
+use crate::Objects;
+use crate::git::{self, Git};
+
+/// The time of every file and of the commit, so that neither points at an edit: 2020-01-01.
+pub const FILE_TIME: Duration = Duration::from_secs(1_577_836_800);
+
+/// Writes `tree` into the empty folder `root`. Files for which `is_new` holds get the present
+/// time, which tells a compiler that its products are out of date.
+pub fn write_files(
+    tree: &Tree,
+    blobs: &dyn Blobs,
+    root: &Path,
+    is_new: impl Fn(&str) -> bool,
+) -> Result<()> {
+    let old = SystemTime::UNIX_EPOCH + FILE_TIME;
+    let write = || -> Result<()> {
+        fs::create_dir_all(root)?;
+        for (path, file) in tree.files() {
+            let target = root.join(path);
+            fs::create_dir_all(target.parent().unwrap_or(root))?;
+            let content = blobs.read(file)?;
+            if file.mode == Mode::Symlink && !content.contains(&0) && (1..4096).contains(&content.len()) {
+                symlink(std::ffi::OsStr::from_bytes(&content), &target)?;
+                continue;
+            }
+            let mode = if file.mode == Mode::Executable { 0o755 } else { 0o644 };
+            let mut out = File::options().write(true).create_new(true).mode(mode).open(&target)?;
+            out.write_all(&content)?;
+            out.set_modified(if is_new(path) { SystemTime::now() } else { old })?;
+        }
+        for entry in WalkDir::new(root) {
+            let entry = entry?;
+            if entry.file_type().is_dir() {
+                File::open(entry.path())?.set_modified(old)?;
+            }
+        }
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write the repository to {}", root.display()))
+}
+
+impl Objects {
+    /// Writes a repository whose only commit holds `id`, and returns that commit. Its
+    /// `git status` is clean, also once the files in `untracked` and build products appear.
+    pub fn checkout(&self, id: &TreeId, untracked: &[String], root: &Path) -> Result<String> {
+        write_files(&self.load(id)?, self, root, |_| false)?;
+        let root = root.canonicalize()?;
+        let git_dir = root.join(".git");
+        git::bare_command().args(["init", "--template=", "-b", "main"]).arg(&root).bytes()?;
+        fs::create_dir(git_dir.join("info"))?;
+        fs::write(git_dir.join("info/attributes"), git::NO_CONVERSION)?;
+        let mut ignored = String::from("__pycache__/\n.pytest_cache/\n*.egg-info/\n/target/\n");
+        ignored.extend(untracked.iter().map(|path| format!("/{path}\n")));
+        fs::write(git_dir.join("info/exclude"), ignored)?;
+
+        // Packed afresh, so that no trace of a delta against the solved file comes along.
+        let pack = ["pack-objects", "--revs", "--stdout", "--no-reuse-object", "--window=0"];
+        let pack = self.git().args(pack).feed(format!("{id}\n").as_bytes())?;
+        let git = || {
+            let mut git = git::command(&git_dir);
+            git.current_dir(&root).args(["-c", "core.logAllRefUpdates=false"]);
+            git.args(["-c", "core.protectNTFS=false"]);
+            for role in ["AUTHOR", "COMMITTER"] {
+                git.env(format!("GIT_{role}_NAME"), "swemill");
+                git.env(format!("GIT_{role}_EMAIL"), "swemill@localhost");
+                git.env(format!("GIT_{role}_DATE"), format!("@{} +0000", FILE_TIME.as_secs()));
+            }
+            git
+        };
+        git().args(["index-pack", "--stdin"]).feed(&pack)?;
+        let commit = git().args(["commit-tree", "-m", "Initial commit", id.as_str()]).line()?;
+        git().args(["update-ref", "HEAD", &commit]).bytes()?;
+        git().args(["reset", "--quiet"]).bytes()?;
+        Ok(commit)
+    }
+
+    /// Tags the commit of a checkout, for projects that take their version from git.
+    pub fn tag(&self, root: &Path, name: &str) {
+        // A version that is no valid tag leaves the project to its own default.
+        let tag = ["-c", "user.name=swemill", "-c", "user.email=swemill@localhost", "tag", "-m", ""];
+        let _ = git::command(&root.join(".git")).args(tag).args(["--", name]).bytes();
+    }
+}
+
+/// Says what the repository at `root` holds beyond one root commit of the tree `id`.
+pub fn history_fault(root: &Path, id: &TreeId) -> Result<Option<String>> {
+    let git = |arguments: &[&str]| git::command(&root.join(".git")).args(arguments).line();
+    let reachable = git(&["rev-list", "--objects", "--no-object-names", "HEAD"])?;
+    let stored = git(&["cat-file", "--batch-all-objects", "--batch-check"])?;
+    let fault = if git(&["log", "--all", "--reflog", "--format=%T%P"])? != id.0 {
+        Some("its history is not one commit of the start tree")
+    } else if stored.lines().count() != reachable.lines().count() {
+        Some("it holds git objects that are not part of the start tree")
+    } else {
+        None
+    };
+    Ok(fault.map(str::to_owned))
+}

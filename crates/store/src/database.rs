@@ -1,0 +1,187 @@
+//! The workspace's records, in SQLite. Every write is one transaction.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, Params, TransactionBehavior, params};
+use rusqlite_migration::{M, Migrations};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::to_string as json;
+use swemill_task::{
+    Candidate, CandidateId, Environment, EnvironmentId, Rejected, Rejection, Shortfall, Task,
+    TaskId, TestId, digest, refuse,
+};
+
+/// The format's version is the number of these. Released ones are never edited.
+const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../migrations/1-first.sql"))];
+
+pub struct Database {
+    connection: Mutex<Connection>,
+    test_lists: Mutex<HashMap<String, Arc<BTreeSet<TestId>>>>,
+}
+
+/// How candidates ended. `candidates` is `tasks` plus all of `rejected`.
+#[derive(Debug, Default, Serialize)]
+pub struct Funnel {
+    pub candidates: usize,
+    pub rejected: BTreeMap<Rejection, usize>,
+    pub tasks: usize,
+}
+
+impl Funnel {
+    pub fn count(&mut self, rejection: Option<Rejection>) {
+        self.candidates += 1;
+        match rejection {
+            Some(reason) => *self.rejected.entry(reason).or_default() += 1,
+            None => self.tasks += 1,
+        }
+    }
+}
+
+impl Database {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let mut connection = Connection::open(path)?;
+        connection.busy_timeout(Duration::from_secs(60))?;
+        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if version as usize > MIGRATIONS.len() {
+            refuse!(
+                "it has format {version}, and this swemill reads up to {}. Use a newer swemill.",
+                MIGRATIONS.len()
+            );
+        }
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        connection.pragma_update(None, "foreign_keys", true)?;
+        if (version as usize) < MIGRATIONS.len() {
+            Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
+        }
+        Ok(Self { connection: Mutex::new(connection), test_lists: Mutex::default() })
+    }
+
+    pub(crate) fn connection(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn rows<A: rusqlite::types::FromSql, B: rusqlite::types::FromSql>(
+        &self,
+        sql: &str,
+        values: impl Params,
+    ) -> Result<Vec<(A, B)>> {
+        let connection = self.connection();
+        let mut query = connection.prepare_cached(sql)?;
+        let rows = query.query_map(values, |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// Reads the rows of a query for a key and a record.
+    fn records<T: DeserializeOwned>(&self, sql: &str, values: impl Params) -> Result<Vec<(String, T)>> {
+        let parse = |(key, record): (String, String)| {
+            let record = serde_json::from_str(&record);
+            record.with_context(|| format!("the workspace's record {key} is damaged")).map(|r| (key, r))
+        };
+        self.rows(sql, values)?.into_iter().map(parse).collect()
+    }
+
+    /// Oldest first.
+    pub fn environments(&self) -> Result<Vec<Environment>> {
+        let records = self.records("SELECT id, record FROM environments ORDER BY rowid", [])?;
+        Ok(records.into_iter().map(|(_, environment)| environment).collect())
+    }
+
+    pub fn add_environment(&self, environment: &Environment) -> Result<()> {
+        let sql = "INSERT INTO environments VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2";
+        self.connection().execute(sql, params![environment.id.0, json(environment)?])?;
+        Ok(())
+    }
+
+    /// Each decided candidate's rejection, or `None` for one that became a task.
+    pub fn decisions(&self, environment: &EnvironmentId) -> Result<HashMap<CandidateId, Option<Rejection>>> {
+        let sql = "SELECT candidate, rejection FROM decisions WHERE environment = ?1";
+        let parse = |(candidate, rejection): (String, Option<String>)| {
+            Ok((CandidateId(candidate), rejection.map(|name| name.parse()).transpose()?))
+        };
+        self.rows(sql, [&environment.0])?.into_iter().map(parse).collect()
+    }
+
+    /// A task that exists already, from an earlier environment, moves to this one.
+    pub fn decide(
+        &self,
+        environment: &EnvironmentId,
+        candidate: &Candidate,
+        decision: &Result<Task, Rejected>,
+    ) -> Result<()> {
+        let mut connection = self.connection();
+        let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if let Ok(task) = decision {
+            let list = json(&task.listed)?;
+            let list_id = digest([&list]);
+            change.execute("INSERT OR IGNORE INTO test_lists VALUES (?1, ?2)", [&list_id, &list])?;
+            change.execute(
+                "INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3, 0, ?4)",
+                [&task.id.0, &environment.0, &list_id, &json(task)?],
+            )?;
+        }
+        let (task, rejected) = (decision.as_ref().ok(), decision.as_ref().err());
+        change.execute(
+            "INSERT INTO decisions VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            params![
+                environment.0,
+                candidate.id.0,
+                json(&candidate.origin)?,
+                task.map(|task| &task.id.0),
+                rejected.map(|rejected| rejected.reason.name()),
+                rejected.map(|rejected| &rejected.detail),
+            ],
+        )?;
+        Ok(change.commit()?)
+    }
+
+    /// In order. Tasks are read one at a time, so memory does not grow with their number.
+    pub fn task_ids(&self, with_set_aside: bool) -> Result<Vec<TaskId>> {
+        let sql = "SELECT id, set_aside FROM tasks WHERE ?1 OR NOT set_aside ORDER BY id";
+        let rows: Vec<(String, bool)> = self.rows(sql, [with_set_aside])?;
+        Ok(rows.into_iter().map(|(id, _)| TaskId(id)).collect())
+    }
+
+    pub fn task(&self, id: &TaskId) -> Result<Task> {
+        let sql = "SELECT test_list, record FROM tasks WHERE id = ?1";
+        let Some((list_id, mut task)) = self.records::<Task>(sql, [&id.0])?.pop() else {
+            refuse!("the workspace has no task `{id}`. `swemill list` shows the ones that it has.");
+        };
+        let mut lists = self.test_lists.lock().unwrap_or_else(PoisonError::into_inner);
+        if !lists.contains_key(&list_id) {
+            let sql = "SELECT id, record FROM test_lists WHERE id = ?1";
+            lists.extend(self.records(sql, [&list_id])?);
+        }
+        task.listed = lists.get(&list_id).context("the task's list of tests is lost")?.clone();
+        Ok(task)
+    }
+
+    /// With no reason, takes the task back into use.
+    pub fn set_aside(&self, id: &TaskId, reason: Option<&str>) -> Result<()> {
+        let sql = "UPDATE tasks SET set_aside = ?2 IS NOT NULL, \
+                   record = json_set(record, '$.set_aside', ?2) WHERE id = ?1";
+        self.connection().execute(sql, params![id.0, reason])?;
+        Ok(())
+    }
+
+    pub fn run(&self, key: &str) -> Result<Option<Shortfall>> {
+        let mut found = self.records("SELECT key, record FROM runs WHERE key = ?1", [key])?;
+        Ok(found.pop().map(|(_, shortfall)| shortfall))
+    }
+
+    pub fn add_run(&self, key: &str, environment: &EnvironmentId, run: &Shortfall) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO runs VALUES (?1, ?2, ?3)";
+        self.connection().execute(sql, [key, &environment.0, &json(run)?])?;
+        Ok(())
+    }
+
+    /// The logs that cached runs refer to.
+    pub(crate) fn run_logs(&self) -> Result<BTreeSet<String>> {
+        let rows: Vec<(String, Option<String>)> = self.rows("SELECT key, record ->> 'log' FROM runs", [])?;
+        Ok(rows.into_iter().filter_map(|(_, log)| log).collect())
+    }
+}

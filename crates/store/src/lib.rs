@@ -1,0 +1,26 @@
+//! The workspace: SQLite, git objects and logs. The only owner of their format.
+
+mod cache;
+mod checkout;
+mod database;
+mod derived;
+mod gc;
+mod git;
+mod import;
+mod objects;
+mod patch;
+mod remote;
+mod scratch;
+mod workspace;
+
+pub use cache::Cache;
+pub use checkout::{FILE_TIME, history_fault, write_files};
+pub use database::{Database, Funnel};
+pub use derived::is_derived;
+pub use gc::Freed;
+pub use git::git_version;
+pub use import::{Imported, import};
+pub use objects::Objects;
+pub use patch::{Applied, TaskPatches};
+pub use scratch::{Scratch, ScratchArea, folder_bytes, remove_tree, write_atomically};
+pub use workspace::Workspace;

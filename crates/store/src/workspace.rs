@@ -1,0 +1,129 @@
+//! The workspace's folder: what lies where, and who may use it at once.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use swemill_task::limits::LOG_BYTES;
+use swemill_task::refuse;
+
+use crate::{Database, Objects, Scratch, ScratchArea, write_atomically};
+
+pub(crate) const DATABASE: &str = "swemill.sqlite";
+
+pub struct Workspace {
+    pub database: Database,
+    pub objects: Objects,
+    root: PathBuf,
+    scratch: Arc<ScratchArea>,
+    /// Every command holds it shared; `gc` takes it alone.
+    pub(crate) in_use: File,
+}
+
+impl Workspace {
+    pub fn open(root: &Path) -> Result<Self> {
+        if !root.join(DATABASE).exists() {
+            refuse!(
+                "there is no workspace at {}. Make one with `swemill run REPO`, \
+                 or name another with --workspace.",
+                root.display()
+            );
+        }
+        Self::create(root)
+    }
+
+    /// Opens the workspace, making it first if need be.
+    pub fn create(root: &Path) -> Result<Self> {
+        // swemill sweeps and replaces what is in a workspace, so it never adopts other files.
+        let is_taken = fs::read_dir(root).map_or(root.exists(), |entries| {
+            entries.flatten().any(|entry| entry.file_name() != "lost+found")
+        });
+        if is_taken && !root.join(DATABASE).exists() {
+            refuse!("{} is not a workspace and not empty. Name a new folder with --workspace.", root.display());
+        }
+        let open = || -> Result<Self> {
+            fs::create_dir_all(root)?;
+            let root = root.canonicalize()?;
+            // The database comes first, since it is what marks the folder as a workspace.
+            if !root.join(DATABASE).exists() {
+                lock_file(&root, DATABASE)?;
+            }
+            let in_use = lock_file(&root, "use.lock")?;
+            in_use.lock_shared()?;
+            let opening = File::open(&root)?;
+            opening.lock()?;
+            let database = Database::open(&root.join(DATABASE))?;
+            let scratch = Arc::new(ScratchArea::open(&root.join("tmp"))?);
+            let objects = Objects::open(&root.join("objects.git"), scratch.clone())?;
+            for folder in ["layers", "logs", "recipes"] {
+                fs::create_dir_all(root.join(folder))?;
+            }
+            let workspace = Self { database, objects, root, scratch, in_use };
+            if !workspace.root.join(".gitignore").exists() {
+                workspace.write(&workspace.root.join(".gitignore"), b"*\n")?;
+            }
+            Ok(workspace)
+        };
+        open().with_context(|| format!("cannot open the workspace {}", root.display()))
+    }
+
+    /// The sole right to add environments and tasks, which lasts until the file is dropped.
+    pub fn claim(&self) -> Result<File> {
+        let file = lock_file(&self.root, "run.lock")?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::Error(error)) => Err(error.into()),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another `swemill run` or `swemill setup` is using the workspace {}. \
+                 Wait for it, or name another with --workspace.",
+                self.root.display()
+            ),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn layers(&self) -> PathBuf {
+        self.root.join("layers")
+    }
+
+    pub fn tasks_file(&self) -> PathBuf {
+        self.root.join("tasks.jsonl")
+    }
+
+    /// Where the recipe of a repository named `owner/name` is written for the user to edit.
+    pub fn recipe_file(&self, repository: &str) -> PathBuf {
+        self.root.join("recipes").join(format!("{}.toml", repository.replace('/', "__")))
+    }
+
+    pub fn log_file(&self, name: &str) -> PathBuf {
+        self.root.join("logs").join(format!("{name}.log"))
+    }
+
+    pub fn scratch(&self) -> Result<Scratch> {
+        self.scratch.folder()
+    }
+
+    /// Replaces a file of the workspace, whole or not at all.
+    pub fn write(&self, path: &Path, content: &[u8]) -> Result<()> {
+        write_atomically(path, &self.scratch()?, |out| Ok(out.write_all(content)?))
+    }
+
+    pub fn write_log(&self, name: &str, log: &[u8]) -> Result<PathBuf> {
+        let path = self.log_file(name);
+        if log.len() <= LOG_BYTES {
+            self.write(&path, log)?;
+        } else {
+            let (head, tail) = (&log[..LOG_BYTES / 4], &log[log.len() - LOG_BYTES / 4 * 3..]);
+            self.write(&path, &[head, b"\n[the middle of this log is cut]\n", tail].concat())?;
+        }
+        Ok(path)
+    }
+}
+
+fn lock_file(root: &Path, name: &str) -> std::io::Result<File> {
+    File::options().create(true).append(true).open(root.join(name))
+}

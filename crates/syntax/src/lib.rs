@@ -1,0 +1,30 @@
+//! Grammars, entities and byte-range edits. A language is a folder of data under `languages/`;
+//! the code here knows only the capture names that their queries share.
+
+mod code;
+mod edit;
+mod examples;
+mod excerpt;
+mod hide;
+mod language;
+pub mod lines;
+mod outline;
+mod query;
+mod splice;
+
+pub use code::{Code, Entity, Kind, Reparser};
+pub use edit::Edit;
+pub use excerpt::{Excerpt, example_excerpt, excerpt};
+pub use hide::{Hidden, Target, Tidy, hide};
+pub use language::{Language, Manifest};
+pub use outline::{Item, ItemKind, Outline, Role};
+pub use query::{Match, siblings};
+pub use splice::{Spliced, splice_tests};
+pub use tree_sitter::Node;
+
+/// A range of bytes in a file.
+pub type Span = std::ops::Range<usize>;
+
+pub fn encloses(outer: &Span, inner: &Span) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}

@@ -1,0 +1,293 @@
+//! A file as a tree of items, each with its comments, attributes and role in testing.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Deserialize;
+use swemill_task::limits::NESTING;
+use tree_sitter::{Node, Tree};
+
+use crate::query::children;
+use crate::{Language, Match, Span, encloses, lines};
+
+/// The capture names of `outline.scm`, with their parts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Capture {
+    /// `.name`, `.body`
+    Function,
+    /// `.body`, and `.name` if it has one: a class, module or the like.
+    Container,
+    /// `.name`: a module whose body is another file.
+    Module,
+    /// `.name`: any other item that defines one.
+    Definition,
+    /// `.name`: a macro call, which may define the first name that it is given.
+    Invocation,
+    /// `.inner`: a node that wraps an item together with its decorators.
+    Decorated,
+    Import,
+    /// `.name`: the part of an import that brings one name.
+    Binding,
+    /// Stands before its item.
+    Attribute,
+    /// Stands inside its item.
+    InnerAttribute,
+    Doc,
+    InnerDoc,
+    Docstring,
+    Identifier,
+    /// An identifier that refers to no item: a field or keyword.
+    Member,
+    Variable,
+    Parameter,
+    /// A statement that only checks something.
+    Assertion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ItemKind {
+    Function,
+    Container,
+    Module,
+    Definition,
+    Invocation,
+    Import,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Ordinary,
+    Test,
+    /// Compiled only for tests.
+    TestOnly,
+    /// Able to change how tests run.
+    Hook,
+}
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub kind: ItemKind,
+    /// An item with no name is known by its header or its text.
+    pub name: Vec<u8>,
+    pub role: Role,
+    /// With its attributes and documentation.
+    pub span: Span,
+    /// Without them.
+    pub definition: Span,
+    pub body: Option<Span>,
+    /// Runs of documentation that stand before it.
+    pub docs: Vec<Span>,
+    /// Runs of documentation that stand inside it.
+    pub inner_docs: Vec<Span>,
+    /// A container's items or a function's statements.
+    pub children: Vec<Item>,
+}
+
+impl Item {
+    /// This item and those in it, in the order of the file. Functions are not entered.
+    pub fn walk(&self) -> Vec<&Item> {
+        let inner = self.children.iter().filter(|_| self.kind != ItemKind::Function);
+        [self].into_iter().chain(inner.flat_map(Item::walk)).collect()
+    }
+
+    pub fn holds_tests(&self) -> bool {
+        self.walk().iter().any(|item| item.role == Role::Test)
+    }
+
+    pub fn all_docs(&self) -> impl Iterator<Item = &Span> {
+        self.docs.iter().chain(&self.inner_docs)
+    }
+}
+
+pub struct Outline<'a> {
+    pub language: &'static Language,
+    pub text: &'a [u8],
+    /// The file, as a container.
+    pub root: Item,
+    /// Whether it has no syntax error.
+    pub is_whole: bool,
+    /// Whether items are missing because they lie past the limit on nesting.
+    pub is_too_deep: bool,
+    /// What each import brings: the name, and the part of the import that names it.
+    pub(crate) bindings: Vec<(Span, Span)>,
+    /// The identifiers that can refer to an item.
+    references: Vec<Span>,
+    marks: Vec<(Capture, Span)>,
+}
+
+impl<'a> Outline<'a> {
+    /// `None` for a file past the limit on size.
+    pub fn read(language: &'static Language, text: &'a [u8]) -> Option<Self> {
+        Some(Self::of_tree(language, text, &language.parse(text)?))
+    }
+
+    pub(crate) fn of_tree(language: &'static Language, text: &'a [u8], tree: &Tree) -> Self {
+        let matches = language.outline_patterns().matches(tree, text);
+        let all = |kind| matches.iter().filter(move |found| found.kind == kind);
+        let members: HashSet<Span> = all(Capture::Member).map(Match::span).collect();
+        let references = all(Capture::Identifier).map(Match::span).filter(|span| !members.contains(span));
+        let bindings = all(Capture::Binding).filter_map(|b| Some((b.part("name")?.byte_range(), b.span())));
+        let marks = [Capture::Variable, Capture::Parameter, Capture::Assertion].into_iter().flat_map(all);
+
+        let captured = matches.iter().filter(|found| found.kind != Capture::Identifier);
+        let captured = captured.map(|found| (found.node.id(), found)).collect();
+        let mut reader = Reader { language, text, captured, too_deep: false };
+        let mut root = reader.plain(ItemKind::Container, 0..text.len());
+        root.body = Some(0..text.len());
+        reader.fill(&mut root, tree.root_node(), 0);
+        Self {
+            language,
+            text,
+            root,
+            is_whole: !tree.root_node().has_error(),
+ is_too_deep: reader.too_deep,
+            bindings: bindings.collect(),
+            references: references.collect(),
+            marks: marks.map(|found| (found.kind, found.span())).collect(),
+        }
+    }
+
+    /// The outermost items that exist for the tests' sake, in order.
+    pub fn test_spans(&self) -> Vec<Span> {
+        let items = self.root.walk().into_iter().filter(|item| item.role != Role::Ordinary);
+        items.map(|item| item.span.clone()).collect()
+    }
+
+    /// The items that `names` lead through, outermost first. The way ends early at a function or
+    /// a module in another file, and at a name that is not found.
+    pub fn path(&self, names: &[String]) -> Vec<&Item> {
+        let (mut path, mut parent) = (Vec::new(), &self.root);
+        for name in names {
+            let is_named = |item: &&Item| {
+                let own = item.name.strip_prefix(b"r#").unwrap_or(&item.name);
+                own == name.trim_start_matches("r#").as_bytes()
+            };
+            // Of two definitions, the later one counts. A macro call is only a guess.
+            let found = parent.children.iter().filter(is_named);
+            let Some(item) = found.max_by_key(|item| item.kind != ItemKind::Invocation) else { break };
+            path.push(item);
+            if item.kind != ItemKind::Container {
+                break;
+            }
+            parent = item;
+        }
+        path
+    }
+
+    /// The names that are referred to inside `span`.
+    pub(crate) fn references(&self, span: &Span) -> impl Iterator<Item = &'a [u8]> {
+        let from = |at| self.references.partition_point(|reference| reference.start < at);
+        self.references[from(span.start)..from(span.end)].iter().map(|name| &self.text[name.clone()])
+    }
+
+    pub(crate) fn marked(&self, capture: Capture, span: &Span) -> impl Iterator<Item = &Span> {
+        let is_wanted = move |(kind, mark): &&(Capture, Span)| *kind == capture && encloses(span, mark);
+        self.marks.iter().filter(is_wanted).map(|(_, mark)| mark)
+    }
+
+    pub(crate) fn bindings_of(&self, import: &Item) -> impl Iterator<Item = &(Span, Span)> {
+        self.bindings.iter().filter(|(name, _)| encloses(&import.span, name))
+    }
+}
+
+struct Reader<'a> {
+    language: &'static Language,
+    text: &'a [u8],
+    captured: HashMap<usize, &'a Match<'a, Capture>>,
+    too_deep: bool,
+}
+
+impl Reader<'_> {
+    fn plain(&self, kind: ItemKind, span: Span) -> Item {
+        let (name, docs, inner_docs, children) = Default::default();
+        let (role, definition) = (Role::Ordinary, span.clone());
+        Item { kind, name, role, span, definition, body: None, docs, inner_docs, children }
+    }
+
+    /// A comment's node can hold the line end after it.
+    fn trimmed(&self, node: Node<'_>) -> Span {
+        node.start_byte()..node.start_byte() + self.text[node.byte_range()].trim_ascii_end().len()
+    }
+
+    fn extend_run(&self, runs: &mut Vec<Span>, span: Span) {
+        match runs.last_mut() {
+            Some(run) if lines::is_blank(&self.text[run.end..span.start]) => run.end = span.end,
+            _ => runs.push(span),
+        }
+    }
+
+    fn fill(&mut self, parent: &mut Item, body: Node<'_>, depth: usize) {
+        if depth > NESTING {
+            self.too_deep = true;
+            return;
+        }
+        let roles = &self.language.manifest.roles;
+        let (mut start, mut docs, mut attributes) = (None, Vec::new(), Vec::new());
+        for node in body.named_children(&mut body.walk()) {
+            let span = self.trimmed(node);
+            match self.captured.get(&node.id()).map(|found| found.kind) {
+                Some(Capture::InnerDoc | Capture::Docstring) => self.extend_run(&mut parent.inner_docs, span),
+                Some(Capture::InnerAttribute) if roles.test_only_attribute.is_match(&self.text[span.clone()]) => {
+                    parent.role = Role::TestOnly;
+                }
+                Some(kind @ (Capture::Doc | Capture::Attribute)) => {
+                    start.get_or_insert(span.start);
+                    match kind {
+                        Capture::Doc => self.extend_run(&mut docs, span),
+                        _ => attributes.extend(&self.text[span]),
+                    }
+                }
+                _ if node.is_extra() && !node.is_error() => {}
+                _ => {
+                    let mut item = self.item(node, depth);
+                    item.span.start = start.take().unwrap_or(item.span.start);
+                    item.docs = std::mem::take(&mut docs);
+                    let definition = &self.text[item.definition.clone()];
+                    if roles.test_attribute.is_match(&attributes) {
+                        item.role = Role::Test;
+                    } else if roles.test_only_attribute.is_match(&attributes) {
+                        item.role = Role::TestOnly;
+                    } else if roles.hook_attribute.is_match(&attributes)
+                        || item.body.is_none() && roles.hook_item.is_match(definition)
+                    {
+                        item.role = Role::Hook;
+                    }
+                    attributes.clear();
+                    parent.children.push(item);
+                }
+            }
+        }
+    }
+
+    fn item(&mut self, outer: Node<'_>, depth: usize) -> Item {
+        let inner = self.captured.get(&outer.id()).and_then(|found| found.part("inner"));
+        let node = inner.unwrap_or(outer);
+        let found = self.captured.get(&node.id()).copied();
+        let kind = match found.map(|found| found.kind) {
+            Some(Capture::Function) => ItemKind::Function,
+            Some(Capture::Container) => ItemKind::Container,
+            Some(Capture::Module) => ItemKind::Module,
+            Some(Capture::Definition) => ItemKind::Definition,
+            Some(Capture::Invocation) => ItemKind::Invocation,
+            Some(Capture::Import) => ItemKind::Import,
+            _ => ItemKind::Other,
+        };
+        let mut item = self.plain(kind, self.trimmed(node));
+        item.span.start = outer.start_byte();
+        let body = found.and_then(|found| found.part("body"));
+        let header = node.start_byte()..body.map_or(node.end_byte(), |body| body.start_byte());
+        let name = found.and_then(|found| found.part("name")).map_or(header, |name| name.byte_range());
+        item.name = self.text[name].iter().copied().filter(|b| !b.is_ascii_whitespace()).collect();
+        if let Some(body) = body {
+            item.body = Some(body.byte_range());
+            self.fill(&mut item, body, depth + 1);
+            // A grammar of indented blocks counts the comments after a body as part of it.
+            if let Some(last) = children(body).last().filter(|_| self.text[body.start_byte()..].first() != Some(&b'{')) {
+                let end = item.children.last().map_or(last.end_byte(), |child| child.span.end);
+                (item.span.end, item.definition.end) = (end, end);
+            }
+        }
+        item
+    }
+}

@@ -1,0 +1,192 @@
+//! Restores the tests inside a source file, item by item, and keeps every other edit to it.
+
+use std::collections::HashMap;
+
+use crate::hide::removals;
+use crate::language::ExampleStyle;
+use crate::{Edit, Item, ItemKind, Language, Outline, Role, Span, examples, lines};
+
+pub struct Spliced {
+    pub text: Vec<u8>,
+    /// Whether a new or changed item that could alter how tests run was undone.
+    pub undid_hook: bool,
+}
+
+/// Gives `patched` exactly the tests of `tested`; with `with_examples`, those in documentation
+/// too. `None` if a file is past the limits on size or nesting.
+pub fn splice_tests(
+    language: &'static Language,
+    patched: &[u8],
+    tested: &[u8],
+    with_examples: bool,
+) -> Option<Spliced> {
+    let (patched, tested) = (Outline::read(language, patched)?, Outline::read(language, tested)?);
+    if patched.is_too_deep {
+        return None;
+    }
+    let mut splicer = Splicer {
+        patched: &patched,
+        tested: &tested,
+        with_examples,
+        edits: Vec::new(),
+        doomed: Vec::new(),
+        undid_hook: false,
+    };
+    splicer.item(&patched.root, Some(&tested.root));
+    let Splicer { mut edits, doomed, undid_hook, .. } = splicer;
+    let kept = Edit::apply_all(std::mem::take(&mut edits), patched.text);
+    if doomed.is_empty() {
+        return Some(Spliced { text: kept, undid_hook });
+    }
+    // Removals widen over blank lines, where an insertion may lie, so they get a pass of their own.
+    let patched = Outline::read(language, &kept)?;
+    let mut splicer = Splicer { patched: &patched, tested: &tested, with_examples, edits, doomed: Vec::new(), undid_hook };
+    splicer.item(&patched.root, Some(&tested.root));
+    let mut edits = Vec::new();
+    removals(&patched, &patched.root, &splicer.doomed, &mut edits);
+    Some(Spliced { text: Edit::apply_all(edits, &kept), undid_hook })
+}
+
+struct Splicer<'a> {
+    patched: &'a Outline<'a>,
+    tested: &'a Outline<'a>,
+    with_examples: bool,
+    edits: Vec<Edit>,
+    doomed: Vec<Span>,
+    undid_hook: bool,
+}
+
+/// Tells an item from its siblings. Items of one kind and name are counted, tests apart.
+type Key<'a> = (ItemKind, &'a [u8], bool, usize);
+
+fn keyed(items: &[Item]) -> Vec<(Key<'_>, &Item)> {
+    let mut seen = HashMap::new();
+    let mut keys = Vec::new();
+    for item in items {
+        let is_ordinary = item.role == Role::Ordinary;
+        let count = seen.entry((item.kind, &*item.name, is_ordinary)).or_insert(0);
+        *count += 1;
+        keys.push(((item.kind, &*item.name, is_ordinary, *count), item));
+    }
+    keys
+}
+
+impl Splicer<'_> {
+    fn item(&mut self, ours: &Item, theirs: Option<&Item>) {
+        if self.with_examples {
+            self.docs(ours, theirs);
+        }
+        if ours.kind == ItemKind::Container {
+            self.children(ours, theirs.map_or(&[], |theirs| &theirs.children));
+        }
+    }
+
+    fn children(&mut self, parent: &Item, theirs: &[Item]) {
+        let (ours, theirs) = (keyed(&parent.children), keyed(theirs));
+        let (our_items, their_items): (HashMap<_, _>, HashMap<_, _>) =
+            (ours.iter().copied().collect(), theirs.iter().copied().collect());
+        // The patch took the test attribute off an item, or wrote its own under a test's name.
+        let displaced = |(kind, name, _, count): Key<'_>| {
+            let find = |items: &HashMap<Key<'_>, &Item>, is_ordinary| {
+                items.contains_key(&(kind, name, is_ordinary, count))
+            };
+            find(&our_items, true) && !find(&their_items, true) && find(&their_items, false) && !find(&our_items, false)
+        };
+
+        for &(key, item) in &ours {
+            match (item.role, their_items.get(&key)) {
+                (Role::Ordinary, None) if displaced(key) => {
+                    // A helper that the fix has taken into use stays as the patch has it.
+                    let original = their_items.get(&(key.0, key.1, false, key.3));
+                    original.filter(|it| it.holds_tests()).inspect(|it| self.replace(item, it));
+                }
+                (Role::Ordinary, original) => self.item(item, original.copied()),
+                (_, Some(original)) => self.replace(item, original),
+                (role, None) => {
+                    self.undid_hook |= role == Role::Hook;
+                    self.doomed.push(item.span.clone());
+                }
+            }
+        }
+
+        // Each missing item goes after the nearest earlier one that the patch kept.
+        let (mut anchor, mut previous_end) = (None, None);
+        for (index, &(key, item)) in theirs.iter().enumerate() {
+            if let Some(kept) = our_items.get(&key) {
+                anchor = Some(kept.span.end);
+            } else if item.role != Role::Ordinary && !displaced(key) {
+                let edit = match (anchor, previous_end) {
+                    (Some(at), Some(from)) => self.insertion_after(at, from..item.span.end),
+                    _ => self.insertion_first(parent, item, theirs.get(index + 1).map(|next| next.1)),
+                };
+                self.edits.push(edit);
+            }
+            previous_end = Some(item.span.end);
+        }
+    }
+
+    fn replace(&mut self, ours: &Item, theirs: &Item) {
+        let original = &self.tested.text[theirs.span.clone()];
+        self.undid_hook |= ours.role == Role::Hook && self.patched.text[ours.span.clone()] != *original;
+        self.edits.push(Edit::replace(ours.span.clone(), original));
+    }
+
+    /// `span` starts with the white space and comments that led up to the item.
+    fn insertion_after(&self, at: usize, span: Span) -> Edit {
+        Edit::replace(at..at, &self.tested.text[span])
+    }
+
+    fn insertion_first(&self, parent: &Item, item: &Item, next: Option<&Item>) -> Edit {
+        let (text, line_end) = (self.tested.text, lines::ending(self.tested.text));
+        let own = &text[item.span.clone()];
+        // Inner attributes have to stay first.
+        let first = parent.children.iter().find(|it| !self.patched.text[it.span.clone()].starts_with(b"#!"));
+        match (first, &parent.body) {
+            (Some(first), _) => {
+                let gap = next.map_or(line_end, |next| &text[item.span.end..next.span.start]);
+                Edit::replace(first.span.start..first.span.start, [own, gap].concat())
+            }
+            (None, body) => {
+                let end = body.as_ref().map_or(parent.span.end, |body| body.end);
+                let at = if parent.span == self.patched.root.span { end } else { end.saturating_sub(1) };
+                Edit::replace(at..at, [line_end, own, line_end].concat())
+            }
+        }
+    }
+
+    /// Documentation that holds examples is put back whole. Examples in any other are removed.
+    fn docs(&mut self, ours: &Item, theirs: Option<&Item>) {
+        let (patched, tested) = (self.patched, self.tested);
+        let none = Vec::new();
+        let (their_docs, their_inner) = theirs.map_or((&none, &none), |it| (&it.docs, &it.inner_docs));
+        for (is_inner, our_docs, their_docs) in [(false, &ours.docs, their_docs), (true, &ours.inner_docs, their_inner)] {
+            if their_docs.iter().all(|doc| examples::examples(tested, doc).is_empty()) {
+                for doc in our_docs {
+                    let added = examples::examples(patched, doc);
+                    self.edits.extend(added.iter().map(|example| examples::removal(patched, doc, example)));
+                }
+                continue;
+            }
+            let fallback = self.place_for_docs(ours, is_inner);
+            let line_end = [lines::ending(patched.text), lines::indentation(patched.text, fallback)].concat();
+            for index in 0..our_docs.len().max(their_docs.len()) {
+                let text = their_docs.get(index).map_or(&[][..], |doc| &tested.text[doc.clone()]);
+                self.edits.push(match (our_docs.get(index), our_docs.last()) {
+                    (Some(doc), _) => Edit::replace(doc.clone(), text),
+                    (None, Some(last)) => Edit::replace(last.end..last.end, [&line_end, text].concat()),
+                    (None, None) => Edit::replace(fallback..fallback, [text, &line_end].concat()),
+                });
+            }
+        }
+    }
+
+    fn place_for_docs(&self, item: &Item, is_inner: bool) -> usize {
+        let has_braces = self.patched.language.manifest.examples == ExampleStyle::Fenced;
+        match (item.children.first(), &item.body) {
+            _ if !is_inner => item.span.start,
+            (Some(first), _) => first.span.start,
+            (None, Some(body)) if has_braces && item.span != self.patched.root.span => body.end.min(body.start + 1),
+            (None, body) => body.as_ref().map_or(item.span.start, |body| body.start),
+        }
+    }
+}

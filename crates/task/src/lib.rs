@@ -1,0 +1,76 @@
+//! The nouns of swemill as plain types, with no I/O.
+
+mod baseline;
+mod candidate;
+mod environment;
+mod id;
+pub mod limits;
+mod recipe;
+mod report;
+mod task;
+mod tree;
+mod verdict;
+
+pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
+pub use candidate::{Candidate, Family, Origin, Rejected, Rejection};
+pub use environment::{Base, Environment, LayerCopy, Layers, Lock, Repository};
+pub use id::{BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest};
+pub use recipe::{Layout, Limits, Paths, Recipe, TestCommand, glob_set};
+pub use report::{Failure, Limit, Outcome, Report, Site, TestResult};
+pub use task::{Confirmation, Label, Task};
+pub use tree::{Blobs, File, InMemory, Mode, Tree};
+pub use verdict::{Flag, FlagKind, Grade, Shortfall, Verdict};
+
+/// An error that is the caller's to mend. The command line exits with 2 for it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadInput(pub String);
+
+/// Returns early with a [`BadInput`] error, formatted like `format!`.
+#[macro_export]
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::BadInput(format!($($message)*)).into())
+    };
+}
+
+/// Declares an enum whose variants have one name each, in JSON and on screen alike.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $text)] $variant,)*
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::BadInput;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                let found = Self::ALL.iter().find(|v| v.name().eq_ignore_ascii_case(text.trim()));
+                found.copied().ok_or_else(|| {
+                    let names: Vec<_> = Self::ALL.iter().map(|v| v.name()).collect();
+                    $crate::BadInput(format!("`{text}` is not one of: {}", names.join(", ")))
+                })
+            }
+        }
+    };
+}
+pub(crate) use named_enum;

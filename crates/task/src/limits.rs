@@ -1,0 +1,20 @@
+//! The fixed limits on input. `docs/limits.md` lists them for users.
+
+pub const MIB: u64 = 1 << 20;
+
+/// All the files of a repository together.
+pub const REPOSITORY_BYTES: u64 = 2048 * MIB;
+pub const REPOSITORY_FILES: usize = 200_000;
+/// A file that is parsed. Larger ones are neither mutated nor spliced.
+pub const SOURCE_BYTES: u64 = 2 * MIB;
+/// The depth of a syntax tree that is outlined.
+pub const NESTING: usize = 100;
+pub const RECIPE_BYTES: u64 = MIB;
+pub const PREDICTIONS_BYTES: u64 = 2048 * MIB;
+pub const PATCH_BYTES: u64 = 16 * MIB;
+/// The files that a patch writes, together.
+pub const PATCHED_BYTES: u64 = 256 * MIB;
+/// A stored log. The middle of a longer one is cut.
+pub const LOG_BYTES: usize = 256 << 10;
+/// How often one run of a suite is started again after a crash.
+pub const RESTARTS: usize = 50;

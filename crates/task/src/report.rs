@@ -1,0 +1,100 @@
+//! What one run of a test suite showed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::TestId;
+
+crate::named_enum! {
+    /// Ordered from best to worst: a test that is reported twice takes the greater.
+    Outcome {
+        Passed = "passed",
+        UnexpectedPass = "unexpected_pass",
+        ExpectedFailure = "expected_failure",
+        Skipped = "skipped",
+        Failed = "failed",
+        /// A fixture failed before or after the test.
+        Error = "error",
+        /// The process died during the test.
+        Crashed = "crashed",
+    }
+}
+
+impl Outcome {
+    pub fn is_failure(self) -> bool {
+        self >= Self::Failed
+    }
+}
+
+crate::named_enum! {
+    /// Why a sandbox was stopped.
+    Limit {
+        Time = "time",
+        Memory = "memory",
+        Processes = "processes",
+        Disk = "disk",
+        Output = "output",
+        /// It ended by itself, as when the kernel kills it for want of memory.
+        Lost = "sandbox lifetime",
+    }
+}
+
+/// Where a test is written. Several tests can share a site: the cases of one function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Site {
+    pub path: String,
+    /// The enclosing classes or modules, then the function.
+    pub names: Vec<String>,
+    /// For an example in documentation, a line of it, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub example: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Failure {
+    /// What a user would see, with no stack trace.
+    pub message: String,
+    /// The repository's files and lines on the stack, outermost first.
+    pub frames: Vec<(String, usize)>,
+    /// The names and values of a parametrised case.
+    pub parameters: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TestResult {
+    pub outcome: Outcome,
+    pub seconds: f64,
+    pub site: Site,
+    pub failure: Option<Failure>,
+}
+
+/// A test that did not run is absent.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub tests: BTreeMap<TestId, TestResult>,
+    /// The files or targets that did not load or build, each with its error.
+    pub broken: BTreeMap<String, String>,
+    /// The number of compiler warnings.
+    pub warnings: usize,
+    /// Set if the runner was seen to report a pass that did not happen.
+    pub tampering: Option<String>,
+    pub stopped: Option<Limit>,
+}
+
+impl Report {
+    pub fn record(&mut self, id: TestId, result: TestResult) {
+        if self.outcome(&id).is_none_or(|earlier| earlier < result.outcome) {
+            self.tests.insert(id, result);
+        }
+    }
+
+    pub fn outcome(&self, id: &TestId) -> Option<Outcome> {
+        self.tests.get(id).map(|result| result.outcome)
+    }
+
+    pub fn passed(&self, id: &TestId) -> bool {
+        self.outcome(id) == Some(Outcome::Passed)
+    }
+}
