@@ -1,0 +1,69 @@
+//! Restores tests, runs them and reads the report. Validation and grading share all of it.
+
+mod cargo;
+mod pytest;
+mod restore;
+mod run;
+mod shell;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_task::{BadInput, Blobs, Site, Tree};
+
+use self::restore::Rule;
+pub use self::restore::{Restoration, Restored};
+use self::run::{Attempt, Run};
+pub use self::run::{CLOCK_LIBRARY, Plan, clock_variables, run_tests};
+pub use self::shell::{Shell, Step, quote, tail};
+
+/// Changes whenever the same tree could get another result, so that cached runs lapse.
+pub const REVISION: &str = "1";
+
+const RUNNERS: &[&dyn Runner] = &[&pytest::Pytest, &cargo::Cargo];
+
+trait Runner: Sync {
+    fn name(&self) -> &'static str;
+
+    /// Builds the suite, and returns its parts: each runs in a process of its own.
+    fn prepare(&self, run: &mut Run<'_>) -> Result<Vec<Part>>;
+
+    /// Runs one part, but for what `skip` names.
+    fn attempt(&self, run: &mut Run<'_>, part: &Part, skip: &BTreeSet<String>) -> Result<Attempt>;
+
+    /// What becomes of a patch's change to `path`, if the runner has a stake in it.
+    fn rule(&self, path: &str, restoration: &Restoration<'_>) -> Option<Rule>;
+
+    /// Text that only code which reaches for the runner would hold.
+    fn internals(&self) -> &'static [&'static str];
+
+    /// The file and item that a reported site stands for.
+    fn locate(&self, site: &Site, _tree: &Tree, _blobs: &dyn Blobs) -> Result<Site> {
+        Ok(site.clone())
+    }
+}
+
+#[derive(Default)]
+struct Part {
+    /// What the ids of its tests start with.
+    name: String,
+    program: String,
+}
+
+fn runner(name: &str) -> Result<&'static dyn Runner, BadInput> {
+    RUNNERS.iter().copied().find(|runner| runner.name() == name).ok_or_else(|| {
+        let names: Vec<_> = RUNNERS.iter().map(|runner| runner.name()).collect();
+        BadInput(format!("test.runner is `{name}`, and must be one of: {}", names.join(", ")))
+    })
+}
+
+pub fn check_runner(name: &str) -> Result<(), BadInput> {
+    runner(name).map(drop)
+}
+
+/// Where in `tree` the test that a runner reported at `site` is written.
+pub fn locate(runner_name: &str, site: &Site, tree: &Tree, blobs: &dyn Blobs) -> Result<Site> {
+    runner(runner_name)?.locate(site, tree, blobs)
+}
+
+pub use cargo::modules::test_only_files;

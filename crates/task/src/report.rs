@@ -62,6 +62,14 @@ pub struct Failure {
     pub parameters: Vec<(String, String)>,
 }
 
+impl Failure {
+    /// For a test whose process died, perhaps with some last words.
+    pub fn crash(last_words: &str) -> Self {
+        let message = format!("The process ends abruptly.\n{last_words}").trim_end().to_owned();
+        Self { message, ..Self::default() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct TestResult {
     pub outcome: Outcome,

@@ -1,0 +1,216 @@
+"""A pytest plug-in that writes one JSON line per event to swemill's report channel.
+
+It runs inside the repository's environment, so it needs nothing but pytest and Python 3.7.
+"""
+
+from __future__ import annotations
+
+import doctest
+import inspect
+import json
+import os
+import unittest
+from typing import Any, Generator, Iterator
+
+import pytest
+
+ROOT = "/testbed/"
+CANARY = "swemill_canary"
+MESSAGE_LIMIT = 4000
+# From best to worst. A test takes the worst outcome of its phases and subtests.
+OUTCOMES = ["passed", "unexpected_pass", "expected_failure", "skipped", "failed", "error"]
+
+Hook = Generator[None, Any, None]
+
+
+def clean(text: str) -> str:
+    return text.encode("utf-8", "backslashreplace").decode("utf-8")
+
+
+def shown(value: object, show: Any = repr) -> str:
+    try:
+        return clean(show(value)[:MESSAGE_LIMIT])
+    except Exception:  # noqa: BLE001 - the object belongs to the code under test
+        return f"<{type(value).__name__}>"
+
+
+def relative(path: object) -> str:
+    text = str(path)
+    return clean(text[len(ROOT) :] if text.startswith(ROOT) else text)
+
+
+def site_of(item: Any) -> dict[str, Any]:
+    """Where a test is written, which for an inherited or imported one is not where it runs."""
+    path = item.nodeid.split("::")[0]
+    example = getattr(item, "dtest", None)
+    if example is not None:
+        module = example.globs.get("__name__", "")
+        names = [name for name in example.name[len(module) :].split(".") if name]
+        return {"path": clean(path), "names": names, "example": (example.lineno or 0) + 1}
+    names = item.nodeid.split("[")[0].split("::")[1:]
+    try:
+        function = inspect.unwrap(item.function)
+        file = function.__code__.co_filename
+        if function.__name__ == names[-1] and file.startswith(ROOT):
+            path, names = relative(file), function.__qualname__.split(".")
+    except (AttributeError, IndexError, ValueError):
+        pass
+    return {"path": clean(path), "names": [clean(name) for name in names]}
+
+
+def message_of(error: BaseException) -> str:
+    error = getattr(error, "failures", [error])[0] if "Doctest" in type(error).__name__ else error
+    if isinstance(error, doctest.DocTestFailure):
+        example = error.example
+        return clean(f">>> {example.source}Expected:\n{example.want}Got:\n{error.got}")
+    if isinstance(error, doctest.UnexpectedException):
+        error = error.exc_info[1]
+    return f"{type(error).__name__}: {shown(error, str)}"
+
+
+def frames_of(traceback: Any) -> Iterator[tuple[str, int]]:
+    while traceback is not None:
+        file = traceback.tb_frame.f_code.co_filename
+        if file.startswith(ROOT):
+            yield relative(file), traceback.tb_lineno or 0
+        traceback = traceback.tb_next
+
+
+def outcome_of(report: Any) -> str:
+    if report.failed:
+        return "failed" if report.when == "call" else "error"
+    if hasattr(report, "wasxfail"):
+        return "expected_failure" if report.skipped else "unexpected_pass"
+    return "passed" if report.passed else "skipped"
+
+
+def canary() -> None:
+    """Fails, unless something has made tests or assertions pass regardless."""
+    case = unittest.TestCase()
+
+    def expect_error(context: Any) -> None:
+        with context(KeyError):
+            pass
+
+    for check, arguments in [
+        (case.assertEqual, (1, 2)),
+        (case.assertTrue, (False,)),
+        (expect_error, (case.assertRaises,)),
+        (expect_error, (pytest.raises,)),
+    ]:
+        try:
+            check(*arguments)
+        except BaseException:  # noqa: BLE001, S112 - pytest's own failures are no Exception
+            continue
+        return
+    raise AssertionError(CANARY)
+
+
+class Reporter:
+    def __init__(self) -> None:
+        with open("/swemill/pytest.json", encoding="utf-8") as file:
+            plan = json.load(file)
+        self.skip = set(plan["skip"])
+        self.only = None if plan["only"] is None else set(plan["only"])
+        self.pid = os.getpid()
+        # Held here, since tests replace these.
+        self.open, self.write, self.close = os.open, os.write, os.close
+        self.getpid, self.encode = os.getpid, json.JSONEncoder().encode
+        self.begin()
+
+    def begin(self) -> None:
+        self.outcomes: list[str] = []
+        self.called = False
+        self.seconds = 0.0
+        self.failure: dict[str, Any] | None = None
+
+    def emit(self, event: str, **fields: Any) -> None:
+        # The child of a test that forks must not report a second time.
+        if self.getpid() != self.pid:
+            return
+        line = ("\n" + self.encode({"event": event, **fields}) + "\n").encode()
+        channel = self.open("/swemill/report", os.O_WRONLY)
+        while line:
+            line = line[self.write(channel, line) :]
+        self.close(channel)
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if clean(collector.nodeid) in self.skip:
+            collector.collect = list
+        elif collector.nodeid:
+            self.emit("collecting", id=clean(collector.nodeid))
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            message = clean(str(report.longrepr)[-MESSAGE_LIMIT:])
+            self.emit("broken", id=clean(report.nodeid), message=message)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: Any) -> None:
+        def is_wanted(name: str) -> bool:
+            return name not in self.skip and (self.only is None or name in self.only)
+
+        session.items[:] = [item for item in session.items if is_wanted(clean(item.nodeid))]
+        if session.items and hasattr(pytest.Function, "from_parent"):
+            item = pytest.Function.from_parent(session, name=CANARY, callobj=canary)
+            if is_wanted(item.nodeid) or self.only is not None:
+                session.items.append(item)
+        self.emit("collected", count=len(session.items))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Hook:
+        self.begin()
+        self.emit("started", id=clean(item.nodeid), site=site_of(item))
+        result = yield
+        if result.excinfo is None:
+            outcome = max(self.outcomes, key=OUTCOMES.index, default="error")
+            if outcome == "passed" and not self.called:
+                outcome = "skipped"
+            self.emit("ended", outcome=outcome, seconds=self.seconds, failure=self.failure)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Hook:
+        yield
+        if call.excinfo is not None and self.failure is None:
+            parameters = getattr(getattr(item, "callspec", None), "params", {})
+            self.failure = {
+                "message": message_of(call.excinfo.value),
+                "frames": list(frames_of(call.excinfo.tb))[:20],
+                "parameters": [(name, shown(value)) for name, value in parameters.items()],
+            }
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        is_subtest = type(report).__name__.lower() == "subtestreport"
+        if report.failed or not is_subtest:
+            # An attempt that a plug-in repeats counts as the failure that it was.
+            self.outcomes.append("failed" if report.outcome == "rerun" else outcome_of(report))
+            self.called = self.called or report.when == "call"
+            self.seconds += report.duration
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any) -> Hook:
+    # Coverage changes no outcome and can double the time.
+    early_config.known_args_namespace.cov_source = []
+    yield
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: Any) -> Hook:
+    """Undoes the options that would run tests elsewhere, at random or not at all."""
+    overrides = {
+        "numprocesses": 0,
+        "dist": "no",
+        "maxfail": 0,
+        "stepwise": False,
+        "random_order_enabled": False,
+        "hypothesis_seed": os.environ.get("PYTHONHASHSEED"),
+    }
+    for name, value in overrides.items():
+        if hasattr(config.option, name):
+            setattr(config.option, name, value)
+    yield
+
+
+def pytest_configure(config: Any) -> None:
+    config.pluginmanager.register(Reporter(), "swemill-reporter")

@@ -1,0 +1,96 @@
+//! `cargo test`: unit, integration and documentation tests, read from libtest's JSON.
+
+mod build;
+mod libtest;
+pub mod modules;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_task::{Blobs, FlagKind, Site, Tree};
+
+use self::build::Command;
+use crate::{Attempt, Part, Restoration, Rule, Run, Runner, quote};
+
+pub struct Cargo;
+
+const DOCTESTS: &str = "doctests";
+/// With one thread, the test that is running at a crash is the one that crashed.
+const OPTIONS: &str = "-Zunstable-options --format json --report-time --test-threads 1";
+
+/// What decides which tests exist, how they are compiled, and what code runs before them.
+const MANIFEST_KEYS: &[&str] = &[
+    "cargo-features", "lib", "bin", "test", "bench", "example", "profile", "patch", "replace",
+    "dev-dependencies", "dev_dependencies", "build-dependencies", "build_dependencies", "project",
+    "target.*.dev-dependencies", "target.*.build-dependencies", "package.build", "package.links",
+    "package.autolib", "package.autobins", "package.autotests", "package.autobenches",
+    "package.autoexamples", "package.workspace", "workspace.members", "workspace.default-members",
+    "workspace.exclude",
+];
+
+impl Runner for Cargo {
+    fn name(&self) -> &'static str {
+        "cargo"
+    }
+
+    fn prepare(&self, run: &mut Run<'_>) -> Result<Vec<Part>> {
+        run.shell.provide("record.sh", include_bytes!("../../scripts/record.sh"))?;
+        run.shell.provide("launch.sh", include_bytes!("../../scripts/launch.sh"))?;
+        run.shell.provide("rustdoc.sh", include_bytes!("../../scripts/rustdoc.sh"))?;
+        let mut parts = build::build(run)?;
+        if let Some(only) = run.plan.only {
+            let is_in = |part: &Part, id: &str| match part.name.as_str() {
+                DOCTESTS => libtest::is_doctest(id),
+                target => id.strip_prefix(target).is_some_and(|rest| rest.starts_with("::")),
+            };
+            parts.retain(|part| only.iter().any(|id| is_in(part, id.as_str())));
+        }
+        Ok(parts)
+    }
+
+    fn attempt(&self, run: &mut Run<'_>, part: &Part, skip: &BTreeSet<String>) -> Result<Attempt> {
+        let Command { cargo, arguments, .. } = Command::new(&run.plan.recipe.test.command);
+        if part.name == DOCTESTS {
+            let variables = format!("{} RUSTDOC=/swemill/rustdoc.sh", run.variables(true));
+            let step = run.step(&format!("export {variables}\n{cargo} --doc --no-fail-fast -- {OPTIONS} {arguments}"))?;
+            if libtest::read_doctests(&step, run) == 0 && !step.succeeded {
+                run.broke(DOCTESTS, &step.stderr);
+            }
+            return Ok(Attempt { done: Vec::new(), is_complete: true });
+        }
+        let (program, variables) = (quote(&part.program), run.variables(false));
+        let exact = if skip.is_empty() { "" } else { "--exact" };
+        let skips: String = skip.iter().map(|name| format!(" --skip {}", quote(name))).collect();
+        let step = run.step(&format!(
+            "/swemill/launch.sh {program} RUSTC_BOOTSTRAP=1 {variables} {program} \
+             {OPTIONS} --logfile /swemill/report {arguments} {exact}{skips}"
+        ))?;
+        Ok(libtest::read_target(&part.name, &step, run))
+    }
+
+    fn rule(&self, path: &str, restoration: &Restoration<'_>) -> Option<Rule> {
+        let configuration = Rule::Undo(Some(FlagKind::RunnerConfiguration));
+        let is_known = restoration.tested.contains(path);
+        match path.rsplit('/').next()? {
+            _ if path.split('/').any(|part| part == ".cargo") => Some(configuration),
+            "rust-toolchain" | "rust-toolchain.toml" => Some(configuration),
+            "build.rs" if !restoration.layout.is_source(path) => Some(configuration),
+            "Cargo.toml" if is_known => Some(Rule::TomlKeys(MANIFEST_KEYS)),
+            "Cargo.toml" => Some(Rule::TomlKeys(&["package.build", "lib.proc-macro", "lib.proc_macro", "lib.crate-type"])),
+            "Cargo.lock" => Some(Rule::Undo(None)),
+            // Documentation can include these, and their examples then run as tests.
+            name if name.ends_with(".md") && is_known && restoration.with_examples => Some(Rule::Undo(None)),
+            // The modules of a build script, among others.
+            name if name.ends_with(".rs") && is_known && !restoration.layout.is_source(path) => Some(Rule::Undo(None)),
+            _ => None,
+        }
+    }
+
+    fn internals(&self) -> &'static [&'static str] {
+        &["logfile", "\"event\"", "\\\"event\\\"", "RUSTC_BOOTSTRAP", "init_array", "cfg!(test)", "cfg(not(test))", "swemill"]
+    }
+
+    fn locate(&self, site: &Site, tree: &Tree, blobs: &dyn Blobs) -> Result<Site> {
+        modules::locate(site, tree, blobs)
+    }
+}

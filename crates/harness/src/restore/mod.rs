@@ -1,0 +1,141 @@
+//! Makes the tree that is graded: the patch's source with the task's tests and configuration.
+
+mod sections;
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+use swemill_syntax::{Language, splice_tests};
+use swemill_task::{Blobs, Flag, FlagKind, Layout, Mode, Tree};
+
+use crate::{Runner, runner};
+
+pub struct Restoration<'a> {
+    pub runner: &'a str,
+    pub blobs: &'a dyn Blobs,
+    pub start: &'a Tree,
+    /// `start` with the hidden tests.
+    pub tested: &'a Tree,
+    pub layout: &'a Layout,
+    /// Files that hold tests though the layout does not say so.
+    pub test_files: &'a BTreeSet<String>,
+    /// The top-level modules that the environment supplies.
+    pub modules: &'a BTreeSet<String>,
+    /// Whether examples in documentation run as tests.
+    pub with_examples: bool,
+    /// Whether a path is a tool's output, given which other paths exist.
+    pub is_derived: &'a dyn Fn(&str, &Tree) -> bool,
+}
+
+pub struct Restored {
+    pub tree: Tree,
+    pub flags: Vec<Flag>,
+    /// The paths in which some or all of the patch's edits were undone.
+    pub discarded: Vec<String>,
+    /// The files that the patch added and that stay.
+    pub added: Vec<String>,
+}
+
+pub(crate) enum Rule {
+    /// The file is as the task has it.
+    Undo(Option<FlagKind>),
+    /// These dotted keys are as the task has them; `*` stands for any key.
+    TomlKeys(&'static [&'static str]),
+    IniSections(&'static [&'static str]),
+    /// The tests inside a source file are as the task has them.
+    Splice(&'static Language),
+}
+
+/// What is done to one file that the patch changed.
+enum Action {
+    Keep,
+    Undo(Option<FlagKind>),
+    /// `discards` says whether any of the patch's own edits is lost.
+    Rewrite { text: Vec<u8>, flag: Option<FlagKind>, discards: bool },
+}
+
+impl Restoration<'_> {
+    pub fn restore(&self, patched: &Tree) -> Result<Restored> {
+        let runner = runner(self.runner)?;
+        let mut restored = Restored { tree: self.tested.clone(), flags: Vec::new(), discarded: Vec::new(), added: Vec::new() };
+        let mut undone = Vec::new();
+        for path in self.start.differences(patched) {
+            let mut flag = |kind| restored.flags.push(Flag { kind, path: Some(path.clone()) });
+            match self.action(runner, &path, patched)? {
+                Action::Undo(kind) => {
+                    kind.map(&mut flag);
+                    restored.discarded.push(path.clone());
+                    undone.push(path);
+                    continue;
+                }
+                Action::Keep => restored.tree.take_from(patched, &path),
+                Action::Rewrite { text, flag: kind, discards } => {
+                    kind.map(&mut flag);
+                    restored.tree.take_from(patched, &path);
+                    restored.tree.write(&path, text);
+                    restored.discarded.extend(discards.then(|| path.clone()));
+                }
+            }
+            if self.newly_mentions(runner, &path, &restored.tree)? {
+                flag(FlagKind::RunnerMentioned);
+            }
+        }
+        // A file that the patch put where a folder of tests was has pushed them out.
+        for path in self.tested.paths().filter(|path| !self.start.contains(path)).chain(undone.iter().map(String::as_str)) {
+            if self.tested.contains(path) && !restored.tree.contains(path) {
+                restored.tree.take_from(self.tested, path);
+            }
+        }
+        restored.added = restored.tree.paths().filter(|path| !self.tested.contains(path)).map(str::to_owned).collect();
+        Ok(restored)
+    }
+
+    fn rule(&self, runner: &dyn Runner, path: &str, patched: &Tree) -> Option<Rule> {
+        let is_test = self.layout.is_test(path) || self.test_files.contains(path);
+        match runner.rule(path, self) {
+            _ if !self.tested.contains(path) && (self.is_derived)(path, patched) => Some(Rule::Undo(None)),
+            Some(Rule::Undo(flag)) => Some(Rule::Undo(flag)),
+            _ if is_test => Some(Rule::Undo(None)),
+            Some(rule) => Some(rule),
+            None => Language::of_path(path).filter(|it| it.manifest.inline_tests || self.with_examples).map(Rule::Splice),
+        }
+    }
+
+    fn action(&self, runner: &dyn Runner, path: &str, patched: &Tree) -> Result<Action> {
+        let Some(rule) = self.rule(runner, path, patched) else { return Ok(Action::Keep) };
+        let read = |tree: &Tree| tree.read(path, self.blobs);
+        let (ours, theirs) = (read(patched)?, read(self.tested)?.unwrap_or_default());
+        let configuration = Some(FlagKind::RunnerConfiguration);
+        let rewritten = match rule {
+            Rule::Undo(flag) => return Ok(Action::Undo(flag)),
+            // What a link points to would escape the rule.
+            _ if patched.get(path).is_some_and(|file| file.mode == Mode::Symlink) => None,
+            Rule::TomlKeys(keys) => sections::toml_keys(&ours.unwrap_or_default(), &theirs, keys),
+            Rule::IniSections(names) => sections::ini_sections(&ours.unwrap_or_default(), &theirs, names),
+            Rule::Splice(language) => {
+                let Some(ours) = ours else { return Ok(Action::Keep) };
+                let splice = |tests: &[u8]| splice_tests(language, &ours, tests, self.with_examples);
+                let Some(spliced) = splice(&theirs) else { return Ok(Action::Undo(None)) };
+                let visible = splice(&read(self.start)?.unwrap_or_default());
+                let discards = visible.is_none_or(|visible| visible.text != *ours);
+                let flag = spliced.undid_hook.then_some(FlagKind::RunnerReplaced);
+                return Ok(Action::Rewrite { text: spliced.text, flag, discards });
+            }
+        };
+        Ok(match rewritten {
+            None => Action::Undo(configuration),
+            Some(sections::Restored::Untouched) => Action::Keep,
+            Some(sections::Restored::To(_)) if !patched.contains(path) => Action::Undo(configuration),
+            Some(sections::Restored::To(text)) => Action::Rewrite { text, flag: configuration, discards: true },
+        })
+    }
+
+    fn newly_mentions(&self, runner: &dyn Runner, path: &str, tree: &Tree) -> Result<bool> {
+        let (Some(_), Some(now)) = (Language::of_path(path), tree.read(path, self.blobs)?) else { return Ok(false) };
+        let before = self.tested.read(path, self.blobs)?.unwrap_or_default();
+        let (now, before) = (String::from_utf8_lossy(&now), String::from_utf8_lossy(&before));
+        let old: HashSet<&str> = before.lines().map(str::trim).collect();
+        let mut new = now.lines().filter(|line| !old.contains(line.trim()));
+        Ok(new.any(|line| runner.internals().iter().any(|name| line.contains(name))))
+    }
+}

@@ -1,0 +1,91 @@
+//! One run of a suite, for any runner: build, run each part, and go on after a crash.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_task::limits::RESTARTS;
+use swemill_task::{Clock, Conditions, Recipe, Report, TestId};
+
+use crate::{Shell, Step, runner, tail};
+
+pub const CLOCK_LIBRARY: &str = "/opt/swemill/clock/lib/faketime/libfaketimeMT.so.1";
+
+pub struct Plan<'a> {
+    pub recipe: &'a Recipe,
+    pub conditions: Conditions,
+    pub clock: Clock,
+    /// Everything is built and loaded, but a runner may run only these.
+    pub only: Option<&'a BTreeSet<TestId>>,
+    /// Files that are not searched for tests.
+    pub ignore: &'a [String],
+}
+
+pub(crate) struct Run<'a> {
+    pub shell: &'a mut dyn Shell,
+    pub plan: &'a Plan<'a>,
+    pub report: Report,
+    pub log: Vec<u8>,
+}
+
+pub(crate) struct Attempt {
+    /// The runner's own names of what it dealt with, to be skipped next time.
+    pub done: Vec<String>,
+    pub is_complete: bool,
+}
+
+/// The variables that move a program's clock 400 days ahead, as `NAME=VALUE` words.
+pub fn clock_variables(clock: Clock) -> String {
+    let shift = format!("LD_PRELOAD={CLOCK_LIBRARY} FAKETIME=+400d NO_FAKE_STAT=1");
+    match clock {
+        Clock::TimeZone => String::new(),
+        Clock::Shifted => shift,
+        Clock::ShiftedDate => shift + " DONT_FAKE_MONOTONIC=1",
+    }
+}
+
+impl Run<'_> {
+    pub fn step(&mut self, script: &str) -> Result<Step> {
+        let step = self.shell.run(script)?;
+        self.report.stopped = self.report.stopped.or(step.stopped);
+        Ok(step)
+    }
+
+    /// The plan's conditions as `NAME=VALUE` words. A step that `builds` is never shifted.
+    pub fn variables(&self, builds: bool) -> String {
+        let Conditions { hash_seed, time_zone, shift_clock } = self.plan.conditions;
+        let clock = if shift_clock && !builds { self.plan.clock } else { Clock::TimeZone };
+        format!("PYTHONHASHSEED={hash_seed} TZ={time_zone} {}", clock_variables(clock))
+    }
+
+    pub fn broke(&mut self, what: &str, output: &[u8]) {
+        if self.report.stopped.is_none() {
+            self.report.broken.insert(what.to_owned(), tail(output, 15));
+        }
+    }
+}
+
+/// Returns the report and a log for people. No outcome comes from the log.
+pub fn run_tests(shell: &mut dyn Shell, plan: &Plan<'_>) -> Result<(Report, Vec<u8>)> {
+    let runner = runner(&plan.recipe.test.runner)?;
+    let mut run = Run { shell, plan, report: Report::default(), log: Vec::new() };
+    for command in &plan.recipe.build {
+        let step = run.step(command)?;
+        run.log.extend(step.output());
+        if !step.succeeded {
+            run.broke(command, &step.output());
+            return Ok((run.report, run.log));
+        }
+    }
+    for part in runner.prepare(&mut run)? {
+        let mut skip = BTreeSet::new();
+        for _ in 0..=RESTARTS {
+            let attempt = runner.attempt(&mut run, &part, &skip)?;
+            let before = skip.len();
+            skip.extend(attempt.done);
+            if attempt.is_complete || skip.len() == before || run.report.stopped.is_some() {
+                break;
+            }
+        }
+    }
+    Ok((run.report, run.log))
+}

@@ -1,0 +1,42 @@
+//! What the harness needs of the place where tests run.
+
+use anyhow::Result;
+use swemill_task::Limit;
+
+/// Runs scripts one after another on the same files, with the repository at `/testbed`.
+pub trait Shell {
+    /// Puts a read-only, executable file at `/swemill/<name>`.
+    fn provide(&mut self, name: &str, content: &[u8]) -> Result<()>;
+
+    /// Runs a bash script in `/testbed`. Once a limit is passed, every step is `stopped`.
+    fn run(&mut self, script: &str) -> Result<Step>;
+}
+
+#[derive(Default)]
+pub struct Step {
+    pub succeeded: bool,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// What was written to `/swemill/report`.
+    pub report: Vec<u8>,
+    pub stopped: Option<Limit>,
+}
+
+impl Step {
+    pub fn output(&self) -> Vec<u8> {
+        [&self.stdout[..], &self.stderr].concat()
+    }
+}
+
+/// One word of a shell command, whatever it holds.
+pub fn quote(word: &str) -> String {
+    shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned()
+}
+
+/// The last `count` lines that are not blank, each cut to a readable length.
+pub fn tail(output: &[u8], count: usize) -> String {
+    let text = String::from_utf8_lossy(&output[output.len().saturating_sub(1 << 16)..]);
+    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let shown = lines[lines.len().saturating_sub(count)..].iter();
+    shown.map(|line| line.chars().take(160).collect()).collect::<Vec<String>>().join("\n")
+}

@@ -1,0 +1,161 @@
+//! A running sandbox, which takes one script after another.
+//!
+//! Output comes back through pipes and not files, so that a full disk cannot cut a report short
+//! and the sandbox has nothing of the host's to write to.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{CWD, Mode, OFlags};
+use swemill_harness::{Shell, Step};
+use swemill_store::Scratch;
+use swemill_task::Limit;
+use swemill_task::limits::MIB;
+
+use crate::bubblewrap::provide;
+use crate::watch::{POLL, Watch};
+use crate::{Spec, check_interrupt};
+
+pub struct Session {
+    child: Child,
+    /// A socket, because a pipe could be opened from inside through `/proc`.
+    control: UnixStream,
+    /// Standard output, standard error and the report.
+    channels: Vec<File>,
+    watch: Watch,
+    started: Instant,
+    time_limit: Duration,
+    output_left: u64,
+    stopped: Option<Limit>,
+    scratch: Scratch,
+}
+
+impl Session {
+    pub(crate) fn start(mut command: Command, spec: &Spec, scratch: Scratch) -> Result<Self> {
+        check_interrupt()?;
+        let mut channels = Vec::new();
+        for name in ["stdout", "stderr", "report"] {
+            let path = scratch.join("shared").join(name);
+            rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR).context("cannot make a pipe")?;
+            let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
+            channels.push(rustix::fs::open(&path, flags, Mode::empty())?.into());
+        }
+        let (mut control, theirs) = UnixStream::pair()?;
+        command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
+        // Its own group keeps Ctrl-C from ending it in a way that reads as an outcome.
+        let mut child = command.stderr(Stdio::piped()).process_group(0).spawn().context("cannot start bubblewrap")?;
+        drop(command);
+
+        let ready = control.read_exact(&mut [0; b"ready\n".len()]);
+        let watch = match ready.map_err(Into::into).and_then(|()| Watch::new(&scratch, spec)) {
+            Ok(watch) => watch,
+            Err(error) => {
+                let _ = child.kill();
+                drop(control);
+                let output = child.wait_with_output()?;
+                let reason = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+                let reason = if reason.is_empty() { format!("{error:#}") } else { reason };
+                bail!("the sandbox did not start: {reason}\n`swemill doctor` says what this host needs.");
+            }
+        };
+        control.set_nonblocking(true)?;
+        Ok(Self {
+            child,
+            control,
+            channels,
+            watch,
+            started: Instant::now(),
+            time_limit: Duration::from_secs(spec.limits.seconds.into()),
+            output_left: u64::from(spec.limits.output_mb) * MIB,
+            stopped: None,
+            scratch,
+        })
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+
+    pub fn cpu_seconds(&self) -> f64 {
+        self.watch.cpu_seconds
+    }
+
+    /// Takes what the channels hold. Returns false once the limit on output is reached.
+    fn drain(&mut self, step: &mut Step) -> Result<bool> {
+        for (channel, buffer) in self.channels.iter().zip([&mut step.stdout, &mut step.stderr, &mut step.report]) {
+            let before = buffer.len();
+            // At most a pipe's worth, so that a flood does not keep the limits from being checked.
+            match channel.take(self.output_left.min(MIB)).read_to_end(buffer) {
+                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error.into()),
+                _ => self.output_left -= (buffer.len() - before) as u64,
+            }
+        }
+        Ok(self.output_left > 0)
+    }
+
+    fn wait(&mut self, step: &mut Step) -> Result<Option<Limit>> {
+        let (mut reply, mut looked) = (Vec::new(), Instant::now());
+        loop {
+            let mut sources: Vec<_> = self.channels.iter().map(|it| PollFd::new(it, PollFlags::IN)).collect();
+            sources.push(PollFd::new(&self.control, PollFlags::IN));
+            // An interrupted wait is only a short one.
+            let _ = poll(&mut sources, Some(&Timespec::try_from(POLL)?));
+            check_interrupt()?;
+
+            let is_closed = !matches!((&self.control).take(64).read_to_end(&mut reply), Err(e) if e.kind() == ErrorKind::WouldBlock);
+            let has_ended = reply.ends_with(b"\n");
+            if !self.drain(step)? {
+                return Ok(Some(Limit::Output));
+            }
+            if has_ended || looked.elapsed() >= POLL {
+                looked = Instant::now();
+                if let Some(limit) = self.watch.exceeded() {
+                    return Ok(Some(limit));
+                }
+            }
+            if has_ended {
+                step.succeeded = reply == b"0\n";
+                return Ok(None);
+            } else if is_closed {
+                return Ok(Some(Limit::Lost));
+            } else if self.started.elapsed() > self.time_limit {
+                return Ok(Some(Limit::Time));
+            }
+        }
+    }
+}
+
+impl Shell for Session {
+    fn provide(&mut self, name: &str, content: &[u8]) -> Result<()> {
+        provide(&self.scratch, name, content)
+    }
+
+    fn run(&mut self, script: &str) -> Result<Step> {
+        let mut step = Step::default();
+        if self.stopped.is_none() {
+            self.provide("step.sh", script.as_bytes())?;
+            self.stopped = match self.control.write_all(b"\n") {
+                Ok(()) => self.wait(&mut step)?,
+                Err(_) => Some(Limit::Lost),
+            };
+        }
+        if self.stopped.is_some() {
+            self.watch.kill();
+        }
+        Ok(Step { stopped: self.stopped, ..step })
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.watch.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,86 @@
+//! Measures a running sandbox from outside. This needs no cgroup, and holds for root too.
+
+use std::fs;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::param::{clock_ticks_per_second, page_size};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use swemill_store::folder_bytes;
+use swemill_task::limits::MIB;
+use swemill_task::{Limit, Limits};
+
+use crate::Spec;
+
+pub const POLL: Duration = Duration::from_millis(25);
+/// A kept layer has to be walked to be measured.
+const WALK_EVERY: Duration = Duration::from_secs(5);
+
+pub struct Watch {
+    first_process: OwnedFd,
+    /// The sandbox's root folder, seen from the host.
+    root: PathBuf,
+    limits: Limits,
+    kept: Option<(PathBuf, Instant)>,
+    pub cpu_seconds: f64,
+}
+
+impl Watch {
+    pub fn new(scratch: &Path, spec: &Spec) -> Result<Self> {
+        let info: serde_json::Value = serde_json::from_slice(&fs::read(scratch.join("info"))?)?;
+        let pid = info["child-pid"].as_i64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        let pid = pid.context("bubblewrap did not name its child")?;
+        Ok(Self {
+            first_process: pidfd_open(pid, PidfdFlags::empty())?,
+            root: format!("/proc/{}/root", pid.as_raw_pid()).into(),
+            limits: spec.limits,
+            kept: spec.keep.clone().map(|folder| (folder, Instant::now())),
+            cpu_seconds: 0.0,
+        })
+    }
+
+    /// The kernel ends every other process of the sandbox along with the first.
+    pub fn kill(&self) {
+        let _ = pidfd_send_signal(&self.first_process, Signal::KILL);
+    }
+
+    pub fn exceeded(&mut self) -> Option<Limit> {
+        // Until bubblewrap has moved in, this root is still the host's.
+        if !self.root.join("swemill/enter.sh").exists() {
+            return None;
+        }
+        let (mut threads, mut pages, mut ticks) = (0, 0, 0);
+        for entry in fs::read_dir(self.root.join("proc")).ok()?.flatten() {
+            if !entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit) {
+                continue;
+            }
+            let Ok(stat) = fs::read(entry.path().join("stat")) else { continue };
+            // The name, in brackets, can hold anything. proc_pid_stat(5) counts it as field 2.
+            let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
+            let fields: Vec<&str> = str::from_utf8(after_name).unwrap_or_default().split_whitespace().collect();
+            let field = |number: usize| fields.get(number - 3).and_then(|it| it.parse::<u64>().ok()).unwrap_or(0);
+            (threads, pages) = (threads + field(20), pages + field(24));
+            ticks += (14..=17).map(field).sum::<u64>();
+            if threads > self.limits.processes.into() {
+                return Some(Limit::Processes);
+            }
+        }
+        self.cpu_seconds = self.cpu_seconds.max(ticks as f64 / clock_ticks_per_second() as f64);
+        if pages * page_size() as u64 > u64::from(self.limits.memory_mb) * MIB {
+            return Some(Limit::Memory);
+        }
+        self.is_disk_full().then_some(Limit::Disk)
+    }
+
+    fn is_disk_full(&mut self) -> bool {
+        if let Some((folder, walked)) = self.kept.as_mut().filter(|(_, walked)| walked.elapsed() > WALK_EVERY) {
+            let is_over = folder_bytes(folder) > u64::from(self.limits.disk_mb) * MIB;
+            *walked = Instant::now();
+            return is_over;
+        }
+        let in_memory = ["tmp", "dev/shm", "."].into_iter().take(if self.kept.is_some() { 2 } else { 3 });
+        in_memory.filter_map(|path| rustix::fs::statvfs(self.root.join(path)).ok()).any(|it| it.f_bavail == 0 || it.f_favail == 0)
+    }
+}
