@@ -1,1 +1,50 @@
-fn main(){}
+//! The command line, and the pipeline that calls the stages in order.
+
+mod cli;
+mod commands;
+mod gates;
+mod output;
+mod pool;
+mod predictions;
+mod progress;
+mod summary;
+mod user_file;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::Parser;
+use swemill_sandbox::{check_interrupt, interrupt};
+use swemill_task::BadInput;
+
+use crate::output::note;
+
+const INTERRUPTED: u8 = 130;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    // Without the handler a signal just kills the process, which loses nothing either.
+    let _ = ctrlc::set_handler(|| {
+        if interrupt() {
+            std::process::exit(INTERRUPTED.into());
+        }
+    });
+    let error = match commands::execute(cli) {
+        Ok(status) => return status,
+        Err(error) => error,
+    };
+    if let Err(interrupted) = check_interrupt() {
+        note(&format!("swemill: {interrupted}"));
+        return INTERRUPTED.into();
+    }
+    // A reader such as `head` has seen enough.
+    if error.downcast_ref::<output::Closed>().is_some_and(|closed| closed.0.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let message = format!("{error:#}");
+    note(&format!("error: {message}"));
+    if ["No space left", "disk is full", "Disk quota"].iter().any(|sign| message.contains(sign)) {
+        note("The disk is full. Nothing is lost: free some space and repeat the command.");
+    }
+    if error.chain().any(|cause| cause.is::<BadInput>()) { 2.into() } else { ExitCode::FAILURE }
+}

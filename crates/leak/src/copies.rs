@@ -14,7 +14,7 @@ use crate::answer::squeezed;
 
 /// A shorter line turns up in unrelated code.
 const DISTINCTIVE: usize = 16;
-const ARCHIVES: &[&str] = &[".whl", ".egg", ".crate", ".tar.gz", ".zip"];
+pub(crate) const ARCHIVES: &[&str] = &[".whl", ".egg", ".crate", ".tar.gz", ".zip"];
 
 /// A project's source files, by their distinctive lines.
 pub struct Project {

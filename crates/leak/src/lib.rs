@@ -2,8 +2,10 @@
 
 mod answer;
 mod copies;
+mod layer;
 mod repository;
 
 pub use answer::Answer;
 pub use copies::Project;
+pub use layer::{find_product, holds_answer};
 pub use repository::scan_repository;

@@ -47,7 +47,7 @@ pub fn mounts(masks: &BTreeSet<String>) -> Vec<OsString> {
 
 /// Writes the layer that stands in for the rest of the host: one user, and no other machine.
 pub fn write_layer(root: &Path) -> Result<()> {
-    for folder in ["etc", "root", "testbed", "var"] {
+    for folder in ["etc", "opt/swemill", "root", "testbed", "var"] {
         fs::create_dir_all(root.join(folder))?;
     }
     std::os::unix::fs::symlink("/tmp", root.join("var/tmp"))?;

@@ -1,0 +1,135 @@
+//! Writes a task's statement with no model: what a user does, expects and sees.
+
+mod reproduction;
+mod symptom;
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use serde::Serialize;
+use swemill_leak::Answer;
+use swemill_syntax::{ItemKind, Language, Outline, Role};
+use swemill_task::{Blobs, Failure, Layout, Site, Tree, digest};
+
+use self::symptom::Symptom;
+
+const FORMS: [(&str, &str); 4] = [
+    ("sections", include_str!("../templates/sections.md.j2")),
+    ("prose", include_str!("../templates/prose.md.j2")),
+    ("question", include_str!("../templates/question.md.j2")),
+    ("note", include_str!("../templates/note.md.j2")),
+];
+/// How many of a task's failing tests are considered.
+const CONSIDERED: usize = 24;
+/// A second case is shown only beside a first one that is no longer than this, in bytes.
+const SHORT: usize = 900;
+
+pub struct Writer<'a> {
+    project: &'a str,
+    blobs: &'a dyn Blobs,
+    layout: &'a Layout,
+    /// The functions and types of the library.
+    names: HashSet<String>,
+    templates: minijinja::Environment<'static>,
+}
+
+/// One way to see the bug.
+#[derive(Serialize)]
+struct Case {
+    code: String,
+    /// Longer than any run of backticks inside.
+    fence: String,
+    language: &'static str,
+    /// The library's function that the code is about.
+    subject: Option<String>,
+    ends_at_failure: bool,
+    #[serde(flatten)]
+    symptom: Symptom,
+    #[serde(skip)]
+    cost: usize,
+}
+
+#[derive(Serialize)]
+struct Context<'a> {
+    project: &'a str,
+    case: &'a Case,
+    other: Option<&'a Case>,
+    has_more: bool,
+    /// Picks among the wordings of a form.
+    variant: usize,
+}
+
+impl<'a> Writer<'a> {
+    /// `repository` is `owner/name`.
+    pub fn new(repository: &'a str, solved: &Tree, layout: &'a Layout, blobs: &'a dyn Blobs) -> Result<Self> {
+        let mut names = HashSet::new();
+        for path in solved.paths().filter(|path| layout.is_source(path)) {
+            let Some(language) = Language::of_path(path) else { continue };
+            let text = solved.read(path, blobs)?.unwrap_or_default();
+            let Some(outline) = Outline::read(language, &text) else { continue };
+            let mut scopes = vec![&outline.root];
+            while let Some(scope) = scopes.pop() {
+                let items = scope.children.iter().filter(|it| it.role == Role::Ordinary);
+                for item in items.filter(|it| matches!(it.kind, ItemKind::Function | ItemKind::Container)) {
+                    names.insert(String::from_utf8_lossy(&item.name).into_owned());
+                    scopes.extend((item.kind == ItemKind::Container).then_some(item));
+                }
+            }
+        }
+        let mut templates = minijinja::Environment::new();
+        templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
+        let parts = include_str!("../templates/parts.md.j2");
+        for (name, form) in FORMS {
+            templates.add_template_owned(name, format!("{parts}{form}"))?;
+        }
+        Ok(Self { project: repository.rsplit('/').next().unwrap_or(repository), blobs, layout, names, templates })
+    }
+
+    /// `None` if no failure can be told without giving `answer` away. `seed` picks the form.
+    pub fn write(&self, seed: &str, tree: &Tree, failures: &[(Site, Failure)], answer: &Answer) -> Result<Option<String>> {
+        let (mut cases, mut sites) = (Vec::new(), BTreeSet::new());
+        let distinct: Vec<_> = failures.iter().filter(|(site, _)| sites.insert(site)).collect();
+        for (site, failure) in distinct.iter().step_by(distinct.len().div_ceil(CONSIDERED).max(1)) {
+            cases.extend(self.case(tree, site, failure, &sites)?);
+        }
+        cases.retain(|case| answer.told_by(&format!("{}\n{}", case.code, case.symptom.message)).is_none());
+        cases.sort_by_key(|case| case.cost);
+
+        let choice = usize::from_str_radix(&digest([seed])[..6], 16)?;
+        let template = self.templates.get_template(FORMS[choice % FORMS.len()].0)?;
+        for case in &cases {
+            let is_other = |other: &&Case| other.symptom.message != case.symptom.message && other.code != case.code;
+            let other = cases.iter().find(is_other).filter(|other| case.code.len().max(other.code.len()) <= SHORT);
+            let has_more = distinct.len() > 1 + usize::from(other.is_some());
+            let context = Context { project: self.project, case, other, has_more, variant: choice / FORMS.len() };
+            let statement = format!("{}\n", template.render(Serde(&context))?.trim());
+            if answer.told_by(&statement).is_none() {
+                return Ok(Some(statement));
+            }
+        }
+        Ok(None)
+    }
+
+    fn case(&self, tree: &Tree, site: &Site, failure: &Failure, hidden: &BTreeSet<&Site>) -> Result<Option<Case>> {
+        let Some(found) = reproduction::find(tree, self.blobs, site, failure)? else { return Ok(None) };
+        let symptom = Symptom::of(failure, &found.attributes, hidden);
+        let calls = found.steps.iter().rev().flat_map(|step| step.match_indices('(').map(|(at, _)| &step[..at]));
+        let mut called = calls.filter_map(|before| before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
+        let subject = called.find(|name| self.names.contains(*name) && !["new", "from", "default", "len"].contains(name));
+        let runs = [&found.code, &symptom.message].into_iter().flat_map(|text| text.split(|c| c != '`'));
+        // A user calls the library from outside, and wants to know which line goes wrong.
+        let is_internal = site.example.is_none() && self.layout.is_source(&site.path);
+        let penalties = [is_internal, !found.ends_at_failure, subject.is_none(), found.has_gaps, found.has_gaps];
+        Ok(Some(Case {
+            fence: "`".repeat(runs.map(str::len).max().unwrap_or(0).max(2) + 1),
+            language: found.language,
+            subject: subject.map(str::to_owned),
+            ends_at_failure: found.ends_at_failure,
+            cost: found.code.len() + 400 * penalties.iter().filter(|it| **it).count(),
+            code: found.code,
+            symptom,
+        }))
+    }
+}

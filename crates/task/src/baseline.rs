@@ -21,7 +21,7 @@ crate::named_enum! {
 }
 
 /// What differs between repeats of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Conditions {
     pub hash_seed: u32,
     pub time_zone: &'static str,

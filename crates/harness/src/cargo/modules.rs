@@ -11,7 +11,7 @@ use swemill_task::{Blobs, Site, Tree};
 fn normalised(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." { drop(parts.pop()) } else { parts.push(part) }
+        if part == ".." { parts.pop(); } else { parts.push(part); }
     }
     parts.join("/")
 }

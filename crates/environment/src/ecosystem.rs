@@ -1,0 +1,106 @@
+//! What differs between languages' package managers, behind one interface.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use swemill_harness::{Shell, check_runner};
+use swemill_task::{BadInput, InMemory, Layout, Recipe, Tree, refuse};
+
+use crate::toolchain::TOOLCHAIN;
+use crate::{cargo, python};
+
+const ECOSYSTEMS: &[&dyn Ecosystem] = &[&python::Python, &cargo::Cargo];
+
+pub trait Ecosystem: Sync {
+    fn language(&self) -> &'static str;
+
+    /// Recipes to try, best first. None if the tree is no project of this kind.
+    fn detect(&self, tree: &Tree) -> Result<Vec<Recipe>>;
+
+    fn license(&self, tree: &Tree) -> Option<String>;
+
+    /// The variables of a sandbox, which differ while it is `installing`.
+    fn variables(&self, installing: bool) -> Vec<(&'static str, &'static str)>;
+
+    /// A script that runs before the recipe's commands. An earlier lock is in `/swemill/lock`.
+    fn before_install(&self) -> &'static str;
+
+    /// Removes the project's own products, and says what was installed. The inner error is a log.
+    fn after_install(&self, shell: &mut dyn Shell) -> Result<Result<Installed, Vec<u8>>>;
+
+    /// A script that builds, if need be, a program that makes a timed wait and prints the time,
+    /// and runs it with `env "$@"`.
+    fn clock_probe(&self) -> &'static str;
+
+    /// Whether a file that a test run left, named from the sandbox's root, speeds up the next.
+    fn is_product(&self, path: &str, layout: &Layout) -> bool;
+
+    /// Whether those files are made from source, and not from tests alone.
+    fn products_hold_answer(&self) -> bool;
+}
+
+#[derive(Default, serde::Deserialize)]
+pub struct Installed {
+    pub lock: String,
+    pub modules: BTreeSet<String>,
+}
+
+pub fn of(recipe: &Recipe) -> Result<&'static dyn Ecosystem, BadInput> {
+    ECOSYSTEMS.iter().copied().find(|it| it.language() == recipe.language).ok_or_else(|| {
+        let names: Vec<_> = ECOSYSTEMS.iter().map(|it| it.language()).collect();
+        BadInput(format!("language is `{}`, and must be one of: {}", recipe.language, names.join(", ")))
+    })
+}
+
+pub fn check_recipe(recipe: &Recipe) -> Result<(), BadInput> {
+    of(recipe)?;
+    if recipe.toolchain.is_empty() {
+        refuse!("toolchain is empty; name a conda-forge package such as `python=3.12` or `rust`");
+    }
+    check_runner(&recipe.test.runner)
+}
+
+/// The recipes for a tree that is held in memory, best first, and at least one.
+pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
+    let mut found = Vec::new();
+    for ecosystem in ECOSYSTEMS {
+        found.extend(ecosystem.detect(tree)?);
+    }
+    if found.is_empty() {
+        refuse!(
+            "this is no Python or Rust project: it has no Cargo.toml at its root and no Python source. \
+             Pass the project's own folder, or a recipe with --recipe."
+        );
+    }
+    // In a repository of two languages, the one with more source goes first.
+    found.sort_by_cached_key(|recipe| {
+        let (layout, language) = (Layout::new(&recipe.paths).ok(), swemill_syntax::Language::named(&recipe.language));
+        let is_own = |path: &str| language.is_some_and(|it| path.ends_with(&format!(".{}", it.manifest.extension)));
+        let sources = tree.files().filter(|(path, _)| is_own(path) && layout.as_ref().is_some_and(|it| it.is_source(path)));
+        std::cmp::Reverse(sources.filter_map(|(_, file)| file.unsaved.as_ref()).map(|it| it.len()).sum::<usize>())
+    });
+    Ok(found)
+}
+
+/// All the variables of a sandbox for `recipe`.
+pub fn variables(recipe: &Recipe, installing: bool) -> Result<BTreeMap<String, String>> {
+    let path = format!("/opt/swemill/env/bin:{TOOLCHAIN}/bin:/usr/bin:/bin");
+    let common = [("PATH", &*path), ("HOME", "/root"), ("USER", "root"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];
+    let fixed = common.into_iter().chain(of(recipe)?.variables(installing));
+    Ok(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(recipe.env.clone()).collect())
+}
+
+/// A file of a tree that is held in memory; empty if there is none.
+pub fn text(tree: &Tree, path: &str) -> String {
+    let content = tree.read(path, &InMemory).ok().flatten().unwrap_or_default();
+    encoding_rs::UTF_8.decode(&content).0.into_owned()
+}
+
+/// A file that does not parse is empty here. The package manager then says what is wrong with it.
+pub fn toml_file(tree: &Tree, path: &str) -> toml::Value {
+    toml::Value::Table(text(tree, path).parse().unwrap_or_default())
+}
+
+pub fn at<'a>(value: &'a toml::Value, keys: &[&str]) -> Option<&'a toml::Value> {
+    keys.iter().try_fold(value, |value, key| value.get(key))
+}

@@ -1,0 +1,69 @@
+//! What this machine gives to every environment: a cache, a bubblewrap and its cores.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::RwLock;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use swemill_harness::{Shell, tail};
+use swemill_sandbox::{Bubblewrap, Spec, check_interrupt, fingerprint};
+use swemill_store::{Cache, Scratch, remove_tree};
+
+use crate::{Note, micromamba};
+
+const BUBBLEWRAP: &str = "bubblewrap=0.11";
+
+pub struct Host {
+    pub cache: Cache,
+    pub bubblewrap: Bubblewrap,
+    pub fingerprint: String,
+    /// Runs share it. One that is retried alone takes it whole.
+    pub(crate) cores: RwLock<()>,
+}
+
+impl Host {
+    pub fn open(note: Note<'_>) -> Result<Self> {
+        let cache = Cache::open()?;
+        let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+        let mut on_path = folders.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join("bwrap"));
+        let bubblewrap = match on_path.find_map(|program| Bubblewrap::at(&program)) {
+            Some(bubblewrap) => bubblewrap,
+            None => own_bubblewrap(&cache, note)?,
+        };
+        Ok(Self { cache, bubblewrap, fingerprint: fingerprint(), cores: RwLock::default() })
+    }
+
+    /// Starts a sandbox and writes in it: to memory, or to a layer in `keep`.
+    pub fn try_sandbox(&self, scratch: Scratch, keep: Option<&Path>) -> Result<()> {
+        let spec = Spec { keep: keep.map(Path::to_owned), ..Spec::default() };
+        let step = self.bubblewrap.start(&spec, scratch)?.run("mkdir /testbed/folder")?;
+        ensure!(step.succeeded, "cannot write in the sandbox: {}", tail(&step.stderr, 2));
+        Ok(())
+    }
+}
+
+fn own_bubblewrap(cache: &Cache, note: Note<'_>) -> Result<Bubblewrap> {
+    let prefix = cache.program(&BUBBLEWRAP.replace('=', "-"));
+    let cached = || Bubblewrap::at(&prefix.join("bin/bwrap"));
+    if let Some(bubblewrap) = cached() {
+        return Ok(bubblewrap);
+    }
+    let _lock = cache.lock()?;
+    if cached().is_none() {
+        note("Installing bubblewrap from conda-forge");
+        let scratch = cache.scratch()?;
+        let mut command = Command::new(micromamba::program(cache)?);
+        command.args(micromamba::CREATE).arg("--prefix").arg(scratch.join("prefix")).arg(BUBBLEWRAP);
+        // micromamba keeps a list of its prefixes in the home folder.
+        let output = command.env("HOME", &*scratch).env("MAMBA_ROOT_PREFIX", scratch.join("root")).env_remove("XDG_CACHE_HOME").output()?;
+        check_interrupt()?;
+        if !output.status.success() {
+            let reason = tail(&output.stderr, 8);
+            bail!("cannot install bubblewrap:\n{reason}\nCheck the network, or put bwrap 0.11 or later on PATH.");
+        }
+        remove_tree(&prefix)?;
+        fs::rename(scratch.join("prefix"), &prefix)?;
+    }
+    cached().with_context(|| format!("{}/bin/bwrap does not run. Put bwrap 0.11 or later on PATH.", prefix.display()))
+}

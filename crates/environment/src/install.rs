@@ -1,0 +1,116 @@
+//! Runs a recipe's install commands, and sorts what they wrote into the tree and a layer.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::Path;
+
+use anyhow::Result;
+use swemill_harness::{Shell, tail};
+use swemill_image::{prune, seal};
+use swemill_leak::Project;
+use swemill_sandbox::Spec;
+use swemill_store::{Workspace, is_derived, remove_tree};
+use swemill_syntax::Language;
+use swemill_task::limits::{MIB, SOURCE_BYTES};
+use swemill_task::{Environment, File, Limits, Mode, Tree};
+use walkdir::WalkDir;
+
+use crate::setup::Failed;
+use crate::{Host, Note, copies, ecosystem};
+
+/// Fills in the environment's dependencies, solved tree and lock. A lock that it has is obeyed.
+pub fn install(
+    host: &Host,
+    workspace: &Workspace,
+    environment: &mut Environment,
+    project: &Project,
+    note: Note<'_>,
+) -> Result<Result<(), Failed>> {
+    let (recipe, objects) = (&environment.recipe, &workspace.objects);
+    let (source, draft) = (workspace.scratch()?, workspace.scratch()?);
+    objects.checkout(&environment.source, &[], &source.join("testbed"))?;
+    if let Some(version) = &environment.repository.version {
+        objects.tag(&source.join("testbed"), version);
+    }
+    let Limits { memory_mb, disk_mb, .. } = recipe.limits;
+    let spec = Spec {
+        layers: vec![host.cache.layers().join(environment.layers.toolchain.as_str()), source.to_owned()],
+        masks: crate::testbed::masks(host, workspace, environment),
+        env: ecosystem::variables(recipe, true)?,
+        network: true,
+        keep: Some(draft.to_owned()),
+        limits: Limits { memory_mb: memory_mb.saturating_mul(4), disk_mb: disk_mb.saturating_mul(4), ..recipe.limits },
+    };
+    let (ecosystem, mut log) = (ecosystem::of(recipe)?, Vec::new());
+    let mut session = host.bubblewrap.start(&spec, workspace.scratch()?)?;
+    session.provide("lock", environment.lock.dependencies.as_bytes())?;
+    let commands = recipe.install.iter().map(|command| (format!("`{command}`"), command.as_str()));
+    for (name, script) in [("preparing the toolchain".to_owned(), ecosystem.before_install())].into_iter().chain(commands) {
+        if name.starts_with('`') {
+            note(&format!("Running {}", tail(name.as_bytes(), 1)));
+        }
+        let step = session.run(&format!("exec 2>&1\n{script}"))?;
+        log.extend(format!("== {name}\n").bytes().chain(step.stdout.iter().copied()));
+        if !step.succeeded {
+            let how = step.stopped.map_or("failed".to_owned(), |limit| format!("ran past its limit on {limit}"));
+            return Ok(Err(Failed::new(format!("{name} {how}"), &step.stdout, log)));
+        }
+    }
+    let installed = match ecosystem.after_install(&mut session)? {
+        Ok(installed) => installed,
+        Err(output) => return Ok(Err(Failed::new("listing what was installed failed".into(), &output, [log, output.clone()].concat()))),
+    };
+    drop(session);
+
+    let (upper, mut tree) = (draft.join("upper"), objects.load(&environment.source)?);
+    prune(&upper, &|path, is_folder| is_kept(path, is_folder, &tree))?;
+    environment.untracked = fold(&upper.join("testbed"), &mut tree)?;
+    copies::link_installed(project, &tree, &upper)?;
+    environment.solved = objects.save(&tree)?;
+    environment.layers.dependencies = seal(&upper, &workspace.layers())?;
+    environment.lock.dependencies = installed.lock;
+    environment.modules = installed.modules;
+    Ok(Ok(()))
+}
+
+/// Mount points must stay folders, and nothing compiled from the project's source may stay at all.
+fn is_kept(path: &Path, is_folder: bool, tree: &Tree) -> bool {
+    let Some(path) = path.to_str() else { return false };
+    match path.split_once('/') {
+        None => is_folder && ["opt", "testbed", "root"].contains(&path),
+        Some(("opt", "swemill")) => is_folder,
+        Some(("opt", inside)) => inside.starts_with("swemill/"),
+        Some(("root", inside)) => inside != ".cache",
+        Some((_, inside)) if tree.contains(inside) || tree.below(inside).next().is_some() => true,
+        Some((_, inside)) => {
+            let inside = if is_folder { format!("{inside}/") } else { inside.to_owned() };
+            ![".git/", "build/", "dist/", "target/"].contains(&&*inside) && !is_derived(&inside, |other| tree.contains(other))
+        }
+    }
+}
+
+/// Moves edits to tracked files, and new source, from `folder` into `tree`, so that the agent's
+/// `git status` starts clean. Returns the paths that stay behind.
+fn fold(folder: &Path, tree: &mut Tree) -> Result<Vec<String>> {
+    let mut untracked = BTreeSet::new();
+    for entry in WalkDir::new(folder).min_depth(1).contents_first(true).into_iter().flatten().collect::<Vec<_>>() {
+        let (path, meta) = (entry.path().strip_prefix(folder)?.to_string_lossy().into_owned(), entry.metadata()?);
+        let is_source = (Language::of_path(&path).is_some() || path.ends_with("Cargo.lock")) && meta.len() <= SOURCE_BYTES;
+        if meta.file_type().is_char_device() {
+            let below: Vec<String> = tree.below(&path).map(str::to_owned).collect();
+            below.iter().chain([&path]).for_each(|path| tree.remove(path));
+        } else if meta.is_file() && (is_source || tree.contains(&path) && meta.len() <= 256 * MIB) {
+            let mode = if meta.permissions().mode() & 0o100 != 0 { Mode::Executable } else { Mode::Plain };
+            tree.insert(&path, File::new(mode, fs::read(entry.path())?));
+        } else if meta.is_dir() {
+            let _ = fs::remove_dir(entry.path());
+            continue;
+        } else if !tree.contains(&path) {
+            untracked.insert(path);
+            continue;
+        }
+        remove_tree(entry.path())?;
+    }
+    Ok(untracked.into_iter().collect())
+}

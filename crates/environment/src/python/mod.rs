@@ -1,0 +1,129 @@
+//! Python projects, installed by uv into a virtual environment and tested by pytest.
+
+mod layout;
+mod requirements;
+
+use anyhow::Result;
+use pep440_rs::{Version, VersionSpecifiers};
+use regex::Regex;
+use swemill_harness::{Shell, quote};
+use swemill_task::{Layout, Limits, Recipe, TestCommand, Tree};
+
+use crate::ecosystem::{Ecosystem, Installed, at, text, toml_file};
+
+pub struct Python;
+
+/// Minor versions, in the order in which one is picked.
+const VERSIONS: [u64; 8] = [12, 13, 11, 14, 10, 9, 8, 15];
+
+impl Ecosystem for Python {
+    fn language(&self) -> &'static str {
+        "python"
+    }
+
+    fn detect(&self, tree: &Tree) -> Result<Vec<Recipe>> {
+        let pyproject = toml_file(tree, "pyproject.toml");
+        let is_package = tree.contains("setup.py")
+            || ["project", "build-system"].iter().any(|key| pyproject.get(key).is_some())
+            || at(&pyproject, &["tool", "poetry"]).is_some();
+        let found = layout::find(tree, at(&pyproject, &["project", "name"]).and_then(|it| it.as_str()));
+        if found.paths.source.is_empty() || !is_package && tree.contains("Cargo.toml") {
+            return Ok(Vec::new());
+        }
+        let mut toolchain = vec![format!("python=3.{}", version(tree, &pyproject)?), "uv=0.12".into()];
+        let layout = Layout::new(&found.paths)?;
+        if tree.paths().any(|path| layout.is_source(path) && [".c", ".cpp", ".pyx"].iter().any(|it| path.ends_with(it))) {
+            toolchain.extend(["gcc".into(), "gxx".into()]);
+        }
+        let mut command = "python -m pytest".to_owned();
+        if !found.unusual_tests.is_empty() && !requirements::pytest_settings(tree).contains("python_files") {
+            command += &format!(" -o {}", quote(&format!("python_files=test_*.py *_test.py {}", found.unusual_tests.join(" "))));
+        }
+        let recipe = |project: Option<String>, needs: &[String]| {
+            let words = project.iter().flat_map(|it| ["-e", it]).chain(needs.iter().map(String::as_str));
+            let import_path = project.is_none().then(|| ("PYTHONPATH".to_owned(), found.import_path.clone()));
+            Recipe {
+                language: self.language().into(),
+                toolchain: toolchain.clone(),
+                install: vec![format!("uv pip install {}", words.map(quote).collect::<Vec<_>>().join(" "))],
+                build: Vec::new(),
+                env: import_path.into_iter().collect(),
+                test: TestCommand { runner: "pytest".into(), command: command.clone() },
+                paths: found.paths.clone(),
+                limits: Limits::default(),
+            }
+        };
+        let needs = requirements::find(tree, &pyproject, is_package);
+        let extras = if needs.extras.is_empty() { String::new() } else { format!("[{}]", Vec::from_iter(needs.extras).join(",")) };
+        let mut recipes = vec![
+            recipe(is_package.then(|| format!(".{extras}")), &[&needs.words[..], &needs.runner].concat()),
+            recipe(is_package.then(|| ".".to_owned()), &needs.runner),
+        ];
+        recipes.dedup();
+        Ok(recipes)
+    }
+
+    fn license(&self, tree: &Tree) -> Option<String> {
+        let pyproject = toml_file(tree, "pyproject.toml");
+        let places = [&["project", "license"][..], &["project", "license", "text"], &["tool", "poetry", "license"]];
+        let declared = places.iter().find_map(|keys| at(&pyproject, keys)?.as_str()).map(str::to_owned);
+        let field = Regex::new(r#"(?mi)^\s*license(?:-expression)?\s*[:=]\s*['"]?(\w[\w .+-]*)['"]?,?\s*$"#).ok()?;
+        let in_file = |name: &&str| Some(field.captures(&text(tree, name))?[1].trim().to_owned());
+        declared.or_else(|| ["PKG-INFO", "setup.cfg", "setup.py"].iter().find_map(in_file)).filter(|it| it.len() <= 80)
+    }
+
+    fn variables(&self, installing: bool) -> Vec<(&'static str, &'static str)> {
+        let always = [("VIRTUAL_ENV", "/opt/swemill/env"), ("UV_PROJECT_ENVIRONMENT", "/opt/swemill/env"), ("PYTHONHASHSEED", "0")];
+        let install = [
+            ("UV_CACHE_DIR", "/var/cache/uv"),
+            ("UV_LINK_MODE", "copy"),
+            ("UV_PYTHON_DOWNLOADS", "never"),
+            ("UV_COMPILE_BYTECODE", "1"),
+            ("PYC_INVALIDATION_MODE", "CHECKED_HASH"),
+            ("UV_CONSTRAINT", "/swemill/lock"),
+            ("PIP_CONSTRAINT", "/swemill/lock"),
+            ("PIP_NO_CACHE_DIR", "1"),
+        ];
+        always.into_iter().chain(install.into_iter().filter(|_| installing)).collect()
+    }
+
+    fn before_install(&self) -> &'static str {
+        include_str!("../../scripts/python_before.sh")
+    }
+
+    fn after_install(&self, shell: &mut dyn Shell) -> Result<Result<Installed, Vec<u8>>> {
+        shell.provide("installed.py", include_bytes!("../../scripts/python_installed.py"))?;
+        let step = shell.run("python -I -B /swemill/installed.py")?;
+        Ok(serde_json::from_slice(&step.report).map_err(|_| step.output()))
+    }
+
+    fn clock_probe(&self) -> &'static str {
+        include_str!("../../scripts/python_probe.sh")
+    }
+
+    /// pytest takes longer to rewrite a suite's assertions than Python takes to compile its source.
+    fn is_product(&self, path: &str, layout: &Layout) -> bool {
+        let original = || {
+            let (folder, name) = path.strip_prefix("testbed/")?.rsplit_once("__pycache__/")?;
+            Some(format!("{folder}{}.py", name.split_once(".cpython-")?.0))
+        };
+        path.contains("-pytest-") && original().is_some_and(|path| layout.is_test(&path))
+    }
+
+    fn products_hold_answer(&self) -> bool {
+        false
+    }
+}
+
+fn version(tree: &Tree, pyproject: &toml::Value) -> Result<u64> {
+    let field = Regex::new(r#"python_requires\s*=\s*['"]?([<>=!~][<>=!~\d.*, ]*)"#)?;
+    let declared = at(pyproject, &["project", "requires-python"]).and_then(|it| it.as_str()).map(str::to_owned);
+    let in_file = |name: &&str| Some(field.captures(&text(tree, name))?[1].trim_end_matches([',', ' ']).to_owned());
+    let range = declared.or_else(|| ["setup.cfg", "setup.py"].iter().find_map(in_file));
+    let range = range.and_then(|range| range.parse::<VersionSpecifiers>().ok());
+    let fits = |minor: &u64| range.as_ref().is_none_or(|range| range.contains(&Version::new([3, *minor, 99])));
+    Ok(VERSIONS.into_iter().find(fits).unwrap_or(VERSIONS[0]))
+}
+
+#[cfg(test)]
+mod tests;

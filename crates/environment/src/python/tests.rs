@@ -1,0 +1,46 @@
+use super::*;
+
+fn detected(files: &[(&str, &str)]) -> Recipe {
+    let mut tree = Tree::default();
+    for (path, text) in [("src/lib/__init__.py", "")].iter().chain(files) {
+        tree.write(path, text.as_bytes().to_vec());
+    }
+    Python.detect(&tree).unwrap().remove(0)
+}
+
+#[test]
+fn what_the_tests_need_is_read_from_each_place_that_says_it() {
+    let setup = ("setup.py", "");
+    for (files, expected) in [
+        (&[("pyproject.toml", "[project.optional-dependencies]\ntests = ['six']\ndocs = ['x']")][..], "-e '.[tests]' pytest"),
+        (
+            &[("pyproject.toml", "[project]\n[dependency-groups]\na = ['six']\ndev = [{include-group = 'a'}, 'ruff>1', 'Sphinx-x']")],
+            "-e . six pytest",
+        ),
+        (&[setup, ("setup.cfg", "[options.extras_require]\ntesting =\n    six\n")], "-e '.[testing]' pytest"),
+        (&[("setup.py", "setup(extras_require={'test': []}, tests_require=['six'],)")], "-e '.[test]' six pytest"),
+        (&[setup, ("tox.ini", "[testenv]\ndeps =\n  six\n  py27: mock\nextras = a, b\n[pytest]\naddopts = --cov")], "-e '.[a,b]' six pytest pytest-cov"),
+        (&[setup, ("requirements/test.txt", "\u{feff}-r base.txt\r\n\r\n# no\r\n"), ("requirements/base.txt", "six  # why\r\n")], "-e . six pytest"),
+        (&[("requirements.txt", "six")], "-r requirements.txt pytest"),
+    ] {
+        assert_eq!(detected(files).install, [format!("uv pip install {expected}")]);
+    }
+}
+
+#[test]
+fn python_is_one_that_the_project_allows() {
+    assert_eq!(detected(&[("pyproject.toml", "[project]\nrequires-python = '>=3.13'")]).toolchain[0], "python=3.13");
+    assert_eq!(detected(&[("setup.py", "setup(python_requires='>=3.6, <3.11',)")]).toolchain[0], "python=3.10");
+}
+
+#[test]
+fn source_named_like_a_test_is_source_and_a_suite_with_an_odd_name_is_collected() {
+    let recipe = detected(&[
+        ("src/lib/latest.py", ""),
+        ("src/lib/tests.py", "def test_odd(value): ..."),
+        ("tests/parsing.py", "class Parsing(unittest.TestCase):\n    def test_a(self): ..."),
+    ]);
+    let layout = Layout::new(&recipe.paths).unwrap();
+    assert!(layout.is_source("src/lib/latest.py") && layout.is_source("src/lib/tests.py"));
+    assert!(layout.is_test("tests/parsing.py") && recipe.test.command.contains("tests/parsing.py"));
+}

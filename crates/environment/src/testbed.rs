@@ -1,0 +1,161 @@
+//! An environment in use: it runs the tests of any tree, each time in a fresh sandbox.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
+
+use anyhow::{Result, bail};
+use swemill_harness::{Plan, run_tests};
+use swemill_sandbox::Spec;
+use swemill_store::{Scratch, Workspace, write_files};
+use swemill_task::{Conditions, Environment, LayerId, Layout, Limits, Report, Task, TestId, Tree};
+
+use crate::{Host, ecosystem};
+
+pub struct Testbed<'a> {
+    pub host: &'a Host,
+    pub workspace: &'a Workspace,
+    pub environment: Environment,
+    pub solved: Tree,
+    pub layout: Layout,
+    /// The solved tree's files. A run lays its own changes over them.
+    source: Scratch,
+}
+
+/// How one run is made.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub conditions: Conditions,
+    pub seconds: u32,
+    /// Whether it may build on the solved tree's products. Nothing that a patch touched may.
+    pub warm: bool,
+    /// Waits until no other run of this process is going, and keeps them waiting.
+    pub alone: bool,
+    pub only: Option<&'a BTreeSet<TestId>>,
+    /// Files that are not searched for tests.
+    pub ignore: &'a [String],
+    /// A folder that gets what the run writes.
+    pub keep: Option<&'a Path>,
+}
+
+impl Trial<'_> {
+    pub fn cold(conditions: Conditions, seconds: u32) -> Self {
+        Self { conditions, seconds, warm: false, alone: false, only: None, ignore: &[], keep: None }
+    }
+}
+
+pub struct TestRun {
+    pub report: Report,
+    pub log: Vec<u8>,
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+}
+
+impl<'a> Testbed<'a> {
+    pub fn open(host: &'a Host, workspace: &'a Workspace, environment: Environment) -> Result<Self> {
+        let solved = workspace.objects.load(&environment.solved)?;
+        let source = workspace.scratch()?;
+        write_files(&solved, &workspace.objects, &source.join("testbed"), |_| false)?;
+        let testbed = Self { host, workspace, layout: Layout::new(&environment.recipe.paths)?, environment, solved, source };
+        testbed.check_layers()?;
+        Ok(testbed)
+    }
+
+    /// A layer's folder, in the workspace or in the cache.
+    pub fn layer(&self, id: &LayerId) -> PathBuf {
+        layer(self.host, self.workspace, id)
+    }
+
+    pub fn check_layers(&self) -> Result<()> {
+        if let Some(missing) = missing_layer(self.host, self.workspace, &self.environment) {
+            bail!(
+                "the environment of {} has lost its layer {missing}. Repeat the `swemill run` that made it, \
+                 which builds it again from the lock.",
+                self.environment.repository.name
+            );
+        }
+        Ok(())
+    }
+
+    /// A file in the agent's layers that was compiled from the project's source, if there is one.
+    pub fn product_in_layers(&self) -> Option<String> {
+        let is_source = |path: &str| self.solved.contains(path) && self.layout.is_source(path);
+        swemill_leak::find_product(&self.layer(&self.environment.layers.dependencies), &is_source)
+    }
+
+    /// `times` the baseline's slowest run, plus `slack` seconds, within the recipe's limit.
+    pub fn time_limit(&self, times: f64, slack: f64) -> u32 {
+        ((times * self.environment.baseline.seconds + slack) as u32).min(self.environment.recipe.limits.seconds)
+    }
+
+    /// The sandbox with no repository in it.
+    pub(crate) fn spec(&self, shift_clock: bool) -> Result<Spec> {
+        let Environment { layers, recipe, .. } = &self.environment;
+        let clock = layers.clock.iter().filter(|_| shift_clock);
+        Ok(Spec {
+            layers: clock.chain([&layers.toolchain, &layers.dependencies]).map(|id| self.layer(id)).collect(),
+            masks: masks(self.host, self.workspace, &self.environment),
+            env: ecosystem::variables(recipe, false)?,
+            limits: recipe.limits,
+            ..Spec::default()
+        })
+    }
+
+    pub fn run(&self, tree: &Tree, trial: Trial<'_>) -> Result<TestRun> {
+        let Environment { layers, recipe, clock, .. } = &self.environment;
+        let mut spec = self.spec(trial.conditions.shift_clock)?;
+        spec.limits = Limits { seconds: trial.seconds, ..spec.limits };
+        spec.keep = trial.keep.map(Path::to_owned);
+        if trial.warm || !ecosystem::of(recipe)?.products_hold_answer() {
+            spec.layers.extend(layers.products.iter().map(|id| self.layer(id)));
+        }
+
+        let (changed, files) = (self.solved.differences(tree), self.workspace.scratch()?);
+        let is_changed = |path: &str| changed.binary_search_by(|it| it.as_str().cmp(path)).is_ok();
+        // A layer can replace the files under it, and cannot remove them.
+        if changed.iter().all(|path| tree.contains(path)) {
+            let mut changes = Tree::default();
+            changed.iter().for_each(|path| changes.take_from(tree, path));
+            write_files(&changes, &self.workspace.objects, &files.join("testbed"), is_changed)?;
+            spec.layers.push(self.source.to_owned());
+        } else {
+            write_files(tree, &self.workspace.objects, &files.join("testbed"), is_changed)?;
+        }
+        spec.layers.push(files.to_owned());
+
+        let _shared = (!trial.alone).then(|| self.host.cores.read().unwrap_or_else(PoisonError::into_inner));
+        let _alone = trial.alone.then(|| self.host.cores.write().unwrap_or_else(PoisonError::into_inner));
+        let mut session = self.host.bubblewrap.start(&spec, self.workspace.scratch()?)?;
+        let plan = Plan { recipe, conditions: trial.conditions, clock: *clock, only: trial.only, ignore: trial.ignore };
+        let (report, log) = run_tests(&mut session, &plan)?;
+        Ok(TestRun { report, log, seconds: session.seconds(), cpu_seconds: session.cpu_seconds() })
+    }
+
+    /// Runs a command, or a shell, in the sandbox that an agent gets. Returns its exit status.
+    pub fn attach(&self, task: &Task, words: &[String]) -> Result<u8> {
+        let (mut spec, files) = (self.spec(false)?, self.workspace.scratch()?);
+        self.workspace.objects.checkout(&task.start, &self.environment.untracked, &files.join("testbed"))?;
+        spec.layers.push(files.to_owned());
+        spec.env.extend(std::env::var("TERM").map(|terminal| ("TERM".to_owned(), terminal)));
+        self.host.bubblewrap.attach(&spec, self.workspace.scratch()?, words)
+    }
+}
+
+pub(crate) fn layer(host: &Host, workspace: &Workspace, id: &LayerId) -> PathBuf {
+    let own = workspace.layers().join(id.as_str());
+    if own.exists() { own } else { host.cache.layers().join(id.as_str()) }
+}
+
+pub(crate) fn missing_layer<'a>(host: &Host, workspace: &Workspace, environment: &'a Environment) -> Option<&'a LayerId> {
+    let layers = &environment.layers;
+    let mut all = [&layers.toolchain, &layers.dependencies].into_iter().chain(&layers.clock).chain(&layers.products);
+    all.find(|id| !layer(host, workspace, id).exists())
+}
+
+/// The environment's masks, and the user's own folders, should they lie among the system's.
+pub(crate) fn masks(host: &Host, workspace: &Workspace, environment: &Environment) -> BTreeSet<String> {
+    let own = [workspace.root().to_owned(), host.cache.root().to_owned()].into_iter().chain(std::env::home_dir());
+    let own = own.filter_map(|path| path.canonicalize().ok()?.into_os_string().into_string().ok());
+    // A system account's home can be a folder of programs.
+    own.filter(|path| !path.ends_with("bin")).chain(environment.base.masks.iter().cloned()).collect()
+}

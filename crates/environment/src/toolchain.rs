@@ -1,0 +1,75 @@
+//! Installs conda-forge packages into a layer that all workspaces share. No repository's code runs here.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use swemill_harness::{Shell, quote, tail};
+use swemill_image::{prune, seal};
+use swemill_sandbox::Spec;
+use swemill_store::write_atomically;
+use swemill_task::{LayerId, Limits, digest};
+
+use crate::{Host, Note, micromamba};
+
+pub const TOOLCHAIN: &str = "/opt/swemill/toolchain";
+pub const CLOCK: &str = "/opt/swemill/clock";
+
+#[derive(Serialize, Deserialize)]
+pub struct Toolchain {
+    pub layer: LayerId,
+    /// `name=version=build` for every package.
+    pub lock: Vec<String>,
+}
+
+pub fn provide(host: &Host, prefix: &str, packages: &[String], note: Note<'_>) -> Result<Toolchain> {
+    let record = |packages: &[String]| host.cache.toolchain_record(&digest([prefix, &packages.join("\n")])[..32]);
+    let cached = || {
+        let toolchain: Toolchain = serde_json::from_slice(&fs::read(record(packages)).ok()?).ok()?;
+        host.cache.layers().join(toolchain.layer.as_str()).exists().then_some(toolchain)
+    };
+    if let Some(toolchain) = cached() {
+        return Ok(toolchain);
+    }
+    let _lock = host.cache.lock()?;
+    if let Some(toolchain) = cached() {
+        return Ok(toolchain);
+    }
+    let names = if packages.len() > 8 { "the locked toolchain".to_owned() } else { packages.join(", ") };
+    note(&format!("Installing {names} from conda-forge"));
+    let toolchain = install(host, prefix, packages)?;
+    for packages in [&toolchain.lock, packages] {
+        write_atomically(&record(packages), &host.cache.scratch()?, |out| Ok(serde_json::to_writer(out, &toolchain)?))?;
+    }
+    Ok(toolchain)
+}
+
+fn install(host: &Host, prefix: &str, packages: &[String]) -> Result<Toolchain> {
+    let draft = host.cache.scratch()?;
+    let spec = Spec {
+        env: [("HOME", "/root"), ("MAMBA_ROOT_PREFIX", "/var/mamba")].map(|(a, b)| (a.into(), b.into())).into(),
+        network: true,
+        keep: Some(draft.to_owned()),
+        limits: Limits { seconds: 3600, memory_mb: 8192, disk_mb: 32768, ..Limits::default() },
+        ..Spec::default()
+    };
+    let mut session = host.bubblewrap.start(&spec, host.cache.scratch()?)?;
+    session.provide("micromamba", &fs::read(micromamba::program(&host.cache)?)?)?;
+    session.provide("trim.sh", include_bytes!("../scripts/trim.sh"))?;
+    let (create, words) = (micromamba::CREATE.join(" "), packages.iter().map(|it| quote(it)).collect::<Vec<_>>().join(" "));
+    let step = session.run(&format!("/swemill/micromamba {create} --prefix {prefix} {words} >&2\n/swemill/trim.sh {prefix}"))?;
+    drop(session);
+    if !step.succeeded {
+        bail!(
+            "cannot install the toolchain {}:\n{}\nCheck the network, the free space in {}, and `toolchain` in the recipe.",
+            packages.join(", "),
+            tail(&step.stderr, 10),
+            host.cache.root().display()
+        );
+    }
+    let (upper, inside) = (draft.join("upper"), Path::new(&prefix[1..]));
+    prune(&upper, &|path, _| path.starts_with(inside) || inside.starts_with(path))?;
+    let lock = String::from_utf8_lossy(&step.stdout).lines().filter(|line| line.contains('=')).map(str::to_owned).collect();
+    Ok(Toolchain { layer: seal(&upper, &host.cache.layers())?, lock })
+}

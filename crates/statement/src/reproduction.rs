@@ -1,0 +1,183 @@
+//! Puts together code that shows a failure and stands on its own, outside any test.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_syntax::{Excerpt, Language, example_excerpt, excerpt, lines};
+use swemill_task::{Blobs, Failure, Site, Tree};
+
+/// In bytes. Longer helpers are left out, and longer steps make no statement.
+const LONGEST: usize = 5000;
+/// A test with no body to quote is shown by the lines that lead up to its failure.
+const CONTEXT_LINES: usize = 12;
+
+pub struct Reproduction {
+    pub language: &'static str,
+    pub code: String,
+    pub steps: Vec<String>,
+    pub attributes: String,
+    pub ends_at_failure: bool,
+    /// Whether the code uses something that it does not define.
+    pub has_gaps: bool,
+}
+
+#[derive(Default)]
+struct Parts {
+    imports: Vec<String>,
+    helpers: Vec<String>,
+    inputs: Vec<String>,
+    resolved: BTreeSet<String>,
+    has_gaps: bool,
+}
+
+struct Source<'a> {
+    tree: &'a Tree,
+    blobs: &'a dyn Blobs,
+    language: &'static Language,
+    site: &'a Site,
+    failure: &'a Failure,
+}
+
+pub fn find(tree: &Tree, blobs: &dyn Blobs, site: &Site, failure: &Failure) -> Result<Option<Reproduction>> {
+    let text = tree.read(&site.path, blobs)?.unwrap_or_default();
+    let failing_lines: Vec<usize> = failure.frames.iter().filter(|(path, _)| *path == site.path).map(|it| it.1).collect();
+    let Some(language) = Language::of_path(&site.path) else { return Ok(prompt_only(failure)) };
+    let test = match site.example {
+        Some(line) => example_excerpt(language, &text, &site.names, line),
+        None => excerpt(language, &text, &site.names, &failing_lines).or_else(|| lines_before(&text, &failing_lines, site)),
+    };
+    let Some(test) = test.filter(|test| !test.steps.is_empty()) else { return Ok(prompt_only(failure)) };
+    let mut parts = Parts::default();
+    Source { tree, blobs, language, site, failure }.gather(&test, &mut parts)?;
+
+    let mut steps = test.steps.clone();
+    if let Some(class) = &test.class {
+        let is_fixture = |member: &&String| is_fixture(member);
+        let members: Vec<String> = test.members.iter().filter(|it| !is_fixture(it) || it.contains("autouse")).map(|it| indented(it)).collect();
+        let method = indented(&format!("def example(self):\n{}", indented(&[&parts.inputs[..], &steps].concat().join("\n"))));
+        parts.inputs.clear();
+        steps = vec![format!("{class}\n{}", [members, vec![method]].concat().join("\n\n"))];
+    }
+    let body = [parts.inputs, steps].concat().join("\n");
+    while parts.helpers.iter().map(String::len).sum::<usize>() + body.len() > LONGEST {
+        let Some(longest) = (0..parts.helpers.len()).max_by_key(|&index| parts.helpers[index].len()) else { return Ok(None) };
+        parts.helpers.remove(longest);
+        parts.has_gaps = true;
+    }
+    let used: BTreeSet<&[u8]> = parts.helpers.iter().chain([&body]).flat_map(|it| lines::words(it.as_bytes())).collect();
+    parts.imports.retain(|import| import != "import pytest" || used.contains(&b"pytest"[..]));
+    let blocks = [parts.imports.join("\n")].into_iter().chain(parts.helpers.iter().cloned()).chain([body.clone()]);
+    Ok(Some(Reproduction {
+        language: language.name,
+        code: blocks.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n"),
+        steps: test.steps,
+        attributes: test.attributes,
+        ends_at_failure: test.ends_at_failure,
+        has_gaps: parts.has_gaps,
+    }))
+}
+
+impl Source<'_> {
+    /// Adds what `code` needs. An input is a case's parameter, or a fixture that is written out.
+    fn gather(&self, code: &Excerpt, parts: &mut Parts) -> Result<()> {
+        let add = |to: &mut Vec<String>, item: &String| to.extend((!to.contains(item)).then(|| item.clone()));
+        code.imports.iter().for_each(|import| add(&mut parts.imports, import));
+        code.helpers.iter().filter(|it| !is_fixture(it)).for_each(|helper| add(&mut parts.helpers, helper));
+        let is_used = |name: &&String| code.steps.iter().any(|step| lines::words(step.as_bytes()).any(|word| word == name.as_bytes()));
+        for name in code.inputs.iter().filter(is_used) {
+            if !parts.resolved.insert(name.clone()) {
+                continue;
+            }
+            let value = self.failure.parameters.iter().find(|(parameter, _)| parameter == name).map(|it| &it.1);
+            match (self.fixture(name)?.filter(|it| value.is_none() || it.inputs.iter().any(|input| input == "request")), value) {
+                (Some(mut fixture), _) => {
+                    fixture.inputs.retain(|input| input != "request");
+                    self.gather(&fixture, parts)?;
+                    for step in &fixture.steps {
+                        let step = value.map_or(step.clone(), |value| step.replace("request.param", &as_code(value)));
+                        let result = step.strip_prefix("return ").or(step.strip_prefix("yield "));
+                        let is_docstring = step.starts_with("\"\"\"");
+                        match result {
+                            Some(result) => parts.inputs.extend((result != name).then(|| format!("{name} = {result}"))),
+                            None if !is_docstring => parts.inputs.push(step.clone()),
+                            None => {}
+                        }
+                        if result.is_some() {
+                            break;
+                        }
+                    }
+                }
+                (None, Some(value)) => {
+                    parts.has_gaps |= as_code(value).starts_with('<');
+                    parts.inputs.push(format!("{name} = {}", as_code(value)));
+                }
+                (None, None) => {
+                    parts.has_gaps = true;
+                    parts.inputs.push(format!("{} `{name}` comes from the test runner.", self.language.manifest.comment));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// pytest looks in the test's class, its file, and each `conftest.py` above it.
+    fn fixture(&self, name: &str) -> Result<Option<Excerpt>> {
+        let (path, name) = (&self.site.path, name.to_owned());
+        let class = &self.site.names[..self.site.names.len().saturating_sub(1)];
+        let folders = path.rmatch_indices('/').map(|(slash, _)| &path[..=slash]).chain([""]);
+        let shared = folders.map(|folder| (format!("{folder}conftest.py"), vec![name.clone()]));
+        let own = [(path.clone(), [class, std::slice::from_ref(&name)].concat()), (path.clone(), vec![name.clone()])];
+        for (path, names) in own.into_iter().chain(shared) {
+            let text = self.tree.read(&path, self.blobs)?.unwrap_or_default();
+            if let Some(found) = excerpt(self.language, &text, &names, &[]).filter(|it| it.attributes.contains("fixture")) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn is_fixture(definition: &str) -> bool {
+    definition.lines().next().is_some_and(|line| line.starts_with('@') && line.contains("fixture"))
+}
+
+/// A class or function by its name, and any other value as Python shows it, without its address.
+fn as_code(value: &str) -> String {
+    let class = value.strip_prefix("<class '").and_then(|rest| rest.strip_suffix("'>"));
+    let function = value.strip_prefix("<function ").and_then(|rest| rest.split(' ').next());
+    let mut pieces = class.or(function).unwrap_or(value).split(" at 0x");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |text, rest| text + rest.trim_start_matches(|c: char| c.is_ascii_hexdigit()))
+}
+
+fn indented(text: &str) -> String {
+    text.lines().map(|line| if line.is_empty() { String::new() } else { format!("    {line}") }).collect::<Vec<_>>().join("\n")
+}
+
+/// For a test that a macro writes: the paragraph in which it fails, or else the one that names it.
+fn lines_before(text: &[u8], failing_lines: &[usize], site: &Site) -> Option<Excerpt> {
+    let (text, name) = (String::from_utf8_lossy(text), site.names.last()?);
+    let all: Vec<&str> = text.lines().collect();
+    let names_test = |line: &&str| lines::words(line.as_bytes()).any(|word| word == name.as_bytes());
+    let (start, end) = match all.iter().position(names_test) {
+        Some(at) => {
+            let indent = |line: &str| line.len() - line.trim_start().len();
+            let inner = all[at + 1..].iter().take(CONTEXT_LINES).take_while(|line| indent(line) > indent(all[at])).count();
+            let closes = all.get(at + 1 + inner).is_some_and(|line| line.trim_start().starts_with([')', '}']) && inner > 0);
+            (at, at + 1 + inner + usize::from(closes))
+        }
+        None => {
+            let end = failing_lines.first().copied().filter(|line| *line <= all.len())?;
+            (end - all[..end].iter().rev().take(CONTEXT_LINES).take_while(|line| !line.trim().is_empty()).count(), end)
+        }
+    };
+    let steps = all[start..end].iter().map(|line| if names_test(line) { line.replacen(name.as_str(), "example", 1) } else { line.to_string() });
+    Some(Excerpt { steps: steps.collect(), ..Excerpt::default() })
+}
+
+/// An example in a text file fails with its own prompt in the message.
+fn prompt_only(failure: &Failure) -> Option<Reproduction> {
+    let (code, _) = failure.message.strip_prefix(">>> ")?.split_once("\nExpected:")?;
+    let (code, steps) = (code.to_owned(), vec![code.to_owned()]);
+    Some(Reproduction { language: "python", code, steps, attributes: String::new(), ends_at_failure: true, has_gaps: true })
+}

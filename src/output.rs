@@ -1,0 +1,46 @@
+//! Results go to standard output and notes to standard error.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write to standard output: {0}")]
+pub struct Closed(pub io::Error);
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// One result: a line of JSON for programs, or `text` for people.
+    pub fn print(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        let line = if self.json { serde_json::to_string(value)? } else { inert(&text()) };
+        Ok(writeln!(io::stdout(), "{line}").map_err(Closed)?)
+    }
+
+    /// Text for people that is no result of its own, such as a summary.
+    pub fn remark(self, text: &str) -> Result<()> {
+        if self.json {
+            note(text);
+            return Ok(());
+        }
+        self.print(&(), || text.to_owned())
+    }
+}
+
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", inert(text));
+}
+
+/// A repository's text must not drive the terminal.
+fn inert(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !"\n\t".contains(c), "\u{fffd}")
+}
+
+/// `1 task`, `2 tasks`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,57 @@
+//! Progress with a time estimate: a bar on a terminal, and otherwise a line now and then.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+
+use crate::output::note;
+
+const STEPS: u64 = 1000;
+const LINE_EVERY: Duration = Duration::from_secs(20);
+
+pub struct Progress {
+    bar: ProgressBar,
+    started: Instant,
+    /// The share that earlier commands did.
+    head_start: f64,
+    last_line: Option<Instant>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{bar:24} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
+        Self { bar: ProgressBar::new(STEPS).with_style(style), started: Instant::now(), head_start: 0.0, last_line: None }
+    }
+
+    /// Leaves a share of the work out of the estimate.
+    pub fn skip_to(&mut self, share: f64) {
+        self.head_start = share;
+    }
+
+    /// `share` is how much of the work is done, from 0 to 1.
+    pub fn update(&mut self, share: f64, text: &str) {
+        let rate = (share - self.head_start) / self.started.elapsed().as_secs_f64();
+        let line = match Duration::try_from_secs_f64((1.0 - share) / rate) {
+            Ok(left) if share < 1.0 => format!("{text}; about {} left", HumanDuration(left)),
+            _ => text.to_owned(),
+        };
+        if !self.bar.is_hidden() {
+            self.bar.set_position((share * STEPS as f64) as u64);
+            self.bar.set_message(line);
+        } else if share < 1.0 && self.last_line.is_none_or(|last| last.elapsed() > LINE_EVERY) {
+            self.last_line = Some(Instant::now());
+            note(&line);
+        }
+    }
+
+    /// Prints without tearing the bar.
+    pub fn above<T>(&self, print: impl FnOnce() -> T) -> T {
+        self.bar.suspend(print)
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
