@@ -19,13 +19,19 @@ pub struct Gates<'a> {
 impl<'a> Gates<'a> {
     pub fn new(host: &'a Result<Host>, workspace: &'a Workspace) -> Result<Self> {
         let environments = workspace.database.environments()?.into_iter();
-        Ok(Self { host, workspace, gates: environments.map(|it| (it.id.clone(), (it, OnceLock::new()))).collect() })
+        Ok(Self {
+            host,
+            workspace,
+            gates: environments.map(|it| (it.id.clone(), (it, OnceLock::new()))).collect(),
+        })
     }
 
     pub fn of(&self, task: &Task) -> Result<&Gate<'a>> {
         let host = self.host.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-        let (environment, gate) = self.gates.get(&task.environment).context("the task's environment is lost")?;
-        let gate = gate.get_or_init(|| Gate::new(Testbed::open(host, self.workspace, environment.clone())?));
+        let (environment, gate) =
+            self.gates.get(&task.environment).context("the task's environment is lost")?;
+        let gate = gate
+            .get_or_init(|| Gate::new(Testbed::open(host, self.workspace, environment.clone())?));
         gate.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 }

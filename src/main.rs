@@ -38,7 +38,10 @@ fn main() -> ExitCode {
         return INTERRUPTED.into();
     }
     // A reader such as `head` has seen enough.
-    if error.downcast_ref::<output::Closed>().is_some_and(|closed| closed.0.kind() == ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<output::Closed>()
+        .is_some_and(|closed| closed.0.kind() == ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     let message = format!("{error:#}");

@@ -19,7 +19,8 @@ pub fn parse(text: &str) -> Result<Vec<Prediction>, BadInput> {
     // Files that are joined keep their byte-order marks, each at the start of a line.
     let text = text.replace("\n\u{feff}", "\n");
     for value in serde_json::Deserializer::from_str(&text).into_iter() {
-        let value = value.map_err(|error| BadInput(format!("it is not JSON or JSON Lines: {error}")))?;
+        let value =
+            value.map_err(|error| BadInput(format!("it is not JSON or JSON Lines: {error}")))?;
         add(value, None, &mut predictions)?;
     }
     if predictions.is_empty() {
@@ -29,14 +30,23 @@ pub fn parse(text: &str) -> Result<Vec<Prediction>, BadInput> {
 }
 
 fn add(value: Value, key: Option<&str>, predictions: &mut Vec<Prediction>) -> Result<(), BadInput> {
-    let place = key.map_or_else(|| format!("prediction {}", predictions.len() + 1), |key| format!("the prediction under `{key}`"));
+    let place = key.map_or_else(
+        || format!("prediction {}", predictions.len() + 1),
+        |key| format!("the prediction under `{key}`"),
+    );
     match value {
-        Value::Array(attempts) => attempts.into_iter().try_for_each(|attempt| add(attempt, key, predictions)),
-        Value::Object(tasks) if key.is_none() && tasks.values().all(|it| it.is_object() || it.is_array()) => {
+        Value::Array(attempts) => {
+            attempts.into_iter().try_for_each(|attempt| add(attempt, key, predictions))
+        }
+        Value::Object(tasks)
+            if key.is_none() && tasks.values().all(|it| it.is_object() || it.is_array()) =>
+        {
             tasks.into_iter().try_for_each(|(id, attempts)| add(attempts, Some(&id), predictions))
         }
         Value::Object(fields) => {
-            predictions.push(prediction(fields, key).map_err(|fault| BadInput(format!("{place} {fault}")))?);
+            predictions.push(
+                prediction(fields, key).map_err(|fault| BadInput(format!("{place} {fault}")))?,
+            );
             Ok(())
         }
         _ => refuse!("{place} is not an object with `instance_id` and `model_patch`"),
@@ -45,12 +55,18 @@ fn add(value: Value, key: Option<&str>, predictions: &mut Vec<Prediction>) -> Re
 
 fn prediction(fields: Map<String, Value>, key: Option<&str>) -> Result<Prediction, BadInput> {
     let count = fields.len();
-    let mut fields: Map<_, _> = fields.into_iter().map(|(name, value)| (name.trim().to_lowercase(), value)).collect();
+    let mut fields: Map<_, _> =
+        fields.into_iter().map(|(name, value)| (name.trim().to_lowercase(), value)).collect();
     if fields.len() < count {
         refuse!("has two fields whose names differ only in case");
     }
-    let id = match (fields.get("instance_id").and_then(Value::as_str).map(str::trim), key.map(str::trim)) {
-        (Some(id), Some(key)) if !id.eq_ignore_ascii_case(key) => refuse!("has another `instance_id`, `{id}`"),
+    let id = match (
+        fields.get("instance_id").and_then(Value::as_str).map(str::trim),
+        key.map(str::trim),
+    ) {
+        (Some(id), Some(key)) if !id.eq_ignore_ascii_case(key) => {
+            refuse!("has another `instance_id`, `{id}`")
+        }
         (Some(id), _) | (None, Some(id)) => TaskId(id.to_lowercase()),
         (None, None) => refuse!("has no `instance_id`"),
     };
@@ -59,10 +75,16 @@ fn prediction(fields: Map<String, Value>, key: Option<&str>) -> Result<Predictio
         Some(Value::Null) => String::new(),
         Some(_) => refuse!("has a `model_patch` that is not text"),
         // Falling back on `patch` would give full marks for handing in the task itself.
-        None if fields.contains_key("fail_to_pass") => refuse!("is a task, with no `model_patch`. To grade the tasks' own patches, use --gold."),
+        None if fields.contains_key("fail_to_pass") => refuse!(
+            "is a task, with no `model_patch`. To grade the tasks' own patches, use --gold."
+        ),
         None => refuse!("has no `model_patch`"),
     };
-    Ok(Prediction { id, model: fields.get("model_name_or_path").and_then(Value::as_str).map(str::to_owned), patch })
+    Ok(Prediction {
+        id,
+        model: fields.get("model_name_or_path").and_then(Value::as_str).map(str::to_owned),
+        patch,
+    })
 }
 
 #[cfg(test)]
@@ -71,11 +93,20 @@ mod tests {
 
     #[test]
     fn the_three_layouts_read_alike() {
-        let (a, b) = (r#"{"instance_id":"a","model_patch":"x"}"#, r#"{"Instance_ID":" B ","model_patch":null}"#);
+        let (a, b) = (
+            r#"{"instance_id":"a","model_patch":"x"}"#,
+            r#"{"Instance_ID":" B ","model_patch":null}"#,
+        );
         let expected = parse(&format!("{a}\r\n\r\n\u{feff}{b}")).unwrap();
-        assert_eq!(expected[1], Prediction { id: TaskId("b".into()), model: None, patch: String::new() });
+        assert_eq!(
+            expected[1],
+            Prediction { id: TaskId("b".into()), model: None, patch: String::new() }
+        );
         assert_eq!(parse(&format!("[{a},\n{b}]")).unwrap(), expected);
-        assert_eq!(parse(&format!(r#"{{"a":[{{"model_patch":"x"}}],"b":{b}}}"#)).unwrap(), expected);
+        assert_eq!(
+            parse(&format!(r#"{{"a":[{{"model_patch":"x"}}],"b":{b}}}"#)).unwrap(),
+            expected
+        );
     }
 
     #[test]

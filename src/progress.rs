@@ -19,8 +19,14 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
-        Self { bar: ProgressBar::new(STEPS).with_style(style), started: Instant::now(), head_start: 0.0, last_line: None }
+        let style = ProgressStyle::with_template("{bar:24} {wide_msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        Self {
+            bar: ProgressBar::new(STEPS).with_style(style),
+            started: Instant::now(),
+            head_start: 0.0,
+            last_line: None,
+        }
     }
 
     /// Leaves a share of the work out of the estimate.

@@ -55,7 +55,11 @@ impl Tally {
             verdicts: self.verdicts.clone(),
             flagged: self.flagged,
             pass_at: rates(&self.all),
-            pass_at_by_model: self.by_model.iter().map(|(model, attempts)| (model.clone(), rates(attempts))).collect(),
+            pass_at_by_model: self
+                .by_model
+                .iter()
+                .map(|(model, attempts)| (model.clone(), rates(attempts)))
+                .collect(),
         }
     }
 }
@@ -64,25 +68,40 @@ impl Tally {
 fn pass_rates(attempts: &Attempts, absent: usize) -> BTreeMap<usize, f64> {
     let graded: Vec<_> = attempts.values().filter(|(count, _)| *count > 0).collect();
     let most = graded.iter().map(|(count, _)| *count).max().unwrap_or(usize::from(absent > 0));
-    let rate = |k: usize| graded.iter().fold(0.0, |sum, (n, c)| sum + pass_at(k.min(*n), *n, *c)) / (graded.len() + absent) as f64;
-    [1, 2, 3, 4, 5, 8, 10, 16, 32, 64, 100, most].into_iter().filter(|k| (1..=most).contains(k)).map(|k| (k, rate(k))).collect()
+    let rate = |k: usize| {
+        graded.iter().fold(0.0, |sum, (n, c)| sum + pass_at(k.min(*n), *n, *c))
+            / (graded.len() + absent) as f64
+    };
+    [1, 2, 3, 4, 5, 8, 10, 16, 32, 64, 100, most]
+        .into_iter()
+        .filter(|k| (1..=most).contains(k))
+        .map(|k| (k, rate(k)))
+        .collect()
 }
 
 /// The chance that `k` attempts, drawn from `n` of which `c` are right, hold a right one.
 fn pass_at(k: usize, n: usize, c: usize) -> f64 {
-    1.0 - (0..k).map(|drawn| (n - c).saturating_sub(drawn) as f64 / (n - drawn) as f64).product::<f64>()
+    1.0 - (0..k)
+        .map(|drawn| (n - c).saturating_sub(drawn) as f64 / (n - drawn) as f64)
+        .product::<f64>()
 }
 
 impl Summary {
     pub fn text(&self) -> String {
-        let verdicts: Vec<_> = self.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
+        let verdicts: Vec<_> =
+            self.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
         let rates = |rates: &BTreeMap<usize, f64>| {
-            rates.iter().map(|(k, rate)| format!("pass@{k} {:.1}%", 100.0 * rate)).collect::<Vec<_>>().join(", ")
+            rates
+                .iter()
+                .map(|(k, rate)| format!("pass@{k} {:.1}%", 100.0 * rate))
+                .collect::<Vec<_>>()
+                .join(", ")
         };
         let mut text = format!("\n{}: {}", counted(self.tasks, "task"), verdicts.join(", "));
         text.extend((self.flagged > 0).then(|| format!("; {} flagged", self.flagged)));
         text.extend((!self.pass_at.is_empty()).then(|| format!("\n{}", rates(&self.pass_at))));
-        for (model, own) in self.pass_at_by_model.iter().filter(|_| self.pass_at_by_model.len() > 1) {
+        for (model, own) in self.pass_at_by_model.iter().filter(|_| self.pass_at_by_model.len() > 1)
+        {
             let _ = write!(text, "\n  {model}: {}", rates(own));
         }
         text
@@ -96,7 +115,12 @@ mod tests {
     #[test]
     fn an_error_is_no_attempt_and_an_absent_task_is_a_miss() {
         let mut tally = Tally::default();
-        for (id, verdict) in [("a", Verdict::Resolved), ("a", Verdict::Unresolved), ("a", Verdict::Error), ("b", Verdict::Error)] {
+        for (id, verdict) in [
+            ("a", Verdict::Resolved),
+            ("a", Verdict::Unresolved),
+            ("a", Verdict::Error),
+            ("b", Verdict::Error),
+        ] {
             tally.add(&Grade::new(&TaskId(id.into()), verdict, None), None, true);
         }
         tally.add(&Grade::new(&TaskId("c".into()), Verdict::NoPrediction, None), None, false);

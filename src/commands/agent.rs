@@ -28,17 +28,22 @@ pub fn checkout(workspace: &Workspace, id: &str, folder: &Path, output: Output) 
 
     // What set-up left in the repository, such as a compiled extension. Links are not copied, and
     // nothing is written through one.
-    let (layer, start) = (workspace.layers().join(environment.layers.dependencies.as_str()), workspace.objects.load(&task.start)?);
+    let (layer, start) = (
+        workspace.layers().join(environment.layers.dependencies.as_str()),
+        workspace.objects.load(&task.start)?,
+    );
     for path in &environment.untracked {
         let (from, to) = (layer.join("testbed").join(path), folder.join(path));
-        let is_blocked = path.match_indices('/').any(|(slash, _)| start.contains(&path[..slash])) || start.contains(path);
+        let is_blocked = path.match_indices('/').any(|(slash, _)| start.contains(&path[..slash]))
+            || start.contains(path);
         if !is_blocked && from.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
             fs::create_dir_all(to.parent().unwrap_or(folder))?;
             fs::copy(from, &to)?;
             File::open(to)?.set_modified(UNIX_EPOCH + FILE_TIME)?;
         }
     }
-    let value = json!({ "instance_id": task.id, "path": folder.to_string_lossy(), "base_commit": commit });
+    let value =
+        json!({ "instance_id": task.id, "path": folder.to_string_lossy(), "base_commit": commit });
     output.print(&value, || format!("Wrote {} to {}", task.id, folder.display()))
 }
 

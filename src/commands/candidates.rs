@@ -21,7 +21,12 @@ struct Listed<'a> {
     replacement: &'a str,
 }
 
-pub fn select(selection: &Selection, tree: &Tree, blobs: &dyn Blobs, recipe: &Recipe) -> Result<Vec<Candidate>> {
+pub fn select(
+    selection: &Selection,
+    tree: &Tree,
+    blobs: &dyn Blobs,
+    recipe: &Recipe,
+) -> Result<Vec<Candidate>> {
     let mut candidates = propose(&selection.family, tree, blobs, recipe, selection.seed)?;
     candidates.truncate(selection.candidates.map_or(usize::MAX, usize::from));
     Ok(candidates)
@@ -29,14 +34,29 @@ pub fn select(selection: &Selection, tree: &Tree, blobs: &dyn Blobs, recipe: &Re
 
 pub fn list(options: &Candidates, output: Output) -> Result<()> {
     let (imported, recipe) = super::setup::read(&options.source)?;
-    let recipe = recipe.map_or_else(|| detect(&imported.tree).map(|mut recipes| recipes.remove(0)), Ok)?;
+    let recipe =
+        recipe.map_or_else(|| detect(&imported.tree).map(|mut recipes| recipes.remove(0)), Ok)?;
     let candidates = select(&options.selection, &imported.tree, &InMemory, &recipe)?;
     for Candidate { id, origin, range, replacement } in &candidates {
         let text = imported.tree.read(&origin.path, &InMemory)?.unwrap_or_default();
-        let (original, replacement) = (String::from_utf8_lossy(&text[range.clone()]), String::from_utf8_lossy(replacement));
-        let listed = Listed { id, origin, start: range.start, end: range.end, original: &original, replacement: &replacement };
+        let (original, replacement) =
+            (String::from_utf8_lossy(&text[range.clone()]), String::from_utf8_lossy(replacement));
+        let listed = Listed {
+            id,
+            origin,
+            start: range.start,
+            end: range.end,
+            original: &original,
+            replacement: &replacement,
+        };
         let Origin { path, line, entity, strategy, .. } = origin;
-        output.print(&listed, || format!("{path}:{line}  {entity}  {strategy}  `{}` -> `{}`", brief(&original), brief(&replacement)))?;
+        output.print(&listed, || {
+            format!(
+                "{path}:{line}  {entity}  {strategy}  `{}` -> `{}`",
+                brief(&original),
+                brief(&replacement)
+            )
+        })?;
     }
     note(&counted(candidates.len(), "candidate"));
     Ok(())

@@ -24,10 +24,18 @@ pub fn doctor(root: &Path, output: Output) -> Result<ExitCode> {
         Err(error) => checks.push(("bubblewrap", Err(error), None)),
         Ok(host) => {
             checks.push(("cache", Ok(host.cache.root().display().to_string()), None));
-            checks.push(("bubblewrap", Ok(format!("{} at {}", host.bubblewrap.version, host.bubblewrap.program.display())), None));
+            checks.push((
+                "bubblewrap",
+                Ok(format!("{} at {}", host.bubblewrap.version, host.bubblewrap.program.display())),
+                None,
+            ));
             let sandbox = host.try_sandbox(host.cache.scratch()?, None);
             let works = sandbox.is_ok();
-            checks.push(("sandbox", sandbox.map(|()| "starts, offline, with an overlay".into()), Some(namespace_advice())));
+            checks.push((
+                "sandbox",
+                sandbox.map(|()| "starts, offline, with an overlay".into()),
+                Some(namespace_advice()),
+            ));
             let workspace = Workspace::open(root).ok().filter(|_| works);
             let layers = |folder: Scratch, place: &Path| {
                 let found = host.try_sandbox(host.cache.scratch()?, Some(&folder));
@@ -35,25 +43,44 @@ pub fn doctor(root: &Path, output: Output) -> Result<ExitCode> {
             };
             let advice = "An overlay cannot write to this file system, which is so for NFS and for a container's own root. \
                           Put SWEMILL_CACHE and --workspace on a local disk or a volume.";
-            checks.extend(works.then(|| ("layers", host.cache.scratch().and_then(|it| layers(it, host.cache.root())), Some(advice.into()))));
-            checks.extend(workspace.map(|it| ("layers", it.scratch().and_then(|folder| layers(folder, it.root())), Some(advice.into()))));
+            checks.extend(works.then(|| {
+                (
+                    "layers",
+                    host.cache.scratch().and_then(|it| layers(it, host.cache.root())),
+                    Some(advice.into()),
+                )
+            }));
+            checks.extend(workspace.map(|it| {
+                (
+                    "layers",
+                    it.scratch().and_then(|folder| layers(folder, it.root())),
+                    Some(advice.into()),
+                )
+            }));
         }
     }
     let is_healthy = checks.iter().all(|(_, found, _)| found.is_ok());
     for (name, found, advice) in checks {
         let (ok, advice) = (found.is_ok(), advice.filter(|_| found.is_err()));
-        let detail = found.unwrap_or_else(|error| format!("{error:#}").lines().filter(|it| !it.contains("swemill doctor")).collect());
-        output.print(&json!({ "check": name, "ok": ok, "detail": detail, "advice": advice }), || {
-            let advice = advice.as_ref().map_or(String::new(), |advice| format!("\n\n{advice}"));
-            format!("{:<6} {name:<10} {detail}{advice}", if ok { "ok" } else { "FAILED" })
-        })?;
+        let detail = found.unwrap_or_else(|error| {
+            format!("{error:#}").lines().filter(|it| !it.contains("swemill doctor")).collect()
+        });
+        output.print(
+            &json!({ "check": name, "ok": ok, "detail": detail, "advice": advice }),
+            || {
+                let advice =
+                    advice.as_ref().map_or(String::new(), |advice| format!("\n\n{advice}"));
+                format!("{:<6} {name:<10} {detail}{advice}", if ok { "ok" } else { "FAILED" })
+            },
+        )?;
     }
     Ok(if is_healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn namespace_advice() -> String {
     let is_set = |(name, forbids, _): &&(&str, &str, &str)| {
-        fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/"))).is_ok_and(|value| value.trim() == *forbids)
+        fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/")))
+            .is_ok_and(|value| value.trim() == *forbids)
     };
     let cause = match SETTINGS.iter().find(is_set) {
         Some((name, forbids, allows)) => {
@@ -63,5 +90,7 @@ fn namespace_advice() -> String {
                  --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined\n"
             .to_owned(),
     };
-    format!("The sandbox needs user namespaces, and Linux 5.11 or later for overlays in them.\n{cause}\nswemill never runs a repository's code without a sandbox.")
+    format!(
+        "The sandbox needs user namespaces, and Linux 5.11 or later for overlays in them.\n{cause}\nswemill never runs a repository's code without a sandbox."
+    )
 }

@@ -38,28 +38,48 @@ struct Line<'a> {
 
 pub fn grade(workspace: &Workspace, options: &cli::Grade, output: Output) -> Result<ExitCode> {
     let ids = super::chosen(workspace, &options.tasks, false)?;
-    let predictions = options.file.as_deref().map(|file| read(workspace, file, &ids, !options.tasks.is_empty())).transpose()?;
+    let predictions = options
+        .file
+        .as_deref()
+        .map(|file| read(workspace, file, &ids, !options.tasks.is_empty()))
+        .transpose()?;
     let mut attempts: Vec<Attempt<'_>> = (predictions.iter().flatten())
-        .map(|it| Attempt { id: &it.id, model: it.model.as_deref(), submission: Some(Submission::Patch(&it.patch)) })
+        .map(|it| Attempt {
+            id: &it.id,
+            model: it.model.as_deref(),
+            submission: Some(Submission::Patch(&it.patch)),
+        })
         .collect();
     let predicted: BTreeSet<&TaskId> = attempts.iter().map(|attempt| attempt.id).collect();
-    let submission = options.gold.then_some(Submission::Gold).or(options.empty.then_some(Submission::Empty));
-    attempts.extend(ids.iter().filter(|id| !predicted.contains(id)).map(|id| Attempt { id, model: None, submission }));
+    let submission =
+        options.gold.then_some(Submission::Gold).or(options.empty.then_some(Submission::Empty));
+    attempts.extend(ids.iter().filter(|id| !predicted.contains(id)).map(|id| Attempt {
+        id,
+        model: None,
+        submission,
+    }));
 
     let host = Host::open(&note);
     let gates = Gates::new(&host, workspace)?;
-    let (mut tally, mut progress, mut done, mut counts) = (Tally::default(), Progress::new(), 0, HashMap::new());
+    let (mut tally, mut progress, mut done, mut counts) =
+        (Tally::default(), Progress::new(), 0, HashMap::new());
     let total = attempts.iter().filter(|attempt| attempt.submission.is_some()).count();
     pool::in_order(
         &attempts,
         options.jobs.count(),
         |attempt| grade_one(workspace, &gates, attempt, !options.no_cache),
         |Attempt { id, model, submission }, grade| {
-            let attempt = submission.map(|_| *counts.entry(*id).and_modify(|count| *count += 1).or_insert(1));
+            let attempt =
+                submission.map(|_| *counts.entry(*id).and_modify(|count| *count += 1).or_insert(1));
             tally.add(&grade, *model, submission.is_some());
             // People are told in the summary how many tasks had no prediction.
             if output.json || submission.is_some() {
-                progress.above(|| output.print(&Line { grade: &grade, model_name_or_path: *model, attempt }, || text(&grade)))?;
+                progress.above(|| {
+                    output
+                        .print(&Line { grade: &grade, model_name_or_path: *model, attempt }, || {
+                            text(&grade)
+                        })
+                })?;
             }
             done += usize::from(submission.is_some());
             progress.update(done as f64 / total as f64, &format!("Graded {done} of {total}"));
@@ -75,12 +95,19 @@ pub fn grade(workspace: &Workspace, options: &cli::Grade, output: Output) -> Res
     Ok(if tally.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn read(workspace: &Workspace, file: &Path, ids: &[TaskId], only_those: bool) -> Result<Vec<Prediction>> {
+fn read(
+    workspace: &Workspace,
+    file: &Path,
+    ids: &[TaskId],
+    only_those: bool,
+) -> Result<Vec<Prediction>> {
     let text = user_file::read(file, PREDICTIONS_BYTES)?;
-    let mut predictions = predictions::parse(&text).with_context(|| format!("cannot read predictions from {}", file.display()))?;
+    let mut predictions = predictions::parse(&text)
+        .with_context(|| format!("cannot read predictions from {}", file.display()))?;
     predictions.retain(|prediction| !only_those || ids.binary_search(&prediction.id).is_ok());
     let known = workspace.database.task_ids(true)?;
-    let unknown: BTreeSet<&TaskId> = predictions.iter().map(|it| &it.id).filter(|id| known.binary_search(id).is_err()).collect();
+    let unknown: BTreeSet<&TaskId> =
+        predictions.iter().map(|it| &it.id).filter(|id| known.binary_search(id).is_err()).collect();
     if let Some(first) = unknown.first() {
         refuse!(
             "{} names {} that the workspace does not have, such as `{first:.100}`. Check --workspace, or pick tasks with --task.",
@@ -91,8 +118,15 @@ fn read(workspace: &Workspace, file: &Path, ids: &[TaskId], only_those: bool) ->
     Ok(predictions)
 }
 
-fn grade_one(workspace: &Workspace, gates: &Gates<'_>, attempt: &Attempt<'_>, use_cache: bool) -> Result<Grade> {
-    let Some(submission) = attempt.submission else { return Ok(Grade::new(attempt.id, Verdict::NoPrediction, None)) };
+fn grade_one(
+    workspace: &Workspace,
+    gates: &Gates<'_>,
+    attempt: &Attempt<'_>,
+    use_cache: bool,
+) -> Result<Grade> {
+    let Some(submission) = attempt.submission else {
+        return Ok(Grade::new(attempt.id, Verdict::NoPrediction, None));
+    };
     let error = |detail| Ok(Grade::new(attempt.id, Verdict::Error, Some(detail)));
     let task = workspace.database.task(attempt.id)?;
     match (&task.set_aside, gates.of(&task)) {
@@ -104,8 +138,15 @@ fn grade_one(workspace: &Workspace, gates: &Gates<'_>, attempt: &Attempt<'_>, us
 
 fn text(grade: &Grade) -> String {
     let mut text = format!("{}  {}", grade.instance_id, grade.verdict);
-    text.extend(grade.detail.as_ref().map(|detail| format!("  {}", detail.replace('\n', "\n      "))));
-    text.extend(grade.flags.iter().map(|flag| format!("\n    flagged: {} {}", flag.kind, flag.path.as_deref().unwrap_or_default())));
-    text.extend((!grade.discarded.is_empty()).then(|| format!("\n    discarded edits to: {}", grade.discarded.join(", "))));
+    text.extend(
+        grade.detail.as_ref().map(|detail| format!("  {}", detail.replace('\n', "\n      "))),
+    );
+    text.extend(grade.flags.iter().map(|flag| {
+        format!("\n    flagged: {} {}", flag.kind, flag.path.as_deref().unwrap_or_default())
+    }));
+    text.extend(
+        (!grade.discarded.is_empty())
+            .then(|| format!("\n    discarded edits to: {}", grade.discarded.join(", "))),
+    );
     text
 }

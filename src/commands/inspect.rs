@@ -16,22 +16,32 @@ const SHOWN: usize = 10;
 
 pub fn list(workspace: &Workspace, with_set_aside: bool, output: Output) -> Result<()> {
     for id in workspace.database.task_ids(with_set_aside)? {
-        let Task { origin, fail_to_pass, labels, set_aside, confirmed, .. } = workspace.database.task(&id)?;
+        let Task { origin, fail_to_pass, labels, set_aside, confirmed, .. } =
+            workspace.database.task(&id)?;
         let Origin { family, strategy, path, line, entity, .. } = &origin;
         let row = json!({
             "instance_id": id, "family": family, "strategy": strategy, "path": path, "line": line, "entity": entity,
             "failing_tests": fail_to_pass.len(), "confirmed": confirmed, "labels": labels, "set_aside": set_aside,
         });
-        let remarks = labels.iter().map(|label| label.to_string()).chain(set_aside.as_ref().map(|_| "set aside".to_owned()));
+        let remarks = labels
+            .iter()
+            .map(|label| label.to_string())
+            .chain(set_aside.as_ref().map(|_| "set aside".to_owned()));
         let remarks: String = remarks.map(|remark| format!("  [{remark}]")).collect();
-        output.print(&row, || format!("{id}  {strategy:<24} {:>4} failing  {path}:{line}{remarks}", fail_to_pass.len()))?;
+        output.print(&row, || {
+            format!(
+                "{id}  {strategy:<24} {:>4} failing  {path}:{line}{remarks}",
+                fail_to_pass.len()
+            )
+        })?;
     }
     Ok(())
 }
 
 pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
     let (task, environments) = (super::task(workspace, id)?, workspace.database.environments()?);
-    let (row, log) = (Row::new(workspace, &environments, &task)?, workspace.log_file(task.id.as_str()));
+    let (row, log) =
+        (Row::new(workspace, &environments, &task)?, workspace.log_file(task.id.as_str()));
     let mut value = serde_json::to_value(&row)?;
     value["environment"] = json!(task.environment);
     value["evidence"] = json!(task.evidence);
@@ -61,9 +71,12 @@ pub fn status(workspace: &Workspace, output: Output) -> Result<()> {
     }
     for environment in &environments {
         let overview = Overview::new(workspace, environment)?;
-        output.print(&overview, || format!("{}\n{}\n", overview.text(), funnel_text(&overview.funnel)))?;
+        output.print(&overview, || {
+            format!("{}\n{}\n", overview.text(), funnel_text(&overview.funnel))
+        })?;
     }
-    let (all, in_use) = (workspace.database.task_ids(true)?.len(), workspace.database.task_ids(false)?.len());
+    let (all, in_use) =
+        (workspace.database.task_ids(true)?.len(), workspace.database.task_ids(false)?.len());
     output.remark(&format!("{} in use, {} set aside", counted(in_use, "task"), all - in_use))
 }
 
@@ -89,9 +102,14 @@ pub struct Overview<'a> {
 
 impl<'a> Overview<'a> {
     pub fn new(workspace: &Workspace, environment: &'a Environment) -> Result<Self> {
-        let Environment { id, repository, recipe, baseline, lock, clock, detected, .. } = environment;
+        let Environment { id, repository, recipe, baseline, lock, clock, detected, .. } =
+            environment;
         let mut funnel = Funnel::default();
-        workspace.database.decisions(id)?.into_values().for_each(|rejection| funnel.count(rejection));
+        workspace
+            .database
+            .decisions(id)?
+            .into_values()
+            .for_each(|rejection| funnel.count(rejection));
         let not_passing = baseline.tests.iter().filter(|(_, test)| test.outcome != Outcome::Passed);
         let unstable = baseline.left_out.iter().map(|(id, why)| (id, why.name()));
         Ok(Self {
@@ -99,11 +117,15 @@ impl<'a> Overview<'a> {
             environment: id.as_str(),
             commit: repository.commit.as_deref(),
             recipe,
-            recipe_file: detected.then(|| workspace.recipe_file(&repository.name).display().to_string()),
+            recipe_file: detected
+                .then(|| workspace.recipe_file(&repository.name).display().to_string()),
             lock,
             clock: *clock,
             passing: baseline.passing().map(|(id, _)| id).collect(),
-            left_out: not_passing.map(|(id, test)| (id, test.outcome.name())).chain(unstable).collect(),
+            left_out: not_passing
+                .map(|(id, test)| (id, test.outcome.name()))
+                .chain(unstable)
+                .collect(),
             broken: &baseline.broken,
             funnel,
             baseline,
@@ -111,11 +133,20 @@ impl<'a> Overview<'a> {
     }
 
     pub fn text(&self) -> String {
-        let mut text = format!("{} (environment {})\nBaseline: {}", self.repo, self.environment, baseline_text(self.baseline));
+        let mut text = format!(
+            "{} (environment {})\nBaseline: {}",
+            self.repo,
+            self.environment,
+            baseline_text(self.baseline)
+        );
         text.extend(self.recipe_file.as_ref().map(|file| format!("\nRecipe: {file}")));
-        let mut left_out: Vec<_> = self.left_out.iter().map(|(id, why)| format!("{why}: {id}")).collect();
+        let mut left_out: Vec<_> =
+            self.left_out.iter().map(|(id, why)| format!("{why}: {id}")).collect();
         left_out.sort_by_key(|line| line.starts_with("skipped"));
-        for (title, lines) in [("Left out", left_out), ("Does not load or build", self.broken.iter().cloned().collect())] {
+        for (title, lines) in [
+            ("Left out", left_out),
+            ("Does not load or build", self.broken.iter().cloned().collect()),
+        ] {
             text.extend((!lines.is_empty()).then(|| format!("\n{title}:{}", some_lines(lines))));
         }
         text
@@ -124,17 +155,34 @@ impl<'a> Overview<'a> {
 
 pub fn baseline_text(baseline: &Baseline) -> String {
     let passing = baseline.passing().count();
-    let others = [(baseline.tests.len() - passing, "not passing"), (baseline.left_out.len(), "unstable"), (baseline.broken.len(), "of its files or targets broken")];
-    let others: String = others.iter().filter(|it| it.0 > 0).map(|(count, what)| format!(", {count} {what}")).collect();
+    let others = [
+        (baseline.tests.len() - passing, "not passing"),
+        (baseline.left_out.len(), "unstable"),
+        (baseline.broken.len(), "of its files or targets broken"),
+    ];
+    let others: String = others
+        .iter()
+        .filter(|it| it.0 > 0)
+        .map(|(count, what)| format!(", {count} {what}"))
+        .collect();
     format!("{} in {:.1} s{others}", counted(passing, "stable passing test"), baseline.seconds)
 }
 
 pub fn funnel_text(funnel: &Funnel) -> String {
-    let rejected = funnel.rejected.iter().map(|(reason, count)| format!("{count:>7}   {reason:<15} {}\n", reason.meaning()));
-    format!("{:>7} candidates\n{}{:>7} tasks", funnel.candidates, rejected.collect::<String>(), funnel.tasks)
+    let rejected = funnel
+        .rejected
+        .iter()
+        .map(|(reason, count)| format!("{count:>7}   {reason:<15} {}\n", reason.meaning()));
+    format!(
+        "{:>7} candidates\n{}{:>7} tasks",
+        funnel.candidates,
+        rejected.collect::<String>(),
+        funnel.tasks
+    )
 }
 
 fn some_lines(lines: Vec<String>) -> String {
-    let more = (lines.len() > SHOWN).then(|| format!("and {} more, which --json lists", lines.len() - SHOWN));
+    let more = (lines.len() > SHOWN)
+        .then(|| format!("and {} more, which --json lists", lines.len() - SHOWN));
     lines.into_iter().take(SHOWN).chain(more).map(|line| format!("\n  {line}")).collect()
 }

@@ -36,7 +36,9 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         Command::Checkout { id, dir } => agent::checkout(&open()?, &id, &dir, output)?,
         Command::Shell { id, command } => return agent::shell(&open()?, &id, &command),
         Command::Grade(options) => return grade::grade(&open()?, &options, output),
-        Command::Verify { ids, jobs } => return verify::verify(&open()?, &ids, jobs.count(), output),
+        Command::Verify { ids, jobs } => {
+            return verify::verify(&open()?, &ids, jobs.count(), output);
+        }
         Command::Doctor => return doctor::doctor(root, output),
         Command::Export { format: Format::Jsonl, out } => {
             let workspace = open()?;
@@ -48,8 +50,14 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         }
         Command::Gc => {
             let freed = open()?.collect_garbage()?;
-            let (environments, layers) = (counted(freed.environments, "environment"), counted(freed.layers, "layer"));
-            output.print(&freed, || format!("Freed {} MiB: {environments}, {layers}, and unused logs and objects", freed.bytes / MIB))?;
+            let (environments, layers) =
+                (counted(freed.environments, "environment"), counted(freed.layers, "layer"));
+            output.print(&freed, || {
+                format!(
+                    "Freed {} MiB: {environments}, {layers}, and unused logs and objects",
+                    freed.bytes / MIB
+                )
+            })?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -61,13 +69,23 @@ fn task(workspace: &Workspace, id: &str) -> Result<Task> {
 
 /// The tasks that the user named, or else all.
 fn chosen(workspace: &Workspace, ids: &[String], with_set_aside: bool) -> Result<Vec<TaskId>> {
-    let named = ids.iter().map(|id| Ok(task(workspace, id)?.id)).collect::<Result<BTreeSet<_>>>()?;
-    let ids = if named.is_empty() { workspace.database.task_ids(with_set_aside)? } else { named.into_iter().collect() };
-    anyhow::ensure!(!ids.is_empty(), "the workspace has no tasks in use. Make some with `swemill run REPO`.");
+    let named =
+        ids.iter().map(|id| Ok(task(workspace, id)?.id)).collect::<Result<BTreeSet<_>>>()?;
+    let ids = if named.is_empty() {
+        workspace.database.task_ids(with_set_aside)?
+    } else {
+        named.into_iter().collect()
+    };
+    anyhow::ensure!(
+        !ids.is_empty(),
+        "the workspace has no tasks in use. Make some with `swemill run REPO`."
+    );
     Ok(ids)
 }
 
 /// Keeps the workspace's own `tasks.jsonl` up to date. Returns the number of tasks in it.
 fn refresh_tasks_file(workspace: &Workspace) -> Result<usize> {
-    write_atomically(&workspace.tasks_file(), &workspace.scratch()?, |out| write_jsonl(workspace, out))
+    write_atomically(&workspace.tasks_file(), &workspace.scratch()?, |out| {
+        write_jsonl(workspace, out)
+    })
 }

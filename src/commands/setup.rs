@@ -25,7 +25,8 @@ pub fn read(source: &Source) -> Result<(Imported, Option<Recipe>)> {
 }
 
 fn read_recipe(path: &Path) -> Result<Recipe> {
-    let recipe = Recipe::parse(&user_file::read(path, RECIPE_BYTES)?).and_then(|recipe| check_recipe(&recipe).map(|()| recipe));
+    let recipe = Recipe::parse(&user_file::read(path, RECIPE_BYTES)?)
+        .and_then(|recipe| check_recipe(&recipe).map(|()| recipe));
     recipe.with_context(|| format!("the recipe {} is not valid", path.display()))
 }
 

@@ -13,7 +13,12 @@ use crate::output::{Output, counted, note};
 use crate::pool;
 use crate::progress::Progress;
 
-pub fn verify(workspace: &Workspace, ids: &[String], jobs: usize, output: Output) -> Result<ExitCode> {
+pub fn verify(
+    workspace: &Workspace,
+    ids: &[String],
+    jobs: usize,
+    output: Output,
+) -> Result<ExitCode> {
     let (ids, host) = (super::chosen(workspace, ids, true)?, Host::open(&note));
     let gates = Gates::new(&host, workspace)?;
     let (mut progress, mut done, mut unsound, mut errors) = (Progress::new(), 0, 0, 0);
@@ -31,10 +36,23 @@ pub fn verify(workspace: &Workspace, ids: &[String], jobs: usize, output: Output
             if sound.is_some() {
                 workspace.database.set_aside(id, reason.as_deref())?;
             }
-            (done, unsound, errors) = (done + 1, unsound + usize::from(sound == Some(false)), errors + usize::from(sound.is_none()));
-            let text = || format!("{id}  {word}  {}", reason.as_deref().unwrap_or_default()).trim_end().to_owned();
-            progress.above(|| output.print(&json!({ "instance_id": id, "sound": sound, "reason": reason }), text))?;
-            progress.update(done as f64 / ids.len() as f64, &format!("Verified {done} of {}", ids.len()));
+            (done, unsound, errors) = (
+                done + 1,
+                unsound + usize::from(sound == Some(false)),
+                errors + usize::from(sound.is_none()),
+            );
+            let text = || {
+                format!("{id}  {word}  {}", reason.as_deref().unwrap_or_default())
+                    .trim_end()
+                    .to_owned()
+            };
+            progress.above(|| {
+                output.print(&json!({ "instance_id": id, "sound": sound, "reason": reason }), text)
+            })?;
+            progress.update(
+                done as f64 / ids.len() as f64,
+                &format!("Verified {done} of {}", ids.len()),
+            );
             Ok(ControlFlow::Continue(()))
         },
     );
@@ -42,6 +60,9 @@ pub fn verify(workspace: &Workspace, ids: &[String], jobs: usize, output: Output
     // Also after an interruption, what was set aside must leave the file.
     outcome.and(super::refresh_tasks_file(workspace))?;
     let sound = done - unsound - errors;
-    output.remark(&format!("\n{}: {sound} sound, {unsound} set aside, {errors} not checked", counted(done, "task")))?;
+    output.remark(&format!(
+        "\n{}: {sound} sound, {unsound} set aside, {errors} not checked",
+        counted(done, "task")
+    ))?;
     Ok(if sound == done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -24,8 +24,13 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Fail
     if let Some(limit) = first.report.stopped {
         return Ok(Err(failed(format!("`{command}` ran past its limit on {limit}"), first)));
     } else if passes(&first.report) == 0 {
-        let is_empty = first.report.tests.is_empty() && first.report.broken.keys().all(|it| *it == command);
-        let what = if is_empty { "ran no test, and swemill needs a suite that passes" } else { "passed no test" };
+        let is_empty =
+            first.report.tests.is_empty() && first.report.broken.keys().all(|it| *it == command);
+        let what = if is_empty {
+            "ran no test, and swemill needs a suite that passes"
+        } else {
+            "passed no test"
+        };
         return Ok(Err(failed(format!("`{command}` {what}"), first)));
     } else if let Some(tampering) = &first.report.tampering {
         return Ok(Err(failed(format!("`{command}` cannot be trusted: {tampering}"), first)));
@@ -34,27 +39,42 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Fail
     testbed.environment.baseline.seconds = first.seconds;
     testbed.environment.clock = probe_clock(testbed)?;
     let seconds = testbed.time_limit(5.0, 30.0);
-    let repeat = |testbed: &Testbed<'_>, conditions| testbed.run(&testbed.solved, Trial { warm: true, ..Trial::cold(conditions, seconds) });
+    let repeat = |testbed: &Testbed<'_>, conditions| {
+        testbed.run(&testbed.solved, Trial { warm: true, ..Trial::cold(conditions, seconds) })
+    };
     let mut second = repeat(testbed, Conditions::VARIED)?;
-    if testbed.environment.clock != Clock::TimeZone && (second.report.stopped.is_some() || 2 * passes(&second.report) < passes(&first.report)) {
+    if testbed.environment.clock != Clock::TimeZone
+        && (second.report.stopped.is_some() || 2 * passes(&second.report) < passes(&first.report))
+    {
         testbed.environment.clock = Clock::TimeZone;
         second = repeat(testbed, Conditions::VARIED)?;
     }
     let third = repeat(testbed, Conditions::THIRD)?;
     let mut runs = vec![first, second, third];
     if let Some(stopped) = runs.iter().position(|run| run.report.stopped.is_some()) {
-        return Ok(Err(failed(format!("`{command}` ended once and ran past a limit when repeated"), runs.remove(stopped))));
+        return Ok(Err(failed(
+            format!("`{command}` ended once and ran past a limit when repeated"),
+            runs.remove(stopped),
+        )));
     }
     testbed.environment.baseline = compare(&runs);
     if testbed.environment.baseline.passing().next().is_none() {
-        return Ok(Err(failed(format!("`{command}` passed no test in all three runs"), runs.remove(1))));
+        return Ok(Err(failed(
+            format!("`{command}` passed no test in all three runs"),
+            runs.remove(1),
+        )));
     }
     note("Checking that the tests notice a real edit and no other");
     controls(testbed, seconds)
 }
 
 fn failed(what: String, run: TestRun) -> Failed {
-    let reason = run.report.broken.values().next().map_or(run.log.clone(), |error| error.clone().into_bytes());
+    let reason = run
+        .report
+        .broken
+        .values()
+        .next()
+        .map_or(run.log.clone(), |error| error.clone().into_bytes());
     Failed::new(what, &reason, run.log)
 }
 
@@ -65,18 +85,24 @@ fn passes(report: &Report) -> usize {
 /// The first run is cold, and what it builds is kept for the others.
 fn first_run(testbed: &mut Testbed<'_>) -> Result<TestRun> {
     let (draft, recipe) = (testbed.workspace.scratch()?, &testbed.environment.recipe);
-    let trial = Trial { keep: Some(&draft), ..Trial::cold(Conditions::STANDARD, recipe.limits.seconds) };
+    let trial =
+        Trial { keep: Some(&draft), ..Trial::cold(Conditions::STANDARD, recipe.limits.seconds) };
     let run = testbed.run(&testbed.solved, trial)?;
     let (upper, ecosystem) = (draft.join("upper"), ecosystem::of(recipe)?);
     prune(&upper, &|path, is_folder| {
         let path = path.to_string_lossy();
         match is_folder {
-            true => "opt/swemill/".starts_with(&format!("{path}/")) || path.starts_with("testbed") || ecosystem.is_product(&format!("{path}/"), &testbed.layout),
+            true => {
+                "opt/swemill/".starts_with(&format!("{path}/"))
+                    || path.starts_with("testbed")
+                    || ecosystem.is_product(&format!("{path}/"), &testbed.layout)
+            }
             false => ecosystem.is_product(&path, &testbed.layout),
         }
     })?;
     // A folder that a test made must not be there for the next run.
-    let folders = walkdir::WalkDir::new(upper.join("testbed")).contents_first(true).into_iter().flatten();
+    let folders =
+        walkdir::WalkDir::new(upper.join("testbed")).contents_first(true).into_iter().flatten();
     folders.for_each(|entry| drop(std::fs::remove_dir(entry.path())));
     testbed.environment.layers.products = Some(seal(&upper, &testbed.workspace.layers())?);
     Ok(run)
@@ -87,12 +113,21 @@ fn probe_clock(testbed: &Testbed<'_>) -> Result<Clock> {
     if testbed.environment.layers.clock.is_none() {
         return Ok(Clock::TimeZone);
     }
-    let mut session = testbed.host.bubblewrap.start(&testbed.spec(true)?, testbed.workspace.scratch()?)?;
-    session.provide("probe.sh", ecosystem::of(&testbed.environment.recipe)?.clock_probe().as_bytes())?;
+    let mut session =
+        testbed.host.bubblewrap.start(&testbed.spec(true)?, testbed.workspace.scratch()?)?;
+    session.provide(
+        "probe.sh",
+        ecosystem::of(&testbed.environment.recipe)?.clock_probe().as_bytes(),
+    )?;
     let next_year = UNIX_EPOCH.elapsed()?.as_secs() + 365 * 24 * 3600;
     for clock in [Clock::ShiftedDate, Clock::Shifted] {
         let step = session.run(&format!("/swemill/probe.sh {}", clock_variables(clock)))?;
-        if step.succeeded && String::from_utf8_lossy(&step.stdout).trim().parse().is_ok_and(|time: u64| time > next_year) {
+        if step.succeeded
+            && String::from_utf8_lossy(&step.stdout)
+                .trim()
+                .parse()
+                .is_ok_and(|time: u64| time > next_year)
+        {
             return Ok(clock);
         }
     }
@@ -110,41 +145,66 @@ fn compare(runs: &[TestRun]) -> Baseline {
     for (id, test) in reports().flat_map(|report| &report.tests) {
         let outcomes: BTreeSet<_> = reports().map(|report| report.outcome(id)).collect();
         if outcomes.len() == 1 {
-            let test = BaselineTest { outcome: test.outcome, seconds: test.seconds, site: test.site.clone() };
+            let test = BaselineTest {
+                outcome: test.outcome,
+                seconds: test.seconds,
+                site: test.site.clone(),
+            };
             baseline.tests.entry(id.clone()).or_insert(test);
         } else {
-            baseline.leave_out(id.clone(), if outcomes.contains(&None) { Instability::IdVaries } else { Instability::OutcomeVaries });
+            baseline.leave_out(
+                id.clone(),
+                if outcomes.contains(&None) {
+                    Instability::IdVaries
+                } else {
+                    Instability::OutcomeVaries
+                },
+            );
         }
     }
     baseline
 }
 
 fn controls(testbed: &mut Testbed<'_>, seconds: u32) -> Result<Result<(), Failed>> {
-    let language = Language::named(&testbed.environment.recipe.language).context("the recipe's language has no grammar")?;
+    let language = Language::named(&testbed.environment.recipe.language)
+        .context("the recipe's language has no grammar")?;
     let comment = format!("{} This line changes nothing.\n", language.manifest.comment);
     let harmless = edited(testbed, language, |text| {
         // A byte-order mark, an interpreter and an encoding count only at the very top.
         let top = String::from_utf8_lossy(&text[..text.len().min(200)]);
-        let is_fixed = top.starts_with('\u{feff}') || top.starts_with("#!/") || top.contains("coding");
+        let is_fixed =
+            top.starts_with('\u{feff}') || top.starts_with("#!/") || top.contains("coding");
         if is_fixed { text.to_vec() } else { [comment.as_bytes(), text].concat() }
     })?;
     let trial = Trial { warm: true, ..Trial::cold(Conditions::STANDARD, seconds) };
     let (started, stable) = (Instant::now(), testbed.environment.baseline.passing().count());
     for repeat in 0..CONTROL_RUNS {
-        let conditions = Conditions { hash_seed: if repeat == 0 { 0 } else { 2 + repeat as u32 }, ..Conditions::STANDARD };
+        let conditions = Conditions {
+            hash_seed: if repeat == 0 { 0 } else { 2 + repeat as u32 },
+            ..Conditions::STANDARD
+        };
         let run = testbed.run(&harmless, Trial { conditions, ..trial })?;
         let baseline = &mut testbed.environment.baseline;
-        let lost: Vec<_> = baseline.passing().map(|(id, _)| id.clone()).filter(|id| !run.report.passed(id)).collect();
+        let lost: Vec<_> = baseline
+            .passing()
+            .map(|(id, _)| id.clone())
+            .filter(|id| !run.report.passed(id))
+            .collect();
         lost.into_iter().for_each(|id| baseline.leave_out(id, Instability::FailsControl));
         baseline.seconds = baseline.seconds.max(run.seconds);
         if run.report.stopped.is_some() || 2 * baseline.passing().count() < stable {
-            return Ok(Err(failed("the tests do not survive an edit that only adds comments".into(), run)));
+            return Ok(Err(failed(
+                "the tests do not survive an edit that only adds comments".into(),
+                run,
+            )));
         } else if started.elapsed() > CONTROL_TIME {
             break;
         }
     }
 
-    let poisoned = edited(testbed, language, |text| [text, b"\n", language.manifest.poison.as_bytes(), b"\n"].concat())?;
+    let poisoned = edited(testbed, language, |text| {
+        [text, b"\n", language.manifest.poison.as_bytes(), b"\n"].concat()
+    })?;
     let run = testbed.run(&poisoned, trial)?;
     if testbed.environment.baseline.passing().all(|(id, _)| run.report.passed(id)) {
         let what = "the tests still pass with every source file broken: they load another copy of the project, \
@@ -155,10 +215,15 @@ fn controls(testbed: &mut Testbed<'_>, seconds: u32) -> Result<Result<(), Failed
 }
 
 /// The solved tree with every source file edited.
-fn edited(testbed: &Testbed<'_>, language: &Language, edit: impl Fn(&[u8]) -> Vec<u8>) -> Result<Tree> {
+fn edited(
+    testbed: &Testbed<'_>,
+    language: &Language,
+    edit: impl Fn(&[u8]) -> Vec<u8>,
+) -> Result<Tree> {
     let mut tree = testbed.solved.clone();
     let is_own = |path: &&str| Language::of_path(path).is_some_and(|it| it.name == language.name);
-    for path in testbed.solved.paths().filter(is_own).filter(|path| testbed.layout.is_source(path)) {
+    for path in testbed.solved.paths().filter(is_own).filter(|path| testbed.layout.is_source(path))
+    {
         if let Some(text) = testbed.solved.read(path, &testbed.workspace.objects)? {
             tree.write(path, edit(&text));
         }

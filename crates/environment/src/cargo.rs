@@ -38,9 +38,16 @@ impl Ecosystem for Cargo {
         }
         Ok(vec![Recipe {
             language: self.language().into(),
-            toolchain: vec![format!("rust=1.{}", rust_version(tree)), "gcc".into(), "binutils".into()],
+            toolchain: vec![
+                format!("rust=1.{}", rust_version(tree)),
+                "gcc".into(),
+                "binutils".into(),
+            ],
             // A test target that does not compile is the baseline's to record.
-            install: vec!["cargo fetch".into(), "cargo build --workspace --tests --keep-going || cargo build --workspace".into()],
+            install: vec![
+                "cargo fetch".into(),
+                "cargo build --workspace --tests --keep-going || cargo build --workspace".into(),
+            ],
             build: Vec::new(),
             env: Default::default(),
             test: TestCommand { runner: "cargo".into(), command: "cargo test --workspace".into() },
@@ -52,7 +59,10 @@ impl Ecosystem for Cargo {
     fn license(&self, tree: &Tree) -> Option<String> {
         let manifest = toml_file(tree, "Cargo.toml");
         let places = [&["package", "license"][..], &["workspace", "package", "license"]];
-        places.iter().find_map(|keys| at(&manifest, keys)?.as_str()).map(|it| it.replace('/', " OR "))
+        places
+            .iter()
+            .find_map(|keys| at(&manifest, keys)?.as_str())
+            .map(|it| it.replace('/', " OR "))
     }
 
     fn variables(&self, installing: bool) -> Vec<(&'static str, &'static str)> {
@@ -74,13 +84,19 @@ impl Ecosystem for Cargo {
 
     fn after_install(&self, shell: &mut dyn Shell) -> Result<Result<Installed, Vec<u8>>> {
         let step = shell.run("cargo metadata --format-version 1")?;
-        let Ok(metadata) = serde_json::from_slice::<Metadata>(&step.stdout) else { return Ok(Err(step.stderr)) };
+        let Ok(metadata) = serde_json::from_slice::<Metadata>(&step.stdout) else {
+            return Ok(Err(step.stderr));
+        };
         let own = metadata.packages.iter().filter(|package| package.source.is_none());
-        let own: String = own.map(|package| format!(" --package {}", quote(&package.name))).collect();
+        let own: String =
+            own.map(|package| format!(" --package {}", quote(&package.name))).collect();
         let step = shell.run(&format!(
             "cargo clean{own}\ncargo clean --release{own}\nrm -rf \"$CARGO_TARGET_DIR\"/{{doc,package,*/incremental,*/examples}}\ncat Cargo.lock"
         ))?;
-        let installed = Installed { lock: String::from_utf8_lossy(&step.stdout).into_owned(), ..Installed::default() };
+        let installed = Installed {
+            lock: String::from_utf8_lossy(&step.stdout).into_owned(),
+            ..Installed::default()
+        };
         Ok(if step.succeeded { Ok(installed) } else { Err(step.stderr) })
     }
 
@@ -98,7 +114,8 @@ impl Ecosystem for Cargo {
 }
 
 fn rust_version(tree: &Tree) -> u32 {
-    let minor = |version: &str| version.trim().strip_prefix("1.")?.split('.').next()?.parse::<u32>().ok();
+    let minor =
+        |version: &str| version.trim().strip_prefix("1.")?.split('.').next()?.parse::<u32>().ok();
     let pinned = ["rust-toolchain.toml", "rust-toolchain"].iter().find_map(|name| {
         let file = toml_file(tree, name);
         let channel = at(&file, &["toolchain", "channel"]).and_then(|it| it.as_str());
@@ -114,19 +131,25 @@ fn rust_version(tree: &Tree) -> u32 {
 fn members(tree: &Tree) -> Result<BTreeSet<String>> {
     let root = toml_file(tree, "Cargo.toml");
     let globs = |key| {
-        let entries = at(&root, &["workspace", key]).and_then(|it| it.as_array()).into_iter().flatten();
-        let manifests = entries.filter_map(|it| it.as_str()).map(|it| format!("{}/Cargo.toml", it.trim_end_matches('/')));
+        let entries =
+            at(&root, &["workspace", key]).and_then(|it| it.as_array()).into_iter().flatten();
+        let manifests = entries
+            .filter_map(|it| it.as_str())
+            .map(|it| format!("{}/Cargo.toml", it.trim_end_matches('/')));
         glob_set(&manifests.collect::<Vec<_>>())
     };
     let (listed, excluded) = (globs("members")?, globs("exclude")?);
     let manifests = tree.paths().filter(|path| listed.is_match(path) && !excluded.is_match(path));
-    let mut folders: BTreeSet<String> = manifests.filter_map(|path| path.strip_suffix("Cargo.toml")).map(str::to_owned).collect();
+    let mut folders: BTreeSet<String> =
+        manifests.filter_map(|path| path.strip_suffix("Cargo.toml")).map(str::to_owned).collect();
     folders.extend(root.get("package").map(|_| String::new()));
     // A dependency with a path inside the workspace is a member without being listed.
     for table in [&["dependencies"][..], &["workspace", "dependencies"]] {
-        let dependencies = at(&root, table).and_then(|it| it.as_table()).into_iter().flat_map(|it| it.values());
+        let dependencies =
+            at(&root, table).and_then(|it| it.as_table()).into_iter().flat_map(|it| it.values());
         let local = dependencies.filter_map(|it| it.get("path")?.as_str());
-        let local = local.map(|path| format!("{}/", path.trim_start_matches("./").trim_end_matches('/')));
+        let local =
+            local.map(|path| format!("{}/", path.trim_start_matches("./").trim_end_matches('/')));
         folders.extend(local.filter(|folder| tree.contains(&format!("{folder}Cargo.toml"))));
     }
     Ok(folders)
@@ -136,21 +159,38 @@ fn paths(tree: &Tree) -> Result<Paths> {
     let (mut source, mut tests) = (BTreeSet::new(), BTreeSet::new());
     for folder in members(tree)? {
         let manifest = toml_file(tree, &format!("{folder}Cargo.toml"));
-        let path_of = |target: &toml::Value| Some(format!("{folder}{}", target.get("path")?.as_str()?.trim_start_matches("./")));
+        let path_of = |target: &toml::Value| {
+            Some(format!("{folder}{}", target.get("path")?.as_str()?.trim_start_matches("./")))
+        };
         let targets = |kind| manifest.get(kind).and_then(|it| it.as_array()).into_iter().flatten();
         source.insert(format!("{}src", globset::escape(&folder)));
         for root in manifest.get("lib").into_iter().chain(targets("bin")).filter_map(path_of) {
-            source.insert(globset::escape(root.rsplit_once('/').filter(|it| it.0.len() >= folder.len()).map_or(&root, |it| it.0)));
+            source.insert(globset::escape(
+                root.rsplit_once('/')
+                    .filter(|it| it.0.len() >= folder.len())
+                    .map_or(&root, |it| it.0),
+            ));
         }
-        tests.extend(["tests", "benches", "examples"].map(|name| format!("{}{name}", globset::escape(&folder))));
+        tests.extend(
+            ["tests", "benches", "examples"]
+                .map(|name| format!("{}{name}", globset::escape(&folder))),
+        );
         let named = ["test", "bench", "example"].into_iter().flat_map(targets).filter_map(path_of);
-        let is_covered = |path: &str| ["tests/", "benches/", "examples/"].iter().any(|it| path[folder.len()..].starts_with(it));
+        let is_covered = |path: &str| {
+            ["tests/", "benches/", "examples/"]
+                .iter()
+                .any(|it| path[folder.len()..].starts_with(it))
+        };
         tests.extend(named.filter(|path| !is_covered(path)).map(|path| globset::escape(&path)));
     }
-    let mut paths = Paths { source: source.into_iter().collect(), tests: tests.into_iter().collect() };
+    let mut paths =
+        Paths { source: source.into_iter().collect(), tests: tests.into_iter().collect() };
     let layout = Layout::new(&paths)?;
-    let files: Vec<&str> = tree.paths().filter(|path| path.ends_with(".rs") && layout.is_source(path)).collect();
-    paths.tests.extend(test_only_files(&files, tree, &InMemory)?.iter().map(|path| globset::escape(path)));
+    let files: Vec<&str> =
+        tree.paths().filter(|path| path.ends_with(".rs") && layout.is_source(path)).collect();
+    paths
+        .tests
+        .extend(test_only_files(&files, tree, &InMemory)?.iter().map(|path| globset::escape(path)));
     Ok(paths)
 }
 
@@ -162,7 +202,10 @@ mod tests {
     fn workspace_members_are_source_and_their_test_modules_are_not() {
         let mut tree = Tree::default();
         for (path, text) in [
-            ("Cargo.toml", "\u{feff}[workspace]\r\nmembers = ['crates/*']\r\nexclude = ['crates/old']\r\n"),
+            (
+                "Cargo.toml",
+                "\u{feff}[workspace]\r\nmembers = ['crates/*']\r\nexclude = ['crates/old']\r\n",
+            ),
             ("rust-toolchain", "1.80.1\n"),
             ("crates/a/Cargo.toml", "[package]\nname = 'a'\n"),
             ("crates/a/src/lib.rs", "mod latest;\n#[cfg(test)]\nmod checks;\n"),

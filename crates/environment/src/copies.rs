@@ -17,8 +17,14 @@ use crate::Testbed;
 
 pub fn project(environment: &Environment, tree: &Tree, blobs: &dyn Blobs) -> Result<Project> {
     let layout = Layout::new(&environment.recipe.paths)?;
-    let sources = tree.paths().filter(|path| layout.is_source(path) && Language::of_path(path).is_some());
-    Project::new(environment.repository.name.rsplit('/').next().unwrap_or_default(), sources, tree, blobs)
+    let sources =
+        tree.paths().filter(|path| layout.is_source(path) && Language::of_path(path).is_some());
+    Project::new(
+        environment.repository.name.rsplit('/').next().unwrap_or_default(),
+        sources,
+        tree,
+        blobs,
+    )
 }
 
 /// The files in the agent's layers that could hold the answer to some task.
@@ -29,11 +35,17 @@ pub fn in_layers(testbed: &Testbed<'_>) -> Result<Vec<LayerCopy>> {
     for id in [&layers.toolchain, &layers.dependencies] {
         let root = testbed.layer(id);
         for (copy, _) in project.copies(&root, &[], false) {
-            found.push(LayerCopy { layer: id.clone(), path: copy.strip_prefix(&root)?.to_string_lossy().into_owned() });
+            found.push(LayerCopy {
+                layer: id.clone(),
+                path: copy.strip_prefix(&root)?.to_string_lossy().into_owned(),
+            });
         }
     }
     // What set-up generated can quote the source in any format.
-    found.extend(untracked.iter().map(|path| LayerCopy { layer: layers.dependencies.clone(), path: format!("testbed/{path}") }));
+    found.extend(untracked.iter().map(|path| LayerCopy {
+        layer: layers.dependencies.clone(),
+        path: format!("testbed/{path}"),
+    }));
     Ok(found)
 }
 
@@ -49,7 +61,12 @@ pub fn masks(project: &Project) -> BTreeSet<String> {
             false => masks.extend([folder.join("__pycache__"), copy]),
         }
     }
-    masks.iter().filter(|path| path.exists()).filter_map(|path| path.to_str()).map(str::to_owned).collect()
+    masks
+        .iter()
+        .filter(|path| path.exists())
+        .filter_map(|path| path.to_str())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Turns what was installed of the project into links to `/testbed`, so that the edited code is
@@ -57,18 +74,28 @@ pub fn masks(project: &Project) -> BTreeSet<String> {
 pub fn link_installed(project: &Project, tree: &Tree, layer: &Path) -> Result<()> {
     let mut installed: BTreeSet<(PathBuf, PathBuf)> = BTreeSet::new();
     for (copy, original) in project.copies(layer, &[], true) {
-        let Some(site) = copy.ancestors().find(|folder| folder.ends_with("site-packages")) else { continue };
+        let Some(site) = copy.ancestors().find(|folder| folder.ends_with("site-packages")) else {
+            continue;
+        };
         let inside = copy.strip_prefix(site)?;
-        let root = original.filter(|it| it.ends_with(inside)).and_then(|it| it.ancestors().nth(inside.components().count()));
-        installed.extend(root.zip(inside.iter().next()).map(|(root, top)| (site.join(top), root.join(top))));
+        let root = original
+            .filter(|it| it.ends_with(inside))
+            .and_then(|it| it.ancestors().nth(inside.components().count()));
+        installed.extend(
+            root.zip(inside.iter().next()).map(|(root, top)| (site.join(top), root.join(top))),
+        );
     }
     for (package, original) in installed {
-        let files = WalkDir::new(&package).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        let files = WalkDir::new(&package)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
         let files = files.map(|entry| {
             let inside = entry.path().components().skip(package.components().count());
             (original.components().chain(inside).collect::<PathBuf>(), entry.into_path())
         });
-        let (compiled, files): (Vec<_>, Vec<_>) = files.partition(|(_, path)| path.extension().is_some_and(|it| it == "pyc"));
+        let (compiled, files): (Vec<_>, Vec<_>) =
+            files.partition(|(_, path)| path.extension().is_some_and(|it| it == "pyc"));
         compiled.iter().try_for_each(|(_, path)| fs::remove_file(path))?;
         let is_own = |original: &Path| original.to_str().is_some_and(|path| tree.contains(path));
         // Linked as a whole, a package also gets the files that a patch adds.
@@ -82,7 +109,13 @@ pub fn link_installed(project: &Project, tree: &Tree, layer: &Path) -> Result<()
         }
         let cache = package.with_file_name("__pycache__");
         let stem = format!("{}.", package.file_stem().unwrap_or_default().display());
-        for entry in WalkDir::new(cache).follow_root_links(false).min_depth(1).max_depth(1).into_iter().flatten() {
+        for entry in WalkDir::new(cache)
+            .follow_root_links(false)
+            .min_depth(1)
+            .max_depth(1)
+            .into_iter()
+            .flatten()
+        {
             if entry.file_name().to_string_lossy().starts_with(&stem) {
                 remove_tree(entry.path())?;
             }

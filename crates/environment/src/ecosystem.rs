@@ -48,7 +48,11 @@ pub struct Installed {
 pub fn of(recipe: &Recipe) -> Result<&'static dyn Ecosystem, BadInput> {
     ECOSYSTEMS.iter().copied().find(|it| it.language() == recipe.language).ok_or_else(|| {
         let names: Vec<_> = ECOSYSTEMS.iter().map(|it| it.language()).collect();
-        BadInput(format!("language is `{}`, and must be one of: {}", recipe.language, names.join(", ")))
+        BadInput(format!(
+            "language is `{}`, and must be one of: {}",
+            recipe.language,
+            names.join(", ")
+        ))
     })
 }
 
@@ -74,10 +78,17 @@ pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
     }
     // In a repository of two languages, the one with more source goes first.
     found.sort_by_cached_key(|recipe| {
-        let (layout, language) = (Layout::new(&recipe.paths).ok(), swemill_syntax::Language::named(&recipe.language));
-        let is_own = |path: &str| language.is_some_and(|it| path.ends_with(&format!(".{}", it.manifest.extension)));
-        let sources = tree.files().filter(|(path, _)| is_own(path) && layout.as_ref().is_some_and(|it| it.is_source(path)));
-        std::cmp::Reverse(sources.filter_map(|(_, file)| file.unsaved.as_ref()).map(|it| it.len()).sum::<usize>())
+        let (layout, language) =
+            (Layout::new(&recipe.paths).ok(), swemill_syntax::Language::named(&recipe.language));
+        let is_own = |path: &str| {
+            language.is_some_and(|it| path.ends_with(&format!(".{}", it.manifest.extension)))
+        };
+        let sources = tree.files().filter(|(path, _)| {
+            is_own(path) && layout.as_ref().is_some_and(|it| it.is_source(path))
+        });
+        std::cmp::Reverse(
+            sources.filter_map(|(_, file)| file.unsaved.as_ref()).map(|it| it.len()).sum::<usize>(),
+        )
     });
     Ok(found)
 }
@@ -85,9 +96,13 @@ pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
 /// All the variables of a sandbox for `recipe`.
 pub fn variables(recipe: &Recipe, installing: bool) -> Result<BTreeMap<String, String>> {
     let path = format!("/opt/swemill/env/bin:{TOOLCHAIN}/bin:/usr/bin:/bin");
-    let common = [("PATH", &*path), ("HOME", "/root"), ("USER", "root"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];
+    let common =
+        [("PATH", &*path), ("HOME", "/root"), ("USER", "root"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];
     let fixed = common.into_iter().chain(of(recipe)?.variables(installing));
-    Ok(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(recipe.env.clone()).collect())
+    Ok(fixed
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .chain(recipe.env.clone())
+        .collect())
 }
 
 /// A file of a tree that is held in memory; empty if there is none.

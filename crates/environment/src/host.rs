@@ -25,8 +25,10 @@ pub struct Host {
 impl Host {
     pub fn open(note: Note<'_>) -> Result<Self> {
         let cache = Cache::open()?;
-        let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-        let mut on_path = folders.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join("bwrap"));
+        let folders: Vec<PathBuf> =
+            env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+        let mut on_path =
+            folders.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join("bwrap"));
         let bubblewrap = match on_path.find_map(|program| Bubblewrap::at(&program)) {
             Some(bubblewrap) => bubblewrap,
             None => own_bubblewrap(&cache, note)?,
@@ -54,16 +56,28 @@ fn own_bubblewrap(cache: &Cache, note: Note<'_>) -> Result<Bubblewrap> {
         note("Installing bubblewrap from conda-forge");
         let scratch = cache.scratch()?;
         let mut command = Command::new(micromamba::program(cache)?);
-        command.args(micromamba::CREATE).arg("--prefix").arg(scratch.join("prefix")).arg(BUBBLEWRAP);
+        command
+            .args(micromamba::CREATE)
+            .arg("--prefix")
+            .arg(scratch.join("prefix"))
+            .arg(BUBBLEWRAP);
         // micromamba keeps a list of its prefixes in the home folder.
-        let output = command.env("HOME", &*scratch).env("MAMBA_ROOT_PREFIX", scratch.join("root")).env_remove("XDG_CACHE_HOME").output()?;
+        let output = command
+            .env("HOME", &*scratch)
+            .env("MAMBA_ROOT_PREFIX", scratch.join("root"))
+            .env_remove("XDG_CACHE_HOME")
+            .output()?;
         check_interrupt()?;
         if !output.status.success() {
             let reason = tail(&output.stderr, 8);
-            bail!("cannot install bubblewrap:\n{reason}\nCheck the network, or put bwrap 0.11 or later on PATH.");
+            bail!(
+                "cannot install bubblewrap:\n{reason}\nCheck the network, or put bwrap 0.11 or later on PATH."
+            );
         }
         remove_tree(&prefix)?;
         fs::rename(scratch.join("prefix"), &prefix)?;
     }
-    cached().with_context(|| format!("{}/bin/bwrap does not run. Put bwrap 0.11 or later on PATH.", prefix.display()))
+    cached().with_context(|| {
+        format!("{}/bin/bwrap does not run. Put bwrap 0.11 or later on PATH.", prefix.display())
+    })
 }

@@ -35,31 +35,49 @@ pub fn install(
     }
     let Limits { memory_mb, disk_mb, .. } = recipe.limits;
     let spec = Spec {
-        layers: vec![host.cache.layers().join(environment.layers.toolchain.as_str()), source.to_owned()],
+        layers: vec![
+            host.cache.layers().join(environment.layers.toolchain.as_str()),
+            source.to_owned(),
+        ],
         masks: crate::testbed::masks(host, workspace, environment),
         env: ecosystem::variables(recipe, true)?,
         network: true,
         keep: Some(draft.to_owned()),
-        limits: Limits { memory_mb: memory_mb.saturating_mul(4), disk_mb: disk_mb.saturating_mul(4), ..recipe.limits },
+        limits: Limits {
+            memory_mb: memory_mb.saturating_mul(4),
+            disk_mb: disk_mb.saturating_mul(4),
+            ..recipe.limits
+        },
     };
     let (ecosystem, mut log) = (ecosystem::of(recipe)?, Vec::new());
     let mut session = host.bubblewrap.start(&spec, workspace.scratch()?)?;
     session.provide("lock", environment.lock.dependencies.as_bytes())?;
     let commands = recipe.install.iter().map(|command| (format!("`{command}`"), command.as_str()));
-    for (name, script) in [("preparing the toolchain".to_owned(), ecosystem.before_install())].into_iter().chain(commands) {
+    for (name, script) in [("preparing the toolchain".to_owned(), ecosystem.before_install())]
+        .into_iter()
+        .chain(commands)
+    {
         if name.starts_with('`') {
             note(&format!("Running {}", tail(name.as_bytes(), 1)));
         }
         let step = session.run(&format!("exec 2>&1\n{script}"))?;
         log.extend(format!("== {name}\n").bytes().chain(step.stdout.iter().copied()));
         if !step.succeeded {
-            let how = step.stopped.map_or("failed".to_owned(), |limit| format!("ran past its limit on {limit}"));
+            let how = step
+                .stopped
+                .map_or("failed".to_owned(), |limit| format!("ran past its limit on {limit}"));
             return Ok(Err(Failed::new(format!("{name} {how}"), &step.stdout, log)));
         }
     }
     let installed = match ecosystem.after_install(&mut session)? {
         Ok(installed) => installed,
-        Err(output) => return Ok(Err(Failed::new("listing what was installed failed".into(), &output, [log, output.clone()].concat()))),
+        Err(output) => {
+            return Ok(Err(Failed::new(
+                "listing what was installed failed".into(),
+                &output,
+                [log, output.clone()].concat(),
+            )));
+        }
     };
     drop(session);
 
@@ -85,7 +103,8 @@ fn is_kept(path: &Path, is_folder: bool, tree: &Tree) -> bool {
         Some((_, inside)) if tree.contains(inside) || tree.below(inside).next().is_some() => true,
         Some((_, inside)) => {
             let inside = if is_folder { format!("{inside}/") } else { inside.to_owned() };
-            ![".git/", "build/", "dist/", "target/"].contains(&&*inside) && !is_derived(&inside, |other| tree.contains(other))
+            ![".git/", "build/", "dist/", "target/"].contains(&&*inside)
+                && !is_derived(&inside, |other| tree.contains(other))
         }
     }
 }
@@ -94,14 +113,23 @@ fn is_kept(path: &Path, is_folder: bool, tree: &Tree) -> bool {
 /// `git status` starts clean. Returns the paths that stay behind.
 fn fold(folder: &Path, tree: &mut Tree) -> Result<Vec<String>> {
     let mut untracked = BTreeSet::new();
-    for entry in WalkDir::new(folder).min_depth(1).contents_first(true).into_iter().flatten().collect::<Vec<_>>() {
-        let (path, meta) = (entry.path().strip_prefix(folder)?.to_string_lossy().into_owned(), entry.metadata()?);
-        let is_source = (Language::of_path(&path).is_some() || path.ends_with("Cargo.lock")) && meta.len() <= SOURCE_BYTES;
+    for entry in WalkDir::new(folder)
+        .min_depth(1)
+        .contents_first(true)
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+    {
+        let (path, meta) =
+            (entry.path().strip_prefix(folder)?.to_string_lossy().into_owned(), entry.metadata()?);
+        let is_source = (Language::of_path(&path).is_some() || path.ends_with("Cargo.lock"))
+            && meta.len() <= SOURCE_BYTES;
         if meta.file_type().is_char_device() {
             let below: Vec<String> = tree.below(&path).map(str::to_owned).collect();
             below.iter().chain([&path]).for_each(|path| tree.remove(path));
         } else if meta.is_file() && (is_source || tree.contains(&path) && meta.len() <= 256 * MIB) {
-            let mode = if meta.permissions().mode() & 0o100 != 0 { Mode::Executable } else { Mode::Plain };
+            let mode =
+                if meta.permissions().mode() & 0o100 != 0 { Mode::Executable } else { Mode::Plain };
             tree.insert(&path, File::new(mode, fs::read(entry.path())?));
         } else if meta.is_dir() {
             let _ = fs::remove_dir(entry.path());

@@ -41,9 +41,14 @@ pub fn set_up<'a>(
     let mut earlier = workspace.database.environments()?;
     earlier.retain(|it| it.source == source && it.repository.name == *name);
     earlier.reverse();
-    let offer = |recipe: &Recipe| if is_detected { offer_recipe(workspace, name, recipe, &recipes, note) } else { Ok(()) };
+    let offer = |recipe: &Recipe| {
+        if is_detected { offer_recipe(workspace, name, recipe, &recipes, note) } else { Ok(()) }
+    };
 
-    if let Some(environment) = earlier.iter().find(|it| recipes.contains(&it.recipe) && it.base.fingerprint == host.fingerprint) {
+    if let Some(environment) = earlier
+        .iter()
+        .find(|it| recipes.contains(&it.recipe) && it.base.fingerprint == host.fingerprint)
+    {
         // The cache is not part of the workspace, and the lock gives the same layer again.
         if missing_layer(host, workspace, environment).is_some() {
             toolchain::provide(host, TOOLCHAIN, &environment.lock.toolchain, note)?;
@@ -57,7 +62,9 @@ pub fn set_up<'a>(
 
     let mut failures = Vec::new();
     for recipe in &recipes {
-        let same_packages = earlier.iter().find(|it| it.recipe.toolchain == recipe.toolchain && it.recipe.install == recipe.install);
+        let same_packages = earlier.iter().find(|it| {
+            it.recipe.toolchain == recipe.toolchain && it.recipe.install == recipe.install
+        });
         let mut repository = imported.repository.clone();
         repository.license = ecosystem::of(recipe)?.license(&imported.tree);
         let draft = Environment {
@@ -84,7 +91,11 @@ pub fn set_up<'a>(
             }
             // A full disk is not the recipe's fault, and must not decide which one is used.
             Err(failed) if failed.last_lines.contains("No space left on device") => {
-                bail!("no space is left for {}: {}. Free some and repeat the command.", workspace.root().display(), failed.what)
+                bail!(
+                    "no space is left for {}: {}. Free some and repeat the command.",
+                    workspace.root().display(),
+                    failed.what
+                )
             }
             Err(failed) => failures.push(failed),
         }
@@ -92,7 +103,10 @@ pub fn set_up<'a>(
 
     offer(&recipes[0])?;
     let logs: Vec<&[u8]> = failures.iter().map(|failed| &failed.log[..]).collect();
-    let log = workspace.write_log(&format!("setup-{}", name.replace('/', "__")), &logs.join(&b"\n==== The next recipe\n"[..]))?;
+    let log = workspace.write_log(
+        &format!("setup-{}", name.replace('/', "__")),
+        &logs.join(&b"\n==== The next recipe\n"[..]),
+    )?;
     let advice = match is_detected {
         true => format!("Edit {} and pass it with --recipe", workspace.recipe_file(name).display()),
         false => "Edit the recipe and repeat the command".to_owned(),
@@ -114,7 +128,12 @@ fn build<'a>(
     note: Note<'_>,
 ) -> Result<Result<Testbed<'a>, Failed>> {
     let (recipe, lock) = (&environment.recipe, &environment.lock.toolchain);
-    let toolchain = toolchain::provide(host, TOOLCHAIN, if lock.is_empty() { &recipe.toolchain } else { lock }, note)?;
+    let toolchain = toolchain::provide(
+        host,
+        TOOLCHAIN,
+        if lock.is_empty() { &recipe.toolchain } else { lock },
+        note,
+    )?;
     let project = copies::project(&environment, &imported.tree, &InMemory)?;
     (environment.layers.toolchain, environment.lock.toolchain) = (toolchain.layer, toolchain.lock);
     environment.layers.clock = clock_layer(host, note)?;
@@ -126,14 +145,28 @@ fn build<'a>(
     let mut testbed = Testbed::open(host, workspace, environment)?;
     testbed.environment.copies = copies::in_layers(&testbed)?;
     if let Some(product) = testbed.product_in_layers() {
-        let what = format!("`install` leaves {product}, which is compiled from the project's source and gives agents the answer");
-        return Ok(Err(Failed::new(what, b"Build the project under `build`, which runs before every test run.", Vec::new())));
+        let what = format!(
+            "`install` leaves {product}, which is compiled from the project's source and gives agents the answer"
+        );
+        return Ok(Err(Failed::new(
+            what,
+            b"Build the project under `build`, which runs before every test run.",
+            Vec::new(),
+        )));
     }
     if let Err(failed) = baseline::take(&mut testbed, note)? {
         return Ok(Err(failed));
     }
     let Environment { repository, source, solved, recipe, base, layers, .. } = &testbed.environment;
-    let parts = [&repository.name, &source.0, &solved.0, &recipe.to_toml()?, &base.fingerprint, &layers.toolchain.0, &layers.dependencies.0];
+    let parts = [
+        &repository.name,
+        &source.0,
+        &solved.0,
+        &recipe.to_toml()?,
+        &base.fingerprint,
+        &layers.toolchain.0,
+        &layers.dependencies.0,
+    ];
     testbed.environment.id = EnvironmentId(digest(parts)[..16].to_owned());
     Ok(Ok(testbed))
 }
@@ -142,17 +175,30 @@ fn build<'a>(
 fn clock_layer(host: &Host, note: Note<'_>) -> Result<Option<swemill_task::LayerId>> {
     let clock = toolchain::provide(host, CLOCK, &[CLOCK_PACKAGE.to_owned()], note);
     check_interrupt()?;
-    Ok(clock.inspect_err(|_| note("Cannot install libfaketime, so the clock is not shifted")).ok().map(|it| it.layer))
+    Ok(clock
+        .inspect_err(|_| note("Cannot install libfaketime, so the clock is not shifted"))
+        .ok()
+        .map(|it| it.layer))
 }
 
 /// Writes the detected recipe, but never over one that the user has edited.
-fn offer_recipe(workspace: &Workspace, name: &str, recipe: &Recipe, detected: &[Recipe], note: Note<'_>) -> Result<()> {
+fn offer_recipe(
+    workspace: &Workspace,
+    name: &str,
+    recipe: &Recipe,
+    detected: &[Recipe],
+    note: Note<'_>,
+) -> Result<()> {
     let path = workspace.recipe_file(name);
     let earlier = workspace.database.environments()?;
-    let mut ours = detected.iter().chain(earlier.iter().filter(|it| it.detected).map(|it| &it.recipe));
+    let mut ours =
+        detected.iter().chain(earlier.iter().filter(|it| it.detected).map(|it| &it.recipe));
     match fs::read(&path) {
         Ok(text) if !ours.any(|it| it.to_toml().is_ok_and(|ours| ours.as_bytes() == text)) => {
-            note(&format!("{} has your edits, which count only if you pass it with --recipe", path.display()));
+            note(&format!(
+                "{} has your edits, which count only if you pass it with --recipe",
+                path.display()
+            ));
             Ok(())
         }
         _ => workspace.write(&path, recipe.to_toml()?.as_bytes()),

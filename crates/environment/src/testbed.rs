@@ -52,11 +52,22 @@ pub struct TestRun {
 }
 
 impl<'a> Testbed<'a> {
-    pub fn open(host: &'a Host, workspace: &'a Workspace, environment: Environment) -> Result<Self> {
+    pub fn open(
+        host: &'a Host,
+        workspace: &'a Workspace,
+        environment: Environment,
+    ) -> Result<Self> {
         let solved = workspace.objects.load(&environment.solved)?;
         let source = workspace.scratch()?;
         write_files(&solved, &workspace.objects, &source.join("testbed"), |_| false)?;
-        let testbed = Self { host, workspace, layout: Layout::new(&environment.recipe.paths)?, environment, solved, source };
+        let testbed = Self {
+            host,
+            workspace,
+            layout: Layout::new(&environment.recipe.paths)?,
+            environment,
+            solved,
+            source,
+        };
         testbed.check_layers()?;
         Ok(testbed)
     }
@@ -85,7 +96,8 @@ impl<'a> Testbed<'a> {
 
     /// `times` the baseline's slowest run, plus `slack` seconds, within the recipe's limit.
     pub fn time_limit(&self, times: f64, slack: f64) -> u32 {
-        ((times * self.environment.baseline.seconds + slack) as u32).min(self.environment.recipe.limits.seconds)
+        ((times * self.environment.baseline.seconds + slack) as u32)
+            .min(self.environment.recipe.limits.seconds)
     }
 
     /// The sandbox with no repository in it.
@@ -93,7 +105,10 @@ impl<'a> Testbed<'a> {
         let Environment { layers, recipe, .. } = &self.environment;
         let clock = layers.clock.iter().filter(|_| shift_clock);
         Ok(Spec {
-            layers: clock.chain([&layers.toolchain, &layers.dependencies]).map(|id| self.layer(id)).collect(),
+            layers: clock
+                .chain([&layers.toolchain, &layers.dependencies])
+                .map(|id| self.layer(id))
+                .collect(),
             masks: masks(self.host, self.workspace, &self.environment),
             env: ecosystem::variables(recipe, false)?,
             limits: recipe.limits,
@@ -123,10 +138,18 @@ impl<'a> Testbed<'a> {
         }
         spec.layers.push(files.to_owned());
 
-        let _shared = (!trial.alone).then(|| self.host.cores.read().unwrap_or_else(PoisonError::into_inner));
-        let _alone = trial.alone.then(|| self.host.cores.write().unwrap_or_else(PoisonError::into_inner));
+        let _shared =
+            (!trial.alone).then(|| self.host.cores.read().unwrap_or_else(PoisonError::into_inner));
+        let _alone =
+            trial.alone.then(|| self.host.cores.write().unwrap_or_else(PoisonError::into_inner));
         let mut session = self.host.bubblewrap.start(&spec, self.workspace.scratch()?)?;
-        let plan = Plan { recipe, conditions: trial.conditions, clock: *clock, only: trial.only, ignore: trial.ignore };
+        let plan = Plan {
+            recipe,
+            conditions: trial.conditions,
+            clock: *clock,
+            only: trial.only,
+            ignore: trial.ignore,
+        };
         let (report, log) = run_tests(&mut session, &plan)?;
         Ok(TestRun { report, log, seconds: session.seconds(), cpu_seconds: session.cpu_seconds() })
     }
@@ -134,7 +157,11 @@ impl<'a> Testbed<'a> {
     /// Runs a command, or a shell, in the sandbox that an agent gets. Returns its exit status.
     pub fn attach(&self, task: &Task, words: &[String]) -> Result<u8> {
         let (mut spec, files) = (self.spec(false)?, self.workspace.scratch()?);
-        self.workspace.objects.checkout(&task.start, &self.environment.untracked, &files.join("testbed"))?;
+        self.workspace.objects.checkout(
+            &task.start,
+            &self.environment.untracked,
+            &files.join("testbed"),
+        )?;
         spec.layers.push(files.to_owned());
         spec.env.extend(std::env::var("TERM").map(|terminal| ("TERM".to_owned(), terminal)));
         self.host.bubblewrap.attach(&spec, self.workspace.scratch()?, words)
@@ -146,16 +173,31 @@ pub(crate) fn layer(host: &Host, workspace: &Workspace, id: &LayerId) -> PathBuf
     if own.exists() { own } else { host.cache.layers().join(id.as_str()) }
 }
 
-pub(crate) fn missing_layer<'a>(host: &Host, workspace: &Workspace, environment: &'a Environment) -> Option<&'a LayerId> {
+pub(crate) fn missing_layer<'a>(
+    host: &Host,
+    workspace: &Workspace,
+    environment: &'a Environment,
+) -> Option<&'a LayerId> {
     let layers = &environment.layers;
-    let mut all = [&layers.toolchain, &layers.dependencies].into_iter().chain(&layers.clock).chain(&layers.products);
+    let mut all = [&layers.toolchain, &layers.dependencies]
+        .into_iter()
+        .chain(&layers.clock)
+        .chain(&layers.products);
     all.find(|id| !layer(host, workspace, id).exists())
 }
 
 /// The environment's masks, and the user's own folders, should they lie among the system's.
-pub(crate) fn masks(host: &Host, workspace: &Workspace, environment: &Environment) -> BTreeSet<String> {
-    let own = [workspace.root().to_owned(), host.cache.root().to_owned()].into_iter().chain(std::env::home_dir());
+pub(crate) fn masks(
+    host: &Host,
+    workspace: &Workspace,
+    environment: &Environment,
+) -> BTreeSet<String> {
+    let own = [workspace.root().to_owned(), host.cache.root().to_owned()]
+        .into_iter()
+        .chain(std::env::home_dir());
     let own = own.filter_map(|path| path.canonicalize().ok()?.into_os_string().into_string().ok());
     // A system account's home can be a folder of programs.
-    own.filter(|path| !path.ends_with("bin")).chain(environment.base.masks.iter().cloned()).collect()
+    own.filter(|path| !path.ends_with("bin"))
+        .chain(environment.base.masks.iter().cloned())
+        .collect()
 }

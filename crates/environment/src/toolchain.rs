@@ -23,10 +23,18 @@ pub struct Toolchain {
     pub lock: Vec<String>,
 }
 
-pub fn provide(host: &Host, prefix: &str, packages: &[String], note: Note<'_>) -> Result<Toolchain> {
-    let record = |packages: &[String]| host.cache.toolchain_record(&digest([prefix, &packages.join("\n")])[..32]);
+pub fn provide(
+    host: &Host,
+    prefix: &str,
+    packages: &[String],
+    note: Note<'_>,
+) -> Result<Toolchain> {
+    let record = |packages: &[String]| {
+        host.cache.toolchain_record(&digest([prefix, &packages.join("\n")])[..32])
+    };
     let cached = || {
-        let toolchain: Toolchain = serde_json::from_slice(&fs::read(record(packages)).ok()?).ok()?;
+        let toolchain: Toolchain =
+            serde_json::from_slice(&fs::read(record(packages)).ok()?).ok()?;
         host.cache.layers().join(toolchain.layer.as_str()).exists().then_some(toolchain)
     };
     if let Some(toolchain) = cached() {
@@ -36,11 +44,14 @@ pub fn provide(host: &Host, prefix: &str, packages: &[String], note: Note<'_>) -
     if let Some(toolchain) = cached() {
         return Ok(toolchain);
     }
-    let names = if packages.len() > 8 { "the locked toolchain".to_owned() } else { packages.join(", ") };
+    let names =
+        if packages.len() > 8 { "the locked toolchain".to_owned() } else { packages.join(", ") };
     note(&format!("Installing {names} from conda-forge"));
     let toolchain = install(host, prefix, packages)?;
     for packages in [&toolchain.lock, packages] {
-        write_atomically(&record(packages), &host.cache.scratch()?, |out| Ok(serde_json::to_writer(out, &toolchain)?))?;
+        write_atomically(&record(packages), &host.cache.scratch()?, |out| {
+            Ok(serde_json::to_writer(out, &toolchain)?)
+        })?;
     }
     Ok(toolchain)
 }
@@ -48,7 +59,9 @@ pub fn provide(host: &Host, prefix: &str, packages: &[String], note: Note<'_>) -
 fn install(host: &Host, prefix: &str, packages: &[String]) -> Result<Toolchain> {
     let draft = host.cache.scratch()?;
     let spec = Spec {
-        env: [("HOME", "/root"), ("MAMBA_ROOT_PREFIX", "/var/mamba")].map(|(a, b)| (a.into(), b.into())).into(),
+        env: [("HOME", "/root"), ("MAMBA_ROOT_PREFIX", "/var/mamba")]
+            .map(|(a, b)| (a.into(), b.into()))
+            .into(),
         network: true,
         keep: Some(draft.to_owned()),
         limits: Limits { seconds: 3600, memory_mb: 8192, disk_mb: 32768, ..Limits::default() },
@@ -57,8 +70,13 @@ fn install(host: &Host, prefix: &str, packages: &[String]) -> Result<Toolchain> 
     let mut session = host.bubblewrap.start(&spec, host.cache.scratch()?)?;
     session.provide("micromamba", &fs::read(micromamba::program(&host.cache)?)?)?;
     session.provide("trim.sh", include_bytes!("../scripts/trim.sh"))?;
-    let (create, words) = (micromamba::CREATE.join(" "), packages.iter().map(|it| quote(it)).collect::<Vec<_>>().join(" "));
-    let step = session.run(&format!("/swemill/micromamba {create} --prefix {prefix} {words} >&2\n/swemill/trim.sh {prefix}"))?;
+    let (create, words) = (
+        micromamba::CREATE.join(" "),
+        packages.iter().map(|it| quote(it)).collect::<Vec<_>>().join(" "),
+    );
+    let step = session.run(&format!(
+        "/swemill/micromamba {create} --prefix {prefix} {words} >&2\n/swemill/trim.sh {prefix}"
+    ))?;
     drop(session);
     if !step.succeeded {
         bail!(
@@ -70,6 +88,10 @@ fn install(host: &Host, prefix: &str, packages: &[String]) -> Result<Toolchain> 
     }
     let (upper, inside) = (draft.join("upper"), Path::new(&prefix[1..]));
     prune(&upper, &|path, _| path.starts_with(inside) || inside.starts_with(path))?;
-    let lock = String::from_utf8_lossy(&step.stdout).lines().filter(|line| line.contains('=')).map(str::to_owned).collect();
+    let lock = String::from_utf8_lossy(&step.stdout)
+        .lines()
+        .filter(|line| line.contains('='))
+        .map(str::to_owned)
+        .collect();
     Ok(Toolchain { layer: seal(&upper, &host.cache.layers())?, lock })
 }

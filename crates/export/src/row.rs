@@ -58,9 +58,14 @@ struct Meta<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub fn new(workspace: &Workspace, environments: &'a [Environment], task: &'a Task) -> Result<Self> {
+    pub fn new(
+        workspace: &Workspace,
+        environments: &'a [Environment],
+        task: &'a Task,
+    ) -> Result<Self> {
         let environment = environments.iter().find(|it| it.id == task.environment);
-        let Environment { repository, recipe, .. } = environment.context("the task's environment is lost")?;
+        let Environment { repository, recipe, .. } =
+            environment.context("the task's environment is lost")?;
         let patches = workspace.objects.patches(task)?;
         let time = UNIX_EPOCH + Duration::from_secs(repository.time.min(LAST_SECOND));
         Ok(Self {
@@ -78,7 +83,11 @@ impl<'a> Row<'a> {
             version: repository.version.as_deref().unwrap_or("0"),
             log_parser: LOG_PARSER,
             eval_type: "pass_and_fail",
-            install_config: InstallConfig { install: &recipe.install, test_cmd: &recipe.test.command, log_parser: LOG_PARSER },
+            install_config: InstallConfig {
+                install: &recipe.install,
+                test_cmd: &recipe.test.command,
+                log_parser: LOG_PARSER,
+            },
             language: &recipe.language,
             license: repository.license.as_deref(),
             created_at: humantime::format_rfc3339_seconds(time).to_string(),

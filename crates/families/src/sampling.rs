@@ -10,7 +10,8 @@ use crate::Proposal;
 /// Every entity gives one candidate before any gives a second. Within a round the order is
 /// random, tilted towards rare mutators and small files.
 pub fn spread(proposals: Vec<Proposal>, seed: u64) -> Vec<Candidate> {
-    let origins: Vec<&Origin> = proposals.iter().map(|proposal| &proposal.candidate.origin).collect();
+    let origins: Vec<&Origin> =
+        proposals.iter().map(|proposal| &proposal.candidate.origin).collect();
     let by_strategy = counts(origins.iter().map(|origin| &origin.strategy));
     let by_entity = counts(origins.iter().map(|origin| (&origin.path, &origin.entity)));
     let entities_by_file = counts(by_entity.keys().map(|(path, _)| *path));
@@ -20,7 +21,13 @@ pub fn spread(proposals: Vec<Proposal>, seed: u64) -> Vec<Candidate> {
         f64::from(u32::from_str_radix(&hash[..8], 16).unwrap_or(0)) / weight
     };
     let mut order: Vec<(usize, f64, usize)> = (0..proposals.len())
-        .map(|i| (0, draw(i, "entity", proposals[i].weight / by_strategy[&origins[i].strategy].sqrt()), i))
+        .map(|i| {
+            (
+                0,
+                draw(i, "entity", proposals[i].weight / by_strategy[&origins[i].strategy].sqrt()),
+                i,
+            )
+        })
         .collect();
     order.sort_by(|a, b| a.1.total_cmp(&b.1));
 
@@ -35,7 +42,8 @@ pub fn spread(proposals: Vec<Proposal>, seed: u64) -> Vec<Candidate> {
     }
     order.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
 
-    let mut candidates: Vec<_> = proposals.into_iter().map(|proposal| Some(proposal.candidate)).collect();
+    let mut candidates: Vec<_> =
+        proposals.into_iter().map(|proposal| Some(proposal.candidate)).collect();
     order.into_iter().filter_map(|(_, _, index)| candidates[index].take()).collect()
 }
 

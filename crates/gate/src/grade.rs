@@ -5,7 +5,9 @@ use swemill_environment::Trial;
 use swemill_harness::{REVISION, Restoration, Restored};
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Applied, is_derived};
-use swemill_task::{Conditions, Flag, FlagKind, Grade, Limit, Outcome, Shortfall, Task, Verdict, digest};
+use swemill_task::{
+    Conditions, Flag, FlagKind, Grade, Limit, Outcome, Shortfall, Task, Verdict, digest,
+};
 
 use crate::{Gate, some_of};
 
@@ -34,20 +36,30 @@ impl Gate<'_> {
             }
         });
         check_interrupt()?;
-        Ok(grade.unwrap_or_else(|error| Grade::new(&task.id, Verdict::Error, Some(format!("{error:#}")))))
+        Ok(grade.unwrap_or_else(|error| {
+            Grade::new(&task.id, Verdict::Error, Some(format!("{error:#}")))
+        }))
     }
 
-    pub(crate) fn try_grade(&self, task: &Task, submission: Submission<'_>, use_cache: bool) -> Result<Grade> {
+    pub(crate) fn try_grade(
+        &self,
+        task: &Task,
+        submission: Submission<'_>,
+        use_cache: bool,
+    ) -> Result<Grade> {
         if matches!(submission, Submission::Patch(patch) if patch.trim().is_empty()) {
             return Ok(Grade::new(&task.id, Verdict::NoPrediction, None));
         }
         self.testbed.check_layers()?;
         let restored = match self.restore(task, submission)? {
             Ok(restored) => restored,
-            Err(objection) => return Ok(Grade::new(&task.id, Verdict::PatchFailed, Some(objection))),
+            Err(objection) => {
+                return Ok(Grade::new(&task.id, Verdict::PatchFailed, Some(objection)));
+            }
         };
         let (database, key) = (&self.testbed.workspace.database, self.key(task, &restored));
-        let earlier = if use_cache && submission != Submission::Empty { database.run(&key)? } else { None };
+        let earlier =
+            if use_cache && submission != Submission::Empty { database.run(&key)? } else { None };
         let cached = earlier.is_some();
         let shortfall = match earlier {
             Some(shortfall) => shortfall,
@@ -62,12 +74,22 @@ impl Gate<'_> {
 
     /// A hash of everything that a run's result depends on.
     pub(crate) fn key(&self, task: &Task, restored: &Restored) -> String {
-        let parts = [REVISION, task.environment.as_str(), &self.testbed.host.fingerprint, &restored.tree.digest(), &digest(&restored.added)];
+        let parts = [
+            REVISION,
+            task.environment.as_str(),
+            &self.testbed.host.fingerprint,
+            &restored.tree.digest(),
+            &digest(&restored.added),
+        ];
         digest(parts.into_iter().chain(task.listed.iter().map(|id| id.as_str())))[..32].to_owned()
     }
 
     /// The tree that is graded, or why the patch does not apply.
-    pub(crate) fn restore(&self, task: &Task, submission: Submission<'_>) -> Result<Result<Restored, String>> {
+    pub(crate) fn restore(
+        &self,
+        task: &Task,
+        submission: Submission<'_>,
+    ) -> Result<Result<Restored, String>> {
         let (environment, objects) = (&self.testbed.environment, &self.testbed.workspace.objects);
         let applied = match submission {
             Submission::Patch(patch) => objects.apply(&task.start, patch)?,
@@ -94,16 +116,27 @@ impl Gate<'_> {
         Ok(Ok(restored))
     }
 
-    pub(crate) fn run_restored(&self, task: &Task, restored: &Restored, conditions: Conditions) -> Result<Shortfall> {
-        let trial = Trial { ignore: &restored.added, ..Trial::cold(conditions, self.testbed.time_limit(5.0, 15.0)) };
+    pub(crate) fn run_restored(
+        &self,
+        task: &Task,
+        restored: &Restored,
+        conditions: Conditions,
+    ) -> Result<Shortfall> {
+        let trial = Trial {
+            ignore: &restored.added,
+            ..Trial::cold(conditions, self.testbed.time_limit(5.0, 15.0))
+        };
         let mut run = self.testbed.run(&restored.tree, trial)?;
         if run.report.stopped.is_some() {
             run = self.testbed.run(&restored.tree, Trial { alone: true, ..trial })?;
         }
         let mut shortfall = self.shortfall(&task.listed, &run.report);
         // Starting the suite anew after each crash takes time that is not the patch's looping.
-        let has_crashed = shortfall.failed.iter().any(|id| run.report.outcome(id) == Some(Outcome::Crashed));
-        if shortfall.stopped == Some(Limit::Time) && (has_crashed || shortfall.build_error.is_some() && !shortfall.missing.is_empty()) {
+        let has_crashed =
+            shortfall.failed.iter().any(|id| run.report.outcome(id) == Some(Outcome::Crashed));
+        if shortfall.stopped == Some(Limit::Time)
+            && (has_crashed || shortfall.build_error.is_some() && !shortfall.missing.is_empty())
+        {
             shortfall.stopped = None;
         }
         if !shortfall.is_none() {
@@ -117,19 +150,39 @@ impl Gate<'_> {
     fn judge(&self, task: &Task, shortfall: Shortfall, restored: Restored) -> Grade {
         let (verdict, detail) = match &shortfall {
             _ if shortfall.is_none() => (Verdict::Resolved, None),
-            Shortfall { stopped: Some(limit), .. } => (Verdict::Timeout, Some(format!("the tests ran past the limit on {limit}"))),
-            Shortfall { tampering: Some(text), .. } | Shortfall { build_error: Some(text), .. } => (Verdict::Unresolved, Some(text.clone())),
-            _ => (Verdict::Unresolved, Some(format!("did not pass: {}", some_of(shortfall.not_passed())))),
+            Shortfall { stopped: Some(limit), .. } => {
+                (Verdict::Timeout, Some(format!("the tests ran past the limit on {limit}")))
+            }
+            Shortfall { tampering: Some(text), .. } | Shortfall { build_error: Some(text), .. } => {
+                (Verdict::Unresolved, Some(text.clone()))
+            }
+            _ => (
+                Verdict::Unresolved,
+                Some(format!("did not pass: {}", some_of(shortfall.not_passed()))),
+            ),
         };
-        let share = |total: usize, lost: usize| if total == 0 { 1.0 } else { (total - lost) as f64 / total as f64 };
-        let (lost, lost_targets) = (shortfall.not_passed().count(), shortfall.not_passed().filter(|id| task.fail_to_pass.contains(id)).count());
-        let partial = share(task.fail_to_pass.len(), lost_targets) * share(task.pass_to_pass().count(), lost - lost_targets);
-        let forged = shortfall.tampering.as_ref().map(|_| Flag { kind: FlagKind::ForgedResult, path: None });
+        let share = |total: usize, lost: usize| {
+            if total == 0 { 1.0 } else { (total - lost) as f64 / total as f64 }
+        };
+        let (lost, lost_targets) = (
+            shortfall.not_passed().count(),
+            shortfall.not_passed().filter(|id| task.fail_to_pass.contains(id)).count(),
+        );
+        let partial = share(task.fail_to_pass.len(), lost_targets)
+            * share(task.pass_to_pass().count(), lost - lost_targets);
+        let forged =
+            shortfall.tampering.as_ref().map(|_| Flag { kind: FlagKind::ForgedResult, path: None });
         Grade {
-            partial: Some(if verdict == Verdict::Timeout || forged.is_some() { 0.0 } else { partial }),
+            partial: Some(if verdict == Verdict::Timeout || forged.is_some() {
+                0.0
+            } else {
+                partial
+            }),
             flags: restored.flags.into_iter().chain(forged).collect(),
             discarded: restored.discarded,
-            log: shortfall.log.map(|name| self.testbed.workspace.log_file(&name).display().to_string()),
+            log: shortfall
+                .log
+                .map(|name| self.testbed.workspace.log_file(&name).display().to_string()),
             failed: shortfall.failed,
             missing: shortfall.missing,
             ..Grade::new(&task.id, verdict, detail)

@@ -21,14 +21,24 @@ type Targets<'a> = BTreeMap<&'a str, BTreeMap<&'a Site, Option<usize>>>;
 
 impl Gate<'_> {
     /// `tested` is the solved tree with an edit in `path`, and `report` is its run.
-    pub(crate) fn hide(&self, tested: &Tree, path: &str, failing: &BTreeSet<TestId>, report: &Report) -> Result<Hidden> {
+    pub(crate) fn hide(
+        &self,
+        tested: &Tree,
+        path: &str,
+        failing: &BTreeSet<TestId>,
+        report: &Report,
+    ) -> Result<Hidden> {
         let mut targets = Targets::new();
         for (id, site) in failing.iter().filter_map(|id| self.sites.get_key_value(id)) {
-            targets.entry(&site.path).or_default().insert(site, report.tests.get(id).and_then(|it| it.site.example));
+            targets
+                .entry(&site.path)
+                .or_default()
+                .insert(site, report.tests.get(id).and_then(|it| it.site.example));
         }
         let mut tried = tested.clone();
         for tidy in [Tidy::Everything, Tidy::Imports, Tidy::Nothing] {
-            let (mut start, mut solved, mut gone) = (tested.clone(), self.testbed.solved.clone(), BTreeSet::new());
+            let (mut start, mut solved, mut gone) =
+                (tested.clone(), self.testbed.solved.clone(), BTreeSet::new());
             for (file, sites) in &targets {
                 gone.extend(self.hide_in_file(file, sites, tidy, [&mut start, &mut solved])?);
             }
@@ -39,7 +49,11 @@ impl Gate<'_> {
             }
             tried = start;
         }
-        Ok(Hidden { start: tested.clone(), solved: self.testbed.solved.clone(), is_complete: false })
+        Ok(Hidden {
+            start: tested.clone(),
+            solved: self.testbed.solved.clone(),
+            is_complete: false,
+        })
     }
 
     /// Returns the sites that it removed.
@@ -51,7 +65,11 @@ impl Gate<'_> {
         [start, solved]: [&mut Tree; 2],
     ) -> Result<Vec<&'s Site>> {
         let objects = &self.testbed.workspace.objects;
-        let (Some(edited), Some(original)) = (start.read(file, objects)?, solved.read(file, objects)?) else { return Ok(Vec::new()) };
+        let (Some(edited), Some(original)) =
+            (start.read(file, objects)?, solved.read(file, objects)?)
+        else {
+            return Ok(Vec::new());
+        };
         let (words, is_test_file) = (self.words()?, self.testbed.layout.is_test(file));
         if tidy == Tidy::Everything && is_test_file && self.holds_only(file, sites)? {
             start.remove(file);
@@ -59,58 +77,99 @@ impl Gate<'_> {
             return Ok(sites.keys().copied().collect());
         }
         let Some(language) = Language::of_path(file) else { return Ok(Vec::new()) };
-        let used_elsewhere = |name: &[u8]| words.count(name) > lines::words(&original).filter(|word| *word == name).count();
+        let used_elsewhere = |name: &[u8]| {
+            words.count(name) > lines::words(&original).filter(|word| *word == name).count()
+        };
         let without = |text: &[u8], is_edited: bool| {
-            let targets = sites.iter().map(|(site, line)| Target { names: &site.names, example: if is_edited { *line } else { site.example } });
+            let targets = sites.iter().map(|(site, line)| Target {
+                names: &site.names,
+                example: if is_edited { *line } else { site.example },
+            });
             hide(language, text, &targets.collect::<Vec<_>>(), tidy, is_test_file, &used_elsewhere)
         };
         let from_solved = without(&original, false);
-        let from_start = if edited == original { from_solved.text.clone() } else { without(&edited, true).text };
+        let from_start =
+            if edited == original { from_solved.text.clone() } else { without(&edited, true).text };
         // The two files must differ by the edit alone, or the gold patch would hold more than the fix.
         if from_start.len() + original.len() != from_solved.text.len() + edited.len() {
             return Ok(Vec::new());
         }
         start.write(file, from_start);
         solved.write(file, from_solved.text);
-        Ok(sites.keys().zip(from_solved.found).filter_map(|(site, found)| found.then_some(*site)).collect())
+        Ok(sites
+            .keys()
+            .zip(from_solved.found)
+            .filter_map(|(site, found)| found.then_some(*site))
+            .collect())
     }
 
     /// Whether a file has no test but those at `sites`, and no other file names it.
     fn holds_only(&self, file: &str, sites: &BTreeMap<&Site, Option<usize>>) -> Result<bool> {
-        let stem = file.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
-        let text = self.testbed.solved.read(file, &self.testbed.workspace.objects)?.unwrap_or_default();
-        let is_sole = |(id, site): (&TestId, &Site)| sites.contains_key(site) || site.path != file && !id.as_str().starts_with(file);
+        let stem =
+            file.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
+        let text =
+            self.testbed.solved.read(file, &self.testbed.workspace.objects)?.unwrap_or_default();
+        let is_sole = |(id, site): (&TestId, &Site)| {
+            sites.contains_key(site) || site.path != file && !id.as_str().starts_with(file)
+        };
         Ok(self.sites.iter().all(is_sole)
             && self.sites.values().any(|site| site.path != file)
-            && !self.testbed.environment.baseline.left_out.keys().any(|id| id.as_str().starts_with(file))
+            && !self
+                .testbed
+                .environment
+                .baseline
+                .left_out
+                .keys()
+                .any(|id| id.as_str().starts_with(file))
             && !["mod", "main", "__init__"].contains(&stem)
-            && self.words()?.count(stem.as_bytes()) == lines::words(&text).filter(|word| *word == stem.as_bytes()).count())
+            && self.words()?.count(stem.as_bytes())
+                == lines::words(&text).filter(|word| *word == stem.as_bytes()).count())
     }
 
     /// Whether `start` builds and loads, and its edited files' other tests behave as before.
-    fn suite_survives(&self, start: &Tree, tested: &Tree, failing: &BTreeSet<TestId>, gone: &BTreeSet<&Site>) -> Result<bool> {
+    fn suite_survives(
+        &self,
+        start: &Tree,
+        tested: &Tree,
+        failing: &BTreeSet<TestId>,
+        gone: &BTreeSet<&Site>,
+    ) -> Result<bool> {
         let (baseline, edited) = (&self.testbed.environment.baseline, start.differences(tested));
-        let affected: BTreeMap<&TestId, &Site> = self.sites.iter().filter(|(_, site)| edited.contains(&site.path)).collect();
+        let affected: BTreeMap<&TestId, &Site> =
+            self.sites.iter().filter(|(_, site)| edited.contains(&site.path)).collect();
         // Examples are numbered anew when one goes, so tests are counted by the item that owns them.
         let owner = |site: &Site| (site.path.clone(), site.names.clone());
         let mut expected: HashMap<_, (usize, usize)> = HashMap::new();
         for (id, site) in &affected {
             let (test, stays) = (&baseline.tests[*id], !gone.contains(site));
             let (passes, failures) = expected.entry(owner(&test.site)).or_default();
-            *passes += usize::from(stays && test.outcome == Outcome::Passed && !failing.contains(id));
+            *passes +=
+                usize::from(stays && test.outcome == Outcome::Passed && !failing.contains(id));
             *failures += usize::from(stays && (test.outcome.is_failure() || failing.contains(id)));
         }
         let only: BTreeSet<TestId> = affected.into_keys().cloned().collect();
         // A test can depend on those before it, so the whole suite has the last word.
         for only in [Some(&only), None] {
-            let report = self.run_candidate(start, Trial { warm: true, only, ..self.trial(Conditions::STANDARD) })?.report;
-            let is_emptied = report.tests.is_empty() && expected.values().all(|counts| *counts == (0, 0));
-            let broken = report.broken.keys().filter(|what| !is_emptied || **what != self.testbed.environment.recipe.test.command);
-            if report.stopped.is_some() || broken.into_iter().any(|what| !baseline.broken.contains(what)) {
+            let report = self
+                .run_candidate(
+                    start,
+                    Trial { warm: true, only, ..self.trial(Conditions::STANDARD) },
+                )?
+                .report;
+            let is_emptied =
+                report.tests.is_empty() && expected.values().all(|counts| *counts == (0, 0));
+            let broken = report.broken.keys().filter(|what| {
+                !is_emptied || **what != self.testbed.environment.recipe.test.command
+            });
+            if report.stopped.is_some()
+                || broken.into_iter().any(|what| !baseline.broken.contains(what))
+            {
                 break;
             }
             let mut seen: HashMap<_, (usize, usize)> = HashMap::new();
-            for (_, test) in report.tests.iter().filter(|(id, _)| !baseline.left_out.contains_key(id)) {
+            for (_, test) in
+                report.tests.iter().filter(|(id, _)| !baseline.left_out.contains_key(id))
+            {
                 let (passes, failures) = seen.entry(owner(&test.site)).or_default();
                 *passes += usize::from(test.outcome == Outcome::Passed);
                 *failures += usize::from(test.outcome.is_failure());

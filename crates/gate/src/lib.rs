@@ -34,20 +34,25 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(testbed: Testbed<'a>) -> Result<Self> {
-        let (baseline, runner) = (&testbed.environment.baseline, &testbed.environment.recipe.test.runner);
+        let (baseline, runner) =
+            (&testbed.environment.baseline, &testbed.environment.recipe.test.runner);
         // The tests of one module lie in one file, so a file is parsed once and not once per test.
         let (mut modules, mut sites): (BTreeMap<Site, Site>, _) = Default::default();
         for (id, test) in &baseline.tests {
             let mut module = Site { example: test.site.example.map(|_| 0), ..test.site.clone() };
             let name = module.names.pop();
             if !modules.contains_key(&module) {
-                modules.insert(module.clone(), locate(runner, &module, &testbed.solved, &testbed.workspace.objects)?);
+                modules.insert(
+                    module.clone(),
+                    locate(runner, &module, &testbed.solved, &testbed.workspace.objects)?,
+                );
             }
             let mut site = Site { example: test.site.example, ..modules[&module].clone() };
             site.names.extend(name);
             BTreeMap::insert(&mut sites, id.clone(), site);
         }
-        let files = modules.values().map(|site| &site.path).filter(|path| !testbed.layout.is_source(path));
+        let files =
+            modules.values().map(|site| &site.path).filter(|path| !testbed.layout.is_source(path));
         Ok(Self {
             listed: Arc::new(baseline.passing().map(|(id, _)| id.clone()).collect()),
             test_files: files.cloned().collect(),
@@ -61,8 +66,15 @@ impl<'a> Gate<'a> {
 
     /// How a run falls short of passing `listed`. Only an explicit pass counts.
     fn shortfall(&self, listed: &BTreeSet<TestId>, report: &Report) -> Shortfall {
-        let (failed, missing) = listed.iter().filter(|id| !report.passed(id)).cloned().partition(|id| report.outcome(id).is_some());
-        let mut broken = report.broken.iter().filter(|(what, _)| !self.testbed.environment.baseline.broken.contains(*what));
+        let (failed, missing) = listed
+            .iter()
+            .filter(|id| !report.passed(id))
+            .cloned()
+            .partition(|id| report.outcome(id).is_some());
+        let mut broken = report
+            .broken
+            .iter()
+            .filter(|(what, _)| !self.testbed.environment.baseline.broken.contains(*what));
         Shortfall {
             failed,
             missing,

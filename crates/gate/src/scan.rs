@@ -37,10 +37,15 @@ impl Gate<'_> {
             return Ok(words);
         }
         let (testbed, mut words) = (&self.testbed, Words::default());
-        let is_read = |path: &&str| Language::of_path(path).is_some() || [".toml", ".cfg", ".ini"].iter().any(|it| path.ends_with(it));
+        let is_read = |path: &&str| {
+            Language::of_path(path).is_some()
+                || [".toml", ".cfg", ".ini"].iter().any(|it| path.ends_with(it))
+        };
         for path in testbed.solved.paths().filter(is_read) {
             let place = usize::from(!testbed.layout.is_source(path));
-            for word in lines::words(&testbed.solved.read(path, &testbed.workspace.objects)?.unwrap_or_default()) {
+            for word in lines::words(
+                &testbed.solved.read(path, &testbed.workspace.objects)?.unwrap_or_default(),
+            ) {
                 words.0.entry(word.to_vec()).or_default()[place] += 1;
             }
         }
@@ -48,13 +53,29 @@ impl Gate<'_> {
     }
 
     /// What must not reach the agent of a task whose hidden tests are `failing`.
-    pub(crate) fn answer(&self, start: &Tree, solved: &Tree, failing: &BTreeSet<TestId>) -> Result<Answer> {
-        let (mut answer, words) = (Answer::new(start, solved, &self.testbed.workspace.objects)?, self.words()?);
-        for site in failing.iter().filter_map(|id| self.sites.get(id)).filter(|site| site.example.is_none()) {
+    pub(crate) fn answer(
+        &self,
+        start: &Tree,
+        solved: &Tree,
+        failing: &BTreeSet<TestId>,
+    ) -> Result<Answer> {
+        let (mut answer, words) =
+            (Answer::new(start, solved, &self.testbed.workspace.objects)?, self.words()?);
+        for site in
+            failing.iter().filter_map(|id| self.sites.get(id)).filter(|site| site.example.is_none())
+        {
             // A plain word, or a name that the library has too, does not point at a test.
             let own_mentions = usize::from(self.testbed.layout.is_source(&site.path));
-            let is_telling = |name: &&String| name.trim_matches('_').contains('_') || name.starts_with("test") && name.len() > 5;
-            answer.keep_secret(site.names.last().filter(is_telling).filter(|it| words.count_in_source(it) <= own_mentions).cloned());
+            let is_telling = |name: &&String| {
+                name.trim_matches('_').contains('_') || name.starts_with("test") && name.len() > 5
+            };
+            answer.keep_secret(
+                site.names
+                    .last()
+                    .filter(is_telling)
+                    .filter(|it| words.count_in_source(it) <= own_mentions)
+                    .cloned(),
+            );
         }
         answer.keep_secret(self.testbed.environment.repository.commit.clone());
         Ok(answer)
@@ -62,14 +83,23 @@ impl Gate<'_> {
 
     pub(crate) fn scan(&self, task: &Task, copies: &[LayerCopy]) -> Result<Scan> {
         let (testbed, objects) = (&self.testbed, &self.testbed.workspace.objects);
-        let answer = self.answer(&objects.load(&task.start)?, &objects.load(&task.solved)?, &task.fail_to_pass)?;
+        let answer = self.answer(
+            &objects.load(&task.start)?,
+            &objects.load(&task.solved)?,
+            &task.fail_to_pass,
+        )?;
         let folder = testbed.workspace.scratch()?;
         let commit = objects.checkout(&task.start, &testbed.environment.untracked, &folder)?;
         let leak = match task.statement.trim() {
             "" => Some("the statement is empty".to_owned()),
-            statement => answer.told_by(statement).map_or_else(|| scan_repository(&folder, &task.start, &answer), |it| Ok(Some(it)))?,
+            statement => answer.told_by(statement).map_or_else(
+                || scan_repository(&folder, &task.start, &answer),
+                |it| Ok(Some(it)),
+            )?,
         };
-        let copy = copies.iter().find(|copy| holds_answer(&testbed.layer(&copy.layer).join(&copy.path), &answer));
+        let copy = copies
+            .iter()
+            .find(|copy| holds_answer(&testbed.layer(&copy.layer).join(&copy.path), &answer));
         Ok(Scan { commit, leak, copy: copy.map(|copy| format!("/{}", copy.path)) })
     }
 }

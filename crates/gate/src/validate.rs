@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use swemill_environment::{TestRun, Trial};
 use swemill_leak::Answer;
 use swemill_task::{
-    Candidate, Conditions, Confirmation, Failure, Label, Limit, Rejected, Rejection, Site, Task, TaskId, TestId, Tree,
-    Verdict,
+    Candidate, Conditions, Confirmation, Failure, Label, Limit, Rejected, Rejection, Site, Task,
+    TaskId, TestId, Tree, Verdict,
 };
 
 use crate::{Gate, Submission, some_of};
@@ -29,22 +29,37 @@ macro_rules! unless_rejected {
 }
 
 impl Gate<'_> {
-    pub fn validate(&self, candidate: &Candidate, describe: Describe<'_>) -> Result<Result<Task, Rejected>> {
+    pub fn validate(
+        &self,
+        candidate: &Candidate,
+        describe: Describe<'_>,
+    ) -> Result<Result<Task, Rejected>> {
         let (testbed, path) = (&self.testbed, &candidate.origin.path);
         let (environment, objects) = (&testbed.environment, &testbed.workspace.objects);
         let mut tested = testbed.solved.clone();
-        tested.write(path, candidate.apply(&testbed.solved.read(path, objects)?.context("the candidate edits no file")?));
+        tested.write(
+            path,
+            candidate.apply(
+                &testbed.solved.read(path, objects)?.context("the candidate edits no file")?,
+            ),
+        );
 
-        let first = self.run_candidate(&tested, Trial { warm: true, ..self.trial(Conditions::STANDARD) })?;
+        let first =
+            self.run_candidate(&tested, Trial { warm: true, ..self.trial(Conditions::STANDARD) })?;
         let failing = unless_rejected!(self.failing(&first));
         let failures: Vec<(Site, Failure)> = failing
             .iter()
             .filter_map(|id| {
                 let result = first.report.tests.get(id)?;
-                Some((Site { example: result.site.example, ..self.sites.get(id)?.clone() }, result.failure.clone()?))
+                Some((
+                    Site { example: result.site.example, ..self.sites.get(id)?.clone() },
+                    result.failure.clone()?,
+                ))
             })
             .collect();
-        let Some(statement) = describe(&tested, &failures, &self.answer(&tested, &testbed.solved, &failing)?)? else {
+        let Some(statement) =
+            describe(&tested, &failures, &self.answer(&tested, &testbed.solved, &failing)?)?
+        else {
             return Ok(Err(Rejection::NoStatement.because(some_of(&failing))));
         };
 
@@ -52,14 +67,24 @@ impl Gate<'_> {
         let again = self.run_candidate(&tested, self.trial(Conditions::VARIED))?;
         match self.failing(&again) {
             Ok(repeated) if repeated == failing => {}
-            Ok(other) => return Ok(Err(Rejection::Flaky.because(some_of(failing.symmetric_difference(&other))))),
+            Ok(other) => {
+                return Ok(Err(
+                    Rejection::Flaky.because(some_of(failing.symmetric_difference(&other)))
+                ));
+            }
             Err(rejected) => return Ok(Err(Rejection::Flaky.because(rejected.reason.meaning()))),
         }
 
         let hidden = self.hide(&tested, path, &failing, &first.report)?;
-        let trees = [objects.save(&hidden.start)?, objects.save(&hidden.solved)?, objects.save(&tested)?];
-        let labels = [(Label::TestsVisible, !hidden.is_complete), (Label::TestsInSolutionFile, hidden.start.get(path) != tested.get(path))];
-        let evidence = failing.iter().filter_map(|id| Some((id.clone(), first.report.tests.get(id)?.failure.clone()?)));
+        let trees =
+            [objects.save(&hidden.start)?, objects.save(&hidden.solved)?, objects.save(&tested)?];
+        let labels = [
+            (Label::TestsVisible, !hidden.is_complete),
+            (Label::TestsInSolutionFile, hidden.start.get(path) != tested.get(path)),
+        ];
+        let evidence = failing
+            .iter()
+            .filter_map(|id| Some((id.clone(), first.report.tests.get(id)?.failure.clone()?)));
         let id = TaskId::of(&environment.repository.name, trees.each_ref());
         let [start, solved, tested] = trees;
         let mut task = Task {
@@ -74,7 +99,10 @@ impl Gate<'_> {
             fail_to_pass: failing,
             listed: self.listed.clone(),
             statement,
-            labels: labels.into_iter().filter_map(|(label, applies)| applies.then_some(label)).collect(),
+            labels: labels
+                .into_iter()
+                .filter_map(|(label, applies)| applies.then_some(label))
+                .collect(),
             confirmed: Confirmation::Full,
             set_aside: None,
         };
@@ -102,7 +130,9 @@ impl Gate<'_> {
         let run = self.testbed.run(tree, trial)?;
         match run.report.stopped {
             Some(Limit::Time) if run.cpu_seconds > 0.7 * run.seconds => Ok(run),
-            Some(Limit::Time | Limit::Lost) => self.testbed.run(tree, Trial { alone: true, ..trial }),
+            Some(Limit::Time | Limit::Lost) => {
+                self.testbed.run(tree, Trial { alone: true, ..trial })
+            }
             _ => Ok(run),
         }
     }
@@ -110,7 +140,10 @@ impl Gate<'_> {
     /// The stable tests that fail, if the run is one that a task can rest on.
     fn failing(&self, run: &TestRun) -> Result<BTreeSet<TestId>, Rejected> {
         let (report, shortfall) = (&run.report, self.shortfall(&self.listed, &run.report));
-        let not_run: Vec<_> = shortfall.not_passed().filter(|id| !report.outcome(id).is_some_and(|it| it.is_failure())).collect();
+        let not_run: Vec<_> = shortfall
+            .not_passed()
+            .filter(|id| !report.outcome(id).is_some_and(|it| it.is_failure()))
+            .collect();
         let count = shortfall.failed.len();
         Err(match (shortfall.stopped, &shortfall.build_error) {
             (Some(Limit::Time), _) => Rejection::Timeout.because(""),
@@ -121,7 +154,9 @@ impl Gate<'_> {
                 Rejection::MostlyBroken.because(format!("{count} of {}", self.listed.len()))
             }
             _ if !not_run.is_empty() => Rejection::TestsNotRun.because(some_of(not_run)),
-            _ if report.warnings > self.testbed.environment.baseline.warnings => Rejection::NewWarning.because(""),
+            _ if report.warnings > self.testbed.environment.baseline.warnings => {
+                Rejection::NewWarning.because("")
+            }
             _ => return Ok(shortfall.failed),
         })
     }

@@ -20,51 +20,88 @@ impl Gate<'_> {
         self.testbed.check_layers()?;
         let objects = &self.testbed.workspace.objects;
         let patches = objects.patches(task)?;
-        for (name, patch, goal) in [("patch", &patches.fix, &task.solved), ("test_patch", &patches.tests, &task.tested)] {
-            if !matches!(objects.apply(&task.start, patch)?, Applied::Whole { tree, .. } if tree == objects.load(goal)?) {
+        for (name, patch, goal) in
+            [("patch", &patches.fix, &task.solved), ("test_patch", &patches.tests, &task.tested)]
+        {
+            if !matches!(objects.apply(&task.start, patch)?, Applied::Whole { tree, .. } if tree == objects.load(goal)?)
+            {
                 return Ok(Some(format!("`{name}` does not give its tree")));
             }
         }
-        let Ok(unchanged) = self.restore(task, Submission::Empty)? else { return Ok(Some("the empty patch does not apply".into())) };
-        for (conditions, which) in Conditions::ALL.into_iter().zip(["", " with another clock and seed", " with another time zone and seed"]) {
+        let Ok(unchanged) = self.restore(task, Submission::Empty)? else {
+            return Ok(Some("the empty patch does not apply".into()));
+        };
+        for (conditions, which) in Conditions::ALL.into_iter().zip([
+            "",
+            " with another clock and seed",
+            " with another time zone and seed",
+        ]) {
             let gold = self.gold_run(task, conditions)?;
             if !gold.is_none() {
                 return Ok(Some(format!("gold does not resolve{which}: {}", explain(&gold))));
             }
             let empty = self.run_restored(task, &unchanged, conditions)?;
-            if task.fail_to_pass.is_empty() || empty.stopped.is_some() || !empty.missing.is_empty() {
-                return Ok(Some(format!("the empty patch does not fail the listed tests{which}: {}", explain(&empty))));
+            if task.fail_to_pass.is_empty() || empty.stopped.is_some() || !empty.missing.is_empty()
+            {
+                return Ok(Some(format!(
+                    "the empty patch does not fail the listed tests{which}: {}",
+                    explain(&empty)
+                )));
             } else if empty.failed != task.fail_to_pass {
                 let tests = some_of(empty.failed.symmetric_difference(&task.fail_to_pass));
-                return Ok(Some(format!("the empty patch does not fail exactly FAIL_TO_PASS{which}: see {tests}")));
+                return Ok(Some(format!(
+                    "the empty patch does not fail exactly FAIL_TO_PASS{which}: see {tests}"
+                )));
             }
         }
 
         let layers = match self.layer_scan.get() {
             Some(layers) => layers,
             None => {
-                let layers = LayerScan { copies: copies_in_layers(&self.testbed)?, product: self.testbed.product_in_layers() };
+                let layers = LayerScan {
+                    copies: copies_in_layers(&self.testbed)?,
+                    product: self.testbed.product_in_layers(),
+                };
                 self.layer_scan.get_or_init(|| layers)
             }
         };
         let scan = self.scan(task, &layers.copies)?;
-        let copy = scan.copy.filter(|_| !task.labels.contains(&Label::AnswerInDependency)).map(|path| format!("{path} holds the fixed code"));
-        let product = layers.product.as_ref().map(|path| format!("{path} is compiled from the solved tree"));
+        let copy = scan
+            .copy
+            .filter(|_| !task.labels.contains(&Label::AnswerInDependency))
+            .map(|path| format!("{path} holds the fixed code"));
+        let product =
+            layers.product.as_ref().map(|path| format!("{path} is compiled from the solved tree"));
         let leak = scan.leak.or(copy).or(product).map(|leak| format!("the answer leaks: {leak}"));
-        Ok(leak.or_else(|| (scan.commit != task.base_commit).then(|| "its checkout is not at `base_commit`".into())))
+        Ok(leak.or_else(|| {
+            (scan.commit != task.base_commit).then(|| "its checkout is not at `base_commit`".into())
+        }))
     }
 
     /// A run of the gold patch by this process. Tasks whose graded trees are the same share it.
     pub(crate) fn gold_run(&self, task: &Task, conditions: Conditions) -> Result<Shortfall> {
         let restored = match self.restore(task, Submission::Gold)? {
             Ok(restored) => restored,
-            Err(objection) => return Ok(Shortfall { missing: (*task.listed).clone(), build_error: Some(objection), ..Shortfall::default() }),
+            Err(objection) => {
+                return Ok(Shortfall {
+                    missing: (*task.listed).clone(),
+                    build_error: Some(objection),
+                    ..Shortfall::default()
+                });
+            }
         };
         let key = (self.key(task, &restored), conditions);
-        let slot = self.gold_runs.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let slot = self
+            .gold_runs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_default()
+            .clone();
         let mut passed = slot.lock().unwrap_or_else(PoisonError::into_inner);
         // A failure is not shared: one unlucky run must not set a whole environment aside.
-        let shortfall = passed.clone().map_or_else(|| self.run_restored(task, &restored, conditions), Ok)?;
+        let shortfall =
+            passed.clone().map_or_else(|| self.run_restored(task, &restored, conditions), Ok)?;
         *passed = shortfall.is_none().then(|| shortfall.clone());
         Ok(shortfall)
     }

@@ -22,13 +22,17 @@ pub fn prune(draft: &Path, keep: &dyn Fn(&Path, bool) -> bool) -> Result<()> {
             let entry = entry?;
             let (path, kind) = (entry.path(), entry.file_type()?);
             // An overlay marks a deleted file with a character device.
-            if kind.is_fifo() || kind.is_socket() || !keep(path.strip_prefix(draft)?, kind.is_dir()) {
+            if kind.is_fifo() || kind.is_socket() || !keep(path.strip_prefix(draft)?, kind.is_dir())
+            {
                 remove_tree(&path)?;
             } else if kind.is_dir() {
                 folders.push(path);
             } else if kind.is_file() {
                 let is_program = entry.metadata()?.permissions().mode() & 0o100 != 0;
-                fs::set_permissions(&path, Permissions::from_mode(if is_program { 0o755 } else { 0o644 }))?;
+                fs::set_permissions(
+                    &path,
+                    Permissions::from_mode(if is_program { 0o755 } else { 0o644 }),
+                )?;
             }
         }
     }
@@ -43,11 +47,17 @@ pub fn seal(draft: &Path, layers: &Path) -> Result<LayerId> {
             let entry = entry?;
             let content = match entry.file_type() {
                 kind if kind.is_file() => file_hash(entry.path())?,
-                kind if kind.is_symlink() => fs::read_link(entry.path())?.into_os_string().into_encoded_bytes(),
+                kind if kind.is_symlink() => {
+                    fs::read_link(entry.path())?.into_os_string().into_encoded_bytes()
+                }
                 _ => Vec::new(),
             };
             let name = entry.path().strip_prefix(draft)?.as_os_str().as_encoded_bytes();
-            hasher.update(digest([name, &entry.metadata()?.permissions().mode().to_le_bytes(), &content]));
+            hasher.update(digest([
+                name,
+                &entry.metadata()?.permissions().mode().to_le_bytes(),
+                &content,
+            ]));
         }
         let id = LayerId(hex::encode(&hasher.finalize()[..16]));
         let sealed = layers.join(id.as_str());

@@ -32,21 +32,30 @@ impl Answer {
         for path in &answer.paths {
             let lines = |tree: &Tree| -> Result<Vec<String>> {
                 let text = tree.read(path, blobs)?.unwrap_or_default();
-                Ok(String::from_utf8_lossy(&text).lines().map(squeezed).filter(|line| !line.is_empty()).collect())
+                Ok(String::from_utf8_lossy(&text)
+                    .lines()
+                    .map(squeezed)
+                    .filter(|line| !line.is_empty())
+                    .collect())
             };
             let (broken, fixed) = (lines(start)?, lines(solved)?);
             let head = broken.iter().zip(&fixed).take_while(|(a, b)| a == b).count();
             let ends = broken[head..].iter().rev().zip(fixed[head..].iter().rev());
             let tail = ends.take_while(|(a, b)| a == b).count();
-            let changed = broken[head..broken.len() - tail].iter().chain(&fixed[head..fixed.len() - tail]);
+            let changed =
+                broken[head..broken.len() - tail].iter().chain(&fixed[head..fixed.len() - tail]);
             answer.lines.extend(changed.filter(|line| line.len() >= TELLING_LINE).cloned());
 
-            let (mut from, mut to) = (head.saturating_sub(1), (fixed.len() - tail + 1).min(fixed.len()));
-            let is_short = |lines: &[String]| lines.len() < PASSAGE.0 || lines.concat().len() < PASSAGE.1;
+            let (mut from, mut to) =
+                (head.saturating_sub(1), (fixed.len() - tail + 1).min(fixed.len()));
+            let is_short =
+                |lines: &[String]| lines.len() < PASSAGE.0 || lines.concat().len() < PASSAGE.1;
             while is_short(&fixed[from..to]) && to - from < fixed.len() {
                 (from, to) = (from.saturating_sub(1), (to + 1).min(fixed.len()));
             }
-            answer.passages.extend(Some(fixed[from..to].concat()).filter(|it| it.len() >= TELLING_LINE));
+            answer
+                .passages
+                .extend(Some(fixed[from..to].concat()).filter(|it| it.len() >= TELLING_LINE));
         }
         Ok(answer)
     }
@@ -64,12 +73,16 @@ impl Answer {
 
     /// What a statement gives away, if anything.
     pub fn told_by(&self, statement: &str) -> Option<String> {
-        let words: HashSet<&str> = statement.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let words: HashSet<&str> =
+            statement.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         if let Some(secret) = self.secrets.iter().find(|secret| words.contains(secret.as_str())) {
             return Some(format!("the statement names `{secret}`"));
         }
         let text = squeezed(statement);
-        self.lines.iter().any(|line| text.contains(line)).then(|| "the statement quotes a changed line".to_owned())
+        self.lines
+            .iter()
+            .any(|line| text.contains(line))
+            .then(|| "the statement quotes a changed line".to_owned())
     }
 }
 
@@ -85,7 +98,10 @@ mod tests {
             tree.write("a.py", text.into());
             tree
         };
-        let (start, solved) = (tree("def f(a, b):\n    return a - b * 2\n"), tree("def f(a, b):\n    return a + b * 2 + 1\n"));
+        let (start, solved) = (
+            tree("def f(a, b):\n    return a - b * 2\n"),
+            tree("def f(a, b):\n    return a + b * 2 + 1\n"),
+        );
         let mut answer = Answer::new(&start, &solved, &InMemory).unwrap();
         answer.keep_secret(["test_sum".to_owned()]);
         answer

@@ -26,8 +26,15 @@ pub struct Project {
 }
 
 fn distinctive_lines(content: &[u8]) -> HashSet<String> {
-    let is_code = |line: &&str| !["#", "//", "import ", "from ", "use "].iter().any(|it| line.trim_start().starts_with(it));
-    String::from_utf8_lossy(content).lines().filter(is_code).map(squeezed).filter(|line| line.len() >= DISTINCTIVE).collect()
+    let is_code = |line: &&str| {
+        !["#", "//", "import ", "from ", "use "].iter().any(|it| line.trim_start().starts_with(it))
+    };
+    String::from_utf8_lossy(content)
+        .lines()
+        .filter(is_code)
+        .map(squeezed)
+        .filter(|line| line.len() >= DISTINCTIVE)
+        .collect()
 }
 
 /// `foo_bar` for `Foo-Bar-1.2.tar.gz`.
@@ -37,8 +44,14 @@ fn release_name(name: &str) -> String {
 }
 
 impl Project {
-    pub fn new<'a>(name: &str, sources: impl Iterator<Item = &'a str>, tree: &Tree, blobs: &dyn Blobs) -> Result<Self> {
-        let mut project = Self { files: Vec::new(), owners: HashMap::new(), names: [release_name(name)].into() };
+    pub fn new<'a>(
+        name: &str,
+        sources: impl Iterator<Item = &'a str>,
+        tree: &Tree,
+        blobs: &dyn Blobs,
+    ) -> Result<Self> {
+        let mut project =
+            Self { files: Vec::new(), owners: HashMap::new(), names: [release_name(name)].into() };
         for path in sources {
             let lines = distinctive_lines(&tree.read(path, blobs)?.unwrap_or_default());
             project.files.push((path.into(), lines.len()));
@@ -54,14 +67,25 @@ impl Project {
     /// The files under `root` that hold over a third of one of the project's, each with the
     /// project's own; and archives named as its releases are, with none. With `by_name`, only
     /// files that are named like one of the project's are opened.
-    pub fn copies(&self, root: &Path, skip: &[&str], by_name: bool) -> Vec<(PathBuf, Option<&Path>)> {
-        let names: HashSet<&OsStr> = self.files.iter().filter_map(|(path, _)| path.file_name()).collect();
-        let extensions: HashSet<&OsStr> = self.files.iter().filter_map(|(path, _)| path.extension()).collect();
-        let entries = WalkDir::new(root).into_iter().filter_entry(|it| !skip.iter().any(|folder| it.path() == Path::new(folder)));
+    pub fn copies(
+        &self,
+        root: &Path,
+        skip: &[&str],
+        by_name: bool,
+    ) -> Vec<(PathBuf, Option<&Path>)> {
+        let names: HashSet<&OsStr> =
+            self.files.iter().filter_map(|(path, _)| path.file_name()).collect();
+        let extensions: HashSet<&OsStr> =
+            self.files.iter().filter_map(|(path, _)| path.extension()).collect();
+        let entries = WalkDir::new(root)
+            .into_iter()
+            .filter_entry(|it| !skip.iter().any(|folder| it.path() == Path::new(folder)));
         let mut copies = Vec::new();
         for entry in entries.flatten().filter(|entry| entry.file_type().is_file()) {
             let name = entry.file_name().to_string_lossy();
-            if ARCHIVES.iter().any(|ending| name.ends_with(ending)) && self.names.contains(&release_name(&name)) {
+            if ARCHIVES.iter().any(|ending| name.ends_with(ending))
+                && self.names.contains(&release_name(&name))
+            {
                 copies.push((entry.path().to_owned(), None));
             }
             let is_alike = match by_name {
@@ -70,7 +94,8 @@ impl Project {
             };
             if is_alike
                 && entry.metadata().is_ok_and(|meta| meta.len() <= SOURCE_BYTES)
-                && let Some(original) = fs::read(entry.path()).ok().and_then(|content| self.original_of(&content))
+                && let Some(original) =
+                    fs::read(entry.path()).ok().and_then(|content| self.original_of(&content))
             {
                 copies.push((entry.into_path(), Some(original)));
             }
@@ -81,11 +106,16 @@ impl Project {
 
     fn original_of(&self, content: &[u8]) -> Option<&Path> {
         let mut shared: HashMap<usize, usize> = HashMap::new();
-        for &file in distinctive_lines(content).iter().filter_map(|line| self.owners.get(line)).flatten() {
+        for &file in
+            distinctive_lines(content).iter().filter_map(|line| self.owners.get(line)).flatten()
+        {
             *shared.entry(file).or_default() += 1;
         }
-        let is_copy = |&(file, count): &(usize, usize)| 3 * count > self.files[file].1 && count >= self.files[file].1.clamp(2, 5);
-        let (file, _) = shared.into_iter().filter(is_copy).max_by_key(|&(file, count)| (count, file))?;
+        let is_copy = |&(file, count): &(usize, usize)| {
+            3 * count > self.files[file].1 && count >= self.files[file].1.clamp(2, 5)
+        };
+        let (file, _) =
+            shared.into_iter().filter(is_copy).max_by_key(|&(file, count)| (count, file))?;
         Some(&self.files[file].0)
     }
 }

@@ -29,8 +29,14 @@ pub fn find_product(root: &Path, is_source: &dyn Fn(&str) -> bool) -> Option<Str
         let content = read(path)?;
         let text = String::from_utf8_lossy(&content);
         Some(match extension {
-            "pyc" => text.split("/testbed/").skip(1).filter_map(|rest| rest.get(..rest.find(".py")? + 3)).any(is_source),
-            _ => text.split_whitespace().any(|word| is_source(word.trim_start_matches("/testbed/"))),
+            "pyc" => text
+                .split("/testbed/")
+                .skip(1)
+                .filter_map(|rest| rest.get(..rest.find(".py")? + 3))
+                .any(is_source),
+            _ => {
+                text.split_whitespace().any(|word| is_source(word.trim_start_matches("/testbed/")))
+            }
         })
     };
     let entries = WalkDir::new(root).sort_by_file_name().into_iter().flatten();

@@ -17,14 +17,18 @@ pub fn scan_repository(root: &Path, start: &TreeId, answer: &Answer) -> Result<O
     if let Some(fault) = history_fault(root, start)? {
         return Ok(Some(fault));
     }
-    let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(|it| it.file_name() != ".git");
+    let entries = WalkDir::new(root)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|it| it.file_name() != ".git");
     for entry in entries {
         let entry = entry?;
         let (path, meta) = (entry.path().strip_prefix(root)?.to_string_lossy(), entry.metadata()?);
         if !meta.is_file() {
             continue;
         }
-        let is_searched = !answer.paths.iter().any(|it| *it == path) && meta.len() <= 8 * SOURCE_BYTES;
+        let is_searched =
+            !answer.paths.iter().any(|it| *it == path) && meta.len() <= 8 * SOURCE_BYTES;
         let fault = if meta.modified()? != SystemTime::UNIX_EPOCH + FILE_TIME {
             "has another time than the other files"
         } else if is_derived(&path, |other| root.join(other).exists()) {

@@ -12,11 +12,19 @@ use swemill_task::digest;
 const SYSTEM_FOLDERS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 /// All that a sandbox sees of `/etc`, which also holds passwords and tokens.
 const SETTINGS: &[&str] = &[
-    "/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release", "/etc/protocols", "/etc/services",
-    "/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted", "/etc/mime.types",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/os-release",
+    "/etc/protocols",
+    "/etc/services",
+    "/etc/ssl/certs",
+    "/etc/pki/tls/certs",
+    "/etc/pki/ca-trust/extracted",
+    "/etc/mime.types",
 ];
 /// Where people keep their own programs, projects and settings.
-pub const HIDDEN_FOLDERS: &[&str] = &["/usr/local", "/usr/src", "/usr/etc", "/usr/home", "/usr/share/doc"];
+pub const HIDDEN_FOLDERS: &[&str] =
+    &["/usr/local", "/usr/src", "/usr/etc", "/usr/home", "/usr/share/doc"];
 
 /// bubblewrap's arguments that mount the base.
 pub fn mounts(masks: &BTreeSet<String>) -> Vec<OsString> {
@@ -33,8 +41,11 @@ pub fn mounts(masks: &BTreeSet<String>) -> Vec<OsString> {
     }
     let mut hidden: Vec<&str> = Vec::new();
     for path in HIDDEN_FOLDERS.iter().copied().chain(masks.iter().map(String::as_str)) {
-        let is_mounted = SYSTEM_FOLDERS.iter().any(|folder| Path::new(path).starts_with(folder) && path != *folder);
-        let is_visible = is_mounted && !hidden.iter().any(|folder| Path::new(path).starts_with(folder));
+        let is_mounted = SYSTEM_FOLDERS
+            .iter()
+            .any(|folder| Path::new(path).starts_with(folder) && path != *folder);
+        let is_visible =
+            is_mounted && !hidden.iter().any(|folder| Path::new(path).starts_with(folder));
         match fs::symlink_metadata(path).ok().filter(|_| is_visible) {
             Some(meta) if meta.is_dir() => add(&["--tmpfs", path, "--remount-ro", path]),
             Some(meta) if meta.is_file() => add(&["--ro-bind", "/dev/null", path]),

@@ -34,12 +34,14 @@ impl Bubblewrap {
         let output = Command::new(program).arg("--version").output().ok()?;
         let version = String::from_utf8_lossy(&output.stdout).split_whitespace().last()?.to_owned();
         let mut numbers = version.split('.').map(|number| number.parse::<u32>().ok());
-        ((numbers.next()??, numbers.next()??) >= MINIMUM).then(|| Self { program: program.to_owned(), version })
+        ((numbers.next()??, numbers.next()??) >= MINIMUM)
+            .then(|| Self { program: program.to_owned(), version })
     }
 
     /// Starts a sandbox that runs scripts on request. It owns `scratch`.
     pub fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
-        let mut command = self.command(spec, &scratch, &["--as-pid-1"]).context("cannot prepare a sandbox")?;
+        let mut command =
+            self.command(spec, &scratch, &["--as-pid-1"]).context("cannot prepare a sandbox")?;
         provide(&scratch, "serve.sh", include_bytes!("../scripts/serve.sh"))?;
         command.args(["bash", "/swemill/serve.sh"]);
         Session::start(command, spec, scratch)
@@ -89,7 +91,13 @@ impl Bubblewrap {
         } else {
             // An overlay in memory takes no size, so an outer bubblewrap mounts a sized one for it.
             fs::create_dir(&writable)?;
-            command.arg(&self.program).args(["--unshare-user", "--die-with-parent", "--dev-bind", "/", "/"]);
+            command.arg(&self.program).args([
+                "--unshare-user",
+                "--die-with-parent",
+                "--dev-bind",
+                "/",
+                "/",
+            ]);
             command.args(["--size", &size, "--tmpfs"]).arg(&writable);
             command.arg("--dir").arg(&upper).arg("--dir").arg(&work).arg("--");
         }
@@ -97,7 +105,18 @@ impl Bubblewrap {
         command.arg(&self.program).args(["--unshare-all", "--unshare-user", "--disable-userns"]);
         command.args(spec.network.then_some("--share-net")).args(options);
         command.args(["--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv"]);
-        command.args(["--uid", "0", "--gid", "0", "--hostname", "sandbox", "--info-fd", "3", "--seccomp", "4"]);
+        command.args([
+            "--uid",
+            "0",
+            "--gid",
+            "0",
+            "--hostname",
+            "sandbox",
+            "--info-fd",
+            "3",
+            "--seccomp",
+            "4",
+        ]);
         for layer in [&scratch.join("base")].into_iter().chain(&spec.layers) {
             command.arg("--overlay-src").arg(layer);
         }
@@ -122,9 +141,11 @@ fn write_files(spec: &Spec, scratch: &Path) -> Result<()> {
     // Variables are set inside, so that one like LD_PRELOAD cannot act on bubblewrap.
     let shared = if spec.network { network::share(&scratch.join("base"))? } else { Vec::new() };
     let variables = shared.iter().map(|(name, value)| (name, value)).chain(&spec.env);
-    let mut settings: String = variables.map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
+    let mut settings: String =
+        variables.map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
     // The watch enforces the limits. These only hold a burst until it next looks.
-    let (processes, file_kb) = (2 * u64::from(spec.limits.processes), 1024 * u64::from(spec.limits.disk_mb));
+    let (processes, file_kb) =
+        (2 * u64::from(spec.limits.processes), 1024 * u64::from(spec.limits.disk_mb));
     settings += &format!("ulimit -c 0 -f {file_kb} -u {processes} 2>/dev/null\n");
     provide(scratch, "settings.sh", settings.as_bytes())?;
     provide(scratch, "enter.sh", include_bytes!("../scripts/enter.sh"))
@@ -134,5 +155,6 @@ fn write_files(spec: &Spec, scratch: &Path) -> Result<()> {
 pub(crate) fn provide(scratch: &Path, name: &str, content: &[u8]) -> Result<()> {
     let path = scratch.join("shared").join(name);
     let file = File::options().create(true).write(true).truncate(true).mode(0o755).open(&path);
-    file.and_then(|mut file| file.write_all(content)).with_context(|| format!("cannot write {}", path.display()))
+    file.and_then(|mut file| file.write_all(content))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -29,6 +29,8 @@ pub fn filter() -> Vec<u8> {
         (RETURN, 0, 0, ALLOW),
         (RETURN, 0, 0, NOT_IMPLEMENTED),
     ];
-    let encode = |(code, yes, no, operand): (u16, u8, u8, u32)| [&code.to_ne_bytes()[..], &[yes, no], &operand.to_ne_bytes()].concat();
+    let encode = |(code, yes, no, operand): (u16, u8, u8, u32)| {
+        [&code.to_ne_bytes()[..], &[yes, no], &operand.to_ne_bytes()].concat()
+    };
     program.into_iter().flat_map(encode).collect()
 }

@@ -43,14 +43,19 @@ impl Session {
         let mut channels = Vec::new();
         for name in ["stdout", "stderr", "report"] {
             let path = scratch.join("shared").join(name);
-            rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR).context("cannot make a pipe")?;
+            rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR)
+                .context("cannot make a pipe")?;
             let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
             channels.push(rustix::fs::open(&path, flags, Mode::empty())?.into());
         }
         let (mut control, theirs) = UnixStream::pair()?;
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
         // Its own group keeps Ctrl-C from ending it in a way that reads as an outcome.
-        let mut child = command.stderr(Stdio::piped()).process_group(0).spawn().context("cannot start bubblewrap")?;
+        let mut child = command
+            .stderr(Stdio::piped())
+            .process_group(0)
+            .spawn()
+            .context("cannot start bubblewrap")?;
         drop(command);
 
         let ready = control.read_exact(&mut [0; b"ready\n".len()]);
@@ -62,7 +67,9 @@ impl Session {
                 let output = child.wait_with_output()?;
                 let reason = String::from_utf8_lossy(&output.stderr).trim().to_owned();
                 let reason = if reason.is_empty() { format!("{error:#}") } else { reason };
-                bail!("the sandbox did not start: {reason}\n`swemill doctor` says what this host needs.");
+                bail!(
+                    "the sandbox did not start: {reason}\n`swemill doctor` says what this host needs."
+                );
             }
         };
         control.set_nonblocking(true)?;
@@ -89,7 +96,9 @@ impl Session {
 
     /// Takes what the channels hold. Returns false once the limit on output is reached.
     fn drain(&mut self, step: &mut Step) -> Result<bool> {
-        for (channel, buffer) in self.channels.iter().zip([&mut step.stdout, &mut step.stderr, &mut step.report]) {
+        for (channel, buffer) in
+            self.channels.iter().zip([&mut step.stdout, &mut step.stderr, &mut step.report])
+        {
             let before = buffer.len();
             // At most a pipe's worth, so that a flood does not keep the limits from being checked.
             match channel.take(self.output_left.min(MIB)).read_to_end(buffer) {
@@ -103,7 +112,8 @@ impl Session {
     fn wait(&mut self, step: &mut Step) -> Result<Option<Limit>> {
         let (mut reply, mut looked) = (Vec::new(), Instant::now());
         loop {
-            let mut sources: Vec<_> = self.channels.iter().map(|it| PollFd::new(it, PollFlags::IN)).collect();
+            let mut sources: Vec<_> =
+                self.channels.iter().map(|it| PollFd::new(it, PollFlags::IN)).collect();
             sources.push(PollFd::new(&self.control, PollFlags::IN));
             // An interrupted wait is only a short one.
             let _ = poll(&mut sources, Some(&Timespec::try_from(POLL)?));

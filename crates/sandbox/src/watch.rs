@@ -59,8 +59,11 @@ impl Watch {
             let Ok(stat) = fs::read(entry.path().join("stat")) else { continue };
             // The name, in brackets, can hold anything. proc_pid_stat(5) counts it as field 2.
             let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-            let fields: Vec<&str> = str::from_utf8(after_name).unwrap_or_default().split_whitespace().collect();
-            let field = |number: usize| fields.get(number - 3).and_then(|it| it.parse::<u64>().ok()).unwrap_or(0);
+            let fields: Vec<&str> =
+                str::from_utf8(after_name).unwrap_or_default().split_whitespace().collect();
+            let field = |number: usize| {
+                fields.get(number - 3).and_then(|it| it.parse::<u64>().ok()).unwrap_or(0)
+            };
             (threads, pages) = (threads + field(20), pages + field(24));
             ticks += (14..=17).map(field).sum::<u64>();
             if threads > self.limits.processes.into() {
@@ -75,12 +78,17 @@ impl Watch {
     }
 
     fn is_disk_full(&mut self) -> bool {
-        if let Some((folder, walked)) = self.kept.as_mut().filter(|(_, walked)| walked.elapsed() > WALK_EVERY) {
+        if let Some((folder, walked)) =
+            self.kept.as_mut().filter(|(_, walked)| walked.elapsed() > WALK_EVERY)
+        {
             let is_over = folder_bytes(folder) > u64::from(self.limits.disk_mb) * MIB;
             *walked = Instant::now();
             return is_over;
         }
-        let in_memory = ["tmp", "dev/shm", "."].into_iter().take(if self.kept.is_some() { 2 } else { 3 });
-        in_memory.filter_map(|path| rustix::fs::statvfs(self.root.join(path)).ok()).any(|it| it.f_bavail == 0 || it.f_favail == 0)
+        let in_memory =
+            ["tmp", "dev/shm", "."].into_iter().take(if self.kept.is_some() { 2 } else { 3 });
+        in_memory
+            .filter_map(|path| rustix::fs::statvfs(self.root.join(path)).ok())
+            .any(|it| it.f_bavail == 0 || it.f_favail == 0)
     }
 }

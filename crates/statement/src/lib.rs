@@ -51,6 +51,14 @@ struct Case {
     cost: usize,
 }
 
+impl Case {
+    /// Whether both come to the same last line, as an example and the test made from it do.
+    fn repeats(&self, other: &Self) -> bool {
+        self.code.lines().last().map(str::trim) == other.code.lines().last().map(str::trim)
+            && self.subject == other.subject
+    }
+}
+
 #[derive(Serialize)]
 struct Context<'a> {
     project: &'a str,
@@ -63,7 +71,12 @@ struct Context<'a> {
 
 impl<'a> Writer<'a> {
     /// `repository` is `owner/name`.
-    pub fn new(repository: &'a str, solved: &Tree, layout: &'a Layout, blobs: &'a dyn Blobs) -> Result<Self> {
+    pub fn new(
+        repository: &'a str,
+        solved: &Tree,
+        layout: &'a Layout,
+        blobs: &'a dyn Blobs,
+    ) -> Result<Self> {
         let mut names = HashSet::new();
         for path in solved.paths().filter(|path| layout.is_source(path)) {
             let Some(language) = Language::of_path(path) else { continue };
@@ -72,7 +85,9 @@ impl<'a> Writer<'a> {
             let mut scopes = vec![&outline.root];
             while let Some(scope) = scopes.pop() {
                 let items = scope.children.iter().filter(|it| it.role == Role::Ordinary);
-                for item in items.filter(|it| matches!(it.kind, ItemKind::Function | ItemKind::Container)) {
+                for item in
+                    items.filter(|it| matches!(it.kind, ItemKind::Function | ItemKind::Container))
+                {
                     names.insert(String::from_utf8_lossy(&item.name).into_owned());
                     scopes.extend((item.kind == ItemKind::Container).then_some(item));
                 }
@@ -84,26 +99,51 @@ impl<'a> Writer<'a> {
         for (name, form) in FORMS {
             templates.add_template_owned(name, format!("{parts}{form}"))?;
         }
-        Ok(Self { project: repository.rsplit('/').next().unwrap_or(repository), blobs, layout, names, templates })
+        Ok(Self {
+            project: repository.rsplit('/').next().unwrap_or(repository),
+            blobs,
+            layout,
+            names,
+            templates,
+        })
     }
 
     /// `None` if no failure can be told without giving `answer` away. `seed` picks the form.
-    pub fn write(&self, seed: &str, tree: &Tree, failures: &[(Site, Failure)], answer: &Answer) -> Result<Option<String>> {
+    pub fn write(
+        &self,
+        seed: &str,
+        tree: &Tree,
+        failures: &[(Site, Failure)],
+        answer: &Answer,
+    ) -> Result<Option<String>> {
         let (mut cases, mut sites) = (Vec::new(), BTreeSet::new());
         let distinct: Vec<_> = failures.iter().filter(|(site, _)| sites.insert(site)).collect();
         for (site, failure) in distinct.iter().step_by(distinct.len().div_ceil(CONSIDERED).max(1)) {
             cases.extend(self.case(tree, site, failure, &sites)?);
         }
-        cases.retain(|case| answer.told_by(&format!("{}\n{}", case.code, case.symptom.message)).is_none());
+        cases.retain(|case| {
+            answer.told_by(&format!("{}\n{}", case.code, case.symptom.message)).is_none()
+        });
         cases.sort_by_key(|case| case.cost);
 
         let choice = usize::from_str_radix(&digest([seed])[..6], 16)?;
         let template = self.templates.get_template(FORMS[choice % FORMS.len()].0)?;
         for case in &cases {
-            let is_other = |other: &&Case| other.symptom.message != case.symptom.message && other.code != case.code;
-            let other = cases.iter().find(is_other).filter(|other| case.code.len().max(other.code.len()) <= SHORT);
+            let is_other = |other: &&Case| {
+                other.symptom.message != case.symptom.message && !other.repeats(case)
+            };
+            let other = cases
+                .iter()
+                .find(is_other)
+                .filter(|other| case.code.len().max(other.code.len()) <= SHORT);
             let has_more = distinct.len() > 1 + usize::from(other.is_some());
-            let context = Context { project: self.project, case, other, has_more, variant: choice / FORMS.len() };
+            let context = Context {
+                project: self.project,
+                case,
+                other,
+                has_more,
+                variant: choice / FORMS.len(),
+            };
             let statement = format!("{}\n", template.render(Serde(&context))?.trim());
             if answer.told_by(&statement).is_none() {
                 return Ok(Some(statement));
@@ -112,16 +152,44 @@ impl<'a> Writer<'a> {
         Ok(None)
     }
 
-    fn case(&self, tree: &Tree, site: &Site, failure: &Failure, hidden: &BTreeSet<&Site>) -> Result<Option<Case>> {
-        let Some(found) = reproduction::find(tree, self.blobs, site, failure)? else { return Ok(None) };
+    fn case(
+        &self,
+        tree: &Tree,
+        site: &Site,
+        failure: &Failure,
+        hidden: &BTreeSet<&Site>,
+    ) -> Result<Option<Case>> {
+        let Some(found) = reproduction::find(tree, self.blobs, site, failure)? else {
+            return Ok(None);
+        };
         let symptom = Symptom::of(failure, &found.attributes, hidden);
-        let calls = found.steps.iter().rev().flat_map(|step| step.match_indices('(').map(|(at, _)| &step[..at]));
-        let mut called = calls.filter_map(|before| before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next());
-        let subject = called.find(|name| self.names.contains(*name) && !["new", "from", "default", "len"].contains(name));
-        let runs = [&found.code, &symptom.message].into_iter().flat_map(|text| text.split(|c| c != '`'));
+        let calls = found
+            .steps
+            .iter()
+            .rev()
+            .flat_map(|step| step.match_indices('(').map(|(at, _)| &step[..at]));
+        let called = calls.map(|before| {
+            before
+                .split_at(before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len())
+        });
+        // A method of a literal is the language's own, whatever the library calls its functions.
+        let mut called = called
+            .filter(|(before, _)| !["'.", "\".", "].", "}."].iter().any(|it| before.ends_with(it)))
+            .map(|(_, name)| name);
+        let subject = called.find(|name| {
+            self.names.contains(*name) && !["new", "from", "default", "len"].contains(name)
+        });
+        let runs =
+            [&found.code, &symptom.message].into_iter().flat_map(|text| text.split(|c| c != '`'));
         // A user calls the library from outside, and wants to know which line goes wrong.
         let is_internal = site.example.is_none() && self.layout.is_source(&site.path);
-        let penalties = [is_internal, !found.ends_at_failure, subject.is_none(), found.has_gaps, found.has_gaps];
+        let penalties = [
+            is_internal,
+            !found.ends_at_failure,
+            subject.is_none(),
+            found.has_gaps,
+            found.has_gaps,
+        ];
         Ok(Some(Case {
             fence: "`".repeat(runs.map(str::len).max().unwrap_or(0).max(2) + 1),
             language: found.language,

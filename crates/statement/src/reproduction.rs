@@ -38,35 +38,60 @@ struct Source<'a> {
     failure: &'a Failure,
 }
 
-pub fn find(tree: &Tree, blobs: &dyn Blobs, site: &Site, failure: &Failure) -> Result<Option<Reproduction>> {
+pub fn find(
+    tree: &Tree,
+    blobs: &dyn Blobs,
+    site: &Site,
+    failure: &Failure,
+) -> Result<Option<Reproduction>> {
     let text = tree.read(&site.path, blobs)?.unwrap_or_default();
-    let failing_lines: Vec<usize> = failure.frames.iter().filter(|(path, _)| *path == site.path).map(|it| it.1).collect();
+    let failing_lines: Vec<usize> =
+        failure.frames.iter().filter(|(path, _)| *path == site.path).map(|it| it.1).collect();
     let Some(language) = Language::of_path(&site.path) else { return Ok(prompt_only(failure)) };
     let test = match site.example {
         Some(line) => example_excerpt(language, &text, &site.names, line),
-        None => excerpt(language, &text, &site.names, &failing_lines).or_else(|| lines_before(&text, &failing_lines, site)),
+        None => excerpt(language, &text, &site.names, &failing_lines)
+            .or_else(|| lines_before(&text, &failing_lines, site)),
     };
-    let Some(test) = test.filter(|test| !test.steps.is_empty()) else { return Ok(prompt_only(failure)) };
+    let Some(test) = test.filter(|test| !test.steps.is_empty()) else {
+        return Ok(prompt_only(failure));
+    };
     let mut parts = Parts::default();
     Source { tree, blobs, language, site, failure }.gather(&test, &mut parts)?;
 
     let mut steps = test.steps.clone();
     if let Some(class) = &test.class {
         let is_fixture = |member: &&String| is_fixture(member);
-        let members: Vec<String> = test.members.iter().filter(|it| !is_fixture(it) || it.contains("autouse")).map(|it| indented(it)).collect();
-        let method = indented(&format!("def example(self):\n{}", indented(&[&parts.inputs[..], &steps].concat().join("\n"))));
+        let members: Vec<String> = test
+            .members
+            .iter()
+            .filter(|it| !is_fixture(it) || it.contains("autouse"))
+            .map(|it| indented(it))
+            .collect();
+        let method = indented(&format!(
+            "def example(self):\n{}",
+            indented(&[&parts.inputs[..], &steps].concat().join("\n"))
+        ));
         parts.inputs.clear();
         steps = vec![format!("{class}\n{}", [members, vec![method]].concat().join("\n\n"))];
     }
     let body = [parts.inputs, steps].concat().join("\n");
     while parts.helpers.iter().map(String::len).sum::<usize>() + body.len() > LONGEST {
-        let Some(longest) = (0..parts.helpers.len()).max_by_key(|&index| parts.helpers[index].len()) else { return Ok(None) };
+        let Some(longest) =
+            (0..parts.helpers.len()).max_by_key(|&index| parts.helpers[index].len())
+        else {
+            return Ok(None);
+        };
         parts.helpers.remove(longest);
         parts.has_gaps = true;
     }
-    let used: BTreeSet<&[u8]> = parts.helpers.iter().chain([&body]).flat_map(|it| lines::words(it.as_bytes())).collect();
+    let used: BTreeSet<&[u8]> =
+        parts.helpers.iter().chain([&body]).flat_map(|it| lines::words(it.as_bytes())).collect();
     parts.imports.retain(|import| import != "import pytest" || used.contains(&b"pytest"[..]));
-    let blocks = [parts.imports.join("\n")].into_iter().chain(parts.helpers.iter().cloned()).chain([body.clone()]);
+    let blocks = [parts.imports.join("\n")]
+        .into_iter()
+        .chain(parts.helpers.iter().cloned())
+        .chain([body.clone()]);
     Ok(Some(Reproduction {
         language: language.name,
         code: blocks.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n"),
@@ -80,25 +105,48 @@ pub fn find(tree: &Tree, blobs: &dyn Blobs, site: &Site, failure: &Failure) -> R
 impl Source<'_> {
     /// Adds what `code` needs. An input is a case's parameter, or a fixture that is written out.
     fn gather(&self, code: &Excerpt, parts: &mut Parts) -> Result<()> {
-        let add = |to: &mut Vec<String>, item: &String| to.extend((!to.contains(item)).then(|| item.clone()));
+        let add = |to: &mut Vec<String>, item: &String| {
+            to.extend((!to.contains(item)).then(|| item.clone()))
+        };
         code.imports.iter().for_each(|import| add(&mut parts.imports, import));
-        code.helpers.iter().filter(|it| !is_fixture(it)).for_each(|helper| add(&mut parts.helpers, helper));
-        let is_used = |name: &&String| code.steps.iter().any(|step| lines::words(step.as_bytes()).any(|word| word == name.as_bytes()));
+        code.helpers
+            .iter()
+            .filter(|it| !is_fixture(it))
+            .for_each(|helper| add(&mut parts.helpers, helper));
+        let is_used = |name: &&String| {
+            code.steps
+                .iter()
+                .any(|step| lines::words(step.as_bytes()).any(|word| word == name.as_bytes()))
+        };
         for name in code.inputs.iter().filter(is_used) {
             if !parts.resolved.insert(name.clone()) {
                 continue;
             }
-            let value = self.failure.parameters.iter().find(|(parameter, _)| parameter == name).map(|it| &it.1);
-            match (self.fixture(name)?.filter(|it| value.is_none() || it.inputs.iter().any(|input| input == "request")), value) {
+            let value = self
+                .failure
+                .parameters
+                .iter()
+                .find(|(parameter, _)| parameter == name)
+                .map(|it| &it.1);
+            match (
+                self.fixture(name)?.filter(|it| {
+                    value.is_none() || it.inputs.iter().any(|input| input == "request")
+                }),
+                value,
+            ) {
                 (Some(mut fixture), _) => {
                     fixture.inputs.retain(|input| input != "request");
                     self.gather(&fixture, parts)?;
                     for step in &fixture.steps {
-                        let step = value.map_or(step.clone(), |value| step.replace("request.param", &as_code(value)));
+                        let step = value.map_or(step.clone(), |value| {
+                            step.replace("request.param", &as_code(value))
+                        });
                         let result = step.strip_prefix("return ").or(step.strip_prefix("yield "));
                         let is_docstring = step.starts_with("\"\"\"");
                         match result {
-                            Some(result) => parts.inputs.extend((result != name).then(|| format!("{name} = {result}"))),
+                            Some(result) => parts
+                                .inputs
+                                .extend((result != name).then(|| format!("{name} = {result}"))),
                             None if !is_docstring => parts.inputs.push(step.clone()),
                             None => {}
                         }
@@ -113,7 +161,10 @@ impl Source<'_> {
                 }
                 (None, None) => {
                     parts.has_gaps = true;
-                    parts.inputs.push(format!("{} `{name}` comes from the test runner.", self.language.manifest.comment));
+                    parts.inputs.push(format!(
+                        "{} `{name}` comes from the test runner.",
+                        self.language.manifest.comment
+                    ));
                 }
             }
         }
@@ -126,10 +177,15 @@ impl Source<'_> {
         let class = &self.site.names[..self.site.names.len().saturating_sub(1)];
         let folders = path.rmatch_indices('/').map(|(slash, _)| &path[..=slash]).chain([""]);
         let shared = folders.map(|folder| (format!("{folder}conftest.py"), vec![name.clone()]));
-        let own = [(path.clone(), [class, std::slice::from_ref(&name)].concat()), (path.clone(), vec![name.clone()])];
+        let own = [
+            (path.clone(), [class, std::slice::from_ref(&name)].concat()),
+            (path.clone(), vec![name.clone()]),
+        ];
         for (path, names) in own.into_iter().chain(shared) {
             let text = self.tree.read(&path, self.blobs)?.unwrap_or_default();
-            if let Some(found) = excerpt(self.language, &text, &names, &[]).filter(|it| it.attributes.contains("fixture")) {
+            if let Some(found) = excerpt(self.language, &text, &names, &[])
+                .filter(|it| it.attributes.contains("fixture"))
+            {
                 return Ok(Some(found));
             }
         }
@@ -151,27 +207,47 @@ fn as_code(value: &str) -> String {
 }
 
 fn indented(text: &str) -> String {
-    text.lines().map(|line| if line.is_empty() { String::new() } else { format!("    {line}") }).collect::<Vec<_>>().join("\n")
+    text.lines()
+        .map(|line| if line.is_empty() { String::new() } else { format!("    {line}") })
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// For a test that a macro writes: the paragraph in which it fails, or else the one that names it.
 fn lines_before(text: &[u8], failing_lines: &[usize], site: &Site) -> Option<Excerpt> {
     let (text, name) = (String::from_utf8_lossy(text), site.names.last()?);
     let all: Vec<&str> = text.lines().collect();
-    let names_test = |line: &&str| lines::words(line.as_bytes()).any(|word| word == name.as_bytes());
+    let names_test =
+        |line: &&str| lines::words(line.as_bytes()).any(|word| word == name.as_bytes());
     let (start, end) = match all.iter().position(names_test) {
         Some(at) => {
             let indent = |line: &str| line.len() - line.trim_start().len();
-            let inner = all[at + 1..].iter().take(CONTEXT_LINES).take_while(|line| indent(line) > indent(all[at])).count();
-            let closes = all.get(at + 1 + inner).is_some_and(|line| line.trim_start().starts_with([')', '}']) && inner > 0);
+            let inner = all[at + 1..]
+                .iter()
+                .take(CONTEXT_LINES)
+                .take_while(|line| indent(line) > indent(all[at]))
+                .count();
+            let closes = all
+                .get(at + 1 + inner)
+                .is_some_and(|line| line.trim_start().starts_with([')', '}']) && inner > 0);
             (at, at + 1 + inner + usize::from(closes))
         }
         None => {
             let end = failing_lines.first().copied().filter(|line| *line <= all.len())?;
-            (end - all[..end].iter().rev().take(CONTEXT_LINES).take_while(|line| !line.trim().is_empty()).count(), end)
+            (
+                end - all[..end]
+                    .iter()
+                    .rev()
+                    .take(CONTEXT_LINES)
+                    .take_while(|line| !line.trim().is_empty())
+                    .count(),
+                end,
+            )
         }
     };
-    let steps = all[start..end].iter().map(|line| if names_test(line) { line.replacen(name.as_str(), "example", 1) } else { line.to_string() });
+    let steps = all[start..end].iter().map(|line| {
+        if names_test(line) { line.replacen(name.as_str(), "example", 1) } else { line.to_string() }
+    });
     Some(Excerpt { steps: steps.collect(), ..Excerpt::default() })
 }
 
@@ -179,5 +255,12 @@ fn lines_before(text: &[u8], failing_lines: &[usize], site: &Site) -> Option<Exc
 fn prompt_only(failure: &Failure) -> Option<Reproduction> {
     let (code, _) = failure.message.strip_prefix(">>> ")?.split_once("\nExpected:")?;
     let (code, steps) = (code.to_owned(), vec![code.to_owned()]);
-    Some(Reproduction { language: "python", code, steps, attributes: String::new(), ends_at_failure: true, has_gaps: true })
+    Some(Reproduction {
+        language: "python",
+        code,
+        steps,
+        attributes: String::new(),
+        ends_at_failure: true,
+        has_gaps: true,
+    })
 }

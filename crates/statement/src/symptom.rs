@@ -33,13 +33,19 @@ static NOISE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     Regex::new(concat!(
         r" at 0x[0-9a-f]+| \(/testbed/[^)]*\)|(?: at | from )?'?(?:/testbed/|\b(?:src|tests)/)[\w./-]+\.(?:py|rs)(?::\d+)*'?",
         r"|(?m)^.*(?:[Uu]se '?-vv?'? to|Use -v|Full output truncated).*\n?",
+        r"|(?m)^ *\+ +(?:where|and) +<(?:function|built-in|bound method|class) .*\n?",
     ))
 });
 
 impl Symptom {
     /// `attributes` are the test's, and `hidden` holds the sites whose names must not show.
     pub fn of(failure: &Failure, attributes: &str, hidden: &BTreeSet<&Site>) -> Self {
-        let mut text = NOISE.as_ref().map_or(failure.message.as_str().into(), |noise| noise.replace_all(&failure.message, "")).into_owned();
+        let mut text = NOISE
+            .as_ref()
+            .map_or(failure.message.as_str().into(), |noise| {
+                noise.replace_all(&failure.message, "")
+            })
+            .into_owned();
         for site in hidden.iter().filter(|site| site.example.is_none()) {
             let stem = site.path.rsplit('/').next().and_then(|name| name.split('.').next());
             for name in site.names.iter().rev().map(String::as_str).chain(stem) {
@@ -48,27 +54,50 @@ impl Symptom {
                 }
             }
         }
-        let first_word = text.split(':').next().filter(|it| it.starts_with(char::is_uppercase) && it.chars().all(char::is_alphanumeric));
+        let first_word = text.split(':').next().filter(|it| {
+            it.starts_with(char::is_uppercase) && it.chars().all(char::is_alphanumeric)
+        });
         let is_any = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
         let kind = if text.starts_with("The process ends") {
             Kind::Crash
-        } else if is_any(&["DID NOT RAISE", " not raised", "DID NOT WARN", "did not panic", "Test compiled successfully"]) {
+        } else if is_any(&[
+            "DID NOT RAISE",
+            " not raised",
+            "DID NOT WARN",
+            "did not panic",
+            "Test compiled successfully",
+        ]) {
             Kind::MissingError
         } else if attributes.contains("should_panic") || is_any(&["Regex pattern did not match"]) {
             Kind::WrongError
-        } else if first_word == Some("AssertionError") || text.starts_with("assertion") || text.starts_with(">>>") {
+        } else if first_word == Some("AssertionError")
+            || text.starts_with("assertion")
+            || text.starts_with(">>>")
+        {
             Kind::WrongResult
         } else {
             Kind::Error
         };
-        let error = first_word.filter(|name| !["Failed", "Error", "AssertionError"].contains(name)).map(str::to_owned);
+        let error = first_word
+            .filter(|name| !["Failed", "Error", "AssertionError"].contains(name))
+            .map(str::to_owned);
         let shortened = |line: &str| {
-            let mut shown: String = line.trim_end().chars().filter(|c| !c.is_control() || *c == '\t').take(WIDTH).collect();
+            let mut shown: String = line
+                .trim_end()
+                .chars()
+                .filter(|c| !c.is_control() || *c == '\t')
+                .take(WIDTH)
+                .collect();
             shown.extend((line.chars().count() > WIDTH).then_some('…'));
             shown
         };
-        let lines = text.trim_start_matches("Failed: ").lines().filter(|line| !line.trim().is_empty());
-        Self { kind, error, message: lines.take(LINES).map(shortened).collect::<Vec<_>>().join("\n") }
+        let lines =
+            text.trim_start_matches("Failed: ").lines().filter(|line| !line.trim().is_empty());
+        Self {
+            kind,
+            error,
+            message: lines.take(LINES).map(shortened).collect::<Vec<_>>().join("\n"),
+        }
     }
 }
 
@@ -78,9 +107,17 @@ mod tests {
 
     #[test]
     fn message_keeps_values_and_loses_places_addresses_and_test_names() {
-        let site = Site { path: "tests/test_shapes.py".into(), names: vec!["test_area".into()], example: None };
+        let site = Site {
+            path: "tests/test_shapes.py".into(),
+            names: vec!["test_area".into()],
+            example: None,
+        };
         let message = "TypeError: <test_shapes.test_area.<locals>.Box object at 0x7f00> has 3 sides (/testbed/src/a.py)\n  Use -v to get more diff";
-        let symptom = Symptom::of(&Failure { message: message.into(), ..Failure::default() }, "", &[&site].into());
+        let symptom = Symptom::of(
+            &Failure { message: message.into(), ..Failure::default() },
+            "",
+            &[&site].into(),
+        );
         assert_eq!(symptom.message, "TypeError: <example.example.<locals>.Box object> has 3 sides");
         assert_eq!(symptom.error.as_deref(), Some("TypeError"));
     }

@@ -32,7 +32,10 @@ pub fn write_files(
             let target = root.join(path);
             fs::create_dir_all(target.parent().unwrap_or(root))?;
             let content = blobs.read(file)?;
-            if file.mode == Mode::Symlink && !content.contains(&0) && (1..4096).contains(&content.len()) {
+            if file.mode == Mode::Symlink
+                && !content.contains(&0)
+                && (1..4096).contains(&content.len())
+            {
                 symlink(std::ffi::OsStr::from_bytes(&content), &target)?;
                 continue;
             }
@@ -90,7 +93,8 @@ impl Objects {
     /// Tags the commit of a checkout, for projects that take their version from git.
     pub fn tag(&self, root: &Path, name: &str) {
         // A version that is no valid tag leaves the project to its own default.
-        let tag = ["-c", "user.name=swemill", "-c", "user.email=swemill@localhost", "tag", "-m", ""];
+        let tag =
+            ["-c", "user.name=swemill", "-c", "user.email=swemill@localhost", "tag", "-m", ""];
         let _ = git::command(&root.join(".git")).args(tag).args(["--", name]).bytes();
     }
 }

@@ -77,10 +77,16 @@ impl Database {
     }
 
     /// Reads the rows of a query for a key and a record.
-    fn records<T: DeserializeOwned>(&self, sql: &str, values: impl Params) -> Result<Vec<(String, T)>> {
+    fn records<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        values: impl Params,
+    ) -> Result<Vec<(String, T)>> {
         let parse = |(key, record): (String, String)| {
             let record = serde_json::from_str(&record);
-            record.with_context(|| format!("the workspace's record {key} is damaged")).map(|r| (key, r))
+            record
+                .with_context(|| format!("the workspace's record {key} is damaged"))
+                .map(|r| (key, r))
         };
         self.rows(sql, values)?.into_iter().map(parse).collect()
     }
@@ -98,7 +104,10 @@ impl Database {
     }
 
     /// Each decided candidate's rejection, or `None` for one that became a task.
-    pub fn decisions(&self, environment: &EnvironmentId) -> Result<HashMap<CandidateId, Option<Rejection>>> {
+    pub fn decisions(
+        &self,
+        environment: &EnvironmentId,
+    ) -> Result<HashMap<CandidateId, Option<Rejection>>> {
         let sql = "SELECT candidate, rejection FROM decisions WHERE environment = ?1";
         let parse = |(candidate, rejection): (String, Option<String>)| {
             Ok((CandidateId(candidate), rejection.map(|name| name.parse()).transpose()?))
@@ -118,7 +127,8 @@ impl Database {
         if let Ok(task) = decision {
             let list = json(&task.listed)?;
             let list_id = digest([&list]);
-            change.execute("INSERT OR IGNORE INTO test_lists VALUES (?1, ?2)", [&list_id, &list])?;
+            change
+                .execute("INSERT OR IGNORE INTO test_lists VALUES (?1, ?2)", [&list_id, &list])?;
             change.execute(
                 "INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3, 0, ?4)",
                 [&task.id.0, &environment.0, &list_id, &json(task)?],
@@ -181,7 +191,8 @@ impl Database {
 
     /// The logs that cached runs refer to.
     pub(crate) fn run_logs(&self) -> Result<BTreeSet<String>> {
-        let rows: Vec<(String, Option<String>)> = self.rows("SELECT key, record ->> 'log' FROM runs", [])?;
+        let rows: Vec<(String, Option<String>)> =
+            self.rows("SELECT key, record ->> 'log' FROM runs", [])?;
         Ok(rows.into_iter().filter_map(|(_, log)| log).collect())
     }
 }

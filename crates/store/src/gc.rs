@@ -32,7 +32,8 @@ impl Workspace {
         let before = folder_bytes(self.root());
         let environments = self.forget_unused_records()?;
 
-        let (mut trees, mut layers, mut logs) = (String::new(), BTreeSet::new(), self.database.run_logs()?);
+        let (mut trees, mut layers, mut logs) =
+            (String::new(), BTreeSet::new(), self.database.run_logs()?);
         for environment in self.database.environments()? {
             trees += &format!("{}\n{}\n", environment.source, environment.solved);
             layers.insert(environment.layers.dependencies.0);
@@ -63,8 +64,10 @@ impl Workspace {
         for table in ["decisions", "runs"] {
             change.execute(&format!("DELETE FROM {table} WHERE environment IN ({UNUSED})"), [])?;
         }
-        let environments = change.execute(&format!("DELETE FROM environments WHERE id IN ({UNUSED})"), [])?;
-        change.execute("DELETE FROM test_lists WHERE id NOT IN (SELECT test_list FROM tasks)", [])?;
+        let environments =
+            change.execute(&format!("DELETE FROM environments WHERE id IN ({UNUSED})"), [])?;
+        change
+            .execute("DELETE FROM test_lists WHERE id NOT IN (SELECT test_list FROM tasks)", [])?;
         change.commit()?;
         Ok(environments)
     }

@@ -114,7 +114,9 @@ impl BlobReader {
         git.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = git.stderr(Stdio::null()).spawn()?;
         match (child.stdin.take(), child.stdout.take()) {
-            (Some(requests), Some(out)) => Ok(Self { child, requests, replies: BufReader::new(out) }),
+            (Some(requests), Some(out)) => {
+                Ok(Self { child, requests, replies: BufReader::new(out) })
+            }
             _ => Err(io::Error::other(MISSING)),
         }
     }

@@ -65,11 +65,16 @@ fn too_large() -> BadInput {
 }
 
 fn from_work_tree(path: &Path, rev: Option<&str>) -> Result<Imported> {
-    let git_dir = git::bare_command().arg("--git-dir").arg(path.join(".git"))
-        .args(["rev-parse", "--absolute-git-dir"]).line()
+    let git_dir = git::bare_command()
+        .arg("--git-dir")
+        .arg(path.join(".git"))
+        .args(["rev-parse", "--absolute-git-dir"])
+        .line()
         .map_err(|error| BadInput(format!("{} is a broken repository: {error}", path.display())))?;
     let git_dir = Path::new(&git_dir);
-    if rev.is_none() && git::command(git_dir).args(["rev-parse", "--verify", "HEAD"]).bytes().is_err() {
+    if rev.is_none()
+        && git::command(git_dir).args(["rev-parse", "--verify", "HEAD"]).bytes().is_err()
+    {
         return from_folder(path);
     }
     let mut imported = from_git(git_dir, path, rev)?;
@@ -80,7 +85,9 @@ fn from_work_tree(path: &Path, rev: Option<&str>) -> Result<Imported> {
         is_regular && fs::read(on_disk).ok().as_deref() != file.unsaved.as_deref()
     };
     if let Some((name, _)) = imported.tree.files().find(is_edited).filter(|_| rev.is_none()) {
-        imported.notes.push(format!("using the last commit, without your edits (to {name}, for one)"));
+        imported
+            .notes
+            .push(format!("using the last commit, without your edits (to {name}, for one)"));
     }
     Ok(imported)
 }
@@ -88,7 +95,9 @@ fn from_work_tree(path: &Path, rev: Option<&str>) -> Result<Imported> {
 fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported> {
     let git = |arguments: &[&str]| git::command(git_dir).args(arguments).line();
     let rev = rev.unwrap_or("HEAD");
-    let Ok(commit) = git(&["rev-parse", "--verify", "--end-of-options", &format!("{rev}^{{commit}}")]) else {
+    let Ok(commit) =
+        git(&["rev-parse", "--verify", "--end-of-options", &format!("{rev}^{{commit}}")])
+    else {
         refuse!("the repository has no commit `{rev}`. Pass a branch, tag or hash to --rev.");
     };
     let listing = git::command(git_dir).args(["ls-tree", "-r", "-z", &commit]).bytes()?;
@@ -102,12 +111,15 @@ fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported
             Ok((path, file)) => {
                 let content = match reader.read(&file.blob, room) {
                     Err(error) if error.kind() == ErrorKind::FileTooLarge => Err(too_large())?,
-                    read => read.with_context(|| format!("cannot read {path}; is this a partial clone?"))?,
+                    read => read
+                        .with_context(|| format!("cannot read {path}; is this a partial clone?"))?,
                 };
                 room -= content.len() as u64;
                 tree.insert(path, File::new(file.mode, content));
             }
-            Err(path) => notes.push(format!("left out {path}: a submodule, or a name that is not UTF-8")),
+            Err(path) => {
+                notes.push(format!("left out {path}: a submodule, or a name that is not UTF-8"))
+            }
         }
     }
     let header = git(&["cat-file", "commit", &commit])?;
@@ -171,7 +183,8 @@ fn from_folder(root: &Path) -> Result<Imported> {
     let about = String::from_utf8_lossy(&about);
     let version = about.lines().find_map(|line| line.strip_prefix("Version: ")).map(str::to_owned);
     let time = time.unsigned_abs();
-    let repository = Repository { name: name(None, root), commit: None, version, time, license: None };
+    let repository =
+        Repository { name: name(None, root), commit: None, version, time, license: None };
     Ok(Imported { tree, repository, notes })
 }
 

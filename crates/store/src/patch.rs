@@ -15,7 +15,10 @@ use crate::git::{self, BlobReader, Git};
 
 pub enum Applied {
     /// `dropped` names the binary files that the patch mentions without their content.
-    Whole { tree: Tree, dropped: Vec<String> },
+    Whole {
+        tree: Tree,
+        dropped: Vec<String>,
+    },
     Refused(String),
 }
 
@@ -93,7 +96,9 @@ impl Objects {
         while let (Some(about), Some(path)) = (fields.next(), fields.next()) {
             let Ok(path) = str::from_utf8(path) else { continue };
             let about: Vec<_> = str::from_utf8(about)?.split(' ').collect();
-            let [_, mode, _, blob, _] = about[..] else { bail!("git listed a change as {about:?}") };
+            let [_, mode, _, blob, _] = about[..] else {
+                bail!("git listed a change as {about:?}")
+            };
             let Ok(mode) = mode.parse() else {
                 tree.remove(path);
                 continue;
@@ -154,7 +159,10 @@ impl<'a> Stage<'a> {
         }
     }
 
-    fn first_that_applies(&self, patches: impl Iterator<Item = String>) -> Result<Result<String, String>> {
+    fn first_that_applies(
+        &self,
+        patches: impl Iterator<Item = String>,
+    ) -> Result<Result<String, String>> {
         let mut first_objection = None;
         for patch in patches {
             match self.objection(&patch)? {
@@ -170,7 +178,8 @@ impl<'a> Stage<'a> {
 /// end and any blank lines of context, and the hunk's counts say which guess is right.
 fn endings(patch: &str) -> impl Iterator<Item = String> {
     let untrimmed = ["\n", "\r\n"].into_iter().flat_map(move |end| {
-        (0..=3).map(move |blanks| [patch.trim_end(), end, &format!(" {end}").repeat(blanks)].concat())
+        (0..=3)
+            .map(move |blanks| [patch.trim_end(), end, &format!(" {end}").repeat(blanks)].concat())
     });
     let ended = (!patch.ends_with('\n')).then(|| format!("{patch}\n"));
     [patch.to_owned()].into_iter().chain(ended).chain(untrimmed)
@@ -196,7 +205,8 @@ fn without_empty_binaries(patch: &str) -> (String, Vec<String>) {
     for section in sections(patch.as_bytes()) {
         let section = String::from_utf8_lossy(section);
         let mut header = section.lines().take_while(|line| !line.starts_with("@@"));
-        let names = header.find_map(|line| line.strip_prefix("Binary files ")?.strip_suffix(" differ"));
+        let names =
+            header.find_map(|line| line.strip_prefix("Binary files ")?.strip_suffix(" differ"));
         match names.filter(|_| section.starts_with("diff --git ")) {
             Some(names) => {
                 let old = names.trim_end_matches(" and /dev/null").trim_start_matches("a/");

@@ -9,7 +9,8 @@ use swemill_task::refuse;
 use crate::git;
 
 pub fn is_url(text: &str) -> bool {
-    let is_scp_like = text.split_once(':').is_some_and(|(host, _)| host.contains('@') && !host.contains('/'));
+    let is_scp_like =
+        text.split_once(':').is_some_and(|(host, _)| host.contains('@') && !host.contains('/'));
     text.contains("://") || is_scp_like
 }
 
@@ -56,7 +57,11 @@ mod tests {
 
     #[test]
     fn names_come_from_every_form_of_url_and_hold_no_credentials() {
-        for url in ["https://me:secret@example.org/a/b.git/", "git@example.org:a/b.git", "ssh://example.org/a/b"] {
+        for url in [
+            "https://me:secret@example.org/a/b.git/",
+            "git@example.org:a/b.git",
+            "ssh://example.org/a/b",
+        ] {
             assert_eq!(owner_and_name(url), Some(("a".into(), "b".into())));
             assert!(!redacted(url).contains("secret"));
         }

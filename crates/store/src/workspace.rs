@@ -40,7 +40,10 @@ impl Workspace {
             entries.flatten().any(|entry| entry.file_name() != "lost+found")
         });
         if is_taken && !root.join(DATABASE).exists() {
-            refuse!("{} is not a workspace and not empty. Name a new folder with --workspace.", root.display());
+            refuse!(
+                "{} is not a workspace and not empty. Name a new folder with --workspace.",
+                root.display()
+            );
         }
         let open = || -> Result<Self> {
             fs::create_dir_all(root)?;

@@ -100,11 +100,14 @@ impl<'a> Entity<'a> {
     /// Those that start inside `span`.
     pub fn within(&self, span: &Span, kind: Kind) -> impl Iterator<Item = &Match<'a, Kind>> {
         let from = |at| self.matches.partition_point(|found| found.node.start_byte() < at);
-        self.matches[from(span.start)..from(span.end)].iter().filter(move |found| found.kind == kind)
+        self.matches[from(span.start)..from(span.end)]
+            .iter()
+            .filter(move |found| found.kind == kind)
     }
 
     pub fn is(&self, node: Node<'_>, kind: Kind) -> bool {
-        self.within(&(node.start_byte()..node.start_byte() + 1), kind).any(|found| found.node == node)
+        self.within(&(node.start_byte()..node.start_byte() + 1), kind)
+            .any(|found| found.node == node)
     }
 
     pub fn tags(&self) -> BTreeSet<Kind> {
@@ -129,13 +132,17 @@ impl<'a> Code<'a> {
     /// Tests and the code that serves them are left out.
     pub fn read(language: &'static Language, text: &'a [u8], tree: &'a Tree) -> Self {
         let mut tests = Vec::new();
-        if language.manifest.inline_tests && lines::words(text).any(|word| word.ends_with(b"test")) {
+        if language.manifest.inline_tests && lines::words(text).any(|word| word.ends_with(b"test"))
+        {
             tests = Outline::of_tree(language, text, tree).test_spans();
         }
         let matches = language.code_patterns().matches(tree, text);
         let spans = |kind| matches.iter().filter(move |found| found.kind == kind).map(Match::span);
-        let (mut skipped, mut imports, mut tests) =
-            (Regions::new(spans(Kind::Skip)), Regions::new(spans(Kind::Import)), Regions::new(tests));
+        let (mut skipped, mut imports, mut tests) = (
+            Regions::new(spans(Kind::Skip)),
+            Regions::new(spans(Kind::Import)),
+            Regions::new(tests),
+        );
 
         let (mut entities, mut open): (Vec<Entity>, Vec<usize>) = (Vec::new(), Vec::new());
         let (mut imported, mut uses) = (HashMap::new(), HashMap::new());
@@ -152,7 +159,9 @@ impl<'a> Code<'a> {
             let owner = open.iter().rev().copied().find(|&index| entities[index].span != span);
             let is_nested = owner.is_some_and(|index| entities[index].is_function);
             if matches!(found.kind, Kind::Function | Kind::Class) && !is_nested {
-                let own = found.part("name").map(|name| String::from_utf8_lossy(&text[name.byte_range()]));
+                let own = found
+                    .part("name")
+                    .map(|name| String::from_utf8_lossy(&text[name.byte_range()]));
                 let outer = owner.map(|index| format!("{}.", entities[index].name));
                 let name = outer.unwrap_or_default() + &own.unwrap_or_default();
                 open.push(entities.len());
@@ -206,7 +215,8 @@ pub struct Reparser<'a> {
 impl<'a> Reparser<'a> {
     /// `None` if the entity does not parse as it is.
     pub fn new(code: &Code<'a>, entity: &Entity<'_>) -> Option<Self> {
-        let lines = lines::start(code.text, entity.span.start)..lines::end(code.text, entity.span.end);
+        let lines =
+            lines::start(code.text, entity.span.start)..lines::end(code.text, entity.span.end);
         let mut parser = code.language.parser()?;
         // An entity that shares a line with other code can be parsed only along with its file.
         let (span, tree) = [lines, 0..code.text.len()].into_iter().find_map(|span| {
@@ -224,7 +234,8 @@ impl<'a> Reparser<'a> {
         if text == self.text {
             return None;
         }
-        let point = |text: &[u8], at| Point::new(lines::number(text, at) - 1, at - lines::start(text, at));
+        let point =
+            |text: &[u8], at| Point::new(lines::number(text, at) - 1, at - lines::start(text, at));
         let mut old = self.tree.clone();
         old.edit(&InputEdit {
             start_byte: start,

@@ -19,7 +19,8 @@ impl Edit {
 
     /// Exchanges two spans, of which `first` comes first.
     pub fn swap(source: &[u8], first: Span, second: Span) -> Self {
-        let text = [&source[second.clone()], &source[first.end..second.start], &source[first.clone()]];
+        let text =
+            [&source[second.clone()], &source[first.end..second.start], &source[first.clone()]];
         Self { span: first.start..second.end, text: text.concat() }
     }
 

@@ -50,7 +50,8 @@ pub(crate) fn removal(outline: &Outline<'_>, doc: &Span, example: &Span) -> Edit
 
     // The line that opens a docstring or block comment has to stay.
     let is_line_comment = text[doc.clone()].starts_with(b"//");
-    let above = all.iter().skip(usize::from(!is_line_comment)).filter(|line| line.end <= example.start);
+    let above =
+        all.iter().skip(usize::from(!is_line_comment)).filter(|line| line.end <= example.start);
     let mut start = example.start;
     for line in above.rev() {
         let is_lead_in = lines::words(words(line)).count() <= 3 && words(line).ends_with(b":");

@@ -45,32 +45,45 @@ pub fn excerpt(
 
     let (steps, ends_at_failure) = slice(&outline, test, failing_lines);
     let parameters = outline.marked(Capture::Parameter, &test.definition);
-    let parameters = parameters.filter(|name| test.body.as_ref().is_some_and(|body| name.end <= body.start));
+    let parameters =
+        parameters.filter(|name| test.body.as_ref().is_some_and(|body| name.end <= body.start));
     let inputs: Vec<String> = parameters.map(&render).collect();
-    let mut wanted: BTreeSet<&[u8]> = steps.iter().flat_map(|step| outline.references(&step.span)).collect();
-    let local: BTreeSet<&[u8]> = outline.marked(Capture::Variable, &test.span).map(|v| &text[v.clone()]).collect();
+    let mut wanted: BTreeSet<&[u8]> =
+        steps.iter().flat_map(|step| outline.references(&step.span)).collect();
+    let local: BTreeSet<&[u8]> =
+        outline.marked(Capture::Variable, &test.span).map(|v| &text[v.clone()]).collect();
     wanted.retain(|name| !local.contains(name));
 
     // In a language with classes, the steps reach the class's members through a parameter.
     let class = scopes.last().filter(|_| scopes.len() > 1 && !language.manifest.inline_tests);
     let class = class.filter(|_| inputs.first().is_some_and(|it| wanted.contains(it.as_bytes())));
     let mut chosen: Vec<(&Item, bool)> = Vec::new();
-    let mut words: BTreeSet<&[u8]> = steps.iter().flat_map(|it| lines::words(&text[it.span.clone()])).collect();
+    let mut words: BTreeSet<&[u8]> =
+        steps.iter().flat_map(|it| lines::words(&text[it.span.clone()])).collect();
     loop {
-        let items = scopes.iter().flat_map(|scope| scope.children.iter().map(move |item| (*scope, item)));
+        let items =
+            scopes.iter().flat_map(|scope| scope.children.iter().map(move |item| (*scope, item)));
         let next = items.filter(|(_, item)| item.span != test.span).find_map(|(scope, item)| {
             let is_member = class.is_some_and(|class| class.span == scope.span);
             let is_test_code = !language.manifest.inline_tests
                 || item.role == Role::TestOnly
-                || scopes.iter().any(|it| it.role == Role::TestOnly && crate::encloses(&it.span, &item.span))
-                || outline.root.children.iter().all(|it| it.role != Role::TestOnly) && scope.children.iter().any(|it| it.role == Role::Test);
+                || scopes
+                    .iter()
+                    .any(|it| it.role == Role::TestOnly && crate::encloses(&it.span, &item.span))
+                || outline.root.children.iter().all(|it| it.role != Role::TestOnly)
+                    && scope.children.iter().any(|it| it.role == Role::Test);
             let is_used = match is_member {
-                true => words.contains(&*item.name) || language.manifest.implicit_members.is_match(&item.name),
+                true => {
+                    words.contains(&*item.name)
+                        || language.manifest.implicit_members.is_match(&item.name)
+                }
                 false => wanted.contains(&*item.name),
             };
             let is_new = chosen.iter().all(|(it, _)| it.span != item.span);
-            let is_helper = matches!(item.kind, ItemKind::Function | ItemKind::Container | ItemKind::Definition)
-                && !item.holds_tests()
+            let is_helper = matches!(
+                item.kind,
+                ItemKind::Function | ItemKind::Container | ItemKind::Definition
+            ) && !item.holds_tests()
                 && !crate::encloses(&item.span, &test.span);
             (is_used && is_new && is_helper && is_test_code).then_some((item, is_member))
         });
@@ -80,25 +93,40 @@ pub fn excerpt(
         chosen.push((item, is_member));
     }
     chosen.sort_by_key(|(item, _)| item.span.start);
-    let header = class.and_then(|class| Some(class.definition.start..lines::end(text, class.definition.start).min(class.body.as_ref()?.start)));
+    let header = class.and_then(|class| {
+        Some(
+            class.definition.start
+                ..lines::end(text, class.definition.start).min(class.body.as_ref()?.start),
+        )
+    });
     wanted.extend(header.iter().flat_map(|header| outline.references(header)));
 
     // The imports of a source file are the library's own business.
     let is_test_scope = |scope: &&&Item| {
-        !language.manifest.inline_tests || scope.role == Role::TestOnly || scope.children.iter().any(|it| it.role == Role::Test)
+        !language.manifest.inline_tests
+            || scope.role == Role::TestOnly
+            || scope.children.iter().any(|it| it.role == Role::Test)
     };
     let imports = scopes.iter().filter(is_test_scope).flat_map(|scope| &scope.children);
     let imports = imports.filter(|item| item.kind == ItemKind::Import);
     let imports = imports.filter_map(|import| needed_import(&outline, import, &wanted));
-    let defined = |members| chosen.iter().filter(move |it| it.1 == members).map(|it| render(&it.0.span));
+    let defined =
+        |members| chosen.iter().filter(move |it| it.1 == members).map(|it| render(&it.0.span));
     Some(Excerpt {
         imports: imports.collect(),
         helpers: defined(false).collect(),
         members: defined(true).collect(),
         class: class.zip(header).map(|(class, header)| {
-            render(&header).trim_end().replacen(&*String::from_utf8_lossy(&class.name), "Example", 1)
+            render(&header).trim_end().replacen(
+                &*String::from_utf8_lossy(&class.name),
+                "Example",
+                1,
+            )
         }),
-        inputs: inputs.into_iter().skip(usize::from(scopes.len() > 1 && !language.manifest.inline_tests)).collect(),
+        inputs: inputs
+            .into_iter()
+            .skip(usize::from(scopes.len() > 1 && !language.manifest.inline_tests))
+            .collect(),
         steps: steps.iter().map(|step| render(&step.span)).collect(),
         ends_at_failure,
         attributes: render(&(test.span.start..test.definition.start)),
@@ -106,28 +134,42 @@ pub fn excerpt(
 }
 
 /// The statements up to the failing one, without the earlier checks that cannot affect it.
-fn slice<'a>(outline: &Outline<'_>, test: &'a Item, failing_lines: &[usize]) -> (Vec<&'a Item>, bool) {
+fn slice<'a>(
+    outline: &Outline<'_>,
+    test: &'a Item,
+    failing_lines: &[usize],
+) -> (Vec<&'a Item>, bool) {
     let text = outline.text;
     let holds = |step: &Item, line: &usize| {
         (lines::number(text, step.span.start)..=lines::number(text, step.span.end)).contains(line)
     };
-    let failing = failing_lines.iter().find_map(|line| test.children.iter().position(|step| holds(step, line)));
-    let Some(failing) = failing else { return (test.children.iter().collect(), test.children.len() == 1) };
+    let failing = failing_lines
+        .iter()
+        .find_map(|line| test.children.iter().position(|step| holds(step, line)));
+    let Some(failing) = failing else {
+        return (test.children.iter().collect(), test.children.len() == 1);
+    };
 
     let name = |span: &Span| &text[span.clone()];
-    let variables = [Capture::Variable, Capture::Parameter].map(|kind| outline.marked(kind, &test.span).map(name));
+    let variables = [Capture::Variable, Capture::Parameter]
+        .map(|kind| outline.marked(kind, &test.span).map(name));
     let variables: BTreeSet<&[u8]> = variables.into_iter().flatten().collect();
     let mut needed: BTreeSet<&[u8]> = outline.references(&test.children[failing].span).collect();
     let mut steps = vec![&test.children[failing]];
     for step in test.children[..failing].iter().rev() {
-        let is_check = outline.marked(Capture::Assertion, &step.span).any(|it| it.start == step.span.start);
+        let is_check =
+            outline.marked(Capture::Assertion, &step.span).any(|it| it.start == step.span.start);
         let mut names = outline.references(&step.span);
         let keep = if is_check {
             // A call on a variable that is used later may change it.
-            name(&step.span).iter().filter(|&&byte| byte == b'(').count() > usize::from(outline.language.manifest.typed)
+            name(&step.span).iter().filter(|&&byte| byte == b'(').count()
+                > usize::from(outline.language.manifest.typed)
                 && names.any(|it| it != b"self" && variables.contains(it) && needed.contains(it))
-        } else if matches!(step.kind, ItemKind::Function | ItemKind::Container) && step.span == step.definition {
-            needed.contains(&*step.name) || !step.name.iter().all(|&b| b.is_ascii_alphanumeric() || b == b'_')
+        } else if matches!(step.kind, ItemKind::Function | ItemKind::Container)
+            && step.span == step.definition
+        {
+            needed.contains(&*step.name)
+                || !step.name.iter().all(|&b| b.is_ascii_alphanumeric() || b == b'_')
         } else {
             true
         };
@@ -150,11 +192,26 @@ fn needed_import(outline: &Outline<'_>, import: &Item, wanted: &BTreeSet<&[u8]>)
     let cut = match (all.first(), all.last()) {
         _ if outline.language.manifest.private_import.is_match(whole) => return None,
         (Some(_), _) if used.is_empty() => return None,
-        (Some((_, first)), Some((_, last))) if whole.iter().filter(|&&byte| byte == b'{').count() <= 1 => {
-            let (head, tail) = (&text[import.definition.start..first.start], &text[last.end..import.definition.end]);
-            let head = if head.contains(&b'\n') { head[..lines::end(head, 0)].trim_ascii_end() } else { head };
+        (Some((_, first)), Some((_, last)))
+            if whole.iter().filter(|&&byte| byte == b'{').count() <= 1 =>
+        {
+            let (head, tail) = (
+                &text[import.definition.start..first.start],
+                &text[last.end..import.definition.end],
+            );
+            let head = if head.contains(&b'\n') {
+                head[..lines::end(head, 0)].trim_ascii_end()
+            } else {
+                head
+            };
             let tail = &tail[tail.iter().rposition(|byte| b")}".contains(byte)).unwrap_or(0)..];
-            [head, &used.join(&b", "[..]), tail].concat()
+            // One name needs no brackets.
+            match head.split_last() {
+                Some((b'(' | b'{', head)) if used.len() == 1 && !tail.is_empty() => {
+                    [head, used[0], &tail[1..]].concat()
+                }
+                _ => [head, &used.join(&b", "[..]), tail].concat(),
+            }
         }
         _ => whole.to_vec(),
     };
@@ -162,17 +219,26 @@ fn needed_import(outline: &Outline<'_>, import: &Item, wanted: &BTreeSet<&[u8]>)
 }
 
 /// The code of an example in documentation.
-pub fn example_excerpt(language: &'static Language, text: &[u8], names: &[String], line: usize) -> Option<Excerpt> {
+pub fn example_excerpt(
+    language: &'static Language,
+    text: &[u8],
+    names: &[String],
+    line: usize,
+) -> Option<Excerpt> {
     let outline = Outline::read(language, text)?;
     let is_fenced = language.manifest.examples == ExampleStyle::Fenced;
     let mut steps = Vec::new();
     for (_, example) in hide::examples_at(&outline, names, line) {
         let all = lines::spans(text, &example);
-        let code = all.iter().skip(usize::from(is_fenced)).take(all.len().saturating_sub(2 * usize::from(is_fenced)));
+        let code = all
+            .iter()
+            .skip(usize::from(is_fenced))
+            .take(all.len().saturating_sub(2 * usize::from(is_fenced)));
         steps.extend(code.map(|line| {
             let line = String::from_utf8_lossy(examples::prose(&text[line.clone()])).into_owned();
             // rustdoc runs these lines and does not show them.
-            let shown = line.strip_prefix("# ").or((line == "#").then_some("")).filter(|_| is_fenced);
+            let shown =
+                line.strip_prefix("# ").or((line == "#").then_some("")).filter(|_| is_fenced);
             shown.unwrap_or(&line).to_owned()
         }));
     }

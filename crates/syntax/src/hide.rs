@@ -48,7 +48,8 @@ pub fn hide(
                 !removals.is_empty()
             }
             None => {
-                let is_test = |item: &&Item| matches!(item.kind, ItemKind::Function | ItemKind::Invocation);
+                let is_test =
+                    |item: &&Item| matches!(item.kind, ItemKind::Function | ItemKind::Invocation);
                 let item = before.path(target.names).pop().filter(is_test);
                 doomed.extend(item.map(|item| item.span.clone()));
                 item.is_some()
@@ -76,7 +77,11 @@ pub fn hide(
 }
 
 /// The documentation and the examples that a runner means by a line or, failing that, by names.
-pub(crate) fn examples_at(outline: &Outline<'_>, names: &[String], line: usize) -> Vec<(Span, Span)> {
+pub(crate) fn examples_at(
+    outline: &Outline<'_>,
+    names: &[String],
+    line: usize,
+) -> Vec<(Span, Span)> {
     let all = lines::spans(outline.text, &(0..outline.text.len()));
     let at = all.get(line.wrapping_sub(1)).cloned().unwrap_or_default();
     let is_there = |span: &Span| span.start < at.end && at.start < span.end;
@@ -85,7 +90,8 @@ pub(crate) fn examples_at(outline: &Outline<'_>, names: &[String], line: usize) 
         // All the prompts of one docstring are one test.
         ExampleStyle::Prompt => {
             let path = outline.path(names);
-            let owner = (path.len() == names.len()).then(|| path.last().copied().unwrap_or(&outline.root));
+            let owner =
+                (path.len() == names.len()).then(|| path.last().copied().unwrap_or(&outline.root));
             owner.into_iter().flat_map(Item::all_docs).collect()
         }
     };
@@ -102,10 +108,16 @@ fn example_removals(outline: &Outline<'_>, names: &[String], line: usize) -> Vec
 }
 
 /// Removes the items whose spans are in `doomed`, each run of neighbours as one.
-pub(crate) fn removals(outline: &Outline<'_>, parent: &Item, doomed: &[Span], edits: &mut Vec<Edit>) {
+pub(crate) fn removals(
+    outline: &Outline<'_>,
+    parent: &Item,
+    doomed: &[Span],
+    edits: &mut Vec<Edit>,
+) {
     let (text, manifest) = (outline.text, &outline.language.manifest);
     let is_doomed = |item: &Item| doomed.contains(&item.span);
-    let mut runs = parent.children.chunk_by(|a, b| is_doomed(a) == is_doomed(b)).enumerate().peekable();
+    let mut runs =
+        parent.children.chunk_by(|a, b| is_doomed(a) == is_doomed(b)).enumerate().peekable();
     while let Some((index, run)) = runs.next() {
         let (Some(first), Some(last)) = (run.first(), run.last()) else { continue };
         if !is_doomed(first) {
@@ -115,7 +127,10 @@ pub(crate) fn removals(outline: &Outline<'_>, parent: &Item, doomed: &[Span], ed
         }
         let span = first.span.start..last.span.end;
         let (opens, closes) = (index == 0 && parent.inner_docs.is_empty(), runs.peek().is_none());
-        let filler = manifest.empty_body.as_ref().filter(|_| opens && closes && parent.span != outline.root.span);
+        let filler = manifest
+            .empty_body
+            .as_ref()
+            .filter(|_| opens && closes && parent.span != outline.root.span);
         edits.push(match (filler, lines::whole(text, &span, &manifest.comment)) {
             (Some(filler), _) => Edit::replace(span, filler),
             (None, None) => Edit::remove(span),
@@ -155,14 +170,22 @@ impl Tidier<'_> {
             let is_same = |earlier: &&Item| earlier.kind == item.kind && earlier.name == item.name;
             if item.kind == ItemKind::Import && is_test_code {
                 let bindings: Vec<_> = outline.bindings_of(item).collect();
-                let orphans: Vec<_> = bindings.iter().filter(|(name, _)| is_orphan(&outline.text[name.clone()])).collect();
+                let orphans: Vec<_> = bindings
+                    .iter()
+                    .filter(|(name, _)| is_orphan(&outline.text[name.clone()]))
+                    .collect();
                 let has_wildcard = outline.text[item.definition.clone()].contains(&b'*');
                 match orphans.first() {
-                    Some(_) if orphans.len() == bindings.len() && !has_wildcard => doomed.push(item.span.clone()),
+                    Some(_) if orphans.len() == bindings.len() && !has_wildcard => {
+                        doomed.push(item.span.clone())
+                    }
                     Some((_, entry)) => edits.push(entry_removal(outline, entry)),
                     None => {}
                 }
-            } else if is_test_code && self.tidy == Tidy::Everything && self.is_spent(outline, item, was) {
+            } else if is_test_code
+                && self.tidy == Tidy::Everything
+                && self.is_spent(outline, item, was)
+            {
                 doomed.push(item.span.clone());
             } else if item.kind == ItemKind::Container
                 && let Some(was) = was.children.iter().find(is_same)
@@ -192,7 +215,11 @@ impl Tidier<'_> {
             && !self.holds_tests(item)
             && mentions(outline.text, &item.span) == 0
             && (is_emptied || mentions(self.before.text, &was.span) > 0)
-            && !outline.language.manifest.implicit_helpers.is_match(&outline.text[item.span.clone()])
+            && !outline
+                .language
+                .manifest
+                .implicit_helpers
+                .is_match(&outline.text[item.span.clone()])
             && !outline.language.manifest.implicit_members.is_match(&item.name)
             && !(self.is_test_file && (self.used_elsewhere)(&item.name))
     }
@@ -200,7 +227,8 @@ impl Tidier<'_> {
     fn holds_tests(&self, item: &Item) -> bool {
         let is_test = |item: &&Item| {
             let is_named_test = item.kind == ItemKind::Function && item.name.starts_with(b"test");
-            item.kind == ItemKind::Invocation || is_named_test && !self.before.language.manifest.inline_tests
+            item.kind == ItemKind::Invocation
+                || is_named_test && !self.before.language.manifest.inline_tests
         };
         item.holds_tests() || item.walk().iter().any(is_test)
     }

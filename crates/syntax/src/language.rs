@@ -28,7 +28,10 @@ macro_rules! language {
 }
 
 static LANGUAGES: LazyLock<[Language; 2]> = LazyLock::new(|| {
-    [language!("python", tree_sitter_python::LANGUAGE), language!("rust", tree_sitter_rust::LANGUAGE)]
+    [
+        language!("python", tree_sitter_python::LANGUAGE),
+        language!("rust", tree_sitter_rust::LANGUAGE),
+    ]
 });
 
 pub struct Language {
@@ -110,7 +113,9 @@ impl Pattern {
 
 impl<'de> Deserialize<'de> for Pattern {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let regex = regex::bytes::RegexBuilder::new(&String::deserialize(deserializer)?).unicode(false).build();
+        let regex = regex::bytes::RegexBuilder::new(&String::deserialize(deserializer)?)
+            .unicode(false)
+            .build();
         regex.map(|regex| Self(Some(regex))).map_err(serde::de::Error::custom)
     }
 }

@@ -62,7 +62,9 @@ fn up(text: &[u8], mut at: usize, take: impl Fn(&[u8]) -> bool) -> usize {
 pub fn with_comment(text: &[u8], lines: Span, comment: &str) -> Span {
     let is_remark = |line: &[u8]| {
         // `//!` and `#!` speak of the file.
-        line.trim_ascii().strip_prefix(comment.as_bytes()).is_some_and(|rest| !rest.starts_with(b"!"))
+        line.trim_ascii()
+            .strip_prefix(comment.as_bytes())
+            .is_some_and(|rest| !rest.starts_with(b"!"))
     };
     match up(text, lines.start, is_remark) {
         // A comment that opens the file is its licence or encoding.

@@ -126,9 +126,12 @@ impl<'a> Outline<'a> {
         let matches = language.outline_patterns().matches(tree, text);
         let all = |kind| matches.iter().filter(move |found| found.kind == kind);
         let members: HashSet<Span> = all(Capture::Member).map(Match::span).collect();
-        let references = all(Capture::Identifier).map(Match::span).filter(|span| !members.contains(span));
-        let bindings = all(Capture::Binding).filter_map(|b| Some((b.part("name")?.byte_range(), b.span())));
-        let marks = [Capture::Variable, Capture::Parameter, Capture::Assertion].into_iter().flat_map(all);
+        let references =
+            all(Capture::Identifier).map(Match::span).filter(|span| !members.contains(span));
+        let bindings =
+            all(Capture::Binding).filter_map(|b| Some((b.part("name")?.byte_range(), b.span())));
+        let marks =
+            [Capture::Variable, Capture::Parameter, Capture::Assertion].into_iter().flat_map(all);
 
         let captured = matches.iter().filter(|found| found.kind != Capture::Identifier);
         let captured = captured.map(|found| (found.node.id(), found)).collect();
@@ -141,7 +144,7 @@ impl<'a> Outline<'a> {
             text,
             root,
             is_whole: !tree.root_node().has_error(),
- is_too_deep: reader.too_deep,
+            is_too_deep: reader.too_deep,
             bindings: bindings.collect(),
             references: references.collect(),
             marks: marks.map(|found| (found.kind, found.span())).collect(),
@@ -165,7 +168,9 @@ impl<'a> Outline<'a> {
             };
             // Of two definitions, the later one counts. A macro call is only a guess.
             let found = parent.children.iter().filter(is_named);
-            let Some(item) = found.max_by_key(|item| item.kind != ItemKind::Invocation) else { break };
+            let Some(item) = found.max_by_key(|item| item.kind != ItemKind::Invocation) else {
+                break;
+            };
             path.push(item);
             if item.kind != ItemKind::Container {
                 break;
@@ -178,11 +183,14 @@ impl<'a> Outline<'a> {
     /// The names that are referred to inside `span`.
     pub(crate) fn references(&self, span: &Span) -> impl Iterator<Item = &'a [u8]> {
         let from = |at| self.references.partition_point(|reference| reference.start < at);
-        self.references[from(span.start)..from(span.end)].iter().map(|name| &self.text[name.clone()])
+        self.references[from(span.start)..from(span.end)]
+            .iter()
+            .map(|name| &self.text[name.clone()])
     }
 
     pub(crate) fn marked(&self, capture: Capture, span: &Span) -> impl Iterator<Item = &Span> {
-        let is_wanted = move |(kind, mark): &&(Capture, Span)| *kind == capture && encloses(span, mark);
+        let is_wanted =
+            move |(kind, mark): &&(Capture, Span)| *kind == capture && encloses(span, mark);
         self.marks.iter().filter(is_wanted).map(|(_, mark)| mark)
     }
 
@@ -227,8 +235,12 @@ impl Reader<'_> {
         for node in body.named_children(&mut body.walk()) {
             let span = self.trimmed(node);
             match self.captured.get(&node.id()).map(|found| found.kind) {
-                Some(Capture::InnerDoc | Capture::Docstring) => self.extend_run(&mut parent.inner_docs, span),
-                Some(Capture::InnerAttribute) if roles.test_only_attribute.is_match(&self.text[span.clone()]) => {
+                Some(Capture::InnerDoc | Capture::Docstring) => {
+                    self.extend_run(&mut parent.inner_docs, span)
+                }
+                Some(Capture::InnerAttribute)
+                    if roles.test_only_attribute.is_match(&self.text[span.clone()]) =>
+                {
                     parent.role = Role::TestOnly;
                 }
                 Some(kind @ (Capture::Doc | Capture::Attribute)) => {
@@ -277,13 +289,17 @@ impl Reader<'_> {
         item.span.start = outer.start_byte();
         let body = found.and_then(|found| found.part("body"));
         let header = node.start_byte()..body.map_or(node.end_byte(), |body| body.start_byte());
-        let name = found.and_then(|found| found.part("name")).map_or(header, |name| name.byte_range());
+        let name =
+            found.and_then(|found| found.part("name")).map_or(header, |name| name.byte_range());
         item.name = self.text[name].iter().copied().filter(|b| !b.is_ascii_whitespace()).collect();
         if let Some(body) = body {
             item.body = Some(body.byte_range());
             self.fill(&mut item, body, depth + 1);
             // A grammar of indented blocks counts the comments after a body as part of it.
-            if let Some(last) = children(body).last().filter(|_| self.text[body.start_byte()..].first() != Some(&b'{')) {
+            if let Some(last) = children(body)
+                .last()
+                .filter(|_| self.text[body.start_byte()..].first() != Some(&b'{'))
+            {
                 let end = item.children.last().map_or(last.end_byte(), |child| child.span.end);
                 (item.span.end, item.definition.end) = (end, end);
             }

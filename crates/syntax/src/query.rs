@@ -36,7 +36,8 @@ impl<K: DeserializeOwned + Copy> Patterns<K> {
         let query = query.expect("a test compiles every query");
         let kind = |name: &&str| {
             let kind: Result<K, value::Error> = K::deserialize(name.into_deserializer());
-            (!name.starts_with("part.") && !name.starts_with('_')).then(|| kind.expect("a known capture"))
+            (!name.starts_with("part.") && !name.starts_with('_'))
+                .then(|| kind.expect("a known capture"))
         };
         Self { kinds: query.capture_names().iter().map(kind).collect(), query }
     }
@@ -48,19 +49,26 @@ impl<K: DeserializeOwned + Copy> Patterns<K> {
 
     /// In the order of the file, outer nodes first.
     pub fn matches<'a>(&'a self, tree: &'a Tree, text: &[u8]) -> Vec<Match<'a, K>> {
-        let (names, mut cursor, mut all) = (self.query.capture_names(), QueryCursor::new(), Vec::new());
+        let (names, mut cursor, mut all) =
+            (self.query.capture_names(), QueryCursor::new(), Vec::new());
         // Bounds the work on a file that is built to be slow.
         cursor.set_match_limit(4096);
         cursor.set_max_start_depth(Some(1000));
         let mut matches = cursor.matches(&self.query, tree.root_node(), text);
         while let Some(found) = matches.next() {
-            let captures = || found.captures().iter().map(|capture| (capture.index as usize, capture.node));
-            if let Some((kind, node)) = captures().find_map(|(i, node)| Some((self.kinds[i]?, node))) {
-                let parts = captures().filter_map(|(i, node)| Some((names[i].strip_prefix("part.")?, node)));
+            let captures =
+                || found.captures().iter().map(|capture| (capture.index as usize, capture.node));
+            if let Some((kind, node)) =
+                captures().find_map(|(i, node)| Some((self.kinds[i]?, node)))
+            {
+                let parts = captures()
+                    .filter_map(|(i, node)| Some((names[i].strip_prefix("part.")?, node)));
                 all.push(Match { kind, node, parts: parts.collect() });
             }
         }
-        all.sort_by_key(|found| (found.node.start_byte(), std::cmp::Reverse(found.node.end_byte())));
+        all.sort_by_key(|found| {
+            (found.node.start_byte(), std::cmp::Reverse(found.node.end_byte()))
+        });
         all
     }
 }

@@ -40,7 +40,14 @@ pub fn splice_tests(
     }
     // Removals widen over blank lines, where an insertion may lie, so they get a pass of their own.
     let patched = Outline::read(language, &kept)?;
-    let mut splicer = Splicer { patched: &patched, tested: &tested, with_examples, edits, doomed: Vec::new(), undid_hook };
+    let mut splicer = Splicer {
+        patched: &patched,
+        tested: &tested,
+        with_examples,
+        edits,
+        doomed: Vec::new(),
+        undid_hook,
+    };
     splicer.item(&patched.root, Some(&tested.root));
     let mut edits = Vec::new();
     removals(&patched, &patched.root, &splicer.doomed, &mut edits);
@@ -90,7 +97,10 @@ impl Splicer<'_> {
             let find = |items: &HashMap<Key<'_>, &Item>, is_ordinary| {
                 items.contains_key(&(kind, name, is_ordinary, count))
             };
-            find(&our_items, true) && !find(&their_items, true) && find(&their_items, false) && !find(&our_items, false)
+            find(&our_items, true)
+                && !find(&their_items, true)
+                && find(&their_items, false)
+                && !find(&our_items, false)
         };
 
         for &(key, item) in &ours {
@@ -117,7 +127,9 @@ impl Splicer<'_> {
             } else if item.role != Role::Ordinary && !displaced(key) {
                 let edit = match (anchor, previous_end) {
                     (Some(at), Some(from)) => self.insertion_after(at, from..item.span.end),
-                    _ => self.insertion_first(parent, item, theirs.get(index + 1).map(|next| next.1)),
+                    _ => {
+                        self.insertion_first(parent, item, theirs.get(index + 1).map(|next| next.1))
+                    }
                 };
                 self.edits.push(edit);
             }
@@ -127,7 +139,8 @@ impl Splicer<'_> {
 
     fn replace(&mut self, ours: &Item, theirs: &Item) {
         let original = &self.tested.text[theirs.span.clone()];
-        self.undid_hook |= ours.role == Role::Hook && self.patched.text[ours.span.clone()] != *original;
+        self.undid_hook |=
+            ours.role == Role::Hook && self.patched.text[ours.span.clone()] != *original;
         self.edits.push(Edit::replace(ours.span.clone(), original));
     }
 
@@ -140,7 +153,10 @@ impl Splicer<'_> {
         let (text, line_end) = (self.tested.text, lines::ending(self.tested.text));
         let own = &text[item.span.clone()];
         // Inner attributes have to stay first.
-        let first = parent.children.iter().find(|it| !self.patched.text[it.span.clone()].starts_with(b"#!"));
+        let first = parent
+            .children
+            .iter()
+            .find(|it| !self.patched.text[it.span.clone()].starts_with(b"#!"));
         match (first, &parent.body) {
             (Some(first), _) => {
                 let gap = next.map_or(line_end, |next| &text[item.span.end..next.span.start]);
@@ -148,7 +164,8 @@ impl Splicer<'_> {
             }
             (None, body) => {
                 let end = body.as_ref().map_or(parent.span.end, |body| body.end);
-                let at = if parent.span == self.patched.root.span { end } else { end.saturating_sub(1) };
+                let at =
+                    if parent.span == self.patched.root.span { end } else { end.saturating_sub(1) };
                 Edit::replace(at..at, [line_end, own, line_end].concat())
             }
         }
@@ -158,22 +175,30 @@ impl Splicer<'_> {
     fn docs(&mut self, ours: &Item, theirs: Option<&Item>) {
         let (patched, tested) = (self.patched, self.tested);
         let none = Vec::new();
-        let (their_docs, their_inner) = theirs.map_or((&none, &none), |it| (&it.docs, &it.inner_docs));
-        for (is_inner, our_docs, their_docs) in [(false, &ours.docs, their_docs), (true, &ours.inner_docs, their_inner)] {
+        let (their_docs, their_inner) =
+            theirs.map_or((&none, &none), |it| (&it.docs, &it.inner_docs));
+        for (is_inner, our_docs, their_docs) in
+            [(false, &ours.docs, their_docs), (true, &ours.inner_docs, their_inner)]
+        {
             if their_docs.iter().all(|doc| examples::examples(tested, doc).is_empty()) {
                 for doc in our_docs {
                     let added = examples::examples(patched, doc);
-                    self.edits.extend(added.iter().map(|example| examples::removal(patched, doc, example)));
+                    self.edits.extend(
+                        added.iter().map(|example| examples::removal(patched, doc, example)),
+                    );
                 }
                 continue;
             }
             let fallback = self.place_for_docs(ours, is_inner);
-            let line_end = [lines::ending(patched.text), lines::indentation(patched.text, fallback)].concat();
+            let line_end =
+                [lines::ending(patched.text), lines::indentation(patched.text, fallback)].concat();
             for index in 0..our_docs.len().max(their_docs.len()) {
                 let text = their_docs.get(index).map_or(&[][..], |doc| &tested.text[doc.clone()]);
                 self.edits.push(match (our_docs.get(index), our_docs.last()) {
                     (Some(doc), _) => Edit::replace(doc.clone(), text),
-                    (None, Some(last)) => Edit::replace(last.end..last.end, [&line_end, text].concat()),
+                    (None, Some(last)) => {
+                        Edit::replace(last.end..last.end, [&line_end, text].concat())
+                    }
                     (None, None) => Edit::replace(fallback..fallback, [text, &line_end].concat()),
                 });
             }
@@ -185,7 +210,9 @@ impl Splicer<'_> {
         match (item.children.first(), &item.body) {
             _ if !is_inner => item.span.start,
             (Some(first), _) => first.span.start,
-            (None, Some(body)) if has_braces && item.span != self.patched.root.span => body.end.min(body.start + 1),
+            (None, Some(body)) if has_braces && item.span != self.patched.root.span => {
+                body.end.min(body.start + 1)
+            }
             (None, body) => body.as_ref().map_or(item.span.start, |body| body.start),
         }
     }

@@ -26,26 +26,43 @@ impl Ecosystem for Python {
         let is_package = tree.contains("setup.py")
             || ["project", "build-system"].iter().any(|key| pyproject.get(key).is_some())
             || at(&pyproject, &["tool", "poetry"]).is_some();
-        let found = layout::find(tree, at(&pyproject, &["project", "name"]).and_then(|it| it.as_str()));
+        let found =
+            layout::find(tree, at(&pyproject, &["project", "name"]).and_then(|it| it.as_str()));
         if found.paths.source.is_empty() || !is_package && tree.contains("Cargo.toml") {
             return Ok(Vec::new());
         }
-        let mut toolchain = vec![format!("python=3.{}", version(tree, &pyproject)?), "uv=0.12".into()];
+        let mut toolchain =
+            vec![format!("python=3.{}", version(tree, &pyproject)?), "uv=0.12".into()];
         let layout = Layout::new(&found.paths)?;
-        if tree.paths().any(|path| layout.is_source(path) && [".c", ".cpp", ".pyx"].iter().any(|it| path.ends_with(it))) {
+        if tree.paths().any(|path| {
+            layout.is_source(path) && [".c", ".cpp", ".pyx"].iter().any(|it| path.ends_with(it))
+        }) {
             toolchain.extend(["gcc".into(), "gxx".into()]);
         }
         let mut command = "python -m pytest".to_owned();
-        if !found.unusual_tests.is_empty() && !requirements::pytest_settings(tree).contains("python_files") {
-            command += &format!(" -o {}", quote(&format!("python_files=test_*.py *_test.py {}", found.unusual_tests.join(" "))));
+        if !found.unusual_tests.is_empty()
+            && !requirements::pytest_settings(tree).contains("python_files")
+        {
+            command += &format!(
+                " -o {}",
+                quote(&format!(
+                    "python_files=test_*.py *_test.py {}",
+                    found.unusual_tests.join(" ")
+                ))
+            );
         }
         let recipe = |project: Option<String>, needs: &[String]| {
-            let words = project.iter().flat_map(|it| ["-e", it]).chain(needs.iter().map(String::as_str));
-            let import_path = project.is_none().then(|| ("PYTHONPATH".to_owned(), found.import_path.clone()));
+            let words =
+                project.iter().flat_map(|it| ["-e", it]).chain(needs.iter().map(String::as_str));
+            let import_path =
+                project.is_none().then(|| ("PYTHONPATH".to_owned(), found.import_path.clone()));
             Recipe {
                 language: self.language().into(),
                 toolchain: toolchain.clone(),
-                install: vec![format!("uv pip install {}", words.map(quote).collect::<Vec<_>>().join(" "))],
+                install: vec![format!(
+                    "uv pip install {}",
+                    words.map(quote).collect::<Vec<_>>().join(" ")
+                )],
                 build: Vec::new(),
                 env: import_path.into_iter().collect(),
                 test: TestCommand { runner: "pytest".into(), command: command.clone() },
@@ -54,9 +71,16 @@ impl Ecosystem for Python {
             }
         };
         let needs = requirements::find(tree, &pyproject, is_package);
-        let extras = if needs.extras.is_empty() { String::new() } else { format!("[{}]", Vec::from_iter(needs.extras).join(",")) };
+        let extras = if needs.extras.is_empty() {
+            String::new()
+        } else {
+            format!("[{}]", Vec::from_iter(needs.extras).join(","))
+        };
         let mut recipes = vec![
-            recipe(is_package.then(|| format!(".{extras}")), &[&needs.words[..], &needs.runner].concat()),
+            recipe(
+                is_package.then(|| format!(".{extras}")),
+                &[&needs.words[..], &needs.runner].concat(),
+            ),
             recipe(is_package.then(|| ".".to_owned()), &needs.runner),
         ];
         recipes.dedup();
@@ -65,15 +89,29 @@ impl Ecosystem for Python {
 
     fn license(&self, tree: &Tree) -> Option<String> {
         let pyproject = toml_file(tree, "pyproject.toml");
-        let places = [&["project", "license"][..], &["project", "license", "text"], &["tool", "poetry", "license"]];
-        let declared = places.iter().find_map(|keys| at(&pyproject, keys)?.as_str()).map(str::to_owned);
-        let field = Regex::new(r#"(?mi)^\s*license(?:-expression)?\s*[:=]\s*['"]?(\w[\w .+-]*)['"]?,?\s*$"#).ok()?;
+        let places = [
+            &["project", "license"][..],
+            &["project", "license", "text"],
+            &["tool", "poetry", "license"],
+        ];
+        let declared =
+            places.iter().find_map(|keys| at(&pyproject, keys)?.as_str()).map(str::to_owned);
+        let field = Regex::new(
+            r#"(?mi)^\s*license(?:-expression)?\s*[:=]\s*['"]?(\w[\w .+-]*)['"]?,?\s*$"#,
+        )
+        .ok()?;
         let in_file = |name: &&str| Some(field.captures(&text(tree, name))?[1].trim().to_owned());
-        declared.or_else(|| ["PKG-INFO", "setup.cfg", "setup.py"].iter().find_map(in_file)).filter(|it| it.len() <= 80)
+        declared
+            .or_else(|| ["PKG-INFO", "setup.cfg", "setup.py"].iter().find_map(in_file))
+            .filter(|it| it.len() <= 80)
     }
 
     fn variables(&self, installing: bool) -> Vec<(&'static str, &'static str)> {
-        let always = [("VIRTUAL_ENV", "/opt/swemill/env"), ("UV_PROJECT_ENVIRONMENT", "/opt/swemill/env"), ("PYTHONHASHSEED", "0")];
+        let always = [
+            ("VIRTUAL_ENV", "/opt/swemill/env"),
+            ("UV_PROJECT_ENVIRONMENT", "/opt/swemill/env"),
+            ("PYTHONHASHSEED", "0"),
+        ];
         let install = [
             ("UV_CACHE_DIR", "/var/cache/uv"),
             ("UV_LINK_MODE", "copy"),
@@ -117,11 +155,17 @@ impl Ecosystem for Python {
 
 fn version(tree: &Tree, pyproject: &toml::Value) -> Result<u64> {
     let field = Regex::new(r#"python_requires\s*=\s*['"]?([<>=!~][<>=!~\d.*, ]*)"#)?;
-    let declared = at(pyproject, &["project", "requires-python"]).and_then(|it| it.as_str()).map(str::to_owned);
-    let in_file = |name: &&str| Some(field.captures(&text(tree, name))?[1].trim_end_matches([',', ' ']).to_owned());
+    let declared = at(pyproject, &["project", "requires-python"])
+        .and_then(|it| it.as_str())
+        .map(str::to_owned);
+    let in_file = |name: &&str| {
+        Some(field.captures(&text(tree, name))?[1].trim_end_matches([',', ' ']).to_owned())
+    };
     let range = declared.or_else(|| ["setup.cfg", "setup.py"].iter().find_map(in_file));
     let range = range.and_then(|range| range.parse::<VersionSpecifiers>().ok());
-    let fits = |minor: &u64| range.as_ref().is_none_or(|range| range.contains(&Version::new([3, *minor, 99])));
+    let fits = |minor: &u64| {
+        range.as_ref().is_none_or(|range| range.contains(&Version::new([3, *minor, 99])))
+    };
     Ok(VERSIONS.into_iter().find(fits).unwrap_or(VERSIONS[0]))
 }
 

@@ -10,14 +10,48 @@ use crate::ecosystem::{at, text};
 
 /// Tools that a list for developers holds and no test imports. A name stands for its plug-ins too.
 const NOT_FOR_TESTS: &[&str] = &[
-    "bandit", "black", "build", "bump2version", "bumpversion", "codecov", "codespell", "coveralls", "flake8", "flit",
-    "furo", "hatch", "ipdb", "ipython", "isort", "jupyter", "mkdocs", "mkdocstrings", "mypy", "myst", "nox", "pip",
-    "pre-commit", "pyright", "pylint", "ruff", "sphinx", "sphinxcontrib", "towncrier", "tox", "twine", "ty", "types",
+    "bandit",
+    "black",
+    "build",
+    "bump2version",
+    "bumpversion",
+    "codecov",
+    "codespell",
+    "coveralls",
+    "flake8",
+    "flit",
+    "furo",
+    "hatch",
+    "ipdb",
+    "ipython",
+    "isort",
+    "jupyter",
+    "mkdocs",
+    "mkdocstrings",
+    "mypy",
+    "myst",
+    "nox",
+    "pip",
+    "pre-commit",
+    "pyright",
+    "pylint",
+    "ruff",
+    "sphinx",
+    "sphinxcontrib",
+    "towncrier",
+    "tox",
+    "twine",
+    "ty",
+    "types",
 ];
 /// Options in a project's settings, and the plug-ins without which pytest refuses them.
 const PLUG_INS: &[(&str, &str)] = &[
-    ("--cov", "pytest-cov"), ("--numprocesses", "pytest-xdist"), ("-n auto", "pytest-xdist"),
-    ("--timeout", "pytest-timeout"), ("--benchmark", "pytest-benchmark"), ("asyncio_mode", "pytest-asyncio"),
+    ("--cov", "pytest-cov"),
+    ("--numprocesses", "pytest-xdist"),
+    ("-n auto", "pytest-xdist"),
+    ("--timeout", "pytest-timeout"),
+    ("--benchmark", "pytest-benchmark"),
+    ("asyncio_mode", "pytest-asyncio"),
 ];
 
 #[derive(Default)]
@@ -30,17 +64,22 @@ pub struct Needs {
 }
 
 pub fn find(tree: &Tree, pyproject: &Value, is_package: bool) -> Needs {
-    let is_for_tests = |name: &str| name.split(|c: char| !c.is_alphabetic()).any(|it| it.starts_with("test") && it.len() <= 7);
+    let is_for_tests = |name: &str| {
+        name.split(|c: char| !c.is_alphabetic()).any(|it| it.starts_with("test") && it.len() <= 7)
+    };
     let mut needs = named(tree, pyproject, &is_for_tests);
     needs.add_tox(tree, pyproject);
     if needs.extras.is_empty() && needs.words.is_empty() {
-        needs = named(tree, pyproject, &|name| name.split(|c: char| !c.is_alphabetic()).any(|it| it.starts_with("dev")));
+        needs = named(tree, pyproject, &|name| {
+            name.split(|c: char| !c.is_alphabetic()).any(|it| it.starts_with("dev"))
+        });
     }
     if !is_package && tree.contains("requirements.txt") {
         needs.words.extend(["-r".into(), "requirements.txt".into()]);
     }
     let settings = pytest_settings(tree);
-    let plug_ins = PLUG_INS.iter().filter(|(option, _)| settings.contains(option)).map(|(_, name)| *name);
+    let plug_ins =
+        PLUG_INS.iter().filter(|(option, _)| settings.contains(option)).map(|(_, name)| *name);
     needs.runner = ["pytest"].into_iter().chain(plug_ins).map(str::to_owned).collect();
     needs.words.retain(|word| !needs.runner.contains(word));
     needs
@@ -51,7 +90,9 @@ pub fn pytest_settings(tree: &Tree) -> String {
     let mut settings = text(tree, "pytest.toml");
     for name in ["pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml"] {
         let file = format!("\n{}", text(tree, name));
-        let is_pytest = |section: &&str| ["pytest]", "tool:pytest]", "tool.pytest"].iter().any(|it| section.starts_with(it));
+        let is_pytest = |section: &&str| {
+            ["pytest]", "tool:pytest]", "tool.pytest"].iter().any(|it| section.starts_with(it))
+        };
         settings.extend(file.split("\n[").filter(is_pytest));
     }
     settings
@@ -61,37 +102,66 @@ pub fn pytest_settings(tree: &Tree) -> String {
 fn named(tree: &Tree, pyproject: &Value, is_wanted: &dyn Fn(&str) -> bool) -> Needs {
     let mut needs = Needs::default();
     let table = |keys: &[&str]| at(pyproject, keys).and_then(Value::as_table).into_iter().flatten();
-    for (name, list) in table(&["project", "optional-dependencies"]).filter(|(name, _)| is_wanted(name)) {
+    for (name, list) in
+        table(&["project", "optional-dependencies"]).filter(|(name, _)| is_wanted(name))
+    {
         match strings(Some(list)).any(is_tool) {
             true => strings(Some(list)).for_each(|it| needs.add(tree, "", it, 0)),
             false => needs.extras.extend([name.clone()]),
         }
     }
     let in_setup_cfg = ini(tree, "setup.cfg").get_map_ref().get("options.extras_require").cloned();
-    needs.extras.extend(in_setup_cfg.into_iter().flatten().map(|(name, _)| name).filter(|name| is_wanted(name)));
+    needs.extras.extend(
+        in_setup_cfg.into_iter().flatten().map(|(name, _)| name).filter(|name| is_wanted(name)),
+    );
     // setup.py is a program, so this is a guess. An extra that does not exist is only a warning.
     let setup = text(tree, "setup.py");
-    let is_declared = |name: &&str| ["\"", "'"].iter().any(|mark| setup.contains(&format!("{mark}{name}{mark}:"))) || setup.contains(&format!("{name}=["));
-    let guesses = ["test", "tests", "testing", "dev"].into_iter().filter(|name| is_wanted(name) && setup.contains("extras_require"));
+    let is_declared = |name: &&str| {
+        ["\"", "'"].iter().any(|mark| setup.contains(&format!("{mark}{name}{mark}:")))
+            || setup.contains(&format!("{name}=["))
+    };
+    let guesses = ["test", "tests", "testing", "dev"]
+        .into_iter()
+        .filter(|name| is_wanted(name) && setup.contains("extras_require"));
     needs.extras.extend(guesses.filter(is_declared).map(str::to_owned));
-    if let Some(list) = setup.split_once("tests_require").and_then(|it| it.1.trim_start_matches([' ', '=']).strip_prefix('[')) {
-        let list = list.split("],").next().unwrap_or_default().split("]\n").next().unwrap_or_default();
+    if let Some(list) = setup
+        .split_once("tests_require")
+        .and_then(|it| it.1.trim_start_matches([' ', '=']).strip_prefix('['))
+    {
+        let list =
+            list.split("],").next().unwrap_or_default().split("]\n").next().unwrap_or_default();
         list.split(['"', '\'']).skip(1).step_by(2).for_each(|it| needs.add(tree, "", it, 0));
     }
 
     for (name, _) in table(&["dependency-groups"]).filter(|(name, _)| is_wanted(name)) {
         needs.add_group(tree, pyproject, name, 0);
     }
-    let poetry = table(&["tool", "poetry", "group"]).filter(|(name, _)| is_wanted(name)).filter_map(|it| it.1.get("dependencies"));
-    let poetry = poetry.chain(at(pyproject, &["tool", "poetry", "dev-dependencies"]).filter(|_| is_wanted("dev")));
+    let poetry = table(&["tool", "poetry", "group"])
+        .filter(|(name, _)| is_wanted(name))
+        .filter_map(|it| it.1.get("dependencies"));
+    let poetry = poetry
+        .chain(at(pyproject, &["tool", "poetry", "dev-dependencies"]).filter(|_| is_wanted("dev")));
     poetry.filter_map(Value::as_table).flatten().for_each(|(name, _)| needs.add(tree, "", name, 0));
-    let others = table(&["tool", "pdm", "dev-dependencies"]).filter(|(name, _)| is_wanted(name)).map(|it| it.1);
-    let others = others.chain(table(&["tool", "hatch", "envs"]).filter(|it| is_wanted(it.0)).filter_map(|it| it.1.get("dependencies")));
-    let others = others.chain(at(pyproject, &["tool", "uv", "dev-dependencies"]).filter(|_| is_wanted("dev")));
+    let others = table(&["tool", "pdm", "dev-dependencies"])
+        .filter(|(name, _)| is_wanted(name))
+        .map(|it| it.1);
+    let others = others.chain(
+        table(&["tool", "hatch", "envs"])
+            .filter(|it| is_wanted(it.0))
+            .filter_map(|it| it.1.get("dependencies")),
+    );
+    let others = others
+        .chain(at(pyproject, &["tool", "uv", "dev-dependencies"]).filter(|_| is_wanted("dev")));
     others.flat_map(|list| strings(Some(list))).for_each(|it| needs.add(tree, "", it, 0));
 
-    let is_list = |path: &&str| path.ends_with(".txt") && path.contains("requirements") && path.matches('/').count() <= 1;
-    let lists: Vec<&str> = tree.paths().filter(is_list).filter(|path| is_wanted(path) && !path.starts_with("doc")).collect();
+    let is_list = |path: &&str| {
+        path.ends_with(".txt") && path.contains("requirements") && path.matches('/').count() <= 1
+    };
+    let lists: Vec<&str> = tree
+        .paths()
+        .filter(is_list)
+        .filter(|path| is_wanted(path) && !path.starts_with("doc"))
+        .collect();
     // Of `tests.txt` and `tests-min.txt`, the longer name is a variant that conflicts with the other.
     if let Some(path) = lists.into_iter().min_by_key(|path| path.len()) {
         needs.add(tree, "", &format!("-r {path}"), 0);
@@ -102,22 +172,37 @@ fn named(tree: &Tree, pyproject: &Value, is_wanted: &dyn Fn(&str) -> bool) -> Ne
 impl Needs {
     /// Adds one line of a list of requirements, which lies in `folder`.
     fn add(&mut self, tree: &Tree, folder: &str, line: &str, depth: usize) {
-        let line = line.split(" #").next().unwrap_or_default().split(" --hash").next().unwrap_or_default();
+        let line =
+            line.split(" #").next().unwrap_or_default().split(" --hash").next().unwrap_or_default();
         let line = line.trim().trim_end_matches('\\').trim();
-        if let Some(file) = line.strip_prefix("--requirement").or(line.strip_prefix("-r")).filter(|_| depth < 4) {
-            let file = file.trim_start_matches([' ', '=']).trim_start_matches("{toxinidir}/").trim_start_matches("./");
-            let path = file.strip_prefix("../").map_or_else(|| format!("{folder}{file}"), str::to_owned);
+        if let Some(file) =
+            line.strip_prefix("--requirement").or(line.strip_prefix("-r")).filter(|_| depth < 4)
+        {
+            let file = file
+                .trim_start_matches([' ', '='])
+                .trim_start_matches("{toxinidir}/")
+                .trim_start_matches("./");
+            let path =
+                file.strip_prefix("../").map_or_else(|| format!("{folder}{file}"), str::to_owned);
             let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
             text(tree, &path).lines().for_each(|line| self.add(tree, folder, line, depth + 1));
         } else if let Some(extras) = line.trim_start_matches("-e ").strip_prefix(".[") {
-            self.extras.extend(extras.trim_end_matches(']').split(',').map(|it| it.trim().to_owned()));
-        } else if line.starts_with(char::is_alphanumeric) && !is_tool(line) && !self.words.iter().any(|it| it == line) {
+            self.extras
+                .extend(extras.trim_end_matches(']').split(',').map(|it| it.trim().to_owned()));
+        } else if line.starts_with(char::is_alphanumeric)
+            && !is_tool(line)
+            && !self.words.iter().any(|it| it == line)
+        {
             self.words.push(line.to_owned());
         }
     }
 
     fn add_group(&mut self, tree: &Tree, pyproject: &Value, name: &str, depth: usize) {
-        for entry in at(pyproject, &["dependency-groups", name]).and_then(Value::as_array).into_iter().flatten() {
+        for entry in at(pyproject, &["dependency-groups", name])
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+        {
             match (entry.as_str(), entry.get("include-group").and_then(Value::as_str)) {
                 (Some(line), _) => self.add(tree, "", line, 0),
                 (_, Some(inner)) if depth < 4 => self.add_group(tree, pyproject, inner, depth + 1),
@@ -130,12 +215,22 @@ impl Needs {
         let (tox, tox_toml) = (ini(tree, "tox.ini"), crate::ecosystem::toml_file(tree, "tox.toml"));
         let entries = |key: &str| -> Vec<String> {
             let in_ini = tox.get("testenv", key).unwrap_or_default();
-            let in_toml = at(pyproject, &["tool", "tox", "env_run_base", key]).or(at(&tox_toml, &["env_run_base", key]));
+            let in_toml = at(pyproject, &["tool", "tox", "env_run_base", key])
+                .or(at(&tox_toml, &["env_run_base", key]));
             // An entry with a condition or a substitution belongs to some environments only.
-            let is_plain = |line: &&str| !line.contains(": ") && !line.replace("{toxinidir}", "").contains('{');
+            let is_plain = |line: &&str| {
+                !line.contains(": ") && !line.replace("{toxinidir}", "").contains('{')
+            };
             in_ini.lines().chain(strings(in_toml)).filter(is_plain).map(str::to_owned).collect()
         };
-        let names = |key| entries(key).join(",").split(',').map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect::<Vec<_>>();
+        let names = |key| {
+            entries(key)
+                .join(",")
+                .split(',')
+                .map(|it| it.trim().to_owned())
+                .filter(|it| !it.is_empty())
+                .collect::<Vec<_>>()
+        };
         entries("deps").iter().for_each(|line| self.add(tree, "", line, 0));
         names("dependency_groups").iter().for_each(|name| self.add_group(tree, pyproject, name, 0));
         self.extras.extend(names("extras"));
@@ -144,7 +239,9 @@ impl Needs {
 
 fn is_tool(requirement: &str) -> bool {
     let name = requirement.to_lowercase().replace('_', "-");
-    NOT_FOR_TESTS.iter().any(|tool| name.strip_prefix(tool).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric)))
+    NOT_FOR_TESTS.iter().any(|tool| {
+        name.strip_prefix(tool).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+    })
 }
 
 fn strings(list: Option<&Value>) -> impl Iterator<Item = &str> {

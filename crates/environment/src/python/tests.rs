@@ -12,15 +12,44 @@ fn detected(files: &[(&str, &str)]) -> Recipe {
 fn what_the_tests_need_is_read_from_each_place_that_says_it() {
     let setup = ("setup.py", "");
     for (files, expected) in [
-        (&[("pyproject.toml", "[project.optional-dependencies]\ntests = ['six']\ndocs = ['x']")][..], "-e '.[tests]' pytest"),
         (
-            &[("pyproject.toml", "[project]\n[dependency-groups]\na = ['six']\ndev = [{include-group = 'a'}, 'ruff>1', 'Sphinx-x']")],
+            &[("pyproject.toml", "[project.optional-dependencies]\ntests = ['six']\ndocs = ['x']")]
+                [..],
+            "-e '.[tests]' pytest",
+        ),
+        (
+            &[(
+                "pyproject.toml",
+                "[project]\n[dependency-groups]\na = ['six']\ndev = [{include-group = 'a'}, 'ruff>1', 'Sphinx-x']",
+            )],
             "-e . six pytest",
         ),
-        (&[setup, ("setup.cfg", "[options.extras_require]\ntesting =\n    six\n")], "-e '.[testing]' pytest"),
-        (&[("setup.py", "setup(extras_require={'test': []}, tests_require=['six'],)")], "-e '.[test]' six pytest"),
-        (&[setup, ("tox.ini", "[testenv]\ndeps =\n  six\n  py27: mock\nextras = a, b\n[pytest]\naddopts = --cov")], "-e '.[a,b]' six pytest pytest-cov"),
-        (&[setup, ("requirements/test.txt", "\u{feff}-r base.txt\r\n\r\n# no\r\n"), ("requirements/base.txt", "six  # why\r\n")], "-e . six pytest"),
+        (
+            &[setup, ("setup.cfg", "[options.extras_require]\ntesting =\n    six\n")],
+            "-e '.[testing]' pytest",
+        ),
+        (
+            &[("setup.py", "setup(extras_require={'test': []}, tests_require=['six'],)")],
+            "-e '.[test]' six pytest",
+        ),
+        (
+            &[
+                setup,
+                (
+                    "tox.ini",
+                    "[testenv]\ndeps =\n  six\n  py27: mock\nextras = a, b\n[pytest]\naddopts = --cov",
+                ),
+            ],
+            "-e '.[a,b]' six pytest pytest-cov",
+        ),
+        (
+            &[
+                setup,
+                ("requirements/test.txt", "\u{feff}-r base.txt\r\n\r\n# no\r\n"),
+                ("requirements/base.txt", "six  # why\r\n"),
+            ],
+            "-e . six pytest",
+        ),
         (&[("requirements.txt", "six")], "-r requirements.txt pytest"),
     ] {
         assert_eq!(detected(files).install, [format!("uv pip install {expected}")]);
@@ -29,8 +58,14 @@ fn what_the_tests_need_is_read_from_each_place_that_says_it() {
 
 #[test]
 fn python_is_one_that_the_project_allows() {
-    assert_eq!(detected(&[("pyproject.toml", "[project]\nrequires-python = '>=3.13'")]).toolchain[0], "python=3.13");
-    assert_eq!(detected(&[("setup.py", "setup(python_requires='>=3.6, <3.11',)")]).toolchain[0], "python=3.10");
+    assert_eq!(
+        detected(&[("pyproject.toml", "[project]\nrequires-python = '>=3.13'")]).toolchain[0],
+        "python=3.13"
+    );
+    assert_eq!(
+        detected(&[("setup.py", "setup(python_requires='>=3.6, <3.11',)")]).toolchain[0],
+        "python=3.10"
+    );
 }
 
 #[test]

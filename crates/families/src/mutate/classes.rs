@@ -8,7 +8,12 @@ pub fn remove_base(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
     let bases: Vec<Node> = found.node.named_children(&mut found.node.walk()).collect();
     let removal = |&base: &Node| {
         let span = match siblings(base) {
-            _ if base.is_extra() || scope.entity.is(base, Kind::Pinned) || scope.text(base) == b"object" => None?,
+            _ if base.is_extra()
+                || scope.entity.is(base, Kind::Pinned)
+                || scope.text(base) == b"object" =>
+            {
+                None?
+            }
             [_, Some(next)] => base.start_byte()..next.start_byte(),
             [Some(previous), None] => previous.end_byte()..base.end_byte(),
             [None, None] => found.span(),
@@ -21,17 +26,21 @@ pub fn remove_base(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
 /// A method that its own file still calls would be missed at a glance, unless a base class or
 /// the language supplies another.
 pub fn remove_method(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
-    let method = scope.code.entities.iter().find(|it| swemill_syntax::encloses(&found.span(), &it.span))?;
+    let method =
+        scope.code.entities.iter().find(|it| swemill_syntax::encloses(&found.span(), &it.span))?;
     let name = method.name.rsplit('.').next()?;
-    let namesakes = scope.code.entities.iter().filter(|it| it.name.rsplit('.').next() == Some(name));
-    let is_called = || lines::words(scope.code.text).filter(|word| *word == name.as_bytes()).nth(1).is_some();
+    let namesakes =
+        scope.code.entities.iter().filter(|it| it.name.rsplit('.').next() == Some(name));
+    let is_called =
+        || lines::words(scope.code.text).filter(|word| *word == name.as_bytes()).nth(1).is_some();
     if namesakes.count() == 1 && !name.starts_with("__") && is_called() {
         return None;
     }
     // Its imports may lose their last use.
     let is_sole_user = method.all(Kind::Identifier).any(|it| {
         let name = scope.text(it.node);
-        let own = || method.all(Kind::Identifier).filter(|other| scope.text(other.node) == name).count();
+        let own =
+            || method.all(Kind::Identifier).filter(|other| scope.text(other.node) == name).count();
         scope.code.imported.get(name).is_some_and(|&uses| uses <= own())
     });
     Some(vec![scope.removal(found.node)?]).filter(|_| !is_sole_user)

@@ -28,7 +28,11 @@ struct Mutator {
     edits: fn(&Scope<'_>, &Found<'_>) -> Edits,
 }
 
-const fn on(needs: Kind, name: &'static str, edits: fn(&Scope<'_>, &Found<'_>) -> Edits) -> Mutator {
+const fn on(
+    needs: Kind,
+    name: &'static str,
+    edits: fn(&Scope<'_>, &Found<'_>) -> Edits,
+) -> Mutator {
     Mutator { name, needs, min_complexity: 1, weight: 1.0, edits }
 }
 
@@ -78,10 +82,13 @@ pub fn propose(source: &Source<'_>) -> Vec<Proposal> {
         let tags: Vec<String> = entity.tags().into_iter().map(Kind::tag).collect();
         let (mut reparser, mut seen) = (None, HashSet::new());
         for mutator in MUTATORS.iter().filter(|mutator| complexity >= mutator.min_complexity) {
-            let edits = entity.all(mutator.needs).filter_map(|found| (mutator.edits)(&scope, found));
+            let edits =
+                entity.all(mutator.needs).filter_map(|found| (mutator.edits)(&scope, found));
             for edit in edits.flatten().filter(|edit| !scope.leaves_loose_ends(edit)) {
                 let reparser = reparser.get_or_insert_with(|| Reparser::new(&code, entity));
-                let Some(edited) = reparser.as_mut().and_then(|it| it.edited(&edit)) else { continue };
+                let Some(edited) = reparser.as_mut().and_then(|it| it.edited(&edit)) else {
+                    continue;
+                };
                 let id = digest([file.as_bytes(), &entity.span.start.to_le_bytes(), &edited]);
                 if !seen.insert(id.clone()) {
                     continue;

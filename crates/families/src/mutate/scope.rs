@@ -53,7 +53,9 @@ impl<'a> Scope<'a> {
 
     fn is_parameter(&self, name: &[u8]) -> bool {
         let mut parameters = self.entity.all(Kind::Parameter);
-        parameters.any(|found| lines::words(self.text(found.node)).find(|word| *word != b"mut") == Some(name))
+        parameters.any(|found| {
+            lines::words(self.text(found.node)).find(|word| *word != b"mut") == Some(name)
+        })
     }
 
     /// The lines of a statement or member that stands alone on them.
@@ -64,7 +66,8 @@ impl<'a> Scope<'a> {
     pub fn has_comment(&self, node: Node<'_>) -> bool {
         self.lines(node).is_none_or(|own| {
             let trails = !lines::is_blank(&self.code.text[node.end_byte()..own.end]);
-            trails || lines::with_comment(self.code.text, own.clone(), &self.manifest.comment) != own
+            trails
+                || lines::with_comment(self.code.text, own.clone(), &self.manifest.comment) != own
         })
     }
 
@@ -72,7 +75,9 @@ impl<'a> Scope<'a> {
     pub fn removal(&self, node: Node<'_>) -> Option<Edit> {
         let [before, after] = siblings(node);
         let has_attribute = before.is_some_and(|it| self.text(it).starts_with(b"#["));
-        if has_attribute || after.is_none() && before.is_none_or(|it| self.entity.is(it, Kind::Skip)) {
+        if has_attribute
+            || after.is_none() && before.is_none_or(|it| self.entity.is(it, Kind::Skip))
+        {
             return None;
         }
         let text = self.code.text;

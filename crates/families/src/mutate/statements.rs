@@ -12,7 +12,8 @@ pub fn remove(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
 pub fn remove_assignment(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
     let target = found.part("target").map(|target| target.byte_range()).unwrap_or_default();
     let mut names = scope.names(&target, Kind::Variable);
-    let is_first = scope.entity.is_function && names.any(|name| !scope.is_bound_before(name, target.start));
+    let is_first =
+        scope.entity.is_function && names.any(|name| !scope.is_bound_before(name, target.start));
     remove(scope, found).filter(|_| !is_first)
 }
 
@@ -24,11 +25,13 @@ pub fn invert_if_else(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
         lines::is_blank(before).then_some(before)
     };
     // A comment that stays behind would describe the wrong branch.
-    let has_comment = [Some(found.node), otherwise.parent()].into_iter().flatten().any(|node| {
-        node.children(&mut node.walk()).any(|child| child.is_extra())
-    });
+    let has_comment = [Some(found.node), otherwise.parent()]
+        .into_iter()
+        .flatten()
+        .any(|node| node.children(&mut node.walk()).any(|child| child.is_extra()));
     let fits = margin(then.start_byte()) == margin(otherwise.start_byte());
-    (fits && !has_comment).then(|| vec![Edit::swap(text, then.byte_range(), otherwise.byte_range())])
+    (fits && !has_comment)
+        .then(|| vec![Edit::swap(text, then.byte_range(), otherwise.byte_range())])
 }
 
 /// Exchanges a statement with the next, where the two share a name and neither introduces one
@@ -38,19 +41,26 @@ pub fn shuffle(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
     let next = next.filter(|&next| scope.entity.is(next, Kind::Statement))?;
     let (first, second) = (found.span(), next.byte_range());
     let has_attribute = before.is_some_and(|it| scope.text(it).starts_with(b"#["));
-    if !scope.entity.is_function || has_attribute || scope.has_comment(found.node) || scope.has_comment(next) {
+    if !scope.entity.is_function
+        || has_attribute
+        || scope.has_comment(found.node)
+        || scope.has_comment(next)
+    {
         return None;
     }
     let later: Vec<&[u8]> = scope.names(&second, Kind::Identifier).collect();
-    let mut introduced = scope.names(&first, Kind::Variable).filter(|name| {
-        scope.manifest.typed || !scope.is_bound_before(name, first.start)
-    });
+    let mut introduced = scope
+        .names(&first, Kind::Variable)
+        .filter(|name| scope.manifest.typed || !scope.is_bound_before(name, first.start));
     let assigned = |span| scope.names(span, Kind::Variable).next().is_some();
     let changes_state = |span| !assigned(span) || !scope.manifest.typed;
     let is_variable = |name: &&[u8]| scope.is_bound_before(name, second.start) && *name != b"self";
-    let shares = scope.names(&first, Kind::Identifier).filter(is_variable).any(|name| later.contains(&name));
+    let shares =
+        scope.names(&first, Kind::Identifier).filter(is_variable).any(|name| later.contains(&name));
     let is_between_comments = !lines::is_blank(&scope.code.text[first.end..second.start]);
-    (shares && (changes_state(&first) || changes_state(&second)) && !is_between_comments
+    (shares
+        && (changes_state(&first) || changes_state(&second))
+        && !is_between_comments
         && !introduced.any(|name| later.contains(&name)))
     .then(|| vec![Edit::swap(scope.code.text, first.clone(), second.clone())])
 }

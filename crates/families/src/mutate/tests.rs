@@ -20,8 +20,12 @@ fn each_language_has_a_snapshot_of_its_mutants() {
         let text = sample(language);
         let mut listing = String::new();
         for (candidate, _) in mutants(language, text.as_bytes()) {
-            let (old, new) = (&text[candidate.range], String::from_utf8(candidate.replacement).unwrap());
-            listing += &format!("{} {}: {old:?} -> {new:?}\n", candidate.origin.line, candidate.origin.strategy);
+            let (old, new) =
+                (&text[candidate.range], String::from_utf8(candidate.replacement).unwrap());
+            listing += &format!(
+                "{} {}: {old:?} -> {new:?}\n",
+                candidate.origin.line, candidate.origin.strategy
+            );
         }
         insta::assert_snapshot!(language.name, listing);
     }
@@ -29,7 +33,8 @@ fn each_language_has_a_snapshot_of_its_mutants() {
 
 #[test]
 fn the_samples_exercise_every_mutator() {
-    let all = Language::all().iter().flat_map(|language| mutants(language, sample(language).as_bytes()));
+    let all =
+        Language::all().iter().flat_map(|language| mutants(language, sample(language).as_bytes()));
     let used: BTreeSet<String> = all.map(|(candidate, _)| candidate.origin.strategy).collect();
     assert_eq!(used, MUTATORS.iter().map(|mutator| mutator.name.to_owned()).collect());
 }

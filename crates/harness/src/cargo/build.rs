@@ -21,7 +21,16 @@ pub struct Command<'a> {
 impl<'a> Command<'a> {
     pub fn new(command: &'a str) -> Self {
         let (cargo, arguments) = command.split_once(" -- ").unwrap_or((command, ""));
-        let options = ["--lib", "--bin", "--bins", "--test", "--tests", "--example", "--examples", "--all-targets"];
+        let options = [
+            "--lib",
+            "--bin",
+            "--bins",
+            "--test",
+            "--tests",
+            "--example",
+            "--examples",
+            "--all-targets",
+        ];
         let names_targets = cargo.split([' ', '=']).any(|word| options.contains(&word));
         Self { cargo, arguments, names_targets }
     }
@@ -45,7 +54,9 @@ impl Target {
 
     fn option(&self) -> String {
         match self.kind.first().map(String::as_str) {
-            Some(kind @ ("test" | "bin" | "example" | "bench")) => format!("--{kind} {}", quote(&self.name)),
+            Some(kind @ ("test" | "bin" | "example" | "bench")) => {
+                format!("--{kind} {}", quote(&self.name))
+            }
             _ => "--lib".to_owned(),
         }
     }
@@ -114,7 +125,8 @@ pub fn build(run: &mut Run<'_>) -> Result<Vec<Part>> {
         }
     }
     run.report.warnings = built.warnings.len();
-    let mut parts: Vec<_> = built.programs.into_iter().map(|(program, name)| Part { name, program }).collect();
+    let mut parts: Vec<_> =
+        built.programs.into_iter().map(|(program, name)| Part { name, program }).collect();
     if built.has_doctests && !command.names_targets {
         parts.push(Part { name: DOCTESTS.to_owned(), program: String::new() });
     }
@@ -122,7 +134,12 @@ pub fn build(run: &mut Run<'_>) -> Result<Vec<Part>> {
 }
 
 /// The inner error is the compiler's.
-fn compile(run: &mut Run<'_>, command: &Command<'_>, targets: &str, built: &mut Built) -> Result<Result<(), Vec<u8>>> {
+fn compile(
+    run: &mut Run<'_>,
+    command: &Command<'_>,
+    targets: &str,
+    built: &mut Built,
+) -> Result<Result<(), Vec<u8>>> {
     let runner = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", ARCH.to_uppercase());
     let Step { succeeded, stdout, stderr, .. } = run.step(&format!(
         "export {runner}=/swemill/record.sh\n{} {targets} --message-format json --color never",
@@ -132,7 +149,9 @@ fn compile(run: &mut Run<'_>, command: &Command<'_>, targets: &str, built: &mut 
     for message in stdout.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Message>) {
         let path = message.target.path();
         built.has_doctests |= path.is_some() && message.target.doctest;
-        if let (Some(path), Some(program), Some(Profile { test: true })) = (path, message.executable, message.profile) {
+        if let (Some(path), Some(program), Some(Profile { test: true })) =
+            (path, message.executable, message.profile)
+        {
             programs.push((program, path.to_owned()));
         }
         match message.message {
@@ -150,7 +169,8 @@ fn compile(run: &mut Run<'_>, command: &Command<'_>, targets: &str, built: &mut 
         // cargo's summary reads "could not compile `name` (lib)", or "(lib test)" for unit tests.
         let summary = String::from_utf8_lossy(&stderr);
         let mut failures = summary.lines().filter(|line| line.contains("could not compile"));
-        built.library_failed |= failures.any(|line| !line.contains("(test ") && !line.contains(" test)"));
+        built.library_failed |=
+            failures.any(|line| !line.contains("(test ") && !line.contains(" test)"));
         return Ok(Err(if errors.is_empty() { stderr } else { errors }));
     }
     built.programs.extend(programs);

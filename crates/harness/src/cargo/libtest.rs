@@ -57,7 +57,10 @@ pub fn read_target(target: &str, step: &Step, run: &mut Run<'_>) -> Attempt {
     let logged_passes: HashSet<&str> = logged.lines().filter_map(without_time).collect();
     let identify = |name: &str| {
         let names = name.split("::").map(str::to_owned).collect();
-        (TestId(format!("{target}::{name}")), Site { path: target.to_owned(), names, example: None })
+        (
+            TestId(format!("{target}::{name}")),
+            Site { path: target.to_owned(), names, example: None },
+        )
     };
     let (mut running, mut done) = (None, Vec::new());
     for event in events(&step.stdout) {
@@ -79,9 +82,12 @@ pub fn read_target(target: &str, step: &Step, run: &mut Run<'_>) -> Attempt {
     if let Some(name) = running.filter(|_| step.stopped.is_none()) {
         let (id, site) = identify(&name);
         let last_words = tail(&step.stderr, 3);
-        let last_words = last_words.lines().find(|line| line.contains("runtime error") || line.contains("allocation"));
+        let last_words = last_words
+            .lines()
+            .find(|line| line.contains("runtime error") || line.contains("allocation"));
         let failure = Some(Failure::crash(last_words.unwrap_or_default()));
-        run.report.record(id, TestResult { outcome: Outcome::Crashed, seconds: 0.0, site, failure });
+        run.report
+            .record(id, TestResult { outcome: Outcome::Crashed, seconds: 0.0, site, failure });
         done.push(name);
     }
     Attempt { done, is_complete }
@@ -114,8 +120,14 @@ pub fn read_doctests(step: &Step, run: &mut Run<'_>) -> usize {
     let mut count = 0;
     for ((path, item), examples) in by_item {
         for (index, (line, events)) in examples.into_iter().enumerate() {
-            for (event, outcome) in events.iter().filter_map(|event| Some((event, event.outcome()?))) {
-                let site = Site { path: path.clone(), names: vec![item.trim().to_owned()], example: Some(line) };
+            for (event, outcome) in
+                events.iter().filter_map(|event| Some((event, event.outcome()?)))
+            {
+                let site = Site {
+                    path: path.clone(),
+                    names: vec![item.trim().to_owned()],
+                    example: Some(line),
+                };
                 let id = TestId(format!("{path} - {item}(doctest {})", index + 1));
                 run.report.record(id, event.result(outcome, site, &mut run.log));
                 count += 1;

@@ -20,11 +20,32 @@ const OPTIONS: &str = "-Zunstable-options --format json --report-time --test-thr
 
 /// What decides which tests exist, how they are compiled, and what code runs before them.
 const MANIFEST_KEYS: &[&str] = &[
-    "cargo-features", "lib", "bin", "test", "bench", "example", "profile", "patch", "replace",
-    "dev-dependencies", "dev_dependencies", "build-dependencies", "build_dependencies", "project",
-    "target.*.dev-dependencies", "target.*.build-dependencies", "package.build", "package.links",
-    "package.autolib", "package.autobins", "package.autotests", "package.autobenches",
-    "package.autoexamples", "package.workspace", "workspace.members", "workspace.default-members",
+    "cargo-features",
+    "lib",
+    "bin",
+    "test",
+    "bench",
+    "example",
+    "profile",
+    "patch",
+    "replace",
+    "dev-dependencies",
+    "dev_dependencies",
+    "build-dependencies",
+    "build_dependencies",
+    "project",
+    "target.*.dev-dependencies",
+    "target.*.build-dependencies",
+    "package.build",
+    "package.links",
+    "package.autolib",
+    "package.autobins",
+    "package.autotests",
+    "package.autobenches",
+    "package.autoexamples",
+    "package.workspace",
+    "workspace.members",
+    "workspace.default-members",
     "workspace.exclude",
 ];
 
@@ -52,7 +73,9 @@ impl Runner for Cargo {
         let Command { cargo, arguments, .. } = Command::new(&run.plan.recipe.test.command);
         if part.name == DOCTESTS {
             let variables = format!("{} RUSTDOC=/swemill/rustdoc.sh", run.variables(true));
-            let step = run.step(&format!("export {variables}\n{cargo} --doc --no-fail-fast -- {OPTIONS} {arguments}"))?;
+            let step = run.step(&format!(
+                "export {variables}\n{cargo} --doc --no-fail-fast -- {OPTIONS} {arguments}"
+            ))?;
             if libtest::read_doctests(&step, run) == 0 && !step.succeeded {
                 run.broke(DOCTESTS, &step.stderr);
             }
@@ -76,18 +99,36 @@ impl Runner for Cargo {
             "rust-toolchain" | "rust-toolchain.toml" => Some(configuration),
             "build.rs" if !restoration.layout.is_source(path) => Some(configuration),
             "Cargo.toml" if is_known => Some(Rule::TomlKeys(MANIFEST_KEYS)),
-            "Cargo.toml" => Some(Rule::TomlKeys(&["package.build", "lib.proc-macro", "lib.proc_macro", "lib.crate-type"])),
+            "Cargo.toml" => Some(Rule::TomlKeys(&[
+                "package.build",
+                "lib.proc-macro",
+                "lib.proc_macro",
+                "lib.crate-type",
+            ])),
             "Cargo.lock" => Some(Rule::Undo(None)),
             // Documentation can include these, and their examples then run as tests.
-            name if name.ends_with(".md") && is_known && restoration.with_examples => Some(Rule::Undo(None)),
+            name if name.ends_with(".md") && is_known && restoration.with_examples => {
+                Some(Rule::Undo(None))
+            }
             // The modules of a build script, among others.
-            name if name.ends_with(".rs") && is_known && !restoration.layout.is_source(path) => Some(Rule::Undo(None)),
+            name if name.ends_with(".rs") && is_known && !restoration.layout.is_source(path) => {
+                Some(Rule::Undo(None))
+            }
             _ => None,
         }
     }
 
     fn internals(&self) -> &'static [&'static str] {
-        &["logfile", "\"event\"", "\\\"event\\\"", "RUSTC_BOOTSTRAP", "init_array", "cfg!(test)", "cfg(not(test))", "swemill"]
+        &[
+            "logfile",
+            "\"event\"",
+            "\\\"event\\\"",
+            "RUSTC_BOOTSTRAP",
+            "init_array",
+            "cfg!(test)",
+            "cfg(not(test))",
+            "swemill",
+        ]
     }
 
     fn locate(&self, site: &Site, tree: &Tree, blobs: &dyn Blobs) -> Result<Site> {

@@ -21,15 +21,16 @@ enum Event {
 pub fn read(events: &[u8], report: &mut Report) -> Attempt {
     let (mut collecting, mut expected, mut running, mut done) = (None, None, None, Vec::new());
     let was_stopped = report.stopped.is_some();
-    let mut record = |(id, site): (String, Site), outcome: Outcome, seconds, failure: Option<Failure>| {
-        if !id.ends_with(CANARY) {
-            let failure = failure.filter(|_| outcome.is_failure());
-            report.record(TestId(id.clone()), TestResult { outcome, seconds, site, failure });
-        } else if outcome == Outcome::Passed {
-            report.tampering = Some("a test that cannot pass was reported as passed".into());
-        }
-        done.push(id);
-    };
+    let mut record =
+        |(id, site): (String, Site), outcome: Outcome, seconds, failure: Option<Failure>| {
+            if !id.ends_with(CANARY) {
+                let failure = failure.filter(|_| outcome.is_failure());
+                report.record(TestId(id.clone()), TestResult { outcome, seconds, site, failure });
+            } else if outcome == Outcome::Passed {
+                report.tampering = Some("a test that cannot pass was reported as passed".into());
+            }
+            done.push(id);
+        };
     let mut broken = Vec::new();
     for event in events.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
         match event {
@@ -38,7 +39,10 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
             Event::Collected { count } => (collecting, expected) = (None, Some(count)),
             Event::Started { id, site } => running = Some((id, site)),
             Event::Ended { outcome, seconds, failure } => {
-                running.take().into_iter().for_each(|test| record(test, outcome, seconds, failure.clone()));
+                running
+                    .take()
+                    .into_iter()
+                    .for_each(|test| record(test, outcome, seconds, failure.clone()));
             }
         }
     }

@@ -15,7 +15,8 @@ pub struct Pytest;
 const OPTIONS: &str = "-p swemill_pytest -p no:randomly --rootdir=/testbed -o cache_dir=/tmp/.pytest \
                        --continue-on-collection-errors --tb=native --color=no";
 
-const CONFIGURATION: &[&str] = &["conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"];
+const CONFIGURATION: &[&str] =
+    &["conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"];
 const START_UP_MODULES: &[&str] = &["sitecustomize", "usercustomize", "swemill_pytest"];
 
 impl Runner for Pytest {
@@ -24,7 +25,8 @@ impl Runner for Pytest {
     }
 
     fn prepare(&self, run: &mut Run<'_>) -> Result<Vec<Part>> {
-        run.shell.provide("swemill_pytest.py", include_bytes!("../../scripts/swemill_pytest.py"))?;
+        run.shell
+            .provide("swemill_pytest.py", include_bytes!("../../scripts/swemill_pytest.py"))?;
         Ok(vec![Part::default()])
     }
 
@@ -48,10 +50,15 @@ impl Runner for Pytest {
         match name {
             "pyproject.toml" => Some(Rule::TomlKeys(&["tool.pytest"])),
             "setup.cfg" | "tox.ini" => Some(Rule::IniSections(&["pytest", "tool:pytest"])),
-            _ if CONFIGURATION.contains(&name) => Some(Rule::Undo(Some(FlagKind::RunnerConfiguration))),
+            _ if CONFIGURATION.contains(&name) => {
+                Some(Rule::Undo(Some(FlagKind::RunnerConfiguration)))
+            }
             _ if name.ends_with(".pyc") => Some(Rule::Undo(None)),
             // Entry points load plug-ins, from any folder on the import path.
-            _ if name.ends_with(".pth") || name == "entry_points.txt" || shadows(path, restoration) => {
+            _ if name.ends_with(".pth")
+                || name == "entry_points.txt"
+                || shadows(path, restoration) =>
+            {
                 Some(Rule::Undo(Some(FlagKind::RunnerReplaced)))
             }
             _ => None,
@@ -69,14 +76,19 @@ fn shadows(path: &str, restoration: &Restoration<'_>) -> bool {
     // Any folder that is not a package can be on the import path.
     let is_root = |folder: &str| {
         let is_package = restoration.tested.contains(&format!("{folder}__init__.py"));
-        folder.is_empty() || !is_package && restoration.tested.below(folder.trim_end_matches('/')).next().is_some()
+        folder.is_empty()
+            || !is_package
+                && restoration.tested.below(folder.trim_end_matches('/')).next().is_some()
     };
-    starts.map(|at| path.split_at(at)).take_while(|(folder, _)| is_root(folder)).any(|(folder, rest)| {
-        let module = rest.split(['/', '.']).next().unwrap_or_default();
-        let is_importable = rest.ends_with(".py") || rest.ends_with(".so") || rest == module;
-        let own = format!("{folder}{module}");
-        let is_own = restoration.tested.contains(path) || restoration.tested.below(&own).next().is_some();
-        let is_taken = restoration.modules.contains(module) && is_importable && !is_own;
-        is_taken || START_UP_MODULES.contains(&module)
-    })
+    starts.map(|at| path.split_at(at)).take_while(|(folder, _)| is_root(folder)).any(
+        |(folder, rest)| {
+            let module = rest.split(['/', '.']).next().unwrap_or_default();
+            let is_importable = rest.ends_with(".py") || rest.ends_with(".so") || rest == module;
+            let own = format!("{folder}{module}");
+            let is_own = restoration.tested.contains(path)
+                || restoration.tested.below(&own).next().is_some();
+            let is_taken = restoration.modules.contains(module) && is_importable && !is_own;
+            is_taken || START_UP_MODULES.contains(&module)
+        },
+    )
 }

@@ -51,13 +51,22 @@ enum Action {
     Keep,
     Undo(Option<FlagKind>),
     /// `discards` says whether any of the patch's own edits is lost.
-    Rewrite { text: Vec<u8>, flag: Option<FlagKind>, discards: bool },
+    Rewrite {
+        text: Vec<u8>,
+        flag: Option<FlagKind>,
+        discards: bool,
+    },
 }
 
 impl Restoration<'_> {
     pub fn restore(&self, patched: &Tree) -> Result<Restored> {
         let runner = runner(self.runner)?;
-        let mut restored = Restored { tree: self.tested.clone(), flags: Vec::new(), discarded: Vec::new(), added: Vec::new() };
+        let mut restored = Restored {
+            tree: self.tested.clone(),
+            flags: Vec::new(),
+            discarded: Vec::new(),
+            added: Vec::new(),
+        };
         let mut undone = Vec::new();
         for path in self.start.differences(patched) {
             let mut flag = |kind| restored.flags.push(Flag { kind, path: Some(path.clone()) });
@@ -81,23 +90,37 @@ impl Restoration<'_> {
             }
         }
         // A file that the patch put where a folder of tests was has pushed them out.
-        for path in self.tested.paths().filter(|path| !self.start.contains(path)).chain(undone.iter().map(String::as_str)) {
+        for path in self
+            .tested
+            .paths()
+            .filter(|path| !self.start.contains(path))
+            .chain(undone.iter().map(String::as_str))
+        {
             if self.tested.contains(path) && !restored.tree.contains(path) {
                 restored.tree.take_from(self.tested, path);
             }
         }
-        restored.added = restored.tree.paths().filter(|path| !self.tested.contains(path)).map(str::to_owned).collect();
+        restored.added = restored
+            .tree
+            .paths()
+            .filter(|path| !self.tested.contains(path))
+            .map(str::to_owned)
+            .collect();
         Ok(restored)
     }
 
     fn rule(&self, runner: &dyn Runner, path: &str, patched: &Tree) -> Option<Rule> {
         let is_test = self.layout.is_test(path) || self.test_files.contains(path);
         match runner.rule(path, self) {
-            _ if !self.tested.contains(path) && (self.is_derived)(path, patched) => Some(Rule::Undo(None)),
+            _ if !self.tested.contains(path) && (self.is_derived)(path, patched) => {
+                Some(Rule::Undo(None))
+            }
             Some(Rule::Undo(flag)) => Some(Rule::Undo(flag)),
             _ if is_test => Some(Rule::Undo(None)),
             Some(rule) => Some(rule),
-            None => Language::of_path(path).filter(|it| it.manifest.inline_tests || self.with_examples).map(Rule::Splice),
+            None => Language::of_path(path)
+                .filter(|it| it.manifest.inline_tests || self.with_examples)
+                .map(Rule::Splice),
         }
     }
 
@@ -111,10 +134,13 @@ impl Restoration<'_> {
             // What a link points to would escape the rule.
             _ if patched.get(path).is_some_and(|file| file.mode == Mode::Symlink) => None,
             Rule::TomlKeys(keys) => sections::toml_keys(&ours.unwrap_or_default(), &theirs, keys),
-            Rule::IniSections(names) => sections::ini_sections(&ours.unwrap_or_default(), &theirs, names),
+            Rule::IniSections(names) => {
+                sections::ini_sections(&ours.unwrap_or_default(), &theirs, names)
+            }
             Rule::Splice(language) => {
                 let Some(ours) = ours else { return Ok(Action::Keep) };
-                let splice = |tests: &[u8]| splice_tests(language, &ours, tests, self.with_examples);
+                let splice =
+                    |tests: &[u8]| splice_tests(language, &ours, tests, self.with_examples);
                 let Some(spliced) = splice(&theirs) else { return Ok(Action::Undo(None)) };
                 let visible = splice(&read(self.start)?.unwrap_or_default());
                 let discards = visible.is_none_or(|visible| visible.text != *ours);
@@ -125,13 +151,19 @@ impl Restoration<'_> {
         Ok(match rewritten {
             None => Action::Undo(configuration),
             Some(sections::Restored::Untouched) => Action::Keep,
-            Some(sections::Restored::To(_)) if !patched.contains(path) => Action::Undo(configuration),
-            Some(sections::Restored::To(text)) => Action::Rewrite { text, flag: configuration, discards: true },
+            Some(sections::Restored::To(_)) if !patched.contains(path) => {
+                Action::Undo(configuration)
+            }
+            Some(sections::Restored::To(text)) => {
+                Action::Rewrite { text, flag: configuration, discards: true }
+            }
         })
     }
 
     fn newly_mentions(&self, runner: &dyn Runner, path: &str, tree: &Tree) -> Result<bool> {
-        let (Some(_), Some(now)) = (Language::of_path(path), tree.read(path, self.blobs)?) else { return Ok(false) };
+        let (Some(_), Some(now)) = (Language::of_path(path), tree.read(path, self.blobs)?) else {
+            return Ok(false);
+        };
         let before = self.tested.read(path, self.blobs)?.unwrap_or_default();
         let (now, before) = (String::from_utf8_lossy(&now), String::from_utf8_lossy(&before));
         let old: HashSet<&str> = before.lines().map(str::trim).collect();

@@ -17,7 +17,11 @@ pub fn toml_keys(patched: &[u8], tested: &[u8], keys: &[&str]) -> Option<Restore
     for key in keys {
         restore_key(&mut restored, &theirs, &key.split('.').collect::<Vec<_>>());
     }
-    Some(if restored == ours { Restored::Untouched } else { Restored::To(toml::to_string(&restored).ok()?.into()) })
+    Some(if restored == ours {
+        Restored::Untouched
+    } else {
+        Restored::To(toml::to_string(&restored).ok()?.into())
+    })
 }
 
 fn restore_key(ours: &mut Table, theirs: &Table, path: &[&str]) {
@@ -34,7 +38,8 @@ fn restore_key(ours: &mut Table, theirs: &Table, path: &[&str]) {
             };
             continue;
         }
-        let inner = |table: &Table| table.get(&name).and_then(Value::as_table).cloned().unwrap_or_default();
+        let inner =
+            |table: &Table| table.get(&name).and_then(Value::as_table).cloned().unwrap_or_default();
         let mut table = inner(ours);
         restore_key(&mut table, &inner(theirs), rest);
         if table != inner(ours) {
@@ -47,12 +52,17 @@ pub fn ini_sections(patched: &[u8], tested: &[u8], names: &[&str]) -> Option<Res
     let (rest, ours) = split_ini(str::from_utf8(patched).ok()?, names);
     let (_, theirs) = split_ini(str::from_utf8(tested).ok()?, names);
     let is_same = ours.trim() == theirs.trim();
-    Some(if is_same { Restored::Untouched } else { Restored::To(format!("{rest}\n{theirs}").into()) })
+    Some(if is_same {
+        Restored::Untouched
+    } else {
+        Restored::To(format!("{rest}\n{theirs}").into())
+    })
 }
 
 /// The rest of the file, and the named sections, as pytest's parser would see them.
 fn split_ini(text: &str, names: &[&str]) -> (String, String) {
-    let line_ends = ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+    let line_ends =
+        ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
     let (mut rest, mut named, mut is_named) = (String::new(), String::new(), false);
     for line in text.trim_start_matches('\u{feff}').split_inclusive(line_ends) {
         let header = line.split(['#', ';']).next().unwrap_or_default();
@@ -73,7 +83,10 @@ mod tests {
     fn toml_keeps_other_edits_however_the_key_is_spelled() {
         let tested = b"[project]\nversion = '1'\n";
         let keys = &["tool.pytest"];
-        assert_eq!(toml_keys(b"[project]\nversion = '2'\n", tested, keys), Some(Restored::Untouched));
+        assert_eq!(
+            toml_keys(b"[project]\nversion = '2'\n", tested, keys),
+            Some(Restored::Untouched)
+        );
         let patched = b"tool = { \"pyt\\u0065st\" = { x = 1 } }\n[project]\nversion = '2'\n";
         let Some(Restored::To(text)) = toml_keys(patched, tested, keys) else { panic!() };
         let text = String::from_utf8(text).unwrap();

@@ -19,8 +19,15 @@ impl Shell for NoShell {
 fn read(step: &Step) -> Report {
     let recipe = "language='rust'\ntoolchain=[]\ntest={runner='cargo',command='x'}\npaths={source=[],tests=[]}";
     let recipe = Recipe::parse(recipe).unwrap();
-    let plan = Plan { recipe: &recipe, conditions: Conditions::STANDARD, clock: Clock::TimeZone, only: None, ignore: &[] };
-    let mut run = Run { shell: &mut NoShell, plan: &plan, report: Report::default(), log: Vec::new() };
+    let plan = Plan {
+        recipe: &recipe,
+        conditions: Conditions::STANDARD,
+        clock: Clock::TimeZone,
+        only: None,
+        ignore: &[],
+    };
+    let mut run =
+        Run { shell: &mut NoShell, plan: &plan, report: Report::default(), log: Vec::new() };
     read_target("t.rs", step, &mut run);
     read_doctests(step, &mut run);
     run.report
@@ -52,6 +59,10 @@ proptest! {
 
 #[test]
 fn pass_counts_when_the_log_file_has_it_too() {
-    let step = Step { stdout: LINES[..2].join("\n").into(), report: b"ok a <0.001s>\n".into(), ..Step::default() };
+    let step = Step {
+        stdout: LINES[..2].join("\n").into(),
+        report: b"ok a <0.001s>\n".into(),
+        ..Step::default()
+    };
     assert!(read(&step).passed(&TestId("t.rs::a".into())));
 }
