@@ -22,6 +22,11 @@ use crate::output::note;
 const INTERRUPTED: u8 = 130;
 
 fn main() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_some_and(|first| first == swemill_sandbox::LISTEN) {
+        let _ = swemill_sandbox::listen(arguments).inspect_err(|error| note(&format!("{error:#}")));
+        return ExitCode::FAILURE;
+    }
     let cli = cli::Cli::parse();
     // Without the handler a signal just kills the process, which loses nothing either.
     let _ = ctrlc::set_handler(|| {

@@ -61,12 +61,12 @@ pub fn install(
             note(&format!("Running {}", tail(name.as_bytes(), 1)));
         }
         let step = session.run(&format!("exec 2>&1\n{script}"))?;
-        log.extend(format!("== {name}\n").bytes().chain(step.stdout.iter().copied()));
+        log.extend(format!("== {name}\n").bytes().chain(step.output()));
         if !step.succeeded {
             let how = step
                 .stopped
                 .map_or("failed".to_owned(), |limit| format!("ran past its limit on {limit}"));
-            return Ok(Err(Failed::new(format!("{name} {how}"), &step.stdout, log)));
+            return Ok(Err(Failed::new(format!("{name} {how}"), &step.output(), log)));
         }
     }
     let installed = match ecosystem.after_install(&mut session)? {

@@ -1,5 +1,6 @@
 //! Turns a [`Spec`] into a bubblewrap command.
 
+use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
@@ -14,7 +15,7 @@ use swemill_store::Scratch;
 use swemill_task::limits::MIB;
 
 use crate::watch::{POLL, Watch};
-use crate::{Session, Spec, base, check_interrupt, network, seccomp};
+use crate::{LISTEN, Session, Spec, base, check_interrupt, network, seccomp};
 
 /// The first version with overlays.
 const MINIMUM: (u32, u32) = (0, 11);
@@ -85,22 +86,22 @@ impl Bubblewrap {
         let size = (u64::from(spec.limits.disk_mb) * MIB).to_string();
         let writable = spec.keep.clone().unwrap_or_else(|| scratch.join("memory"));
         let (upper, work) = (writable.join("upper"), writable.join("work"));
+        // An outer bubblewrap makes what the inner one cannot: a sized file system for an overlay in
+        // memory, and a network namespace that already has its proxy.
+        command.arg(&self.program).args(["--unshare-user", "--die-with-parent"]);
+        command.args(["--dev-bind", "/", "/"]);
         if spec.keep.is_some() {
             fs::create_dir_all(&upper)?;
             fs::create_dir_all(&work)?;
         } else {
-            // An overlay in memory takes no size, so an outer bubblewrap mounts a sized one for it.
             fs::create_dir(&writable)?;
-            command.arg(&self.program).args([
-                "--unshare-user",
-                "--die-with-parent",
-                "--dev-bind",
-                "/",
-                "/",
-            ]);
             command.args(["--size", &size, "--tmpfs"]).arg(&writable);
-            command.arg("--dir").arg(&upper).arg("--dir").arg(&work).arg("--");
+            command.arg("--dir").arg(&upper).arg("--dir").arg(&work);
         }
+        match spec.network {
+            true => command.args(["--unshare-net", "--"]).arg(env::current_exe()?).arg(LISTEN),
+            false => command.arg("--"),
+        };
 
         command.arg(&self.program).args(["--unshare-all", "--unshare-user", "--disable-userns"]);
         command.args(spec.network.then_some("--share-net")).args(options);
@@ -140,7 +141,8 @@ fn write_files(spec: &Spec, scratch: &Path) -> Result<()> {
 
     // Variables are set inside, so that one like LD_PRELOAD cannot act on bubblewrap.
     let shared = if spec.network { network::share(&scratch.join("base"))? } else { Vec::new() };
-    let variables = shared.iter().map(|(name, value)| (name, value)).chain(&spec.env);
+    let variables = shared.iter().map(|(name, value)| (*name, value));
+    let variables = variables.chain(spec.env.iter().map(|(name, value)| (name.as_str(), value)));
     let mut settings: String =
         variables.map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
     // The watch enforces the limits. These only hold a burst until it next looks.

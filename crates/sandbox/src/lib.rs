@@ -16,6 +16,7 @@ use swemill_task::Limits;
 pub use base::{HIDDEN_FOLDERS, fingerprint};
 pub use bubblewrap::Bubblewrap;
 pub use interrupt::{Interrupted, check_interrupt, interrupt};
+pub use network::{LISTEN, listen};
 pub use session::Session;
 
 #[derive(Default)]
@@ -26,7 +27,7 @@ pub struct Spec {
     pub masks: BTreeSet<String>,
     /// All the variables that there are.
     pub env: BTreeMap<String, String>,
-    /// Shares the host's network, certificates and proxy settings.
+    /// Gives it HTTP and HTTPS to other machines, through a proxy.
     pub network: bool,
     /// A folder that gets everything written, in `upper`. Without one, writes go to memory.
     pub keep: Option<PathBuf>,

@@ -20,6 +20,7 @@ use swemill_task::Limit;
 use swemill_task::limits::MIB;
 
 use crate::bubblewrap::provide;
+use crate::network::{self, Proxy};
 use crate::watch::{POLL, Watch};
 use crate::{Spec, check_interrupt};
 
@@ -30,6 +31,7 @@ pub struct Session {
     /// Standard output, standard error and the report.
     channels: Vec<File>,
     watch: Watch,
+    proxy: Option<Proxy>,
     started: Instant,
     time_limit: Duration,
     output_left: u64,
@@ -58,9 +60,14 @@ impl Session {
             .context("cannot start bubblewrap")?;
         drop(command);
 
-        let ready = control.read_exact(&mut [0; b"ready\n".len()]);
-        let watch = match ready.map_err(Into::into).and_then(|()| Watch::new(&scratch, spec)) {
-            Ok(watch) => watch,
+        let mut wait_until_ready = || -> Result<_> {
+            let proxy =
+                spec.network.then(|| Proxy::start(network::receive(&control)?)).transpose()?;
+            control.read_exact(&mut [0; b"ready\n".len()])?;
+            Ok((Watch::new(&scratch, spec)?, proxy))
+        };
+        let (watch, proxy) = match wait_until_ready() {
+            Ok(ready) => ready,
             Err(error) => {
                 let _ = child.kill();
                 drop(control);
@@ -78,6 +85,7 @@ impl Session {
             control,
             channels,
             watch,
+            proxy,
             started: Instant::now(),
             time_limit: Duration::from_secs(spec.limits.seconds.into()),
             output_left: u64::from(spec.limits.output_mb) * MIB,
@@ -158,6 +166,9 @@ impl Shell for Session {
         }
         if self.stopped.is_some() {
             self.watch.kill();
+        }
+        if let Some(refusal) = self.proxy.as_ref().and_then(Proxy::take_refusal) {
+            step.stderr.extend(format!("\n{refusal}\n").bytes());
         }
         Ok(Step { stopped: self.stopped, ..step })
     }

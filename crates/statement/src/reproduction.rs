@@ -156,8 +156,11 @@ impl Source<'_> {
                     }
                 }
                 (None, Some(value)) => {
-                    parts.has_gaps |= as_code(value).starts_with('<');
-                    parts.inputs.push(format!("{name} = {}", as_code(value)));
+                    let value = as_code(value);
+                    parts.has_gaps |= value.starts_with('<');
+                    module_of(&value)
+                        .inspect(|it| add(&mut parts.imports, &format!("import {it}")));
+                    parts.inputs.push(format!("{name} = {value}"));
                 }
                 (None, None) => {
                     parts.has_gaps = true;
@@ -204,6 +207,12 @@ fn as_code(value: &str) -> String {
     let mut pieces = class.or(function).unwrap_or(value).split(" at 0x");
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |text, rest| text + rest.trim_start_matches(|c: char| c.is_ascii_hexdigit()))
+}
+
+/// `datetime` for `datetime.date(2020, 1, 1)`.
+fn module_of(value: &str) -> Option<&str> {
+    let name = value.split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next()?;
+    Some(name.rsplit_once('.')?.0).filter(|module| module.starts_with(char::is_lowercase))
 }
 
 fn indented(text: &str) -> String {

@@ -31,11 +31,15 @@ enum Kind {
 /// Places in files, addresses, and the runner's hints.
 static NOISE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     Regex::new(concat!(
-        r" at 0x[0-9a-f]+| \(/testbed/[^)]*\)|(?: at | from )?'?(?:/testbed/|\b(?:src|tests)/)[\w./-]+\.(?:py|rs)(?::\d+)*'?",
+        r" at 0x[0-9a-fA-F]+| \(/testbed/[^)]*\)|(?: at | from )?'?(?:/testbed/|\b(?:src|tests)/)[\w./-]+\.(?:py|rs)(?::\d+)*'?",
         r"|(?m)^.*(?:[Uu]se '?-vv?'? to|Use -v|Full output truncated).*\n?",
         r"|(?m)^ *\+ +(?:where|and) +<(?:function|built-in|bound method|class) .*\n?",
     ))
 });
+
+/// The end of an address in a value whose middle pytest has cut.
+static CUT_ADDRESS: LazyLock<Result<Regex, regex::Error>> =
+    LazyLock::new(|| Regex::new(r"\.\.\.(?:[ at]*0?x)?[0-9a-fA-F]{2,16}>"));
 
 impl Symptom {
     /// `attributes` are the test's, and `hidden` holds the sites whose names must not show.
@@ -46,6 +50,9 @@ impl Symptom {
                 noise.replace_all(&failure.message, "")
             })
             .into_owned();
+        if let Ok(address) = &*CUT_ADDRESS {
+            text = address.replace_all(&text, "...>").into_owned();
+        }
         for site in hidden.iter().filter(|site| site.example.is_none()) {
             let stem = site.path.rsplit('/').next().and_then(|name| name.split('.').next());
             for name in site.names.iter().rev().map(String::as_str).chain(stem) {
@@ -112,13 +119,16 @@ mod tests {
             names: vec!["test_area".into()],
             example: None,
         };
-        let message = "TypeError: <test_shapes.test_area.<locals>.Box object at 0x7f00> has 3 sides (/testbed/src/a.py)\n  Use -v to get more diff";
+        let message = "TypeError: <test_shapes.test_area.<locals>.Box object at 0x7F00> has <Si...x7f01> 3 sides (/testbed/src/a.py)\n  Use -v to get more diff";
         let symptom = Symptom::of(
             &Failure { message: message.into(), ..Failure::default() },
             "",
             &[&site].into(),
         );
-        assert_eq!(symptom.message, "TypeError: <example.example.<locals>.Box object> has 3 sides");
+        assert_eq!(
+            symptom.message,
+            "TypeError: <example.example.<locals>.Box object> has <Si...> 3 sides"
+        );
         assert_eq!(symptom.error.as_deref(), Some("TypeError"));
     }
 }

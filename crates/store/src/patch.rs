@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, bail};
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
 use swemill_task::limits::{MIB, PATCH_BYTES, PATCHED_BYTES};
 use swemill_task::{BlobId, File, Task, Tree, TreeId};
 
@@ -77,7 +78,7 @@ impl Objects {
             return Ok(Applied::Refused(format!("the patch is over {} MiB", PATCH_BYTES / MIB)));
         }
         let mut tree = self.load(id)?;
-        let (patch, dropped) = without_empty_binaries(patch);
+        let (patch, dropped) = without_empty_binaries(patch.trim_start_matches('\u{feff}'));
         if patch.trim().is_empty() {
             return Ok(Applied::Whole { tree, dropped });
         }
@@ -87,7 +88,12 @@ impl Objects {
             Ok(patch) => patch,
             Err(objection) => return Ok(Applied::Refused(objection)),
         };
-        stage.git().args(APPLY).feed(patch.as_bytes())?;
+        // Some faults of a patch show only now, as do those of the disk.
+        if let Err(error) = stage.git().args(APPLY).feed(patch.as_bytes()) {
+            let disk = rustix::fs::statvfs(stage.folder)?;
+            let has_room = disk.f_bavail * disk.f_frsize > PATCHED_BYTES;
+            return if has_room { Ok(Applied::Refused(error.to_string())) } else { Err(error) };
+        }
 
         let changes = ["diff-index", "--cached", "-z", "--no-renames", id.as_str()];
         let changes = stage.git().args(changes).bytes()?;
@@ -151,12 +157,18 @@ impl<'a> Stage<'a> {
         let memory = Some(4 * PATCHED_BYTES);
         let memory = Rlimit { current: memory, maximum: memory };
         let _ = prlimit(Some(Pid::from_child(&child)), Resource::Data, memory);
+        let _ = prlimit(
+            Some(Pid::from_child(&child)),
+            Resource::Core,
+            Rlimit { current: Some(0), maximum: Some(0) },
+        );
         let output = git::finish(child, patch.as_bytes())?;
-        match output.status.code() {
-            Some(0) => Ok(None),
-            Some(_) => Ok(Some(git::complaint(&output))),
-            None => bail!("git apply was killed ({})", output.status),
+        // git aborts on some malformed patches. Any other signal came from outside.
+        let own_faults = [Signal::ABORT, Signal::SEGV].map(Signal::as_raw);
+        if output.status.signal().is_some_and(|signal| !own_faults.contains(&signal)) {
+            bail!("git apply was killed ({})", output.status);
         }
+        Ok((!output.status.success()).then(|| git::complaint(&output)))
     }
 
     fn first_that_applies(
@@ -217,3 +229,6 @@ fn without_empty_binaries(patch: &str) -> (String, Vec<String>) {
     }
     (kept, dropped)
 }
+
+#[cfg(test)]
+mod tests;

@@ -108,7 +108,14 @@ pub fn excerpt(
             || scope.children.iter().any(|it| it.role == Role::Test)
     };
     let imports = scopes.iter().filter(is_test_scope).flat_map(|scope| &scope.children);
-    let imports = imports.filter(|item| item.kind == ItemKind::Import);
+    // An import under a condition is for some other way to build.
+    let is_conditional = |item: &Item| {
+        let attributes = &text[item.span.start..item.definition.start];
+        item.role == Role::Ordinary
+            && !attributes.is_empty()
+            && lines::words(attributes).all(|it| it != b"not")
+    };
+    let imports = imports.filter(|item| item.kind == ItemKind::Import && !is_conditional(item));
     let imports = imports.filter_map(|import| needed_import(&outline, import, &wanted));
     let defined =
         |members| chosen.iter().filter(move |it| it.1 == members).map(|it| render(&it.0.span));
@@ -160,7 +167,22 @@ fn slice<'a>(
         let is_check =
             outline.marked(Capture::Assertion, &step.span).any(|it| it.start == step.span.start);
         let mut names = outline.references(&step.span);
-        let keep = if is_check {
+        let is_declaration =
+            outline.marked(Capture::Declaration, &step.span).any(|it| *it == step.span);
+        let declared = outline.marked(Capture::Variable, &step.span).filter(|_| is_declaration);
+        let declared: Vec<&[u8]> = declared.map(name).collect();
+        let keep = if let [own] = declared[..] {
+            let sources: Vec<_> = names.filter(|it| variables.contains(it)).collect();
+            let is_needed = needed.contains(own) || sources.iter().any(|it| needed.contains(it));
+            // An earlier variable of the same name counts only if this one is made from it.
+            needed.remove(own);
+            if is_needed {
+                needed.extend(sources.iter().filter(|it| **it != own));
+                needed.extend(sources.iter().filter(|it| **it == own).skip(1));
+                steps.push(step);
+            }
+            continue;
+        } else if is_check {
             // A call on a variable that is used later may change it.
             name(&step.span).iter().filter(|&&byte| byte == b'(').count()
                 > usize::from(outline.language.manifest.typed)
@@ -243,4 +265,17 @@ pub fn example_excerpt(
         }));
     }
     (!steps.is_empty()).then(|| Excerpt { steps, ..Excerpt::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_are_those_that_the_failing_one_depends_on() {
+        let test = "#[test]\nfn t() {\nlet a = f(1);\nlet b = f(2);\nlet ref a = f(3);\n\
+                    let a = g(a);\nassert!(b);\nassert!(a);\nassert!(c);\n}";
+        let found = excerpt(Language::named("rust").unwrap(), test.as_bytes(), &["t".into()], &[8]);
+        assert_eq!(found.unwrap().steps, ["let ref a = f(3);", "let a = g(a);", "assert!(a);"]);
+    }
 }

@@ -262,3 +262,6 @@ fn entry_removal(outline: &Outline<'_>, entry: &Span) -> Edit {
         None => before.len().max(line.start)..with_comma.end,
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -38,6 +38,8 @@ pub enum Capture {
     Identifier,
     /// An identifier that refers to no item: a field or keyword.
     Member,
+    /// A statement that makes a new variable, whatever else goes by its name.
+    Declaration,
     Variable,
     Parameter,
     /// A statement that only checks something.
@@ -131,7 +133,9 @@ impl<'a> Outline<'a> {
         let bindings =
             all(Capture::Binding).filter_map(|b| Some((b.part("name")?.byte_range(), b.span())));
         let marks =
-            [Capture::Variable, Capture::Parameter, Capture::Assertion].into_iter().flat_map(all);
+            [Capture::Declaration, Capture::Variable, Capture::Parameter, Capture::Assertion]
+                .into_iter()
+                .flat_map(all);
 
         let captured = matches.iter().filter(|found| found.kind != Capture::Identifier);
         let captured = captured.map(|found| (found.node.id(), found)).collect();

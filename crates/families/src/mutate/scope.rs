@@ -75,14 +75,13 @@ impl<'a> Scope<'a> {
     pub fn removal(&self, node: Node<'_>) -> Option<Edit> {
         let [before, after] = siblings(node);
         let has_attribute = before.is_some_and(|it| self.text(it).starts_with(b"#["));
-        if has_attribute
-            || after.is_none() && before.is_none_or(|it| self.entity.is(it, Kind::Skip))
-        {
+        let opens = before.is_none_or(|it| self.entity.is(it, Kind::Skip));
+        if has_attribute || opens && after.is_none() {
             return None;
         }
         let text = self.code.text;
         let own = lines::with_comment(text, self.lines(node)?, &self.manifest.comment);
-        Some(Edit::remove(lines::with_gap(text, own, before.is_none(), after.is_none())))
+        Some(Edit::remove(lines::with_gap(text, own, opens, after.is_none())))
     }
 
     /// Whether an edit leaves a name with no value, a variable or import with no use, or a line

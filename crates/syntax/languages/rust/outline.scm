@@ -26,6 +26,8 @@
 
 [(identifier) (type_identifier)] @identifier
 (let_declaration pattern: (identifier) @variable)
+(let_declaration pattern: (ref_pattern [(identifier) @variable (mut_pattern (identifier) @variable)]))
+((let_declaration pattern: (_) @_name) @declaration (#not-match? @_name "^_"))
 (tuple_pattern (identifier) @variable)
 
 ((expression_statement (macro_invocation macro: (_) @_name)) @assertion (#match? @_name "^assert"))

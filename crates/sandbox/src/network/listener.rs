@@ -1,0 +1,42 @@
+//! Gets hold of a socket that listens inside a sandbox's network namespace. swemill starts itself
+//! there, on the way to bubblewrap, and that process sends the socket back.
+
+use std::ffi::OsString;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+
+/// The first argument with which the program must call [`listen`] on the others.
+pub const LISTEN: &str = "--listen-in-sandbox";
+
+/// Sends a listener down standard output, then becomes the command `words`. Returns only an error.
+pub fn listen(mut words: impl Iterator<Item = OsString>) -> Result<()> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, super::PORT))?;
+    let (sockets, mut space) =
+        ([listener.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let mut message = SendAncillaryBuffer::new(&mut space);
+    message.push(SendAncillaryMessage::ScmRights(&sockets));
+    sendmsg(io::stdout(), &[IoSlice::new(b"\n")], &mut message, SendFlags::empty())?;
+    Err(Command::new(words.next().context("there is no command")?).args(words).exec().into())
+}
+
+pub fn receive(control: &UnixStream) -> Result<TcpListener> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut messages = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(control, &mut [IoSliceMut::new(&mut [0])], &mut messages, RecvFlags::CMSG_CLOEXEC)?;
+    let socket = messages.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
+        _ => None,
+    });
+    Ok(socket.context("its network did not come up")?.into())
+}

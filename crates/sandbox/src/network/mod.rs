@@ -1,0 +1,48 @@
+//! The network of a set-up step. Like any other, its sandbox has no route out. It gets the host's
+//! certificates, and a port on its own loopback at which swemill answers as an HTTP proxy.
+
+mod listener;
+mod proxy;
+mod route;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+pub use self::listener::{LISTEN, listen, receive};
+pub use self::proxy::Proxy;
+
+const PORT: u16 = 3128;
+const BUNDLES: &[&str] = &[
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+const BUNDLE_VARIABLES: &[&str] = &[
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "PIP_CERT",
+    "CARGO_HTTP_CAINFO",
+    "GIT_SSL_CAINFO",
+    "MAMBA_SSL_VERIFY",
+];
+const PROXY_VARIABLES: &[&str] = &["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
+
+/// Copies the host's certificates into the `base` layer of one sandbox, which is never kept.
+/// Returns the variables that name them and the proxy.
+pub fn share(base: &Path) -> Result<Vec<(&'static str, String)>> {
+    let proxy = format!("http://127.0.0.1:{PORT}");
+    let mut variables: Vec<_> = PROXY_VARIABLES.iter().map(|name| (*name, proxy.clone())).collect();
+    let named = env::var_os("SSL_CERT_FILE").map(PathBuf::from);
+    let mut bundles = named.into_iter().chain(BUNDLES.iter().map(PathBuf::from));
+    if let Some(bundle) = bundles.find(|path| path.is_file()) {
+        let copy = fs::copy(&bundle, base.join("etc/certificates.pem"));
+        copy.with_context(|| format!("cannot copy {}", bundle.display()))?;
+        variables
+            .extend(BUNDLE_VARIABLES.iter().map(|name| (*name, "/etc/certificates.pem".into())));
+    }
+    Ok(variables)
+}

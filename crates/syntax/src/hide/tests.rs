@@ -1,0 +1,158 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::{example_excerpt, excerpt, splice_tests};
+
+const PYTHON: &str = r#"import os
+from lib import (
+    first,
+    second,
+)
+
+
+def helper():
+    return os.sep
+
+
+# About the first.
+@mark
+def test_a():
+    assert first(helper())
+
+
+class TestGroup:
+    def test_b(self):
+        assert second()
+
+    def test_c(self):
+        """>>> 1"""
+        assert "é"
+
+
+def test_d():
+    assert second()  # last
+"#;
+
+const RUST: &str = r#"//! A library.
+
+/// Gives one.
+///
+/// ```
+/// assert_eq!(one(), 1);
+/// ```
+pub fn one() -> u8 {
+    1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::one;
+    use std::cmp::{max, min};
+
+    // About the first.
+    #[test]
+    fn test_a() {
+        assert_eq!(max(one(), 0), 1);
+    }
+
+    mod inner {
+        #[test]
+        #[should_panic]
+        fn test_b() { panic!("é") }
+    }
+
+    #[test]
+    fn test_c() {
+        assert_eq!(min(one(), 0), 0);
+    }
+}
+"#;
+
+const SUITES: [(&str, &str, &[&str]); 2] = [
+    ("python", PYTHON, &["test_a", "TestGroup.test_b", "TestGroup.test_c", "test_d"]),
+    ("rust", RUST, &["tests.test_a", "tests.inner.test_b", "tests.test_c"]),
+];
+
+fn names(test: &str) -> Vec<String> {
+    test.split('.').map(str::to_owned).collect()
+}
+
+fn without(language: &'static Language, text: &[u8], tests: &[&str], tidy: Tidy) -> Hidden {
+    let names: Vec<_> = tests.iter().map(|test| names(test)).collect();
+    let targets: Vec<_> = names.iter().map(|names| Target { names, example: None }).collect();
+    hide(language, text, &targets, tidy, !language.manifest.inline_tests, &|_| false)
+}
+
+#[test]
+fn test_takes_its_comment_helper_and_imports_along() {
+    let hidden = without(
+        Language::named("python").unwrap(),
+        PYTHON.as_bytes(),
+        &["test_a"],
+        Tidy::Everything,
+    );
+    let rest = &PYTHON[PYTHON.find("class").unwrap()..];
+    assert_eq!(
+        String::from_utf8(hidden.text).unwrap(),
+        format!("from lib import (\n    second,\n)\n\n\n{rest}")
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 500,
+        rng_seed: prop::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn exactly_the_chosen_tests_go_and_splicing_brings_them_back(
+        (name, text, tests) in prop::sample::select(&SUITES[..]),
+        chosen in 1..16_usize,
+        tidy in prop::sample::select(&[Tidy::Nothing, Tidy::Imports, Tidy::Everything][..]),
+        line_end in prop::sample::select(&["\n", "\r\n"][..]),
+    ) {
+        let (language, text) = (Language::named(name).unwrap(), text.replace('\n', line_end));
+        let gone: Vec<&str> = (0..tests.len()).filter(|bit| chosen >> bit & 1 == 1).map(|bit| tests[bit]).collect();
+        let hidden = without(language, text.as_bytes(), &gone, tidy);
+        prop_assert!(hidden.found.iter().all(|found| *found));
+        prop_assert!(Outline::read(language, &hidden.text).unwrap().is_whole);
+        let left = String::from_utf8(hidden.text).unwrap();
+        for test in tests {
+            prop_assert_eq!(left.contains(test.rsplit('.').next().unwrap()), !gone.contains(test));
+        }
+        prop_assert_eq!(left.matches('\n').count(), left.matches(line_end).count());
+        prop_assert!(!left.contains(&line_end.repeat(4)) && !left.ends_with(&line_end.repeat(2)), "{}", left);
+        if language.manifest.inline_tests {
+            let spliced = splice_tests(language, left.as_bytes(), text.as_bytes(), true).unwrap();
+            prop_assert_eq!(String::from_utf8(spliced.text).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn any_bytes_are_hidden_spliced_and_quoted_without_a_panic(
+        (name, original, tests) in prop::sample::select(&SUITES[..]),
+        damage in prop::collection::vec(
+            (any::<prop::sample::Index>(), 0..30_usize, prop_oneof![
+                prop::collection::vec(any::<u8>(), 0..4),
+                r#"[\n\t {}()"'/*#!`,:>é]{0,5}"#.prop_map(String::into_bytes),
+            ]),
+            1..5,
+        ),
+        line in 0..40_usize,
+    ) {
+        let (language, mut text) = (Language::named(name).unwrap(), original.as_bytes().to_vec());
+        for (at, length, bytes) in damage {
+            let at = at.index(text.len());
+            text.splice(at..text.len().min(at + length), bytes);
+        }
+        prop_assert_eq!(without(language, &text, tests, Tidy::Everything).found.len(), tests.len());
+        let target = Target { names: &names(tests[2]), example: Some(line) };
+        prop_assert!(hide(language, &text, &[target], Tidy::Everything, true, &|_| false).text.len() <= text.len());
+        prop_assert!(splice_tests(language, &text, original.as_bytes(), true).is_some());
+        prop_assert!(splice_tests(language, original.as_bytes(), &text, true).is_some());
+        excerpt(language, &text, &names(tests[0]), &[line]);
+        example_excerpt(language, &text, &names(tests[2]), line);
+    }
+}

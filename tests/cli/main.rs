@@ -1,0 +1,18 @@
+//! The real binary, on tiny real repositories, in real sandboxes. Set-up needs the network.
+
+#![allow(clippy::unwrap_used)]
+
+mod attempt;
+mod project;
+
+mod bad_input;
+mod cargo_grading;
+mod containment;
+mod crashes;
+mod identity;
+mod leaks;
+mod main_job;
+mod patches;
+mod predictions;
+mod pytest_grading;
+mod workspace;
