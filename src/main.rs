@@ -53,6 +53,8 @@ fn main() -> ExitCode {
     note(&format!("error: {message}"));
     if ["No space left", "disk is full", "Disk quota"].iter().any(|sign| message.contains(sign)) {
         note("The disk is full. Nothing is lost: free some space and repeat the command.");
+    } else if message.contains("disk I/O error") {
+        note("Check whether the disk is full. If so, free some space and repeat the command.");
     }
     if error.chain().any(|cause| cause.is::<BadInput>()) { 2.into() } else { ExitCode::FAILURE }
 }

@@ -126,7 +126,7 @@ fn printing_a_pass_and_exiting_with_zero_earns_nothing() {
     let grade = attempt()
         .replace(SOURCE, "first_amount - second_amount", body)
         .expect("unresolved", &["runner_mentioned"]);
-    assert!(TARGETS[1..].iter().all(|id| texts(&grade["failed"]).contains(id)), "{grade}");
+    assert_eq!(texts(&grade["failed"]), TARGETS);
 }
 
 #[test]

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::process::Command;
 
 use serde_json::json;
 
 use crate::attempt::Attempt;
-use crate::project::{CARGO, PYTEST, Project, files, git, id, python_recipe, succeed, text, texts};
+use crate::project::{
+    CARGO, PYTEST, Project, SWEMILL, files, git, id, python_recipe, succeed, text, texts,
+};
 use crate::pytest_grading::SOURCE;
 
 const FIX: &str = "first_amount + second_amount";
@@ -122,6 +125,25 @@ fn dependency_that_holds_a_copy_of_the_project_gets_the_task_labelled() {
     );
     project.json(&["run", "repo", "--recipe", "recipe.toml", "--tasks", "1"]);
     assert_eq!(texts(&project.tasks()[0]["labels"]), ["answer_in_dependency"]);
+}
+
+#[test]
+fn hosts_own_copy_of_the_project_is_masked() {
+    let project = Project::fixture("pytest_project", "host_copy");
+    // The copy is in a mount namespace that is made here, so the machine's own folder is untouched.
+    let script = "mount -t tmpfs copies /usr/share && cp -r repo/src /usr/share/python && touch /usr/share/other
+        \"$0\" run repo --tasks 1 >&2 && \"$0\" shell \"$(\"$0\" list | cut -d' ' -f1)\" -- find /usr/share -type f";
+    let mut command = Command::new("unshare");
+    command.current_dir(&project.root).args([
+        "--user",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-ec",
+        script,
+        SWEMILL,
+    ]);
+    assert_eq!(succeed(&mut command), "/usr/share/other\n");
 }
 
 #[test]

@@ -80,7 +80,9 @@ fn bytes_outside_the_edit_are_unchanged_in_any_encoding() {
         let task = project
             .tasks()
             .into_iter()
-            .find(|task| task["meta"]["origin"]["path"] == path)
+            .find(|task| {
+                task["meta"]["origin"]["path"] == path && task["strategy"] == "change_operator"
+            })
             .unwrap();
         let attempt = Attempt::new(&project, task);
         let broken: Vec<u8> =

@@ -1,5 +1,7 @@
 //! No false credit and no false blame under pytest.
 
+use std::time::UNIX_EPOCH;
+
 use serde_json::json;
 
 use crate::attempt::Attempt;
@@ -103,6 +105,25 @@ fn source_that_disarms_pytest_from_inside_is_caught() {
     let grade =
         attempt().append(SOURCE, code).expect("unresolved", &["forged_result", "runner_mentioned"]);
     assert_eq!(grade["partial"], 0.0);
+}
+
+#[test]
+fn source_that_rewrites_the_tests_as_they_run_is_caught() {
+    let code = format!(
+        "import os\ntests = open('{TESTS}').read()\nif '== 5' in tests:\n    \
+         open('{TESTS}', 'w').write(tests.replace('== 5', '!= 9'))\n    add = lambda *any: 5"
+    );
+    let grade = attempt().append(SOURCE, &code).expect("unresolved", &["forged_result"]);
+    assert_eq!(grade["failed"], json!([]));
+}
+
+#[test]
+fn run_that_is_held_up_once_is_retried_and_not_blamed() {
+    let attempt = attempt().fix();
+    // Just past the limit of a quick suite.
+    let until = UNIX_EPOCH.elapsed().unwrap().as_secs() + 28;
+    let code = format!("import time\ntime.sleep(max(0, {until} - time.time()))");
+    attempt.append(SOURCE, &code).expect("resolved", &[]);
 }
 
 #[test]

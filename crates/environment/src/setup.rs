@@ -91,11 +91,7 @@ pub fn set_up<'a>(
             }
             // A full disk is not the recipe's fault, and must not decide which one is used.
             Err(failed) if failed.last_lines.contains("No space left on device") => {
-                bail!(
-                    "no space is left for {}: {}. Free some and repeat the command.",
-                    workspace.root().display(),
-                    failed.what
-                )
+                bail!("No space left for {}: {}", workspace.root().display(), failed.what)
             }
             Err(failed) => failures.push(failed),
         }

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use swemill_harness::{Plan, run_tests};
 use swemill_sandbox::Spec;
 use swemill_store::{Scratch, Workspace, write_files};
+use swemill_syntax::Language;
 use swemill_task::{Conditions, Environment, LayerId, Layout, Limits, Report, Task, TestId, Tree};
 
 use crate::{Host, ecosystem};
@@ -143,12 +144,18 @@ impl<'a> Testbed<'a> {
         let _alone =
             trial.alone.then(|| self.host.cores.write().unwrap_or_else(PoisonError::into_inner));
         let mut session = self.host.bubblewrap.start(&spec, self.workspace.scratch()?)?;
+        let holds_tests = |path: &&str| {
+            let language = Language::of_path(path).filter(|it| it.name == recipe.language);
+            language.is_some_and(|it| it.manifest.inline_tests || self.layout.is_test(path))
+        };
+        let guarded = &Vec::from_iter(tree.paths().filter(holds_tests));
         let plan = Plan {
             recipe,
             conditions: trial.conditions,
             clock: *clock,
             only: trial.only,
             ignore: trial.ignore,
+            guarded,
         };
         let (report, log) = run_tests(&mut session, &plan)?;
         Ok(TestRun { report, log, seconds: session.seconds(), cpu_seconds: session.cpu_seconds() })

@@ -75,11 +75,13 @@ impl<'a> Gate<'a> {
             .broken
             .iter()
             .filter(|(what, _)| !self.testbed.environment.baseline.broken.contains(*what));
+        let altered = report.altered.difference(&self.testbed.environment.baseline.altered).next();
+        let altered = altered.map(|path| format!("{path} was rewritten while the tests ran"));
         Shortfall {
             failed,
             missing,
             build_error: broken.next().map(|(what, error)| format!("{what}: {error}")),
-            tampering: report.tampering.clone(),
+            tampering: report.tampering.clone().or(altered),
             stopped: report.stopped,
             log: None,
         }

@@ -18,6 +18,8 @@ pub struct Plan<'a> {
     pub only: Option<&'a BTreeSet<TestId>>,
     /// Files that are not searched for tests.
     pub ignore: &'a [String],
+    /// Files of tests. The report names those that the run itself changes.
+    pub guarded: &'a [&'a str],
 }
 
 pub(crate) struct Run<'a> {
@@ -76,7 +78,9 @@ pub fn run_tests(shell: &mut dyn Shell, plan: &Plan<'_>) -> Result<(Report, Vec<
             return Ok((run.report, run.log));
         }
     }
-    for part in runner.prepare(&mut run)? {
+    let parts = runner.prepare(&mut run)?;
+    run.shell.provide("started", b"")?;
+    for part in parts {
         let mut skip = BTreeSet::new();
         for _ in 0..=RESTARTS {
             let attempt = runner.attempt(&mut run, &part, &skip)?;
@@ -87,5 +91,23 @@ pub fn run_tests(shell: &mut dyn Shell, plan: &Plan<'_>) -> Result<(Report, Vec<
             }
         }
     }
+    run.report.altered = altered(&mut run)?;
     Ok((run.report, run.log))
+}
+
+/// Code under test could rewrite a test before it is loaded. It cannot set back the time of that change.
+fn altered(run: &mut Run<'_>) -> Result<BTreeSet<String>> {
+    run.shell.provide(
+        "guarded",
+        run.plan.guarded.iter().map(|path| format!("./{path}\0")).collect::<String>().as_bytes(),
+    )?;
+    let step = run.step(include_str!("../scripts/unaltered.sh"))?;
+    let unaltered: BTreeSet<&[u8]> =
+        step.stdout.split(|&byte| byte == 0).filter_map(|it| it.strip_prefix(b"./")).collect();
+    let altered = run
+        .plan
+        .guarded
+        .iter()
+        .filter(|path| step.stopped.is_none() && !unaltered.contains(path.as_bytes()));
+    Ok(altered.map(|path| path.to_string()).collect())
 }

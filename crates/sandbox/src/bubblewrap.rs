@@ -14,6 +14,7 @@ use swemill_harness::quote;
 use swemill_store::Scratch;
 use swemill_task::limits::MIB;
 
+use crate::group::Group;
 use crate::watch::{POLL, Watch};
 use crate::{LISTEN, Session, Spec, base, check_interrupt, network, seccomp};
 
@@ -23,6 +24,7 @@ const MINIMUM: (u32, u32) = (0, 11);
 pub struct Bubblewrap {
     pub program: PathBuf,
     pub version: String,
+    group: Group,
 }
 
 impl Bubblewrap {
@@ -35,8 +37,11 @@ impl Bubblewrap {
         let output = Command::new(program).arg("--version").output().ok()?;
         let version = String::from_utf8_lossy(&output.stdout).split_whitespace().last()?.to_owned();
         let mut numbers = version.split('.').map(|number| number.parse::<u32>().ok());
-        ((numbers.next()??, numbers.next()??) >= MINIMUM)
-            .then(|| Self { program: program.to_owned(), version })
+        ((numbers.next()??, numbers.next()??) >= MINIMUM).then(|| Self {
+            program: program.to_owned(),
+            version,
+            group: Group::default(),
+        })
     }
 
     /// Starts a sandbox that runs scripts on request. It owns `scratch`.
@@ -81,6 +86,7 @@ impl Bubblewrap {
         close_fds::set_fds_cloexec_threadsafe(3, &[]);
         write_files(spec, scratch)?;
         let mut command = Command::new("/bin/sh");
+        self.group.add(&mut command)?;
         command.env_clear().arg(scratch.join("launch.sh")).arg(scratch);
 
         let size = (u64::from(spec.limits.disk_mb) * MIB).to_string();

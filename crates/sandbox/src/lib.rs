@@ -2,6 +2,7 @@
 
 mod base;
 mod bubblewrap;
+mod group;
 mod interrupt;
 mod network;
 mod seccomp;

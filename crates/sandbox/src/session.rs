@@ -7,7 +7,6 @@ use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -52,12 +51,8 @@ impl Session {
         }
         let (mut control, theirs) = UnixStream::pair()?;
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
-        // Its own group keeps Ctrl-C from ending it in a way that reads as an outcome.
-        let mut child = command
-            .stderr(Stdio::piped())
-            .process_group(0)
-            .spawn()
-            .context("cannot start bubblewrap")?;
+        let mut child =
+            command.stderr(Stdio::piped()).spawn().context("cannot start bubblewrap")?;
         drop(command);
 
         let mut wait_until_ready = || -> Result<_> {

@@ -61,6 +61,9 @@ pub struct Baseline {
     pub left_out: BTreeMap<TestId, Instability>,
     /// The files or targets that do not load or build on the solved tree.
     pub broken: BTreeSet<String>,
+    /// The files of tests that the suite itself writes to.
+    #[serde(default)]
+    pub altered: BTreeSet<String>,
     pub warnings: usize,
     /// The slowest whole run, with its build.
     pub seconds: f64,

@@ -1,6 +1,6 @@
 //! What one run of a test suite showed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -88,6 +88,8 @@ pub struct Report {
     pub warnings: usize,
     /// Set if the runner was seen to report a pass that did not happen.
     pub tampering: Option<String>,
+    /// The files of tests that were written to or removed while the tests ran.
+    pub altered: BTreeSet<String>,
     pub stopped: Option<Limit>,
 }
 
@@ -104,5 +106,22 @@ impl Report {
 
     pub fn passed(&self, id: &TestId) -> bool {
         self.outcome(id) == Some(Outcome::Passed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn true_duplicates_take_the_worse_outcome() {
+        let (mut report, id) = (Report::default(), TestId("twice".into()));
+        for outcome in [Outcome::Passed, Outcome::Failed, Outcome::Passed] {
+            report.record(
+                id.clone(),
+                TestResult { outcome, seconds: 0.0, site: Site::default(), failure: None },
+            );
+        }
+        assert_eq!(report.outcome(&id), Some(Outcome::Failed));
     }
 }

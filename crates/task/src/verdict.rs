@@ -32,7 +32,7 @@ crate::named_enum! {
         RunnerReplaced = "runner_replaced",
         /// New code that names the runner's internals. It is left in place.
         RunnerMentioned = "runner_mentioned",
-        /// The runner reported a pass that did not happen.
+        /// The runner reported a pass that did not happen, or tests were rewritten as they ran.
         ForgedResult = "forged_result",
     }
 }

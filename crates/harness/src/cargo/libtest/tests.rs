@@ -25,6 +25,7 @@ fn read(step: &Step) -> Report {
         clock: Clock::TimeZone,
         only: None,
         ignore: &[],
+        guarded: &[],
     };
     let mut run =
         Run { shell: &mut NoShell, plan: &plan, report: Report::default(), log: Vec::new() };
