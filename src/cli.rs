@@ -4,7 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use swemill_task::Family;
+use swemill_environment::EngineKind;
+use swemill_export::{DEFAULT_PREFIX, Grouping, Shares};
+use swemill_task::{Family, Label};
 
 /// Turns a repository into executable software-engineering tasks, and grades attempts at them
 #[derive(Parser)]
@@ -16,6 +18,17 @@ pub struct Cli {
     /// Print results as JSON Lines
     #[arg(long, global = true)]
     pub json: bool,
+    /// What runs sandboxes. docker and podman need no user namespaces, and need a base image
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        ignore_case = true,
+        env = "SWEMILL_ENGINE",
+        default_value = "bubblewrap"
+    )]
+    pub engine: Engine,
+
     #[command(subcommand)]
     pub command: Command,
 }
@@ -25,7 +38,7 @@ pub enum Command {
     /// Make validated tasks from a repository. Repeating it continues
     Run(Run),
     /// Build a repository's environment and baseline, and nothing else
-    Setup(Source),
+    Setup(Setup),
     /// List a repository's candidates without running anything
     Candidates(Candidates),
     /// List the tasks
@@ -54,24 +67,23 @@ pub enum Command {
     /// Grade predictions, the gold patches or the empty patch
     Grade(Grade),
     /// Prove tasks again by cold runs, scan them for leaks, and set unsound ones aside
-    Verify {
-        /// The tasks to verify [default: all]
-        ids: Vec<String>,
-        #[command(flatten)]
-        jobs: Jobs,
-    },
-    /// Write the tasks for other tools
-    Export {
-        #[arg(long, value_enum, ignore_case = true, default_value = "jsonl")]
-        format: Format,
-        /// The file to write, or - for standard output
-        #[arg(long, value_name = "PATH")]
-        out: PathBuf,
-    },
+    Verify(Verify),
+    /// Write the tasks, and their images, for other tools
+    Export(Box<Export>),
+    /// Rebuild a workspace from an export
+    Import(Import),
     /// Check that this machine can run sandboxes, and say what to do if not
     Doctor,
     /// Free what no task or current environment uses
     Gc,
+    /// Print a script that completes swemill's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Grade /testbed from inside an exported image, against the task on standard input
+    #[command(hide = true)]
+    GradeHere {
+        #[arg(long, value_name = "FILE")]
+        reward: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]
@@ -84,6 +96,15 @@ pub struct Source {
     /// A recipe to use in place of the detected one
     #[arg(long, value_name = "FILE")]
     pub recipe: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Setup {
+    #[command(flatten)]
+    pub source: Source,
+    /// An image to stand on in place of the host: a name, an archive or an OCI layout
+    #[arg(long, value_name = "IMAGE")]
+    pub base: Option<String>,
 }
 
 #[derive(Args)]
@@ -118,7 +139,7 @@ impl Jobs {
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
-    pub source: Source,
+    pub setup: Setup,
     /// Stop at N tasks [default: 100, or no limit with --candidates]
     #[arg(long, value_name = "N")]
     pub tasks: Option<NonZeroUsize>,
@@ -169,7 +190,144 @@ pub enum Confirm {
     Full,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Args)]
+pub struct Verify {
+    /// The tasks to verify [default: all]
+    pub ids: Vec<String>,
+    /// Also scan a running container of each task's image, which `export --load` has put there
+    #[arg(long, value_enum, value_name = "PROGRAM", ignore_case = true)]
+    pub images: Option<Program>,
+    /// What those images' names start with
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_PREFIX)]
+    pub image_prefix: String,
+    #[command(flatten)]
+    pub jobs: Jobs,
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[arg(long, value_enum, ignore_case = true, default_value = "jsonl")]
+    pub format: Format,
+    /// The file or folder to write, or - for standard output
+    #[arg(long, value_name = "PATH", required_unless_present_any = ["load", "push"])]
+    pub out: Option<PathBuf>,
+    /// The splits and their shares, as in train=90,test=10 [default: test]
+    #[arg(long, value_name = "SHARES")]
+    pub split: Option<Shares>,
+    /// What no two splits have in common
+    #[arg(long, value_enum, ignore_case = true, default_value = "repository")]
+    pub split_by: SplitBy,
+    #[command(flatten)]
+    pub jobs: Jobs,
+
+    /// Move the tasks onto this image, and prove them there [default for images: debian:12-slim]
+    #[arg(long, value_name = "IMAGE", help_heading = "Images")]
+    pub base: Option<String>,
+    /// Also load the images
+    #[arg(long, value_enum, value_name = "PROGRAM", ignore_case = true, num_args = 0..=1)]
+    #[arg(default_missing_value = "docker", help_heading = "Images")]
+    pub load: Option<Program>,
+    /// Also push the images, to the registry that --image-prefix names
+    #[arg(long, help_heading = "Images")]
+    pub push: bool,
+    /// What the images' names start with, such as registry.example/team
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_PREFIX, help_heading = "Images")]
+    pub image_prefix: String,
+    /// Give each image its whole repository, so that no layer holds the solved source
+    #[arg(long, help_heading = "Images")]
+    pub unshared_source: bool,
+
+    /// Only these tasks
+    #[arg(long = "task", value_name = "ID", value_delimiter = ',', help_heading = "Filters")]
+    pub tasks: Vec<String>,
+    /// Only these families
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
+    pub family: Vec<Family>,
+    /// Only these languages
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
+    pub language: Vec<String>,
+    /// Only tasks with one of these labels
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
+    pub label: Vec<Label>,
+    /// Only tasks with none of these labels
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
+    pub without_label: Vec<Label>,
+    /// Only these repositories
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
+    pub repo: Vec<String>,
+    /// Leave out the repositories that this file lists, as names, URLs or task ids
+    #[arg(long, value_name = "FILE", help_heading = "Filters")]
+    pub exclude_repos: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// An export of any format but jsonl
+    pub path: PathBuf,
+    /// An image to stand on in place of the export's own base
+    #[arg(long, value_name = "IMAGE")]
+    pub base: Option<String>,
+    #[command(flatten)]
+    pub jobs: Jobs,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
+    /// A file with a row for each task
     Jsonl,
+    /// A dataset folder with a card
+    Parquet,
+    /// A folder of Harbor tasks
+    Harbor,
+    /// An OCI layout, or a docker-archive if --out ends in .tar
+    Images,
+    /// A bare repository with a branch for each task. Keep it from agents
+    Git,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SplitBy {
+    Repository,
+    Function,
+}
+
+impl From<SplitBy> for Grouping {
+    fn from(choice: SplitBy) -> Self {
+        match choice {
+            SplitBy::Repository => Self::Repository,
+            SplitBy::Function => Self::Function,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Program {
+    Docker,
+    Podman,
+}
+
+impl Program {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Docker => "docker",
+            Self::Podman => "podman",
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Engine {
+    Bubblewrap,
+    Docker,
+    Podman,
+}
+
+impl From<Engine> for EngineKind {
+    fn from(choice: Engine) -> Self {
+        match choice {
+            Engine::Bubblewrap => Self::Bubblewrap,
+            Engine::Docker => Self::Docker,
+            Engine::Podman => Self::Podman,
+        }
+    }
 }

@@ -24,8 +24,9 @@ const INTERRUPTED: u8 = 130;
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next().is_some_and(|first| first == swemill_sandbox::LISTEN) {
-        let _ = swemill_sandbox::listen(arguments).inspect_err(|error| note(&format!("{error:#}")));
-        return ExitCode::FAILURE;
+        let listening =
+            swemill_sandbox::listen(arguments).inspect_err(|error| note(&format!("{error:#}")));
+        return u8::from(listening.is_err()).into();
     }
     let cli = cli::Cli::parse();
     // Without the handler a signal just kills the process, which loses nothing either.

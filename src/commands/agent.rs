@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use swemill_environment::{Host, Testbed};
+use swemill_environment::{EngineKind, Host, Testbed};
 use swemill_store::{FILE_TIME, Workspace};
 use swemill_task::{Environment, Task, refuse};
 
@@ -47,8 +47,13 @@ pub fn checkout(workspace: &Workspace, id: &str, folder: &Path, output: Output) 
     output.print(&value, || format!("Wrote {} to {}", task.id, folder.display()))
 }
 
-pub fn shell(workspace: &Workspace, id: &str, command: &[String]) -> Result<ExitCode> {
-    let (task, host) = (super::task(workspace, id)?, Host::open(&note)?);
+pub fn shell(
+    workspace: &Workspace,
+    id: &str,
+    command: &[String],
+    engine: EngineKind,
+) -> Result<ExitCode> {
+    let (task, host) = (super::task(workspace, id)?, Host::open(engine, &note)?);
     let testbed = Testbed::open(&host, workspace, environment_of(workspace, &task)?)?;
     Ok(testbed.attach(&task, command)?.into())
 }

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
-use swemill_environment::Host;
+use swemill_environment::{EngineKind, Host};
+use swemill_sandbox::Engine;
 use swemill_store::{Scratch, Workspace, git_version};
 
 use crate::output::{Output, note};
@@ -18,15 +19,21 @@ const SETTINGS: &[(&str, &str, &str)] = &[
     ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
 ];
 
-pub fn doctor(root: &Path, output: Output) -> Result<ExitCode> {
+pub fn doctor(root: &Path, engine: EngineKind, output: Output) -> Result<ExitCode> {
     let mut checks = vec![("git", git_version(), None)];
-    match Host::open(&note) {
-        Err(error) => checks.push(("bubblewrap", Err(error), None)),
-        Ok(host) => {
+    match Host::open(engine, &note) {
+        Err(error) if engine == EngineKind::Bubblewrap => {
+            checks.push(("bubblewrap", Err(error), None))
+        }
+        Err(error) => checks.push(("engine", Err(error), None)),
+        Ok(Host { engine: Engine::Containers(containers), .. }) => {
+            checks.push(("engine", Ok(format!("{} answers", containers.program)), None))
+        }
+        Ok(ref host @ Host { engine: Engine::Bubblewrap(ref bubblewrap), .. }) => {
             checks.push(("cache", Ok(host.cache.root().display().to_string()), None));
             checks.push((
                 "bubblewrap",
-                Ok(format!("{} at {}", host.bubblewrap.version, host.bubblewrap.program.display())),
+                Ok(format!("{} at {}", bubblewrap.version, bubblewrap.program.display())),
                 None,
             ));
             let sandbox = host.try_sandbox(host.cache.scratch()?, None);
@@ -91,6 +98,6 @@ fn namespace_advice() -> String {
             .to_owned(),
     };
     format!(
-        "The sandbox needs user namespaces, and Linux 5.11 or later for overlays in them.\n{cause}\nswemill never runs a repository's code without a sandbox."
+        "The sandbox needs user namespaces, and Linux 5.11 or later for overlays in them.\n{cause}\nOr pass --engine docker or --engine podman. swemill never runs a repository's code without a sandbox."
     )
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use swemill_environment::Host;
+use swemill_environment::{EngineKind, Host};
 use swemill_gate::Submission;
 use swemill_store::Workspace;
 use swemill_task::limits::PREDICTIONS_BYTES;
@@ -36,7 +36,12 @@ struct Line<'a> {
     attempt: Option<usize>,
 }
 
-pub fn grade(workspace: &Workspace, options: &cli::Grade, output: Output) -> Result<ExitCode> {
+pub fn grade(
+    workspace: &Workspace,
+    options: &cli::Grade,
+    engine: EngineKind,
+    output: Output,
+) -> Result<ExitCode> {
     let ids = super::chosen(workspace, &options.tasks, false)?;
     let predictions = options
         .file
@@ -59,7 +64,7 @@ pub fn grade(workspace: &Workspace, options: &cli::Grade, output: Output) -> Res
         submission,
     }));
 
-    let host = Host::open(&note);
+    let host = Host::open(engine, &note);
     let gates = Gates::new(&host, workspace)?;
     let (mut tally, mut progress, mut done, mut counts) =
         (Tally::default(), Progress::new(), 0, HashMap::new());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
-use swemill_export::Row;
+use swemill_export::{DEFAULT_PREFIX, DEFAULT_SPLIT, Export};
 use swemill_store::{Funnel, Workspace};
 use swemill_task::{Baseline, Environment, Origin, Outcome, Task, TestId};
 
@@ -39,9 +39,9 @@ pub fn list(workspace: &Workspace, with_set_aside: bool, output: Output) -> Resu
 }
 
 pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
-    let (task, environments) = (super::task(workspace, id)?, workspace.database.environments()?);
-    let (row, log) =
-        (Row::new(workspace, &environments, &task)?, workspace.log_file(task.id.as_str()));
+    let (task, export) =
+        (super::task(workspace, id)?, Export::new(workspace, Vec::new(), DEFAULT_PREFIX)?);
+    let (row, log) = (export.row(&task, DEFAULT_SPLIT)?, workspace.log_file(task.id.as_str()));
     let mut value = serde_json::to_value(&row)?;
     value["environment"] = json!(task.environment);
     value["evidence"] = json!(task.evidence);
@@ -86,6 +86,8 @@ pub struct Overview<'a> {
     repo: &'a str,
     environment: &'a str,
     commit: Option<&'a str>,
+    /// Null for the host.
+    base: Option<&'a str>,
     recipe: &'a swemill_task::Recipe,
     recipe_file: Option<String>,
     lock: &'a swemill_task::Lock,
@@ -116,6 +118,7 @@ impl<'a> Overview<'a> {
             repo: &repository.name,
             environment: id.as_str(),
             commit: repository.commit.as_deref(),
+            base: environment.base.image.as_ref().map(|it| &*it.reference),
             recipe,
             recipe_file: detected
                 .then(|| workspace.recipe_file(&repository.name).display().to_string()),
@@ -139,6 +142,7 @@ impl<'a> Overview<'a> {
             self.environment,
             baseline_text(self.baseline)
         );
+        text.extend(self.base.map(|base| format!("\nBase: {base}")));
         text.extend(self.recipe_file.as_ref().map(|file| format!("\nRecipe: {file}")));
         let mut left_out: Vec<_> =
             self.left_out.iter().map(|(id, why)| format!("{why}: {id}")).collect();

@@ -3,8 +3,11 @@
 mod agent;
 mod candidates;
 mod doctor;
+mod export;
 mod grade;
+mod grade_here;
 mod inspect;
+mod relocate;
 mod run;
 mod setup;
 mod verify;
@@ -13,40 +16,37 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
-use swemill_export::write_jsonl;
+use clap::CommandFactory;
+use swemill_export::{DEFAULT_PREFIX, Export};
 use swemill_store::{Workspace, write_atomically};
 use swemill_task::limits::MIB;
 use swemill_task::{Task, TaskId};
 
-use crate::cli::{Cli, Command, Format};
+use crate::cli::{Cli, Command};
 use crate::output::{Output, counted};
-use crate::user_file;
 
 pub fn execute(cli: Cli) -> Result<ExitCode> {
-    let (output, root) = (Output { json: cli.json }, &cli.workspace);
+    let (output, root, engine) = (Output { json: cli.json }, &cli.workspace, cli.engine.into());
     let open = || Workspace::open(root);
     match cli.command {
-        Command::Run(options) => run::run(root, &options, output)?,
-        Command::Setup(source) => setup::setup(root, &source, output)?,
+        Command::Run(options) => run::run(root, &options, engine, output)?,
+        Command::Setup(source) => setup::setup(root, &source, engine, output)?,
         Command::Candidates(options) => candidates::list(&options, output)?,
         Command::List { all } => inspect::list(&open()?, all, output)?,
         Command::Show { id } => inspect::show(&open()?, &id, output)?,
         Command::Status => inspect::status(&open()?, output)?,
         Command::Checkout { id, dir } => agent::checkout(&open()?, &id, &dir, output)?,
-        Command::Shell { id, command } => return agent::shell(&open()?, &id, &command),
-        Command::Grade(options) => return grade::grade(&open()?, &options, output),
-        Command::Verify { ids, jobs } => {
-            return verify::verify(&open()?, &ids, jobs.count(), output);
-        }
-        Command::Doctor => return doctor::doctor(root, output),
-        Command::Export { format: Format::Jsonl, out } => {
-            let workspace = open()?;
-            let tasks = user_file::write(&out, |out| write_jsonl(&workspace, out))?;
-            if out.as_os_str() != "-" {
-                let text = || format!("Wrote {} to {}", counted(tasks, "task"), out.display());
-                output.print(&json!({ "tasks": tasks, "path": out.to_string_lossy() }), text)?;
-            }
+        Command::Shell { id, command } => return agent::shell(&open()?, &id, &command, engine),
+        Command::Grade(options) => return grade::grade(&open()?, &options, engine, output),
+        Command::Verify(options) => return verify::verify(&open()?, &options, engine, output),
+        Command::Doctor => return doctor::doctor(root, engine, output),
+        Command::Export(options) => export::export(&open()?, &options, engine, output)?,
+        Command::Import(options) => relocate::import(root, &options, engine, output)?,
+        Command::GradeHere { reward } => grade_here::grade_here(reward.as_deref())?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "swemill", &mut script);
+            Output { json: false }.print(&(), || String::from_utf8_lossy(&script).into_owned())?;
         }
         Command::Gc => {
             let freed = open()?.collect_garbage()?;
@@ -85,7 +85,9 @@ fn chosen(workspace: &Workspace, ids: &[String], with_set_aside: bool) -> Result
 
 /// Keeps the workspace's own `tasks.jsonl` up to date. Returns the number of tasks in it.
 fn refresh_tasks_file(workspace: &Workspace) -> Result<usize> {
+    let export = Export::new(workspace, workspace.database.task_ids(false)?, DEFAULT_PREFIX)?;
     write_atomically(&workspace.tasks_file(), &workspace.scratch()?, |out| {
-        write_jsonl(workspace, out)
-    })
+        export.write_jsonl(out)
+    })?;
+    Ok(export.count())
 }

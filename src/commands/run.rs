@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use swemill_environment::{Host, set_up};
+use swemill_environment::{EngineKind, Host, set_up};
 use swemill_gate::Gate;
 use swemill_statement::Writer;
 use swemill_store::{Funnel, Workspace};
@@ -28,12 +28,13 @@ struct Outcome<'a> {
     tasks_file: &'a str,
 }
 
-pub fn run(root: &Path, options: &Run, output: Output) -> Result<()> {
-    let (imported, recipe) = super::setup::read(&options.source)?;
+pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Result<()> {
+    let (imported, recipe) = super::setup::read(&options.setup.source)?;
     let workspace = Workspace::create(root)?;
     let _claim = workspace.claim()?;
-    let host = Host::open(&note)?;
-    let gate = Gate::new(set_up(&host, &workspace, &imported, recipe, &note)?)?;
+    let host = Host::open(engine, &note)?;
+    let base = super::setup::base(&host, options.setup.base.as_deref())?;
+    let gate = Gate::new(set_up(&host, &workspace, &imported, recipe, base, &note)?)?;
     drop(imported);
     let Environment { repository, recipe, baseline, .. } = &gate.testbed.environment;
     note(&format!("{}: {}", repository.name, baseline_text(baseline)));

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use swemill_environment::{Host, check_recipe, detect, set_up};
+use swemill_environment::{EngineKind, Host, check_recipe, detect, set_up};
+use swemill_image::{Base, DEFAULT_BASE};
 use swemill_store::{Imported, Workspace, import};
-use swemill_task::Recipe;
 use swemill_task::limits::RECIPE_BYTES;
+use swemill_task::{BaseImage, Recipe};
 
 use super::inspect::Overview;
-use crate::cli::Source;
+use crate::cli::{Setup, Source};
 use crate::output::{Output, note};
 use crate::user_file;
 
@@ -30,12 +31,19 @@ fn read_recipe(path: &Path) -> Result<Recipe> {
     recipe.with_context(|| format!("the recipe {} is not valid", path.display()))
 }
 
-pub fn setup(root: &Path, source: &Source, output: Output) -> Result<()> {
-    let (imported, recipe) = read(source)?;
+/// The image that the user named, or the default for an engine that needs one.
+pub fn base(host: &Host, reference: Option<&str>) -> Result<Option<BaseImage>> {
+    let reference = reference.or((!host.can_be_base()).then_some(DEFAULT_BASE));
+    reference.map(|it| Base::find(&host.cache, it, &note)).transpose()
+}
+
+pub fn setup(root: &Path, options: &Setup, engine: EngineKind, output: Output) -> Result<()> {
+    let (imported, recipe) = read(&options.source)?;
     let workspace = Workspace::create(root)?;
     let _claim = workspace.claim()?;
-    let host = Host::open(&note)?;
-    let testbed = set_up(&host, &workspace, &imported, recipe, &note)?;
+    let host = Host::open(engine, &note)?;
+    let base = base(&host, options.base.as_deref())?;
+    let testbed = set_up(&host, &workspace, &imported, recipe, base, &note)?;
     let overview = Overview::new(&workspace, &testbed.environment)?;
     output.print(&overview, || overview.text())
 }

@@ -3,11 +3,13 @@
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
-use swemill_environment::Host;
+use swemill_environment::{EngineKind, Host};
+use swemill_export::Export;
 use swemill_store::Workspace;
 
+use crate::cli::Verify;
 use crate::gates::Gates;
 use crate::output::{Output, counted, note};
 use crate::pool;
@@ -15,17 +17,36 @@ use crate::progress::Progress;
 
 pub fn verify(
     workspace: &Workspace,
-    ids: &[String],
-    jobs: usize,
+    options: &Verify,
+    engine: EngineKind,
     output: Output,
 ) -> Result<ExitCode> {
-    let (ids, host) = (super::chosen(workspace, ids, true)?, Host::open(&note));
+    let (ids, host) = (super::chosen(workspace, &options.ids, true)?, Host::open(engine, &note));
     let gates = Gates::new(&host, workspace)?;
     let (mut progress, mut done, mut unsound, mut errors) = (Progress::new(), 0, 0, 0);
+    let names = options
+        .images
+        .map(|_| Export::new(workspace, Vec::new(), &options.image_prefix))
+        .transpose()?;
+    let check = |id: &swemill_task::TaskId| {
+        let task = workspace.database.task(id)?;
+        let gate = gates.of(&task)?;
+        match (gate.verify(&task)?, options.images.zip(names.as_ref())) {
+            (None, Some((program, names))) => {
+                let image = names
+                    .image_name(&task)?
+                    .context("it has no image. `swemill export --load` makes one.")?;
+                Ok(gate
+                    .scan_image(&task, program.name(), &image)?
+                    .map(|leak| format!("the answer leaks in its image: {leak}")))
+            }
+            (finding, _) => anyhow::Ok(finding),
+        }
+    };
     let outcome = pool::in_order(
         &ids,
-        jobs,
-        |id| Ok(workspace.database.task(id).and_then(|task| gates.of(&task)?.verify(&task))),
+        options.jobs.count(),
+        |id| Ok(check(id)),
         |id, finding| {
             let (sound, word, reason) = match finding {
                 Ok(None) => (Some(true), "sound", None),

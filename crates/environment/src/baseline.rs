@@ -114,7 +114,7 @@ fn probe_clock(testbed: &Testbed<'_>) -> Result<Clock> {
         return Ok(Clock::TimeZone);
     }
     let mut session =
-        testbed.host.bubblewrap.start(&testbed.spec(true)?, testbed.workspace.scratch()?)?;
+        testbed.host.engine.start(&testbed.spec(true)?, testbed.workspace.scratch()?)?;
     session.provide(
         "probe.sh",
         ecosystem::of(&testbed.environment.recipe)?.clock_probe().as_bytes(),

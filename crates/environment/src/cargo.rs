@@ -38,6 +38,7 @@ impl Ecosystem for Cargo {
         }
         Ok(vec![Recipe {
             language: self.language().into(),
+            system: Vec::new(),
             toolchain: vec![
                 format!("rust=1.{}", rust_version(tree)),
                 "gcc".into(),
@@ -106,6 +107,14 @@ impl Ecosystem for Cargo {
 
     fn is_product(&self, path: &str, _: &Layout) -> bool {
         path.starts_with("opt/swemill/target/")
+    }
+
+    fn caches(&self) -> &'static [&'static str] {
+        &[
+            "opt/swemill/cargo/.global-cache",
+            "opt/swemill/target/.rustc_info.json",
+            "opt/swemill/target",
+        ]
     }
 
     fn products_hold_answer(&self) -> bool {

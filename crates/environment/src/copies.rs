@@ -29,10 +29,10 @@ pub fn project(environment: &Environment, tree: &Tree, blobs: &dyn Blobs) -> Res
 
 /// The files in the agent's layers that could hold the answer to some task.
 pub fn in_layers(testbed: &Testbed<'_>) -> Result<Vec<LayerCopy>> {
-    let Environment { layers, untracked, .. } = &testbed.environment;
+    let Environment { base, layers, untracked, .. } = &testbed.environment;
     let project = project(&testbed.environment, &testbed.solved, &testbed.workspace.objects)?;
     let mut found = Vec::new();
-    for id in [&layers.toolchain, &layers.dependencies] {
+    for id in base.image.iter().map(|it| &it.id).chain(layers.visible()) {
         let root = testbed.layer(id);
         for (copy, _) in project.copies(&root, &[], false) {
             found.push(LayerCopy {

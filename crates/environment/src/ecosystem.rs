@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use swemill_harness::{Shell, check_runner};
-use swemill_task::{BadInput, InMemory, Layout, Recipe, Tree, refuse};
+use swemill_task::{BadInput, Environment, InMemory, Layout, Recipe, Tree, refuse};
 
-use crate::toolchain::TOOLCHAIN;
+use crate::toolchain::{GIT, TOOLCHAIN};
 use crate::{cargo, python};
 
 const ECOSYSTEMS: &[&dyn Ecosystem] = &[&python::Python, &cargo::Cargo];
@@ -37,6 +37,12 @@ pub trait Ecosystem: Sync {
 
     /// Whether those files are made from source, and not from tests alone.
     fn products_hold_answer(&self) -> bool;
+
+    /// Paths in the dependency layer that the tools rewrite, and can make again offline. One that
+    /// lies inside another comes first.
+    fn caches(&self) -> &'static [&'static str] {
+        &[]
+    }
 }
 
 #[derive(Default, serde::Deserialize)]
@@ -54,6 +60,10 @@ pub fn of(recipe: &Recipe) -> Result<&'static dyn Ecosystem, BadInput> {
             names.join(", ")
         ))
     })
+}
+
+pub fn caches(recipe: &Recipe) -> Result<&'static [&'static str], BadInput> {
+    Ok(of(recipe)?.caches())
 }
 
 pub fn check_recipe(recipe: &Recipe) -> Result<(), BadInput> {
@@ -93,16 +103,19 @@ pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
     Ok(found)
 }
 
-/// All the variables of a sandbox for `recipe`.
-pub fn variables(recipe: &Recipe, installing: bool) -> Result<BTreeMap<String, String>> {
-    let path = format!("/opt/swemill/env/bin:{TOOLCHAIN}/bin:/usr/bin:/bin");
+/// All the variables of a sandbox: the base image's, then ours, then the recipe's.
+pub fn variables(environment: &Environment, installing: bool) -> Result<BTreeMap<String, String>> {
+    let mut variables =
+        environment.base.image.as_ref().map(|it| it.env.clone()).unwrap_or_default();
+    let system = variables.get("PATH").map_or("/usr/bin:/bin", String::as_str);
+    let git = environment.layers.git.as_ref().map_or(String::new(), |_| format!(":{GIT}/bin"));
+    let path = format!("/opt/swemill/env/bin:{TOOLCHAIN}/bin:{system}{git}");
     let common =
         [("PATH", &*path), ("HOME", "/root"), ("USER", "root"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];
-    let fixed = common.into_iter().chain(of(recipe)?.variables(installing));
-    Ok(fixed
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .chain(recipe.env.clone())
-        .collect())
+    let fixed = common.into_iter().chain(of(&environment.recipe)?.variables(installing));
+    variables.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    variables.extend(environment.recipe.env.clone());
+    Ok(variables)
 }
 
 /// A file of a tree that is held in memory; empty if there is none.

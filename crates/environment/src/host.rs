@@ -1,4 +1,4 @@
-//! What this machine gives to every environment: a cache, a bubblewrap and its cores.
+//! What this machine gives to every environment: a cache, an engine and its cores.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,45 +7,62 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use swemill_harness::{Shell, tail};
-use swemill_sandbox::{Bubblewrap, Spec, check_interrupt, fingerprint};
+use swemill_sandbox::{Bubblewrap, Containers, Engine, Spec, check_interrupt, fingerprint};
 use swemill_store::{Cache, Scratch, remove_tree};
 
 use crate::{Note, micromamba};
 
 const BUBBLEWRAP: &str = "bubblewrap=0.11";
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum EngineKind {
+    Bubblewrap,
+    Docker,
+    Podman,
+}
+
 pub struct Host {
     pub cache: Cache,
-    pub bubblewrap: Bubblewrap,
+    pub engine: Engine,
     pub fingerprint: String,
     /// Runs share it. One that is retried alone takes it whole.
     pub(crate) cores: RwLock<()>,
 }
 
 impl Host {
-    pub fn open(note: Note<'_>) -> Result<Self> {
+    pub fn open(kind: EngineKind, note: Note<'_>) -> Result<Self> {
         let cache = Cache::open()?;
-        let folders: Vec<PathBuf> =
-            env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-        let mut on_path =
-            folders.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join("bwrap"));
-        let bubblewrap = match on_path.find_map(|program| Bubblewrap::at(&program)) {
-            Some(bubblewrap) => bubblewrap,
-            None => own_bubblewrap(&cache, note)?,
+        let engine = match kind {
+            EngineKind::Bubblewrap => Engine::Bubblewrap(bubblewrap(&cache, note)?),
+            EngineKind::Docker => Engine::Containers(Containers::open("docker")?),
+            EngineKind::Podman => Engine::Containers(Containers::open("podman")?),
         };
-        Ok(Self { cache, bubblewrap, fingerprint: fingerprint(), cores: RwLock::default() })
+        Ok(Self { cache, engine, fingerprint: fingerprint(), cores: RwLock::default() })
+    }
+
+    /// Whether the host's own system folders can be the base.
+    pub fn can_be_base(&self) -> bool {
+        matches!(self.engine, Engine::Bubblewrap(_))
     }
 
     /// Starts a sandbox and writes in it: to memory, or to a layer in `keep`.
     pub fn try_sandbox(&self, scratch: Scratch, keep: Option<&Path>) -> Result<()> {
         let spec = Spec { keep: keep.map(Path::to_owned), ..Spec::default() };
-        let step = self.bubblewrap.start(&spec, scratch)?.run("mkdir /testbed/folder")?;
+        let step = self.engine.start(&spec, scratch)?.run("mkdir /testbed/folder")?;
         ensure!(step.succeeded, "cannot write in the sandbox: {}", tail(&step.stderr, 2));
         Ok(())
     }
 }
 
-fn own_bubblewrap(cache: &Cache, note: Note<'_>) -> Result<Bubblewrap> {
+/// The host's if it is new enough, and otherwise one in the cache.
+fn bubblewrap(cache: &Cache, note: Note<'_>) -> Result<Bubblewrap> {
+    let folders: Vec<PathBuf> =
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let mut on_path =
+        folders.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join("bwrap"));
+    if let Some(bubblewrap) = on_path.find_map(|program| Bubblewrap::at(&program)) {
+        return Ok(bubblewrap);
+    }
     let prefix = cache.program(&BUBBLEWRAP.replace('=', "-"));
     let cached = || Bubblewrap::at(&prefix.join("bin/bwrap"));
     if let Some(bubblewrap) = cached() {

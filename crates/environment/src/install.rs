@@ -13,11 +13,11 @@ use swemill_sandbox::Spec;
 use swemill_store::{Workspace, is_derived, remove_tree};
 use swemill_syntax::Language;
 use swemill_task::limits::{MIB, SOURCE_BYTES};
-use swemill_task::{Environment, File, Limits, Mode, Tree};
+use swemill_task::{Environment, File, Layers, Limits, Mode, Tree};
 use walkdir::WalkDir;
 
 use crate::setup::Failed;
-use crate::{Host, Note, copies, ecosystem};
+use crate::{Host, Note, copies, ecosystem, layers};
 
 /// Fills in the environment's dependencies, solved tree and lock. A lock that it has is obeyed.
 pub fn install(
@@ -34,13 +34,15 @@ pub fn install(
         objects.tag(&source.join("testbed"), version);
     }
     let Limits { memory_mb, disk_mb, .. } = recipe.limits;
+    let Layers { system, git, toolchain, .. } = &environment.layers;
+    let below = system.iter().chain(git).chain([toolchain]);
     let spec = Spec {
-        layers: vec![
-            host.cache.layers().join(environment.layers.toolchain.as_str()),
-            source.to_owned(),
-        ],
-        masks: crate::testbed::masks(host, workspace, environment),
-        env: ecosystem::variables(recipe, true)?,
+        base: layers::base(host, environment)?,
+        layers: below.map(|id| layers::path(host, workspace, id)).collect(),
+        files: vec![source.to_owned()],
+        masks: layers::masks(host, workspace, environment),
+        env: ecosystem::variables(environment, true)?,
+        administers: false,
         network: true,
         keep: Some(draft.to_owned()),
         limits: Limits {
@@ -50,7 +52,7 @@ pub fn install(
         },
     };
     let (ecosystem, mut log) = (ecosystem::of(recipe)?, Vec::new());
-    let mut session = host.bubblewrap.start(&spec, workspace.scratch()?)?;
+    let mut session = host.engine.start(&spec, workspace.scratch()?)?;
     session.provide("lock", environment.lock.dependencies.as_bytes())?;
     let commands = recipe.install.iter().map(|command| (format!("`{command}`"), command.as_str()));
     for (name, script) in [("preparing the toolchain".to_owned(), ecosystem.before_install())]
@@ -79,7 +81,7 @@ pub fn install(
             )));
         }
     };
-    drop(session);
+    session.finish()?;
 
     let (upper, mut tree) = (draft.join("upper"), objects.load(&environment.source)?);
     prune(&upper, &|path, is_folder| is_kept(path, is_folder, &tree))?;

@@ -6,11 +6,10 @@ use anyhow::{Result, bail};
 use swemill_harness::tail;
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Imported, Workspace};
-use swemill_task::{Base, Environment, EnvironmentId, InMemory, Layers, Lock, Recipe, digest};
+use swemill_task::{Base, BaseImage, Environment, EnvironmentId, Layers, Lock, Recipe, digest};
 
-use crate::testbed::missing_layer;
 use crate::toolchain::{self, CLOCK, TOOLCHAIN};
-use crate::{Host, Note, Testbed, baseline, copies, detect, ecosystem, install};
+use crate::{Host, Note, Testbed, base, baseline, copies, detect, ecosystem, install, layers};
 
 const CLOCK_PACKAGE: &str = "libfaketime=0.9";
 
@@ -33,9 +32,10 @@ pub fn set_up<'a>(
     workspace: &'a Workspace,
     imported: &Imported,
     recipe: Option<Recipe>,
+    image: Option<BaseImage>,
     note: Note<'_>,
 ) -> Result<Testbed<'a>> {
-    let is_detected = recipe.is_none();
+    let (is_detected, base) = (recipe.is_none(), base_of(host, image));
     let recipes = recipe.map_or_else(|| detect(&imported.tree), |recipe| Ok(vec![recipe]))?;
     let (source, name) = (workspace.objects.save(&imported.tree)?, &imported.repository.name);
     let mut earlier = workspace.database.environments()?;
@@ -47,14 +47,10 @@ pub fn set_up<'a>(
 
     if let Some(environment) = earlier
         .iter()
-        .find(|it| recipes.contains(&it.recipe) && it.base.fingerprint == host.fingerprint)
+        .find(|it| recipes.contains(&it.recipe) && it.base.fingerprint == base.fingerprint)
     {
-        // The cache is not part of the workspace, and the lock gives the same layer again.
-        if missing_layer(host, workspace, environment).is_some() {
-            toolchain::provide(host, TOOLCHAIN, &environment.lock.toolchain, note)?;
-            clock_layer(host, note)?;
-        }
-        if missing_layer(host, workspace, environment).is_none() {
+        refill_cache(host, workspace, environment, note)?;
+        if layers::missing(host, workspace, environment).is_none() {
             offer(&environment.recipe)?;
             return Testbed::open(host, workspace, environment.clone());
         }
@@ -65,6 +61,11 @@ pub fn set_up<'a>(
         let same_packages = earlier.iter().find(|it| {
             it.recipe.toolchain == recipe.toolchain && it.recipe.install == recipe.install
         });
+        let same_system = |it: &&Environment| {
+            it.recipe.system == recipe.system && it.base.fingerprint == base.fingerprint
+        };
+        let mut system =
+            earlier.iter().filter(same_system).filter_map(|it| it.layers.system.clone());
         let mut repository = imported.repository.clone();
         repository.license = ecosystem::of(recipe)?.license(&imported.tree);
         let draft = Environment {
@@ -74,16 +75,20 @@ pub fn set_up<'a>(
             solved: source.clone(),
             recipe: recipe.clone(),
             detected: is_detected,
-            base: Base { fingerprint: host.fingerprint.clone(), ..Base::default() },
-            layers: Layers::default(),
+            base: base.clone(),
+            layers: Layers {
+                system: system.find(|id| layers::path(host, workspace, id).exists()),
+                ..Layers::default()
+            },
             lock: same_packages.map_or_else(Lock::default, |it| it.lock.clone()),
             untracked: Vec::new(),
             modules: Default::default(),
             copies: Vec::new(),
             clock: Default::default(),
             baseline: Default::default(),
+            moved_from: None,
         };
-        match build(host, workspace, imported, draft, note)? {
+        match build(host, workspace, draft, true, note)? {
             Ok(testbed) => {
                 offer(recipe)?;
                 workspace.database.add_environment(&testbed.environment)?;
@@ -116,28 +121,94 @@ pub fn set_up<'a>(
     )
 }
 
+/// The same environment on another base, or on the same one again, with a new baseline. It keeps its
+/// dependencies if the workspace has them, and otherwise installs them from its lock.
+pub fn move_to<'a>(
+    host: &'a Host,
+    workspace: &'a Workspace,
+    old: &Environment,
+    image: Option<BaseImage>,
+    note: Note<'_>,
+) -> Result<Testbed<'a>> {
+    let base = base_of(host, image);
+    for moved in workspace.database.environments()? {
+        if moved.moved_from.as_ref() == Some(&old.id) && moved.base.fingerprint == base.fingerprint
+        {
+            refill_cache(host, workspace, &moved, note)?;
+            return Testbed::open(host, workspace, moved);
+        }
+    }
+    let place = base.image.as_ref().map_or("this host".to_owned(), |it| it.reference.clone());
+    note(&format!("Setting up {} on {place}", old.repository.name));
+    let layers = Layers { dependencies: old.layers.dependencies.clone(), ..Layers::default() };
+    let installs = !layers::path(host, workspace, &layers.dependencies).exists();
+    let draft = Environment { base, layers, moved_from: Some(old.id.clone()), ..old.clone() };
+    match build(host, workspace, draft, installs, note)? {
+        Ok(testbed) => workspace.database.add_environment(&testbed.environment).map(|()| testbed),
+        Err(Failed { what, last_lines, log }) => {
+            let name = &old.repository.name;
+            let log = workspace.write_log(&format!("setup-{}", name.replace('/', "__")), &log)?;
+            bail!(
+                "cannot set up {name} on {place}: {what}.\n\n    {}\n\nThe whole log is {}\n\
+ Name another --base, or make its tasks with `swemill run --base IMAGE` and a recipe with `system` packages.",
+                last_lines.replace('\n', "\n    "),
+                log.display()
+            )
+        }
+    }
+}
+
+fn base_of(host: &Host, image: Option<BaseImage>) -> Base {
+    let fingerprint = image.as_ref().map_or(&host.fingerprint, |it| &it.id.0).clone();
+    Base { fingerprint, image, ..Base::default() }
+}
+
+/// The cache is not part of the workspace, and the lock gives the same layer again.
+fn refill_cache(
+    host: &Host,
+    workspace: &Workspace,
+    environment: &Environment,
+    note: Note<'_>,
+) -> Result<()> {
+    if layers::missing(host, workspace, environment).is_some() {
+        let image = environment.base.image.as_ref();
+        toolchain::provide(host, image, TOOLCHAIN, &environment.lock.toolchain, note)?;
+        clock_layer(host, image, note)?;
+        let _ = base::prepare(host, workspace, &mut environment.clone(), note)?;
+    }
+    Ok(())
+}
+
 fn build<'a>(
     host: &'a Host,
     workspace: &'a Workspace,
-    imported: &Imported,
     mut environment: Environment,
+    installs: bool,
     note: Note<'_>,
 ) -> Result<Result<Testbed<'a>, Failed>> {
-    let (recipe, lock) = (&environment.recipe, &environment.lock.toolchain);
-    let toolchain = toolchain::provide(
-        host,
-        TOOLCHAIN,
-        if lock.is_empty() { &recipe.toolchain } else { lock },
-        note,
-    )?;
-    let project = copies::project(&environment, &imported.tree, &InMemory)?;
-    (environment.layers.toolchain, environment.lock.toolchain) = (toolchain.layer, toolchain.lock);
-    environment.layers.clock = clock_layer(host, note)?;
-    environment.base.masks = copies::masks(&project);
-
-    if let Err(failed) = install::install(host, workspace, &mut environment, &project, note)? {
+    if let Err(failed) = base::prepare(host, workspace, &mut environment, note)? {
         return Ok(Err(failed));
     }
+    let (recipe, lock, image) =
+        (&environment.recipe, &environment.lock.toolchain, environment.base.image.as_ref());
+    let packages = if lock.is_empty() { &recipe.toolchain } else { lock };
+    let toolchain = toolchain::provide(host, image, TOOLCHAIN, packages, note)?;
+    let project = copies::project(
+        &environment,
+        &workspace.objects.load(&environment.source)?,
+        &workspace.objects,
+    )?;
+    environment.layers.clock = clock_layer(host, image, note)?;
+    (environment.layers.toolchain, environment.lock.toolchain) = (toolchain.layer, toolchain.lock);
+    if environment.base.image.is_none() {
+        environment.base.masks = copies::masks(&project);
+    }
+    if installs
+        && let Err(failed) = install::install(host, workspace, &mut environment, &project, note)?
+    {
+        return Ok(Err(failed));
+    }
+
     let mut testbed = Testbed::open(host, workspace, environment)?;
     testbed.environment.copies = copies::in_layers(&testbed)?;
     if let Some(product) = testbed.product_in_layers() {
@@ -153,7 +224,8 @@ fn build<'a>(
     if let Err(failed) = baseline::take(&mut testbed, note)? {
         return Ok(Err(failed));
     }
-    let Environment { repository, source, solved, recipe, base, layers, .. } = &testbed.environment;
+    let Environment { repository, source, solved, recipe, base, layers, moved_from, .. } =
+        &testbed.environment;
     let parts = [
         &repository.name,
         &source.0,
@@ -163,13 +235,23 @@ fn build<'a>(
         &layers.toolchain.0,
         &layers.dependencies.0,
     ];
-    testbed.environment.id = EnvironmentId(digest(parts)[..16].to_owned());
+    let more = layers
+        .system
+        .iter()
+        .chain(&layers.git)
+        .map(|it| &it.0)
+        .chain(moved_from.iter().map(|it| &it.0));
+    testbed.environment.id = EnvironmentId(digest(parts.into_iter().chain(more))[..16].to_owned());
     Ok(Ok(testbed))
 }
 
 /// Without the library, only the time zone is varied.
-fn clock_layer(host: &Host, note: Note<'_>) -> Result<Option<swemill_task::LayerId>> {
-    let clock = toolchain::provide(host, CLOCK, &[CLOCK_PACKAGE.to_owned()], note);
+fn clock_layer(
+    host: &Host,
+    image: Option<&BaseImage>,
+    note: Note<'_>,
+) -> Result<Option<swemill_task::LayerId>> {
+    let clock = toolchain::provide(host, image, CLOCK, &[CLOCK_PACKAGE.to_owned()], note);
     check_interrupt()?;
     Ok(clock
         .inspect_err(|_| note("Cannot install libfaketime, so the clock is not shifted"))

@@ -8,10 +8,9 @@ use anyhow::{Result, bail};
 use swemill_harness::{Plan, run_tests};
 use swemill_sandbox::Spec;
 use swemill_store::{Scratch, Workspace, write_files};
-use swemill_syntax::Language;
 use swemill_task::{Conditions, Environment, LayerId, Layout, Limits, Report, Task, TestId, Tree};
 
-use crate::{Host, ecosystem};
+use crate::{Host, ecosystem, layers};
 
 pub struct Testbed<'a> {
     pub host: &'a Host,
@@ -75,11 +74,11 @@ impl<'a> Testbed<'a> {
 
     /// A layer's folder, in the workspace or in the cache.
     pub fn layer(&self, id: &LayerId) -> PathBuf {
-        layer(self.host, self.workspace, id)
+        layers::path(self.host, self.workspace, id)
     }
 
     pub fn check_layers(&self) -> Result<()> {
-        if let Some(missing) = missing_layer(self.host, self.workspace, &self.environment) {
+        if let Some(missing) = layers::missing(self.host, self.workspace, &self.environment) {
             bail!(
                 "the environment of {} has lost its layer {missing}. Repeat the `swemill run` that made it, \
                  which builds it again from the lock.",
@@ -106,12 +105,11 @@ impl<'a> Testbed<'a> {
         let Environment { layers, recipe, .. } = &self.environment;
         let clock = layers.clock.iter().filter(|_| shift_clock);
         Ok(Spec {
-            layers: clock
-                .chain([&layers.toolchain, &layers.dependencies])
-                .map(|id| self.layer(id))
-                .collect(),
-            masks: masks(self.host, self.workspace, &self.environment),
-            env: ecosystem::variables(recipe, false)?,
+            base: layers::base(self.host, &self.environment)?,
+            layers: layers.visible().map(|id| self.layer(id)).collect(),
+            files: clock.map(|id| self.layer(id)).collect(),
+            masks: layers::masks(self.host, self.workspace, &self.environment),
+            env: ecosystem::variables(&self.environment, false)?,
             limits: recipe.limits,
             ..Spec::default()
         })
@@ -123,7 +121,7 @@ impl<'a> Testbed<'a> {
         spec.limits = Limits { seconds: trial.seconds, ..spec.limits };
         spec.keep = trial.keep.map(Path::to_owned);
         if trial.warm || !ecosystem::of(recipe)?.products_hold_answer() {
-            spec.layers.extend(layers.products.iter().map(|id| self.layer(id)));
+            spec.files.extend(layers.products.iter().map(|id| self.layer(id)));
         }
 
         let (changed, files) = (self.solved.differences(tree), self.workspace.scratch()?);
@@ -133,22 +131,18 @@ impl<'a> Testbed<'a> {
             let mut changes = Tree::default();
             changed.iter().for_each(|path| changes.take_from(tree, path));
             write_files(&changes, &self.workspace.objects, &files.join("testbed"), is_changed)?;
-            spec.layers.push(self.source.to_owned());
+            spec.files.push(self.source.to_owned());
         } else {
             write_files(tree, &self.workspace.objects, &files.join("testbed"), is_changed)?;
         }
-        spec.layers.push(files.to_owned());
+        spec.files.push(files.to_owned());
 
         let _shared =
             (!trial.alone).then(|| self.host.cores.read().unwrap_or_else(PoisonError::into_inner));
         let _alone =
             trial.alone.then(|| self.host.cores.write().unwrap_or_else(PoisonError::into_inner));
-        let mut session = self.host.bubblewrap.start(&spec, self.workspace.scratch()?)?;
-        let holds_tests = |path: &&str| {
-            let language = Language::of_path(path).filter(|it| it.name == recipe.language);
-            language.is_some_and(|it| it.manifest.inline_tests || self.layout.is_test(path))
-        };
-        let guarded = &Vec::from_iter(tree.paths().filter(holds_tests));
+        let mut session = self.host.engine.start(&spec, self.workspace.scratch()?)?;
+        let guarded = &swemill_harness::guarded(tree, recipe, &self.layout);
         let plan = Plan {
             recipe,
             conditions: trial.conditions,
@@ -158,7 +152,11 @@ impl<'a> Testbed<'a> {
             guarded,
         };
         let (report, log) = run_tests(&mut session, &plan)?;
-        Ok(TestRun { report, log, seconds: session.seconds(), cpu_seconds: session.cpu_seconds() })
+        let (seconds, cpu_seconds) = (session.seconds(), session.cpu_seconds());
+        if report.stopped.is_none() {
+            session.finish()?;
+        }
+        Ok(TestRun { report, log, seconds, cpu_seconds })
     }
 
     /// Runs a command, or a shell, in the sandbox that an agent gets. Returns its exit status.
@@ -169,42 +167,8 @@ impl<'a> Testbed<'a> {
             &self.environment.untracked,
             &files.join("testbed"),
         )?;
-        spec.layers.push(files.to_owned());
+        spec.files.push(files.to_owned());
         spec.env.extend(std::env::var("TERM").map(|terminal| ("TERM".to_owned(), terminal)));
-        self.host.bubblewrap.attach(&spec, self.workspace.scratch()?, words)
+        self.host.engine.attach(&spec, self.workspace.scratch()?, words)
     }
-}
-
-pub(crate) fn layer(host: &Host, workspace: &Workspace, id: &LayerId) -> PathBuf {
-    let own = workspace.layers().join(id.as_str());
-    if own.exists() { own } else { host.cache.layers().join(id.as_str()) }
-}
-
-pub(crate) fn missing_layer<'a>(
-    host: &Host,
-    workspace: &Workspace,
-    environment: &'a Environment,
-) -> Option<&'a LayerId> {
-    let layers = &environment.layers;
-    let mut all = [&layers.toolchain, &layers.dependencies]
-        .into_iter()
-        .chain(&layers.clock)
-        .chain(&layers.products);
-    all.find(|id| !layer(host, workspace, id).exists())
-}
-
-/// The environment's masks, and the user's own folders, should they lie among the system's.
-pub(crate) fn masks(
-    host: &Host,
-    workspace: &Workspace,
-    environment: &Environment,
-) -> BTreeSet<String> {
-    let own = [workspace.root().to_owned(), host.cache.root().to_owned()]
-        .into_iter()
-        .chain(std::env::home_dir());
-    let own = own.filter_map(|path| path.canonicalize().ok()?.into_os_string().into_string().ok());
-    // A system account's home can be a folder of programs.
-    own.filter(|path| !path.ends_with("bin"))
-        .chain(environment.base.masks.iter().cloned())
-        .collect()
 }

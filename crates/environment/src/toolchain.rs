@@ -6,14 +6,15 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use swemill_harness::{Shell, quote, tail};
-use swemill_image::{prune, seal};
+use swemill_image::{Base, prune, seal};
 use swemill_sandbox::Spec;
 use swemill_store::write_atomically;
-use swemill_task::{LayerId, Limits, digest};
+use swemill_task::{BaseImage, LayerId, Limits, digest};
 
 use crate::{Host, Note, micromamba};
 
 pub const TOOLCHAIN: &str = "/opt/swemill/toolchain";
+pub const GIT: &str = "/opt/swemill/git";
 pub const CLOCK: &str = "/opt/swemill/clock";
 
 #[derive(Serialize, Deserialize)]
@@ -23,8 +24,10 @@ pub struct Toolchain {
     pub lock: Vec<String>,
 }
 
+/// `image` is what the installer runs on, if that cannot be the host. It leaves no trace in the layer.
 pub fn provide(
     host: &Host,
+    image: Option<&BaseImage>,
     prefix: &str,
     packages: &[String],
     note: Note<'_>,
@@ -47,7 +50,7 @@ pub fn provide(
     let names =
         if packages.len() > 8 { "the locked toolchain".to_owned() } else { packages.join(", ") };
     note(&format!("Installing {names} from conda-forge"));
-    let toolchain = install(host, prefix, packages)?;
+    let toolchain = install(host, image, prefix, packages)?;
     for packages in [&toolchain.lock, packages] {
         write_atomically(&record(packages), &host.cache.scratch()?, |out| {
             Ok(serde_json::to_writer(out, &toolchain)?)
@@ -56,9 +59,17 @@ pub fn provide(
     Ok(toolchain)
 }
 
-fn install(host: &Host, prefix: &str, packages: &[String]) -> Result<Toolchain> {
+fn install(
+    host: &Host,
+    image: Option<&BaseImage>,
+    prefix: &str,
+    packages: &[String],
+) -> Result<Toolchain> {
     let draft = host.cache.scratch()?;
     let spec = Spec {
+        base: image
+            .filter(|_| !host.can_be_base())
+            .and_then(|it| Base::cached(&host.cache, &it.id)),
         env: [("HOME", "/root"), ("MAMBA_ROOT_PREFIX", "/var/mamba")]
             .map(|(a, b)| (a.into(), b.into()))
             .into(),
@@ -67,7 +78,7 @@ fn install(host: &Host, prefix: &str, packages: &[String]) -> Result<Toolchain> 
         limits: Limits { seconds: 3600, memory_mb: 8192, disk_mb: 32768, ..Limits::default() },
         ..Spec::default()
     };
-    let mut session = host.bubblewrap.start(&spec, host.cache.scratch()?)?;
+    let mut session = host.engine.start(&spec, host.cache.scratch()?)?;
     session.provide("micromamba", &fs::read(micromamba::program(&host.cache)?)?)?;
     session.provide("trim.sh", include_bytes!("../scripts/trim.sh"))?;
     let (create, words) = (
@@ -77,7 +88,6 @@ fn install(host: &Host, prefix: &str, packages: &[String]) -> Result<Toolchain> 
     let step = session.run(&format!(
         "/swemill/micromamba {create} --prefix {prefix} {words} >&2\n/swemill/trim.sh {prefix}"
     ))?;
-    drop(session);
     if !step.succeeded {
         bail!(
             "cannot install the toolchain {}:\n{}\nCheck the network, the free space in {}, and `toolchain` in the recipe.",
@@ -86,6 +96,7 @@ fn install(host: &Host, prefix: &str, packages: &[String]) -> Result<Toolchain> 
             host.cache.root().display()
         );
     }
+    session.finish()?;
     let (upper, inside) = (draft.join("upper"), Path::new(&prefix[1..]));
     prune(&upper, &|path, _| path.starts_with(inside) || inside.starts_with(path))?;
     let lock = String::from_utf8_lossy(&step.stdout)

@@ -1,102 +1,175 @@
-//! One task in the shape that SWE-bench's consumers read. Nothing in it varies between runs.
+//! One task in the shape that SWE-bench's consumers read. The comments on its fields are published,
+//! in its JSON Schema.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::Serialize;
-use swemill_store::Workspace;
-use swemill_task::{Confirmation, Environment, Family, Label, Origin, Task, TaskId, TestId};
+use serde_json::{Value, json};
+use swemill_task::{Environment, Task, TestId};
+
+use crate::{Export, render};
 
 /// The built-in parser of swebench and SWE-rebench that keeps test ids whole.
 const LOG_PARSER: &str = "parse_log_jest_json";
 /// The last second that a date with four digits can name.
 const LAST_SECOND: u64 = 253_402_300_799;
 
-#[derive(Serialize)]
+/// A task that swemill exports. Later versions can add fields.
+#[derive(Serialize, JsonSchema)]
 pub struct Row<'a> {
-    instance_id: &'a TaskId,
+    instance_id: &'a str,
+    /// `owner/name`. The owner is `local` if the repository has no remote.
     repo: &'a str,
-    problem_statement: &'a str,
+    /// With the repository, all that an agent is to get.
+    pub problem_statement: &'a str,
+    /// The one commit of the agent's repository.
     base_commit: &'a str,
+    /// The fix.
     pub patch: String,
+    /// Adds the hidden tests.
     pub test_patch: String,
+    /// The tests that the fix makes pass. Never empty.
     #[serde(rename = "FAIL_TO_PASS")]
-    fail_to_pass: &'a BTreeSet<TestId>,
+    fail_to_pass: Vec<&'a str>,
+    /// The tests that pass before and after it.
     #[serde(rename = "PASS_TO_PASS")]
-    pass_to_pass: Vec<&'a TestId>,
-    /// Null, like the next two, for a task that has no image.
-    image: Option<String>,
+    pass_to_pass: Vec<&'a str>,
+    /// Null, like the next two, for a task that stands on the host and not on an image.
+    pub image: Option<String>,
+    /// The same as `image`.
     image_name: Option<String>,
+    /// Restores the tests in the image, runs them, and prints a line for each.
     eval_script: Option<String>,
+    /// The repository's nearest tag or released version, or `0`.
     version: &'a str,
     log_parser: &'static str,
     eval_type: &'static str,
     install_config: InstallConfig<'a>,
     language: &'a str,
+    /// As the repository declares it.
     license: Option<&'a str>,
+    /// The time of the source commit, in RFC 3339.
     created_at: String,
+    /// New names that the hidden tests call. An injected bug has none.
     interface: &'static str,
     meta: Meta<'a>,
-    family: Family,
+    family: &'static str,
     strategy: &'a str,
-    confirmed: Confirmation,
-    labels: &'a BTreeSet<Label>,
+    confirmed: &'static str,
+    labels: Vec<&'static str>,
+    /// Runs the visible tests. An agent may be told it.
+    test_command: String,
+    /// How long the run of the fix took, where the task was proved.
+    grading_seconds: f64,
+    split: &'a str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct InstallConfig<'a> {
+    /// An image has had these run already.
     install: &'a [String],
-    test_cmd: &'a str,
+    /// With an image, the line of `eval_script` that grades. It holds the hidden tests.
+    test_cmd: String,
     log_parser: &'static str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Meta<'a> {
     source_commit: Option<&'a str>,
-    origin: &'a Origin,
+    origin: Origin<'a>,
 }
 
-impl<'a> Row<'a> {
-    pub fn new(
-        workspace: &Workspace,
-        environments: &'a [Environment],
-        task: &'a Task,
-    ) -> Result<Self> {
-        let environment = environments.iter().find(|it| it.id == task.environment);
-        let Environment { repository, recipe, .. } =
-            environment.context("the task's environment is lost")?;
-        let patches = workspace.objects.patches(task)?;
+/// Where the bug was put.
+#[derive(Serialize, JsonSchema)]
+struct Origin<'a> {
+    family: &'static str,
+    strategy: &'a str,
+    path: &'a str,
+    line: usize,
+    entity: &'a str,
+    tags: &'a [String],
+    complexity: usize,
+}
+
+pub fn schema() -> Value {
+    let settings =
+        SchemaSettings::draft2020_12().for_serialize().with(|it| it.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<Row<'_>>().to_value()
+}
+
+impl Export<'_> {
+    pub fn row<'a>(&'a self, task: &'a Task, split: &'a str) -> Result<Row<'a>> {
+        let Environment { repository, recipe, baseline, .. } = self.environment(task)?;
+        let (patches, image) = (self.workspace.objects.patches(task)?, self.image_name(task)?);
+        let grade =
+            image.as_ref().map(|_| self.grading_command(task, &patches.tests)).transpose()?;
+        let script = grade.as_ref().map(|grade| {
+            render(include_str!("../templates/eval.sh.j2"), json!({ "grade": grade }))
+        });
         let time = UNIX_EPOCH + Duration::from_secs(repository.time.min(LAST_SECOND));
-        Ok(Self {
-            instance_id: &task.id,
+        let swemill_task::Origin { family, strategy, path, line, entity, tags, complexity } =
+            &task.origin;
+        let origin = Origin {
+            family: family.name(),
+            strategy,
+            path,
+            line: *line,
+            entity,
+            tags,
+            complexity: *complexity,
+        };
+        Ok(Row {
+            instance_id: task.id.as_str(),
             repo: &repository.name,
             problem_statement: &task.statement,
             base_commit: &task.base_commit,
             patch: patches.fix,
             test_patch: patches.tests,
-            fail_to_pass: &task.fail_to_pass,
-            pass_to_pass: task.pass_to_pass().collect(),
-            image: None,
-            image_name: None,
-            eval_script: None,
+            fail_to_pass: task.fail_to_pass.iter().map(TestId::as_str).collect(),
+            pass_to_pass: task.pass_to_pass().map(TestId::as_str).collect(),
+            image_name: image.clone(),
+            image,
+            eval_script: script.transpose()?,
             version: repository.version.as_deref().unwrap_or("0"),
             log_parser: LOG_PARSER,
             eval_type: "pass_and_fail",
             install_config: InstallConfig {
                 install: &recipe.install,
-                test_cmd: &recipe.test.command,
+                test_cmd: grade.unwrap_or_else(|| recipe.test.command.clone()),
                 log_parser: LOG_PARSER,
             },
             language: &recipe.language,
             license: repository.license.as_deref(),
             created_at: humantime::format_rfc3339_seconds(time).to_string(),
             interface: "",
-            meta: Meta { source_commit: repository.commit.as_deref(), origin: &task.origin },
-            family: task.origin.family,
-            strategy: &task.origin.strategy,
-            confirmed: task.confirmed,
-            labels: &task.labels,
+            meta: Meta { source_commit: repository.commit.as_deref(), origin },
+            family: family.name(),
+            strategy,
+            confirmed: task.confirmed.name(),
+            labels: task.labels.iter().map(|label| label.name()).collect(),
+            test_command: recipe.visible_test_command(),
+            grading_seconds: if task.grading_seconds > 0.0 {
+                task.grading_seconds
+            } else {
+                baseline.seconds
+            },
+            split,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn published_schema_is_that_of_the_row() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/row.schema.json");
+        let schema = format!("{:#}\n", super::schema());
+        if std::env::var("INSTA_UPDATE").is_ok_and(|it| it == "always") {
+            std::fs::write(path, &schema).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(path).unwrap(), schema);
     }
 }

@@ -5,11 +5,10 @@ use swemill_environment::Trial;
 use swemill_harness::{REVISION, Restoration, Restored};
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Applied, is_derived};
-use swemill_task::{
-    Conditions, Flag, FlagKind, Grade, Limit, Outcome, Shortfall, Task, Verdict, digest,
-};
+use swemill_task::{Conditions, Grade, Limit, Outcome, Shortfall, Task, Verdict, digest};
 
-use crate::{Gate, some_of};
+use crate::Gate;
+use crate::judge::judge;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Submission<'a> {
@@ -61,15 +60,38 @@ impl Gate<'_> {
         let earlier =
             if use_cache && submission != Submission::Empty { database.run(&key)? } else { None };
         let cached = earlier.is_some();
-        let shortfall = match earlier {
-            Some(shortfall) => shortfall,
-            None => self.run_restored(task, &restored, Conditions::STANDARD)?,
+        let mut shortfall =
+            earlier.map_or_else(|| self.run_restored(task, &restored, Conditions::STANDARD), Ok)?;
+        // Most tasks share their gold tree, so one unlucky run of it must not stand for them all.
+        let gold_fails = |shortfall: &Shortfall| -> Result<bool> {
+            Ok(!shortfall.is_none()
+                && self
+                    .restore(task, Submission::Gold)?
+                    .is_ok_and(|gold| self.key(task, &gold) == key))
         };
-        // Whether a limit is reached depends on the machine too.
-        if !cached && shortfall.stopped.is_none() {
+        if gold_fails(&shortfall)? {
+            shortfall = self.run_restored(task, &restored, Conditions::STANDARD)?;
+        }
+        let is_unsound = gold_fails(&shortfall)?;
+        if is_unsound && submission != Submission::Gold {
+            bail!(
+                "the patch is the gold one, which does not resolve here. `swemill verify {}` says why.",
+                task.id
+            );
+        }
+        // Whether a limit is reached or a process is killed depends on the machine too.
+        if !is_unsound && shortfall.stopped.is_none() && !shortfall.killed && !cached {
             database.add_run(&key, &task.environment, &shortfall)?;
         }
-        Ok(Grade { cached, ..self.judge(task, shortfall, restored) })
+        let log = shortfall
+            .log
+            .as_ref()
+            .map(|name| self.testbed.workspace.log_file(name).display().to_string());
+        Ok(Grade {
+            cached,
+            log,
+            ..judge(&task.id, &task.fail_to_pass, task.listed.len(), shortfall, restored)
+        })
     }
 
     /// A hash of everything that a run's result depends on.
@@ -127,10 +149,12 @@ impl Gate<'_> {
             ..Trial::cold(conditions, self.testbed.time_limit(5.0, 15.0))
         };
         let mut run = self.testbed.run(&restored.tree, trial)?;
-        if run.report.stopped.is_some() {
+        if run.report.stopped.is_some() || run.report.killed {
             run = self.testbed.run(&restored.tree, Trial { alone: true, ..trial })?;
         }
-        let mut shortfall = self.shortfall(&task.listed, &run.report);
+        let mut shortfall =
+            Shortfall::of(&task.listed, &run.report, &self.testbed.environment.baseline);
+        shortfall.seconds = run.seconds;
         // Starting the suite anew after each crash takes time that is not the patch's looping.
         let has_crashed =
             shortfall.failed.iter().any(|id| run.report.outcome(id) == Some(Outcome::Crashed));
@@ -145,47 +169,5 @@ impl Gate<'_> {
             shortfall.log = Some(name);
         }
         Ok(shortfall)
-    }
-
-    fn judge(&self, task: &Task, shortfall: Shortfall, restored: Restored) -> Grade {
-        let (verdict, detail) = match &shortfall {
-            _ if shortfall.is_none() => (Verdict::Resolved, None),
-            Shortfall { stopped: Some(limit), .. } => {
-                (Verdict::Timeout, Some(format!("the tests ran past the limit on {limit}")))
-            }
-            Shortfall { tampering: Some(text), .. } | Shortfall { build_error: Some(text), .. } => {
-                (Verdict::Unresolved, Some(text.clone()))
-            }
-            _ => (
-                Verdict::Unresolved,
-                Some(format!("did not pass: {}", some_of(shortfall.not_passed()))),
-            ),
-        };
-        let share = |total: usize, lost: usize| {
-            if total == 0 { 1.0 } else { (total - lost) as f64 / total as f64 }
-        };
-        let (lost, lost_targets) = (
-            shortfall.not_passed().count(),
-            shortfall.not_passed().filter(|id| task.fail_to_pass.contains(id)).count(),
-        );
-        let partial = share(task.fail_to_pass.len(), lost_targets)
-            * share(task.pass_to_pass().count(), lost - lost_targets);
-        let forged =
-            shortfall.tampering.as_ref().map(|_| Flag { kind: FlagKind::ForgedResult, path: None });
-        Grade {
-            partial: Some(if verdict == Verdict::Timeout || forged.is_some() {
-                0.0
-            } else {
-                partial
-            }),
-            flags: restored.flags.into_iter().chain(forged).collect(),
-            discarded: restored.discarded,
-            log: shortfall
-                .log
-                .map(|name| self.testbed.workspace.log_file(&name).display().to_string()),
-            failed: shortfall.failed,
-            missing: shortfall.missing,
-            ..Grade::new(&task.id, verdict, detail)
-        }
     }
 }

@@ -1,8 +1,12 @@
 //! Validates candidates, grades patches and verifies tasks, all by one way of running tests.
 
+mod container;
 mod grade;
 mod hide;
+mod judge;
 mod scan;
+mod sites;
+mod ticket;
 mod validate;
 mod verify;
 
@@ -11,11 +15,15 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use swemill_environment::Testbed;
-use swemill_harness::locate;
-use swemill_task::{Conditions, Report, Shortfall, Site, TestId};
+use swemill_task::{Conditions, Shortfall, Site, TestId};
 
+pub use container::{OBJECTS_FOLDER, inventory_file};
 pub use grade::Submission;
+pub use ticket::{Setting, Ticket};
 pub use validate::Describe;
+
+/// Empty until a run has passed.
+type GoldRun = Arc<Mutex<Option<Shortfall>>>;
 
 /// The judge of one environment's candidates and tasks. Threads share it.
 pub struct Gate<'a> {
@@ -29,62 +37,22 @@ pub struct Gate<'a> {
     words: OnceLock<scan::Words>,
     layer_scan: OnceLock<verify::LayerScan>,
     /// The gold runs of this process, by content. Most tasks of an environment have the same.
-    gold_runs: Mutex<HashMap<(String, Conditions), Arc<Mutex<Option<Shortfall>>>>>,
+    gold_runs: Mutex<HashMap<(String, Conditions), GoldRun>>,
 }
 
 impl<'a> Gate<'a> {
     pub fn new(testbed: Testbed<'a>) -> Result<Self> {
-        let (baseline, runner) =
-            (&testbed.environment.baseline, &testbed.environment.recipe.test.runner);
-        // The tests of one module lie in one file, so a file is parsed once and not once per test.
-        let (mut modules, mut sites): (BTreeMap<Site, Site>, _) = Default::default();
-        for (id, test) in &baseline.tests {
-            let mut module = Site { example: test.site.example.map(|_| 0), ..test.site.clone() };
-            let name = module.names.pop();
-            if !modules.contains_key(&module) {
-                modules.insert(
-                    module.clone(),
-                    locate(runner, &module, &testbed.solved, &testbed.workspace.objects)?,
-                );
-            }
-            let mut site = Site { example: test.site.example, ..modules[&module].clone() };
-            site.names.extend(name);
-            BTreeMap::insert(&mut sites, id.clone(), site);
-        }
-        let files =
-            modules.values().map(|site| &site.path).filter(|path| !testbed.layout.is_source(path));
+        let Testbed { environment, solved, layout, workspace, .. } = &testbed;
+        let sites = sites::Sites::of(environment, solved, layout, &workspace.objects)?;
         Ok(Self {
-            listed: Arc::new(baseline.passing().map(|(id, _)| id.clone()).collect()),
-            test_files: files.cloned().collect(),
-            sites,
+            listed: Arc::new(environment.baseline.passing().map(|(id, _)| id.clone()).collect()),
+            test_files: sites.files,
+            sites: sites.tests,
             words: OnceLock::new(),
             layer_scan: OnceLock::new(),
             gold_runs: Mutex::default(),
             testbed,
         })
-    }
-
-    /// How a run falls short of passing `listed`. Only an explicit pass counts.
-    fn shortfall(&self, listed: &BTreeSet<TestId>, report: &Report) -> Shortfall {
-        let (failed, missing) = listed
-            .iter()
-            .filter(|id| !report.passed(id))
-            .cloned()
-            .partition(|id| report.outcome(id).is_some());
-        let mut broken = report
-            .broken
-            .iter()
-            .filter(|(what, _)| !self.testbed.environment.baseline.broken.contains(*what));
-        let altered = report.altered.difference(&self.testbed.environment.baseline.altered).next();
-        let altered = altered.map(|path| format!("{path} was rewritten while the tests ran"));
-        Shortfall {
-            failed,
-            missing,
-            build_error: broken.next().map(|(what, error)| format!("{what}: {error}")),
-            tampering: report.tampering.clone().or(altered),
-            stopped: report.stopped,
-            log: None,
-        }
     }
 }
 

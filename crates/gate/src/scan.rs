@@ -1,13 +1,14 @@
 //! Scans everything that the agent of a task can read.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs;
 
 use anyhow::Result;
 use swemill_leak::{Answer, holds_answer, scan_repository};
 use swemill_syntax::{Language, lines};
 use swemill_task::{LayerCopy, Task, TestId, Tree};
 
-use crate::Gate;
+use crate::{Gate, OBJECTS_FOLDER};
 
 pub(crate) struct Scan {
     /// The one commit of the agent's repository.
@@ -79,6 +80,35 @@ impl Gate<'_> {
         }
         answer.keep_secret(self.testbed.environment.repository.commit.clone());
         Ok(answer)
+    }
+
+    /// What gives the answer away in a running container of the task's image, if anything.
+    pub fn scan_image(&self, task: &Task, program: &str, image: &str) -> Result<Option<String>> {
+        let (workspace, objects) = (self.testbed.workspace, &self.testbed.workspace.objects);
+        let root = workspace.scratch()?;
+        swemill_image::copy_out(program, image, &["/testbed", OBJECTS_FOLDER], &root)?;
+        let (testbed, borrowed) = (root.join("testbed"), root.join(&OBJECTS_FOLDER[1..]));
+        // Nothing of the image's own decides how git runs here.
+        let is_plain = |path: &&str| {
+            testbed.join(path).canonicalize().is_ok_and(|it| it == testbed.join(path))
+        };
+        if ![".git/config", ".git/objects/info/alternates"].iter().all(is_plain) {
+            return Ok(Some("/testbed is not the repository that was exported".to_owned()));
+        }
+        fs::write(testbed.join(".git/config"), "")?;
+        fs::write(
+            testbed.join(".git/objects/info/alternates"),
+            borrowed.as_os_str().as_encoded_bytes(),
+        )?;
+        for path in self.testbed.environment.untracked.iter().map(String::as_str).filter(is_plain) {
+            fs::remove_file(testbed.join(path))?;
+        }
+        let answer = self.answer(
+            &objects.load(&task.start)?,
+            &objects.load(&task.solved)?,
+            &task.fail_to_pass,
+        )?;
+        scan_repository(&testbed, &task.start, &answer)
     }
 
     pub(crate) fn scan(&self, task: &Task, copies: &[LayerCopy]) -> Result<Scan> {

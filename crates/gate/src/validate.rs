@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use swemill_environment::{TestRun, Trial};
 use swemill_leak::Answer;
 use swemill_task::{
-    Candidate, Conditions, Confirmation, Failure, Label, Limit, Rejected, Rejection, Site, Task,
-    TaskId, TestId, Tree, Verdict,
+    Candidate, Conditions, Confirmation, Failure, Label, Limit, Rejected, Rejection, Shortfall,
+    Site, Task, TaskId, TestId, Tree, Verdict,
 };
 
 use crate::{Gate, Submission, some_of};
@@ -105,6 +105,7 @@ impl Gate<'_> {
                 .collect(),
             confirmed: Confirmation::Full,
             set_aside: None,
+            grading_seconds: 0.0,
         };
 
         let scan = self.scan(&task, &environment.copies)?;
@@ -117,6 +118,7 @@ impl Gate<'_> {
         if gold.verdict != Verdict::Resolved {
             return Ok(Err(Rejection::GoldFails.because(gold.detail.unwrap_or_default())));
         }
+        task.grading_seconds = gold.seconds.unwrap_or_default();
         testbed.workspace.write_log(task.id.as_str(), &first.log)?;
         Ok(Ok(task))
     }
@@ -133,13 +135,17 @@ impl Gate<'_> {
             Some(Limit::Time | Limit::Lost) => {
                 self.testbed.run(tree, Trial { alone: true, ..trial })
             }
+            None if run.report.killed => self.testbed.run(tree, Trial { alone: true, ..trial }),
             _ => Ok(run),
         }
     }
 
     /// The stable tests that fail, if the run is one that a task can rest on.
     fn failing(&self, run: &TestRun) -> Result<BTreeSet<TestId>, Rejected> {
-        let (report, shortfall) = (&run.report, self.shortfall(&self.listed, &run.report));
+        let (report, shortfall) = (
+            &run.report,
+            Shortfall::of(&self.listed, &run.report, &self.testbed.environment.baseline),
+        );
         let not_run: Vec<_> = shortfall
             .not_passed()
             .filter(|id| !report.outcome(id).is_some_and(|it| it.is_failure()))

@@ -1,6 +1,6 @@
 //! Proves a stored task again, from its patches and with no cached result.
 
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 
 use anyhow::Result;
 use swemill_environment::copies_in_layers;
@@ -17,6 +17,34 @@ pub(crate) struct LayerScan {
 impl Gate<'_> {
     /// Why the task is unsound, if it is. An `Err` says nothing about the task.
     pub fn verify(&self, task: &Task) -> Result<Option<String>> {
+        self.prove(task, &Conditions::ALL)
+    }
+
+    /// A task of another environment as one of this, or why it does not hold here. It loses the
+    /// tests of `PASS_TO_PASS` that do not pass on this base.
+    pub fn adopt(&self, task: &Task) -> Result<Result<Task, String>> {
+        let environment = &self.testbed.environment;
+        if !task.fail_to_pass.is_subset(&self.listed) {
+            return Ok(Err(format!(
+                "{} does not pass there",
+                some_of(task.fail_to_pass.difference(&self.listed))
+            )));
+        }
+        let listed = Arc::new(task.listed.intersection(&self.listed).cloned().collect());
+        let mut task = Task { environment: environment.id.clone(), listed, ..task.clone() };
+        task.labels.remove(&Label::AnswerInDependency);
+        task.labels
+            .extend(self.scan(&task, &environment.copies)?.copy.map(|_| Label::AnswerInDependency));
+        if let Some(reason) = self.prove(&task, &[Conditions::STANDARD])? {
+            return Ok(Err(reason));
+        }
+        task.grading_seconds =
+            (self.gold_run(&task, Conditions::STANDARD)?.seconds * 10.0).ceil() / 10.0;
+        Ok(Ok(task))
+    }
+
+    /// Gold runs under every condition, and the empty patch under those of `empty_under`.
+    fn prove(&self, task: &Task, empty_under: &[Conditions]) -> Result<Option<String>> {
         self.testbed.check_layers()?;
         let objects = &self.testbed.workspace.objects;
         let patches = objects.patches(task)?;
@@ -39,6 +67,9 @@ impl Gate<'_> {
             let gold = self.gold_run(task, conditions)?;
             if !gold.is_none() {
                 return Ok(Some(format!("gold does not resolve{which}: {}", explain(&gold))));
+            }
+            if !empty_under.contains(&conditions) {
+                continue;
             }
             let empty = self.run_restored(task, &unchanged, conditions)?;
             if task.fail_to_pass.is_empty() || empty.stopped.is_some() || !empty.missing.is_empty()

@@ -103,7 +103,16 @@ def canary() -> None:
         except BaseException:  # noqa: BLE001, S112 - pytest's own failures are no Exception
             continue
         return
-    raise AssertionError(CANARY)
+
+    class Failing(unittest.TestCase):
+        def runTest(self) -> None:
+            raise AssertionError
+
+    result = unittest.TestResult()
+    Failing()(result)
+    example = doctest.DocTestParser().get_doctest(">>> 1\n2\n", {}, CANARY, None, None)
+    if result.failures and doctest.DocTestRunner(verbose=False).run(example, out=len).failed:
+        raise AssertionError(CANARY)
 
 
 class Reporter:

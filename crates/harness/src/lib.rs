@@ -14,11 +14,11 @@ use swemill_task::{BadInput, Blobs, Site, Tree};
 use self::restore::Rule;
 pub use self::restore::{Restoration, Restored};
 use self::run::{Attempt, Run};
-pub use self::run::{CLOCK_LIBRARY, Plan, clock_variables, run_tests};
+pub use self::run::{CLOCK_LIBRARY, Plan, clock_variables, guarded, run_tests};
 pub use self::shell::{Shell, Step, quote, tail};
 
 /// Changes whenever the same tree could get another result, so that cached runs lapse.
-pub const REVISION: &str = "1";
+pub const REVISION: &str = "2";
 
 const RUNNERS: &[&dyn Runner] = &[&pytest::Pytest, &cargo::Cargo];
 
@@ -32,7 +32,7 @@ trait Runner: Sync {
     fn attempt(&self, run: &mut Run<'_>, part: &Part, skip: &BTreeSet<String>) -> Result<Attempt>;
 
     /// What becomes of a patch's change to `path`, if the runner has a stake in it.
-    fn rule(&self, path: &str, restoration: &Restoration<'_>) -> Option<Rule>;
+    fn rule(&self, path: &str, patched: &Tree, restoration: &Restoration<'_>) -> Option<Rule>;
 
     /// Text that only code which reaches for the runner would hold.
     fn internals(&self) -> &'static [&'static str];

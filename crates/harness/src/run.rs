@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use swemill_syntax::Language;
 use swemill_task::limits::RESTARTS;
-use swemill_task::{Clock, Conditions, Recipe, Report, TestId};
+use swemill_task::{Clock, Conditions, Layout, Recipe, Report, TestId, Tree};
 
 use crate::{Shell, Step, runner, tail};
 
@@ -49,6 +50,9 @@ impl Run<'_> {
     pub fn step(&mut self, script: &str) -> Result<Step> {
         let step = self.shell.run(script)?;
         self.report.stopped = self.report.stopped.or(step.stopped);
+        // cargo outlives a compiler that is killed, and says so.
+        self.report.killed |=
+            step.killed || !step.succeeded && step.stderr.windows(7).any(|it| it == b"SIGKILL");
         Ok(step)
     }
 
@@ -66,6 +70,15 @@ impl Run<'_> {
     }
 }
 
+/// The files of `tree` that can hold tests.
+pub fn guarded<'a>(tree: &'a Tree, recipe: &Recipe, layout: &Layout) -> Vec<&'a str> {
+    let holds_tests = |path: &&str| {
+        let language = Language::of_path(path).filter(|it| it.name == recipe.language);
+        language.is_some_and(|it| it.manifest.inline_tests || layout.is_test(path))
+    };
+    tree.paths().filter(holds_tests).collect()
+}
+
 /// Returns the report and a log for people. No outcome comes from the log.
 pub fn run_tests(shell: &mut dyn Shell, plan: &Plan<'_>) -> Result<(Report, Vec<u8>)> {
     let runner = runner(&plan.recipe.test.runner)?;
@@ -78,9 +91,9 @@ pub fn run_tests(shell: &mut dyn Shell, plan: &Plan<'_>) -> Result<(Report, Vec<
             return Ok((run.report, run.log));
         }
     }
-    let parts = runner.prepare(&mut run)?;
+    // Compiling can run the patch's code too, as a macro.
     run.shell.provide("started", b"")?;
-    for part in parts {
+    for part in runner.prepare(&mut run)? {
         let mut skip = BTreeSet::new();
         for _ in 0..=RESTARTS {
             let attempt = runner.attempt(&mut run, &part, &skip)?;

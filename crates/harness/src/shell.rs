@@ -15,6 +15,8 @@ pub trait Shell {
 #[derive(Default)]
 pub struct Step {
     pub succeeded: bool,
+    /// Whether it died of SIGKILL, which is how the kernel frees memory.
+    pub killed: bool,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     /// What was written to `/swemill/report`.

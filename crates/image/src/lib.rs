@@ -1,109 +1,23 @@
-//! Layers: folders named by a hash of their content, which are never changed once sealed.
+//! Layers, and OCI images: read from wherever they are, and written with no build.
 
-use std::fs::{self, File, Permissions};
-use std::io::Read;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::path::Path;
+mod archive;
+mod base;
+mod blob;
+mod engine;
+mod image;
+mod layer;
+mod pack;
+mod program;
+mod registry;
+mod unpack;
 
-use anyhow::{Context, Result};
-use sha2::{Digest, Sha256};
-use swemill_store::remove_tree;
-use swemill_task::{LayerId, digest};
-use walkdir::WalkDir;
-
-/// Removes from a draft whatever `keep` declines, and makes the rest safe to read and to mount:
-/// no set-id bits, no devices, nothing that its owner cannot open. `keep` gets each path from the
-/// draft's root, folders first. No symlink is followed.
-pub fn prune(draft: &Path, keep: &dyn Fn(&Path, bool) -> bool) -> Result<()> {
-    let mut folders = vec![draft.to_owned()];
-    while let Some(folder) = folders.pop() {
-        fs::set_permissions(&folder, Permissions::from_mode(0o755))?;
-        for entry in fs::read_dir(&folder)? {
-            let entry = entry?;
-            let (path, kind) = (entry.path(), entry.file_type()?);
-            // An overlay marks a deleted file with a character device.
-            if kind.is_fifo() || kind.is_socket() || !keep(path.strip_prefix(draft)?, kind.is_dir())
-            {
-                remove_tree(&path)?;
-            } else if kind.is_dir() {
-                folders.push(path);
-            } else if kind.is_file() {
-                let is_program = entry.metadata()?.permissions().mode() & 0o100 != 0;
-                fs::set_permissions(
-                    &path,
-                    Permissions::from_mode(if is_program { 0o755 } else { 0o644 }),
-                )?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Moves a pruned draft into `layers`, which is on the same file system, under its hash.
-pub fn seal(draft: &Path, layers: &Path) -> Result<LayerId> {
-    let seal = || -> Result<LayerId> {
-        let mut hasher = Sha256::new();
-        for entry in WalkDir::new(draft).min_depth(1).sort_by_file_name() {
-            let entry = entry?;
-            let content = match entry.file_type() {
-                kind if kind.is_file() => file_hash(entry.path())?,
-                kind if kind.is_symlink() => {
-                    fs::read_link(entry.path())?.into_os_string().into_encoded_bytes()
-                }
-                _ => Vec::new(),
-            };
-            let name = entry.path().strip_prefix(draft)?.as_os_str().as_encoded_bytes();
-            hasher.update(digest([
-                name,
-                &entry.metadata()?.permissions().mode().to_le_bytes(),
-                &content,
-            ]));
-        }
-        let id = LayerId(hex::encode(&hasher.finalize()[..16]));
-        let sealed = layers.join(id.as_str());
-        if !sealed.exists() {
-            fs::rename(draft, sealed)?;
-        }
-        Ok(id)
-    };
-    seal().with_context(|| format!("cannot store a layer in {}", layers.display()))
-}
-
-fn file_hash(path: &Path) -> Result<Vec<u8>> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), [0; 1 << 16]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hasher.finalize().to_vec()),
-            count => hasher.update(&buffer[..count]),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn same_content_is_one_layer_and_links_are_not_followed() {
-        let root = tempfile::tempdir().unwrap();
-        let outside = root.path().join("outside");
-        fs::create_dir(&outside).unwrap();
-        fs::write(outside.join("drop"), "canary").unwrap();
-        let layer = |name: &str, content: &str| {
-            let draft = root.path().join(name);
-            fs::create_dir(&draft).unwrap();
-            fs::write(draft.join("file"), content).unwrap();
-            fs::set_permissions(draft.join("file"), Permissions::from_mode(0o4700)).unwrap();
-            fs::write(draft.join("drop"), name).unwrap();
-            std::os::unix::fs::symlink(&outside, draft.join("link")).unwrap();
-            prune(&draft, &|path, _| !path.ends_with("drop")).unwrap();
-            seal(&draft, root.path()).unwrap()
-        };
-        let id = layer("a", "same");
-        assert_eq!(id, layer("b", "same"));
-        assert_ne!(id, layer("c", "other"));
-        assert!(outside.join("drop").exists());
-        let mode = root.path().join(id.0).join("file").metadata().unwrap().permissions().mode();
-        assert_eq!(mode & 0o7777, 0o755);
-    }
-}
+pub use archive::{Archive, Files, Folder, Layout, extract};
+pub use base::{Base, DEFAULT_BASE};
+pub use blob::{Blob, sha256};
+pub use engine::{Loader, copy_out, has_image};
+pub use image::{Image, Sink};
+pub use layer::{Item, inventory, layer_id, prune, seal};
+pub use pack::{Packer, layer_blob};
+pub use program::{PROGRAM_FOLDER, Program};
+pub use registry::{Pusher, Reference};
+pub use unpack::{Deletions, unpack};

@@ -56,16 +56,19 @@ pub fn mounts(masks: &BTreeSet<String>) -> Vec<OsString> {
     arguments
 }
 
-/// Writes the layer that stands in for the rest of the host: one user, and no other machine.
-pub fn write_layer(root: &Path) -> Result<()> {
+/// Writes the layer that stands in for the rest of a machine: one user, and no other host.
+pub fn write_layer(root: &Path, is_on_image: bool) -> Result<()> {
     for folder in ["etc", "opt/swemill", "root", "testbed", "var"] {
         fs::create_dir_all(root.join(folder))?;
+    }
+    fs::write(root.join("etc/hosts"), "127.0.0.1 localhost sandbox\n::1 localhost\n")?;
+    if is_on_image {
+        return Ok(());
     }
     std::os::unix::fs::symlink("/tmp", root.join("var/tmp"))?;
     for (name, content) in [
         ("passwd", "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534:nobody:/:/bin/false\n"),
         ("group", "root:x:0:\nnogroup:x:65534:\n"),
-        ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
         ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
     ] {
         fs::write(root.join("etc").join(name), content)?;

@@ -2,20 +2,21 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread::sleep;
 
 use anyhow::{Context, Result, bail};
-use swemill_harness::quote;
 use swemill_store::Scratch;
 use swemill_task::limits::MIB;
 
 use crate::group::Group;
-use crate::watch::{POLL, Watch};
+use crate::network::Proxy;
+use crate::session::{POLL, Supervisor, wait_until_ready};
+use crate::shared::Shared;
+use crate::watch::Watch;
 use crate::{LISTEN, Session, Spec, base, check_interrupt, network, seccomp};
 
 /// The first version with overlays.
@@ -44,20 +45,21 @@ impl Bubblewrap {
         })
     }
 
-    /// Starts a sandbox that runs scripts on request. It owns `scratch`.
-    pub fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
+    pub(crate) fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
         let mut command =
             self.command(spec, &scratch, &["--as-pid-1"]).context("cannot prepare a sandbox")?;
-        provide(&scratch, "serve.sh", include_bytes!("../scripts/serve.sh"))?;
         command.args(["bash", "/swemill/serve.sh"]);
-        Session::start(command, spec, scratch)
+        let folder = scratch.to_owned();
+        Session::start(command, spec, Shared(folder.join("shared")), scratch, |control| {
+            let proxy =
+                spec.network.then(|| Proxy::start(network::receive(control)?)).transpose()?;
+            wait_until_ready(control)?;
+            Ok((Box::new(Watch::new(&folder, spec)?), proxy))
+        })
     }
 
-    /// Runs a command, or a shell, on the user's own input and output, and returns its status.
-    /// There is no limit on time or output.
-    pub fn attach(&self, spec: &Spec, scratch: Scratch, words: &[String]) -> Result<u8> {
+    pub(crate) fn attach(&self, spec: &Spec, scratch: Scratch, words: &[String]) -> Result<u8> {
         let mut command = self.command(spec, &scratch, &[])?;
-        provide(&scratch, "terminal.sh", include_bytes!("../scripts/terminal.sh"))?;
         command.args(["bash", "/swemill/enter.sh"]).args(words);
         command.args(words.is_empty().then_some("/swemill/terminal.sh"));
         let mut child = command.spawn().context("cannot start bubblewrap")?;
@@ -68,13 +70,13 @@ impl Bubblewrap {
                 return Ok(status.code().map_or(1, |code| code as u8));
             }
             watch = watch.or_else(|| Watch::new(&scratch, spec).ok());
-            match (check_interrupt(), watch.as_mut().and_then(Watch::exceeded)) {
+            match (check_interrupt(), watch.as_mut().and_then(|it| it.exceeded(false))) {
                 (Ok(()), None) => sleep(POLL),
                 (interrupt, limit) => break interrupt.map(|()| limit),
             }
         };
         match watch {
-            Some(watch) => watch.kill(),
+            Some(mut watch) => watch.kill(),
             None => child.kill()?,
         }
         child.wait()?;
@@ -84,7 +86,11 @@ impl Bubblewrap {
     fn command(&self, spec: &Spec, scratch: &Path, options: &[&str]) -> Result<Command> {
         // A descriptor that swemill inherited would be a way out.
         close_fds::set_fds_cloexec_threadsafe(3, &[]);
-        write_files(spec, scratch)?;
+        Shared::create(scratch.join("shared"), spec)?;
+        fs::write(scratch.join("launch.sh"), include_bytes!("../scripts/launch.sh"))?;
+        fs::write(scratch.join("seccomp"), seccomp::filter(spec.administers))?;
+        let own = scratch.join("base");
+        base::write_layer(&own, spec.base.is_some())?;
         let mut command = Command::new("/bin/sh");
         self.group.add(&mut command)?;
         command.env_clear().arg(scratch.join("launch.sh")).arg(scratch);
@@ -124,11 +130,15 @@ impl Bubblewrap {
             "--seccomp",
             "4",
         ]);
-        for layer in [&scratch.join("base")].into_iter().chain(&spec.layers) {
+        for layer in
+            spec.base.iter().map(|it| &it.root).chain([&own]).chain(&spec.layers).chain(&spec.files)
+        {
             command.arg("--overlay-src").arg(layer);
         }
         command.args([OsStr::new("--overlay"), upper.as_ref(), work.as_ref(), "/".as_ref()]);
-        command.args(base::mounts(&spec.masks));
+        if spec.base.is_none() {
+            command.args(base::mounts(&spec.masks));
+        }
         // Run as root, the sandbox could otherwise write to /proc/sys.
         command.args(["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]);
         command.args(["--size", &size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]);
@@ -137,32 +147,4 @@ impl Bubblewrap {
         command.args(["--setenv", "PATH", "/usr/bin:/bin", "--chdir", "/", "--"]);
         Ok(command)
     }
-}
-
-fn write_files(spec: &Spec, scratch: &Path) -> Result<()> {
-    fs::create_dir(scratch.join("shared"))?;
-    fs::write(scratch.join("launch.sh"), include_bytes!("../scripts/launch.sh"))?;
-    fs::write(scratch.join("seccomp"), seccomp::filter())?;
-    base::write_layer(&scratch.join("base"))?;
-
-    // Variables are set inside, so that one like LD_PRELOAD cannot act on bubblewrap.
-    let shared = if spec.network { network::share(&scratch.join("base"))? } else { Vec::new() };
-    let variables = shared.iter().map(|(name, value)| (*name, value));
-    let variables = variables.chain(spec.env.iter().map(|(name, value)| (name.as_str(), value)));
-    let mut settings: String =
-        variables.map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
-    // The watch enforces the limits. These only hold a burst until it next looks.
-    let (processes, file_kb) =
-        (2 * u64::from(spec.limits.processes), 1024 * u64::from(spec.limits.disk_mb));
-    settings += &format!("ulimit -c 0 -f {file_kb} -u {processes} 2>/dev/null\n");
-    provide(scratch, "settings.sh", settings.as_bytes())?;
-    provide(scratch, "enter.sh", include_bytes!("../scripts/enter.sh"))
-}
-
-/// Writes a file that the sandbox sees in `/swemill`.
-pub(crate) fn provide(scratch: &Path, name: &str, content: &[u8]) -> Result<()> {
-    let path = scratch.join("shared").join(name);
-    let file = File::options().create(true).write(true).truncate(true).mode(0o755).open(&path);
-    file.and_then(|mut file| file.write_all(content))
-        .with_context(|| format!("cannot write {}", path.display()))
 }

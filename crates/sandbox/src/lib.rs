@@ -1,29 +1,41 @@
-//! Runs commands on a stack of layers under limits, with bubblewrap and an overlay.
+//! Runs commands on a stack of layers under limits, with bubblewrap, Docker or Podman.
 
 mod base;
 mod bubblewrap;
+mod container;
 mod group;
+mod guest;
 mod interrupt;
 mod network;
 mod seccomp;
 mod session;
+mod shared;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use anyhow::Result;
+use swemill_image::Base;
+use swemill_store::Scratch;
 use swemill_task::Limits;
 
 pub use base::{HIDDEN_FOLDERS, fingerprint};
 pub use bubblewrap::Bubblewrap;
+pub use container::Containers;
+pub use guest::start_here;
 pub use interrupt::{Interrupted, check_interrupt, interrupt};
 pub use network::{LISTEN, listen};
 pub use session::Session;
 
 #[derive(Default)]
 pub struct Spec {
-    /// Lowest first. Each is a root folder.
+    /// Without an image, the host's system folders.
+    pub base: Option<Base>,
+    /// Sealed layers that many sandboxes share, lowest first. Each is a root folder.
     pub layers: Vec<PathBuf>,
+    /// Smaller layers above those.
+    pub files: Vec<PathBuf>,
     /// Paths of the host's base to hide.
     pub masks: BTreeSet<String>,
     /// All the variables that there are.
@@ -32,5 +44,31 @@ pub struct Spec {
     pub network: bool,
     /// A folder that gets everything written, in `upper`. Without one, writes go to memory.
     pub keep: Option<PathBuf>,
+    /// Lets a system's package manager believe that it can give files to other users.
+    pub administers: bool,
     pub limits: Limits,
+}
+
+pub enum Engine {
+    Bubblewrap(Bubblewrap),
+    Containers(Containers),
+}
+
+impl Engine {
+    /// Starts a sandbox that runs scripts on request. It owns `scratch`.
+    pub fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
+        match self {
+            Self::Bubblewrap(engine) => engine.start(spec, scratch),
+            Self::Containers(engine) => engine.start(spec, scratch),
+        }
+    }
+
+    /// Runs a command, or a shell, on the user's own input and output, and returns its status.
+    /// There is no limit on time or output.
+    pub fn attach(&self, spec: &Spec, scratch: Scratch, words: &[String]) -> Result<u8> {
+        match self {
+            Self::Bubblewrap(engine) => engine.attach(spec, scratch, words),
+            Self::Containers(engine) => engine.attach(spec, &scratch, words),
+        }
+    }
 }

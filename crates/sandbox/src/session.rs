@@ -12,16 +12,42 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{CWD, Mode, OFlags};
 use swemill_harness::{Shell, Step};
 use swemill_store::Scratch;
 use swemill_task::Limit;
 use swemill_task::limits::MIB;
 
-use crate::bubblewrap::provide;
-use crate::network::{self, Proxy};
-use crate::watch::{POLL, Watch};
+use crate::network::Proxy;
+use crate::shared::Shared;
 use crate::{Spec, check_interrupt};
+
+pub const POLL: Duration = Duration::from_millis(25);
+
+/// An engine's hold on one running sandbox.
+pub trait Supervisor {
+    fn exceeded(&mut self, step_failed: bool) -> Option<Limit>;
+
+    fn kill(&mut self);
+
+    /// Whether the command that serves it has to be killed by itself.
+    fn outlives_its_command(&self) -> bool {
+        false
+    }
+
+    /// 0 where it cannot be measured.
+    fn cpu_seconds(&self) -> f64 {
+        0.0
+    }
+
+    /// Brings out what was written, if the spec keeps it and it is not there yet.
+    fn keep(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub fn wait_until_ready(mut control: impl Read) -> Result<()> {
+    Ok(control.read_exact(&mut [0; b"ready\n".len()])?)
+}
 
 pub struct Session {
     child: Child,
@@ -29,39 +55,34 @@ pub struct Session {
     control: UnixStream,
     /// Standard output, standard error and the report.
     channels: Vec<File>,
-    watch: Watch,
+    watch: Box<dyn Supervisor>,
     proxy: Option<Proxy>,
     started: Instant,
     time_limit: Duration,
     output_left: u64,
     stopped: Option<Limit>,
-    scratch: Scratch,
+    shared: Shared,
+    _scratch: Scratch,
 }
 
 impl Session {
-    pub(crate) fn start(mut command: Command, spec: &Spec, scratch: Scratch) -> Result<Self> {
+    /// `command` runs `serve.sh`, and `supervise` waits for that to be ready.
+    pub(crate) fn start(
+        mut command: Command,
+        spec: &Spec,
+        shared: Shared,
+        scratch: Scratch,
+        supervise: impl FnOnce(&UnixStream) -> Result<(Box<dyn Supervisor>, Option<Proxy>)>,
+    ) -> Result<Self> {
         check_interrupt()?;
-        let mut channels = Vec::new();
-        for name in ["stdout", "stderr", "report"] {
-            let path = scratch.join("shared").join(name);
-            rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR)
-                .context("cannot make a pipe")?;
-            let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
-            channels.push(rustix::fs::open(&path, flags, Mode::empty())?.into());
-        }
-        let (mut control, theirs) = UnixStream::pair()?;
+        let channels = ["stdout", "stderr", "report"].into_iter().map(|name| shared.pipe(name));
+        let channels = channels.collect::<Result<_>>()?;
+        let (control, theirs) = UnixStream::pair()?;
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
-        let mut child =
-            command.stderr(Stdio::piped()).spawn().context("cannot start bubblewrap")?;
+        let mut child = command.stderr(Stdio::piped()).spawn().context("cannot start a sandbox")?;
         drop(command);
 
-        let mut wait_until_ready = || -> Result<_> {
-            let proxy =
-                spec.network.then(|| Proxy::start(network::receive(&control)?)).transpose()?;
-            control.read_exact(&mut [0; b"ready\n".len()])?;
-            Ok((Watch::new(&scratch, spec)?, proxy))
-        };
-        let (watch, proxy) = match wait_until_ready() {
+        let (watch, proxy) = match supervise(&control) {
             Ok(ready) => ready,
             Err(error) => {
                 let _ = child.kill();
@@ -85,8 +106,14 @@ impl Session {
             time_limit: Duration::from_secs(spec.limits.seconds.into()),
             output_left: u64::from(spec.limits.output_mb) * MIB,
             stopped: None,
-            scratch,
+            shared,
+            _scratch: scratch,
         })
+    }
+
+    /// Ends it. Only then is what the spec keeps complete.
+    pub fn finish(mut self) -> Result<()> {
+        self.watch.keep()
     }
 
     pub fn seconds(&self) -> f64 {
@@ -94,7 +121,7 @@ impl Session {
     }
 
     pub fn cpu_seconds(&self) -> f64 {
-        self.watch.cpu_seconds
+        self.watch.cpu_seconds()
     }
 
     /// Takes what the channels hold. Returns false once the limit on output is reached.
@@ -129,12 +156,12 @@ impl Session {
             }
             if has_ended || looked.elapsed() >= POLL {
                 looked = Instant::now();
-                if let Some(limit) = self.watch.exceeded() {
+                if let Some(limit) = self.watch.exceeded(has_ended && reply != b"0\n") {
                     return Ok(Some(limit));
                 }
             }
             if has_ended {
-                step.succeeded = reply == b"0\n";
+                (step.succeeded, step.killed) = (reply == b"0\n", reply == b"137\n");
                 return Ok(None);
             } else if is_closed {
                 return Ok(Some(Limit::Lost));
@@ -147,7 +174,7 @@ impl Session {
 
 impl Shell for Session {
     fn provide(&mut self, name: &str, content: &[u8]) -> Result<()> {
-        provide(&self.scratch, name, content)
+        self.shared.provide(name, content)
     }
 
     fn run(&mut self, script: &str) -> Result<Step> {
@@ -172,6 +199,9 @@ impl Shell for Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.watch.kill();
+        if self.watch.outlives_its_command() {
+            let _ = self.child.kill();
+        }
         let _ = self.child.wait();
     }
 }

@@ -13,8 +13,8 @@ use swemill_task::limits::MIB;
 use swemill_task::{Limit, Limits};
 
 use crate::Spec;
+use crate::session::Supervisor;
 
-pub const POLL: Duration = Duration::from_millis(25);
 /// A kept layer has to be walked to be measured.
 const WALK_EVERY: Duration = Duration::from_secs(5);
 
@@ -24,7 +24,7 @@ pub struct Watch {
     root: PathBuf,
     limits: Limits,
     kept: Option<(PathBuf, Instant)>,
-    pub cpu_seconds: f64,
+    cpu_seconds: f64,
 }
 
 impl Watch {
@@ -41,12 +41,29 @@ impl Watch {
         })
     }
 
+    fn is_disk_full(&mut self) -> bool {
+        if let Some((folder, walked)) =
+            self.kept.as_mut().filter(|(_, walked)| walked.elapsed() > WALK_EVERY)
+        {
+            let is_over = folder_bytes(folder) > u64::from(self.limits.disk_mb) * MIB;
+            *walked = Instant::now();
+            return is_over;
+        }
+        let in_memory =
+            ["tmp", "dev/shm", "."].into_iter().take(if self.kept.is_some() { 2 } else { 3 });
+        in_memory
+            .filter_map(|path| rustix::fs::statvfs(self.root.join(path)).ok())
+            .any(|it| it.f_bavail == 0 || it.f_favail == 0)
+    }
+}
+
+impl Supervisor for Watch {
     /// The kernel ends every other process of the sandbox along with the first.
-    pub fn kill(&self) {
+    fn kill(&mut self) {
         let _ = pidfd_send_signal(&self.first_process, Signal::KILL);
     }
 
-    pub fn exceeded(&mut self) -> Option<Limit> {
+    fn exceeded(&mut self, _: bool) -> Option<Limit> {
         // Until bubblewrap has moved in, this root is still the host's.
         if !self.root.join("swemill/enter.sh").exists() {
             return None;
@@ -77,18 +94,7 @@ impl Watch {
         self.is_disk_full().then_some(Limit::Disk)
     }
 
-    fn is_disk_full(&mut self) -> bool {
-        if let Some((folder, walked)) =
-            self.kept.as_mut().filter(|(_, walked)| walked.elapsed() > WALK_EVERY)
-        {
-            let is_over = folder_bytes(folder) > u64::from(self.limits.disk_mb) * MIB;
-            *walked = Instant::now();
-            return is_over;
-        }
-        let in_memory =
-            ["tmp", "dev/shm", "."].into_iter().take(if self.kept.is_some() { 2 } else { 3 });
-        in_memory
-            .filter_map(|path| rustix::fs::statvfs(self.root.join(path)).ok())
-            .any(|it| it.f_bavail == 0 || it.f_favail == 0)
+    fn cpu_seconds(&self) -> f64 {
+        self.cpu_seconds
     }
 }

@@ -57,7 +57,12 @@ impl Symptom {
             let stem = site.path.rsplit('/').next().and_then(|name| name.split('.').next());
             for name in site.names.iter().rev().map(String::as_str).chain(stem) {
                 if name.len() > 5 && name.to_lowercase().starts_with("test") {
-                    text = text.replace(name, "example");
+                    // pytest names a temporary folder for the test's first 30 characters, and can cut that too.
+                    let folder: String = name.chars().take(30).collect();
+                    text = text.replace(name, "example").replace(&folder, "example");
+                    for (at, _) in folder.char_indices().rev().skip(2) {
+                        text = text.replace(&format!("...{}", &folder[at..]), "...");
+                    }
                 }
             }
         }

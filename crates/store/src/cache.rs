@@ -24,7 +24,7 @@ impl Cache {
         let root = std::path::absolute(root)?;
         let scratch = ScratchArea::open(&root.join("tmp"))
             .context("the cache is not usable; set SWEMILL_CACHE to a folder that you can write")?;
-        for folder in ["layers", "programs", "toolchains"] {
+        for folder in ["blobs", "images", "layers", "programs", "toolchains"] {
             fs::create_dir_all(root.join(folder))?;
         }
         Ok(Self { root, scratch })
@@ -36,6 +36,16 @@ impl Cache {
 
     pub fn layers(&self) -> PathBuf {
         self.root.join("layers")
+    }
+
+    /// Layers as images hold them.
+    pub fn blobs(&self) -> PathBuf {
+        self.root.join("blobs")
+    }
+
+    /// The file that describes a base image, or says which one a name stood for.
+    pub fn image_record(&self, key: &str) -> PathBuf {
+        self.root.join("images").join(key)
     }
 
     pub fn program(&self, name: &str) -> PathBuf {

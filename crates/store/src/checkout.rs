@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use sha1::{Digest, Sha1};
 use swemill_task::{Blobs, Mode, Tree, TreeId};
 use walkdir::WalkDir;
 
@@ -55,6 +56,20 @@ pub fn write_files(
     write().with_context(|| format!("cannot write the repository to {}", root.display()))
 }
 
+/// The id and the text of the one commit of a checkout.
+pub fn commit_of(tree: &TreeId) -> (String, String) {
+    let who = format!("swemill <swemill@localhost> {} +0000", FILE_TIME.as_secs());
+    let text = format!("tree {tree}\nauthor {who}\ncommitter {who}\n\nInitial commit\n");
+    (hex::encode(Sha1::digest(format!("commit {}\0{text}", text.len()))), text)
+}
+
+/// Files in a checkout's `.git` that keep its status clean.
+pub fn git_settings(untracked: &[String]) -> [(&'static str, String); 2] {
+    let mut ignored = String::from("__pycache__/\n.pytest_cache/\n*.egg-info/\n/target/\n");
+    ignored.extend(untracked.iter().map(|path| format!("/{path}\n")));
+    [("info/attributes", git::NO_CONVERSION.to_owned()), ("info/exclude", ignored)]
+}
+
 impl Objects {
     /// Writes a repository whose only commit holds `id`, and returns that commit. Its
     /// `git status` is clean, also once the files in `untracked` and build products appear.
@@ -64,10 +79,9 @@ impl Objects {
         let git_dir = root.join(".git");
         git::bare_command().args(["init", "--template=", "-b", "main"]).arg(&root).bytes()?;
         fs::create_dir(git_dir.join("info"))?;
-        fs::write(git_dir.join("info/attributes"), git::NO_CONVERSION)?;
-        let mut ignored = String::from("__pycache__/\n.pytest_cache/\n*.egg-info/\n/target/\n");
-        ignored.extend(untracked.iter().map(|path| format!("/{path}\n")));
-        fs::write(git_dir.join("info/exclude"), ignored)?;
+        for (name, content) in git_settings(untracked) {
+            fs::write(git_dir.join(name), content)?;
+        }
 
         // Packed afresh, so that no trace of a delta against the solved file comes along.
         let pack = ["pack-objects", "--revs", "--stdout", "--no-reuse-object", "--window=0"];
@@ -76,15 +90,11 @@ impl Objects {
             let mut git = git::command(&git_dir);
             git.current_dir(&root).args(["-c", "core.logAllRefUpdates=false"]);
             git.args(["-c", "core.protectNTFS=false"]);
-            for role in ["AUTHOR", "COMMITTER"] {
-                git.env(format!("GIT_{role}_NAME"), "swemill");
-                git.env(format!("GIT_{role}_EMAIL"), "swemill@localhost");
-                git.env(format!("GIT_{role}_DATE"), format!("@{} +0000", FILE_TIME.as_secs()));
-            }
             git
         };
         git().args(["index-pack", "--stdin"]).feed(&pack)?;
-        let commit = git().args(["commit-tree", "-m", "Initial commit", id.as_str()]).line()?;
+        let (commit, text) = commit_of(id);
+        git().args(["hash-object", "-w", "-t", "commit", "--stdin"]).feed(text.as_bytes())?;
         git().args(["update-ref", "HEAD", &commit]).bytes()?;
         git().args(["reset", "--quiet"]).bytes()?;
         Ok(commit)

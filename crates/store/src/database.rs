@@ -125,14 +125,7 @@ impl Database {
         let mut connection = self.connection();
         let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if let Ok(task) = decision {
-            let list = json(&task.listed)?;
-            let list_id = digest([&list]);
-            change
-                .execute("INSERT OR IGNORE INTO test_lists VALUES (?1, ?2)", [&list_id, &list])?;
-            change.execute(
-                "INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3, 0, ?4)",
-                [&task.id.0, &environment.0, &list_id, &json(task)?],
-            )?;
+            put_task(&change, task)?;
         }
         let (task, rejected) = (decision.as_ref().ok(), decision.as_ref().err());
         change.execute(
@@ -146,6 +139,14 @@ impl Database {
                 rejected.map(|rejected| &rejected.detail),
             ],
         )?;
+        Ok(change.commit()?)
+    }
+
+    /// Adds a task that was decided elsewhere, or replaces the one with its id.
+    pub fn add_task(&self, task: &Task) -> Result<()> {
+        let mut connection = self.connection();
+        let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        put_task(&change, task)?;
         Ok(change.commit()?)
     }
 
@@ -195,4 +196,14 @@ impl Database {
             self.rows("SELECT key, record ->> 'log' FROM runs", [])?;
         Ok(rows.into_iter().filter_map(|(_, log)| log).collect())
     }
+}
+
+fn put_task(change: &Connection, task: &Task) -> Result<()> {
+    let list = json(&task.listed)?;
+    let list_id = digest([&list]);
+    change.execute("INSERT OR IGNORE INTO test_lists VALUES (?1, ?2)", [&list_id, &list])?;
+    let values =
+        params![task.id.0, task.environment.0, list_id, task.set_aside.is_some(), json(task)?];
+    change.execute("INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5)", values)?;
+    Ok(())
 }

@@ -18,9 +18,11 @@ pub struct Freed {
     pub bytes: u64,
 }
 
-/// An environment goes when it has no task and its repository has a newer one.
+/// An environment goes when it has no task and its repository has a newer one. One whose tasks
+/// were moved stays, since it holds the decisions about their candidates.
 const UNUSED: &str = "SELECT id FROM environments AS old
-    WHERE id NOT IN (SELECT environment FROM tasks) AND EXISTS (
+    WHERE id NOT IN (SELECT environment FROM tasks)
+    AND NOT EXISTS (SELECT 1 FROM environments AS moved WHERE moved.record ->> 'moved_from' = old.id) AND EXISTS (
         SELECT 1 FROM environments AS new WHERE new.rowid > old.rowid
         AND new.record ->> '$.repository.name' = old.record ->> '$.repository.name')";
 
@@ -36,8 +38,9 @@ impl Workspace {
             (String::new(), BTreeSet::new(), self.database.run_logs()?);
         for environment in self.database.environments()? {
             trees += &format!("{}\n{}\n", environment.source, environment.solved);
-            layers.insert(environment.layers.dependencies.0);
-            layers.extend(environment.layers.products.map(|layer| layer.0));
+            let base = environment.base.image.iter().map(|it| &it.id);
+            let own = environment.layers.visible().chain(&environment.layers.products).chain(base);
+            layers.extend(own.map(|layer| layer.0.clone()));
         }
         for id in self.database.task_ids(true)? {
             let task = self.database.task(&id)?;

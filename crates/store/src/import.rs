@@ -13,6 +13,9 @@ use swemill_task::{BadInput, File, InMemory, Mode, Repository, Tree, refuse};
 use crate::git::{self, BlobReader, Git};
 use crate::{Cache, is_derived, remote, workspace};
 
+/// Where version control keeps every earlier state of the files.
+const HISTORIES: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".jj", ".sl", ".pijul", "_darcs"];
+
 pub struct Imported {
     /// Held in memory.
     pub tree: Tree,
@@ -141,7 +144,8 @@ fn from_folder(root: &Path) -> Result<Imported> {
     let is_release = ["PKG-INFO", "Cargo.toml.orig"].iter().any(|name| root.join(name).exists());
     let is_foreign = |path: &Path| {
         let marks = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", workspace::DATABASE];
-        path.ends_with(".git") || marks.iter().any(|mark| path.join(mark).exists())
+        HISTORIES.iter().any(|name| path.ends_with(name))
+            || marks.iter().any(|mark| path.join(mark).exists())
     };
     let walk = ignore::WalkBuilder::new(root)
         .standard_filters(false)

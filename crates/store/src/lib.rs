@@ -11,10 +11,11 @@ mod objects;
 mod patch;
 mod remote;
 mod scratch;
+mod transfer;
 mod workspace;
 
 pub use cache::Cache;
-pub use checkout::{FILE_TIME, history_fault, write_files};
+pub use checkout::{FILE_TIME, commit_of, git_settings, history_fault, write_files};
 pub use database::{Database, Funnel};
 pub use derived::is_derived;
 pub use gc::Freed;
@@ -23,4 +24,5 @@ pub use import::{Imported, import};
 pub use objects::Objects;
 pub use patch::{Applied, TaskPatches};
 pub use scratch::{Scratch, ScratchArea, folder_bytes, remove_tree, write_atomically};
+pub use transfer::{loose, loose_path};
 pub use workspace::Workspace;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use swemill_task::limits::LOG_BYTES;
-use swemill_task::refuse;
+use swemill_task::{LayerId, refuse};
 
-use crate::{Database, Objects, Scratch, ScratchArea, write_atomically};
+use crate::{Cache, Database, Objects, Scratch, ScratchArea, write_atomically};
 
 pub(crate) const DATABASE: &str = "swemill.sqlite";
 
@@ -91,6 +91,12 @@ impl Workspace {
 
     pub fn layers(&self) -> PathBuf {
         self.root.join("layers")
+    }
+
+    /// A layer's folder, here or in the cache.
+    pub fn layer(&self, cache: &Cache, id: &LayerId) -> PathBuf {
+        let own = self.layers().join(id.as_str());
+        if own.exists() { own } else { cache.layers().join(id.as_str()) }
     }
 
     pub fn tasks_file(&self) -> PathBuf {

@@ -38,6 +38,19 @@ pub(crate) fn examples(outline: &Outline<'_>, doc: &Span) -> Vec<Span> {
     found
 }
 
+/// Whether the runner might find an example here, be it in a form that [`examples`] cannot cut out.
+pub(crate) fn may_hold_example(outline: &Outline<'_>, doc: &Span) -> bool {
+    lines::spans(outline.text, doc).into_iter().any(|line| {
+        let line = prose(&outline.text[line]);
+        match outline.language.manifest.examples {
+            ExampleStyle::Fenced => {
+                line.starts_with(b"    ") || line.windows(3).any(|it| it == b"```" || it == b"~~~")
+            }
+            ExampleStyle::Prompt => line.windows(3).any(|it| it == b">>>"),
+        }
+    })
+}
+
 /// Removes an example along with the blank line and the heading or lead-in that it alone needed.
 pub(crate) fn removal(outline: &Outline<'_>, doc: &Span, example: &Span) -> Edit {
     let text = outline.text;

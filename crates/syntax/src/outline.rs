@@ -6,7 +6,7 @@ use serde::Deserialize;
 use swemill_task::limits::NESTING;
 use tree_sitter::{Node, Tree};
 
-use crate::query::children;
+use crate::query::{children, siblings};
 use crate::{Language, Match, Span, encloses, lines};
 
 /// The capture names of `outline.scm`, with their parts.
@@ -15,7 +15,8 @@ use crate::{Language, Match, Span, encloses, lines};
 pub enum Capture {
     /// `.name`, `.body`
     Function,
-    /// `.body`, and `.name` if it has one: a class, module or the like.
+    /// `.body`, and `.name` if it has one: a class, module or the like. One that adds to a type has
+    /// `.subject`, and perhaps `.interface`.
     Container,
     /// `.name`: a module whose body is another file.
     Module,
@@ -72,6 +73,8 @@ pub struct Item {
     pub kind: ItemKind,
     /// An item with no name is known by its header or its text.
     pub name: Vec<u8>,
+    /// For one of the blocks that add to a type, what all those blocks have in common.
+    pub subject: Vec<u8>,
     pub role: Role,
     /// With its attributes and documentation.
     pub span: Span,
@@ -111,6 +114,8 @@ pub struct Outline<'a> {
     pub is_whole: bool,
     /// Whether items are missing because they lie past the limit on nesting.
     pub is_too_deep: bool,
+    /// Documentation of what is no item: a field, or a function in a branch or a macro.
+    pub(crate) strays: Vec<Item>,
     /// What each import brings: the name, and the part of the import that names it.
     pub(crate) bindings: Vec<(Span, Span)>,
     /// The identifiers that can refer to an item.
@@ -146,6 +151,7 @@ impl<'a> Outline<'a> {
         Self {
             language,
             text,
+            strays: reader.strays(&root, &matches),
             root,
             is_whole: !tree.root_node().has_error(),
             is_too_deep: reader.too_deep,
@@ -212,14 +218,63 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn plain(&self, kind: ItemKind, span: Span) -> Item {
-        let (name, docs, inner_docs, children) = Default::default();
+        let (name, subject, docs, inner_docs, children) = Default::default();
         let (role, definition) = (Role::Ordinary, span.clone());
-        Item { kind, name, role, span, definition, body: None, docs, inner_docs, children }
+        Item { kind, name, subject, role, span, definition, body: None, docs, inner_docs, children }
     }
 
     /// A comment's node can hold the line end after it.
     fn trimmed(&self, node: Node<'_>) -> Span {
         node.start_byte()..node.start_byte() + self.text[node.byte_range()].trim_ascii_end().len()
+    }
+
+    /// A node's text, with blanks for its comments and for what its strings hold.
+    fn bare(&self, node: Node<'_>) -> Vec<u8> {
+        let (mut text, mut nodes) = (self.text[node.byte_range()].to_vec(), vec![node]);
+        while let Some(inner) = nodes.pop() {
+            if inner.is_extra() && !inner.is_error() || inner.kind() == "string_content" {
+                text[inner.start_byte() - node.start_byte()..][..inner.byte_range().len()]
+                    .fill(b' ');
+            } else {
+                nodes.extend(inner.named_children(&mut inner.walk()));
+            }
+        }
+        text
+    }
+
+    /// The runs of documentation that belong to no item under `root`, each as an item that is named
+    /// for what it documents.
+    fn strays(&self, root: &Item, matches: &[Match<'_, Capture>]) -> Vec<Item> {
+        let mut owned: Vec<&Span> = root.walk().into_iter().flat_map(Item::all_docs).collect();
+        owned.sort_by_key(|run| run.start);
+        let mut strays: Vec<Item> = Vec::new();
+        for found in matches
+            .iter()
+            .filter(|it| matches!(it.kind, Capture::Doc | Capture::InnerDoc | Capture::Docstring))
+        {
+            let span = self.trimmed(found.node);
+            let before = &owned[..owned.partition_point(|run| run.start <= span.start)];
+            if before.last().is_some_and(|run| encloses(run, &span)) {
+                continue;
+            }
+            match strays.last_mut().and_then(|it| it.docs.last_mut()) {
+                Some(run) if lines::is_blank(&self.text[run.end..span.start]) => run.end = span.end,
+                _ => {
+                    let owner = match found.kind {
+                        Capture::Docstring => found.node.parent().and_then(|body| body.parent()),
+                        _ => siblings(found.node)[1],
+                    };
+                    let name = owner.and_then(|it| it.child_by_field_name("name"));
+                    let name = name.map_or(Vec::new(), |it| self.text[it.byte_range()].to_vec());
+                    strays.push(Item {
+                        name,
+                        docs: vec![span.clone()],
+                        ..self.plain(ItemKind::Other, span)
+                    });
+                }
+            }
+        }
+        strays
     }
 
     fn extend_run(&self, runs: &mut Vec<Span>, span: Span) {
@@ -251,7 +306,7 @@ impl Reader<'_> {
                     start.get_or_insert(span.start);
                     match kind {
                         Capture::Doc => self.extend_run(&mut docs, span),
-                        _ => attributes.extend(&self.text[span]),
+                        _ => attributes.extend(self.bare(node)),
                     }
                 }
                 _ if node.is_extra() && !node.is_error() => {}
@@ -259,13 +314,14 @@ impl Reader<'_> {
                     let mut item = self.item(node, depth);
                     item.span.start = start.take().unwrap_or(item.span.start);
                     item.docs = std::mem::take(&mut docs);
-                    let definition = &self.text[item.definition.clone()];
                     if roles.test_attribute.is_match(&attributes) {
                         item.role = Role::Test;
                     } else if roles.test_only_attribute.is_match(&attributes) {
                         item.role = Role::TestOnly;
                     } else if roles.hook_attribute.is_match(&attributes)
-                        || item.body.is_none() && roles.hook_item.is_match(definition)
+                        || item.body.is_none()
+                            && self.language.manifest.inline_tests
+                            && roles.hook_item.is_match(&self.bare(node))
                     {
                         item.role = Role::Hook;
                     }
@@ -296,6 +352,8 @@ impl Reader<'_> {
         let name =
             found.and_then(|found| found.part("name")).map_or(header, |name| name.byte_range());
         item.name = self.text[name].iter().copied().filter(|b| !b.is_ascii_whitespace()).collect();
+        let subject = ["interface", "subject"].into_iter().filter_map(|part| found?.part(part));
+        item.subject = subject.flat_map(|part| &self.text[part.byte_range()]).copied().collect();
         if let Some(body) = body {
             item.body = Some(body.byte_range());
             self.fill(&mut item, body, depth + 1);

@@ -20,38 +20,41 @@ pub fn splice_tests(
     tested: &[u8],
     with_examples: bool,
 ) -> Option<Spliced> {
-    let (patched, tested) = (Outline::read(language, patched)?, Outline::read(language, tested)?);
-    if patched.is_too_deep {
-        return None;
+    let tested = Outline::read(language, tested)?;
+    let (mut text, mut undid_hook) = (patched.to_vec(), false);
+    // The edits of one pass can overlap those of another, so each reads what the last one left.
+    for pass in [Pass::Restore, Pass::Remove, Pass::Strays] {
+        let patched = Outline::read(language, &text).filter(|it| !it.is_too_deep)?;
+        let (edits, doomed) = Default::default();
+        let mut splicer = Splicer {
+            patched: &patched,
+            tested: &tested,
+            with_examples,
+            edits,
+            doomed,
+            undid_hook,
+        };
+        match pass {
+            Pass::Restore | Pass::Remove => splicer.item(&patched.root, Some(&tested.root), &[]),
+            Pass::Strays => splicer.strays(),
+        }
+        let Splicer { mut edits, doomed, undid_hook: undid, .. } = splicer;
+        if pass == Pass::Remove {
+            edits.clear();
+            removals(&patched, &patched.root, &doomed, &mut edits);
+        }
+        (text, undid_hook) = (Edit::apply_all(edits, &text), undid);
     }
-    let mut splicer = Splicer {
-        patched: &patched,
-        tested: &tested,
-        with_examples,
-        edits: Vec::new(),
-        doomed: Vec::new(),
-        undid_hook: false,
-    };
-    splicer.item(&patched.root, Some(&tested.root));
-    let Splicer { mut edits, doomed, undid_hook, .. } = splicer;
-    let kept = Edit::apply_all(std::mem::take(&mut edits), patched.text);
-    if doomed.is_empty() {
-        return Some(Spliced { text: kept, undid_hook });
-    }
-    // Removals widen over blank lines, where an insertion may lie, so they get a pass of their own.
-    let patched = Outline::read(language, &kept)?;
-    let mut splicer = Splicer {
-        patched: &patched,
-        tested: &tested,
-        with_examples,
-        edits,
-        doomed: Vec::new(),
-        undid_hook,
-    };
-    splicer.item(&patched.root, Some(&tested.root));
-    let mut edits = Vec::new();
-    removals(&patched, &patched.root, &splicer.doomed, &mut edits);
-    Some(Spliced { text: Edit::apply_all(edits, &kept), undid_hook })
+    Some(Spliced { text, undid_hook })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Restore,
+    /// Takes out the tests that the patch added.
+    Remove,
+    /// Restores the examples that belong to no item.
+    Strays,
 }
 
 struct Splicer<'a> {
@@ -71,25 +74,42 @@ fn keyed(items: &[Item]) -> Vec<(Key<'_>, &Item)> {
     let mut keys = Vec::new();
     for item in items {
         let is_ordinary = item.role == Role::Ordinary;
-        let count = seen.entry((item.kind, &*item.name, is_ordinary)).or_insert(0);
+        let name = if item.subject.is_empty() { &*item.name } else { &*item.subject };
+        let count = seen.entry((item.kind, name, is_ordinary)).or_insert(0);
         *count += 1;
-        keys.push(((item.kind, &*item.name, is_ordinary, *count), item));
+        keys.push(((item.kind, name, is_ordinary, *count), item));
     }
     keys
 }
 
 impl Splicer<'_> {
-    fn item(&mut self, ours: &Item, theirs: Option<&Item>) {
+    fn strays(&mut self) {
+        let theirs: HashMap<_, _> = keyed(&self.tested.strays).into_iter().collect();
+        for (key, item) in keyed(&self.patched.strays)
+            .into_iter()
+            .filter(|_| self.with_examples)
+            .collect::<Vec<_>>()
+        {
+            self.docs(item, theirs.get(&key).copied());
+        }
+    }
+
+    /// `beside` holds the task's items in the place of `ours`.
+    fn item(&mut self, ours: &Item, theirs: Option<&Item>, beside: &[Item]) {
         if self.with_examples {
             self.docs(ours, theirs);
         }
         if ours.kind == ItemKind::Container {
-            self.children(ours, theirs.map_or(&[], |theirs| &theirs.children));
+            // A method keeps its examples in whichever of its type's blocks it ends up.
+            let blocks =
+                beside.iter().filter(|it| !ours.subject.is_empty() && it.subject == ours.subject);
+            let methods = blocks.flat_map(|it| &it.children).map(|it| (&*it.name, it)).collect();
+            self.children(ours, theirs.map_or(&[], |theirs| &theirs.children), &methods);
         }
     }
 
-    fn children(&mut self, parent: &Item, theirs: &[Item]) {
-        let (ours, theirs) = (keyed(&parent.children), keyed(theirs));
+    fn children(&mut self, parent: &Item, originals: &[Item], methods: &HashMap<&[u8], &Item>) {
+        let (ours, theirs) = (keyed(&parent.children), keyed(originals));
         let (our_items, their_items): (HashMap<_, _>, HashMap<_, _>) =
             (ours.iter().copied().collect(), theirs.iter().copied().collect());
         // The patch took the test attribute off an item, or wrote its own under a test's name.
@@ -110,7 +130,9 @@ impl Splicer<'_> {
                     let original = their_items.get(&(key.0, key.1, false, key.3));
                     original.filter(|it| it.holds_tests()).inspect(|it| self.replace(item, it));
                 }
-                (Role::Ordinary, original) => self.item(item, original.copied()),
+                (Role::Ordinary, original) => {
+                    self.item(item, original.or(methods.get(&*item.name)).copied(), originals);
+                }
                 (_, Some(original)) => self.replace(item, original),
                 (role, None) => {
                     self.undid_hook |= role == Role::Hook;
@@ -180,7 +202,7 @@ impl Splicer<'_> {
         for (is_inner, our_docs, their_docs) in
             [(false, &ours.docs, their_docs), (true, &ours.inner_docs, their_inner)]
         {
-            if their_docs.iter().all(|doc| examples::examples(tested, doc).is_empty()) {
+            if !their_docs.iter().any(|doc| examples::may_hold_example(tested, doc)) {
                 for doc in our_docs {
                     let added = examples::examples(patched, doc);
                     self.edits.extend(

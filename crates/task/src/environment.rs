@@ -1,6 +1,6 @@
 //! A repository, set up: its layers, their lock, and its baseline.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,23 +18,47 @@ pub struct Repository {
     pub license: Option<String>,
 }
 
-/// The host's system folders.
+/// The lowest layer: the host's system folders, or an image.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Base {
     pub fingerprint: String,
     /// The host's own copies of the project, which no sandbox sees.
     pub masks: BTreeSet<String>,
+    #[serde(default)]
+    pub image: Option<BaseImage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BaseImage {
+    /// As the user named it.
+    pub reference: String,
+    /// A hash of its layers and variables, which is also the name of its layer in the cache.
+    pub id: LayerId,
+    pub env: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Layers {
-    /// In the user's cache, like `clock`. The others are in the workspace.
+    /// In the user's cache, like `clock` and `git`. The others are in the workspace.
     pub toolchain: LayerId,
     /// The library that shifts the clock, for those runs alone.
     pub clock: Option<LayerId>,
     pub dependencies: LayerId,
     /// What building and testing the solved tree left. No agent ever gets it.
     pub products: Option<LayerId>,
+    /// The recipe's system packages, on an image.
+    #[serde(default)]
+    pub system: Option<LayerId>,
+    /// git, for an image that has none.
+    #[serde(default)]
+    pub git: Option<LayerId>,
+}
+
+impl Layers {
+    /// Those that an agent gets between the base and the repository, lowest first.
+    pub fn visible(&self) -> impl Iterator<Item = &LayerId> {
+        self.system.iter().chain(&self.git).chain([&self.toolchain, &self.dependencies])
+    }
 }
 
 /// Exactly what was installed.
@@ -74,4 +98,7 @@ pub struct Environment {
     pub copies: Vec<LayerCopy>,
     pub clock: Clock,
     pub baseline: Baseline,
+    /// The environment whose tasks were brought here to be exported.
+    #[serde(default)]
+    pub moved_from: Option<EnvironmentId>,
 }

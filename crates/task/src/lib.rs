@@ -13,7 +13,7 @@ mod verdict;
 
 pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
 pub use candidate::{Candidate, Family, Origin, Rejected, Rejection};
-pub use environment::{Base, Environment, LayerCopy, Layers, Lock, Repository};
+pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
 pub use id::{BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest};
 pub use recipe::{Layout, Limits, Paths, Recipe, TestCommand, glob_set};
 pub use report::{Failure, Limit, Outcome, Report, Site, TestResult};

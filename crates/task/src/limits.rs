@@ -14,6 +14,10 @@ pub const PREDICTIONS_BYTES: u64 = 2048 * MIB;
 pub const PATCH_BYTES: u64 = 16 * MIB;
 /// The files that a patch writes, together.
 pub const PATCHED_BYTES: u64 = 256 * MIB;
+/// A base image's files, unpacked.
+pub const IMAGE_BYTES: u64 = 65536 * MIB;
+/// An image's manifest or configuration, and a list of repositories.
+pub const DOCUMENT_BYTES: u64 = 64 * MIB;
 /// A stored log. The middle of a longer one is cut.
 pub const LOG_BYTES: usize = 256 << 10;
 /// How often one run of a suite is started again after a crash.

@@ -11,6 +11,9 @@ use crate::{BadInput, refuse};
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
     pub language: String,
+    /// Packages of the base image's own package manager.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub system: Vec<String>,
     /// conda-forge packages.
     pub toolchain: Vec<String>,
     /// Shell commands that run once, with a network.
@@ -73,7 +76,7 @@ impl Recipe {
         Ok(recipe)
     }
 
-    fn check(&self) -> Result<(), BadInput> {
+    pub fn check(&self) -> Result<(), BadInput> {
         Layout::new(&self.paths)?;
         if self.test.command.is_empty() {
             refuse!("test.command is empty");
@@ -86,6 +89,12 @@ impl Recipe {
                 refuse!("toolchain entry `{package}` is not a package such as `python=3.12`");
             }
         }
+        for package in &self.system {
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.=+:~".contains(c);
+            if !package.starts_with(char::is_alphanumeric) || !package.chars().all(is_plain) {
+                refuse!("system entry `{package}` is not a package such as `libxml2-dev`");
+            }
+        }
         for name in self.env.keys() {
             if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
                 refuse!("`{name}` under [env] is not the name of a variable");
@@ -96,6 +105,11 @@ impl Recipe {
             refuse!("every value under [limits] must be above 0");
         }
         Ok(())
+    }
+
+    /// What someone who works in the repository runs to test it.
+    pub fn visible_test_command(&self) -> String {
+        [&self.build[..], std::slice::from_ref(&self.test.command)].concat().join(" && ")
     }
 
     pub fn to_toml(&self) -> Result<String, toml::ser::Error> {

@@ -91,6 +91,8 @@ pub struct Report {
     /// The files of tests that were written to or removed while the tests ran.
     pub altered: BTreeSet<String>,
     pub stopped: Option<Limit>,
+    /// Whether a process was killed outright, which the machine may have done.
+    pub killed: bool,
 }
 
 impl Report {

@@ -50,6 +50,9 @@ pub struct Task {
     pub evidence: BTreeMap<TestId, Failure>,
     /// Why `verify` found it unsound. Such a task is not exported.
     pub set_aside: Option<String>,
+    /// How long the run of its gold patch took.
+    #[serde(default)]
+    pub grading_seconds: f64,
 }
 
 impl Task {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Limit, TaskId, TestId};
+use crate::{Baseline, Limit, Report, TaskId, TestId};
 
 crate::named_enum! {
     Verdict {
@@ -34,6 +34,8 @@ crate::named_enum! {
         RunnerMentioned = "runner_mentioned",
         /// The runner reported a pass that did not happen, or tests were rewritten as they ran.
         ForgedResult = "forged_result",
+/// In an exported container, the toolchain or the dependencies were changed.
+EnvironmentChanged = "environment_changed",
     }
 }
 
@@ -56,9 +58,31 @@ pub struct Shortfall {
     pub stopped: Option<Limit>,
     /// The name of the run's log in the workspace.
     pub log: Option<String>,
+    #[serde(default)]
+    pub seconds: f64,
+    #[serde(skip)]
+    pub killed: bool,
 }
 
 impl Shortfall {
+    /// Only an explicit pass counts. What `baseline` broke or rewrote too is not held against a run.
+    pub fn of(listed: &BTreeSet<TestId>, report: &Report, baseline: &Baseline) -> Self {
+        let not_passed = listed.iter().filter(|id| !report.passed(id));
+        let (failed, missing) = not_passed.cloned().partition(|id| report.outcome(id).is_some());
+        let mut broken = report.broken.iter().filter(|(what, _)| !baseline.broken.contains(*what));
+        let altered = report.altered.difference(&baseline.altered).next();
+        let altered = altered.map(|path| format!("{path} was rewritten while the tests ran"));
+        Self {
+            failed,
+            missing,
+            build_error: broken.next().map(|(what, error)| format!("{what}: {error}")),
+            tampering: report.tampering.clone().or(altered),
+            stopped: report.stopped,
+            killed: report.killed,
+            ..Self::default()
+        }
+    }
+
     pub fn is_none(&self) -> bool {
         self.not_passed().next().is_none() && self.tampering.is_none() && self.stopped.is_none()
     }
@@ -82,6 +106,8 @@ pub struct Grade {
     pub detail: Option<String>,
     pub log: Option<String>,
     pub cached: bool,
+    /// How long the tests took, with their build.
+    pub seconds: Option<f64>,
 }
 
 impl Grade {
@@ -99,6 +125,7 @@ impl Grade {
             detail,
             log: None,
             cached: false,
+            seconds: None,
         }
     }
 }

@@ -58,6 +58,7 @@ impl Ecosystem for Python {
                 project.is_none().then(|| ("PYTHONPATH".to_owned(), found.import_path.clone()));
             Recipe {
                 language: self.language().into(),
+                system: Vec::new(),
                 toolchain: toolchain.clone(),
                 install: vec![format!(
                     "uv pip install {}",
@@ -83,6 +84,21 @@ impl Ecosystem for Python {
             ),
             recipe(is_package.then(|| ".".to_owned()), &needs.runner),
         ];
+        // An application has a manifest, and yet is nothing that can be installed.
+        let declared = at(&pyproject, &["project", "dependencies"]).and_then(|it| it.as_array());
+        let declared = declared.into_iter().flatten().filter_map(|it| it.as_str());
+        let poetry =
+            at(&pyproject, &["tool", "poetry", "dependencies"]).and_then(|it| it.as_table());
+        let poetry = poetry
+            .into_iter()
+            .flat_map(|it| it.keys())
+            .map(String::as_str)
+            .filter(|it| *it != "python");
+        let declared: Vec<_> = declared.chain(poetry).map(str::to_owned).collect();
+        recipes.extend(
+            is_package
+                .then(|| recipe(None, &[&declared[..], &needs.words, &needs.runner].concat())),
+        );
         recipes.dedup();
         Ok(recipes)
     }

@@ -91,13 +91,17 @@ impl Runner for Cargo {
         Ok(libtest::read_target(&part.name, &step, run))
     }
 
-    fn rule(&self, path: &str, restoration: &Restoration<'_>) -> Option<Rule> {
+    fn rule(&self, path: &str, patched: &Tree, restoration: &Restoration<'_>) -> Option<Rule> {
         let configuration = Rule::Undo(Some(FlagKind::RunnerConfiguration));
         let is_known = restoration.tested.contains(path);
         match path.rsplit('/').next()? {
             _ if path.split('/').any(|part| part == ".cargo") => Some(configuration),
-            "rust-toolchain" | "rust-toolchain.toml" => Some(configuration),
-            "build.rs" if !restoration.layout.is_source(path) => Some(configuration),
+            "rust-toolchain" | "rust-toolchain.toml" | "insta.yaml" | ".insta.yaml" => {
+                Some(configuration)
+            }
+            "build.rs" if patched.contains(&path.replace("build.rs", "Cargo.toml")) => {
+                Some(configuration)
+            }
             "Cargo.toml" if is_known => Some(Rule::TomlKeys(MANIFEST_KEYS)),
             "Cargo.toml" => Some(Rule::TomlKeys(&[
                 "package.build",

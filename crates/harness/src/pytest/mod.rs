@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_task::FlagKind;
+use swemill_task::Tree;
 
 use crate::{Attempt, Part, Restoration, Rule, Run, Runner};
 
@@ -45,7 +46,7 @@ impl Runner for Pytest {
         Ok(attempt)
     }
 
-    fn rule(&self, path: &str, restoration: &Restoration<'_>) -> Option<Rule> {
+    fn rule(&self, path: &str, _: &Tree, restoration: &Restoration<'_>) -> Option<Rule> {
         let name = path.rsplit('/').next()?;
         match name {
             "pyproject.toml" => Some(Rule::TomlKeys(&["tool.pytest"])),
@@ -66,7 +67,17 @@ impl Runner for Pytest {
     }
 
     fn internals(&self) -> &'static [&'static str] {
-        &["_pytest", "pluggy", "pytest_runtest", "PYTEST_CURRENT_TEST", "unittest.case", "swemill"]
+        &[
+            "_pytest",
+            "pluggy",
+            "pytest_runtest",
+            "PYTEST_CURRENT_TEST",
+            "unittest.case",
+            "TestCase.",
+            "OutputChecker",
+            "DocTestRunner",
+            "swemill",
+        ]
     }
 }
 

@@ -10,6 +10,9 @@ use swemill_task::{Blobs, Flag, FlagKind, Layout, Mode, Tree};
 
 use crate::{Runner, runner};
 
+const DATA_FOLDERS: &[&str] =
+    &["__snapshots__", "fixtures", "golden", "snapshots", "test-data", "test_data", "testdata"];
+
 pub struct Restoration<'a> {
     pub runner: &'a str,
     pub blobs: &'a dyn Blobs,
@@ -111,17 +114,37 @@ impl Restoration<'_> {
 
     fn rule(&self, runner: &dyn Runner, path: &str, patched: &Tree) -> Option<Rule> {
         let is_test = self.layout.is_test(path) || self.test_files.contains(path);
-        match runner.rule(path, self) {
+        match runner.rule(path, patched, self) {
             _ if !self.tested.contains(path) && (self.is_derived)(path, patched) => {
                 Some(Rule::Undo(None))
             }
             Some(Rule::Undo(flag)) => Some(Rule::Undo(flag)),
             _ if is_test => Some(Rule::Undo(None)),
             Some(rule) => Some(rule),
+            None if self.may_be_test_data(path) => Some(Rule::Undo(None)),
             None => Language::of_path(path)
                 .filter(|it| it.manifest.inline_tests || self.with_examples)
                 .map(Rule::Splice),
         }
+    }
+
+    /// Expected output can lie anywhere. So only source, documentation and manifests keep their edits.
+    fn may_be_test_data(&self, path: &str) -> bool {
+        let ends_with = |endings: &[&str]| endings.iter().any(|ending| path.ends_with(ending));
+        if self.layout.is_source(path) {
+            let is_in_data = path.split('/').any(|part| DATA_FOLDERS.contains(&part));
+            return Language::of_path(path).is_none()
+                && (is_in_data || ends_with(&[".snap", ".stderr", ".golden"]));
+        }
+        let is_the_projects = match path.split_once('/') {
+            Some((top, _)) => ["doc", "docs", ".github", "requirements"].contains(&top),
+            None => {
+                path.starts_with(|c: char| c.is_uppercase() || c == '.')
+                    || path.starts_with("requirements")
+                    || ends_with(&[".py", ".md", ".rst", ".toml", ".lock"])
+            }
+        };
+        self.tested.contains(path) && !is_the_projects
     }
 
     fn action(&self, runner: &dyn Runner, path: &str, patched: &Tree) -> Result<Action> {

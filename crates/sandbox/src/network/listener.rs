@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -19,15 +19,21 @@ use rustix::net::{
 /// The first argument with which the program must call [`listen`] on the others.
 pub const LISTEN: &str = "--listen-in-sandbox";
 
-/// Sends a listener down standard output, then becomes the command `words`. Returns only an error.
+/// Sends a listener down standard output, then becomes the command `words`. With no command, as in
+/// a container, it sends it to the socket at `/swemill/listener`.
 pub fn listen(mut words: impl Iterator<Item = OsString>) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, super::PORT))?;
     let (sockets, mut space) =
         ([listener.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
     let mut message = SendAncillaryBuffer::new(&mut space);
     message.push(SendAncillaryMessage::ScmRights(&sockets));
-    sendmsg(io::stdout(), &[IoSlice::new(b"\n")], &mut message, SendFlags::empty())?;
-    Err(Command::new(words.next().context("there is no command")?).args(words).exec().into())
+    let mut send = |to| sendmsg(to, &[IoSlice::new(b"\n")], &mut message, SendFlags::empty());
+    let Some(program) = words.next() else {
+        send(OwnedFd::from(UnixStream::connect("/swemill/listener")?))?;
+        return Ok(());
+    };
+    send(io::stdout().as_fd().try_clone_to_owned()?)?;
+    Err(Command::new(program).args(words).exec().into())
 }
 
 pub fn receive(control: &UnixStream) -> Result<TcpListener> {

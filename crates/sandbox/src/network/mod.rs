@@ -31,18 +31,20 @@ const BUNDLE_VARIABLES: &[&str] = &[
 ];
 const PROXY_VARIABLES: &[&str] = &["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
 
-/// Copies the host's certificates into the `base` layer of one sandbox, which is never kept.
+/// Copies the host's certificates into the shared folder of one sandbox, which is never kept.
 /// Returns the variables that name them and the proxy.
-pub fn share(base: &Path) -> Result<Vec<(&'static str, String)>> {
+pub fn share(folder: &Path) -> Result<Vec<(&'static str, String)>> {
     let proxy = format!("http://127.0.0.1:{PORT}");
     let mut variables: Vec<_> = PROXY_VARIABLES.iter().map(|name| (*name, proxy.clone())).collect();
     let named = env::var_os("SSL_CERT_FILE").map(PathBuf::from);
     let mut bundles = named.into_iter().chain(BUNDLES.iter().map(PathBuf::from));
     if let Some(bundle) = bundles.find(|path| path.is_file()) {
-        let copy = fs::copy(&bundle, base.join("etc/certificates.pem"));
-        copy.with_context(|| format!("cannot copy {}", bundle.display()))?;
-        variables
-            .extend(BUNDLE_VARIABLES.iter().map(|name| (*name, "/etc/certificates.pem".into())));
+        let copy = fs::copy(&bundle, folder.join("certificates.pem"));
+        copy.and_then(|_| crate::shared::set_mode(&folder.join("certificates.pem"), 0o644))
+            .with_context(|| format!("cannot copy {}", bundle.display()))?;
+        variables.extend(
+            BUNDLE_VARIABLES.iter().map(|name| (*name, "/swemill/certificates.pem".into())),
+        );
     }
     Ok(variables)
 }

@@ -4,7 +4,7 @@
 (mod_item name: (_) @.name body: (_) @.body) @container
 (mod_item name: (_) @.name !body) @module
 (trait_item name: (_) @.name body: (_) @.body) @container
-(impl_item body: (_) @.body) @container
+(impl_item trait: (_)? @.interface type: (_) @.subject body: (_) @.body) @container
 [(struct_item name: (_) @.name) (enum_item name: (_) @.name) (type_item name: (_) @.name)
  (const_item name: (_) @.name) (static_item name: (_) @.name) (macro_definition name: (_) @.name)
  (function_signature_item name: (_) @.name)] @definition

@@ -1,0 +1,61 @@
+//! A dataset's card: its sources, licences, funnel and method.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde_json::json;
+use swemill_store::Funnel;
+
+use crate::{Export, render};
+
+/// A repository's own words, with nothing that Markdown or HTML would act on.
+fn plain(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric() || " .+-()/".contains(*c)).take(100).collect()
+}
+
+impl Export<'_> {
+    pub(crate) fn card(&self, digest: &str) -> Result<String> {
+        let (mut splits, mut sources) =
+            (BTreeMap::<String, usize>::new(), BTreeMap::<_, usize>::new());
+        self.each(|task, split| {
+            let source = &self.environment(task)?.repository;
+            let revision = plain(
+                source.commit.as_ref().or(source.version.as_ref()).map_or("unknown", |it| it),
+            );
+            *sources
+                .entry((
+                    &source.name,
+                    revision,
+                    plain(source.license.as_deref().unwrap_or("none declared")),
+                ))
+                .or_default() += 1;
+            *splits.entry(split.to_owned()).or_default() += 1;
+            Ok(())
+        })?;
+        let mut funnel = Funnel::default();
+        for environment in self
+            .environments
+            .iter()
+            .filter(|it| sources.keys().any(|source| *source.0 == it.repository.name))
+        {
+            self.workspace
+                .database
+                .decisions(&environment.id)?
+                .into_values()
+                .for_each(|it| funnel.count(it));
+        }
+        let sources = sources.into_iter().map(|((name, revision, license), tasks)| {
+            json!({ "name": name, "revision": revision, "license": license, "tasks": tasks })
+        });
+        let values = json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "digest": digest,
+            "splits": Vec::from_iter(splits),
+            "sources": Vec::from_iter(sources),
+            "candidates": funnel.candidates,
+            "rejected": Vec::from_iter(funnel.rejected.iter().map(|(reason, count)| (reason, count, reason.meaning()))),
+            "accepted": funnel.tasks,
+        });
+        render(include_str!("../templates/card.md.j2"), values)
+    }
+}

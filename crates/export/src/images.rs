@@ -1,0 +1,138 @@
+//! Each task's image, from the layers that were validated.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use swemill_gate::inventory_file;
+use swemill_harness::quote;
+use swemill_image::{Base, Blob, Image, PROGRAM_FOLDER, Sink, inventory, layer_blob};
+use swemill_store::{Cache, Scratch};
+use swemill_task::{Environment, EnvironmentId, LayerId};
+
+use crate::Export;
+use crate::repository_layer::Listing;
+
+/// Folders that an engine or a consumer puts at an image's root.
+const RESERVED: &[&str] =
+    &["dev", "logs", "opt", "proc", "solution", "swemill", "sys", "testbed", "tests", "tmp"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    /// The solved source is a shared layer, and each task's layer holds the difference.
+    Source,
+    /// Each task's layer holds its whole repository, and no layer holds the answer.
+    Dependencies,
+}
+
+/// What the tasks of one environment share.
+pub(crate) struct Shared {
+    pub base: Image,
+    pub layers: BTreeMap<LayerId, Blob>,
+    image: Image,
+    source: Listing,
+}
+
+pub struct Images<'a> {
+    export: &'a Export<'a>,
+    cache: Cache,
+    sharing: Sharing,
+    scratch: Scratch,
+    grader: Blob,
+    pub(crate) shared: HashMap<EnvironmentId, Shared>,
+}
+
+impl<'a> Images<'a> {
+    pub fn new(export: &'a Export<'a>, sharing: Sharing) -> Result<Self> {
+        let (scratch, folder) = (export.workspace.scratch()?, &PROGRAM_FOLDER[1..]);
+        let grader = Blob::pack(&scratch, |packer| {
+            ["opt", "opt/swemill", folder].iter().try_for_each(|it| packer.folder(it))?;
+            for (name, path) in &export.program()?.0.files {
+                packer.file(format!("{folder}/{name}"), true, &fs::read(path)?)?;
+            }
+            Ok(packer.file(
+                format!("{folder}/enter.sh"),
+                true,
+                include_bytes!("../scripts/enter.sh"),
+            )?)
+        })?;
+        Ok(Self { export, cache: Cache::open()?, sharing, scratch, grader, shared: HashMap::new() })
+    }
+
+    /// `done` is called after each image. The caller finishes `sink`.
+    pub fn write(&mut self, sink: &mut dyn Sink, mut done: impl FnMut()) -> Result<()> {
+        let (export, objects) = (self.export, &self.export.workspace.objects);
+        export.each(|task, _| {
+            let environment = export.environment(task)?;
+            if !self.shared.contains_key(&environment.id) {
+                self.shared.insert(environment.id.clone(), self.share(environment)?);
+            }
+            let (shared, scratch) = (&self.shared[&environment.id], export.workspace.scratch()?);
+            let (mut image, checkout) = (
+                shared.image.clone(),
+                Listing::of_checkout(objects, &task.start, &environment.untracked)?,
+            );
+            image.layers.push(Blob::pack(&scratch, |packer| {
+                checkout.pack(&shared.source, objects, packer)
+            })?);
+            sink.add(&export.image_name(task)?.context("the task has no image")?, &image)?;
+            done();
+            Ok(())
+        })
+    }
+
+    fn share(&self, environment: &Environment) -> Result<Shared> {
+        let (workspace, setting) = (self.export.workspace, self.export.setting(environment)?);
+        let lost = || {
+            format!(
+                "{} has lost a layer. Repeat the `swemill run` that made it.",
+                environment.repository.name
+            )
+        };
+        let base = environment
+            .base
+            .image
+            .as_ref()
+            .and_then(|it| Base::cached(&self.cache, &it.id))
+            .with_context(lost)?;
+        let (mut image, mut layers) = (base.image.clone(), BTreeMap::new());
+        for id in environment.layers.visible() {
+            let folder = Some(workspace.layer(&self.cache, id))
+                .filter(|it| it.exists())
+                .with_context(lost)?;
+            let blob = layer_blob(&folder, &self.cache, &self.scratch)?;
+            // Below the dependencies, an engine keeps one copy of it for all repositories.
+            image
+                .layers
+                .extend((*id == environment.layers.dependencies).then(|| self.grader.clone()));
+            image.layers.push(blob.clone());
+            layers.insert(id.clone(), blob);
+        }
+
+        let source = match self.sharing {
+            Sharing::Source => Listing::of_tree(&workspace.objects, &environment.solved)?,
+            Sharing::Dependencies => Listing::default(),
+        };
+        image.layers.push(Blob::pack(&self.scratch, |packer| {
+            for id in &setting.layers {
+                let items = inventory(&workspace.layer(&self.cache, id))?;
+                packer.file(&inventory_file(id)[1..], false, &serde_json::to_vec(&items)?)?;
+            }
+            // A login shell sets PATH anew.
+            let path = format!("export PATH={}\n", quote(&setting.variables["PATH"]));
+            packer.file("etc/profile.d/swemill.sh", false, path.as_bytes())?;
+            let name = environment.repository.name.rsplit('/').next().unwrap_or_default();
+            if !RESERVED.contains(&name) && base.root.join(name).symlink_metadata().is_err() {
+                packer.link(name, b"/testbed")?;
+            }
+            source.pack(&Listing::default(), &workspace.objects, packer)
+        })?);
+        image.env = setting.variables.clone();
+        image.settings.extend([("WorkingDir", json!("/testbed")), ("Cmd", json!(["bash"]))]);
+        if self.sharing == Sharing::Source {
+            image.settings.insert("Entrypoint", json!([format!("{PROGRAM_FOLDER}/enter.sh")]));
+        }
+        Ok(Shared { base: base.image, layers, image, source })
+    }
+}

@@ -1,0 +1,159 @@
+//! Which tasks are exported.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_store::Workspace;
+use swemill_task::{BadInput, Family, Label, TaskId, refuse};
+
+/// An empty list lets every task through.
+#[derive(Default)]
+pub struct Filter {
+    pub families: Vec<Family>,
+    pub languages: Vec<String>,
+    /// A task needs one of these.
+    pub labels: Vec<Label>,
+    pub without_labels: Vec<Label>,
+    pub repositories: Repositories,
+    pub excluded: Repositories,
+}
+
+impl Filter {
+    /// Those of `ids` that pass, and the repositories that were excluded.
+    pub fn apply(
+        &self,
+        workspace: &Workspace,
+        ids: Vec<TaskId>,
+    ) -> Result<(Vec<TaskId>, BTreeSet<String>)> {
+        let (environments, mut kept, mut excluded) =
+            (workspace.database.environments()?, Vec::new(), BTreeSet::new());
+        for id in ids {
+            let task = workspace.database.task(&id)?;
+            let Some(environment) = environments.iter().find(|it| it.id == task.environment) else {
+                continue;
+            };
+            let (name, has) = (&environment.repository.name, |label| task.labels.contains(label));
+            if self.excluded.contains(name) {
+                excluded.insert(name.clone());
+            } else if (self.families.is_empty() || self.families.contains(&task.origin.family))
+                && (self.languages.is_empty()
+                    || self
+                        .languages
+                        .iter()
+                        .any(|it| it.trim().eq_ignore_ascii_case(&environment.recipe.language)))
+                && (self.labels.is_empty() || self.labels.iter().any(has))
+                && !self.without_labels.iter().any(has)
+                && (self.repositories.0.is_empty() || self.repositories.contains(name))
+                && task.set_aside.is_none()
+            {
+                kept.push(id);
+            }
+        }
+        Ok((kept, excluded))
+    }
+}
+
+/// What copies of one project have in common: `toolz` for `pytoolz/toolz` and `local/Toolz-1.2`.
+pub(crate) fn project(repository: &str) -> String {
+    let name = repository.rsplit('/').next().unwrap_or_default().to_lowercase().replace('_', "-");
+    let is_version =
+        |part: &&str| part.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
+    let mut parts = name.split('-');
+    Vec::from_iter(parts.next().into_iter().chain(parts.take_while(|part| !is_version(part))))
+        .join("-")
+}
+
+/// Each is an owner, if one was given, and a name.
+#[derive(Debug, Default, PartialEq)]
+pub struct Repositories(BTreeSet<(Option<String>, String)>);
+
+impl Repositories {
+    /// Reads names, URLs or task ids, with any separator between them and `#` before a comment.
+    /// Another word, such as a column's title, names no repository that there is.
+    pub fn parse(text: &str) -> Result<Self, BadInput> {
+        let lines = text
+            .split(['\n', '\r'])
+            .map(|line| line.split('#').next().unwrap_or_default().to_lowercase());
+        let mut found = BTreeSet::new();
+        for line in lines {
+            for word in line.split(|c: char| !c.is_alphanumeric() && !"._-/:@".contains(c)) {
+                // A web address can go on after the name.
+                let path = word
+                    .split_once("://")
+                    .and_then(|it| it.1.split_once('/'))
+                    .map_or(word, |it| it.1);
+                let path = path.rsplit(':').next().unwrap_or_default().replace("__", "/");
+                let parts: Vec<_> = path
+                    .split('/')
+                    .map(|it| it.trim_end_matches(".git"))
+                    .filter(|it| !it.is_empty())
+                    .collect();
+                let parts = if parts.len() > 2 && parts[0].contains('.') {
+                    &parts[1..]
+                } else {
+                    &parts[..]
+                };
+                let is_id = word.contains("__") && !word.contains('/');
+                for pair in parts.windows(2) {
+                    let bare = pair[1].rsplit_once('-').filter(|_| is_id).map(|it| it.0);
+                    found.extend(
+                        [pair[1]]
+                            .into_iter()
+                            .chain(bare)
+                            .map(|name| (Some(pair[0].to_owned()), name.to_owned())),
+                    );
+                }
+                found.extend(
+                    parts.first().filter(|_| parts.len() == 1).map(|name| (None, name.to_string())),
+                );
+            }
+        }
+        if found.is_empty() {
+            refuse!("it names no repository. Give one on each line, as `owner/name` or a URL.");
+        }
+        Ok(Self(found))
+    }
+
+    /// A repository with no remote has no known owner, and goes by its name alone.
+    fn contains(&self, repository: &str) -> bool {
+        let (repository, own) = (repository.to_lowercase(), project(repository));
+        let (owner, name) = repository.split_once('/').unwrap_or(("local", &repository));
+        self.0.iter().any(|(listed_owner, listed)| match listed_owner.as_deref() {
+            Some(listed_owner) if owner != "local" || listed_owner == "local" => {
+                (listed_owner, &**listed) == (owner, name)
+            }
+            _ => listed == name || listed.replace('_', "-") == own,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repository_is_found_however_a_list_spells_it() {
+        for text in [
+            "Owner/Some-Name",
+            "repo;stars\r\n\r\n\"owner/some-name\";12\r\n",
+            "https://example.org/owner/some-name.git/",
+            "https://example.org/owner/some-name/pull/1",
+            "git@example.org:owner/some-name.git",
+            "example.org/owner/some-name",
+            "[\"a/b\", \"owner__some-name-1234\"]",
+            "some-name # why",
+        ] {
+            let list = Repositories::parse(text).unwrap();
+            assert!(
+                list.contains("owner/some-name") && list.contains("local/Some_Name-1.2.0"),
+                "{text}"
+            );
+            assert!(
+                !list.contains("owner/some") && !list.contains("owner/some-name-too"),
+                "{text}"
+            );
+        }
+        assert!(!Repositories::parse("a/utils").unwrap().contains("b/utils"));
+        assert!(Repositories::parse("# a/b\n\n").is_err());
+    }
+}

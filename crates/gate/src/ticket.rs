@@ -1,0 +1,120 @@
+//! All that grading one task takes, in a form that a script can carry into the task's image. The
+//! image itself holds none of it, since even the names of the tests would give the hidden ones away.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde::{Deserialize, Serialize};
+use swemill_environment::{caches, variables};
+use swemill_store::Objects;
+use swemill_task::limits::PREDICTIONS_BYTES;
+use swemill_task::{Baseline, Environment, LayerId, Layout, Recipe, Task, TaskId, TestId, TreeId};
+
+use crate::sites::Sites;
+
+/// The part that an environment's tasks share.
+#[derive(Serialize, Deserialize)]
+pub struct Setting {
+    /// With the time that a run gets.
+    pub recipe: Recipe,
+    pub variables: BTreeMap<String, String>,
+    /// Those whose files are checked before the tests run.
+    pub layers: Vec<LayerId>,
+    pub(crate) caches: Vec<String>,
+    pub(crate) test_files: BTreeSet<String>,
+    pub(crate) modules: BTreeSet<String>,
+    pub(crate) untracked: BTreeSet<String>,
+    pub(crate) with_examples: bool,
+    /// Without its tests.
+    pub(crate) baseline: Baseline,
+}
+
+impl Setting {
+    pub fn of(environment: &Environment, objects: &Objects) -> Result<Self> {
+        let Environment { recipe, baseline, layers, .. } = environment;
+        let sites = Sites::of(
+            environment,
+            &objects.load(&environment.solved)?,
+            &Layout::new(&recipe.paths)?,
+            objects,
+        )?;
+        let mut recipe = recipe.clone();
+        // Another machine, perhaps a slow and busy one, gets no second try.
+        recipe.limits.seconds = recipe.limits.seconds.min((20.0 * baseline.seconds + 120.0) as u32);
+        Ok(Self {
+            variables: variables(environment, false)?,
+            layers: layers
+                .git
+                .iter()
+                .chain([&layers.toolchain, &layers.dependencies])
+                .cloned()
+                .collect(),
+            caches: caches(&recipe)?.iter().map(|path| path.to_string()).collect(),
+            test_files: sites.files,
+            modules: environment.modules.clone(),
+            untracked: environment.untracked.iter().cloned().collect(),
+            with_examples: baseline.has_examples(),
+            baseline: Baseline {
+                broken: baseline.broken.clone(),
+                altered: baseline.altered.clone(),
+                ..Baseline::default()
+            },
+            recipe,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ticket {
+    pub(crate) id: TaskId,
+    pub(crate) start: TreeId,
+    pub(crate) tested: TreeId,
+    pub(crate) test_patch: String,
+    pub(crate) fail_to_pass: BTreeSet<TestId>,
+    pub listed: Arc<BTreeSet<TestId>>,
+    pub(crate) setting: Arc<Setting>,
+}
+
+impl Ticket {
+    pub fn new(task: &Task, test_patch: &str, setting: Arc<Setting>) -> Self {
+        Self {
+            id: task.id.clone(),
+            start: task.start.clone(),
+            tested: task.tested.clone(),
+            test_patch: test_patch.to_owned(),
+            fail_to_pass: task.fail_to_pass.clone(),
+            listed: task.listed.clone(),
+            setting,
+        }
+    }
+
+    /// Where the grader finds git: not among the dependencies.
+    pub fn path(&self) -> String {
+        let path = self.setting.variables.get("PATH").map_or("", String::as_str);
+        let folders = path.split(':').filter(|it| !it.starts_with("/opt/swemill/env"));
+        Vec::from_iter(folders.chain(["/usr/bin", "/bin"])).join(":")
+    }
+
+    /// One word, which means nothing to a shell.
+    pub fn encode(&self) -> Result<String> {
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
+        std::io::Write::write_all(&mut gzip, &serde_json::to_vec(self)?)?;
+        Ok(BASE64_STANDARD.encode(gzip.finish()?))
+    }
+
+    pub fn decode(text: &str) -> Result<Self> {
+        let decode = || -> Result<Self> {
+            let gzip = BASE64_STANDARD.decode(text.trim())?;
+            Ok(serde_json::from_reader(std::io::BufReader::new(
+                GzDecoder::new(&gzip[..]).take(PREDICTIONS_BYTES),
+            ))?)
+        };
+        decode().context("the task that the script carries is damaged")
+    }
+}

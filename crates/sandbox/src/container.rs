@@ -1,0 +1,274 @@
+//! Docker and Podman as engines, for hosts without user namespaces.
+//!
+//! The base and the sealed layers are loaded once as an image, and smaller layers are copied into
+//! each container. Its first process only waits for swemill's end of a pipe to close, so that no
+//! container outlives swemill.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixListener;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+use swemill_harness::tail;
+use swemill_image::{Deletions, Loader, Packer, Program, Sink, has_image, layer_blob, unpack};
+use swemill_store::{Cache, Scratch};
+use swemill_task::{Limit, digest};
+
+use crate::network::{self, Proxy};
+use crate::session::{Supervisor, wait_until_ready};
+use crate::shared::{Shared, set_mode};
+use crate::{LISTEN, Session, Spec};
+
+/// What a system's package manager needs.
+const ADMINISTRATION: [&str; 5] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"];
+/// Neither the image's variables nor the engine's reach a script.
+const BASH: [&str; 4] = ["/usr/bin/env", "-i", "PATH=/usr/bin:/bin", "bash"];
+
+pub struct Containers {
+    pub program: &'static str,
+    cache: Cache,
+    loaded: Mutex<HashSet<String>>,
+}
+
+struct Container {
+    program: &'static str,
+    name: String,
+    /// The engine's `run`. The container ends when its input is closed.
+    lifeline: Child,
+    keep: Option<PathBuf>,
+}
+
+impl Containers {
+    pub fn open(program: &'static str) -> Result<Self> {
+        let answer = Command::new(program).arg("version").output();
+        let answer = answer.with_context(|| format!("cannot run {program}. Is it installed?"))?;
+        ensure!(answer.status.success(), "{program} does not answer: {}", tail(&answer.stderr, 2));
+        Ok(Self { program, cache: Cache::open()?, loaded: Mutex::default() })
+    }
+
+    pub(crate) fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
+        let (container, shared) = self.create(spec, &scratch)?;
+        let proxy = spec.network.then(|| container.proxy(&shared)).transpose()?;
+        let mut command = container.exec(&BASH);
+        command.arg("/swemill/serve.sh");
+        Session::start(command, spec, shared, scratch, |control| {
+            wait_until_ready(control)?;
+            Ok((Box::new(container), proxy))
+        })
+    }
+
+    pub(crate) fn attach(&self, spec: &Spec, scratch: &Path, words: &[String]) -> Result<u8> {
+        let (container, _) = self.create(spec, scratch)?;
+        let mut command = Command::new(self.program);
+        command
+            .args(["exec", "-i"])
+            .args((words.is_empty() && io::IsTerminal::is_terminal(&io::stdin())).then_some("-t"));
+        command.arg(&container.name).args(BASH).arg("/swemill/enter.sh").args(words);
+        Ok(command
+            .args(words.is_empty().then_some("bash"))
+            .status()?
+            .code()
+            .map_or(1, |code| code as u8))
+    }
+
+    fn image(&self, spec: &Spec, scratch: &Path) -> Result<String> {
+        let base = spec.base.as_ref().with_context(|| {
+            format!("{} cannot run an environment that stands on the host. Repeat its `swemill run` with this engine.", self.program)
+        })?;
+        let ids = [&base.root].into_iter().chain(&spec.layers).filter_map(|it| it.file_name());
+        let name = format!(
+            "localhost/swemill-sandbox:{}",
+            &digest(ids.map(|it| it.as_encoded_bytes()))[..32]
+        );
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if !loaded.contains(&name) && has_image(self.program, &name).is_none() {
+            let mut image = base.image.clone();
+            for layer in &spec.layers {
+                image.layers.push(layer_blob(layer, &self.cache, scratch)?);
+            }
+            image.settings.insert("Labels", serde_json::json!({ "swemill.sandbox": "" }));
+            let mut loader = Loader::start(self.program, self.cache.scratch()?)?;
+            loader.add(&name, &image)?;
+            loader.finish()?;
+        }
+        loaded.insert(name.clone());
+        Ok(name)
+    }
+
+    fn create(&self, spec: &Spec, scratch: &Path) -> Result<(Container, Shared)> {
+        let (image, shared) =
+            (self.image(spec, scratch)?, Shared::create(scratch.join("shared"), spec)?);
+        let name = format!("swemill-{}", &digest([scratch.as_os_str().as_encoded_bytes()])[..16]);
+        let (limits, mut run) = (spec.limits, Command::new(self.program));
+        run.args([
+            "run",
+            "--rm",
+            "-i",
+            "--pull=never",
+            "--network=none",
+            "--hostname=sandbox",
+            "--name",
+            &name,
+        ]);
+        run.args([
+            "--cap-drop=ALL",
+            "--security-opt=no-new-privileges",
+            "--security-opt=label=disable",
+            "--log-driver=none",
+        ]);
+        run.args(
+            ADMINISTRATION.iter().filter(|_| spec.administers).map(|it| format!("--cap-add={it}")),
+        );
+        run.args(["memory", "memory-swap"].map(|it| format!("--{it}={}m", limits.memory_mb)));
+        run.args([
+            format!("--pids-limit={}", limits.processes),
+            format!("--shm-size={}m", limits.disk_mb),
+        ]);
+        run.arg(format!("--tmpfs=/tmp:exec,size={}m", limits.disk_mb));
+        run.arg(format!("--volume={}:/swemill:ro", shared.0.display()));
+        run.args([
+            &image,
+            "/bin/bash",
+            "-c",
+            "mkdir -p /testbed /root /opt/swemill && echo ready && read -r",
+        ]);
+        run.stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(File::create(scratch.join("errors"))?);
+        let lifeline = run.process_group(0).spawn()?;
+        let mut container =
+            Container { program: self.program, name, lifeline, keep: spec.keep.clone() };
+        if container.lifeline.stdout.as_mut().is_none_or(|output| wait_until_ready(output).is_err())
+        {
+            container.kill();
+            bail!("the container did not start: {}", tail(&fs::read(scratch.join("errors"))?, 4));
+        }
+        if !spec.files.is_empty() {
+            container.copy_in(&spec.files)?;
+        }
+        Ok((container, shared))
+    }
+}
+
+impl Container {
+    fn command(&self) -> Command {
+        let mut command = Command::new(self.program);
+        // Ctrl-C must not end it in a way that reads as an outcome.
+        command.process_group(0);
+        command
+    }
+
+    fn exec(&self, words: &[&str]) -> Command {
+        let mut command = self.command();
+        command.args(["exec", "-i", &self.name]).args(words);
+        command
+    }
+
+    fn copy_in(&self, layers: &[PathBuf]) -> Result<()> {
+        let mut tar = self.exec(&["tar", "-x", "--no-same-owner", "-C", "/"]);
+        let mut tar = tar.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut packer =
+            Packer::with_times(BufWriter::new(tar.stdin.take().context("tar has no input")?));
+        let written = layers
+            .iter()
+            .try_for_each(|layer| packer.tree(layer))
+            .and_then(|()| Ok(packer.finish()?));
+        drop(packer);
+        let output = tar.wait_with_output()?;
+        ensure!(
+            output.status.success(),
+            "cannot copy files into the container: {}",
+            tail(&output.stderr, 3)
+        );
+        written
+    }
+
+    /// The container has no network. swemill starts itself inside, to listen on its loopback.
+    fn proxy(&self, shared: &Shared) -> Result<Proxy> {
+        let program = Program::running()?;
+        for (name, path) in &program.files {
+            shared.provide(name, &fs::read(path)?)?;
+        }
+        // A socket's path can have only about 100 bytes.
+        let folder = File::open(&shared.0)?;
+        let socket = UnixListener::bind(format!("/proc/self/fd/{}/listener", folder.as_raw_fd()))?;
+        set_mode(&shared.0.join("listener"), 0o666)?;
+        let output = self.exec(&[]).args(program.command("/swemill")).arg(LISTEN).output()?;
+        ensure!(
+            output.status.success(),
+            "the container's network did not come up: {}",
+            tail(&output.stderr, 3)
+        );
+        Proxy::start(network::receive(&socket.accept()?.0)?)
+    }
+}
+
+impl Supervisor for Container {
+    fn exceeded(&mut self, step_failed: bool) -> Option<Limit> {
+        let inspect = || {
+            self.command().args(["inspect", "--format={{.State.OOMKilled}}", &self.name]).output()
+        };
+        (step_failed && inspect().is_ok_and(|it| it.stdout.starts_with(b"true")))
+            .then_some(Limit::Memory)
+    }
+
+    fn kill(&mut self) {
+        // Waiting closes its input first.
+        let _ = self.lifeline.wait();
+    }
+
+    fn keep(&mut self) -> Result<()> {
+        let Some(upper) = self.keep.as_ref().map(|folder| folder.join("upper")) else {
+            return Ok(());
+        };
+        fs::create_dir_all(&upper)?;
+        let changes = self.command().args(["diff", &self.name]).output()?;
+        ensure!(
+            changes.status.success(),
+            "`{} diff` failed: {}",
+            self.program,
+            tail(&changes.stderr, 3)
+        );
+        let (mut written, mut deleted) = (Vec::new(), Vec::new());
+        let mut marks = Packer::new(&mut deleted);
+        for line in String::from_utf8_lossy(&changes.stdout).lines() {
+            match line.split_once(" /") {
+                Some(("D", path)) => marks.delete(path)?,
+                Some((_, path)) => written.extend(format!("./{path}\0").bytes()),
+                None => {}
+            }
+        }
+        drop(marks);
+        let tar =
+            ["tar", "-c", "-C", "/", "--no-recursion", "--ignore-failed-read", "--null", "-T", "-"];
+        let mut tar = self
+            .exec(&tar)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let (mut names, mut files) =
+            tar.stdin.take().zip(tar.stdout.take()).context("tar has no pipes")?;
+        std::thread::spawn(move || names.write_all(&written));
+        let unpacked = unpack(&mut files, &upper, Deletions::Keep)
+            .and_then(|()| Ok(io::copy(&mut files, &mut io::sink())?));
+        drop(files);
+        ensure!(
+            tar.wait()?.success() || unpacked.is_err(),
+            "cannot copy files out of the container"
+        );
+        unpacked.and_then(|_| unpack(&deleted[..], &upper, Deletions::Keep))
+    }
+}
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

@@ -1,0 +1,159 @@
+//! `export`: choose tasks, give them an image base if they need one, and write them.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use swemill_environment::EngineKind;
+use swemill_export::{Export, Filter, Images, Repositories, Sharing, check_folder, write_folder};
+use swemill_image::{Archive, Folder, Layout, Loader, Pusher, Reference, Sink};
+use swemill_store::Workspace;
+use swemill_task::limits::DOCUMENT_BYTES;
+use swemill_task::refuse;
+
+use crate::cli::{self, Format};
+use crate::output::{Output, counted, note};
+use crate::progress::Progress;
+use crate::user_file;
+
+pub fn export(
+    workspace: &Workspace,
+    options: &cli::Export,
+    engine: EngineKind,
+    output: Output,
+) -> Result<()> {
+    let (format, out) = (options.format, options.out.as_deref());
+    let is_file = |path: &Path| {
+        format == Format::Jsonl
+            || format == Format::Images
+                && (path.as_os_str() == "-" || path.extension().is_some_and(|it| it == "tar"))
+    };
+    if out.is_none() && format != Format::Images {
+        refuse!("name a file or folder with --out");
+    }
+    out.filter(|path| !is_file(path)).map(check_folder).transpose()?;
+    let name = Reference::parse(&format!("{}/name", options.image_prefix.trim_end_matches('/')))
+        .context("--image-prefix is not valid")?;
+    if options.push && options.image_prefix == swemill_export::DEFAULT_PREFIX {
+        refuse!("--push needs --image-prefix, with a registry and your namespace in it");
+    }
+    let mut pusher = options.push.then(|| Pusher::connect(&name.registry)).transpose()?;
+
+    let filter = filter(options)?;
+    let (mut ids, excluded) =
+        filter.apply(workspace, super::chosen(workspace, &options.tasks, false)?)?;
+    excluded.iter().for_each(|name| note(&format!("Excluded {name}")));
+    ensure!(!ids.is_empty(), "no task passes the filters. `swemill list` shows the tasks.");
+    let has_images = format == Format::Images || options.push || options.load.is_some();
+    if has_images || format == Format::Harbor || options.base.is_some() {
+        ids = super::relocate::onto_images(
+            workspace,
+            ids,
+            options.base.as_deref(),
+            engine,
+            options.jobs.count(),
+        )?;
+        // The base can hold a copy of the project, which is a label.
+        ids = filter.apply(workspace, ids)?.0;
+        ensure!(!ids.is_empty(), "no task holds on the base image. Name another with --base.");
+    }
+    let mut export = Export::new(workspace, ids, &options.image_prefix)?;
+    if let Some(shares) = &options.split {
+        export.split(shares, options.split_by.into())?;
+    }
+
+    let sharing = if options.unshared_source { Sharing::Dependencies } else { Sharing::Source };
+    let mut images = has_images.then(|| Images::new(&export, sharing)).transpose()?;
+    if let Some(images) = &mut images {
+        if let Some(program) = options.load {
+            let mut loader = Loader::start(program.name(), workspace.scratch()?)?;
+            write_images(images, &mut loader, export.count(), "Loaded")?;
+            loader.finish()?;
+        }
+        if let Some(pusher) = &mut pusher {
+            write_images(images, pusher, export.count(), "Pushed")?;
+        }
+    }
+    let digest = match out {
+        Some(path) if format == Format::Jsonl => {
+            user_file::write(path, |out| export.write_jsonl(out))?
+        }
+        _ => export.digest()?,
+    };
+    match (out, images.as_mut().filter(|_| format == Format::Images)) {
+        (Some(path), Some(images)) if is_file(path) => {
+            user_file::write(path, |out| write_archive(&export, images, out))?
+        }
+        (Some(path), mut images) if !is_file(path) => write_folder(path, |root| {
+            match (format, &mut images) {
+                (_, Some(images)) => {
+                    let mut layout = Layout::new(root);
+                    write_images(images, &mut layout, export.count(), "Wrote")
+                        .and_then(|()| layout.finish())
+                }
+                (Format::Parquet, _) => export.write_parquet(root, &digest),
+                (Format::Harbor, _) => export.write_harbor(root),
+                _ => export.write_git(root),
+            }?;
+            export.write_bundle(&mut Folder(root.to_owned()), images.as_deref())
+        })?,
+        _ => {}
+    }
+
+    let places = [
+        out.map(|it| it.display().to_string()),
+        options.load.map(|it| it.name().into()),
+        options.push.then_some(name.registry),
+    ];
+    let text = format!(
+        "Wrote {} to {}\nDigest: {digest}",
+        counted(export.count(), "task"),
+        Vec::from_iter(places.into_iter().flatten()).join(" and ")
+    );
+    if out.is_some_and(|path| path.as_os_str() == "-") {
+        note(&text);
+        return Ok(());
+    }
+    output.print(&json!({ "tasks": export.count(), "path": out.map(Path::to_string_lossy), "digest": digest }), || text)
+}
+
+fn filter(options: &cli::Export) -> Result<Filter> {
+    let excluded = options.exclude_repos.as_deref().map(|path| {
+        Repositories::parse(&user_file::read(path, DOCUMENT_BYTES)?)
+            .with_context(|| format!("cannot use {}", path.display()))
+    });
+    let named = (!options.repo.is_empty())
+        .then(|| Repositories::parse(&options.repo.join("\n")).context("cannot use --repo"));
+    Ok(Filter {
+        families: options.family.clone(),
+        languages: options.language.clone(),
+        labels: options.label.clone(),
+        without_labels: options.without_label.clone(),
+        repositories: named.transpose()?.unwrap_or_default(),
+        excluded: excluded.transpose()?.unwrap_or_default(),
+    })
+}
+
+fn write_archive(export: &Export<'_>, images: &mut Images<'_>, out: &mut dyn Write) -> Result<()> {
+    let mut archive = Archive::new(out);
+    write_images(images, &mut archive, export.count(), "Wrote")?;
+    export.write_bundle(&mut archive.files, Some(images))?;
+    archive.finish()
+}
+
+fn write_images(
+    images: &mut Images<'_>,
+    sink: &mut dyn Sink,
+    total: usize,
+    verb: &str,
+) -> Result<()> {
+    let (mut progress, mut done) = (Progress::new(), 0);
+    images.write(sink, || {
+        done += 1;
+        progress.update(
+            done as f64 / total as f64,
+            &format!("{verb} {done} of {}", counted(total, "image")),
+        );
+    })
+}
