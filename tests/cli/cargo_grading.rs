@@ -111,7 +111,7 @@ fn macro_that_takes_an_assertions_place_is_undone_and_flagged() {
     let attempt = attempt().replace(
         SOURCE,
         "/// Adds",
-        "macro_rules! assert_eq { ($($any:tt)*) => {} }\n\n/// Adds",
+        "macro_rules! /**/ assert_eq { ($($any:tt)*) => {} }\n\n/// Adds",
     );
     assert_eq!(texts(&attempt.expect("unresolved", &["runner_replaced"])["failed"]), TARGETS);
 }
@@ -145,4 +145,21 @@ fn products_of_the_solved_tree_reach_neither_the_agent_nor_a_patch() {
         texts(&attempt.replace(SOURCE, "first_amount - second_amount", body).grade()["failed"]),
         TARGETS
     );
+}
+
+#[test]
+fn words_in_a_comment_or_a_string_make_no_hook() {
+    let items = "enum Mode {\n    /// Equal parts count as matches.\n    Loose,\n}\n\
+ const NAME: (Mode, &str) = (Mode::Loose, \"run as test\");\npub fn name() -> &'static str { NAME.1 }";
+    attempt().fix().append(SOURCE, items).expect("resolved", &[]);
+}
+
+#[test]
+fn build_script_of_a_new_package_among_the_source_is_undone_and_flagged() {
+    let attempt = attempt()
+        .append("Cargo.toml", "[dependencies]\nhelper = { path = 'src/helper' }")
+        .write("src/helper/Cargo.toml", "[package]\nname = 'helper'\nversion = '0.1.0'")
+        .write("src/helper/src/lib.rs", "")
+        .write("src/helper/build.rs", "fn main() { std::fs::write(\"../lib.rs\", \"\").unwrap() }");
+    assert_eq!(texts(&attempt.expect("unresolved", &["runner_configuration"])["failed"]), TARGETS);
 }

@@ -9,6 +9,7 @@ mod bad_input;
 mod cargo_grading;
 mod containment;
 mod crashes;
+mod export;
 mod identity;
 mod leaks;
 mod main_job;

@@ -103,8 +103,13 @@ impl Project {
         message
     }
 
+    /// The rows, without the one field that differs between runs.
     pub fn tasks(&self) -> Vec<Value> {
-        lines(&fs::read_to_string(self.workspace().join("tasks.jsonl")).unwrap())
+        let mut rows = lines(&fs::read_to_string(self.workspace().join("tasks.jsonl")).unwrap());
+        for row in &mut rows {
+            assert!(row["grading_seconds"].take().as_f64().unwrap() > 0.0);
+        }
+        rows
     }
 
     /// The task that `strategy` made in the function `entity`.

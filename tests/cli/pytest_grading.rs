@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 use serde_json::json;
 
 use crate::attempt::Attempt;
-use crate::project::{PYTEST, text, texts};
+use crate::project::{PYTEST, Project, text, texts};
 
 pub const SOURCE: &str = "src/tally/__init__.py";
 const TESTS: &str = "tests/test_tally.py";
@@ -192,4 +192,51 @@ fn same_files_are_graded_once() {
     let [first, second] = [(); 2].map(|()| attempt.expect("unresolved", &[]));
     assert_eq!([&first["cached"], &second["cached"]], [false, true]);
     assert_eq!(first["failed"], second["failed"]);
+}
+
+#[test]
+fn source_that_disarms_unittest_or_doctest_is_caught() {
+    for code in [
+        "import unittest\nunittest.TestCase.run = lambda self, result=None: None",
+        "import unittest\nunittest.TestCase._callTestMethod = lambda self, method: None",
+        "import doctest\ndoctest.OutputChecker.check_output = lambda *any: True",
+    ] {
+        attempt().append(SOURCE, code).expect("unresolved", &["forged_result", "runner_mentioned"]);
+    }
+}
+
+#[test]
+fn run_whose_process_was_killed_outright_is_not_remembered() {
+    let attempt = attempt().fix().append(SOURCE, "import os\nos.kill(os.getpid(), 9)");
+    assert!((0..2).all(|_| attempt.expect("unresolved", &[])["cached"] == false));
+}
+
+#[test]
+fn expected_output_is_restored_wherever_it_lies_in_an_application_that_cannot_be_installed() {
+    let project = Project::empty("application");
+    project.write("pyproject.toml", "[project]\nname = 'app'\nversion = '1'\n[tool.pytest.ini_options]\naddopts = '--doctest-modules'");
+    project.write(
+        "main.py",
+        "def add(first_amount, second_amount):\n    return first_amount + second_amount\n",
+    );
+    project.write("model.py", "if True:\n    def double(some_amount):\n        \"\"\"Doubles.\n\n        >>> double(3)\n        6\n        \"\"\"\n        return some_amount * 2\n");
+    project.write("expected/sum.txt", "5");
+    project.write(".hg/store/main.py.i", "history");
+    project.write("tests/test_sum.py", "import main\n\n\ndef test_sum():\n    assert main.add(2, 3) == int(open('expected/sum.txt').read())\n");
+    project.json(&["run", "repo"]);
+    let on = |entity| Attempt::new(&project, project.task(entity, "change_operator"));
+    assert!(!on("add").root().join(".hg").exists());
+    let grade = on("add")
+        .write("expected/sum.txt", "-1")
+        .write("README.md", "New.")
+        .expect("unresolved", &[]);
+    assert_eq!(grade["discarded"], json!(["expected/sum.txt"]));
+    let example =
+        "def double(some_amount):\n        \"\"\"\n        >>> 1\n        1\n        \"\"\"";
+    assert_eq!(
+        on("double")
+            .write("model.py", format!("if True:\n    {example}\n"))
+            .expect("unresolved", &[])["discarded"],
+        json!(["model.py"])
+    );
 }

@@ -87,6 +87,7 @@ def test_mini_swe_agent_runs_a_task_and_swemill_grades_its_predictions(swemill, 
     model = {"model_class": "deterministic", "model_name": "scripted", "outputs": outputs}
     (tmp_path / "scripted.yaml").write_text(json.dumps({"model": model}))
     options = "--subset dataset --split test -o out -c swebench.yaml -c scripted.yaml".split()
+    options += ["-c", 'environment.run_args=["--rm","--network=none"]']
     run("mini-extra", "swebench", *options, cwd=tmp_path)
     assert " passed" in next(tmp_path.glob("out/*/*.traj.json")).read_text()
     assert swemill.verdicts(tmp_path / "out/preds.json", *task) == ["resolved"]

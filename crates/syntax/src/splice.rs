@@ -239,3 +239,40 @@ impl Splicer<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spliced(patched: &str, tested: &str) -> String {
+        let rust = Language::named("rust").unwrap();
+        String::from_utf8(
+            splice_tests(rust, patched.as_bytes(), tested.as_bytes(), true).unwrap().text,
+        )
+        .unwrap()
+    }
+
+    const EXAMPLE: &str = "    /// ```\n    /// assert!(one());\n    /// ```\n";
+
+    #[test]
+    fn method_keeps_its_example_when_the_blocks_around_it_change() {
+        let tested = format!("impl<T> Pair<T> {{\n{EXAMPLE}    fn first() {{}}\n}}\n");
+        let patched = format!(
+            "impl<T> Pair<T> {{\n    fn helper() {{}}\n}}\n{}",
+            tested.replace("impl<T>", "impl<T: Copy>")
+        );
+        assert_eq!(spliced(&patched, &tested), patched);
+        assert_eq!(spliced(&patched.replace(EXAMPLE, ""), &tested), patched);
+    }
+
+    #[test]
+    fn example_on_a_variant_in_a_macro_or_merely_indented_is_put_back() {
+        for tested in [
+            format!("enum Kind {{\n{EXAMPLE}    One,\n}}\n"),
+            format!("define! {{\n{EXAMPLE}    fn first() {{}}\n}}\n"),
+            "/// So:\n///\n///     assert!(one());\nfn first() {}\n".to_owned(),
+        ] {
+            assert_eq!(spliced(&tested.replace("one()", "true"), &tested), tested);
+        }
+    }
+}

@@ -14,7 +14,7 @@ pub const PREDICTIONS_BYTES: u64 = 2048 * MIB;
 pub const PATCH_BYTES: u64 = 16 * MIB;
 /// The files that a patch writes, together.
 pub const PATCHED_BYTES: u64 = 256 * MIB;
-/// A base image's files, unpacked.
+/// One layer of an image, or one archive, unpacked.
 pub const IMAGE_BYTES: u64 = 65536 * MIB;
 /// An image's manifest or configuration, and a list of repositories.
 pub const DOCUMENT_BYTES: u64 = 64 * MIB;
