@@ -46,11 +46,11 @@ def test_main_job_with_system_packages(base, tmp_path, engine):
     (tmp_path / "recipe.toml").write_text(RECIPE)
     swemill = Swemill(tmp_path / "workspace", "--engine", engine)
     source = [tmp_path / "repo", "--recipe", tmp_path / "recipe.toml"]
-    swemill("run", *source, "--base", base, "--tasks", 2)
+    swemill("run", *source, "--base", base, "--tasks", 1)
     row = swemill.rows()[0]
     assert sum("test_system" in it for it in row["PASS_TO_PASS"]) == 2
-    assert swemill.verdicts("--gold", "--no-cache") == ["resolved"] * 2
-    assert swemill.verdicts("--empty") == ["unresolved"] * 2
+    assert swemill.verdicts("--gold", "--no-cache") == ["resolved"]
+    assert swemill.verdicts("--empty") == ["unresolved"]
     run(*swemill.words, "shell", row["instance_id"], "--", "git", "diff", "--exit-code")
 
     def grade(code, name):
@@ -59,9 +59,8 @@ def test_main_job_with_system_packages(base, tmp_path, engine):
         (tmp_path / "patch.json").write_text(json.dumps({row["instance_id"]: {"model_patch": patch}}))
         return [tmp_path / "patch.json", "--task", row["instance_id"]]
 
-    if engine == "docker":
-        assert swemill.verdicts(*grade('hog = b"x" * 10**9', "hog")) == ["timeout"]
     if engine != "bubblewrap":
+        assert swemill.verdicts(*grade('hog = b"x" * 10**9', "hog")) == ["timeout"]
         loop = grade("while True: pass", "loop")
         grading = subprocess.Popen([str(it) for it in [*swemill.words, "grade", *loop]])
         wait_for("a container", lambda: run(engine, "ps", "--quiet").stdout)

@@ -211,11 +211,15 @@ impl Container {
 
 impl Supervisor for Container {
     fn exceeded(&mut self, step_failed: bool) -> Option<Limit> {
-        let inspect = || {
-            self.command().args(["inspect", "--format={{.State.OOMKilled}}", &self.name]).output()
-        };
-        (step_failed && inspect().is_ok_and(|it| it.stdout.starts_with(b"true")))
-            .then_some(Limit::Memory)
+        // An engine tells of these only once the container has ended, so its cgroup is asked.
+        let counters =
+            ["memory.events", "memory/memory.oom_control", "pids.events", "pids/pids.events"];
+        let mut grep = self.exec(&["grep", "-sE", "^(oom_kill|max) [1-9]"]);
+        let found = step_failed
+            .then(|| grep.args(counters.map(|it| format!("/sys/fs/cgroup/{it}"))).output())?;
+        let found = String::from_utf8_lossy(&found.ok()?.stdout).into_owned();
+        let signs = [(":oom_kill", Limit::Memory), ("pids.events:", Limit::Processes)];
+        signs.into_iter().find(|(sign, _)| found.contains(sign)).map(|(_, limit)| limit)
     }
 
     fn kill(&mut self) {
