@@ -26,8 +26,8 @@ provide() {
         echo "Installing $* from conda-forge" >&2
         [ -x "$tools/bin/micromamba" ] || fetch_micromamba
         rm -rf "$prefix"
-        HOME=$tools MAMBA_ROOT_PREFIX=$tools/cache "$tools/bin/micromamba" create --quiet --yes --no-rc \
-            --override-channels --channel conda-forge --prefix "$prefix" "$@"
+        HOME=$tools MAMBA_ROOT_PREFIX=$tools/cache "$tools/bin/micromamba" create --yes --no-rc \
+            --override-channels --channel conda-forge --prefix "$prefix" "$@" >"$prefix.log"
         echo "$*" >"$prefix/packages"
     fi
     PATH=$prefix/bin:$PATH

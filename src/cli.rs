@@ -88,7 +88,8 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Source {
-    /// A git URL, a local repository or a plain folder. It is never modified
+    /// A git URL, a local repository or a plain folder, which is never modified. `run` and `setup` also
+    /// take a file that lists several
     pub repo: String,
     /// The branch, tag or commit to use [default: HEAD]
     #[arg(long)]

@@ -7,6 +7,7 @@ mod output;
 mod pool;
 mod predictions;
 mod progress;
+mod repository_list;
 mod summary;
 mod user_file;
 

@@ -44,6 +44,9 @@ pub fn export(
     let (mut ids, excluded) =
         filter.apply(workspace, super::chosen(workspace, &options.tasks, false)?)?;
     excluded.iter().for_each(|name| note(&format!("Excluded {name}")));
+    if let Some(path) = options.exclude_repos.as_ref().filter(|_| excluded.is_empty()) {
+        note(&format!("{} names none of these tasks' repositories", path.display()));
+    }
     ensure!(!ids.is_empty(), "no task passes the filters. `swemill list` shows the tasks.");
     let has_images = format == Format::Images || options.push || options.load.is_some();
     if has_images || format == Format::Harbor || options.base.is_some() {

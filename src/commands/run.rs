@@ -5,10 +5,10 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use swemill_environment::{EngineKind, Host, set_up};
+use swemill_environment::EngineKind;
 use swemill_gate::Gate;
 use swemill_statement::Writer;
-use swemill_store::{Funnel, Workspace};
+use swemill_store::Funnel;
 use swemill_task::{Candidate, Environment};
 
 use super::inspect::{baseline_text, funnel_text};
@@ -29,13 +29,13 @@ struct Outcome<'a> {
 }
 
 pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Result<()> {
-    let (imported, recipe) = super::setup::read(&options.setup.source)?;
-    let workspace = Workspace::create(root)?;
-    let _claim = workspace.claim()?;
-    let host = Host::open(engine, &note)?;
-    let base = super::setup::base(&host, options.setup.base.as_deref())?;
-    let gate = Gate::new(set_up(&host, &workspace, &imported, recipe, base, &note)?)?;
-    drop(imported);
+    super::setup::each(root, &options.setup, engine, output, |testbed| {
+        make_tasks(&Gate::new(testbed)?, options, output)
+    })
+}
+
+fn make_tasks(gate: &Gate<'_>, options: &Run, output: Output) -> Result<()> {
+    let workspace = gate.testbed.workspace;
     let Environment { repository, recipe, baseline, .. } = &gate.testbed.environment;
     note(&format!("{}: {}", repository.name, baseline_text(baseline)));
 
@@ -47,9 +47,9 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
     )?;
     let default = if options.selection.candidates.is_some() { usize::MAX } else { DEFAULT_TASKS };
     let wanted = options.tasks.map_or(default, usize::from);
-    let funnel = validate(&gate, &candidates, wanted, options.jobs.count())?;
+    let funnel = validate(gate, &candidates, wanted, options.jobs.count())?;
 
-    let workspace_tasks = super::refresh_tasks_file(&workspace)?;
+    let workspace_tasks = super::refresh_tasks_file(workspace)?;
     let file = workspace.tasks_file().display().to_string();
     let outcome =
         Outcome { repo: &repository.name, funnel: &funnel, workspace_tasks, tasks_file: &file };

@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use swemill_environment::{EngineKind, Host, check_recipe, detect, set_up};
+use serde_json::json;
+use swemill_environment::{EngineKind, Host, Testbed, check_recipe, detect, set_up};
 use swemill_image::{Base, DEFAULT_BASE};
-use swemill_store::{Imported, Workspace, import};
+use swemill_sandbox::check_interrupt;
+use swemill_store::{Imported, Workspace, import, redacted};
 use swemill_task::limits::RECIPE_BYTES;
 use swemill_task::{BaseImage, Recipe};
 
 use super::inspect::Overview;
 use crate::cli::{Setup, Source};
 use crate::output::{Output, note};
-use crate::user_file;
+use crate::{repository_list, user_file};
 
 /// Everything that the user can have got wrong is found here, before a workspace is made.
 pub fn read(source: &Source) -> Result<(Imported, Option<Recipe>)> {
@@ -38,12 +40,55 @@ pub fn base(host: &Host, reference: Option<&str>) -> Result<Option<BaseImage>> {
 }
 
 pub fn setup(root: &Path, options: &Setup, engine: EngineKind, output: Output) -> Result<()> {
-    let (imported, recipe) = read(&options.source)?;
+    each(root, options, engine, output, |testbed| {
+        let overview = Overview::new(testbed.workspace, &testbed.environment)?;
+        output.print(&overview, || overview.text())
+    })
+}
+
+/// Sets up the repository, or each of a list, and hands it to `work`. In a list, one that fails is
+/// reported and the rest go on.
+pub fn each(
+    root: &Path,
+    options: &Setup,
+    engine: EngineKind,
+    output: Output,
+    work: impl Fn(Testbed<'_>) -> Result<()>,
+) -> Result<()> {
+    let path = Path::new(&options.source.repo);
+    let list = repository_list::is_list(path)
+        .then(|| repository_list::read(path, &options.source))
+        .transpose()?;
+    let single = list.is_none().then(|| read(&options.source)).transpose()?;
     let workspace = Workspace::create(root)?;
     let _claim = workspace.claim()?;
     let host = Host::open(engine, &note)?;
     let base = base(&host, options.base.as_deref())?;
-    let testbed = set_up(&host, &workspace, &imported, recipe, base, &note)?;
-    let overview = Overview::new(&workspace, &testbed.environment)?;
-    output.print(&overview, || overview.text())
+    let one = |(imported, recipe): (Imported, Option<Recipe>)| {
+        let testbed = set_up(&host, &workspace, &imported, recipe, base.clone(), &note)?;
+        drop(imported);
+        work(testbed)
+    };
+    let Some(list) = list else { return single.map_or(Ok(()), one) };
+
+    let mut failures = Vec::new();
+    for (number, source) in list.iter().enumerate() {
+        let name = redacted(&source.repo);
+        note(&format!("[{}/{}] {name}", number + 1, list.len()));
+        if let Err(error) = read(source).and_then(one) {
+            check_interrupt()?;
+            let error = format!("{error:#}");
+            output
+                .print(&json!({ "source": name, "error": error }), || format!("{name}: {error}"))?;
+            failures.push(format!("\n  {name}: {}", error.lines().next().unwrap_or_default()));
+        }
+    }
+    output.remark(&format!(
+        "\n{} of {} succeeded{}",
+        list.len() - failures.len(),
+        list.len(),
+        failures.concat()
+    ))?;
+    anyhow::ensure!(failures.len() < list.len(), "no repository of the list succeeded");
+    Ok(())
 }

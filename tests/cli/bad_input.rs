@@ -88,3 +88,14 @@ fn folder_with_other_files_is_never_written_to() {
     );
     assert!(PYTEST.refusal(&["--workspace", "repo", "run", "repo"], 2).contains("not a workspace"));
 }
+
+#[test]
+fn toolchain_that_does_not_exist_is_named_with_the_solvers_reason() {
+    let project = Project::fixture("pytest_project", "no_such_toolchain");
+    project.write("../recipe.toml", python_recipe("").replace("python=3.12", "python=0.1"));
+    assert!(
+        project
+            .refusal(&["setup", "repo", "--recipe", "recipe.toml"], 1)
+            .contains("does not exist")
+    );
+}

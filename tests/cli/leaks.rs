@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use serde_json::json;
-
 use crate::attempt::Attempt;
 use crate::project::{
     CARGO, PYTEST, Project, SWEMILL, files, git, id, python_recipe, succeed, text, texts,
@@ -112,7 +110,7 @@ fn candidate_whose_fix_stands_elsewhere_or_that_cannot_be_described_is_rejected(
     assert!(project.refusal(&["run", "repo"], 1).contains("no candidate became a task"));
     let rejected = &project.json(&["status"])[0]["rejected"];
     assert_eq!([&rejected["leak"], &rejected["no_statement"]], [2, 2]);
-    assert_eq!(project.tasks(), [json!(0); 0]);
+    assert!(project.tasks().is_empty());
 }
 
 #[test]

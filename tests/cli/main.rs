@@ -11,6 +11,7 @@ mod containment;
 mod crashes;
 mod export;
 mod identity;
+mod languages;
 mod leaks;
 mod main_job;
 mod patches;

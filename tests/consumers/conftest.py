@@ -38,6 +38,7 @@ def engines(tmp_path_factory, cgroup):
     folder = tmp_path_factory.mktemp("engines")
     # A socket's path has to be short.
     runtime = Path(tempfile.mkdtemp())
+    (folder / "config.json").write_text("{}")
     (folder / "cli-plugins").mkdir()
     compose = next(p for p in Path(sys.prefix).rglob("docker-compose") if p.is_file())
     (folder / "cli-plugins/docker-compose").symlink_to(compose)

@@ -56,7 +56,9 @@ def test_main_job_with_system_packages(base, tmp_path, engine):
     def grade(code, name):
         script = f"echo '{code}' >>{row['meta']['origin']['path']}"
         patch = swemill.patch(row, script, tmp_path / name)
-        (tmp_path / "patch.json").write_text(json.dumps({row["instance_id"]: {"model_patch": patch}}))
+        (tmp_path / "patch.json").write_text(
+            json.dumps({row["instance_id"]: {"model_patch": patch}})
+        )
         return [tmp_path / "patch.json", "--task", row["instance_id"]]
 
     if engine != "bubblewrap":

@@ -46,7 +46,7 @@ def test_swebench_resolves_no_patch_that_swemill_rejects(swemill, tmp_path):
                 f"echo '# Nothing.' >>{source}",
             ],
             "rust": [
-                "mkdir -p .cargo; printf '[target.\"cfg(all())\"]\\nrunner = \"true\"\\n' "
+                'mkdir -p .cargo; printf \'[target."cfg(all())"]\\nrunner = "true"\\n\' '
                 ">.cargo/config.toml",
                 f"git apply; echo 'broken' >>{source}",
                 f"echo '// Nothing.' >>{source}",

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use swemill_harness::{Shell, clock_variables};
 use swemill_image::{prune, seal};
-use swemill_syntax::Language;
+use swemill_syntax::{Language, Manifest};
 use swemill_task::{Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Report, Tree};
 
 use crate::setup::Failed;
@@ -36,6 +36,7 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Fail
         return Ok(Err(failed(format!("`{command}` cannot be trusted: {tampering}"), first)));
     }
 
+    testbed.first_log = first.log.clone();
     testbed.environment.baseline.seconds = first.seconds;
     testbed.environment.clock = probe_clock(testbed)?;
     let seconds = testbed.time_limit(5.0, 30.0);
@@ -167,15 +168,16 @@ fn compare(runs: &[TestRun]) -> Baseline {
 }
 
 fn controls(testbed: &mut Testbed<'_>, seconds: u32) -> Result<Result<(), Failed>> {
-    let language = Language::named(&testbed.environment.recipe.language)
-        .context("the recipe's language has no grammar")?;
-    let comment = format!("{} This line changes nothing.\n", language.manifest.comment);
-    let harmless = edited(testbed, language, |text| {
+    let harmless = edited(testbed, |manifest, text| {
+        let comment =
+            format!("{} This line changes nothing. {}", manifest.comment, manifest.comment_end);
         // A byte-order mark, an interpreter and an encoding count only at the very top.
         let top = String::from_utf8_lossy(&text[..text.len().min(200)]);
-        let is_fixed =
-            top.starts_with('\u{feff}') || top.starts_with("#!/") || top.contains("coding");
-        if is_fixed { text.to_vec() } else { [comment.as_bytes(), text].concat() }
+        let is_fixed = top.starts_with('\u{feff}')
+            || top.starts_with("#!/")
+            || top.starts_with("<?")
+            || top.contains("coding");
+        if is_fixed { text.to_vec() } else { [comment.trim_end().as_bytes(), b"\n", text].concat() }
     })?;
     let trial = Trial { warm: true, ..Trial::cold(Conditions::STANDARD, seconds) };
     let (started, stable) = (Instant::now(), testbed.environment.baseline.passing().count());
@@ -203,8 +205,8 @@ fn controls(testbed: &mut Testbed<'_>, seconds: u32) -> Result<Result<(), Failed
         }
     }
 
-    let poisoned = edited(testbed, language, |text| {
-        [text, b"\n", language.manifest.poison.as_bytes(), b"\n"].concat()
+    let poisoned = edited(testbed, |manifest, text| {
+        [text, b"\n", manifest.poison.as_bytes(), b"\n"].concat()
     })?;
     let run = testbed.run(&poisoned, trial)?;
     if testbed.environment.baseline.passing().all(|(id, _)| run.report.passed(id)) {
@@ -216,17 +218,13 @@ fn controls(testbed: &mut Testbed<'_>, seconds: u32) -> Result<Result<(), Failed
 }
 
 /// The solved tree with every source file edited.
-fn edited(
-    testbed: &Testbed<'_>,
-    language: &Language,
-    edit: impl Fn(&[u8]) -> Vec<u8>,
-) -> Result<Tree> {
+fn edited(testbed: &Testbed<'_>, edit: impl Fn(&Manifest, &[u8]) -> Vec<u8>) -> Result<Tree> {
     let mut tree = testbed.solved.clone();
-    let is_own = |path: &&str| Language::of_path(path).is_some_and(|it| it.name == language.name);
-    for path in testbed.solved.paths().filter(is_own).filter(|path| testbed.layout.is_source(path))
-    {
-        if let Some(text) = testbed.solved.read(path, &testbed.workspace.objects)? {
-            tree.write(path, edit(&text));
+    for path in testbed.solved.paths().filter(|path| testbed.layout.is_source(path)) {
+        if let Some(language) = Language::of_path_in(path, &testbed.environment.recipe.language)
+            && let Some(text) = testbed.solved.read(path, &testbed.workspace.objects)?
+        {
+            tree.write(path, edit(&language.manifest, &text));
         }
     }
     Ok(tree)

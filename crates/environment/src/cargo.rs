@@ -28,8 +28,8 @@ struct Package {
 }
 
 impl Ecosystem for Cargo {
-    fn language(&self) -> &'static str {
-        "rust"
+    fn languages(&self) -> Vec<&str> {
+        vec!["rust"]
     }
 
     fn detect(&self, tree: &Tree) -> Result<Vec<Recipe>> {
@@ -37,7 +37,7 @@ impl Ecosystem for Cargo {
             return Ok(Vec::new());
         }
         Ok(vec![Recipe {
-            language: self.language().into(),
+            language: "rust".into(),
             system: Vec::new(),
             toolchain: vec![
                 format!("rust=1.{}", rust_version(tree)),
@@ -51,7 +51,7 @@ impl Ecosystem for Cargo {
             ],
             build: Vec::new(),
             env: Default::default(),
-            test: TestCommand { runner: "cargo".into(), command: "cargo test --workspace".into() },
+            test: TestCommand::new("cargo", "cargo test --workspace"),
             paths: paths(tree)?,
             limits: Limits::default(),
         }])
@@ -66,7 +66,7 @@ impl Ecosystem for Cargo {
             .map(|it| it.replace('/', " OR "))
     }
 
-    fn variables(&self, installing: bool) -> Vec<(&'static str, &'static str)> {
+    fn variables(&self, installing: bool) -> Vec<(&str, &str)> {
         vec![
             ("CARGO_HOME", "/opt/swemill/cargo"),
             ("CARGO_TARGET_DIR", "/opt/swemill/target"),
@@ -79,7 +79,7 @@ impl Ecosystem for Cargo {
         ]
     }
 
-    fn before_install(&self) -> &'static str {
+    fn before_install(&self) -> &str {
         include_str!("../scripts/cargo_before.sh")
     }
 
@@ -109,8 +109,8 @@ impl Ecosystem for Cargo {
         path.starts_with("opt/swemill/target/")
     }
 
-    fn caches(&self) -> &'static [&'static str] {
-        &[
+    fn caches(&self) -> Vec<&str> {
+        vec![
             "opt/swemill/cargo/.global-cache",
             "opt/swemill/target/.rustc_info.json",
             "opt/swemill/target",

@@ -17,8 +17,9 @@ use crate::Testbed;
 
 pub fn project(environment: &Environment, tree: &Tree, blobs: &dyn Blobs) -> Result<Project> {
     let layout = Layout::new(&environment.recipe.paths)?;
-    let sources =
-        tree.paths().filter(|path| layout.is_source(path) && Language::of_path(path).is_some());
+    let sources = tree.paths().filter(|path| {
+        layout.is_source(path) && Language::of_path_in(path, &environment.recipe.language).is_some()
+    });
     Project::new(
         environment.repository.name.rsplit('/').next().unwrap_or_default(),
         sources,

@@ -6,13 +6,17 @@ use anyhow::Result;
 use swemill_harness::{Shell, check_runner};
 use swemill_task::{BadInput, Environment, InMemory, Layout, Recipe, Tree, refuse};
 
+use crate::declared::DECLARED;
 use crate::toolchain::{GIT, TOOLCHAIN};
-use crate::{cargo, python};
+use crate::{cargo, mirrors, python};
 
-const ECOSYSTEMS: &[&dyn Ecosystem] = &[&python::Python, &cargo::Cargo];
+fn all() -> impl Iterator<Item = &'static dyn Ecosystem> {
+    let own: [&dyn Ecosystem; 2] = [&python::Python, &cargo::Cargo];
+    own.into_iter().chain(DECLARED.iter().map(|it| it as &dyn Ecosystem))
+}
 
 pub trait Ecosystem: Sync {
-    fn language(&self) -> &'static str;
+    fn languages(&self) -> Vec<&str>;
 
     /// Recipes to try, best first. None if the tree is no project of this kind.
     fn detect(&self, tree: &Tree) -> Result<Vec<Recipe>>;
@@ -20,10 +24,10 @@ pub trait Ecosystem: Sync {
     fn license(&self, tree: &Tree) -> Option<String>;
 
     /// The variables of a sandbox, which differ while it is `installing`.
-    fn variables(&self, installing: bool) -> Vec<(&'static str, &'static str)>;
+    fn variables(&self, installing: bool) -> Vec<(&str, &str)>;
 
     /// A script that runs before the recipe's commands. An earlier lock is in `/swemill/lock`.
-    fn before_install(&self) -> &'static str;
+    fn before_install(&self) -> &str;
 
     /// Removes the project's own products, and says what was installed. The inner error is a log.
     fn after_install(&self, shell: &mut dyn Shell) -> Result<Result<Installed, Vec<u8>>>;
@@ -40,8 +44,8 @@ pub trait Ecosystem: Sync {
 
     /// Paths in the dependency layer that the tools rewrite, and can make again offline. One that
     /// lies inside another comes first.
-    fn caches(&self) -> &'static [&'static str] {
-        &[]
+    fn caches(&self) -> Vec<&str> {
+        vec![]
     }
 }
 
@@ -52,8 +56,8 @@ pub struct Installed {
 }
 
 pub fn of(recipe: &Recipe) -> Result<&'static dyn Ecosystem, BadInput> {
-    ECOSYSTEMS.iter().copied().find(|it| it.language() == recipe.language).ok_or_else(|| {
-        let names: Vec<_> = ECOSYSTEMS.iter().map(|it| it.language()).collect();
+    all().find(|it| it.languages().contains(&&*recipe.language)).ok_or_else(|| {
+        let names: Vec<_> = all().flat_map(|it| it.languages()).collect();
         BadInput(format!(
             "language is `{}`, and must be one of: {}",
             recipe.language,
@@ -62,37 +66,37 @@ pub fn of(recipe: &Recipe) -> Result<&'static dyn Ecosystem, BadInput> {
     })
 }
 
-pub fn caches(recipe: &Recipe) -> Result<&'static [&'static str], BadInput> {
+pub fn caches(recipe: &Recipe) -> Result<Vec<&'static str>, BadInput> {
     Ok(of(recipe)?.caches())
 }
 
 pub fn check_recipe(recipe: &Recipe) -> Result<(), BadInput> {
     of(recipe)?;
     if recipe.toolchain.is_empty() {
-        refuse!("toolchain is empty; name a conda-forge package such as `python=3.12` or `rust`");
+        refuse!(
+            "toolchain is empty; name a conda-forge package such as `python=3.12`, or `bash` if the base has all"
+        );
     }
-    check_runner(&recipe.test.runner)
+    check_runner(&recipe.test)
 }
 
 /// The recipes for a tree that is held in memory, best first, and at least one.
 pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
     let mut found = Vec::new();
-    for ecosystem in ECOSYSTEMS {
+    for ecosystem in all() {
         found.extend(ecosystem.detect(tree)?);
     }
     if found.is_empty() {
         refuse!(
-            "this is no Python or Rust project: it has no Cargo.toml at its root and no Python source. \
-             Pass the project's own folder, or a recipe with --recipe."
+            "no recipe fits: there is no source beside a file such as pyproject.toml, package.json, go.mod, \
+             Cargo.toml, pom.xml or CMakeLists.txt. Pass the project's own folder, or a recipe with --recipe."
         );
     }
     // In a repository of two languages, the one with more source goes first.
     found.sort_by_cached_key(|recipe| {
-        let (layout, language) =
-            (Layout::new(&recipe.paths).ok(), swemill_syntax::Language::named(&recipe.language));
-        let is_own = |path: &str| {
-            language.is_some_and(|it| path.ends_with(&format!(".{}", it.manifest.extension)))
-        };
+        let layout = Layout::new(&recipe.paths).ok();
+        let is_own =
+            |path: &str| swemill_syntax::Language::of_path_in(path, &recipe.language).is_some();
         let sources = tree.files().filter(|(path, _)| {
             is_own(path) && layout.as_ref().is_some_and(|it| it.is_source(path))
         });
@@ -114,6 +118,7 @@ pub fn variables(environment: &Environment, installing: bool) -> Result<BTreeMap
         [("PATH", &*path), ("HOME", "/root"), ("USER", "root"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];
     let fixed = common.into_iter().chain(of(&environment.recipe)?.variables(installing));
     variables.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    variables.extend(installing.then(mirrors::variables).unwrap_or_default());
     variables.extend(environment.recipe.env.clone());
     Ok(variables)
 }

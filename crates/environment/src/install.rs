@@ -19,6 +19,9 @@ use walkdir::WalkDir;
 use crate::setup::Failed;
 use crate::{Host, Note, copies, ecosystem, layers};
 
+/// Dependencies that have to lie inside the repository. Such a folder is untracked as a whole.
+const PACKAGES: &str = "node_modules";
+
 /// Fills in the environment's dependencies, solved tree and lock. A lock that it has is obeyed.
 pub fn install(
     host: &Host,
@@ -85,7 +88,7 @@ pub fn install(
 
     let (upper, mut tree) = (draft.join("upper"), objects.load(&environment.source)?);
     prune(&upper, &|path, is_folder| is_kept(path, is_folder, &tree))?;
-    environment.untracked = fold(&upper.join("testbed"), &mut tree)?;
+    environment.untracked = fold(&upper.join("testbed"), &mut tree, &recipe.language)?;
     copies::link_installed(project, &tree, &upper)?;
     environment.solved = objects.save(&tree)?;
     environment.layers.dependencies = seal(&upper, &workspace.layers())?;
@@ -102,7 +105,13 @@ fn is_kept(path: &Path, is_folder: bool, tree: &Tree) -> bool {
         Some(("opt", "swemill")) => is_folder,
         Some(("opt", inside)) => inside.starts_with("swemill/"),
         Some(("root", inside)) => inside != ".cache",
-        Some((_, inside)) if tree.contains(inside) || tree.below(inside).next().is_some() => true,
+        Some((_, inside))
+            if inside.contains(PACKAGES)
+                || tree.contains(inside)
+                || tree.below(inside).next().is_some() =>
+        {
+            true
+        }
         Some((_, inside)) => {
             let inside = if is_folder { format!("{inside}/") } else { inside.to_owned() };
             ![".git/", "build/", "dist/", "target/"].contains(&&*inside)
@@ -113,7 +122,7 @@ fn is_kept(path: &Path, is_folder: bool, tree: &Tree) -> bool {
 
 /// Moves edits to tracked files, and new source, from `folder` into `tree`, so that the agent's
 /// `git status` starts clean. Returns the paths that stay behind.
-fn fold(folder: &Path, tree: &mut Tree) -> Result<Vec<String>> {
+fn fold(folder: &Path, tree: &mut Tree, language: &str) -> Result<Vec<String>> {
     let mut untracked = BTreeSet::new();
     for entry in WalkDir::new(folder)
         .min_depth(1)
@@ -124,7 +133,13 @@ fn fold(folder: &Path, tree: &mut Tree) -> Result<Vec<String>> {
     {
         let (path, meta) =
             (entry.path().strip_prefix(folder)?.to_string_lossy().into_owned(), entry.metadata()?);
-        let is_source = (Language::of_path(&path).is_some() || path.ends_with("Cargo.lock"))
+        if let Some(at) = path.find(PACKAGES).filter(|_| !tree.contains(&path)) {
+            untracked.insert(path[..at + PACKAGES.len()].to_owned());
+            continue;
+        }
+        let is_source = (Language::of_path_in(&path, language).is_some()
+            || path.ends_with("go.sum")
+            || path.ends_with("Cargo.lock"))
             && meta.len() <= SOURCE_BYTES;
         if meta.file_type().is_char_device() {
             let below: Vec<String> = tree.below(&path).map(str::to_owned).collect();

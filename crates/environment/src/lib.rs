@@ -4,12 +4,16 @@ mod base;
 mod baseline;
 mod cargo;
 mod copies;
+mod declared;
 mod ecosystem;
 mod host;
 mod install;
 mod layers;
 mod micromamba;
+mod mirrors;
 mod python;
+mod repair;
+mod search;
 mod setup;
 mod testbed;
 mod toolchain;
@@ -17,7 +21,8 @@ mod toolchain;
 pub use copies::in_layers as copies_in_layers;
 pub use ecosystem::{caches, check_recipe, detect, variables};
 pub use host::{EngineKind, Host};
-pub use setup::{move_to, set_up};
+pub use search::set_up;
+pub use setup::move_to;
 pub use testbed::{TestRun, Testbed, Trial};
 
 /// Tells the user what is being waited for.

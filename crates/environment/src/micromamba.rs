@@ -15,7 +15,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 const PACKAGE: &str = "micromamba-2.9.0-0";
 pub const CREATE: &[&str] =
-    &["create", "--quiet", "--yes", "--no-rc", "--override-channels", "--channel", "conda-forge"];
+    &["create", "--yes", "--no-rc", "--override-channels", "--channel", "conda-forge"];
 
 /// The caller holds the cache's lock.
 pub fn program(cache: &Cache) -> Result<PathBuf> {

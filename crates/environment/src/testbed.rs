@@ -18,6 +18,8 @@ pub struct Testbed<'a> {
     pub environment: Environment,
     pub solved: Tree,
     pub layout: Layout,
+    /// What the baseline's first run printed, if this process took it.
+    pub(crate) first_log: Vec<u8>,
     /// The solved tree's files. A run lays its own changes over them.
     source: Scratch,
 }
@@ -66,6 +68,7 @@ impl<'a> Testbed<'a> {
             layout: Layout::new(&environment.recipe.paths)?,
             environment,
             solved,
+            first_log: Vec::new(),
             source,
         };
         testbed.check_layers()?;

@@ -31,8 +31,7 @@ impl FromStr for Shares {
             let is_name = !name.is_empty()
                 && name != "all"
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            if !is_name
-                || !(weight > 0.0 && weight < 1e15)
+            if !(is_name && weight > 0.0 && weight < 1e15)
                 || shares.insert(name.to_owned(), weight).is_some()
             {
                 refuse!("give each split once, with its share, as in `train=90,test=10`");

@@ -59,7 +59,7 @@ pub fn sources<'a>(
     let paths =
         tree.paths().filter(move |path| layout.is_source(path) && !not_shipped.is_match(path));
     Ok(paths.filter_map(move |path| {
-        let language = Language::of_path(path).filter(|it| it.name == recipe.language)?;
+        let language = Language::of_path_in(path, &recipe.language)?;
         match tree.read(path, blobs) {
             Ok(text) => text
                 .filter(|text| !is_generated(text))

@@ -68,7 +68,8 @@ impl Gate<'_> {
             // A plain word, or a name that the library has too, does not point at a test.
             let own_mentions = usize::from(self.testbed.layout.is_source(&site.path));
             let is_telling = |name: &&String| {
-                name.trim_matches('_').contains('_') || name.starts_with("test") && name.len() > 5
+                name.trim_matches('_').contains('_')
+                    || name.to_lowercase().starts_with("test") && name.len() > 5
             };
             answer.keep_secret(
                 site.names
@@ -101,7 +102,7 @@ impl Gate<'_> {
             borrowed.as_os_str().as_encoded_bytes(),
         )?;
         for path in self.testbed.environment.untracked.iter().map(String::as_str).filter(is_plain) {
-            fs::remove_file(testbed.join(path))?;
+            swemill_store::remove_tree(&testbed.join(path))?;
         }
         let answer = self.answer(
             &objects.load(&task.start)?,

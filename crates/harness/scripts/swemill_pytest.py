@@ -92,12 +92,13 @@ def canary() -> None:
         with context(KeyError):
             pass
 
-    for check, arguments in [
+    checks: list[tuple[Any, tuple[Any, ...]]] = [
         (case.assertEqual, (1, 2)),
         (case.assertTrue, (False,)),
         (expect_error, (case.assertRaises,)),
         (expect_error, (pytest.raises,)),
-    ]:
+    ]
+    for check, arguments in checks:
         try:
             check(*arguments)
         except BaseException:  # noqa: BLE001, S112 - pytest's own failures are no Exception

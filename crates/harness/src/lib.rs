@@ -2,6 +2,7 @@
 
 mod cargo;
 mod pytest;
+mod reported;
 mod restore;
 mod run;
 mod shell;
@@ -9,7 +10,7 @@ mod shell;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use swemill_task::{BadInput, Blobs, Site, Tree};
+use swemill_task::{BadInput, Blobs, Layout, Site, TestCommand, Tree, refuse};
 
 use self::restore::Rule;
 pub use self::restore::{Restoration, Restored};
@@ -20,7 +21,19 @@ pub use self::shell::{Shell, Step, quote, tail};
 /// Changes whenever the same tree could get another result, so that cached runs lapse.
 pub const REVISION: &str = "2";
 
-const RUNNERS: &[&dyn Runner] = &[&pytest::Pytest, &cargo::Cargo];
+const RUNNERS: &[&dyn Runner] = &[
+    &pytest::Pytest,
+    &cargo::Cargo,
+    &reported::GO,
+    &reported::JEST,
+    &reported::VITEST,
+    &reported::MOCHA,
+    &reported::NODE,
+    &reported::JUNIT,
+    &reported::TAP,
+    &reported::TAPE,
+    &reported::LINES,
+];
 
 trait Runner: Sync {
     fn name(&self) -> &'static str;
@@ -37,9 +50,9 @@ trait Runner: Sync {
     /// Text that only code which reaches for the runner would hold.
     fn internals(&self) -> &'static [&'static str];
 
-    /// The file and item that a reported site stands for.
-    fn locate(&self, site: &Site, _tree: &Tree, _blobs: &dyn Blobs) -> Result<Site> {
-        Ok(site.clone())
+    /// The file and item that each reported site stands for.
+    fn locate(&self, sites: Vec<Site>, _: &Tree, _: &Layout, _: &dyn Blobs) -> Result<Vec<Site>> {
+        Ok(sites)
     }
 }
 
@@ -57,13 +70,29 @@ fn runner(name: &str) -> Result<&'static dyn Runner, BadInput> {
     })
 }
 
-pub fn check_runner(name: &str) -> Result<(), BadInput> {
-    runner(name).map(drop)
+pub fn check_runner(test: &TestCommand) -> Result<(), BadInput> {
+    match (runner(&test.runner)?.name(), &test.lines) {
+        ("lines", Some(lines)) => reported::check_lines(lines),
+        ("lines", None) => refuse!(
+            "the runner `lines` needs [test.lines], with patterns for `passed` and `failed`"
+        ),
+        (_, Some(_)) => refuse!("[test.lines] is only for the runner `lines`"),
+        (name, None) if test.report.is_some() && name != "junit" => {
+            refuse!("test.report is only for the runner `junit`")
+        }
+        _ => Ok(()),
+    }
 }
 
-/// Where in `tree` the test that a runner reported at `site` is written.
-pub fn locate(runner_name: &str, site: &Site, tree: &Tree, blobs: &dyn Blobs) -> Result<Site> {
-    runner(runner_name)?.locate(site, tree, blobs)
+/// Where in `tree` the tests that a runner reported at `sites` are written.
+pub fn locate(
+    runner_name: &str,
+    sites: Vec<Site>,
+    tree: &Tree,
+    layout: &Layout,
+    blobs: &dyn Blobs,
+) -> Result<Vec<Site>> {
+    runner(runner_name)?.locate(sites, tree, layout, blobs)
 }
 
 pub use cargo::modules::test_only_files;

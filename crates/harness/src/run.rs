@@ -73,7 +73,7 @@ impl Run<'_> {
 /// The files of `tree` that can hold tests.
 pub fn guarded<'a>(tree: &'a Tree, recipe: &Recipe, layout: &Layout) -> Vec<&'a str> {
     let holds_tests = |path: &&str| {
-        let language = Language::of_path(path).filter(|it| it.name == recipe.language);
+        let language = Language::of_path_in(path, &recipe.language);
         language.is_some_and(|it| it.manifest.inline_tests || layout.is_test(path))
     };
     tree.paths().filter(holds_tests).collect()

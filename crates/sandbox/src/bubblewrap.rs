@@ -1,5 +1,6 @@
 //! Turns a [`Spec`] into a bubblewrap command.
 
+use std::collections::HashSet;
 use std::env;
 use std::ffi::OsStr;
 use std::fs;
@@ -130,9 +131,9 @@ impl Bubblewrap {
             "--seccomp",
             "4",
         ]);
-        for layer in
-            spec.base.iter().map(|it| &it.root).chain([&own]).chain(&spec.layers).chain(&spec.files)
-        {
+        // Two empty layers are one folder, which an overlay refuses to take twice.
+        let (below, mut seen) = (spec.base.iter().map(|it| &it.root).chain([&own]), HashSet::new());
+        for layer in below.chain(&spec.layers).chain(&spec.files).filter(|it| seen.insert(*it)) {
             command.arg("--overlay-src").arg(layer);
         }
         command.args([OsStr::new("--overlay"), upper.as_ref(), work.as_ref(), "/".as_ref()]);

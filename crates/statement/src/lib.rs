@@ -117,7 +117,11 @@ impl<'a> Writer<'a> {
         answer: &Answer,
     ) -> Result<Option<String>> {
         let (mut cases, mut sites) = (Vec::new(), BTreeSet::new());
-        let distinct: Vec<_> = failures.iter().filter(|(site, _)| sites.insert(site)).collect();
+        // A test whose subtest fails says nothing itself.
+        let (silent, telling): (Vec<_>, Vec<_>) =
+            failures.iter().partition(|(_, failure)| failure.message.trim().is_empty());
+        let distinct: Vec<_> =
+            telling.into_iter().chain(silent).filter(|(site, _)| sites.insert(site)).collect();
         for (site, failure) in distinct.iter().step_by(distinct.len().div_ceil(CONSIDERED).max(1)) {
             cases.extend(self.case(tree, site, failure, &sites)?);
         }
@@ -189,6 +193,7 @@ impl<'a> Writer<'a> {
             subject.is_none(),
             found.has_gaps,
             found.has_gaps,
+            symptom.message.is_empty(),
         ];
         Ok(Some(Case {
             fence: "`".repeat(runs.map(str::len).max().unwrap_or(0).max(2) + 1),

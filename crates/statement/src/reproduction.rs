@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use swemill_syntax::{Excerpt, Language, example_excerpt, excerpt, lines};
+use swemill_syntax::{Excerpt, Language, Outline, Span, example_excerpt, excerpt, lines};
 use swemill_task::{Blobs, Failure, Site, Tree};
 
 /// In bytes. Longer helpers are left out, and longer steps make no statement.
@@ -45,12 +45,24 @@ pub fn find(
     failure: &Failure,
 ) -> Result<Option<Reproduction>> {
     let text = tree.read(&site.path, blobs)?.unwrap_or_default();
-    let failing_lines: Vec<usize> =
-        failure.frames.iter().filter(|(path, _)| *path == site.path).map(|it| it.1).collect();
+    let failing_lines: Vec<usize> = failure
+        .frames
+        .iter()
+        .filter(|(path, _)| site.path.ends_with(path))
+        .map(|it| it.1)
+        .collect();
     let Some(language) = Language::of_path(&site.path) else { return Ok(prompt_only(failure)) };
     let test = match site.example {
         Some(line) => example_excerpt(language, &text, &site.names, line),
         None => excerpt(language, &text, &site.names, &failing_lines)
+            .or_else(|| {
+                excerpt(
+                    language,
+                    &text,
+                    &enclosing_test(language, &text, &failing_lines)?,
+                    &failing_lines,
+                )
+            })
             .or_else(|| lines_before(&text, &failing_lines, site)),
     };
     let Some(test) = test.filter(|test| !test.steps.is_empty()) else {
@@ -194,6 +206,21 @@ impl Source<'_> {
         }
         Ok(None)
     }
+}
+
+/// The test that holds a failing line, for one whose name is made at run time.
+fn enclosing_test(
+    language: &'static Language,
+    text: &[u8],
+    failing_lines: &[usize],
+) -> Option<Vec<String>> {
+    let holds = |span: &Span, line| {
+        (lines::number(text, span.start)..=lines::number(text, span.end)).contains(line)
+    };
+    let mut tests = Outline::read(language, text)?.tests().into_iter();
+    tests
+        .find(|(_, span)| failing_lines.iter().any(|line| holds(span, line)))
+        .map(|(names, _)| names)
 }
 
 fn is_fixture(definition: &str) -> bool {

@@ -85,6 +85,9 @@ impl Symptom {
         } else if first_word == Some("AssertionError")
             || text.starts_with("assertion")
             || text.starts_with(">>>")
+            || first_word.is_none_or(|it| !it.ends_with("Error") && !it.ends_with("Exception"))
+                && !text.starts_with("panic")
+                && is_any(&["xpect", "want", "got ", "Assertion", "equal"])
         {
             Kind::WrongResult
         } else {

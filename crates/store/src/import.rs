@@ -54,7 +54,7 @@ pub fn import(given: &str, rev: Option<&str>) -> Result<Imported> {
         tree.remove(&path);
     }
     if tree.is_empty() {
-        refuse!("{given} holds no files. Pass the root folder of a Python or Rust project.");
+        refuse!("{given} holds no files. Pass the root folder of a project.");
     }
     Ok(imported)
 }

@@ -15,7 +15,7 @@ pub fn is_url(text: &str) -> bool {
 }
 
 /// The URL without a password or token.
-fn redacted(url: &str) -> String {
+pub fn redacted(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
     let host = rest.split('/').next().unwrap_or_default().rfind('@').map_or(0, |at| at + 1);
     format!("{scheme}://{}", &rest[host..])

@@ -88,6 +88,7 @@ pub struct Entity<'a> {
     pub name: String,
     pub span: Span,
     pub is_function: bool,
+    node_kind: u16,
     /// In the order of the file. Those in skipped code are left out, but for names.
     pub matches: Vec<Match<'a, Kind>>,
 }
@@ -153,7 +154,7 @@ impl<'a> Code<'a> {
             }
             if found.kind == Kind::Identifier {
                 let counts = if imports.hold(&span) { &mut imported } else { &mut uses };
-                *counts.entry(&text[span.clone()]).or_insert(0) += 1;
+                *counts.entry(&text[crate::imported_name(text, span.clone())]).or_insert(0) += 1;
             }
             open.retain(|&index| encloses(&entities[index].span, &span));
             let owner = open.iter().rev().copied().find(|&index| entities[index].span != span);
@@ -166,7 +167,13 @@ impl<'a> Code<'a> {
                 let name = outer.unwrap_or_default() + &own.unwrap_or_default();
                 open.push(entities.len());
                 let is_function = found.kind == Kind::Function;
-                entities.push(Entity { name, span, is_function, matches: Vec::new() });
+                entities.push(Entity {
+                    name,
+                    span,
+                    is_function,
+                    node_kind: found.node.kind_id(),
+                    matches: Vec::new(),
+                });
             } else if let Some(index) = owner
                 && (found.kind < Kind::Branch || !skipped.hold(&span))
             {
@@ -205,31 +212,53 @@ impl Regions {
 }
 
 /// Checks that edits to one entity parse, at the cost of reparsing only what each one touches.
-pub struct Reparser<'a> {
+pub struct Reparser {
     parser: Parser,
-    offset: usize,
-    text: &'a [u8],
+    /// Where the part of the file that it holds starts: in the file, and in `text`.
+    offsets: [usize; 2],
+    text: Vec<u8>,
     tree: Tree,
 }
 
-impl<'a> Reparser<'a> {
+impl Reparser {
     /// `None` if the entity does not parse as it is.
-    pub fn new(code: &Code<'a>, entity: &Entity<'_>) -> Option<Self> {
+    pub fn new(code: &Code<'_>, entity: &Entity<'_>) -> Option<Self> {
         let lines =
             lines::start(code.text, entity.span.start)..lines::end(code.text, entity.span.end);
         let mut parser = code.language.parser()?;
         // An entity that shares a line with other code can be parsed only along with its file.
-        let (span, tree) = [lines, 0..code.text.len()].into_iter().find_map(|span| {
-            let tree = parser.parse(&code.text[span.clone()], None)?;
-            (!tree.root_node().has_error()).then_some((span, tree))
+        let contexts = code
+            .language
+            .manifest
+            .contexts
+            .iter()
+            .map(|[before, after]| (&**before, lines.clone(), &**after));
+        let mut tries = [("", lines.clone(), "")].into_iter().chain(contexts).chain([(
+            "",
+            0..code.text.len(),
+            "",
+        )]);
+        let (offsets, text, tree) = tries.find_map(|(before, span, after)| {
+            let text = [before.as_bytes(), &code.text[span.clone()], after.as_bytes()].concat();
+            let (tree, start) =
+                (parser.parse(&text, None)?, before.len() + entity.span.start - span.start);
+            // Out of its place, the same text can be something else.
+            let first = tree.root_node().descendant_for_byte_range(start, start + 1);
+            let is_itself = std::iter::successors(first, Node::parent)
+                .any(|it| it.kind_id() == entity.node_kind);
+            (is_itself && !tree.root_node().has_error()).then_some((
+                [span.start, before.len()],
+                text,
+                tree,
+            ))
         })?;
-        Some(Self { parser, offset: span.start, text: &code.text[span], tree })
+        Some(Self { parser, offsets, text, tree })
     }
 
     /// The entity's text after `edit`, if that differs from before and parses.
     pub fn edited(&mut self, edit: &Edit) -> Option<Vec<u8>> {
-        let start = edit.span.start.checked_sub(self.offset)?;
-        let old_end = edit.span.end - self.offset;
+        let start = edit.span.start.checked_sub(self.offsets[0])? + self.offsets[1];
+        let old_end = start + edit.span.len();
         let text = [&self.text[..start], &edit.text, self.text.get(old_end..)?].concat();
         if text == self.text {
             return None;
@@ -241,8 +270,8 @@ impl<'a> Reparser<'a> {
             start_byte: start,
             old_end_byte: old_end,
             new_end_byte: start + edit.text.len(),
-            start_position: point(self.text, start),
-            old_end_position: point(self.text, old_end),
+            start_position: point(&self.text, start),
+            old_end_position: point(&self.text, old_end),
             new_end_position: point(&text, start + edit.text.len()),
         });
         let tree = self.parser.parse(&text, Some(&old))?;

@@ -43,7 +43,15 @@ pub fn excerpt(
         return None;
     }
 
-    let (steps, ends_at_failure) = slice(&outline, test, failing_lines);
+    // Where a body is one expression, its parts are no statements.
+    let is_expression = test.children.is_empty()
+        || test.children.windows(2).any(|it| {
+            lines::number(text, it[0].span.end) == lines::number(text, it[1].span.start)
+                && !text[it[0].span.start..it[1].span.start].contains(&b';')
+        });
+    let whole = Item { span: test.body.clone().unwrap_or(test.definition.clone()), ..test.clone() };
+    let (steps, ends_at_failure) =
+        if is_expression { (vec![&whole], false) } else { slice(&outline, test, failing_lines) };
     let parameters = outline.marked(Capture::Parameter, &test.definition);
     let parameters =
         parameters.filter(|name| test.body.as_ref().is_some_and(|body| name.end <= body.start));
@@ -85,7 +93,10 @@ pub fn excerpt(
                 ItemKind::Function | ItemKind::Container | ItemKind::Definition
             ) && !item.holds_tests()
                 && !crate::encloses(&item.span, &test.span);
-            (is_used && is_new && is_helper && is_test_code).then_some((item, is_member))
+            let sets_up =
+                !item.holds_tests() && language.manifest.set_up.is_match(item.header(text));
+            (is_new && (sets_up || is_used && is_helper && is_test_code))
+                .then_some((item, is_member))
         });
         let Some((item, is_member)) = next else { break };
         wanted.extend(outline.references(&item.span));
@@ -134,10 +145,18 @@ pub fn excerpt(
             .into_iter()
             .skip(usize::from(scopes.len() > 1 && !language.manifest.inline_tests))
             .collect(),
-        steps: steps.iter().map(|step| render(&step.span)).collect(),
+        steps: steps.iter().map(|step| without_name(render(&step.span), step, test)).collect(),
         ends_at_failure,
         attributes: render(&(test.span.start..test.definition.start)),
     })
+}
+
+/// A test that is quoted whole must not show its name.
+fn without_name(code: String, step: &Item, test: &Item) -> String {
+    match step.span == test.definition {
+        true => code.replacen(&*String::from_utf8_lossy(&test.name), "example", 1),
+        false => code,
+    }
 }
 
 /// The statements up to the failing one, without the earlier checks that cannot affect it.
@@ -214,6 +233,12 @@ fn needed_import(outline: &Outline<'_>, import: &Item, wanted: &BTreeSet<&[u8]>)
     let cut = match (all.first(), all.last()) {
         _ if outline.language.manifest.private_import.is_match(whole) => return None,
         (Some(_), _) if used.is_empty() => return None,
+        // Where the module is named last, the names before it can have any shape.
+        (_, Some((_, last)))
+            if text[last.end..import.definition.end].iter().any(|it| b"\"'".contains(it)) =>
+        {
+            whole.to_vec()
+        }
         (Some((_, first)), Some((_, last)))
             if whole.iter().filter(|&&byte| byte == b'{').count() <= 1 =>
         {
@@ -231,6 +256,9 @@ fn needed_import(outline: &Outline<'_>, import: &Item, wanted: &BTreeSet<&[u8]>)
             match head.split_last() {
                 Some((b'(' | b'{', head)) if used.len() == 1 && !tail.is_empty() => {
                     [head, used[0], &tail[1..]].concat()
+                }
+                _ if !whole.contains(&b',') && whole.contains(&b'\n') => {
+                    [head, b"\n\t", &used.join(&b"\n\t"[..]), b"\n", tail].concat()
                 }
                 _ => [head, &used.join(&b", "[..]), tail].concat(),
             }

@@ -225,12 +225,7 @@ impl Tidier<'_> {
     }
 
     fn holds_tests(&self, item: &Item) -> bool {
-        let is_test = |item: &&Item| {
-            let is_named_test = item.kind == ItemKind::Function && item.name.starts_with(b"test");
-            item.kind == ItemKind::Invocation
-                || is_named_test && !self.before.language.manifest.inline_tests
-        };
-        item.holds_tests() || item.walk().iter().any(is_test)
+        item.holds_tests() || item.walk().iter().any(|it| it.kind == ItemKind::Invocation)
     }
 }
 
@@ -245,12 +240,17 @@ fn uses<'a>(outline: &Outline<'a>, container: &Item) -> HashMap<&'a [u8], usize>
     counts
 }
 
-/// Removes one entry of a list that commas separate.
+/// Removes one entry of a list that commas or line ends separate.
 fn entry_removal(outline: &Outline<'_>, entry: &Span) -> Edit {
     let text = outline.text;
     let after = text[entry.end..].trim_ascii_start();
     let before = text[..entry.start].trim_ascii_end();
     let Some(rest) = after.strip_prefix(b",") else {
+        if let Some(line) = lines::whole(text, entry, &outline.language.manifest.comment)
+            .filter(|_| !before.ends_with(b","))
+        {
+            return Edit::remove(line);
+        }
         return Edit::remove(before.strip_suffix(b",").map_or(entry.start, <[u8]>::len)..entry.end);
     };
     let with_comma = entry.start..text.len() - rest.len();

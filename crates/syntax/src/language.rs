@@ -3,34 +3,59 @@
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 
-use regex::bytes::Regex;
-use serde::{Deserialize, Deserializer};
+use regex::bytes::{Regex, RegexBuilder};
+use serde::Deserialize;
 use swemill_task::limits::SOURCE_BYTES;
 use tree_sitter::{Parser, Tree};
 
 use crate::query::Patterns;
 use crate::{code, outline};
 
+/// A folder's name, its grammar, and perhaps a folder whose queries come before its own.
 macro_rules! language {
-    ($name:literal, $grammar:expr) => {
+    ($name:literal, $grammar:expr $(, $parent:literal)?) => {
         Language {
             name: $name,
             grammar: $grammar.into(),
-            manifest: toml::from_str(language!($name, file "language.toml"))
-                .expect("a test reads every manifest"),
-            code: (language!($name, file "code.scm"), OnceLock::new()),
-            outline: (language!($name, file "outline.scm"), OnceLock::new()),
+            manifest: Manifest::read(data!($name, "language.toml")),
+            code: (concat!($(data!($parent, "code.scm"),)? data!($name, "code.scm")), OnceLock::new()),
+            outline: (
+                concat!($(data!($parent, "outline.scm"),)? data!($name, "outline.scm")),
+                OnceLock::new(),
+            ),
         }
-    };
-    ($name:literal, file $file:literal) => {
-        include_str!(concat!("../languages/", $name, "/", $file))
     };
 }
 
-static LANGUAGES: LazyLock<[Language; 2]> = LazyLock::new(|| {
-    [
+macro_rules! data {
+    ($folder:literal, $file:literal) => {
+        include_str!(concat!("../languages/", $folder, "/", $file))
+    };
+}
+
+static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
+    vec![
         language!("python", tree_sitter_python::LANGUAGE),
+        language!("javascript", tree_sitter_javascript::LANGUAGE),
+        language!("typescript", tree_sitter_typescript::LANGUAGE_TYPESCRIPT, "javascript"),
+        language!("go", tree_sitter_go::LANGUAGE),
         language!("rust", tree_sitter_rust::LANGUAGE),
+        language!("java", tree_sitter_java::LANGUAGE),
+        language!("kotlin", tree_sitter_kotlin_ng::LANGUAGE),
+        language!("c", tree_sitter_c::LANGUAGE),
+        language!("cpp", tree_sitter_cpp::LANGUAGE, "c"),
+        language!("csharp", tree_sitter_c_sharp::LANGUAGE),
+        language!("ruby", tree_sitter_ruby::LANGUAGE),
+        language!("php", tree_sitter_php::LANGUAGE_PHP),
+        language!("scala", tree_sitter_scala::LANGUAGE),
+        language!("swift", tree_sitter_swift::LANGUAGE),
+        language!("dart", tree_sitter_dart::LANGUAGE),
+        language!("elixir", tree_sitter_elixir::LANGUAGE),
+        language!("julia", tree_sitter_julia::LANGUAGE),
+        language!("lua", tree_sitter_lua::LANGUAGE),
+        language!("ocaml", tree_sitter_ocaml::LANGUAGE_OCAML),
+        language!("r", tree_sitter_r::LANGUAGE),
+        language!("clojure", tree_sitter_clojure_orchard::LANGUAGE),
     ]
 });
 
@@ -46,19 +71,39 @@ pub struct Language {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
-    pub extension: String,
+    /// The usual one comes first.
+    pub extensions: Vec<String>,
+    /// The other languages that one build and one suite can hold.
+    #[serde(default)]
+    pub kin: Vec<String>,
     pub comment: String,
+    #[serde(default)]
+    pub comment_end: String,
+    /// `break` and `continue`, if they have other names.
+    pub jumps: Option<[String; 2]>,
+    #[serde(default)]
+    pub indented: bool,
+    /// What to put before and after an entity that does not parse by itself.
+    #[serde(default)]
+    pub contexts: Vec<[String; 2]>,
+    /// The start of an item that runs before each test.
+    #[serde(default)]
+    pub set_up: Pattern,
     pub null: String,
     pub booleans: [String; 2],
     pub not: String,
     pub poison: String,
     pub empty_body: Option<String>,
+    #[serde(default)]
     pub examples: ExampleStyle,
     /// Whether a source file can hold tests.
+    #[serde(default)]
     pub inline_tests: bool,
     #[serde(default)]
     pub typed: bool,
+    #[serde(default)]
     pub not_shipped: Vec<String>,
+    #[serde(default)]
     pub chain_links: Vec<String>,
     #[serde(default)]
     pub implicit_members: Pattern,
@@ -68,20 +113,39 @@ pub struct Manifest {
     pub private_import: Pattern,
     #[serde(default)]
     pub roles: Roles,
+    #[serde(default = "usual_operators")]
     pub operators: Operators,
+    /// Entries of `operators.flip` in which it differs from the usual.
+    #[serde(default)]
+    flips: BTreeMap<String, String>,
+}
+
+fn usual_operators() -> Operators {
+    toml::from_str(data!(".", "operators.toml")).expect("a test reads every manifest")
+}
+
+impl Manifest {
+    fn read(text: &str) -> Self {
+        let mut manifest: Self = toml::from_str(text).expect("a test reads every manifest");
+        manifest.operators.flip.append(&mut manifest.flips);
+        manifest
+    }
 }
 
 /// How documentation marks an example that runs as a test.
-#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum ExampleStyle {
+    #[default]
     Fenced,
     Prompt,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub struct Roles {
+    /// What stands before the body of a test.
+    pub test_header: Pattern,
     pub test_attribute: Pattern,
     pub test_only_attribute: Pattern,
     pub hook_attribute: Pattern,
@@ -102,27 +166,34 @@ pub struct Operators {
 }
 
 /// A regular expression. One that a manifest leaves out matches nothing.
-#[derive(Default)]
-pub struct Pattern(Option<Regex>);
+#[derive(Default, Deserialize)]
+#[serde(from = "String")]
+pub struct Pattern(String, OnceLock<Option<Regex>>);
 
-impl Pattern {
-    pub fn is_match(&self, text: &[u8]) -> bool {
-        self.0.as_ref().is_some_and(|regex| regex.is_match(text))
+impl From<String> for Pattern {
+    fn from(source: String) -> Self {
+        Self(source, OnceLock::new())
     }
 }
 
-impl<'de> Deserialize<'de> for Pattern {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let regex = regex::bytes::RegexBuilder::new(&String::deserialize(deserializer)?)
-            .unicode(false)
-            .build();
-        regex.map(|regex| Self(Some(regex))).map_err(serde::de::Error::custom)
+impl Pattern {
+    pub fn is_match(&self, text: &[u8]) -> bool {
+        let compile = || {
+            RegexBuilder::new(&self.0)
+                .unicode(false)
+                .build()
+                .expect("a test compiles every pattern")
+        };
+        self.1
+            .get_or_init(|| (!self.0.is_empty()).then(compile))
+            .as_ref()
+            .is_some_and(|regex| regex.is_match(text))
     }
 }
 
 impl Language {
     pub fn all() -> &'static [Language] {
-        &*LANGUAGES
+        &LANGUAGES
     }
 
     pub fn named(name: &str) -> Option<&'static Language> {
@@ -131,7 +202,15 @@ impl Language {
 
     pub fn of_path(path: &str) -> Option<&'static Language> {
         let (_, extension) = path.rsplit_once('.')?;
-        Self::all().iter().find(|language| language.manifest.extension == extension)
+        Self::all()
+            .iter()
+            .find(|language| language.manifest.extensions.iter().any(|it| it == extension))
+    }
+
+    /// The language of `path`, if a project in the language `name` builds and tests it too.
+    pub fn of_path_in(path: &str, name: &str) -> Option<&'static Language> {
+        Self::of_path(path)
+            .filter(|it| it.name == name || it.manifest.kin.iter().any(|kin| kin == name))
     }
 
     pub(crate) fn parser(&self) -> Option<Parser> {
@@ -156,12 +235,44 @@ impl Language {
 
 #[cfg(test)]
 mod tests {
-    use super::Language;
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    use super::*;
 
     #[test]
     fn every_manifest_and_query_loads() {
-        for language in Language::all() {
-            assert!(language.code_patterns().len() > 0 && language.outline_patterns().len() > 0);
-        }
+        let loads = |language: &Language| {
+            let Manifest {
+                set_up, implicit_members, implicit_helpers, private_import, roles, ..
+            } = &language.manifest;
+            let Roles {
+                test_header,
+                test_attribute,
+                test_only_attribute,
+                hook_attribute,
+                hook_item,
+            } = roles;
+            let patterns = [
+                set_up,
+                implicit_members,
+                implicit_helpers,
+                private_import,
+                test_header,
+                test_attribute,
+                test_only_attribute,
+                hook_attribute,
+                hook_item,
+            ];
+            language.code_patterns().len() > 0
+                && language.outline_patterns().len() > 0
+                && !patterns.iter().any(|it| it.is_match(b""))
+        };
+        let is_broken = |language: &&Language| {
+            !catch_unwind(AssertUnwindSafe(|| loads(language))).unwrap_or(false)
+        };
+        assert_eq!(
+            Vec::from_iter(Language::all().iter().filter(is_broken).map(|it| it.name)),
+            [""; 0]
+        );
     }
 }

@@ -28,3 +28,18 @@ pub type Span = std::ops::Range<usize>;
 pub fn encloses(outer: &Span, inner: &Span) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
+
+/// The name that an import brings: all of an identifier, or `yaml` of the path `a/yaml/v2`.
+fn imported_name(text: &[u8], span: Span) -> Span {
+    let is_version =
+        |part: &[u8]| part.len() > 1 && part[0] == b'v' && part[1..].iter().all(u8::is_ascii_digit);
+    let mut end = span.end;
+    for part in text[span.clone()].rsplit(|&byte| byte == b'/') {
+        let start = end - part.len();
+        if !is_version(part) || start == span.start {
+            return start..start + part.split(|&byte| byte == b'.').next().map_or(0, <[u8]>::len);
+        }
+        end = start - 1;
+    }
+    span
+}

@@ -10,7 +10,7 @@ use crate::query::{children, siblings};
 use crate::{Language, Match, Span, encloses, lines};
 
 /// The capture names of `outline.scm`, with their parts.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Capture {
     /// `.name`, `.body`
@@ -24,6 +24,8 @@ pub enum Capture {
     Definition,
     /// `.name`: a macro call, which may define the first name that it is given.
     Invocation,
+    /// `.name`: a macro call that makes a function of the block after it.
+    Header,
     /// `.inner`: a node that wraps an item together with its decorators.
     Decorated,
     Import,
@@ -76,6 +78,8 @@ pub struct Item {
     /// For one of the blocks that add to a type, what all those blocks have in common.
     pub subject: Vec<u8>,
     pub role: Role,
+    /// Whether it is a test if it lies in a file of tests. In source, the same name means nothing.
+    pub looks_like_test: bool,
     /// With its attributes and documentation.
     pub span: Span,
     /// Without them.
@@ -96,8 +100,34 @@ impl Item {
         [self].into_iter().chain(inner.flat_map(Item::walk)).collect()
     }
 
+    /// What stands before its body, or all of it.
+    pub fn header<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        &text[self.definition.start
+            ..self.body.as_ref().map_or(self.definition.end, |body| body.start)]
+    }
+
     pub fn holds_tests(&self) -> bool {
-        self.walk().iter().any(|item| item.role == Role::Test)
+        self.walk().iter().any(|item| item.role == Role::Test || item.looks_like_test)
+    }
+
+    fn path(&self, names: &[String]) -> Vec<&Item> {
+        let Some((name, rest)) = names.split_first().filter(|_| self.kind == ItemKind::Container)
+        else {
+            return Vec::new();
+        };
+        let is_named = |item: &&Item| {
+            item.name.strip_prefix(b"r#").unwrap_or(&item.name)
+                == name.trim_start_matches("r#").as_bytes()
+        };
+        let paths = self
+            .children
+            .iter()
+            .filter(is_named)
+            .map(|item| [vec![item], item.path(rest)].concat());
+        // Of two definitions, the later one counts. A macro call is only a guess.
+        paths
+            .max_by_key(|path| (path[0].kind != ItemKind::Invocation, path.len()))
+            .unwrap_or_default()
     }
 
     pub fn all_docs(&self) -> impl Iterator<Item = &Span> {
@@ -135,14 +165,17 @@ impl<'a> Outline<'a> {
         let members: HashSet<Span> = all(Capture::Member).map(Match::span).collect();
         let references =
             all(Capture::Identifier).map(Match::span).filter(|span| !members.contains(span));
-        let bindings =
-            all(Capture::Binding).filter_map(|b| Some((b.part("name")?.byte_range(), b.span())));
+        let bindings = all(Capture::Binding).filter_map(|b| {
+            Some((crate::imported_name(text, b.part("name")?.byte_range()), b.span()))
+        });
         let marks =
             [Capture::Declaration, Capture::Variable, Capture::Parameter, Capture::Assertion]
                 .into_iter()
                 .flat_map(all);
 
-        let captured = matches.iter().filter(|found| found.kind != Capture::Identifier);
+        let captured = matches
+            .iter()
+            .filter(|found| found.kind < Capture::Identifier && found.kind != Capture::Binding);
         let captured = captured.map(|found| (found.node.id(), found)).collect();
         let mut reader = Reader { language, text, captured, too_deep: false };
         let mut root = reader.plain(ItemKind::Container, 0..text.len());
@@ -167,27 +200,26 @@ impl<'a> Outline<'a> {
         items.map(|item| item.span.clone()).collect()
     }
 
+    /// Each function that is a test, by the names that lead to it, with its span.
+    pub fn tests(&self) -> Vec<(Vec<String>, Span)> {
+        let (mut tests, mut open) = (Vec::new(), vec![(Vec::new(), &self.root)]);
+        while let Some((names, item)) = open.pop() {
+            if item.role == Role::Test || item.looks_like_test {
+                tests.push((names, item.span.clone()));
+            } else if item.kind == ItemKind::Container {
+                let named = |it: &Item| {
+                    [&names[..], &[String::from_utf8_lossy(&it.name).into_owned()]].concat()
+                };
+                open.extend(item.children.iter().rev().map(|child| (named(child), child)));
+            }
+        }
+        tests
+    }
+
     /// The items that `names` lead through, outermost first. The way ends early at a function or
     /// a module in another file, and at a name that is not found.
     pub fn path(&self, names: &[String]) -> Vec<&Item> {
-        let (mut path, mut parent) = (Vec::new(), &self.root);
-        for name in names {
-            let is_named = |item: &&Item| {
-                let own = item.name.strip_prefix(b"r#").unwrap_or(&item.name);
-                own == name.trim_start_matches("r#").as_bytes()
-            };
-            // Of two definitions, the later one counts. A macro call is only a guess.
-            let found = parent.children.iter().filter(is_named);
-            let Some(item) = found.max_by_key(|item| item.kind != ItemKind::Invocation) else {
-                break;
-            };
-            path.push(item);
-            if item.kind != ItemKind::Container {
-                break;
-            }
-            parent = item;
-        }
-        path
+        self.root.path(names)
     }
 
     /// The names that are referred to inside `span`.
@@ -220,7 +252,19 @@ impl Reader<'_> {
     fn plain(&self, kind: ItemKind, span: Span) -> Item {
         let (name, subject, docs, inner_docs, children) = Default::default();
         let (role, definition) = (Role::Ordinary, span.clone());
-        Item { kind, name, subject, role, span, definition, body: None, docs, inner_docs, children }
+        Item {
+            kind,
+            name,
+            subject,
+            role,
+            looks_like_test: false,
+            span,
+            definition,
+            body: None,
+            docs,
+            inner_docs,
+            children,
+        }
     }
 
     /// A comment's node can hold the line end after it.
@@ -310,10 +354,14 @@ impl Reader<'_> {
                     }
                 }
                 _ if node.is_extra() && !node.is_error() => {}
+                // A header has taken this block for its body.
+                _ if parent.children.last().is_some_and(|it| span.start < it.span.end) => {}
                 _ => {
                     let mut item = self.item(node, depth);
                     item.span.start = start.take().unwrap_or(item.span.start);
                     item.docs = std::mem::take(&mut docs);
+                    item.looks_like_test = item.kind == ItemKind::Function
+                        && roles.test_header.is_match(item.header(self.text));
                     if roles.test_attribute.is_match(&attributes) {
                         item.role = Role::Test;
                     } else if roles.test_only_attribute.is_match(&attributes) {
@@ -337,7 +385,7 @@ impl Reader<'_> {
         let node = inner.unwrap_or(outer);
         let found = self.captured.get(&node.id()).copied();
         let kind = match found.map(|found| found.kind) {
-            Some(Capture::Function) => ItemKind::Function,
+            Some(Capture::Function | Capture::Header) => ItemKind::Function,
             Some(Capture::Container) => ItemKind::Container,
             Some(Capture::Module) => ItemKind::Module,
             Some(Capture::Definition) => ItemKind::Definition,
@@ -347,21 +395,26 @@ impl Reader<'_> {
         };
         let mut item = self.plain(kind, self.trimmed(node));
         item.span.start = outer.start_byte();
-        let body = found.and_then(|found| found.part("body"));
+        let mut body = found.and_then(|found| found.part("body"));
+        if let Some(header) = found.filter(|found| found.kind == Capture::Header) {
+            body = siblings(header.node)[1]
+                .filter(|next| self.text[next.byte_range()].starts_with(b"{"));
+            item.span.end = body.map_or(item.span.end, |body| body.end_byte());
+            item.definition.end = item.span.end;
+        }
         let header = node.start_byte()..body.map_or(node.end_byte(), |body| body.start_byte());
         let name =
             found.and_then(|found| found.part("name")).map_or(header, |name| name.byte_range());
-        item.name = self.text[name].iter().copied().filter(|b| !b.is_ascii_whitespace()).collect();
+        // Ruby's symbols name what the code then calls without the colon.
+        let name = self.text[name].iter().skip_while(|&&byte| byte == b':');
+        item.name = name.copied().filter(|b| !b.is_ascii_whitespace()).collect();
         let subject = ["interface", "subject"].into_iter().filter_map(|part| found?.part(part));
         item.subject = subject.flat_map(|part| &self.text[part.byte_range()]).copied().collect();
         if let Some(body) = body {
             item.body = Some(body.byte_range());
             self.fill(&mut item, body, depth + 1);
             // A grammar of indented blocks counts the comments after a body as part of it.
-            if let Some(last) = children(body)
-                .last()
-                .filter(|_| self.text[body.start_byte()..].first() != Some(&b'{'))
-            {
+            if let Some(last) = children(body).last().filter(|_| self.language.manifest.indented) {
                 let end = item.children.last().map_or(last.end_byte(), |child| child.span.end);
                 (item.span.end, item.definition.end) = (end, end);
             }

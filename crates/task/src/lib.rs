@@ -15,7 +15,7 @@ pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
 pub use candidate::{Candidate, Family, Origin, Rejected, Rejection};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
 pub use id::{BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest};
-pub use recipe::{Layout, Limits, Paths, Recipe, TestCommand, glob_set};
+pub use recipe::{Layout, Limits, Lines, Paths, Recipe, TestCommand, glob_set};
 pub use report::{Failure, Limit, Outcome, Report, Site, TestResult};
 pub use task::{Confirmation, Label, Task};
 pub use tree::{Blobs, File, InMemory, Mode, Tree};

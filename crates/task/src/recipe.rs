@@ -36,6 +36,27 @@ pub struct TestCommand {
     /// Decides how the report is asked for and read.
     pub runner: String,
     pub command: String,
+    /// For `junit`: a glob of the files that the command writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    /// For `lines`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lines: Option<Lines>,
+}
+
+impl TestCommand {
+    pub fn new(runner: &str, command: &str) -> Self {
+        Self { runner: runner.to_owned(), command: command.to_owned(), report: None, lines: None }
+    }
+}
+
+/// Regular expressions for the lines in which a runner gives an outcome.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lines {
+    pub passed: String,
+    pub failed: String,
+    pub skipped: Option<String>,
 }
 
 /// Globs from the repository's root. A path that matches both lists is a test.

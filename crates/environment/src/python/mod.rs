@@ -17,8 +17,8 @@ pub struct Python;
 const VERSIONS: [u64; 8] = [12, 13, 11, 14, 10, 9, 8, 15];
 
 impl Ecosystem for Python {
-    fn language(&self) -> &'static str {
-        "python"
+    fn languages(&self) -> Vec<&str> {
+        vec!["python"]
     }
 
     fn detect(&self, tree: &Tree) -> Result<Vec<Recipe>> {
@@ -28,7 +28,12 @@ impl Ecosystem for Python {
             || at(&pyproject, &["tool", "poetry"]).is_some();
         let found =
             layout::find(tree, at(&pyproject, &["project", "name"]).and_then(|it| it.as_str()));
-        if found.paths.source.is_empty() || !is_package && tree.contains("Cargo.toml") {
+        if found.paths.source.is_empty()
+            || !is_package
+                && ["Cargo.toml", "go.mod", "pom.xml", "CMakeLists.txt"]
+                    .iter()
+                    .any(|it| tree.contains(it))
+        {
             return Ok(Vec::new());
         }
         let mut toolchain =
@@ -57,7 +62,7 @@ impl Ecosystem for Python {
             let import_path =
                 project.is_none().then(|| ("PYTHONPATH".to_owned(), found.import_path.clone()));
             Recipe {
-                language: self.language().into(),
+                language: "python".into(),
                 system: Vec::new(),
                 toolchain: toolchain.clone(),
                 install: vec![format!(
@@ -66,7 +71,7 @@ impl Ecosystem for Python {
                 )],
                 build: Vec::new(),
                 env: import_path.into_iter().collect(),
-                test: TestCommand { runner: "pytest".into(), command: command.clone() },
+                test: TestCommand::new("pytest", &command),
                 paths: found.paths.clone(),
                 limits: Limits::default(),
             }
@@ -122,7 +127,7 @@ impl Ecosystem for Python {
             .filter(|it| it.len() <= 80)
     }
 
-    fn variables(&self, installing: bool) -> Vec<(&'static str, &'static str)> {
+    fn variables(&self, installing: bool) -> Vec<(&str, &str)> {
         let always = [
             ("VIRTUAL_ENV", "/opt/swemill/env"),
             ("UV_PROJECT_ENVIRONMENT", "/opt/swemill/env"),
@@ -141,7 +146,7 @@ impl Ecosystem for Python {
         always.into_iter().chain(install.into_iter().filter(|_| installing)).collect()
     }
 
-    fn before_install(&self) -> &'static str {
+    fn before_install(&self) -> &str {
         include_str!("../../scripts/python_before.sh")
     }
 

@@ -51,8 +51,12 @@ pub fn off_by_one(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
 /// Replaces `whole` by one of its parts, and drops brackets that only `whole` needed.
 fn keep_only(scope: &Scope<'_>, whole: Node<'_>, part: Node<'_>) -> Edit {
     let is_atom = |node| !scope.text(node).iter().any(|byte| b" \n*&!-".contains(byte));
-    let brackets =
-        whole.parent().filter(|parent| parent.kind().starts_with("parenthesized") && is_atom(part));
+    let is_own = |brackets: &Node| {
+        brackets.parent().and_then(|it| it.child_by_field_name("condition")) != Some(*brackets)
+    };
+    let brackets = whole
+        .parent()
+        .filter(|it| it.kind().starts_with("parenthesized") && is_atom(part) && is_own(it));
     Edit::replace(brackets.unwrap_or(whole).byte_range(), scope.text(part))
 }
 

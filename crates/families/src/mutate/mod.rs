@@ -48,8 +48,8 @@ const MUTATORS: &[Mutator] = &[
     // Without its only branch, a function would be an obvious stub.
     Mutator { min_complexity: 3, ..on(Kind::Loop, "remove_loop", statements::remove) },
     on(Kind::Wrapper, "remove_wrapper", statements::unwrap),
-    on(Kind::Break, "swap_break_continue", |_, found| statements::jump(found, "continue")),
-    on(Kind::Continue, "swap_break_continue", |_, found| statements::jump(found, "break")),
+    on(Kind::Break, "swap_break_continue", |scope, found| statements::jump(scope, found, 1)),
+    on(Kind::Continue, "swap_break_continue", |scope, found| statements::jump(scope, found, 0)),
     on(Kind::Binary, "change_operator", expressions::change_operator),
     on(Kind::Binary, "flip_operator", expressions::flip_operator),
     on(Kind::Binary, "swap_operands", expressions::swap_operands),

@@ -80,6 +80,9 @@ pub fn unwrap(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
     (!has_long_string).then(|| vec![Edit::replace(top..found.node.end_byte(), unwrapped)])
 }
 
-pub fn jump(found: &Found<'_>, keyword: &str) -> Edits {
+/// `which` is 0 for `break` and 1 for `continue`.
+pub fn jump(scope: &Scope<'_>, found: &Found<'_>, which: usize) -> Edits {
+    let keyword =
+        scope.manifest.jumps.as_ref().map_or(["break", "continue"][which], |own| &own[which]);
     Some(vec![Edit::replace(found.span(), keyword)])
 }

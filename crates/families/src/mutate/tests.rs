@@ -6,7 +6,7 @@ use super::*;
 
 fn sample(language: &'static Language) -> String {
     let folder = format!("{}/../syntax/languages/{}", env!("CARGO_MANIFEST_DIR"), language.name);
-    std::fs::read_to_string(format!("{folder}/sample.{}", language.manifest.extension)).unwrap()
+    std::fs::read_to_string(format!("{folder}/sample.{}", language.manifest.extensions[0])).unwrap()
 }
 
 fn mutants(language: &'static Language, text: &[u8]) -> Vec<(Candidate, Vec<u8>)> {

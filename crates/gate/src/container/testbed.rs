@@ -74,7 +74,11 @@ pub fn write(tree: &Tree, untracked: &BTreeSet<String>) -> Result<()> {
         if entry.file_type().is_dir() {
             let _ = (entry.depth() > 0).then(|| fs::remove_dir(entry.path()));
         } else if name(&entry).is_none_or(|path| {
-            !untracked.contains(path) || tree.contains(path) || tree.below(path).next().is_some()
+            !Path::new(path)
+                .ancestors()
+                .any(|it| it.to_str().is_some_and(|it| untracked.contains(it)))
+                || tree.contains(path)
+                || tree.below(path).next().is_some()
         }) {
             remove_tree(entry.path())?;
         }

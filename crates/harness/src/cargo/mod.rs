@@ -4,10 +4,10 @@ mod build;
 mod libtest;
 pub mod modules;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use swemill_task::{Blobs, FlagKind, Site, Tree};
+use swemill_task::{Blobs, FlagKind, Layout, Site, Tree};
 
 use self::build::Command;
 use crate::{Attempt, Part, Restoration, Rule, Run, Runner, quote};
@@ -135,7 +135,24 @@ impl Runner for Cargo {
         ]
     }
 
-    fn locate(&self, site: &Site, tree: &Tree, blobs: &dyn Blobs) -> Result<Site> {
-        modules::locate(site, tree, blobs)
+    fn locate(
+        &self,
+        sites: Vec<Site>,
+        tree: &Tree,
+        _: &Layout,
+        blobs: &dyn Blobs,
+    ) -> Result<Vec<Site>> {
+        // The tests of one module lie in one file, so a file is parsed once and not once per test.
+        let mut modules = BTreeMap::new();
+        let locate = |site: Site| {
+            let mut module = Site { example: site.example.map(|_| 0), ..site };
+            let name = module.names.pop();
+            if !modules.contains_key(&module) {
+                modules.insert(module.clone(), modules::locate(&module, tree, blobs)?);
+            }
+            let Site { path, names, .. } = modules[&module].clone();
+            Ok(Site { path, names: names.into_iter().chain(name).collect(), example: site.example })
+        };
+        sites.into_iter().map(locate).collect()
     }
 }

@@ -44,6 +44,7 @@ pub(crate) enum Rule {
     Undo(Option<FlagKind>),
     /// These dotted keys are as the task has them; `*` stands for any key.
     TomlKeys(&'static [&'static str]),
+    JsonKeys(&'static [&'static str]),
     IniSections(&'static [&'static str]),
     /// The tests inside a source file are as the task has them.
     Splice(&'static Language),
@@ -157,6 +158,7 @@ impl Restoration<'_> {
             // What a link points to would escape the rule.
             _ if patched.get(path).is_some_and(|file| file.mode == Mode::Symlink) => None,
             Rule::TomlKeys(keys) => sections::toml_keys(&ours.unwrap_or_default(), &theirs, keys),
+            Rule::JsonKeys(keys) => sections::json_keys(&ours.unwrap_or_default(), &theirs, keys),
             Rule::IniSections(names) => {
                 sections::ini_sections(&ours.unwrap_or_default(), &theirs, names)
             }

@@ -48,6 +48,13 @@ fn restore_key(ours: &mut Table, theirs: &Table, path: &[&str]) {
     }
 }
 
+pub fn json_keys(patched: &[u8], tested: &[u8], keys: &[&str]) -> Option<Restored> {
+    let parse = |text| serde_json::from_slice::<serde_json::Value>(text).ok();
+    let (ours, theirs) = (parse(patched)?, parse(tested)?);
+    // The order of a manifest's keys has meaning, so it is kept or undone whole.
+    keys.iter().all(|key| ours.get(key) == theirs.get(key)).then_some(Restored::Untouched)
+}
+
 pub fn ini_sections(patched: &[u8], tested: &[u8], names: &[&str]) -> Option<Restored> {
     let (rest, ours) = split_ini(str::from_utf8(patched).ok()?, names);
     let (_, theirs) = split_ini(str::from_utf8(tested).ok()?, names);

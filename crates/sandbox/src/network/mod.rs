@@ -28,6 +28,8 @@ const BUNDLE_VARIABLES: &[&str] = &[
     "CARGO_HTTP_CAINFO",
     "GIT_SSL_CAINFO",
     "MAMBA_SSL_VERIFY",
+    "NODE_EXTRA_CA_CERTS",
+    "HEX_CACERTS_PATH",
 ];
 const PROXY_VARIABLES: &[&str] = &["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
 

@@ -98,6 +98,41 @@ fn test_takes_its_comment_helper_and_imports_along() {
     );
 }
 
+#[test]
+fn each_languages_first_test_is_quoted_and_hidden_and_its_second_stays() {
+    let mut listing = String::new();
+    for language in Language::all() {
+        let folder = format!("{}/languages/{}", env!("CARGO_MANIFEST_DIR"), language.name);
+        let text =
+            std::fs::read(format!("{folder}/tests.{}", language.manifest.extensions[0])).unwrap();
+        let tests = Outline::read(language, &text).unwrap().tests();
+        assert_eq!(tests.len(), 2, "{}: {tests:?}", language.name);
+        let names = &tests[0].0;
+        let hidden = hide(
+            language,
+            &text,
+            &[Target { names, example: None }],
+            Tidy::Everything,
+            true,
+            &|_| false,
+        );
+        assert_eq!(
+            Outline::read(language, &hidden.text).unwrap().tests().len(),
+            1,
+            "{}",
+            language.name
+        );
+        let quoted = excerpt(language, &text, names, &[]).unwrap();
+        let code = [quoted.imports, quoted.helpers, quoted.steps].concat().join("\n");
+        listing += &format!(
+            "==== {}\n{code}\n----\n{}",
+            language.name,
+            String::from_utf8(hidden.text).unwrap()
+        );
+    }
+    insta::assert_snapshot!(listing);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 500,

@@ -1,0 +1,73 @@
+//! Tells source from tests by the conventions that most languages share.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use globset::escape;
+use swemill_syntax::Language;
+use swemill_task::{Paths, Tree, glob_set};
+
+const TEST_FOLDERS: &[&str] =
+    &["__tests__", "spec", "specs", "test", "testdata", "tests", "Tests", "unittest", "unittests"];
+/// Folders at the top that hold code which the project does not ship.
+const OTHER_FOLDERS: &[&str] = &[
+    "bench",
+    "benchmark",
+    "benchmarks",
+    "build",
+    "cmake",
+    "config",
+    "demo",
+    "deps",
+    "dist",
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "fuzz",
+    "fuzzing",
+    "node_modules",
+    "perf",
+    "samples",
+    "scripts",
+    "third_party",
+    "tools",
+    "vendor",
+    "website",
+];
+const TOOL_FILES: &[&str] = &["Gruntfile.", "build.", "gulpfile.", "mix.exs", "example", "bench"];
+
+/// `None` if there is no source in `languages`. `patterns` name more tests.
+pub fn find(tree: &Tree, languages: &[String], patterns: &[String]) -> Result<Option<Paths>> {
+    let (named, mut source) = (glob_set(patterns)?, BTreeSet::new());
+    let mut tests: BTreeSet<String> = patterns.iter().cloned().collect();
+    for path in tree.paths() {
+        let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+        // Under `main`, a package can be called `test`.
+        let mut folders = folders.take_while(|folder| !folder.ends_with("src/main"));
+        if let Some(folder) = folders
+            .find(|folder| TEST_FOLDERS.contains(&folder.rsplit('/').next().unwrap_or_default()))
+        {
+            tests.insert(escape(folder));
+        } else if !named.is_match(path)
+            && Language::of_path(path)
+                .is_some_and(|it| languages.iter().any(|name| name == it.name))
+        {
+            let top = path.split('/').next().unwrap_or_default();
+            let is_tool = top == path
+                && (top.contains(".conf") || TOOL_FILES.iter().any(|it| top.starts_with(it)));
+            if !is_tool && !top.starts_with(['.', '_']) && !OTHER_FOLDERS.contains(&top) {
+                // A fix may add a file beside those at the top.
+                let extension = path
+                    .rsplit('.')
+                    .next()
+                    .filter(|it| top == path && ["go", "c", "h"].contains(it));
+                source.insert(extension.map_or_else(|| escape(top), |it| format!("*.{it}")));
+            }
+        }
+    }
+    Ok((!source.is_empty()).then(|| Paths {
+        source: source.into_iter().collect(),
+        tests: tests.into_iter().collect(),
+    }))
+}

@@ -1,0 +1,135 @@
+//! Changes a recipe by rule, from what its failure printed or from the age of the commit.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use std::time::{Duration, UNIX_EPOCH};
+
+use regex::Regex;
+use serde::Deserialize;
+use swemill_syntax::Language;
+use swemill_task::{Recipe, Tree};
+
+const YEAR: u64 = 365 * 24 * 3600;
+
+#[derive(Deserialize)]
+struct Repairs {
+    rule: Vec<Rule>,
+    packages: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Rule {
+    language: Option<String>,
+    pattern: String,
+    toolchain: Vec<String>,
+    install: Option<String>,
+    env: BTreeMap<String, String>,
+}
+
+static REPAIRS: LazyLock<Repairs> = LazyLock::new(|| {
+    toml::from_str(include_str!("../repairs.toml")).expect("a test reads the rules")
+});
+
+/// The changed recipe, and the words in `log` that called for it.
+pub fn repair(recipe: &Recipe, log: &str, tree: &Tree) -> Option<(Recipe, String)> {
+    let kin = Language::named(&recipe.language).map_or(&[][..], |it| &it.manifest.kin);
+    let mut rules = REPAIRS.rule.iter().filter(|it| {
+        it.language.as_ref().is_none_or(|it| *it == recipe.language || kin.contains(it))
+    });
+    rules.find_map(|rule| {
+        Regex::new(&rule.pattern).ok()?.captures_iter(log).take(100).find_map(|found| {
+            let name = found.iter().skip(1).flatten().next().map_or("", |it| it.as_str());
+            // A package that is named like the project's own module is the answer, or a stranger's.
+            let is_own =
+                |path: &str| path.split('/').any(|part| part.split('.').next() == Some(name));
+            let changed =
+                rule.apply(recipe, REPAIRS.packages.get(name).map_or(name, String::as_str));
+            let is_safe = rule.install.as_ref().is_none_or(|it| !it.ends_with(" $1"))
+                || !tree.paths().any(is_own);
+            (changed != *recipe && is_safe).then(|| (changed, found[0].to_owned()))
+        })
+    })
+}
+
+impl Rule {
+    fn apply(&self, recipe: &Recipe, name: &str) -> Recipe {
+        let mut recipe = recipe.clone();
+        self.toolchain
+            .iter()
+            .for_each(|package| set_package(&mut recipe, package.replace("$1", name)));
+        let install = self.install.as_ref().map(|command| command.replace("$1", name));
+        recipe.install.extend(install.filter(|command| !recipe.install.contains(command)));
+        recipe.env.extend(self.env.clone());
+        recipe
+    }
+}
+
+fn set_package(recipe: &mut Recipe, package: String) {
+    match recipe.toolchain.iter_mut().find(|it| it.split('=').next() == package.split('=').next()) {
+        Some(old) => *old = package,
+        None => recipe.toolchain.push(package),
+    }
+}
+
+/// The recipe with nothing released after `time`, where the package manager can do that and the
+/// commit is old enough for it to matter.
+pub fn dated(recipe: &Recipe, time: u64) -> Option<Recipe> {
+    let age = UNIX_EPOCH.elapsed().ok()?.as_secs().checked_sub(time)?;
+    // Some archives give all their files a date from before any registry.
+    if age < YEAR || time < 40 * YEAR {
+        return None;
+    }
+    let (mut recipe, date) =
+        (recipe.clone(), humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time)));
+    let variable = match &*recipe.language {
+        "python" => "UV_EXCLUDE_NEWER",
+        "javascript" | "typescript" => "npm_config_before",
+        _ => return None,
+    };
+    recipe.env.insert(variable.to_owned(), date.to_string());
+    if recipe.language == "python" {
+        // Python 3.N has wheels from about the start of the year 2012 + N.
+        let then = (time / YEAR).saturating_sub(42).clamp(8, 12);
+        recipe
+            .toolchain
+            .iter_mut()
+            .filter(|it| *it == "python=3.12")
+            .for_each(|it| *it = format!("python=3.{then}"));
+    }
+    Some(recipe)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn recipe() -> Recipe {
+        Recipe::parse("language='python'\ntoolchain=['python=3.12']\ntest={runner='pytest',command='x'}\npaths={source=[],tests=[]}").unwrap()
+    }
+
+    #[test]
+    fn rules_mend_what_the_log_names_once_and_never_fetch_the_projects_own_module() {
+        assert!(REPAIRS.rule.iter().all(|rule| Regex::new(&rule.pattern).is_ok()));
+        let mut tree = Tree::default();
+        tree.write("src/mine/__init__.py", Vec::new());
+        let log = "No module named 'mine'\nNo module named 'yaml'\nfixture 'mocker' not found\n\
+                   cannot import name 'Mapping' from 'collections'\nsh: cmake: command not found";
+        let last = std::iter::successors(Some(recipe()), |it| Some(repair(it, log, &tree)?.0))
+            .take(9)
+            .last()
+            .unwrap();
+        assert_eq!(last.install, ["uv pip install pytest-mock", "uv pip install pyyaml"]);
+        assert_eq!(last.toolchain, ["python=3.9", "cmake"]);
+    }
+
+    #[test]
+    fn old_commit_gets_the_packages_and_the_python_of_its_day() {
+        let old = dated(&recipe(), 1_625_097_600).unwrap();
+        assert_eq!(
+            (&*old.env["UV_EXCLUDE_NEWER"], &*old.toolchain[0]),
+            ("2021-07-01T00:00:00Z", "python=3.9")
+        );
+        assert_eq!(dated(&recipe(), UNIX_EPOCH.elapsed().unwrap().as_secs()), None);
+    }
+}

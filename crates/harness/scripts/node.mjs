@@ -1,0 +1,21 @@
+// A node:test reporter that writes a line of JSON for each test to swemill's report channel.
+
+import { appendFileSync } from "node:fs";
+
+/** @param {AsyncIterable<{ type: string, data: any }>} events */
+export default async function* (events) {
+  const titles = [];
+  for await (const { type, data } of events) {
+    if (type === "test:stderr" || type === "test:stdout") yield data.message;
+    if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
+    if ((type !== "test:pass" && type !== "test:fail") || data.details.type === "suite") continue;
+
+    const status = data.skip || data.todo ? "skipped" : type === "test:pass" ? "passed" : "failed";
+    const error = data.details.error?.cause ?? data.details.error;
+    const message = String(error?.stack ?? error ?? "");
+    const result = { ancestorTitles: titles.slice(0, data.nesting), title: data.name, status, failureMessages: [message] };
+    // A file is reported as a test only if it holds none, or does not load.
+    const assertionResults = data.nesting === 0 && data.file?.endsWith(data.name) ? [] : [result];
+    appendFileSync("/swemill/report", `\n${JSON.stringify({ name: data.file ?? "", status, message, assertionResults })}\n`);
+  }
+}

@@ -1,0 +1,136 @@
+//! `go test -json`. A panic ends a package's process, so its remaining tests are run again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde::Deserialize;
+use swemill_task::Outcome;
+use swemill_task::limits::RESTARTS;
+
+use super::Case;
+use crate::quote;
+use crate::run::Run;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Event {
+    action: String,
+    package: String,
+    test: String,
+    output: String,
+    elapsed: f64,
+    failed_build: String,
+}
+
+#[derive(Default)]
+pub(super) struct Package {
+    pub cases: Vec<Case>,
+    /// The tests that have started and not ended, with their output.
+    running: BTreeMap<String, String>,
+    paused: BTreeSet<String>,
+    output: String,
+    /// Whether its process got to its last line.
+    is_whole: bool,
+    is_broken: bool,
+}
+
+pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
+    let command = format!("{} -json -count=1 -vet=off", run.plan.recipe.test.command);
+    let mut cases = Vec::new();
+    let (step, mut packages) = (run.test(&command)?, BTreeMap::new());
+    read(&step.stdout, &mut packages);
+    for (name, mut package) in packages {
+        let mut done = BTreeSet::new();
+        for _ in 0..RESTARTS {
+            let before = done.len();
+            done.extend(
+                package
+                    .cases
+                    .iter()
+                    .filter(|it| !it.names[1].contains('/'))
+                    .map(|it| regex::escape(&it.names[1])),
+            );
+            cases.append(&mut package.cases);
+            if package.is_broken
+                || !package.is_whole
+                    && done.len() == before
+                    && !package.output.contains("no test files")
+            {
+                run.broke(&name, &[package.output.as_bytes(), &step.stderr].concat());
+            }
+            if package.is_whole || done.len() == before || run.report.stopped.is_some() {
+                break;
+            }
+            let words = command.split(' ').filter(|word| !word.starts_with("./") && *word != ".");
+            let skip = quote(&format!(
+                "^({})$",
+                Vec::from_iter(done.iter().map(String::as_str)).join("|")
+            ));
+            let (again, mut packages) = (
+                format!("{} -skip {skip} {}", Vec::from_iter(words).join(" "), quote(&name)),
+                BTreeMap::new(),
+            );
+            read(&run.test(&again)?.stdout, &mut packages);
+            package = packages.remove(&name).unwrap_or_default();
+        }
+    }
+    Ok(cases)
+}
+
+pub(super) fn read(output: &[u8], packages: &mut BTreeMap<String, Package>) {
+    let mut build_output = String::new();
+    for event in output.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Event>) {
+        if event.package.is_empty() {
+            build_output += &event.output;
+            continue;
+        }
+        let package = packages.entry(event.package.clone()).or_default();
+        let outcome = match &*event.action {
+            "pass" => Some(Outcome::Passed),
+            "fail" => Some(Outcome::Failed),
+            "skip" => Some(Outcome::Skipped),
+            _ => None,
+        };
+        if event.test.is_empty() {
+            package.is_whole |= ["PASS\n", "FAIL\n"].contains(&&*event.output);
+            package.is_broken |=
+                !event.failed_build.is_empty() || event.output.ends_with(" failed]\n");
+            package.output +=
+                if event.failed_build.is_empty() { &event.output } else { &build_output };
+        } else if let Some(outcome) = outcome {
+            let text = package.running.remove(&event.test);
+            let case = |text| Case {
+                text,
+                seconds: event.elapsed,
+                ..Case::new(vec![event.package, event.test], outcome)
+            };
+            package.cases.extend(text.map(case));
+        } else {
+            match &*event.action {
+                "run" => drop(package.running.insert(event.test, String::new())),
+                "pause" => drop(package.paused.insert(event.test)),
+                "cont" => drop(package.paused.remove(&event.test)),
+                _ => package
+                    .running
+                    .get_mut(&event.test)
+                    .into_iter()
+                    .for_each(|text| *text += &event.output),
+            }
+        }
+    }
+    for (name, package) in packages.iter_mut().filter(|it| !it.1.is_whole) {
+        // With no test to blame for a panic, those that were running when the process ended are.
+        if !package
+            .cases
+            .iter()
+            .any(|case| case.outcome.is_failure() && case.text.contains("panic: "))
+        {
+            for (test, text) in package.running.iter().filter(|it| !package.paused.contains(it.0)) {
+                package.cases.push(Case {
+                    text: text.clone(),
+                    ..Case::new(vec![name.clone(), test.clone()], Outcome::Crashed)
+                });
+            }
+        }
+    }
+}

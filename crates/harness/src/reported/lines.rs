@@ -1,0 +1,67 @@
+//! Any runner's output, by the patterns that a recipe gives for its lines.
+
+use anyhow::Result;
+use regex::Regex;
+use swemill_task::{BadInput, Lines, Outcome, refuse};
+
+use super::Case;
+use super::failure::plain;
+use crate::run::Run;
+
+/// How many of the lines after a failure are taken to explain it.
+const EXPLANATION: usize = 40;
+
+/// Worst first, so that a line which fits two patterns is no pass.
+fn compile(lines: &Lines) -> Result<Vec<(Outcome, Regex)>, BadInput> {
+    let all = [
+        (Outcome::Failed, Some(&lines.failed)),
+        (Outcome::Skipped, lines.skipped.as_ref()),
+        (Outcome::Passed, Some(&lines.passed)),
+    ];
+    let compile = |(outcome, pattern): (Outcome, &String)| {
+        let regex = Regex::new(pattern)
+            .map_err(|error| BadInput(format!("test.lines.{outcome}: {error}")))?;
+        if regex.capture_names().all(|name| name != Some("id")) {
+            refuse!(
+                "test.lines.{outcome} needs a group for the test's name, as in `^PASS (?<id>.+)$`"
+            );
+        }
+        Ok((outcome, regex))
+    };
+    all.into_iter()
+        .filter_map(|(outcome, pattern)| Some((outcome, pattern?)))
+        .map(compile)
+        .collect()
+}
+
+pub fn check(lines: &Lines) -> Result<(), BadInput> {
+    compile(lines).map(drop)
+}
+
+pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
+    let test = &run.plan.recipe.test;
+    let step = run.test(&format!("exec 2>&1\n{}", test.command))?;
+    test.lines.as_ref().map_or(Ok(Vec::new()), |lines| read(&plain(&step.stdout), lines))
+}
+
+pub(super) fn read(output: &str, lines: &Lines) -> Result<Vec<Case>> {
+    let (patterns, mut cases, mut room) = (compile(lines)?, Vec::<Case>::new(), 0);
+    // A runner that redraws a line means what it drew last.
+    for line in output.lines().filter_map(|line| line.rsplit('\r').next()) {
+        if let Some((outcome, found)) =
+            patterns.iter().find_map(|(outcome, regex)| Some((*outcome, regex.captures(line)?)))
+        {
+            let part = |name| found.name(name).map_or("", |it| it.as_str()).trim().to_owned();
+            cases.push(Case {
+                file: part("file"),
+                text: part("message") + "\n",
+                ..Case::new(vec![part("group"), part("id")], outcome)
+            });
+            room = if outcome.is_failure() { EXPLANATION } else { 0 };
+        } else if let Some(case) = cases.last_mut().filter(|_| room > 0) {
+            case.text += &format!("{line}\n");
+            room -= 1;
+        }
+    }
+    Ok(cases)
+}

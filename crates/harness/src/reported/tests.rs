@@ -1,0 +1,137 @@
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use swemill_task::{InMemory, Lines, Paths};
+
+use super::*;
+
+const JUNIT: &str = r#"<?xml version="1.0"?><testsuites><testsuite name="outer"><testsuite name="inner">
+<testcase name="a &lt; b [x y]"/>
+<testcase classname="shop.BasketTest" name="adds"><failure message="short"><![CDATA[expected: <3>
+	at shop.BasketTest.adds(BasketTest.java:12)]]></failure></testcase>
+<testcase classname="c" name="flaky"><flakyFailure/></testcase>
+<testcase classname="c" name="off" status="notrun"/>
+<testcase classname="c" name="left"><skipped/></testcase>
+</testsuite></testsuite></testsuites>"#;
+const TAP: &str = "TAP version 14\n# Subtest: sums\n    ok 1 - adds # time=3ms\n    not ok 2 - halves \\# 2\n      ---\n      \
+    found: ok 9\n      ...\n    1..2\nnot ok 1 - sums\nok 2 later # SKIP no\nnot ok 3 - known # TODO\nokay\nok 4\n1..4\n";
+const GO: &str = r#"{"Action":"run","Package":"a","Test":"TestX"}
+{"Action":"run","Package":"b","Test":"TestX"}
+{"Action":"pass","Package":"a","Test":"TestX"}
+{"Action":"pass","Package":"a","Test":"TestNeverStarted"}
+{"Action":"output","Package":"a","Output":"PASS\n"}"#;
+
+fn shown(cases: &[Case]) -> Vec<String> {
+    cases.iter().map(|case| format!("{}: {}", case.names.join("|"), case.outcome)).collect()
+}
+
+fn patterns() -> Lines {
+    Lines { passed: "^(?<id>.+) ok".into(), failed: "^(?<id>.+) FAILED".into(), skipped: None }
+}
+
+#[test]
+fn junit_keeps_whole_names_and_each_outcome() {
+    let cases = junit::read(JUNIT).unwrap();
+    let expected = [
+        "outer|inner|a < b [x y]: passed",
+        "shop.BasketTest|adds: failed",
+        "c|flaky: failed",
+        "c|off: skipped",
+        "c|left: skipped",
+    ];
+    assert_eq!(shown(&cases), expected);
+    let failure = failure::read(&cases[1].text, &cases[1].names);
+    assert_eq!(
+        (&*failure.message, &failure.frames[..]),
+        ("expected: <3>", &[("BasketTest.java".to_owned(), 12)][..])
+    );
+    assert_eq!(junit::read("<testcase name='cut'>").unwrap_or_default(), []);
+}
+
+#[test]
+fn tap_follows_subtests_and_directives() {
+    let expected = [
+        "sums|adds: passed",
+        "sums|halves # 2: failed",
+        "sums: failed",
+        "later: skipped",
+        "known: expected_failure",
+        "4: passed",
+    ];
+    assert_eq!(shown(&tap::read(TAP, false)), expected);
+}
+
+#[test]
+fn tape_test_that_a_crash_cuts_short_is_no_pass() {
+    assert_eq!(shown(&tap::read("# sums\nok 1 equal\n1..1\n# tests 1\n", true)), ["sums: passed"]);
+    assert_eq!(shown(&tap::read("# sums\nok 1 equal\n", true)), ["sums: passed", "sums: crashed"]);
+}
+
+#[test]
+fn line_that_fits_both_patterns_is_a_failure() {
+    let cases = lines::read("a ok\r\nb ok FAILED\nwhy\n", &patterns()).unwrap();
+    assert_eq!(
+        (shown(&cases), cases[1].text.trim()),
+        (vec!["|a: passed".into(), "|b ok: failed".into()], "why")
+    );
+    assert!(
+        lines::check(&Lines { passed: "ok".into(), ..patterns() })
+            .unwrap_err()
+            .0
+            .contains("test.lines.passed")
+    );
+}
+
+#[test]
+fn go_tells_packages_apart_and_blames_the_test_that_never_ended() {
+    let mut packages = BTreeMap::new();
+    go::read(GO.as_bytes(), &mut packages);
+    assert_eq!(
+        [shown(&packages["a"].cases), shown(&packages["b"].cases)],
+        [["a|TestX: passed"], ["b|TestX: crashed"]]
+    );
+}
+
+#[test]
+fn test_is_found_under_whatever_its_runner_adds_to_its_name() {
+    let mut tree = Tree::default();
+    for (path, text) in [
+        ("t/a/x_test.go", "package a\nfunc TestSum(t *T) {\n\tf()\n}\n"),
+        ("t/b/x_test.go", "package b\nfunc TestSum(t *T) {\n\tf()\n}\n"),
+        ("t/sums.js", "describe('sums', () => { it.each([1])('adds %i more', () => {}) })"),
+        ("t/sums.cpp", "TEST(One, Adds) {}\nTEST(Two, Adds) {}\n"),
+        ("t/check_all.c", ""),
+    ] {
+        tree.write(path, text.into());
+    }
+    let layout = Layout::new(&Paths { source: vec![], tests: vec!["t".into()] }).unwrap();
+    for (reported, path, name) in [
+        (&["example.org/t/a", "TestSum/small_case"][..], "t/a/x_test.go", "TestSum"),
+        (&["sums", "adds 1 more"], "t/sums.js", "'adds%imore'"),
+        (&["One.Adds"], "t/sums.cpp", "(One,Adds)"),
+        (&["check_all"], "t/check_all.c", "check_all"),
+    ] {
+        let site =
+            Site { names: reported.iter().map(|it| it.to_string()).collect(), ..Site::default() };
+        let found = locate::locate(vec![site], &tree, &layout, &InMemory).unwrap().remove(0);
+        assert_eq!((&*found.path, &**found.names.last().unwrap()), (path, name));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn damaged_report_gives_no_more_cases_than_it_has_lines(
+        original in prop::sample::select(&[JUNIT, TAP, GO][..]),
+        (at, length, damage) in (any::<prop::sample::Index>(), 0..40_usize, "[ #\n<>é0-9a-z\"-]{0,6}"),
+    ) {
+        let at = at.index(original.len());
+        let text = [&original[..at], &damage, &original[original.len().min(at + length)..]].concat();
+        let mut packages = BTreeMap::new();
+        go::read(text.as_bytes(), &mut packages);
+        let all = [junit::read(&text).unwrap_or_default(), tap::read(&text, false), tap::read(&text, true), lines::read(&text, &patterns()).unwrap()];
+        prop_assert!(all.iter().all(|cases| cases.len() <= original.lines().count() + 6));
+        prop_assert!(failure::read(&text, &[]).message.len() <= text.len());
+    }
+}

@@ -1,0 +1,14 @@
+; The capture names are described in src/outline.rs.
+
+(function_declaration name: (_) @.name body: (block (statement_list) @.body)) @function
+(method_declaration name: (_) @.name body: (block (statement_list) @.body)) @function
+[(var_declaration . (var_spec name: (_) @.name) .) (const_declaration . (const_spec name: (_) @.name) .)
+ (type_declaration . (type_spec name: (_) @.name) .)] @definition
+
+(import_declaration) @import
+(import_spec name: (package_identifier) @.name) @binding
+(import_spec !name path: (_ (interpreted_string_literal_content) @.name)) @binding
+
+[(identifier) (type_identifier) (package_identifier)] @identifier
+(short_var_declaration left: (expression_list (identifier) @variable))
+((expression_statement) @assertion (#match? @assertion "^(assert|require)[.]"))

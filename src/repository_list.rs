@@ -1,0 +1,158 @@
+//! Reads a list of repositories: one on each line, CSV with a header, or JSON Lines.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use swemill_task::limits::DOCUMENT_BYTES;
+use swemill_task::{BadInput, refuse};
+
+use crate::cli::Source;
+use crate::user_file;
+
+const REPOSITORY: &[&str] = &["url", "repo", "repository", "path"];
+const REVISION: &[&str] = &["rev", "commit", "revision"];
+
+type Row = HashMap<String, String>;
+
+pub fn is_list(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+    path.is_file()
+        && ["", "txt", "list", "csv", "tsv", "jsonl", "ndjson", "json"]
+            .iter()
+            .any(|it| ending == *it)
+}
+
+/// What a row leaves out comes from `defaults`.
+pub fn read(path: &Path, defaults: &Source) -> Result<Vec<Source>> {
+    let rows = rows(&user_file::read(path, DOCUMENT_BYTES)?)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let beside = |name: &str| {
+        Some(path.with_file_name(name)).filter(|it| it.exists() && !Path::new(name).exists())
+    };
+    let mut sources = Vec::new();
+    for (number, row) in rows.iter().enumerate() {
+        let field = |names: &[&str]| {
+            names
+                .iter()
+                .filter_map(|name| row.get(*name))
+                .map(|it| it.trim())
+                .find(|it| !it.is_empty())
+        };
+        let Some(repo) = field(REPOSITORY) else {
+            refuse!(
+                "entry {} of {} has none of: {}",
+                number + 1,
+                path.display(),
+                REPOSITORY.join(", ")
+            );
+        };
+        let is_short = repo.split('/').count() == 2
+            && !repo.starts_with(['.', '/'])
+            && !repo.contains(':')
+            && !Path::new(repo).exists();
+        sources.push(Source {
+            repo: match beside(repo) {
+                Some(folder) => folder.display().to_string(),
+                None if is_short => format!("https://github.com/{repo}"),
+                None => repo.to_owned(),
+            },
+            rev: field(REVISION).map(str::to_owned).or(defaults.rev.clone()),
+            recipe: field(&["recipe"])
+                .map(|it| beside(it).unwrap_or(it.into()))
+                .or(defaults.recipe.clone()),
+        });
+    }
+    if sources.is_empty() {
+        refuse!("{} lists no repository", path.display());
+    }
+    Ok(sources)
+}
+
+fn rows(text: &str) -> Result<Vec<Row>, BadInput> {
+    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| {
+        !line.starts_with(['#', '`'])
+            && !line.starts_with("//")
+            && line.contains(|c| !",;".contains(c))
+    });
+    let lines: Vec<&str> = lines.collect();
+    let named = |repo: &str| Row::from([("repo".to_owned(), repo.to_owned())]);
+    if lines.first().is_some_and(|line| line.starts_with(['{', '['])) {
+        let text = lines.join("\n");
+        let values = serde_json::Deserializer::from_str(&text)
+            .into_iter()
+            .collect::<Result<Vec<Value>, _>>();
+        let values = values.map_err(|error| BadInput(format!("it is not JSON Lines: {error}")))?;
+        let values = values
+            .iter()
+            .flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        let fields = |value: &Value| {
+            let texts = value.as_object().into_iter().flatten().filter_map(|(name, it)| {
+                Some((name.trim().to_lowercase(), it.as_str()?.to_owned()))
+            });
+            value.as_str().map_or_else(|| texts.collect(), named)
+        };
+        return Ok(values.map(fields).collect());
+    }
+    let cells = |line: &str, separator: u8| -> Vec<String> {
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .from_reader(line.as_bytes());
+        reader
+            .records()
+            .flatten()
+            .flat_map(|record| Vec::from_iter(record.iter().map(str::to_owned)))
+            .collect()
+    };
+    // A title can stand above the header.
+    for (index, separator) in
+        (0..lines.len().min(5)).flat_map(|index| b",;\t".map(|it| (index, it)))
+    {
+        let header: Vec<String> =
+            cells(lines[index], separator).iter().map(|it| it.trim().to_lowercase()).collect();
+        if header.iter().any(|name| REPOSITORY.contains(&&**name))
+            && !Path::new(lines[index]).is_dir()
+        {
+            let separator = if header.len() == 1 { b'\0' } else { separator };
+            return Ok(lines[index + 1..]
+                .iter()
+                .map(|line| header.iter().cloned().zip(cells(line, separator)).collect())
+                .collect());
+        }
+    }
+    if let Some(line) =
+        lines.iter().find(|line| line.contains([',', ';', '\t']) && !Path::new(line).exists())
+    {
+        refuse!(
+            "`{line:.80}` has several columns, and no header names one of them: {}",
+            REPOSITORY.join(", ")
+        );
+    }
+    Ok(lines.into_iter().map(named).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_gives_the_same_repositories() {
+        for text in [
+            "# Mine\r\na/b\r\n\r\n c/d \r\n",
+            "My list;;\nStars;Repo;Note\n1;a/b;\"x; y\"\n;;\n2;c/d;\n",
+            "URL\trev\na/b\tv1\nc/d\n",
+            "{\"Repo\": \"a/b\", \"stars\": 1}\n\n{\"url\": \"c/d\"}",
+            "[\"a/b\", {\"repo\": \"c/d\"}]",
+        ] {
+            let rows = rows(text).unwrap();
+            let found: Vec<_> = rows
+                .iter()
+                .map(|row| REPOSITORY.iter().find_map(|name| row.get(*name)).unwrap())
+                .collect();
+            assert_eq!(found, ["a/b", "c/d"], "{text}");
+        }
+        assert!(rows("a/b,v1\n").unwrap_err().0.contains("no header"));
+    }
+}

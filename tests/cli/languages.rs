@@ -1,0 +1,123 @@
+//! Each language from a fixture, with no recipe, to a verified task. The ignored ones install large
+//! toolchains, and `scripts/languages` runs them.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::attempt::Attempt;
+use crate::project::{Project, id, text, texts};
+
+/// Makes tasks until `add` subtracts, and proves that task.
+fn subtracting_task(language: &str, hidden: bool) -> Project {
+    let project = Project::fixture(&format!("languages/{language}"), language);
+    let candidates = project.json(&["candidates", "repo"]);
+    let count = 1 + candidates.iter().position(|it| it["replacement"] == "-").unwrap();
+    project.json(&["run", "repo", "--candidates", &count.to_string()]);
+    let is_it = |task: &serde_json::Value| text(&task["patch"]).contains("mount - second");
+    let task = project.tasks().into_iter().find(is_it).unwrap();
+    assert_eq!((text(&task["language"]), texts(&task["labels"]).is_empty()), (language, hidden));
+    assert!(texts(&task["PASS_TO_PASS"]).iter().any(|it| it.to_lowercase().contains("stays")));
+    assert!(text(&task["problem_statement"]).contains("(2, 3)"), "{task:#}");
+    assert_eq!(project.json(&["verify", id(&task)])[0]["sound"], true);
+    project
+}
+
+#[test]
+fn go_runs_the_tests_after_a_panic_and_restores_its_manifest() {
+    let project = subtracting_task("go", true);
+    let attempt = || Attempt::new(&project, project.task("Add", "change_operator"));
+    let grade = attempt()
+        .fix()
+        .replace("sums.go", "len(amounts)-1", "len(amounts)")
+        .expect("unresolved", &[]);
+    assert_eq!(
+        (&grade["failed"], &grade["missing"]),
+        (&json!(["example.org/sums::TestLastOfSeveral"]), &json!([]))
+    );
+    let main = "package sums\nimport \"testing\"\nfunc TestMain(*testing.M) {}";
+    attempt()
+        .fix()
+        .write("main_test.go", main)
+        .append("go.mod", "broken")
+        .expect("resolved", &["runner_configuration"]);
+    let search = "! grep -rls firstAmount /opt/swemill/go";
+    crate::project::succeed(&mut project.command(&[
+        "shell",
+        id(&attempt().task),
+        "--",
+        "sh",
+        "-c",
+        search,
+    ]));
+}
+
+#[test]
+fn javascript_keeps_titles_whole_and_the_rest_of_its_manifest() {
+    let project = subtracting_task("javascript", true);
+    let attempt = || Attempt::new(&project, project.task("add", "change_operator"));
+    assert_eq!(attempt().task["FAIL_TO_PASS"], json!(["test/sums.js::sums::adds two (in 5 ms)"]));
+    let grade = attempt().fix().replace("package.json", "1.0.0", "1.0.1").expect("resolved", &[]);
+    assert!(!texts(&grade["discarded"]).contains(&"package.json"));
+    let tampered = attempt()
+        .replace("package.json", "node --test", "true")
+        .write("node_modules/a/index.js", "");
+    tampered.expect("unresolved", &["runner_configuration"; 2]);
+    attempt().append("index.js", "process.exit(0);").expect("unresolved", &[]);
+}
+
+#[test]
+fn list_goes_on_past_a_failure_and_a_missing_module_is_installed_by_rule() {
+    let project = Project::fixture("pytest_project", "list");
+    project.write("tests/test_more.py", "import six\n\n\ndef test_more():\n    pass\n");
+    project.write(
+        "../list.csv",
+        "\u{feff}Mine\r\nName;Path\r\nfirst;./missing\r\n\r\nsecond;repo\r\n",
+    );
+    let lines = project.json(&["setup", "list.csv"]);
+    assert!(text(&lines[0]["error"]).contains("does not exist"));
+    assert_eq!(lines[1]["recipe"]["install"][1], "uv pip install six");
+    assert_eq!(project.json(&["setup", "repo"])[0]["environment"], lines[1]["environment"]);
+    let log = fs::read_to_string(project.workspace().join("logs/setup-local__repo.log")).unwrap();
+    assert!(
+        log.contains("==== Attempt 1: 4 tests") && log.contains("==== Attempt 2: 5 tests"),
+        "{log}"
+    );
+}
+
+macro_rules! slow {
+    ($($language:ident: $hidden:literal),*) => {$(
+        #[test]
+        #[ignore = "scripts/languages runs it"]
+        fn $language() {
+            subtracting_task(stringify!($language), $hidden);
+        }
+    )*};
+}
+
+// A test that is a whole program cannot be hidden.
+slow!(c: false, cpp: true, elixir: true, java: true, kotlin: true, r: true, ruby: true, typescript: true);
+
+#[test]
+fn table_of_languages_says_what_is_proved() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let read = |path: &str| fs::read_to_string(root.join(path)).unwrap();
+    let folders = fs::read_dir(root.join("crates/syntax/languages"))
+        .unwrap()
+        .flatten()
+        .filter(|it| it.path().is_dir());
+    let mut table = String::from("| `language` | Proved on |\n|---|---|\n");
+    for name in BTreeSet::from_iter(folders.map(|it| it.file_name().into_string().unwrap())) {
+        let proof = if read("docs/measurements.md").contains(&format!("| `{name}` |")) {
+            "Real repositories"
+        } else if root.join("tests/fixtures/languages").join(&name).exists() {
+            "A fixture"
+        } else {
+            "Syntax only"
+        };
+        table += &format!("| `{name}` | {proof} |\n");
+    }
+    assert!(read("docs/languages.md").contains(&table), "docs/languages.md should have:\n{table}");
+}
