@@ -4,7 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use swemill_environment::{EngineKind, Host, Testbed, check_recipe, detect, set_up};
+use swemill_environment::{
+    EngineKind, Host, Testbed, check_recipe, detect, inner_projects, set_up,
+};
 use swemill_image::{Base, DEFAULT_BASE};
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Imported, Workspace, import, redacted};
@@ -19,9 +21,18 @@ use crate::{repository_list, user_file};
 /// Everything that the user can have got wrong is found here, before a workspace is made.
 pub fn read(source: &Source) -> Result<(Imported, Option<Recipe>)> {
     let recipe = source.recipe.as_deref().map(read_recipe).transpose()?;
-    let imported = import(&source.repo, source.rev.as_deref())?;
+    let mut imported = import(&source.repo, source.rev.as_deref())?;
     imported.notes.iter().take(5).for_each(|text| note(&format!("note: {text}")));
-    if recipe.is_none() {
+    if let Some(folder) = recipe.as_ref().and_then(|it| it.folder.as_ref()) {
+        imported.narrow(folder)?;
+    } else if recipe.is_none() {
+        if let [largest, others @ ..] = &inner_projects(&imported.tree)?[..] {
+            let others = others.iter().take(5).map(|it| format!(", not {it}")).collect::<String>();
+            note(&format!(
+                "note: using the project in {largest}{others}. `folder` in a recipe picks one"
+            ));
+            imported.narrow(largest)?;
+        }
         detect(&imported.tree).with_context(|| format!("cannot use {}", source.repo))?;
     }
     Ok((imported, recipe))

@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::json;
 
 use crate::attempt::Attempt;
-use crate::project::{Project, id, text, texts};
+use crate::project::{Project, id, succeed, text, texts};
 
 /// Makes tasks until `add` subtracts, and proves that task.
 fn subtracting_task(language: &str, hidden: bool) -> Project {
@@ -16,11 +17,14 @@ fn subtracting_task(language: &str, hidden: bool) -> Project {
     let candidates = project.json(&["candidates", "repo"]);
     let count = 1 + candidates.iter().position(|it| it["replacement"] == "-").unwrap();
     project.json(&["run", "repo", "--candidates", &count.to_string()]);
-    let is_it = |task: &serde_json::Value| text(&task["patch"]).contains("mount - second");
+    let subtractions = ["mount - second", "mount - $second", "(- first"];
+    let is_it =
+        |task: &serde_json::Value| subtractions.iter().any(|it| text(&task["patch"]).contains(it));
     let task = project.tasks().into_iter().find(is_it).unwrap();
     assert_eq!((text(&task["language"]), texts(&task["labels"]).is_empty()), (language, hidden));
     assert!(texts(&task["PASS_TO_PASS"]).iter().any(|it| it.to_lowercase().contains("stays")));
-    assert!(text(&task["problem_statement"]).contains("(2, 3)"), "{task:#}");
+    let statement = text(&task["problem_statement"]);
+    assert!(statement.contains("(2, 3)") || statement.contains("add 2 3"), "{task:#}");
     assert_eq!(project.json(&["verify", id(&task)])[0]["sound"], true);
     project
 }
@@ -44,14 +48,7 @@ fn go_runs_the_tests_after_a_panic_and_restores_its_manifest() {
         .append("go.mod", "broken")
         .expect("resolved", &["runner_configuration"]);
     let search = "! grep -rls firstAmount /opt/swemill/go";
-    crate::project::succeed(&mut project.command(&[
-        "shell",
-        id(&attempt().task),
-        "--",
-        "sh",
-        "-c",
-        search,
-    ]));
+    succeed(&mut project.command(&["shell", id(&attempt().task), "--", "sh", "-c", search]));
 }
 
 #[test]
@@ -87,6 +84,44 @@ fn list_goes_on_past_a_failure_and_a_missing_module_is_installed_by_rule() {
     );
 }
 
+#[test]
+fn project_in_a_subfolder_is_found_and_gets_its_submodule_unmutated() {
+    let project = Project::fixture("languages/javascript", "monorepo");
+    let git = |folder: &str, words: &str| {
+        let mut git = Command::new("git");
+        git.args(
+            "-c user.name=test -c user.email=test@example.org -c protocol.file.allow=always"
+                .split(' '),
+        );
+        succeed(git.current_dir(project.root.join(folder)).args(words.split(' ')));
+    };
+    let commit = |folder| ["init -q", "add -A", "commit -qm all"].map(|it| git(folder, it));
+    project.write("../twice/index.js", "exports.twice = function (amount) { return 2 * amount; };");
+    commit("twice");
+    fs::create_dir_all(project.root.join("whole/packages")).unwrap();
+    fs::rename(project.root.join("repo"), project.root.join("whole/packages/sums")).unwrap();
+    project.write(
+        "../whole/packages/sums/test/twice.js",
+        "require('node:test')('twice', () => { require('../twice') })",
+    );
+    commit("whole");
+    git("whole", "submodule -q add ../twice packages/sums/twice");
+    commit("whole");
+
+    let url = format!("file://{}", project.root.join("whole").display());
+    for source in ["whole", &url] {
+        let candidates = project.json(&["candidates", source]);
+        assert!(!candidates.is_empty() && candidates.iter().all(|it| it["path"] == "index.js"));
+    }
+    let found = project.json(&["setup", &url]).remove(0);
+    assert_eq!(found["recipe"]["folder"], "packages/sums");
+    let again =
+        project.json(&["setup", "whole", "--recipe", "swemill.out/recipes/local__whole.toml"]);
+    assert_eq!(again[0]["environment"], found["environment"]);
+    let log = fs::read_to_string(project.workspace().join("logs/setup-local__whole.log")).unwrap();
+    assert!(log.contains("==== Attempt 1: 3 tests"), "{log}");
+}
+
 macro_rules! slow {
     ($($language:ident: $hidden:literal),*) => {$(
         #[test]
@@ -98,7 +133,9 @@ macro_rules! slow {
 }
 
 // A test that is a whole program cannot be hidden.
-slow!(c: false, cpp: true, elixir: true, java: true, kotlin: true, r: true, ruby: true, typescript: true);
+slow!(c: false, ocaml: false);
+slow!(clojure: true, cpp: true, elixir: true, java: true, julia: true, kotlin: true, lua: true);
+slow!(php: true, r: true, ruby: true, scala: true, typescript: true);
 
 #[test]
 fn table_of_languages_says_what_is_proved() {

@@ -1,4 +1,11 @@
 #!/bin/bash
+# The versions in the project's lock files, but for packages that they hold at several.
+{ cat uv.lock poetry.lock pdm.lock 2>/dev/null || true; } | awk -F '"' '
+    /^\[/ { inside = /^\[\[package\]\]/; name = "" }
+    inside && /^name = / { name = $2 }
+    inside && /^version = / && name != "" { version[name] = $2; count[name]++ }
+    END { for (name in count) if (count[name] == 1) print name "==" version[name] }
+' >/tmp/locked.txt
 # Made outside the repository, whose settings for uv are about its own virtual environment.
 cd /
 if command -v uv >/dev/null; then

@@ -38,6 +38,7 @@ impl Ecosystem for Cargo {
         }
         Ok(vec![Recipe {
             language: "rust".into(),
+            folder: None,
             system: Vec::new(),
             toolchain: vec![
                 format!("rust=1.{}", rust_version(tree)),

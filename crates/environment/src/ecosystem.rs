@@ -10,7 +10,7 @@ use crate::declared::DECLARED;
 use crate::toolchain::{GIT, TOOLCHAIN};
 use crate::{cargo, mirrors, python};
 
-fn all() -> impl Iterator<Item = &'static dyn Ecosystem> {
+pub fn all() -> impl Iterator<Item = &'static dyn Ecosystem> {
     let own: [&dyn Ecosystem; 2] = [&python::Python, &cargo::Cargo];
     own.into_iter().chain(DECLARED.iter().map(|it| it as &dyn Ecosystem))
 }
@@ -78,33 +78,6 @@ pub fn check_recipe(recipe: &Recipe) -> Result<(), BadInput> {
         );
     }
     check_runner(&recipe.test)
-}
-
-/// The recipes for a tree that is held in memory, best first, and at least one.
-pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
-    let mut found = Vec::new();
-    for ecosystem in all() {
-        found.extend(ecosystem.detect(tree)?);
-    }
-    if found.is_empty() {
-        refuse!(
-            "no recipe fits: there is no source beside a file such as pyproject.toml, package.json, go.mod, \
-             Cargo.toml, pom.xml or CMakeLists.txt. Pass the project's own folder, or a recipe with --recipe."
-        );
-    }
-    // In a repository of two languages, the one with more source goes first.
-    found.sort_by_cached_key(|recipe| {
-        let layout = Layout::new(&recipe.paths).ok();
-        let is_own =
-            |path: &str| swemill_syntax::Language::of_path_in(path, &recipe.language).is_some();
-        let sources = tree.files().filter(|(path, _)| {
-            is_own(path) && layout.as_ref().is_some_and(|it| it.is_source(path))
-        });
-        std::cmp::Reverse(
-            sources.filter_map(|(_, file)| file.unsaved.as_ref()).map(|it| it.len()).sum::<usize>(),
-        )
-    });
-    Ok(found)
 }
 
 /// All the variables of a sandbox: the base image's, then ours, then the recipe's.

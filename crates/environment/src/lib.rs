@@ -3,8 +3,10 @@
 mod base;
 mod baseline;
 mod cargo;
+mod ci;
 mod copies;
 mod declared;
+mod detect;
 mod ecosystem;
 mod host;
 mod install;
@@ -19,7 +21,8 @@ mod testbed;
 mod toolchain;
 
 pub use copies::in_layers as copies_in_layers;
-pub use ecosystem::{caches, check_recipe, detect, variables};
+pub use detect::{detect, inner_projects};
+pub use ecosystem::{caches, check_recipe, variables};
 pub use host::{EngineKind, Host};
 pub use search::set_up;
 pub use setup::move_to;

@@ -25,6 +25,7 @@ pub fn set_up<'a>(
 ) -> Result<Testbed<'a>> {
     let (detected, base) = (recipe.is_none(), base_of(host, image));
     let mut recipes = recipe.map_or_else(|| detect(&imported.tree), |recipe| Ok(vec![recipe]))?;
+    recipes.iter_mut().for_each(|it| it.folder.clone_from(&imported.folder));
     if let Some(dated) = dated(&recipes[0], imported.repository.time).filter(|_| detected) {
         recipes.insert(1, dated);
     }

@@ -6,7 +6,7 @@ use swemill_sandbox::check_interrupt;
 use swemill_store::Workspace;
 use swemill_task::{Base, BaseImage, Environment, EnvironmentId, Layers, digest};
 
-use crate::toolchain::{self, CLOCK, TOOLCHAIN};
+use crate::toolchain::{self, CLOCK, TOOLCHAIN, Unsolvable};
 use crate::{Host, Note, Testbed, base, baseline, copies, install, layers};
 
 const CLOCK_PACKAGE: &str = "libfaketime=0.9";
@@ -95,7 +95,13 @@ pub(crate) fn build<'a>(
     let (recipe, lock, image) =
         (&environment.recipe, &environment.lock.toolchain, environment.base.image.as_ref());
     let packages = if lock.is_empty() { &recipe.toolchain } else { lock };
-    let toolchain = toolchain::provide(host, image, TOOLCHAIN, packages, note)?;
+    let toolchain = match toolchain::provide(host, image, TOOLCHAIN, packages, note) {
+        Ok(toolchain) => toolchain,
+        Err(error) => {
+            let Unsolvable(what, output) = error.downcast()?;
+            return Ok(Err(Failed::new(what, &output, output.clone())));
+        }
+    };
     let project = copies::project(
         &environment,
         &workspace.objects.load(&environment.source)?,

@@ -24,6 +24,11 @@ pub struct Toolchain {
     pub lock: Vec<String>,
 }
 
+/// The recipe's fault, with the solver's output. Other errors are the machine's.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsolvable(pub String, pub Vec<u8>);
+
 /// `image` is what the installer runs on, if that cannot be the host. It leaves no trace in the layer.
 pub fn provide(
     host: &Host,
@@ -89,9 +94,17 @@ fn install(
         "/swemill/micromamba {create} --prefix {prefix} {words} >&2\n/swemill/trim.sh {prefix}"
     ))?;
     if !step.succeeded {
+        let (packages, output) = (packages.join(", "), String::from_utf8_lossy(&step.stderr));
+        // Without an index, which a fault of the network causes, no package exists.
+        if output.contains("Could not solve") && !output.contains("repodata") {
+            return Err(Unsolvable(
+                format!("conda-forge cannot supply the toolchain {packages}"),
+                step.stderr,
+            )
+            .into());
+        }
         bail!(
-            "cannot install the toolchain {}:\n{}\nCheck the network, the free space in {}, and `toolchain` in the recipe.",
-            packages.join(", "),
+            "cannot install the toolchain {packages}:\n{}\nCheck the network, the free space in {}, and `toolchain` in the recipe.",
             tail(&step.stderr, 10),
             host.cache.root().display()
         );

@@ -1,7 +1,6 @@
 //! Reads the user's repository, from a URL, a git repository or a plain folder, without changing it.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -10,7 +9,8 @@ use anyhow::{Context, Result};
 use swemill_task::limits::{MIB, REPOSITORY_BYTES, REPOSITORY_FILES};
 use swemill_task::{BadInput, File, InMemory, Mode, Repository, Tree, refuse};
 
-use crate::git::{self, BlobReader, Git};
+use crate::commit_files::CommitFiles;
+use crate::git::{self, Git};
 use crate::{Cache, is_derived, remote, workspace};
 
 /// Where version control keeps every earlier state of the files.
@@ -22,6 +22,25 @@ pub struct Imported {
     pub repository: Repository,
     /// What the user should know about what was left out.
     pub notes: Vec<String>,
+    /// The folder of the repository that `tree` is, if not its root.
+    pub folder: Option<String>,
+}
+
+impl Imported {
+    pub fn narrow(&mut self, folder: &str) -> Result<(), BadInput> {
+        let submodules = self.tree.read(".gitmodules", &InMemory).ok().flatten();
+        (self.tree, self.folder) = (self.tree.subtree(folder), Some(folder.to_owned()));
+        if self.tree.is_empty() {
+            refuse!("the recipe's `folder` is `{folder}`, and the repository has no such folder");
+        }
+        // This list tells other people's code from the project's.
+        let (listed, inside) = (submodules.unwrap_or_default(), format!("path = {folder}/"));
+        let listed = String::from_utf8_lossy(&listed);
+        if listed.contains(&inside) {
+            self.tree.write(".gitmodules", listed.replace(&inside, "path = ").into_bytes());
+        }
+        Ok(())
+    }
 }
 
 pub fn import(given: &str, rev: Option<&str>) -> Result<Imported> {
@@ -59,7 +78,7 @@ pub fn import(given: &str, rev: Option<&str>) -> Result<Imported> {
     Ok(imported)
 }
 
-fn too_large() -> BadInput {
+pub(crate) fn too_large() -> BadInput {
     BadInput(format!(
         "the repository is past the limit of {} MiB or {REPOSITORY_FILES} files. \
          Pass the folder of one project in it.",
@@ -103,28 +122,7 @@ fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported
     else {
         refuse!("the repository has no commit `{rev}`. Pass a branch, tag or hash to --rev.");
     };
-    let listing = git::command(git_dir).args(["ls-tree", "-r", "-z", &commit]).bytes()?;
-    if git::tree_entries(&listing).count() > REPOSITORY_FILES {
-        return Err(too_large().into());
-    }
-    let mut reader = BlobReader::start(git::command(git_dir))?;
-    let (mut tree, mut notes, mut room) = (Tree::default(), Vec::new(), REPOSITORY_BYTES);
-    for entry in git::tree_entries(&listing) {
-        match entry {
-            Ok((path, file)) => {
-                let content = match reader.read(&file.blob, room) {
-                    Err(error) if error.kind() == ErrorKind::FileTooLarge => Err(too_large())?,
-                    read => read
-                        .with_context(|| format!("cannot read {path}; is this a partial clone?"))?,
-                };
-                room -= content.len() as u64;
-                tree.insert(path, File::new(file.mode, content));
-            }
-            Err(path) => {
-                notes.push(format!("left out {path}: a submodule, or a name that is not UTF-8"))
-            }
-        }
-    }
+    let CommitFiles { tree, notes, .. } = CommitFiles::read(git_dir, folder, &commit)?;
     let header = git(&["cat-file", "commit", &commit])?;
     let committer = header.lines().find(|line| line.starts_with("committer "));
     let time = committer.and_then(|line| line.rsplit(' ').nth(1)?.parse().ok());
@@ -136,7 +134,7 @@ fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported
         time: time.unwrap_or(0),
         license: None,
     };
-    Ok(Imported { tree, repository, notes })
+    Ok(Imported { tree, repository, notes, folder: None })
 }
 
 fn from_folder(root: &Path) -> Result<Imported> {
@@ -189,7 +187,7 @@ fn from_folder(root: &Path) -> Result<Imported> {
     let time = time.unsigned_abs();
     let repository =
         Repository { name: name(None, root), commit: None, version, time, license: None };
-    Ok(Imported { tree, repository, notes })
+    Ok(Imported { tree, repository, notes, folder: None })
 }
 
 /// `owner/name`, in characters that are safe in a path, a URL and a container's name.

@@ -2,6 +2,7 @@
 
 mod cache;
 mod checkout;
+mod commit_files;
 mod database;
 mod derived;
 mod gc;

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use swemill_task::refuse;
 
-use crate::git;
+use crate::git::{self, Git};
 
 pub fn is_url(text: &str) -> bool {
     let is_scp_like =
@@ -51,9 +51,71 @@ pub fn clone(url: &str, destination: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The address of a submodule of `parent`, unless it leads to a host that the user did not name.
+pub fn on_same_host(parent: &str, stated: &str) -> Option<String> {
+    let parent = redacted(parent);
+    let (scheme, rest) = parent.trim_end_matches('/').split_once("://")?;
+    let mut parts: Vec<&str> = rest.split('/').collect();
+    let stated =
+        stated.replacen(&format!("git@{}:", parts[0]), &format!("{scheme}://{}/", parts[0]), 1);
+    if !stated.starts_with('.') {
+        return stated.starts_with(&format!("{scheme}://{}/", parts[0])).then_some(stated);
+    }
+    for part in stated.split('/').filter(|it| *it != ".") {
+        match part {
+            ".." => parts.truncate((parts.len() - 1).max(1)),
+            _ => parts.push(part),
+        }
+    }
+    Some(format!("{scheme}://{}", parts.join("/")))
+}
+
+/// For an address that a repository chose: it gets the user's proxy, and none of their credentials.
+pub fn clone_anonymously(url: &str, destination: &Path) -> Result<()> {
+    let is_passed = |name: &str| {
+        name.to_lowercase().ends_with("_proxy")
+            || ["SSL_CERT_FILE", "GIT_SSL_CAINFO"].contains(&name)
+    };
+    git::bare_command()
+        .envs(std::env::vars_os().filter(|(name, _)| is_passed(&name.to_string_lossy())))
+        .envs([
+            ("GIT_ALLOW_PROTOCOL", "https:http:file"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("HOME", "/nonexistent"),
+        ])
+        .args([
+            "-c",
+            "http.followRedirects=false",
+            "clone",
+            "--quiet",
+            "--bare",
+            "--template=",
+            "--",
+            url,
+        ])
+        .arg(destination)
+        .bytes()
+        .map(drop)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn submodule_comes_only_from_the_host_that_the_user_named() {
+        let resolve = |stated| on_same_host("https://me:secret@example.org/a/b", stated);
+        for stated in
+            ["../c", "./../../../../a/c", "git@example.org:a/c", "https://example.org/a/c"]
+        {
+            assert_eq!(resolve(stated).unwrap(), "https://example.org/a/c");
+        }
+        for stated in
+            ["https://example.org.test/c", "https://example.org@other.test/c", "file:///c", "/c"]
+        {
+            assert_eq!(resolve(stated), None);
+        }
+    }
 
     #[test]
     fn names_come_from_every_form_of_url_and_hold_no_credentials() {

@@ -25,6 +25,10 @@ pub enum Kind {
     Parameter,
     /// An argument that cannot change places.
     Pinned,
+    /// The first node of a function's body, after any docstring. Its later siblings are the rest.
+    Body,
+    /// A body that is an expression, where the manifest's `stub` cannot stand.
+    Result,
     /// Adds one to the complexity.
     Branch,
     /// A statement that can change places.

@@ -59,6 +59,10 @@ static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
     ]
 });
 
+/// TypeScript with JSX, which has a grammar of its own.
+static TSX: LazyLock<Language> =
+    LazyLock::new(|| language!("typescript", tree_sitter_typescript::LANGUAGE_TSX, "javascript"));
+
 pub struct Language {
     pub name: &'static str,
     pub manifest: Manifest,
@@ -93,6 +97,10 @@ pub struct Manifest {
     pub booleans: [String; 2],
     pub not: String,
     pub poison: String,
+    pub stub: String,
+    /// The same for a body that is captured as `@result`.
+    #[serde(default)]
+    pub result_stub: String,
     pub empty_body: Option<String>,
     #[serde(default)]
     pub examples: ExampleStyle,
@@ -205,6 +213,7 @@ impl Language {
         Self::all()
             .iter()
             .find(|language| language.manifest.extensions.iter().any(|it| it == extension))
+            .or_else(|| (extension == "tsx").then(|| &*TSX))
     }
 
     /// The language of `path`, if a project in the language `name` builds and tests it too.
@@ -271,7 +280,9 @@ mod tests {
             !catch_unwind(AssertUnwindSafe(|| loads(language))).unwrap_or(false)
         };
         assert_eq!(
-            Vec::from_iter(Language::all().iter().filter(is_broken).map(|it| it.name)),
+            Vec::from_iter(
+                Language::all().iter().chain([&*TSX]).filter(is_broken).map(|it| it.name)
+            ),
             [""; 0]
         );
     }

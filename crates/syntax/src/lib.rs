@@ -11,6 +11,7 @@ pub mod lines;
 mod outline;
 mod query;
 mod splice;
+mod stub;
 
 pub use code::{Code, Entity, Kind, Reparser};
 pub use edit::Edit;

@@ -11,6 +11,9 @@ use crate::{BadInput, refuse};
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
     pub language: String,
+    /// The project's folder in a repository of several. Tasks hold it alone, as their root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     /// Packages of the base image's own package manager.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub system: Vec<String>,
@@ -57,6 +60,8 @@ pub struct Lines {
     pub passed: String,
     pub failed: String,
     pub skipped: Option<String>,
+    /// A line that says that the build failed.
+    pub broken: Option<String>,
 }
 
 /// Globs from the repository's root. A path that matches both lists is a test.
@@ -89,6 +94,11 @@ impl Recipe {
         recipe.language = recipe.language.trim().to_lowercase();
         recipe.test.runner = recipe.test.runner.trim().to_lowercase();
         recipe.test.command = recipe.test.command.trim().to_owned();
+        let folder = recipe
+            .folder
+            .as_deref()
+            .map(|it| it.trim().trim_start_matches("./").trim_end_matches('/'));
+        recipe.folder = folder.filter(|it| !["", "."].contains(it)).map(str::to_owned);
         let commands = recipe.install.iter_mut().chain(&mut recipe.build);
         for command in commands.chain([&mut recipe.test.command]) {
             *command = command.replace("\r\n", "\n");

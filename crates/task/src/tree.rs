@@ -134,6 +134,13 @@ impl Tree {
         self.0.range(inside).map(|(path, _)| path.as_str())
     }
 
+    /// The files inside a folder, with it as their root.
+    pub fn subtree(&self, folder: &str) -> Tree {
+        let inside =
+            |path: &str| Some((path[folder.len() + 1..].to_owned(), self.get(path)?.clone()));
+        Tree(self.below(folder).filter_map(inside).collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

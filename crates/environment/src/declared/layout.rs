@@ -28,6 +28,7 @@ const OTHER_FOLDERS: &[&str] = &[
     "fuzzing",
     "node_modules",
     "perf",
+    "project",
     "samples",
     "scripts",
     "third_party",
@@ -35,7 +36,16 @@ const OTHER_FOLDERS: &[&str] = &[
     "vendor",
     "website",
 ];
-const TOOL_FILES: &[&str] = &["Gruntfile.", "build.", "gulpfile.", "mix.exs", "example", "bench"];
+const TOOL_FILES: &[&str] = &[
+    "Gruntfile.",
+    "build.",
+    "gulpfile.",
+    "mix.exs",
+    "project.clj",
+    "Package.swift",
+    "example",
+    "bench",
+];
 
 /// `None` if there is no source in `languages`. `patterns` name more tests.
 pub fn find(tree: &Tree, languages: &[String], patterns: &[String]) -> Result<Option<Paths>> {
@@ -45,9 +55,9 @@ pub fn find(tree: &Tree, languages: &[String], patterns: &[String]) -> Result<Op
         let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
         // Under `main`, a package can be called `test`.
         let mut folders = folders.take_while(|folder| !folder.ends_with("src/main"));
-        if let Some(folder) = folders
-            .find(|folder| TEST_FOLDERS.contains(&folder.rsplit('/').next().unwrap_or_default()))
-        {
+        if let Some(folder) = folders.find(|folder| {
+            TEST_FOLDERS.contains(&folder.rsplit(['/', '.']).next().unwrap_or_default())
+        }) {
             tests.insert(escape(folder));
         } else if !named.is_match(path)
             && Language::of_path(path)

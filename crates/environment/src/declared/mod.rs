@@ -14,6 +14,7 @@ use swemill_harness::Shell;
 use swemill_syntax::Language;
 use swemill_task::{Layout, Limits, Recipe, TestCommand, Tree, glob_set};
 
+use crate::ci;
 use crate::ecosystem::{Ecosystem, Installed, text};
 
 macro_rules! declared {
@@ -22,8 +23,24 @@ macro_rules! declared {
     };
 }
 
-pub static DECLARED: LazyLock<Vec<Declared>> =
-    LazyLock::new(|| declared!("go", "javascript", "jvm", "c", "ruby", "r", "elixir", "other"));
+pub static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
+    declared!(
+        "go",
+        "javascript",
+        "jvm",
+        "c",
+        "ruby",
+        "r",
+        "elixir",
+        "julia",
+        "lua",
+        "ocaml",
+        "php",
+        "dart",
+        "csharp",
+        "swift"
+    )
+});
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -52,6 +69,8 @@ struct Version {
     offered: Vec<u32>,
     /// Files, each with a pattern whose group is the least version that it asks for.
     stated: Vec<[String; 2]>,
+    /// The tool's name in CI, whose least version counts where no file states one.
+    ci: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,7 +89,12 @@ impl Version {
         let stated = self.stated.iter().filter_map(|[path, pattern]| {
             Regex::new(pattern).ok()?.captures(&text(tree, path))?.get(1)?.as_str().parse().ok()
         });
-        let least = stated.max().unwrap_or(0);
+        let tested =
+            || ci::versions(tree, self.ci.as_ref()?, r"(?:^|[^.\w])v?(\d+)").into_iter().min();
+        let least = stated
+            .max()
+            .or_else(|| tested().filter(|it| Some(it) <= self.offered.last()))
+            .unwrap_or(0);
         self.offered.iter().copied().find(|it| *it >= least).unwrap_or(least)
     }
 }
@@ -114,6 +138,7 @@ impl Ecosystem for Declared {
         let version = self.version.as_ref().map_or(0, |it| it.of(tree)).to_string();
         let recipe = |template: &Template, (build, test): (Vec<String>, TestCommand)| Recipe {
             language: language.clone(),
+            folder: None,
             system: Vec::new(),
             toolchain: template
                 .toolchain

@@ -1,5 +1,6 @@
 //! Python projects, installed by uv into a virtual environment and tested by pytest.
 
+mod automation;
 mod layout;
 mod requirements;
 
@@ -9,6 +10,7 @@ use regex::Regex;
 use swemill_harness::{Shell, quote};
 use swemill_task::{Layout, Limits, Recipe, TestCommand, Tree};
 
+use crate::ci;
 use crate::ecosystem::{Ecosystem, Installed, at, text, toml_file};
 
 pub struct Python;
@@ -63,6 +65,7 @@ impl Ecosystem for Python {
                 project.is_none().then(|| ("PYTHONPATH".to_owned(), found.import_path.clone()));
             Recipe {
                 language: "python".into(),
+                folder: None,
                 system: Vec::new(),
                 toolchain: toolchain.clone(),
                 install: vec![format!(
@@ -89,6 +92,12 @@ impl Ecosystem for Python {
             ),
             recipe(is_package.then(|| ".".to_owned()), &needs.runner),
         ];
+        if ["uv.lock", "poetry.lock", "pdm.lock"].iter().any(|it| tree.contains(it)) {
+            let mut locked = recipes[0].clone();
+            // The script before the commands writes the second file.
+            locked.install[0] += " -c /swemill/lock -c /tmp/locked.txt";
+            recipes.insert(0, locked);
+        }
         // An application has a manifest, and yet is nothing that can be installed.
         let declared = at(&pyproject, &["project", "dependencies"]).and_then(|it| it.as_array());
         let declared = declared.into_iter().flatten().filter_map(|it| it.as_str());
@@ -187,7 +196,14 @@ fn version(tree: &Tree, pyproject: &toml::Value) -> Result<u64> {
     let fits = |minor: &u64| {
         range.as_ref().is_none_or(|range| range.contains(&Version::new([3, *minor, 99])))
     };
-    Ok(VERSIONS.into_iter().find(fits).unwrap_or(VERSIONS[0]))
+    let pinned = Regex::new(r"\b3\.(\d+)")?;
+    let pinned = pinned.captures(&text(tree, ".python-version")).and_then(|it| it[1].parse().ok());
+    let newest_tested = ci::versions(tree, "python", r"\b3\.(\d+)").into_iter().max();
+    let tested =
+        VERSIONS.into_iter().filter(|it| newest_tested.is_some_and(|newest| *it <= newest.into()));
+    let mut preferred =
+        pinned.into_iter().filter(|it| VERSIONS.contains(it)).chain(tested).chain(VERSIONS);
+    Ok(preferred.find(fits).unwrap_or(VERSIONS[0]))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use configparser::ini::Ini;
 use swemill_task::Tree;
 use toml::Value;
 
+use super::automation;
 use crate::ecosystem::{at, text};
 
 /// Tools that a list for developers holds and no test imports. A name stands for its plug-ins too.
@@ -15,6 +16,7 @@ const NOT_FOR_TESTS: &[&str] = &[
     "build",
     "bump2version",
     "bumpversion",
+    "cibuildwheel",
     "codecov",
     "codespell",
     "coveralls",
@@ -31,10 +33,12 @@ const NOT_FOR_TESTS: &[&str] = &[
     "mypy",
     "myst",
     "nox",
+    "pdm",
     "pip",
+    "poetry",
     "pre-commit",
-    "pyright",
     "pylint",
+    "pyright",
     "ruff",
     "sphinx",
     "sphinxcontrib",
@@ -43,6 +47,7 @@ const NOT_FOR_TESTS: &[&str] = &[
     "twine",
     "ty",
     "types",
+    "uv",
 ];
 /// Options in a project's settings, and the plug-ins without which pytest refuses them.
 const PLUG_INS: &[(&str, &str)] = &[
@@ -73,6 +78,7 @@ pub fn find(tree: &Tree, pyproject: &Value, is_package: bool) -> Needs {
         needs = named(tree, pyproject, &|name| {
             name.split(|c: char| !c.is_alphabetic()).any(|it| it.starts_with("dev"))
         });
+        automation::requirements(tree).iter().for_each(|line| needs.add(tree, "", line, 0));
     }
     if !is_package && tree.contains("requirements.txt") {
         needs.words.extend(["-r".into(), "requirements.txt".into()]);

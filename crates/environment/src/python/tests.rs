@@ -50,6 +50,27 @@ fn what_the_tests_need_is_read_from_each_place_that_says_it() {
             ],
             "-e . six pytest",
         ),
+        (
+            &[
+                setup,
+                (
+                    "noxfile.py",
+                    "\ndef lint(session):\n  session.install('x')\ndef tests(session):\n  session.install(\n'-e', '.[a]', \"six\")",
+                ),
+            ],
+            "-e '.[a]' six pytest",
+        ),
+        (
+            &[
+                setup,
+                (
+                    ".github/workflows/a.yml",
+                    "run: |\r\n  pip install -U pip six \\\r\n mock dist/* && pytest",
+                ),
+            ],
+            "-e . six mock pytest",
+        ),
+        (&[setup, ("uv.lock", "")], "-e . pytest -c /swemill/lock -c /tmp/locked.txt"),
         (&[("requirements.txt", "six")], "-r requirements.txt pytest"),
     ] {
         assert_eq!(detected(files).install, [format!("uv pip install {expected}")]);
@@ -58,6 +79,9 @@ fn what_the_tests_need_is_read_from_each_place_that_says_it() {
 
 #[test]
 fn python_is_one_that_the_project_allows() {
+    let tested = (".travis.yml", "python:\n  - 2.7\n  - '3.10'\n  - 3.9\nscript:\n  - test 3.11");
+    assert_eq!(detected(&[tested]).toolchain[0], "python=3.10");
+    assert_eq!(detected(&[tested, (".python-version", "3.13.1")]).toolchain[0], "python=3.13");
     assert_eq!(
         detected(&[("pyproject.toml", "[project]\nrequires-python = '>=3.13'")]).toolchain[0],
         "python=3.13"

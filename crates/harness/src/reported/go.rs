@@ -61,7 +61,9 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
             if package.is_whole || done.len() == before || run.report.stopped.is_some() {
                 break;
             }
-            let words = command.split(' ').filter(|word| !word.starts_with("./") && *word != ".");
+            let words = command
+                .split(' ')
+                .filter(|word| !word.starts_with("./") && ![".", "work"].contains(word));
             let skip = quote(&format!(
                 "^({})$",
                 Vec::from_iter(done.iter().map(String::as_str)).join("|")

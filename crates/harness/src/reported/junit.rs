@@ -12,30 +12,40 @@ use crate::run::Run;
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let test = &run.plan.recipe.test;
     let files = test.report.clone().unwrap_or(format!("{REPORTS}/**/*.xml"));
+    collect(run, &test.command, &files, read)
+}
+
+/// Runs `command`, and reads each of the reports that the glob `files` then names.
+pub(super) fn collect(
+    run: &mut Run<'_>,
+    command: &str,
+    files: &str,
+    read: fn(&str) -> Result<Vec<Case>>,
+) -> Result<Vec<Case>> {
     let each = |command: &str| {
         format!("shopt -s globstar nullglob\nfor file in {files}; do {command}; done")
     };
     // A report that lies in the tree is not this run's.
     run.step(&each("rm -f -- \"$file\""))?;
-    run.test(&test.command)?;
+    run.test(command)?;
     let mut cases = Vec::new();
     for report in
         run.step(&each("cat -- \"$file\" || true; printf '\\0'"))?.stdout.split(|&byte| byte == 0)
     {
         match read(&String::from_utf8_lossy(report)) {
             Ok(more) => cases.extend(more),
-            Err(error) => run.broke("a JUnit report", error.to_string().as_bytes()),
+            Err(error) => run.broke("a report", error.to_string().as_bytes()),
         }
     }
     Ok(cases)
 }
 
-fn unescaped(raw: &[u8]) -> String {
+pub(super) fn unescaped(raw: &[u8]) -> String {
     let raw = String::from_utf8_lossy(raw);
     quick_xml::escape::unescape(&raw).map_or(raw.to_string(), String::from)
 }
 
-fn attribute(element: &BytesStart<'_>, name: &str) -> String {
+pub(super) fn attribute(element: &BytesStart<'_>, name: &str) -> String {
     element.try_get_attribute(name).ok().flatten().map_or(String::new(), |it| unescaped(&it.value))
 }
 

@@ -35,13 +35,25 @@ fn compile(lines: &Lines) -> Result<Vec<(Outcome, Regex)>, BadInput> {
 }
 
 pub fn check(lines: &Lines) -> Result<(), BadInput> {
-    compile(lines).map(drop)
+    compile(lines)?;
+    broken(lines).map(drop)
+}
+
+fn broken(lines: &Lines) -> Result<Option<Regex>, BadInput> {
+    let compiled = lines.broken.as_deref().map(Regex::new).transpose();
+    compiled.map_err(|error| BadInput(format!("test.lines.broken: {error}")))
 }
 
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let test = &run.plan.recipe.test;
     let step = run.test(&format!("exec 2>&1\n{}", test.command))?;
-    test.lines.as_ref().map_or(Ok(Vec::new()), |lines| read(&plain(&step.stdout), lines))
+    let (Some(lines), output) = (&test.lines, plain(&step.stdout)) else { return Ok(Vec::new()) };
+    if let Some(line) =
+        broken(lines)?.and_then(|regex| output.lines().find(|it| regex.is_match(it)))
+    {
+        run.broke(&test.command, line.as_bytes());
+    }
+    read(&output, lines)
 }
 
 pub(super) fn read(output: &str, lines: &Lines) -> Result<Vec<Case>> {

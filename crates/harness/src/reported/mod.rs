@@ -1,6 +1,9 @@
 //! Runners that swemill only starts and listens to. Each reads one format into [`Case`]s; the ids,
 //! the search for where a test is written, and the rules of restoring are the same for all.
 
+mod ctest;
+mod dart;
+mod dotnet;
 mod failure;
 mod go;
 mod javascript;
@@ -28,6 +31,9 @@ pub const JEST: Reported = Reported { name: "jest", run: javascript::jest };
 pub const VITEST: Reported = Reported { name: "vitest", run: javascript::vitest };
 pub const MOCHA: Reported = Reported { name: "mocha", run: javascript::mocha };
 pub const NODE: Reported = Reported { name: "node", run: javascript::node };
+pub const CTEST: Reported = Reported { name: "ctest", run: ctest::run };
+pub const DART: Reported = Reported { name: "dart", run: dart::run };
+pub const DOTNET: Reported = Reported { name: "dotnet", run: dotnet::run };
 pub const JUNIT: Reported = Reported { name: "junit", run: junit::run };
 pub const TAP: Reported = Reported { name: "tap", run: tap::run };
 pub const TAPE: Reported = Reported { name: "tape", run: tap::run_tape };
@@ -50,6 +56,8 @@ const CONFIGURATION: &[&str] = &[
     "Gemfile",
     "META-INF",
     "Makefile",
+    "Package.swift",
+    "Project.toml",
     "Rakefile",
     "__mocks__",
     "ava.config",
@@ -57,6 +65,8 @@ const CONFIGURATION: &[&str] = &[
     "build.gradle",
     "build.sbt",
     "composer.json",
+    "configure",
+    "dart_test.yaml",
     "deps.edn",
     "dune",
     "go.mod",
@@ -70,6 +80,7 @@ const CONFIGURATION: &[&str] = &[
     "phpunit.xml",
     "pom.xml",
     "project.clj",
+    "pubspec.yaml",
     "settings.gradle",
     "tsconfig",
     "vite.config",

@@ -21,12 +21,30 @@ const GO: &str = r#"{"Action":"run","Package":"a","Test":"TestX"}
 {"Action":"pass","Package":"a","Test":"TestNeverStarted"}
 {"Action":"output","Package":"a","Output":"PASS\n"}"#;
 
+const DART: &str = r#"{"suite":{"id":0,"path":"test/a_test.dart"},"type":"suite"}
+{"test":{"id":1,"name":"loading test/a_test.dart","suiteID":0},"type":"testStart"}
+{"testID":1,"result":"success","skipped":false,"hidden":true,"type":"testDone"}
+{"test":{"id":2,"name":"adds","suiteID":0},"type":"testStart"}
+{"testID":2,"result":"success","skipped":false,"hidden":false,"type":"testDone"}
+{"test":{"id":3,"name":"fails late","suiteID":0},"type":"testStart"}
+{"testID":3,"result":"success","skipped":false,"hidden":false,"type":"testDone"}
+{"testID":3,"error":"Expected: <5>","isFailure":true,"type":"error"}
+{"test":{"id":4,"name":"never ends","suiteID":0},"type":"testStart"}"#;
+const TRX: &str = r#"<TestRun><Results><UnitTestResult testName="Sums.Adds(a: &quot;x y&quot;)" outcome="Passed"/>
+<UnitTestResult testName="Sums.Halves" outcome="Failed"><Output><ErrorInfo><Message>Expected: 1</Message></ErrorInfo></Output>
+</UnitTestResult><UnitTestResult testName="Sums.Later" outcome="NotExecuted"/></Results></TestRun>"#;
+
 fn shown(cases: &[Case]) -> Vec<String> {
     cases.iter().map(|case| format!("{}: {}", case.names.join("|"), case.outcome)).collect()
 }
 
 fn patterns() -> Lines {
-    Lines { passed: "^(?<id>.+) ok".into(), failed: "^(?<id>.+) FAILED".into(), skipped: None }
+    Lines {
+        passed: "^(?<id>.+) ok".into(),
+        failed: "^(?<id>.+) FAILED".into(),
+        skipped: None,
+        broken: None,
+    }
 }
 
 #[test]
@@ -46,6 +64,23 @@ fn junit_keeps_whole_names_and_each_outcome() {
         ("expected: <3>", &[("BasketTest.java".to_owned(), 12)][..])
     );
     assert_eq!(junit::read("<testcase name='cut'>").unwrap_or_default(), []);
+}
+
+#[test]
+fn dart_counts_a_late_error_and_leaves_out_the_loading_of_files() {
+    let cases = dart::read(DART.as_bytes());
+    assert_eq!(shown(&cases), ["adds: passed", "fails late: failed", "never ends: crashed"]);
+    assert_eq!((&*cases[1].file, &*cases[1].text), ("test/a_test.dart", "Expected: <5>"));
+}
+
+#[test]
+fn trx_keeps_whole_names_and_the_message() {
+    let cases = dotnet::read(TRX).unwrap();
+    assert_eq!(
+        shown(&cases),
+        ["Sums.Adds(a: \"x y\"): passed", "Sums.Halves: failed", "Sums.Later: skipped"]
+    );
+    assert_eq!(cases[1].text, "Expected: 1");
 }
 
 #[test]
@@ -123,14 +158,14 @@ proptest! {
 
     #[test]
     fn damaged_report_gives_no_more_cases_than_it_has_lines(
-        original in prop::sample::select(&[JUNIT, TAP, GO][..]),
+        original in prop::sample::select(&[JUNIT, TAP, GO, DART, TRX][..]),
         (at, length, damage) in (any::<prop::sample::Index>(), 0..40_usize, "[ #\n<>é0-9a-z\"-]{0,6}"),
     ) {
         let at = at.index(original.len());
         let text = [&original[..at], &damage, &original[original.len().min(at + length)..]].concat();
         let mut packages = BTreeMap::new();
         go::read(text.as_bytes(), &mut packages);
-        let all = [junit::read(&text).unwrap_or_default(), tap::read(&text, false), tap::read(&text, true), lines::read(&text, &patterns()).unwrap()];
+        let all = [dart::read(text.as_bytes()), dotnet::read(&text).unwrap_or_default(), junit::read(&text).unwrap_or_default(), tap::read(&text, false), tap::read(&text, true), lines::read(&text, &patterns()).unwrap()];
         prop_assert!(all.iter().all(|cases| cases.len() <= original.lines().count() + 6));
         prop_assert!(failure::read(&text, &[]).message.len() <= text.len());
     }

@@ -33,3 +33,5 @@
 (string_literal . (string_content) @.text .) @string
 (compound_statement . (break_statement "break" @break) .)
 (continue_statement "continue" @continue)
+
+(function_definition body: (compound_statement . (_) @body))

@@ -14,3 +14,5 @@
 ((list_lit . (sym_lit) @_form . (_) @.operand .) @negation (#eq? @_form "not"))
 (num_lit) @number
 (bool_lit) @boolean
+
+((list_lit . (sym_lit) @_form (vec_lit) . (_) @body) (#any-of? @_form "defn" "defn-" "defmethod"))

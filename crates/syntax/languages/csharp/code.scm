@@ -29,3 +29,6 @@
 (string_literal . (string_literal_content) @.text .) @string
 (block . (break_statement "break" @break) .)
 (continue_statement "continue" @continue)
+
+(method_declaration body: (block . (_) @body))
+(arrow_expression_clause (_) @result)

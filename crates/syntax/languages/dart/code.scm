@@ -31,3 +31,6 @@
 [(true) (false)] @boolean
 (block . (break_statement "break" @break) .)
 (continue_statement "continue" @continue)
+
+(function_body (block . (_) @body))
+(function_body "=>" . (_) @result)

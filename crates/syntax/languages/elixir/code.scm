@@ -20,3 +20,6 @@
 (integer) @number
 (boolean) @boolean
 (string . (quoted_content) @.text .) @string
+
+((call target: (identifier) @_keyword [(do_block . (_) @body) (arguments (keywords . (pair value: (_) @body)))])
+ (#any-of? @_keyword "def" "defp"))

@@ -34,3 +34,6 @@
 (block (statement_list . (break_statement "break" @break) .))
 (continue_statement "continue" @continue)
 ((return_statement (expression_list (identifier) @nullable)) (#eq? @nullable "err"))
+
+(function_declaration body: (_ . (_) @body))
+(method_declaration body: (_ . (_) @body))

@@ -35,3 +35,5 @@
 (block . (break_statement "break" @break) .)
 (continue_statement "continue" @continue)
 (return_statement [(object_creation_expression) (string_literal)] @nullable)
+
+(method_declaration body: (_ . (_) @body))

@@ -43,3 +43,7 @@
 (statement_block . (break_statement "break" @break) .)
 (continue_statement "continue" @continue)
 (return_statement (_) @nullable)
+
+(_ parameters: (_) body: (statement_block . (_) @body))
+(arrow_function parameter: (_) body: (statement_block . (_) @body))
+(arrow_function body: (expression) @result)

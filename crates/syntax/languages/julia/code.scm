@@ -24,3 +24,6 @@
 (string_literal . (content) @.text .) @string
 (break_statement) @break
 (continue_statement) @continue
+
+(function_definition (signature) . (_) @body)
+(assignment . (call_expression) (operator) . (_) @body)

@@ -25,3 +25,6 @@
 (string_literal . (string_content) @.text .) @string
 ((identifier) @break (#eq? @break "break"))
 ((identifier) @continue (#eq? @continue "continue"))
+
+(function_body (block . (_) @body))
+(function_body "=" . (_) @body)

@@ -22,3 +22,5 @@
 (number) @number
 [(true) (false)] @boolean
 (string content: (_) @.text) @string
+
+[(function_declaration body: (_) @body) (function_definition body: (_) @body)]

@@ -15,3 +15,6 @@
 (number) @number
 (boolean) @boolean
 (string . (string_content) @.text .) @string
+
+(let_binding (parameter) body: (_) @body)
+(let_binding pattern: (_) . body: (function_expression) @result)

@@ -29,3 +29,5 @@
 (boolean) @boolean
 (string . (string_content) @.text .) @string
 (return_statement (_) @nullable)
+
+[(function_definition body: (_ . (_) @body)) (method_declaration body: (_ . (_) @body))]

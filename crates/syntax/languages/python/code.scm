@@ -55,3 +55,6 @@
 (break_statement) @break
 (continue_statement) @continue
 (return_statement (_) @nullable)
+
+((function_definition body: (_ . (_) @body)) (#not-match? @body "^[rRuU]?[\"']"))
+(function_definition body: (_ . (expression_statement (string)) . (_) @body))

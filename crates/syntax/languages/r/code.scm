@@ -20,3 +20,6 @@
 (string content: (_) @.text) @string
 (break) @break
 (next) @continue
+
+(function_definition body: (braced_expression . (_) @body))
+((function_definition body: (_) @body) (#not-match? @body "^[{]"))

@@ -30,3 +30,5 @@
 (string . (string_content) @.text .) @string
 (break "break" @break)
 (next "next" @continue)
+
+[(method body: (_) @body) (singleton_method body: (_) @body)]

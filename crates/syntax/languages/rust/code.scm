@@ -58,3 +58,5 @@
 ((return_expression (call_expression) @nullable) (#match? @nullable "^Some\\("))
 ((block (call_expression) @nullable) (#match? @nullable "^Some\\("))
 ((match_arm value: (call_expression) @nullable) (#match? @nullable "^Some\\("))
+
+(function_item body: (_ . (_) @body))

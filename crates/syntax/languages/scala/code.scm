@@ -22,3 +22,5 @@
 (call_expression function: (field_expression value: (_) @.receiver field: (_) @.name)) @chain
 (integer_literal) @number
 (boolean_literal) @boolean
+
+(function_definition body: (_) @body)

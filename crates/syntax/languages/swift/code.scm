@@ -21,3 +21,5 @@
 (boolean_literal) @boolean
 (line_string_literal . (line_str_text) @.text .) @string
 (control_transfer_statement "continue" @continue)
+
+(function_declaration body: (_ (statements) @body))

@@ -1,0 +1,106 @@
+//! Ranks the recipes that fit a tree, and finds the project in a repository that has none at its root.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_syntax::Language;
+use swemill_task::{Layout, Recipe, Tree, refuse};
+
+use crate::ecosystem;
+
+/// What a project's folder holds, by the start of the name.
+const MANIFESTS: &[&str] = &[
+    "CMakeLists.txt",
+    "Cargo.toml",
+    "DESCRIPTION",
+    "Gemfile",
+    "Package.swift",
+    "Project.toml",
+    "build.gradle",
+    "build.sbt",
+    "composer.json",
+    "deps.edn",
+    "dune-project",
+    "go.mod",
+    "meson.build",
+    "mix.exs",
+    "package.json",
+    "pom.xml",
+    "project.clj",
+    "pubspec.yaml",
+    "pyproject.toml",
+    "setup.py",
+];
+const DEPTH: usize = 3;
+const FOLDERS: usize = 200;
+
+/// The recipes for a tree that is held in memory, best first, and at least one.
+pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
+    let found = ranked(tree)?;
+    if found.is_empty() {
+        refuse!(
+            "no recipe fits: there is no source beside a file such as pyproject.toml, package.json, go.mod, \
+             Cargo.toml, pom.xml or CMakeLists.txt. Pass the project's own folder, or a recipe with --recipe."
+        );
+    }
+    Ok(found)
+}
+
+/// If no recipe fits the root, the folders that one fits, the one with most source first.
+pub fn inner_projects(tree: &Tree) -> Result<Vec<String>> {
+    if !ranked(tree)?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let is_aside = |part: &str| {
+        part.starts_with('.')
+            || [
+                "bench",
+                "demo",
+                "doc",
+                "example",
+                "fixture",
+                "node_modules",
+                "test",
+                "third",
+                "vendor",
+            ]
+            .iter()
+            .any(|it| part.starts_with(it))
+    };
+    let folders: BTreeSet<&str> = tree
+        .paths()
+        .filter_map(|path| path.rsplit_once('/'))
+        .filter(|(_, name)| MANIFESTS.iter().any(|it| name.starts_with(it)))
+        .map(|(folder, _)| folder)
+        .filter(|folder| folder.split('/').count() <= DEPTH && !folder.split('/').any(is_aside))
+        .collect();
+    let mut found = Vec::new();
+    for folder in folders.into_iter().take(FOLDERS) {
+        let inner = tree.subtree(folder);
+        found.extend(ranked(&inner)?.first().map(|it| (Reverse(source_bytes(&inner, it)), folder)));
+    }
+    found.sort();
+    Ok(found.into_iter().map(|(_, folder)| folder.to_owned()).collect())
+}
+
+/// In a repository of two languages, the one with more source goes first.
+fn ranked(tree: &Tree) -> Result<Vec<Recipe>> {
+    let mut found = Vec::new();
+    for ecosystem in ecosystem::all() {
+        found.extend(ecosystem.detect(tree)?);
+    }
+    found.sort_by_cached_key(|recipe| Reverse(source_bytes(tree, recipe)));
+    Ok(found)
+}
+
+fn source_bytes(tree: &Tree, recipe: &Recipe) -> usize {
+    let Ok(layout) = Layout::new(&recipe.paths) else { return 0 };
+    tree.files()
+        .filter(|(path, _)| {
+            Language::of_path_in(path, &recipe.language).is_some() && layout.is_source(path)
+        })
+        .filter_map(|(_, file)| file.unsaved.as_ref())
+        .map(|it| it.len())
+        .sum()
+}

@@ -1,0 +1,45 @@
+//! The packages that a project's nox sessions for tests, or else its CI, install.
+
+use regex::Regex;
+use swemill_task::Tree;
+
+use crate::ci;
+use crate::ecosystem::text;
+
+/// As the lines of a requirements file.
+pub fn requirements(tree: &Tree) -> Vec<String> {
+    let commands = in_nox(tree).filter(|it| !it.is_empty()).unwrap_or_else(|| in_ci(tree));
+    let mut lines = Vec::new();
+    for command in &commands {
+        let mut words = command.iter();
+        while let Some(word) = words.next() {
+            match word.as_str() {
+                "-r" | "--requirement" => lines.extend(words.next().map(|it| format!("-r {it}"))),
+                "-c" | "-f" | "-i" | "--index-url" | "--extra-index-url" | "--find-links"
+                | "--group" | "--no-binary" | "--only-binary" | "--python" => drop(words.next()),
+                // Paths, addresses and substitutions mean nothing outside their job.
+                _ if word.contains(['/', '$', '{', '}', '*']) => {}
+                _ => lines.push(word.clone()),
+            }
+        }
+    }
+    lines
+}
+
+fn in_nox(tree: &Tree) -> Option<Vec<Vec<String>>> {
+    let call = Regex::new(r"session\.install\(([^)]*)\)").ok()?;
+    let file = text(tree, "noxfile.py");
+    let sessions =
+        file.split("\ndef ").filter(|it| it.starts_with("test") || it.starts_with("unit"));
+    let strings =
+        |call: &str| call.split(['"', '\'']).skip(1).step_by(2).map(str::to_owned).collect();
+    Some(sessions.flat_map(|it| call.captures_iter(it)).map(|it| strings(&it[1])).collect())
+}
+
+fn in_ci(tree: &Tree) -> Vec<Vec<String>> {
+    let words = |line: &String| {
+        let (_, rest) = line.split_once("pip install ").filter(|_| !line.contains("${{"))?;
+        shlex::split(rest.split(['&', '|', ';']).next()?)
+    };
+    ci::lines(tree).iter().filter_map(words).collect()
+}

@@ -1,0 +1,83 @@
+//! Replaces a function's body with a placeholder that builds, and fails when it runs.
+
+use std::cmp::Reverse;
+use std::iter::successors;
+
+use crate::{Code, Edit, Entity, Kind, Node};
+
+impl Code<'_> {
+    /// The signature and the docstring stay. `None` for a class, or a function with an empty body.
+    pub fn stub(&self, entity: &Entity<'_>) -> Option<Edit> {
+        let last = |first: Node<'_>| {
+            successors(Some(first), Node::next_named_sibling).last().unwrap_or(first).end_byte()
+        };
+        // Functions in its default arguments end earlier, and those in its body start later.
+        let body = entity
+            .all(Kind::Body)
+            .chain(entity.all(Kind::Result))
+            .filter(|_| entity.is_function)
+            .max_by_key(|it| (last(it.node), Reverse(it.node.start_byte())))?;
+        let manifest = &self.language.manifest;
+        let text = if body.kind == Kind::Body { &manifest.stub } else { &manifest.result_stub };
+        let end = self.text[..last(body.node)].trim_ascii_end().len();
+        Some(Edit::replace(first_comment(body.node).start_byte()..end, text))
+    }
+}
+
+/// Some grammars put the comments at the top of a body outside its node.
+fn first_comment(first: Node<'_>) -> Node<'_> {
+    let outer = successors(Some(first), Node::parent)
+        .take_while(|it| it.start_byte() == first.start_byte())
+        .last()
+        .unwrap_or(first);
+    successors(outer.prev_sibling(), Node::prev_sibling)
+        .take_while(|it| {
+            it.is_extra() && it.start_position().column == first.start_position().column
+        })
+        .last()
+        .unwrap_or(first)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Code, Edit, Language};
+
+    fn stubbed(language: &'static Language, text: &[u8]) -> String {
+        let tree = language.parse(text).unwrap();
+        let code = Code::read(language, text, &tree);
+        let text =
+            Edit::apply_all(code.entities.iter().filter_map(|it| code.stub(it)).collect(), text);
+        let text = String::from_utf8(text).unwrap();
+        assert!(!language.parse(text.as_bytes()).unwrap().root_node().has_error(), "{text}");
+        text
+    }
+
+    #[test]
+    fn each_sample_has_a_snapshot_without_its_bodies() {
+        let stubbed = Language::all().iter().map(|language| {
+            let (name, extension) = (language.name, &language.manifest.extensions[0]);
+            let path =
+                format!("{}/languages/{name}/sample.{extension}", env!("CARGO_MANIFEST_DIR"));
+            format!("==== {name}\n{}", stubbed(language, &std::fs::read(path).unwrap()))
+        });
+        insta::assert_snapshot!(stubbed.collect::<String>());
+    }
+
+    #[test]
+    fn only_the_outer_body_goes_and_its_comments_with_it() {
+        for (path, text, expected) in [
+            (
+                "a.py",
+                "def f():\n    # how\n    def g():\n        return 1\n",
+                "def f():\n    raise NotImplementedError\n",
+            ),
+            (
+                "a.tsx",
+                "const f = (g = () => 1) => <b>{g() + 1}</b>;",
+                "const f = (g = () => 1) => { throw new Error(\"not implemented\"); };",
+            ),
+        ] {
+            assert_eq!(stubbed(Language::of_path(path).unwrap(), text.as_bytes()), expected);
+        }
+    }
+}
