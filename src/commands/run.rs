@@ -95,6 +95,7 @@ fn validate(
     };
     let writer = Writer::new(
         &environment.repository.name,
+        &environment.recipe,
         &testbed.solved,
         &testbed.layout,
         &workspace.objects,

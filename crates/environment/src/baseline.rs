@@ -169,15 +169,17 @@ fn compare(runs: &[TestRun]) -> Baseline {
 
 fn controls(testbed: &mut Testbed<'_>, seconds: u32) -> Result<Result<(), Failed>> {
     let harmless = edited(testbed, |manifest, text| {
-        let comment =
-            format!("{} This line changes nothing. {}", manifest.comment, manifest.comment_end);
+        let comment = match &manifest.block_comment {
+            Some([start, end]) => format!("{start} This line changes nothing. {end}"),
+            None => format!("{} This line changes nothing.", manifest.comment),
+        };
         // A byte-order mark, an interpreter and an encoding count only at the very top.
         let top = String::from_utf8_lossy(&text[..text.len().min(200)]);
         let is_fixed = top.starts_with('\u{feff}')
             || top.starts_with("#!/")
             || top.starts_with("<?")
             || top.contains("coding");
-        if is_fixed { text.to_vec() } else { [comment.trim_end().as_bytes(), b"\n", text].concat() }
+        if is_fixed { text.to_vec() } else { [comment.as_bytes(), b"\n", text].concat() }
     })?;
     let trial = Trial { warm: true, ..Trial::cold(Conditions::STANDARD, seconds) };
     let (started, stable) = (Instant::now(), testbed.environment.baseline.passing().count());

@@ -11,8 +11,9 @@ use minijinja::value::Serde;
 use serde::Serialize;
 use swemill_leak::Answer;
 use swemill_syntax::{ItemKind, Language, Outline, Role};
-use swemill_task::{Blobs, Failure, Layout, Site, Tree, digest};
+use swemill_task::{Blobs, Failure, Layout, Recipe, Site, Tree, digest};
 
+use self::reproduction::Reproduction;
 use self::symptom::Symptom;
 
 const FORMS: [(&str, &str); 4] = [
@@ -30,6 +31,8 @@ pub struct Writer<'a> {
     project: &'a str,
     blobs: &'a dyn Blobs,
     layout: &'a Layout,
+    /// What runs the tests, if they can be whole programs.
+    command: Option<String>,
     /// The functions and types of the library.
     names: HashSet<String>,
     templates: minijinja::Environment<'static>,
@@ -73,6 +76,7 @@ impl<'a> Writer<'a> {
     /// `repository` is `owner/name`.
     pub fn new(
         repository: &'a str,
+        recipe: &Recipe,
         solved: &Tree,
         layout: &'a Layout,
         blobs: &'a dyn Blobs,
@@ -103,6 +107,9 @@ impl<'a> Writer<'a> {
             project: repository.rsplit('/').next().unwrap_or(repository),
             blobs,
             layout,
+            command: ["ctest", "junit", "lines", "tap"]
+                .contains(&&*recipe.test.runner)
+                .then(|| recipe.visible_test_command()),
             names,
             templates,
         })
@@ -123,7 +130,15 @@ impl<'a> Writer<'a> {
         let distinct: Vec<_> =
             telling.into_iter().chain(silent).filter(|(site, _)| sites.insert(site)).collect();
         for (site, failure) in distinct.iter().step_by(distinct.len().div_ceil(CONSIDERED).max(1)) {
-            cases.extend(self.case(tree, site, failure, &sites)?);
+            let found = reproduction::find(tree, self.blobs, site, failure)?;
+            cases.extend(found.map(|found| self.case(found, site, failure, &sites)));
+        }
+        if let (Some(command), Some((site, failure)), []) =
+            (&self.command, distinct.first(), &cases[..])
+            && !failure.message.trim().is_empty()
+            && !is_written(tree, self.blobs, site)?
+        {
+            cases.push(self.case(reproduction::by_command(command), site, failure, &sites));
         }
         cases.retain(|case| {
             answer.told_by(&format!("{}\n{}", case.code, case.symptom.message)).is_none()
@@ -158,14 +173,11 @@ impl<'a> Writer<'a> {
 
     fn case(
         &self,
-        tree: &Tree,
+        found: Reproduction,
         site: &Site,
         failure: &Failure,
         hidden: &BTreeSet<&Site>,
-    ) -> Result<Option<Case>> {
-        let Some(found) = reproduction::find(tree, self.blobs, site, failure)? else {
-            return Ok(None);
-        };
+    ) -> Case {
         let symptom = Symptom::of(failure, &found.attributes, hidden);
         let calls = found
             .steps
@@ -195,7 +207,7 @@ impl<'a> Writer<'a> {
             found.has_gaps,
             symptom.message.is_empty(),
         ];
-        Ok(Some(Case {
+        Case {
             fence: "`".repeat(runs.map(str::len).max().unwrap_or(0).max(2) + 1),
             language: found.language,
             subject: subject.map(str::to_owned),
@@ -203,6 +215,13 @@ impl<'a> Writer<'a> {
             cost: found.code.len() + 400 * penalties.iter().filter(|it| **it).count(),
             code: found.code,
             symptom,
-        }))
+        }
     }
+}
+
+/// Whether the site is a test in a file. Hiding removes it, and no command then shows its failure.
+fn is_written(tree: &Tree, blobs: &dyn Blobs, site: &Site) -> Result<bool> {
+    let text = tree.read(&site.path, blobs)?.unwrap_or_default();
+    let outline = Language::of_path(&site.path).and_then(|it| Outline::read(it, &text));
+    Ok(outline.is_some_and(|it| it.tests().iter().any(|(names, _)| *names == site.names)))
 }

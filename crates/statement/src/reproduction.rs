@@ -114,6 +114,18 @@ pub fn find(
     }))
 }
 
+/// For a test that has no code to quote, and so cannot be hidden either.
+pub fn by_command(command: &str) -> Reproduction {
+    Reproduction {
+        language: "sh",
+        code: command.to_owned(),
+        steps: Vec::new(),
+        attributes: String::new(),
+        ends_at_failure: false,
+        has_gaps: false,
+    }
+}
+
 impl Source<'_> {
     /// Adds what `code` needs. An input is a case's parameter, or a fixture that is written out.
     fn gather(&self, code: &Excerpt, parts: &mut Parts) -> Result<()> {
@@ -255,7 +267,9 @@ fn lines_before(text: &[u8], failing_lines: &[usize], site: &Site) -> Option<Exc
     let all: Vec<&str> = text.lines().collect();
     let names_test =
         |line: &&str| lines::words(line.as_bytes()).any(|word| word == name.as_bytes());
-    let (start, end) = match all.iter().position(names_test) {
+    // A test that is named for its file is a whole program.
+    let is_program = site.path.rsplit('/').next().and_then(|it| it.split('.').next()) == Some(name);
+    let (start, end) = match all.iter().position(names_test).filter(|_| !is_program) {
         Some(at) => {
             let indent = |line: &str| line.len() - line.trim_start().len();
             let inner = all[at + 1..]

@@ -217,6 +217,7 @@ impl Regions {
 
 /// Checks that edits to one entity parse, at the cost of reparsing only what each one touches.
 pub struct Reparser {
+    language: &'static Language,
     parser: Parser,
     /// Where the part of the file that it holds starts: in the file, and in `text`.
     offsets: [usize; 2],
@@ -244,8 +245,10 @@ impl Reparser {
         )]);
         let (offsets, text, tree) = tries.find_map(|(before, span, after)| {
             let text = [before.as_bytes(), &code.text[span.clone()], after.as_bytes()].concat();
-            let (tree, start) =
-                (parser.parse(&text, None)?, before.len() + entity.span.start - span.start);
+            let (tree, start) = (
+                parser.parse(code.language.readable(&text), None)?,
+                before.len() + entity.span.start - span.start,
+            );
             // Out of its place, the same text can be something else.
             let first = tree.root_node().descendant_for_byte_range(start, start + 1);
             let is_itself = std::iter::successors(first, Node::parent)
@@ -256,7 +259,7 @@ impl Reparser {
                 tree,
             ))
         })?;
-        Some(Self { parser, offsets, text, tree })
+        Some(Self { language: code.language, parser, offsets, text, tree })
     }
 
     /// The entity's text after `edit`, if that differs from before and parses.
@@ -278,7 +281,7 @@ impl Reparser {
             old_end_position: point(&self.text, old_end),
             new_end_position: point(&text, start + edit.text.len()),
         });
-        let tree = self.parser.parse(&text, Some(&old))?;
+        let tree = self.parser.parse(self.language.readable(&text), Some(&old))?;
         (!tree.root_node().has_error()).then_some(text)
     }
 }

@@ -1,5 +1,6 @@
 //! The list of languages, and what each one's manifest says.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 
@@ -81,8 +82,11 @@ pub struct Manifest {
     #[serde(default)]
     pub kin: Vec<String>,
     pub comment: String,
+    /// What stands before and after a comment that every dialect takes, if `comment` will not do.
+    pub block_comment: Option<[String; 2]>,
+    /// What the grammar cannot read. The pattern's groups are parsed as blanks.
     #[serde(default)]
-    pub comment_end: String,
+    unparsed: Pattern,
     /// `break` and `continue`, if they have other names.
     pub jumps: Option<[String; 2]>,
     #[serde(default)]
@@ -186,16 +190,17 @@ impl From<String> for Pattern {
 
 impl Pattern {
     pub fn is_match(&self, text: &[u8]) -> bool {
+        self.regex().is_some_and(|regex| regex.is_match(text))
+    }
+
+    fn regex(&self) -> Option<&Regex> {
         let compile = || {
             RegexBuilder::new(&self.0)
                 .unicode(false)
                 .build()
                 .expect("a test compiles every pattern")
         };
-        self.1
-            .get_or_init(|| (!self.0.is_empty()).then(compile))
-            .as_ref()
-            .is_some_and(|regex| regex.is_match(text))
+        self.1.get_or_init(|| (!self.0.is_empty()).then(compile)).as_ref()
     }
 }
 
@@ -230,7 +235,24 @@ impl Language {
 
     /// `None` for a file past the limit on size. A tree can hold syntax errors.
     pub fn parse(&self, text: &[u8]) -> Option<Tree> {
-        self.parser().filter(|_| text.len() as u64 <= SOURCE_BYTES)?.parse(text, None)
+        self.parser()
+            .filter(|_| text.len() as u64 <= SOURCE_BYTES)?
+            .parse(self.readable(text), None)
+    }
+
+    /// `text` as the grammar gets it, with every byte in its place.
+    pub(crate) fn readable<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        let mut readable = Cow::Borrowed(text);
+        for found in
+            self.manifest.unparsed.regex().into_iter().flat_map(|it| it.captures_iter(text))
+        {
+            found
+                .iter()
+                .skip(1)
+                .flatten()
+                .for_each(|group| readable.to_mut()[group.range()].fill(b' '));
+        }
+        readable
     }
 
     pub(crate) fn code_patterns(&self) -> &Patterns<code::Kind> {
@@ -252,7 +274,13 @@ mod tests {
     fn every_manifest_and_query_loads() {
         let loads = |language: &Language| {
             let Manifest {
-                set_up, implicit_members, implicit_helpers, private_import, roles, ..
+                set_up,
+                unparsed,
+                implicit_members,
+                implicit_helpers,
+                private_import,
+                roles,
+                ..
             } = &language.manifest;
             let Roles {
                 test_header,
@@ -262,6 +290,7 @@ mod tests {
                 hook_item,
             } = roles;
             let patterns = [
+                unparsed,
                 set_up,
                 implicit_members,
                 implicit_helpers,

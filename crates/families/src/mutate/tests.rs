@@ -56,6 +56,13 @@ fn mutants_parse_differ_and_keep_line_ends_without_trailing_blanks() {
 }
 
 #[test]
+fn function_behind_a_macro_is_mutated() {
+    let text = b"#if __has_include(<a>)\n#endif\nclass MY_API Sums {\n  MY_INLINE static int add(int a, int b) {\n    return a + b;\n  }\n};\n";
+    let all = mutants(Language::named("cpp").unwrap(), text);
+    assert!(all.iter().any(|(it, _)| it.origin.entity == "Sums.add" && it.replacement == b"-"));
+}
+
+#[test]
 fn removed_guard_takes_its_comment_along() {
     let python = Language::named("python").unwrap();
     let all = mutants(python, sample(python).as_bytes());

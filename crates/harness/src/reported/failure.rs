@@ -6,6 +6,9 @@ use regex::{Captures, Regex};
 use swemill_syntax::Language;
 use swemill_task::Failure;
 
+/// In lines. A statement can show this much.
+const SHORT_OUTPUT: usize = 16;
+
 struct Patterns {
     colour: Regex,
     place: Regex,
@@ -28,6 +31,17 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
 pub fn plain(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output);
     PATTERNS.as_ref().map_or(text.to_string(), |it| it.colour.replace_all(&text, "").into_owned())
+}
+
+/// Of all that a whole program printed: from its first word of a failure, or else the end.
+pub fn telling_part(output: &str) -> String {
+    let lines: Vec<&str> = output.lines().collect();
+    let tells = |line: &&str| {
+        let line = line.to_lowercase();
+        line.contains("fail") && !["pass", "ok ", "0 fail"].iter().any(|it| line.contains(it))
+    };
+    let end = lines.len().saturating_sub(SHORT_OUTPUT);
+    lines[lines.iter().position(tells).map_or(end, |first| first.min(end))..].join("\n")
 }
 
 /// `names` are the test's, which the message must not hold.

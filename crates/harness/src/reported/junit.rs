@@ -6,6 +6,7 @@ use quick_xml::events::{BytesStart, Event};
 use swemill_task::Outcome;
 use swemill_task::limits::NESTING;
 
+use super::failure::telling_part;
 use super::{Case, REPORTS};
 use crate::run::Run;
 
@@ -92,7 +93,9 @@ pub(super) fn read(xml: &str) -> Result<Vec<Case>> {
                             (std::mem::take(&mut summary), std::mem::take(&mut output));
                         // CTest says only `Failed`, and keeps the reason among the output.
                         let text = |own: String| {
-                            [own, output, summary].into_iter().find(|it| !it.trim().is_empty())
+                            [own, telling_part(&output), summary]
+                                .into_iter()
+                                .find(|it| !it.trim().is_empty())
                         };
                         cases.extend(open.take().map(|case| Case {
                             text: text(case.text).unwrap_or_default(),

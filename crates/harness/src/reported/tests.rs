@@ -67,6 +67,15 @@ fn junit_keeps_whole_names_and_each_outcome() {
 }
 
 #[test]
+fn long_output_of_a_program_is_told_from_its_first_failure() {
+    let fine = "[pass] does not fail\n".repeat(30);
+    assert!(
+        failure::telling_part(&format!("{fine}[fail] adds\n{fine}")).starts_with("[fail] adds")
+    );
+    assert!(failure::telling_part(&format!("{fine}Segmentation fault")).lines().count() < 20);
+}
+
+#[test]
 fn dart_counts_a_late_error_and_leaves_out_the_loading_of_files() {
     let cases = dart::read(DART.as_bytes());
     assert_eq!(shown(&cases), ["adds: passed", "fails late: failed", "never ends: crashed"]);
