@@ -142,7 +142,7 @@ fn bad_base_or_prefix_is_refused_with_its_cause() {
 fn completions_are_a_script_that_bash_reads() {
     let project = Project::empty("completions");
     project.write("../script", succeed(&mut project.command(&["completions", "bash"])));
-    let script = "source script; COMP_WORDS=(swemill ver) COMP_CWORD=1; _swemill swemill ver swemill; echo $COMPREPLY";
+    let script = "source ./script; COMP_WORDS=(swemill ver) COMP_CWORD=1; _swemill swemill ver swemill; echo $COMPREPLY";
     assert_eq!(
         succeed(Command::new("bash").args(["-c", script]).current_dir(&project.root)),
         "verify\n"

@@ -11,9 +11,14 @@ use serde_json::json;
 use crate::attempt::Attempt;
 use crate::project::{Project, id, succeed, text, texts};
 
-/// Makes tasks until `add` subtracts, and proves that task.
 fn subtracting_task(language: &str, hidden: bool) -> Project {
     let project = Project::fixture(&format!("languages/{language}"), language);
+    prove_subtracting_task(&project, language, hidden);
+    project
+}
+
+/// Makes tasks until `add` subtracts, and proves that task.
+fn prove_subtracting_task(project: &Project, language: &str, hidden: bool) {
     let candidates = project.json(&["candidates", "repo"]);
     let count = 1 + candidates.iter().position(|it| it["replacement"] == "-").unwrap();
     project.json(&["run", "repo", "--candidates", &count.to_string()]);
@@ -26,7 +31,6 @@ fn subtracting_task(language: &str, hidden: bool) -> Project {
     let statement = text(&task["problem_statement"]);
     assert!(statement.contains("(2, 3)") || statement.contains("add 2 3"), "{task:#}");
     assert_eq!(project.json(&["verify", id(&task)])[0]["sound"], true);
-    project
 }
 
 #[test]
@@ -120,6 +124,18 @@ fn project_in_a_subfolder_is_found_and_gets_its_submodule_unmutated() {
     assert_eq!(again[0]["environment"], found["environment"]);
     let log = fs::read_to_string(project.workspace().join("logs/setup-local__whole.log")).unwrap();
     assert!(log.contains("==== Attempt 1: 3 tests"), "{log}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn gradle() {
+    let project = Project::fixture("languages/java", "gradle");
+    fs::remove_file(project.root.join("repo/pom.xml")).unwrap();
+    project.write(
+        "build.gradle",
+        "plugins { id 'java' }\nrepositories { mavenCentral() }\ndependencies { testImplementation 'junit:junit:4.13.2' }",
+    );
+    prove_subtracting_task(&project, "java", true);
 }
 
 macro_rules! slow {

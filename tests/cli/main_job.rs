@@ -69,8 +69,8 @@ fn gold_resolves_the_empty_patch_does_not_and_verify_agrees() {
 fn list_show_status_and_export_tell_of_the_same_tasks() {
     let tasks = PYTEST.tasks();
     assert_eq!(
-        lines(&succeed(&mut PYTEST.command(&["export", "--format", "jsonl", "--out", "-"]))),
-        tasks
+        succeed(&mut PYTEST.command(&["export", "--format", "jsonl", "--out", "-"])),
+        std::fs::read_to_string(PYTEST.workspace().join("tasks.jsonl")).unwrap()
     );
     assert!(PYTEST.json(&["list"]).iter().map(id).eq(tasks.iter().map(id)));
     assert_eq!(PYTEST.json(&["show", id(&tasks[0])])[0]["patch"], tasks[0]["patch"]);
