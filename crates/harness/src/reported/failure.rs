@@ -78,7 +78,7 @@ pub fn read(text: &str, names: &[String]) -> Failure {
                 [name.as_str(), name.split(['/', '(']).next().unwrap_or_default()]
             });
             let rest = telling
-                .filter(|it| it.len() > 8)
+                .filter(|it| it.len() > 8 || it.trim_matches('_').contains('_'))
                 .fold(rest.into_owned(), |line, name| line.replace(name, "example"));
             failure.message.extend(rest.trim_end().chars().take(1000).chain(['\n']));
         }
