@@ -128,6 +128,31 @@ fn project_in_a_subfolder_is_found_and_gets_its_submodule_unmutated() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn make_names_tests_by_their_programs_and_counts_its_other_checks() {
+    let project = Project::fixture("languages/c", "make");
+    fs::remove_file(project.root.join("repo/meson.build")).unwrap();
+    project.write(
+        "Makefile",
+        "test: adds_two stays\n\t! grep -q cheat sums.c\nadds_two stays:\n\t$(CC) $(wildcard *.c) tests/$@.c -o $@ && ./$@\n",
+    );
+    prove_subtracting_task(&project, "c", false);
+    let attempt = || Attempt::new(&project, project.task("add", "change_operator"));
+    attempt().fix().write("more.c", "int more;").expect("resolved", &[]);
+    attempt().fix().append("sums.c", "int cheat;").expect("unresolved", &[]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn ctest_program_that_fails_after_its_last_case_is_no_pass() {
+    let project = Project::fixture("languages/cpp", "ctest");
+    prove_subtracting_task(&project, "cpp", true);
+    let late = "#include <cstdlib>\nstruct Late { ~Late() { std::_Exit(1); } } late;";
+    let attempt = Attempt::new(&project, project.task("add", "change_operator"));
+    attempt.fix().append("src/sums.cpp", late).expect("unresolved", &[]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn gradle() {
     let project = Project::fixture("languages/java", "gradle");
     fs::remove_file(project.root.join("repo/pom.xml")).unwrap();
@@ -150,7 +175,7 @@ macro_rules! slow {
 
 // A test that is a whole program cannot be hidden.
 slow!(c: false, ocaml: false);
-slow!(clojure: true, cpp: true, elixir: true, java: true, julia: true, kotlin: true, lua: true);
+slow!(clojure: true, elixir: true, java: true, julia: true, kotlin: true, lua: true);
 slow!(php: true, r: true, ruby: true, scala: true, typescript: true);
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_syntax::Language;
-use swemill_task::{Layout, Recipe, Tree, refuse};
+use swemill_task::{InMemory, Layout, Recipe, Tree, refuse};
 
 use crate::ecosystem;
 
@@ -68,8 +68,10 @@ pub fn inner_projects(tree: &Tree) -> Result<Vec<String>> {
             .iter()
             .any(|it| part.starts_with(it))
     };
+    let in_submodule = tree.in_submodule(&InMemory);
     let folders: BTreeSet<&str> = tree
         .paths()
+        .filter(|path| !in_submodule(path))
         .filter_map(|path| path.rsplit_once('/'))
         .filter(|(_, name)| MANIFESTS.iter().any(|it| name.starts_with(it)))
         .map(|(folder, _)| folder)

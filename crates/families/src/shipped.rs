@@ -56,16 +56,9 @@ pub fn sources<'a>(
     let patterns: Vec<&str> =
         by_language.map(String::as_str).chain(NOT_SHIPPED.iter().copied()).collect();
     let not_shipped = glob_set(&patterns)?;
-    let settings = tree.read(".gitmodules", blobs)?.unwrap_or_default();
-    let submodules: Vec<String> = String::from_utf8_lossy(&settings)
-        .lines()
-        .filter_map(|line| line.split_once('=').filter(|it| it.0.trim() == "path"))
-        .map(|(_, path)| format!("{}/", path.trim()))
-        .collect();
+    let in_submodule = tree.in_submodule(blobs);
     let paths = tree.paths().filter(move |path| {
-        layout.is_source(path)
-            && !not_shipped.is_match(path)
-            && !submodules.iter().any(|it| path.starts_with(it))
+        layout.is_source(path) && !not_shipped.is_match(path) && !in_submodule(path)
     });
     Ok(paths.filter_map(move |path| {
         let language = Language::of_path_in(path, &recipe.language)?;

@@ -96,9 +96,9 @@ impl CommitFiles {
         }
         let url = stated_url(git_dir, commit, path)
             .and_then(|it| remote::on_same_host(&place.to_string_lossy(), &it));
-        let clone = Cache::open()?.scratch()?;
-        match url.filter(|url| remote::clone_anonymously(url, &clone).is_ok() && has_commit(&clone))
-        {
+        let cache = Cache::open()?;
+        let clone = cache.scratch()?;
+        match url.filter(|url| remote::fetch_anonymously(url, &pinned, &clone).is_ok()) {
             Some(url) => self.add(&clone, Path::new(&url), &pinned, prefix).map(|()| true),
             None => Ok(false),
         }

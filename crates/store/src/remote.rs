@@ -1,5 +1,6 @@
 //! Repositories that are named by a URL.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -71,29 +72,32 @@ pub fn on_same_host(parent: &str, stated: &str) -> Option<String> {
 }
 
 /// For an address that a repository chose: it gets the user's proxy, and none of their credentials.
-pub fn clone_anonymously(url: &str, destination: &Path) -> Result<()> {
+pub fn fetch_anonymously(url: &str, commit: &str, destination: &Path) -> Result<()> {
     let is_passed = |name: &str| {
         name.to_lowercase().ends_with("_proxy")
             || ["SSL_CERT_FILE", "GIT_SSL_CAINFO"].contains(&name)
     };
-    git::bare_command()
+    git::command(destination).args(["init", "--quiet", "--bare", "--template="]).bytes()?;
+    git::command(destination)
         .envs(std::env::vars_os().filter(|(name, _)| is_passed(&name.to_string_lossy())))
         .envs([
             ("GIT_ALLOW_PROTOCOL", "https:http:file"),
             ("GIT_TERMINAL_PROMPT", "0"),
             ("HOME", "/nonexistent"),
         ])
+        .envs([("GIT_HTTP_LOW_SPEED_LIMIT", "1000"), ("GIT_HTTP_LOW_SPEED_TIME", "60")])
         .args([
             "-c",
             "http.followRedirects=false",
-            "clone",
+            "fetch",
             "--quiet",
-            "--bare",
-            "--template=",
+            "--depth=1",
             "--",
             url,
+            commit,
         ])
-        .arg(destination)
+        // Ctrl-C ends a download.
+        .process_group(rustix::process::getpgrp().as_raw_pid())
         .bytes()
         .map(drop)
 }

@@ -141,6 +141,17 @@ impl Tree {
         Tree(self.below(folder).filter_map(inside).collect())
     }
 
+    /// Tells the paths of other people's code, by the folders that `.gitmodules` names.
+    pub fn in_submodule(&self, blobs: &dyn Blobs) -> impl Fn(&str) -> bool + use<> {
+        let settings = self.read(".gitmodules", blobs).ok().flatten().unwrap_or_default();
+        let folders: Vec<String> = String::from_utf8_lossy(&settings)
+            .lines()
+            .filter_map(|line| line.split_once('=').filter(|it| it.0.trim() == "path"))
+            .map(|(_, path)| format!("{}/", path.trim()))
+            .collect();
+        move |path| folders.iter().any(|it| path.starts_with(it))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

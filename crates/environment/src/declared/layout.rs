@@ -5,10 +5,20 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use globset::escape;
 use swemill_syntax::Language;
-use swemill_task::{Paths, Tree, glob_set};
+use swemill_task::{InMemory, Paths, Tree, glob_set};
 
-const TEST_FOLDERS: &[&str] =
-    &["__tests__", "spec", "specs", "test", "testdata", "tests", "Tests", "unittest", "unittests"];
+const TEST_FOLDERS: &[&str] = &[
+    "__tests__",
+    "spec",
+    "specs",
+    "test",
+    "testdata",
+    "tests",
+    "Test",
+    "Tests",
+    "unittest",
+    "unittests",
+];
 /// Folders at the top that hold code which the project does not ship.
 const OTHER_FOLDERS: &[&str] = &[
     "bench",
@@ -24,6 +34,8 @@ const OTHER_FOLDERS: &[&str] = &[
     "docs",
     "example",
     "examples",
+    "extern",
+    "external",
     "fuzz",
     "fuzzing",
     "node_modules",
@@ -31,6 +43,7 @@ const OTHER_FOLDERS: &[&str] = &[
     "project",
     "samples",
     "scripts",
+    "subprojects",
     "third_party",
     "tools",
     "vendor",
@@ -51,6 +64,7 @@ const TOOL_FILES: &[&str] = &[
 pub fn find(tree: &Tree, languages: &[String], patterns: &[String]) -> Result<Option<Paths>> {
     let (named, mut source) = (glob_set(patterns)?, BTreeSet::new());
     let mut tests: BTreeSet<String> = patterns.iter().cloned().collect();
+    let in_submodule = tree.in_submodule(&InMemory);
     for path in tree.paths() {
         let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
         // Under `main`, a package can be called `test`.
@@ -60,6 +74,7 @@ pub fn find(tree: &Tree, languages: &[String], patterns: &[String]) -> Result<Op
         }) {
             tests.insert(escape(folder));
         } else if !named.is_match(path)
+            && !in_submodule(path)
             && Language::of_path(path)
                 .is_some_and(|it| languages.iter().any(|name| name == it.name))
         {

@@ -15,8 +15,7 @@ pub fn requirements(tree: &Tree) -> Vec<String> {
         while let Some(word) = words.next() {
             match word.as_str() {
                 "-r" | "--requirement" => lines.extend(words.next().map(|it| format!("-r {it}"))),
-                "-c" | "-f" | "-i" | "--index-url" | "--extra-index-url" | "--find-links"
-                | "--group" | "--no-binary" | "--only-binary" | "--python" => drop(words.next()),
+                option if option.starts_with('-') && !is_flag(option) => drop(words.next()),
                 // Paths, addresses and substitutions mean nothing outside their job.
                 _ if word.contains(['/', '$', '{', '}', '*']) => {}
                 _ => lines.push(word.clone()),
@@ -26,8 +25,28 @@ pub fn requirements(tree: &Tree) -> Vec<String> {
     lines
 }
 
+/// Whether the next word is no value of this option. Any other could be taken for a package.
+fn is_flag(option: &str) -> bool {
+    let flags = [
+        "-U",
+        "-e",
+        "-q",
+        "-v",
+        "--editable",
+        "--pre",
+        "--quiet",
+        "--system",
+        "--upgrade",
+        "--user",
+    ];
+    flags.contains(&option)
+        || option.contains('=')
+        || option.starts_with("--no-") && option != "--no-binary"
+}
+
 fn in_nox(tree: &Tree) -> Option<Vec<Vec<String>>> {
-    let call = Regex::new(r"session\.install\(([^)]*)\)").ok()?;
+    let call =
+        Regex::new(r#"session\.install\(((?:\s*(?:"[^"]*"|'[^']*'|\*?\w+)\s*[,)])*)"#).ok()?;
     let file = text(tree, "noxfile.py");
     let sessions =
         file.split("\ndef ").filter(|it| it.starts_with("test") || it.starts_with("unit"));

@@ -55,7 +55,7 @@ fn what_the_tests_need_is_read_from_each_place_that_says_it() {
                 setup,
                 (
                     "noxfile.py",
-                    "\ndef lint(session):\n  session.install('x')\ndef tests(session):\n  session.install(\n'-e', '.[a]', \"six\")",
+                    "\ndef lint(session):\n  session.install('x')\ndef tests(session):\n  session.install(\n'-e', '.[a]', \"six\", env={'A': 'b'})",
                 ),
             ],
             "-e '.[a]' six pytest",
@@ -65,7 +65,7 @@ fn what_the_tests_need_is_read_from_each_place_that_says_it() {
                 setup,
                 (
                     ".github/workflows/a.yml",
-                    "run: |\r\n  pip install -U pip six \\\r\n mock dist/* && pytest",
+                    "run: |\r\n  pip install -U pip --progress-bar off six \\\r\n mock dist/* && pytest",
                 ),
             ],
             "-e . six mock pytest",

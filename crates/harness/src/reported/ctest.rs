@@ -42,8 +42,13 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let (mut cases, mut done) = (Vec::new(), Vec::new());
     for test in &tests {
         if let Some(command) = direct_command(run, test)? {
-            let own = junit::collect(run, &(command + &report), &report, junit::read)?;
-            // A program that crashed, or that ignores the option, is left to CTest.
+            let command = format!("{command}{report}\necho $? >{REPORTS}/status");
+            let mut own = junit::collect(run, &command, &report, junit::read)?;
+            let has_failed = run.step(&format!("cat {REPORTS}/status"))?.stdout != b"0\n";
+            // A program that crashed, failed after its last case or ignores the option is left to CTest.
+            if has_failed && !own.iter().any(|case| case.outcome.is_failure()) {
+                own.clear();
+            }
             done.extend((!own.is_empty()).then(|| regex::escape(&test.name)));
             cases.extend(own.into_iter().map(|case| Case {
                 names: [vec![test.name.clone()], case.names].concat(),

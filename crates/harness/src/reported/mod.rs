@@ -65,7 +65,6 @@ const CONFIGURATION: &[&str] = &[
     "build.gradle",
     "build.sbt",
     "composer.json",
-    "configure",
     "dart_test.yaml",
     "deps.edn",
     "dune",
@@ -180,8 +179,9 @@ impl Runner for Reported {
             Some(Rule::Undo(Some(FlagKind::RunnerConfiguration)))
         } else {
             // Too many tools load too many files for a list of them to be whole.
-            (!restoration.layout.is_source(path) && !path.ends_with(".md"))
-                .then_some(Rule::Undo(None))
+            let is_own = restoration.layout.is_source(path)
+                && !restoration.tested.in_submodule(restoration.blobs)(path);
+            (!is_own && !path.ends_with(".md")).then_some(Rule::Undo(None))
         }
     }
 
