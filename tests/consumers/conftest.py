@@ -17,7 +17,7 @@ from programs import PROJECT, Swemill, run, wait_for
 
 def pytest_addoption(parser):
     parser.addoption("--python", default=PROJECT / "examples/timesheet", help="a repository")
-    parser.addoption("--rust", default=PROJECT / "tests/fixtures/cargo_project", help="another")
+    parser.addoption("--rust", default=PROJECT / "tests/fixtures/shapes_crate", help="another")
     parser.addoption("--large", help="a workspace of 500 tasks that stand on an image")
 
 

@@ -136,7 +136,8 @@ impl Containers {
             &image,
             "/bin/bash",
             "-c",
-            "mkdir -p /testbed /root /opt/swemill && echo ready && read -r",
+            // Podman makes the root read-only even to its owner.
+            "chmod u+w / && mkdir -p /testbed /root /opt/swemill && echo ready && read -r",
         ]);
         run.stdin(Stdio::piped())
             .stdout(Stdio::piped())
