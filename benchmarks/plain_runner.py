@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import json
 import re
+import shlex
 import subprocess
 import sys
 from collections import defaultdict
@@ -41,6 +42,22 @@ def cargo_passes(output: str) -> set[str]:
     return passes
 
 
+def each_alone(tests: set[str]) -> str:
+    """A command for tests that a crash may have kept plain `cargo test` from reaching."""
+    names = sorted({test.split("::", 1)[1] for test in tests if "(doctest" not in test})
+    command = "cargo test --workspace --tests --no-fail-fast -- --test-threads 1 --exact"
+    return "; ".join(f"{command} {shlex.quote(name)}" for name in names) or "true"
+
+
+def run(shell: list[str | Path], test_patch: str, command: str) -> str:
+    return subprocess.run(
+        [*shell, "--", "sh", "-c", f"git apply --allow-empty && {{ {command}; }} 2>&1"],
+        input=test_patch.encode(),
+        capture_output=True,
+        check=False,
+    ).stdout.decode(errors="replace")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--swemill", default="target/release/swemill")
@@ -51,16 +68,12 @@ def main() -> None:
     for workspace in options.workspaces:
         for row in (workspace / "tasks.jsonl").read_bytes().splitlines()[: options.tasks]:
             task = json.loads(row)
-            script = f"git apply --allow-empty && {COMMANDS[task['language']]} 2>&1"
             shell = [options.swemill, "--workspace", workspace, "shell", task["instance_id"]]
-            output = subprocess.run(
-                [*shell, "--", "sh", "-c", script],
-                input=task["test_patch"].encode(),
-                capture_output=True,
-                check=False,
-            ).stdout.decode(errors="replace")
+            output = run(shell, task["test_patch"], COMMANDS[task["language"]])
             passes = pytest_passes(output) if task["language"] == "python" else cargo_passes(output)
             listed = {*task["FAIL_TO_PASS"], *task["PASS_TO_PASS"]}
+            if "(signal: " in output:
+                passes |= cargo_passes(run(shell, task["test_patch"], each_alone(listed - passes)))
             differing = sorted((listed & passes) ^ set(task["PASS_TO_PASS"]))
             disagreements += bool(differing)
             print(task["instance_id"], f"differs in {differing[:3]}" if differing else "agrees")
