@@ -63,6 +63,13 @@ fn function_behind_a_macro_is_mutated() {
 }
 
 #[test]
+fn function_with_unsafe_code_is_left_alone() {
+    let text = b"fn a(p: *const u8) -> u8 {\n    let n = 1 + 2;\n    unsafe { *p.add(n) }\n}\nfn b() -> u8 {\n    1 + 2\n}\n";
+    let all = mutants(Language::named("rust").unwrap(), text);
+    assert!(!all.is_empty() && all.iter().all(|(it, _)| it.origin.entity == "b"));
+}
+
+#[test]
 fn removed_guard_takes_its_comment_along() {
     let python = Language::named("python").unwrap();
     let all = mutants(python, sample(python).as_bytes());

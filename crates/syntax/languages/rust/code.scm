@@ -60,3 +60,6 @@
 ((match_arm value: (call_expression) @nullable) (#match? @nullable "^Some\\("))
 
 (function_item body: (_ . (_) @body))
+
+; A bug here is undefined behaviour, under which a test's outcome depends on addresses.
+((function_item) @skip (#match? @skip "\\bunsafe\\b"))
