@@ -4,12 +4,11 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::json;
 
 use crate::attempt::Attempt;
-use crate::project::{Project, id, succeed, text, texts};
+use crate::project::{Project, git, id, succeed, text, texts};
 
 fn subtracting_task(language: &str, hidden: bool) -> Project {
     let project = Project::fixture(&format!("languages/{language}"), language);
@@ -92,12 +91,7 @@ fn list_goes_on_past_a_failure_and_a_missing_module_is_installed_by_rule() {
 fn project_in_a_subfolder_is_found_and_gets_its_submodule_unmutated() {
     let project = Project::fixture("languages/javascript", "monorepo");
     let git = |folder: &str, words: &str| {
-        let mut git = Command::new("git");
-        git.args(
-            "-c user.name=test -c user.email=test@example.org -c protocol.file.allow=always"
-                .split(' '),
-        );
-        succeed(git.current_dir(project.root.join(folder)).args(words.split(' ')));
+        git(&project.root.join(folder), &Vec::from_iter(words.split(' ')))
     };
     let commit = |folder| ["init -q", "add -A", "commit -qm all"].map(|it| git(folder, it));
     project.write("../twice/index.js", "exports.twice = function (amount) { return 2 * amount; };");
@@ -109,7 +103,7 @@ fn project_in_a_subfolder_is_found_and_gets_its_submodule_unmutated() {
         "require('node:test')('twice', () => { require('../twice') })",
     );
     commit("whole");
-    git("whole", "submodule -q add ../twice packages/sums/twice");
+    git("whole", "-c protocol.file.allow=always submodule -q add ../twice packages/sums/twice");
     commit("whole");
 
     let url = format!("file://{}", project.root.join("whole").display());
@@ -144,8 +138,7 @@ fn make_names_tests_by_their_programs_and_counts_its_other_checks() {
 #[test]
 #[ignore = "scripts/languages runs it"]
 fn ctest_program_that_fails_after_its_last_case_is_no_pass() {
-    let project = Project::fixture("languages/cpp", "ctest");
-    prove_subtracting_task(&project, "cpp", true);
+    let project = subtracting_task("cpp", true);
     let late = "#include <cstdlib>\nstruct Late { ~Late() { std::_Exit(1); } } late;";
     let attempt = Attempt::new(&project, project.task("add", "change_operator"));
     attempt.fix().append("src/sums.cpp", late).expect("unresolved", &[]);

@@ -85,11 +85,7 @@ impl CommitFiles {
         };
         if place.is_dir() {
             let folder = place.join(path);
-            let mut find = git::bare_command();
-            find.arg("--git-dir")
-                .arg(folder.join(".git"))
-                .args(["rev-parse", "--absolute-git-dir"]);
-            let Some(own) = find.line().ok().filter(|it| has_commit(Path::new(it))) else {
+            let Some(own) = git::dir_of(&folder).ok().filter(|it| has_commit(Path::new(it))) else {
                 return Ok(false);
             };
             return self.add(Path::new(&own), &folder, &pinned, prefix).map(|()| true);

@@ -38,6 +38,15 @@ pub fn command(git_dir: &Path) -> Command {
     git
 }
 
+/// Where a work tree keeps its objects, also if its `.git` is a file that points there.
+pub fn dir_of(work_tree: &Path) -> Result<String> {
+    bare_command()
+        .arg("--git-dir")
+        .arg(work_tree.join(".git"))
+        .args(["rev-parse", "--absolute-git-dir"])
+        .line()
+}
+
 pub trait Git {
     fn start(&mut self) -> Result<Child>;
     /// Standard output, or an error with git's message.

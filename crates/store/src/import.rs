@@ -87,11 +87,7 @@ pub(crate) fn too_large() -> BadInput {
 }
 
 fn from_work_tree(path: &Path, rev: Option<&str>) -> Result<Imported> {
-    let git_dir = git::bare_command()
-        .arg("--git-dir")
-        .arg(path.join(".git"))
-        .args(["rev-parse", "--absolute-git-dir"])
-        .line()
+    let git_dir = git::dir_of(path)
         .map_err(|error| BadInput(format!("{} is a broken repository: {error}", path.display())))?;
     let git_dir = Path::new(&git_dir);
     if rev.is_none()
