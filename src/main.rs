@@ -17,10 +17,13 @@ use std::process::ExitCode;
 use clap::Parser;
 use swemill_sandbox::{check_interrupt, interrupt};
 use swemill_task::BadInput;
+use swemill_task::limits::MIB;
 
 use crate::output::note;
 
 const INTERRUPTED: u8 = 130;
+/// A command that fails removes its temporary files, which leaves a full disk a little room.
+const NEARLY_FULL: u64 = 16 * MIB;
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
             std::process::exit(INTERRUPTED.into());
         }
     });
+    let workspace = cli.workspace.clone();
     let error = match commands::execute(cli) {
         Ok(status) => return status,
         Err(error) => error,
@@ -53,7 +57,10 @@ fn main() -> ExitCode {
     }
     let message = format!("{error:#}");
     note(&format!("error: {message}"));
-    if ["No space left", "disk is full", "Disk quota"].iter().any(|sign| message.contains(sign)) {
+    // git and SQLite do not always say why a write failed.
+    if ["No space left", "disk is full", "Disk quota"].iter().any(|sign| message.contains(sign))
+        || swemill_store::free_bytes(&workspace).is_ok_and(|free| free < NEARLY_FULL)
+    {
         note("The disk is full. Nothing is lost: free some space and repeat the command.");
     } else if message.contains("disk I/O error") {
         note("Check whether the disk is full. If so, free some space and repeat the command.");

@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::env;
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread::sleep;
 
 use anyhow::{Context, Result, bail};
+use rustix::process::Pid;
 use swemill_store::Scratch;
 use swemill_task::limits::MIB;
 
@@ -27,6 +29,27 @@ pub struct Bubblewrap {
     pub program: PathBuf,
     pub version: String,
     group: Group,
+}
+
+/// What bubblewrap says of a sandbox. It comes through a pipe: if bubblewrap cannot write it, as
+/// to a full disk, it leaves a child that waits for ever.
+struct Info {
+    pipe: File,
+    text: Vec<u8>,
+}
+
+impl Info {
+    fn create(scratch: &Path) -> Result<Self> {
+        Ok(Self { pipe: Shared(scratch.to_owned()).pipe("info")?, text: Vec::new() })
+    }
+
+    fn child(&mut self) -> Result<Pid> {
+        // The read ends with an error once the pipe is empty.
+        let _ = self.pipe.read_to_end(&mut self.text);
+        let info: serde_json::Value = serde_json::from_slice(&self.text)?;
+        let pid = info["child-pid"].as_i64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
+        pid.context("bubblewrap did not name its child")
+    }
 }
 
 impl Bubblewrap {
@@ -50,12 +73,12 @@ impl Bubblewrap {
         let mut command =
             self.command(spec, &scratch, &["--as-pid-1"]).context("cannot prepare a sandbox")?;
         command.args(["bash", "/swemill/serve.sh"]);
-        let folder = scratch.to_owned();
-        Session::start(command, spec, Shared(folder.join("shared")), scratch, |control| {
+        let (shared, mut info) = (Shared(scratch.join("shared")), Info::create(&scratch)?);
+        Session::start(command, spec, shared, scratch, |control| {
             let proxy =
                 spec.network.then(|| Proxy::start(network::receive(control)?)).transpose()?;
             wait_until_ready(control)?;
-            Ok((Box::new(Watch::new(&folder, spec)?), proxy))
+            Ok((Box::new(Watch::new(info.child()?, spec)?), proxy))
         })
     }
 
@@ -63,6 +86,7 @@ impl Bubblewrap {
         let mut command = self.command(spec, &scratch, &[])?;
         command.args(["bash", "/swemill/enter.sh"]).args(words);
         command.args(words.is_empty().then_some("/swemill/terminal.sh"));
+        let mut info = Info::create(&scratch)?;
         let mut child = command.spawn().context("cannot start bubblewrap")?;
         let mut watch = None;
         let outcome = loop {
@@ -70,7 +94,7 @@ impl Bubblewrap {
                 check_interrupt()?;
                 return Ok(status.code().map_or(1, |code| code as u8));
             }
-            watch = watch.or_else(|| Watch::new(&scratch, spec).ok());
+            watch = watch.or_else(|| Watch::new(info.child().ok()?, spec).ok());
             match (check_interrupt(), watch.as_mut().and_then(|it| it.exceeded(false))) {
                 (Ok(()), None) => sleep(POLL),
                 (interrupt, limit) => break interrupt.map(|()| limit),

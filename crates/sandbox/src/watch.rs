@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustix::param::{clock_ticks_per_second, page_size};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use swemill_store::folder_bytes;
@@ -28,10 +28,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(scratch: &Path, spec: &Spec) -> Result<Self> {
-        let info: serde_json::Value = serde_json::from_slice(&fs::read(scratch.join("info"))?)?;
-        let pid = info["child-pid"].as_i64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
-        let pid = pid.context("bubblewrap did not name its child")?;
+    pub fn new(pid: Pid, spec: &Spec) -> Result<Self> {
         Ok(Self {
             first_process: pidfd_open(pid, PidfdFlags::empty())?,
             root: format!("/proc/{}/root", pid.as_raw_pid()).into(),

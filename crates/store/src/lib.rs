@@ -25,6 +25,6 @@ pub use import::{Imported, import};
 pub use objects::Objects;
 pub use patch::{Applied, TaskPatches};
 pub use remote::redacted;
-pub use scratch::{Scratch, ScratchArea, folder_bytes, remove_tree, write_atomically};
+pub use scratch::{Scratch, ScratchArea, folder_bytes, free_bytes, remove_tree, write_atomically};
 pub use transfer::{loose, loose_path};
 pub use workspace::Workspace;

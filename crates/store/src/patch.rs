@@ -90,8 +90,7 @@ impl Objects {
         };
         // Some faults of a patch show only now, as do those of the disk.
         if let Err(error) = stage.git().args(APPLY).feed(patch.as_bytes()) {
-            let disk = rustix::fs::statvfs(stage.folder)?;
-            let has_room = disk.f_bavail * disk.f_frsize > PATCHED_BYTES;
+            let has_room = crate::free_bytes(stage.folder)? > PATCHED_BYTES;
             return if has_room { Ok(Applied::Refused(error.to_string())) } else { Err(error) };
         }
 

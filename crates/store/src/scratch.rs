@@ -92,6 +92,12 @@ pub fn folder_bytes(path: &Path) -> u64 {
     entries.filter_map(|entry| entry.metadata().ok()).map(|meta| meta.blocks() * 512).sum()
 }
 
+/// The room that is left on the disk that holds `path`.
+pub fn free_bytes(path: &Path) -> io::Result<u64> {
+    let disk = rustix::fs::statvfs(path)?;
+    Ok(disk.f_bavail * disk.f_frsize)
+}
+
 /// Writes a file whole or leaves the old one. `tmp` is a folder on the same file system.
 pub fn write_atomically<T>(
     path: &Path,
