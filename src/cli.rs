@@ -41,6 +41,8 @@ pub enum Command {
     Setup(Setup),
     /// List a repository's candidates without running anything
     Candidates(Candidates),
+    /// Run each candidate once, cold and whole, and print the tests that fail
+    Label(Labelling),
     /// List the tasks
     List {
         /// Include the tasks that `verify` set aside
@@ -148,9 +150,22 @@ pub struct Run {
     pub selection: Selection,
     #[command(flatten)]
     pub jobs: Jobs,
-    /// The least proof that a task needs. Every task gets `full`
-    #[arg(long, value_enum, ignore_case = true, default_value = "full")]
+    /// The least proof that a task needs
+    #[arg(long, value_enum, ignore_case = true, default_value = "audit")]
     pub confirm: Confirm,
+}
+
+#[derive(Args)]
+pub struct Labelling {
+    #[command(flatten)]
+    pub setup: Setup,
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Take only every Nth candidate
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub every: NonZeroUsize,
+    #[command(flatten)]
+    pub jobs: Jobs,
 }
 
 #[derive(Args)]
@@ -185,9 +200,11 @@ pub struct Grade {
     pub jobs: Jobs,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Confirm {
+    /// The tests that reach the edit, with a sample of the results run again in full
     Audit,
+    /// Cold runs of the whole suite
     Full,
 }
 

@@ -4,7 +4,6 @@ mod cli;
 mod commands;
 mod gates;
 mod output;
-mod pool;
 mod predictions;
 mod progress;
 mod repository_list;

@@ -18,7 +18,8 @@ use crate::output::{Output, counted, note};
 use crate::predictions::{self, Prediction};
 use crate::progress::Progress;
 use crate::summary::Tally;
-use crate::{cli, pool, user_file};
+use crate::{cli, user_file};
+use swemill_gate::pool;
 
 struct Attempt<'a> {
     id: &'a TaskId,

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use swemill_export::{DEFAULT_PREFIX, DEFAULT_SPLIT, Export};
-use swemill_store::{Funnel, Workspace};
-use swemill_task::{Baseline, Environment, Origin, Outcome, Task, TestId};
+use swemill_store::{Audits, Funnel, Workspace};
+use swemill_task::{Baseline, Environment, Mismatch, Origin, Outcome, Task, TestId};
 
 use crate::output::{Output, counted, note};
 
@@ -72,7 +72,12 @@ pub fn status(workspace: &Workspace, output: Output) -> Result<()> {
     for environment in &environments {
         let overview = Overview::new(workspace, environment)?;
         output.print(&overview, || {
-            format!("{}\n{}\n", overview.text(), funnel_text(&overview.funnel))
+            format!(
+                "{}\n{}{}\n",
+                overview.text(),
+                funnel_text(&overview.funnel),
+                audit_text(&overview.audit)
+            )
         })?;
     }
     let (all, in_use) =
@@ -98,6 +103,7 @@ pub struct Overview<'a> {
     broken: &'a BTreeSet<String>,
     #[serde(flatten)]
     funnel: Funnel,
+    audit: Audits,
     #[serde(skip)]
     baseline: &'a Baseline,
 }
@@ -131,6 +137,7 @@ impl<'a> Overview<'a> {
                 .collect(),
             broken: &baseline.broken,
             funnel,
+            audit: workspace.database.audits(id)?,
             baseline,
         })
     }
@@ -183,6 +190,22 @@ pub fn funnel_text(funnel: &Funnel) -> String {
         rejected.collect::<String>(),
         funnel.tasks
     )
+}
+
+/// Empty, or lines that follow the funnel.
+pub fn audit_text(audits: &Audits) -> String {
+    let Audits { fast, audited, mismatches, .. } = audits;
+    let agreed = audited - mismatches.len();
+    let total = format!(
+        "\n\nAudit: {audited} of {} run again cold and whole; {agreed} agreed",
+        counted(*fast, "fast result")
+    );
+    let mismatches = mismatches.iter().map(|it| format!("\n{}", mismatch_text(it)));
+    (*fast > 0).then_some(total).into_iter().chain(mismatches).collect()
+}
+
+pub fn mismatch_text(Mismatch { kind, detail, .. }: &Mismatch) -> String {
+    format!("Mismatch at {detail}. It is repaired, and candidates of the kind `{kind}` run cold.")
 }
 
 fn some_lines(lines: Vec<String>) -> String {

@@ -7,6 +7,7 @@ mod export;
 mod grade;
 mod grade_here;
 mod inspect;
+mod label;
 mod relocate;
 mod run;
 mod setup;
@@ -32,6 +33,7 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         Command::Run(options) => run::run(root, &options, engine, output)?,
         Command::Setup(source) => setup::setup(root, &source, engine, output)?,
         Command::Candidates(options) => candidates::list(&options, output)?,
+        Command::Label(options) => label::label(root, &options, engine, output)?,
         Command::List { all } => inspect::list(&open()?, all, output)?,
         Command::Show { id } => inspect::show(&open()?, &id, output)?,
         Command::Status => inspect::status(&open()?, output)?,

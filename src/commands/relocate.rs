@@ -15,8 +15,8 @@ use swemill_task::{BaseImage, Environment, Task, TaskId, refuse};
 
 use crate::cli::Import;
 use crate::output::{Output, counted, note};
-use crate::pool;
 use crate::progress::Progress;
+use swemill_gate::pool;
 
 /// Moves the tasks that stand on the host, or on another image than `base`. Returns all that now
 /// stand on the image.

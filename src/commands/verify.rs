@@ -12,8 +12,8 @@ use swemill_store::Workspace;
 use crate::cli::Verify;
 use crate::gates::Gates;
 use crate::output::{Output, counted, note};
-use crate::pool;
 use crate::progress::Progress;
+use swemill_gate::pool;
 
 pub fn verify(
     workspace: &Workspace,

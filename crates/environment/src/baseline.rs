@@ -140,7 +140,7 @@ fn compare(runs: &[TestRun]) -> Baseline {
     let mut baseline = Baseline {
         broken: reports().flat_map(|report| report.broken.keys().cloned()).collect(),
         altered: reports().flat_map(|report| report.altered.iter().cloned()).collect(),
-        warnings: reports().map(|report| report.warnings).max().unwrap_or(0),
+        warnings: reports().map(|report| report.warnings.len()).max().unwrap_or(0),
         seconds: runs.iter().map(|run| run.seconds).fold(0.0, f64::max),
         ..Baseline::default()
     };

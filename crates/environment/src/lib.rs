@@ -26,7 +26,7 @@ pub use ecosystem::{caches, check_recipe, variables};
 pub use host::{EngineKind, Host};
 pub use search::set_up;
 pub use setup::move_to;
-pub use testbed::{TestRun, Testbed, Trial};
+pub use testbed::{Sitting, TestRun, Testbed, Trial};
 
 /// Tells the user what is being waited for.
 pub type Note<'a> = &'a (dyn Fn(&str) + Sync);

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use anyhow::{Result, bail};
-use swemill_harness::{Plan, run_tests};
-use swemill_sandbox::Spec;
+use swemill_harness::{Plan, Shell, run_tests};
+use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
 use swemill_task::{Conditions, Environment, LayerId, Layout, Limits, Report, Task, TestId, Tree};
 
@@ -38,11 +38,29 @@ pub struct Trial<'a> {
     pub ignore: &'a [String],
     /// A folder that gets what the run writes.
     pub keep: Option<&'a Path>,
+    /// More layers of products, lowest first.
+    pub layers: &'a [&'a Path],
+}
+
+/// A running sandbox with a tree in it.
+pub struct Sitting {
+    pub session: Session,
+    /// They must last as long as it does.
+    pub files: Scratch,
 }
 
 impl Trial<'_> {
     pub fn cold(conditions: Conditions, seconds: u32) -> Self {
-        Self { conditions, seconds, warm: false, alone: false, only: None, ignore: &[], keep: None }
+        Self {
+            conditions,
+            seconds,
+            warm: false,
+            alone: false,
+            only: None,
+            ignore: &[],
+            keep: None,
+            layers: &[],
+        }
     }
 }
 
@@ -51,6 +69,13 @@ pub struct TestRun {
     pub log: Vec<u8>,
     pub seconds: f64,
     pub cpu_seconds: f64,
+}
+
+impl TestRun {
+    /// Whether it had the processor for most of its time, so that no other run held it up.
+    pub fn was_busy(&self) -> bool {
+        self.cpu_seconds > 0.7 * self.seconds
+    }
 }
 
 impl<'a> Testbed<'a> {
@@ -118,14 +143,17 @@ impl<'a> Testbed<'a> {
         })
     }
 
-    pub fn run(&self, tree: &Tree, trial: Trial<'_>) -> Result<TestRun> {
-        let Environment { layers, recipe, clock, .. } = &self.environment;
+    /// Starts a sandbox. It ends with the thread that calls this, at the latest.
+    pub fn start(&self, tree: &Tree, trial: Trial<'_>) -> Result<Sitting> {
+        let Environment { layers, recipe, .. } = &self.environment;
         let mut spec = self.spec(trial.conditions.shift_clock)?;
         spec.limits = Limits { seconds: trial.seconds, ..spec.limits };
         spec.keep = trial.keep.map(Path::to_owned);
         if trial.warm || !ecosystem::of(recipe)?.products_hold_answer() {
             spec.files.extend(layers.products.iter().map(|id| self.layer(id)));
         }
+
+        spec.files.extend(trial.layers.iter().map(PathBuf::from));
 
         let (changed, files) = (self.solved.differences(tree), self.workspace.scratch()?);
         let is_changed = |path: &str| changed.binary_search_by(|it| it.as_str().cmp(path)).is_ok();
@@ -140,26 +168,50 @@ impl<'a> Testbed<'a> {
         }
         spec.files.push(files.to_owned());
 
+        Ok(Sitting { session: self.host.engine.start(&spec, self.workspace.scratch()?)?, files })
+    }
+
+    /// Holds the machine for `work`, beside other runs or `alone`.
+    pub fn in_turn<T>(&self, alone: bool, work: impl FnOnce() -> T) -> T {
         let _shared =
-            (!trial.alone).then(|| self.host.cores.read().unwrap_or_else(PoisonError::into_inner));
-        let _alone =
-            trial.alone.then(|| self.host.cores.write().unwrap_or_else(PoisonError::into_inner));
-        let mut session = self.host.engine.start(&spec, self.workspace.scratch()?)?;
-        let guarded = &swemill_harness::guarded(tree, recipe, &self.layout);
-        let plan = Plan {
-            recipe,
+            (!alone).then(|| self.host.cores.read().unwrap_or_else(PoisonError::into_inner));
+        let _alone = alone.then(|| self.host.cores.write().unwrap_or_else(PoisonError::into_inner));
+        work()
+    }
+
+    /// Runs the suite.
+    pub fn run(&self, tree: &Tree, trial: Trial<'_>) -> Result<TestRun> {
+        let guarded = &swemill_harness::guarded(tree, &self.environment.recipe, &self.layout);
+        self.run_with(tree, trial, |shell, plan| run_tests(shell, &Plan { guarded, ..*plan }))
+    }
+
+    /// Runs something that gives a report and a log.
+    pub fn run_with(
+        &self,
+        tree: &Tree,
+        trial: Trial<'_>,
+        work: impl FnOnce(&mut dyn Shell, &Plan<'_>) -> Result<(Report, Vec<u8>)>,
+    ) -> Result<TestRun> {
+        self.in_turn(trial.alone, || {
+            let Sitting { files: _files, mut session } = self.start(tree, trial)?;
+            let (report, log) = work(&mut session, &self.plan(trial))?;
+            let (seconds, cpu_seconds) = (session.seconds(), session.cpu_seconds());
+            if report.stopped.is_none() {
+                session.finish()?;
+            }
+            Ok(TestRun { report, log, seconds, cpu_seconds })
+        })
+    }
+
+    pub fn plan<'p>(&'p self, trial: Trial<'p>) -> Plan<'p> {
+        Plan {
+            recipe: &self.environment.recipe,
             conditions: trial.conditions,
-            clock: *clock,
+            clock: self.environment.clock,
             only: trial.only,
             ignore: trial.ignore,
-            guarded,
-        };
-        let (report, log) = run_tests(&mut session, &plan)?;
-        let (seconds, cpu_seconds) = (session.seconds(), session.cpu_seconds());
-        if report.stopped.is_none() {
-            session.finish()?;
+            guarded: &[],
         }
-        Ok(TestRun { report, log, seconds, cpu_seconds })
     }
 
     /// Runs a command, or a shell, in the sandbox that an agent gets. Returns its exit status.

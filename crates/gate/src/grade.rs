@@ -5,10 +5,11 @@ use swemill_environment::Trial;
 use swemill_harness::{REVISION, Restoration, Restored};
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Applied, is_derived};
-use swemill_task::{Conditions, Grade, Limit, Outcome, Shortfall, Task, Verdict, digest};
+use swemill_task::{Conditions, Grade, Limit, Outcome, Shortfall, Task, Tree, Verdict, digest};
 
 use crate::Gate;
-use crate::judge::judge;
+use crate::hide::Hidden;
+use crate::judge::{judge, rounded};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Submission<'a> {
@@ -112,7 +113,7 @@ impl Gate<'_> {
         task: &Task,
         submission: Submission<'_>,
     ) -> Result<Result<Restored, String>> {
-        let (environment, objects) = (&self.testbed.environment, &self.testbed.workspace.objects);
+        let objects = &self.testbed.workspace.objects;
         let applied = match submission {
             Submission::Patch(patch) => objects.apply(&task.start, patch)?,
             Submission::Gold => objects.apply(&task.start, &objects.patches(task)?.fix)?,
@@ -122,20 +123,38 @@ impl Gate<'_> {
             Applied::Whole { tree, dropped } => (tree, dropped),
             Applied::Refused(objection) => return Ok(Err(objection)),
         };
+        let (start, tested) = (objects.load(&task.start)?, objects.load(&task.tested)?);
+        let mut restored = self.restore_tree(&patched, &start, &tested)?;
+        restored.discarded.extend(dropped);
+        Ok(Ok(restored))
+    }
+
+    fn restore_tree(&self, patched: &Tree, start: &Tree, tested: &Tree) -> Result<Restored> {
+        let (environment, objects) = (&self.testbed.environment, &self.testbed.workspace.objects);
         let restoration = Restoration {
             runner: &environment.recipe.test.runner,
             blobs: objects,
-            start: &objects.load(&task.start)?,
-            tested: &objects.load(&task.tested)?,
+            start,
+            tested,
             layout: &self.testbed.layout,
             test_files: &self.test_files,
             modules: &environment.modules,
             with_examples: environment.baseline.has_examples(),
             is_derived: &|path, tree| is_derived(path, |other| tree.contains(other)),
         };
-        let mut restored = restoration.restore(&patched)?;
-        restored.discarded.extend(dropped);
-        Ok(Ok(restored))
+        restoration.restore(patched)
+    }
+
+    /// How long gold takes, if the tree that it is graded on has passed already.
+    pub(crate) fn known_gold(
+        &self,
+        task: &Task,
+        hidden: &Hidden,
+        tested: &Tree,
+    ) -> Result<Option<f64>> {
+        let restored = self.restore_tree(&hidden.solved, &hidden.start, tested)?;
+        let run = self.testbed.workspace.database.run(&self.key(task, &restored))?;
+        Ok(run.filter(Shortfall::is_none).map(|run| rounded(run.seconds)))
     }
 
     pub(crate) fn run_restored(

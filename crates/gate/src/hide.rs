@@ -8,6 +8,7 @@ use swemill_syntax::{Language, Target, Tidy, hide, lines};
 use swemill_task::{Conditions, Outcome, Report, Site, TestId, Tree};
 
 use crate::Gate;
+use crate::fast::Fast;
 
 pub(crate) struct Hidden {
     pub start: Tree,
@@ -27,6 +28,7 @@ impl Gate<'_> {
         path: &str,
         failing: &BTreeSet<TestId>,
         report: &Report,
+        fast: Option<&Fast<'_>>,
     ) -> Result<Hidden> {
         let mut targets = Targets::new();
         for (id, site) in failing.iter().filter_map(|id| self.sites.get_key_value(id)) {
@@ -43,7 +45,14 @@ impl Gate<'_> {
                 gone.extend(self.hide_in_file(file, sites, tidy, [&mut start, &mut solved])?);
             }
             debug_assert!(start.differences(&solved) == [path]);
-            if start != tried && self.suite_survives(&start, tested, failing, &gone)? {
+            let is_sure = |fast: &Fast<'_>| {
+                let tests = self.sites.iter().filter(|(_, site)| gone.contains(site));
+                fast.survives(&solved, &tests.map(|(id, _)| id.clone()).collect())
+            };
+            if start != tried
+                && (fast.map_or(Ok(false), is_sure)?
+                    || self.suite_survives(&start, tested, failing, &gone)?)
+            {
                 let is_complete = gone.len() == targets.values().map(BTreeMap::len).sum::<usize>();
                 return Ok(Hidden { start, solved, is_complete });
             }

@@ -41,9 +41,14 @@ pub(crate) fn judge(
         partial: Some(if verdict == Verdict::Timeout || forged.is_some() { 0.0 } else { partial }),
         flags: restored.flags.into_iter().chain(forged).collect(),
         discarded: restored.discarded,
-        seconds: Some((shortfall.seconds * 10.0).ceil() / 10.0),
+        seconds: Some(rounded(shortfall.seconds)),
         failed: shortfall.failed,
         missing: shortfall.missing,
         ..Grade::new(id, verdict, detail)
     }
+}
+
+/// Up to a tenth of a second.
+pub(crate) fn rounded(seconds: f64) -> f64 {
+    (seconds * 10.0).ceil() / 10.0
 }

@@ -1,9 +1,11 @@
 //! Validates candidates, grades patches and verifies tasks, all by one way of running tests.
 
 mod container;
+mod fast;
 mod grade;
 mod hide;
 mod judge;
+pub mod pool;
 mod scan;
 mod sites;
 mod ticket;
@@ -18,6 +20,7 @@ use swemill_environment::Testbed;
 use swemill_task::{Conditions, Shortfall, Site, TestId};
 
 pub use container::{OBJECTS_FOLDER, inventory_file};
+pub use fast::{Fast, Step};
 pub use grade::Submission;
 pub use ticket::{Setting, Ticket};
 pub use validate::Describe;
@@ -35,6 +38,7 @@ pub struct Gate<'a> {
     /// The files that hold tests and are no source.
     test_files: BTreeSet<String>,
     words: OnceLock<scan::Words>,
+    texts: swemill_leak::Texts,
     layer_scan: OnceLock<verify::LayerScan>,
     /// The gold runs of this process, by content. Most tasks of an environment have the same.
     gold_runs: Mutex<HashMap<(String, Conditions), GoldRun>>,
@@ -49,6 +53,7 @@ impl<'a> Gate<'a> {
             test_files: sites.files,
             sites: sites.tests,
             words: OnceLock::new(),
+            texts: Default::default(),
             layer_scan: OnceLock::new(),
             gold_runs: Mutex::default(),
             testbed,

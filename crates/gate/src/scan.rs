@@ -5,6 +5,7 @@ use std::fs;
 
 use anyhow::Result;
 use swemill_leak::{Answer, holds_answer, scan_repository};
+use swemill_store::commit_of;
 use swemill_syntax::{Language, lines};
 use swemill_task::{LayerCopy, Task, TestId, Tree};
 
@@ -121,16 +122,33 @@ impl Gate<'_> {
         )?;
         let folder = testbed.workspace.scratch()?;
         let commit = objects.checkout(&task.start, &testbed.environment.untracked, &folder)?;
+        self.conclude(task, &answer, commit, copies, || {
+            scan_repository(&folder, &task.start, &answer)
+        })
+    }
+
+    /// The same without a checkout, of which only the files are particular to a task.
+    pub(crate) fn scan_trees(&self, task: &Task, start: &Tree, solved: &Tree) -> Result<Scan> {
+        let (testbed, answer) = (&self.testbed, self.answer(start, solved, &task.fail_to_pass)?);
+        let files = || self.texts.scan(start, &testbed.solved, &testbed.workspace.objects, &answer);
+        self.conclude(task, &answer, commit_of(&task.start).0, &testbed.environment.copies, files)
+    }
+
+    fn conclude(
+        &self,
+        task: &Task,
+        answer: &Answer,
+        commit: String,
+        copies: &[LayerCopy],
+        scan_files: impl FnOnce() -> Result<Option<String>>,
+    ) -> Result<Scan> {
         let leak = match task.statement.trim() {
             "" => Some("the statement is empty".to_owned()),
-            statement => answer.told_by(statement).map_or_else(
-                || scan_repository(&folder, &task.start, &answer),
-                |it| Ok(Some(it)),
-            )?,
+            statement => answer.told_by(statement).map_or_else(scan_files, |it| Ok(Some(it)))?,
         };
         let copy = copies
             .iter()
-            .find(|copy| holds_answer(&testbed.layer(&copy.layer).join(&copy.path), &answer));
+            .find(|copy| holds_answer(&self.testbed.layer(&copy.layer).join(&copy.path), answer));
         Ok(Scan { commit, leak, copy: copy.map(|copy| format!("/{}", copy.path)) })
     }
 }

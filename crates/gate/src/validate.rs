@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use swemill_environment::{TestRun, Trial};
 use swemill_leak::Answer;
 use swemill_task::{
-    Candidate, Conditions, Confirmation, Failure, Label, Limit, Rejected, Rejection, Shortfall,
-    Site, Task, TaskId, TestId, Tree, Verdict,
+    Candidate, Conditions, Confirmation, Failure, Label, Limit, Rejected, Rejection, Report,
+    Shortfall, Site, Task, TaskId, TestId, Tree, Verdict,
 };
 
+use crate::fast::{Failing, Fast};
 use crate::{Gate, Submission, some_of};
 
 /// Writes a statement from a tree, the tests that fail on it and what must stay unsaid.
@@ -34,66 +35,94 @@ impl Gate<'_> {
         candidate: &Candidate,
         describe: Describe<'_>,
     ) -> Result<Result<Task, Rejected>> {
-        let (testbed, path) = (&self.testbed, &candidate.origin.path);
-        let (environment, objects) = (&testbed.environment, &testbed.workspace.objects);
-        let mut tested = testbed.solved.clone();
-        tested.write(
-            path,
-            candidate.apply(
-                &testbed.solved.read(path, objects)?.context("the candidate edits no file")?,
-            ),
-        );
-
-        let first =
+        let tested = self.tested(candidate)?;
+        let TestRun { report, log, .. } =
             self.run_candidate(&tested, Trial { warm: true, ..self.trial(Conditions::STANDARD) })?;
-        let failing = unless_rejected!(self.failing(&first));
+        let failing =
+            Failing { tests: unless_rejected!(self.failing_of_all(&report)), report, log };
+        let statement = unless_rejected!(self.statement(&tested, &failing, describe)?);
+
+        // This run has nothing that was built from the solved tree.
+        let again = self.run_candidate(&tested, self.trial(Conditions::VARIED))?;
+        match self.failing_of_all(&again.report) {
+            Ok(repeated) if repeated == failing.tests => {}
+            Ok(other) => {
+                return Ok(Err(
+                    Rejection::Flaky.because(some_of(failing.tests.symmetric_difference(&other)))
+                ));
+            }
+            Err(rejected) => return Ok(Err(Rejection::Flaky.because(rejected.reason.meaning()))),
+        }
+        self.accept(candidate, &tested, failing, statement, Confirmation::Full, None)
+    }
+
+    /// The tests that fail in one cold run of the whole suite, if a task could rest on that run.
+    pub fn label(&self, candidate: &Candidate) -> Result<Result<BTreeSet<TestId>, Rejected>> {
+        let run = self.run_candidate(&self.tested(candidate)?, self.trial(Conditions::STANDARD))?;
+        Ok(self.failing_of_all(&run.report))
+    }
+
+    /// The solved tree with the candidate's edit.
+    pub(crate) fn tested(&self, candidate: &Candidate) -> Result<Tree> {
+        let (mut tree, path) = (self.testbed.solved.clone(), &candidate.origin.path);
+        let text = tree.read(path, &self.testbed.workspace.objects)?;
+        tree.write(path, candidate.apply(&text.context("the candidate edits no file")?));
+        Ok(tree)
+    }
+
+    pub(crate) fn statement(
+        &self,
+        tested: &Tree,
+        failing: &Failing,
+        describe: Describe<'_>,
+    ) -> Result<Result<String, Rejected>> {
         let failures: Vec<(Site, Failure)> = failing
+            .tests
             .iter()
             .filter_map(|id| {
-                let result = first.report.tests.get(id)?;
+                let result = failing.report.tests.get(id)?;
                 Some((
                     Site { example: result.site.example, ..self.sites.get(id)?.clone() },
                     result.failure.clone()?,
                 ))
             })
             .collect();
-        let Some(statement) =
-            describe(&tested, &failures, &self.answer(&tested, &testbed.solved, &failing)?)?
-        else {
-            return Ok(Err(Rejection::NoStatement.because(some_of(&failing))));
-        };
+        let answer = self.answer(tested, &self.testbed.solved, &failing.tests)?;
+        let statement = describe(tested, &failures, &answer)?;
+        Ok(statement.ok_or_else(|| Rejection::NoStatement.because(some_of(&failing.tests))))
+    }
 
-        // This run has nothing that was built from the solved tree.
-        let again = self.run_candidate(&tested, self.trial(Conditions::VARIED))?;
-        match self.failing(&again) {
-            Ok(repeated) if repeated == failing => {}
-            Ok(other) => {
-                return Ok(Err(
-                    Rejection::Flaky.because(some_of(failing.symmetric_difference(&other)))
-                ));
-            }
-            Err(rejected) => return Ok(Err(Rejection::Flaky.because(rejected.reason.meaning()))),
-        }
-
-        let hidden = self.hide(&tested, path, &failing, &first.report)?;
+    /// Makes a task of a candidate whose failures are proved, unless it leaks or gold fails.
+    pub(crate) fn accept(
+        &self,
+        candidate: &Candidate,
+        tested: &Tree,
+        Failing { tests: failing, report, log }: Failing,
+        statement: String,
+        confirmed: Confirmation,
+        fast: Option<&Fast<'_>>,
+    ) -> Result<Result<Task, Rejected>> {
+        let (testbed, path) = (&self.testbed, &candidate.origin.path);
+        let (environment, objects) = (&testbed.environment, &testbed.workspace.objects);
+        let hidden = self.hide(tested, path, &failing, &report, fast)?;
         let trees =
-            [objects.save(&hidden.start)?, objects.save(&hidden.solved)?, objects.save(&tested)?];
+            [objects.save(&hidden.start)?, objects.save(&hidden.solved)?, objects.save(tested)?];
         let labels = [
             (Label::TestsVisible, !hidden.is_complete),
             (Label::TestsInSolutionFile, hidden.start.get(path) != tested.get(path)),
         ];
         let evidence = failing
             .iter()
-            .filter_map(|id| Some((id.clone(), first.report.tests.get(id)?.failure.clone()?)));
+            .filter_map(|id| Some((id.clone(), report.tests.get(id)?.failure.clone()?)));
         let id = TaskId::of(&environment.repository.name, trees.each_ref());
-        let [start, solved, tested] = trees;
+        let [start, solved, tested_id] = trees;
         let mut task = Task {
             id,
             environment: environment.id.clone(),
             origin: candidate.origin.clone(),
             start,
             solved,
-            tested,
+            tested: tested_id,
             base_commit: String::new(),
             evidence: evidence.take(EVIDENCE).collect(),
             fail_to_pass: failing,
@@ -103,23 +132,34 @@ impl Gate<'_> {
                 .into_iter()
                 .filter_map(|(label, applies)| applies.then_some(label))
                 .collect(),
-            confirmed: Confirmation::Full,
+            confirmed,
             set_aside: None,
             grading_seconds: 0.0,
         };
 
-        let scan = self.scan(&task, &environment.copies)?;
+        // A checkout and a patch are made alike for every tree, so the audit's sample proves them.
+        let is_sampled = confirmed == Confirmation::Full;
+        let scan = match is_sampled {
+            true => self.scan(&task, &environment.copies)?,
+            false => self.scan_trees(&task, &hidden.start, &hidden.solved)?,
+        };
         if let Some(leak) = scan.leak {
             return Ok(Err(Rejection::Leak.because(leak)));
         }
         task.base_commit = scan.commit;
         task.labels.extend(scan.copy.map(|_| Label::AnswerInDependency));
-        let gold = self.try_grade(&task, Submission::Gold, true)?;
-        if gold.verdict != Verdict::Resolved {
-            return Ok(Err(Rejection::GoldFails.because(gold.detail.unwrap_or_default())));
-        }
-        task.grading_seconds = gold.seconds.unwrap_or_default();
-        testbed.workspace.write_log(task.id.as_str(), &first.log)?;
+        let known = if is_sampled { None } else { self.known_gold(&task, &hidden, tested)? };
+        task.grading_seconds = match known {
+            Some(seconds) => seconds,
+            None => {
+                let gold = self.try_grade(&task, Submission::Gold, true)?;
+                if gold.verdict != Verdict::Resolved {
+                    return Ok(Err(Rejection::GoldFails.because(gold.detail.unwrap_or_default())));
+                }
+                gold.seconds.unwrap_or_default()
+            }
+        };
+        testbed.workspace.write_log(task.id.as_str(), &log)?;
         Ok(Ok(task))
     }
 
@@ -131,7 +171,7 @@ impl Gate<'_> {
     pub(crate) fn run_candidate(&self, tree: &Tree, trial: Trial<'_>) -> Result<TestRun> {
         let run = self.testbed.run(tree, trial)?;
         match run.report.stopped {
-            Some(Limit::Time) if run.cpu_seconds > 0.7 * run.seconds => Ok(run),
+            Some(Limit::Time) if run.was_busy() => Ok(run),
             Some(Limit::Time | Limit::Lost) => {
                 self.testbed.run(tree, Trial { alone: true, ..trial })
             }
@@ -140,12 +180,23 @@ impl Gate<'_> {
         }
     }
 
-    /// The stable tests that fail, if the run is one that a task can rest on.
-    fn failing(&self, run: &TestRun) -> Result<BTreeSet<TestId>, Rejected> {
-        let (report, shortfall) = (
-            &run.report,
-            Shortfall::of(&self.listed, &run.report, &self.testbed.environment.baseline),
-        );
+    /// With more failures than this, the suite is mostly broken.
+    pub(crate) fn most_failures(&self) -> usize {
+        (self.listed.len() / 2).max(2)
+    }
+
+    fn failing_of_all(&self, report: &Report) -> Result<BTreeSet<TestId>, Rejected> {
+        self.failing(report, &self.listed, self.testbed.environment.baseline.warnings)
+    }
+
+    /// Those of `tests` that fail, if the run is one that a task can rest on.
+    pub(crate) fn failing(
+        &self,
+        report: &Report,
+        tests: &BTreeSet<TestId>,
+        most_warnings: usize,
+    ) -> Result<BTreeSet<TestId>, Rejected> {
+        let shortfall = Shortfall::of(tests, report, &self.testbed.environment.baseline);
         let not_run: Vec<_> = shortfall
             .not_passed()
             .filter(|id| !report.outcome(id).is_some_and(|it| it.is_failure()))
@@ -156,13 +207,11 @@ impl Gate<'_> {
             (Some(limit), _) => Rejection::ResourceLimit.because(limit.name()),
             (_, Some(error)) => Rejection::BuildFailed.because(error),
             _ if shortfall.is_none() => Rejection::NoTestFails.because(""),
-            _ if shortfall.tampering.is_some() || count > 2 && 2 * count > self.listed.len() => {
+            _ if shortfall.tampering.is_some() || count > self.most_failures() => {
                 Rejection::MostlyBroken.because(format!("{count} of {}", self.listed.len()))
             }
             _ if !not_run.is_empty() => Rejection::TestsNotRun.because(some_of(not_run)),
-            _ if report.warnings > self.testbed.environment.baseline.warnings => {
-                Rejection::NewWarning.because("")
-            }
+            _ if report.warnings.len() > most_warnings => Rejection::NewWarning.because(""),
             _ => return Ok(shortfall.failed),
         })
     }

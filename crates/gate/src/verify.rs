@@ -7,6 +7,7 @@ use swemill_environment::copies_in_layers;
 use swemill_store::Applied;
 use swemill_task::{Conditions, Label, LayerCopy, Shortfall, Task};
 
+use crate::judge::rounded;
 use crate::{Gate, Submission, some_of};
 
 pub(crate) struct LayerScan {
@@ -38,8 +39,7 @@ impl Gate<'_> {
         if let Some(reason) = self.prove(&task, &[Conditions::STANDARD])? {
             return Ok(Err(reason));
         }
-        task.grading_seconds =
-            (self.gold_run(&task, Conditions::STANDARD)?.seconds * 10.0).ceil() / 10.0;
+        task.grading_seconds = rounded(self.gold_run(&task, Conditions::STANDARD)?.seconds);
         Ok(Ok(task))
     }
 

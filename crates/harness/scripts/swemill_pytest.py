@@ -20,7 +20,17 @@ MESSAGE_LIMIT = 4000
 # From best to worst. A test takes the worst outcome of its phases and subtests.
 OUTCOMES = ["passed", "unexpected_pass", "expected_failure", "skipped", "failed", "error"]
 
+# Held here, since tests replace these.
+OPEN, WRITE, CLOSE = os.open, os.write, os.close
+
 Hook = Generator[None, Any, None]
+
+
+def write_report(data: bytes) -> None:
+    channel = OPEN("/swemill/report", os.O_WRONLY)
+    while data:
+        data = data[WRITE(channel, data) :]
+    CLOSE(channel)
 
 
 def clean(text: str) -> str:
@@ -124,7 +134,6 @@ class Reporter:
         self.only = None if plan["only"] is None else set(plan["only"])
         self.pid = os.getpid()
         # Held here, since tests replace these.
-        self.open, self.write, self.close = os.open, os.write, os.close
         self.getpid, self.encode = os.getpid, json.JSONEncoder().encode
         self.begin()
 
@@ -138,11 +147,7 @@ class Reporter:
         # The child of a test that forks must not report a second time.
         if self.getpid() != self.pid:
             return
-        line = ("\n" + self.encode({"event": event, **fields}) + "\n").encode()
-        channel = self.open("/swemill/report", os.O_WRONLY)
-        while line:
-            line = line[self.write(channel, line) :]
-        self.close(channel)
+        write_report(("\n" + self.encode({"event": event, **fields}) + "\n").encode())
 
     def pytest_collectstart(self, collector: Any) -> None:
         if clean(collector.nodeid) in self.skip:

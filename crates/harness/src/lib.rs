@@ -1,6 +1,7 @@
 //! Restores tests, runs them and reads the report. Validation and grading share all of it.
 
 mod cargo;
+pub mod probed;
 mod pytest;
 mod reported;
 mod restore;
@@ -12,11 +13,13 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use swemill_task::{BadInput, Blobs, Layout, Site, TestCommand, Tree, refuse};
 
+pub use self::probed::Trace;
+pub use self::pytest::{Regions, warm};
 use self::restore::Rule;
 pub use self::restore::{Restoration, Restored};
-use self::run::{Attempt, Run};
-pub use self::run::{CLOCK_LIBRARY, Plan, clock_variables, guarded, run_tests};
-pub use self::shell::{Shell, Step, quote, tail};
+use self::run::Attempt;
+pub use self::run::{CLOCK_LIBRARY, Plan, Run, clock_variables, guarded, run_tests};
+pub use self::shell::{END_OF_ANSWER, Resident, Shell, Step, quote, tail};
 
 /// Changes whenever the same tree could get another result, so that cached runs lapse.
 pub const REVISION: &str = "2";

@@ -23,11 +23,13 @@ pub struct Plan<'a> {
     pub guarded: &'a [&'a str],
 }
 
-pub(crate) struct Run<'a> {
-    pub shell: &'a mut dyn Shell,
-    pub plan: &'a Plan<'a>,
+pub struct Run<'a> {
+    pub(crate) shell: &'a mut dyn Shell,
+    pub(crate) plan: &'a Plan<'a>,
     pub report: Report,
     pub log: Vec<u8>,
+    /// No further part is started once more tests have failed.
+    pub(crate) most_failures: usize,
 }
 
 pub(crate) struct Attempt {
@@ -46,8 +48,59 @@ pub fn clock_variables(clock: Clock) -> String {
     }
 }
 
-impl Run<'_> {
-    pub fn step(&mut self, script: &str) -> Result<Step> {
+impl Plan<'_> {
+    /// The conditions as `NAME=VALUE` words. A step that `builds` is never shifted.
+    pub(crate) fn variables(&self, builds: bool) -> String {
+        let Conditions { hash_seed, time_zone, shift_clock } = self.conditions;
+        let clock = if shift_clock && !builds { self.clock } else { Clock::TimeZone };
+        format!("PYTHONHASHSEED={hash_seed} TZ={time_zone} {}", clock_variables(clock))
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn new(shell: &'a mut dyn Shell, plan: &'a Plan<'a>) -> Self {
+        Self { shell, plan, report: Report::default(), log: Vec::new(), most_failures: usize::MAX }
+    }
+
+    pub(crate) fn has_failed_enough(&self) -> bool {
+        let failures = self.report.tests.values().filter(|it| it.outcome.is_failure());
+        failures.count() > self.most_failures
+    }
+
+    /// Runs the recipe's `build`, and says whether it succeeded.
+    pub(crate) fn build(&mut self) -> Result<bool> {
+        for command in &self.plan.recipe.build {
+            let step = self.step(command)?;
+            self.log.extend(step.output());
+            if !step.succeeded {
+                self.broke(command, &step.output());
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Makes attempts at one part until all its tests have had their turn.
+    pub(crate) fn with_restarts(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self, &BTreeSet<String>) -> Result<Attempt>,
+    ) -> Result<()> {
+        let mut skip = BTreeSet::new();
+        for _ in 0..=RESTARTS {
+            if self.has_failed_enough() {
+                break;
+            }
+            let Attempt { done, is_complete } = attempt(self, &skip)?;
+            let before = skip.len();
+            skip.extend(done);
+            if is_complete || skip.len() == before || self.report.stopped.is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn step(&mut self, script: &str) -> Result<Step> {
         let step = self.shell.run(script)?;
         self.report.stopped = self.report.stopped.or(step.stopped);
         // cargo outlives a compiler that is killed, and says so.
@@ -56,14 +109,7 @@ impl Run<'_> {
         Ok(step)
     }
 
-    /// The plan's conditions as `NAME=VALUE` words. A step that `builds` is never shifted.
-    pub fn variables(&self, builds: bool) -> String {
-        let Conditions { hash_seed, time_zone, shift_clock } = self.plan.conditions;
-        let clock = if shift_clock && !builds { self.plan.clock } else { Clock::TimeZone };
-        format!("PYTHONHASHSEED={hash_seed} TZ={time_zone} {}", clock_variables(clock))
-    }
-
-    pub fn broke(&mut self, what: &str, output: &[u8]) {
+    pub(crate) fn broke(&mut self, what: &str, output: &[u8]) {
         if self.report.stopped.is_none() {
             self.report.broken.insert(what.to_owned(), tail(output, 15));
         }
@@ -82,29 +128,18 @@ pub fn guarded<'a>(tree: &'a Tree, recipe: &Recipe, layout: &Layout) -> Vec<&'a 
 /// Returns the report and a log for people. No outcome comes from the log.
 pub fn run_tests(shell: &mut dyn Shell, plan: &Plan<'_>) -> Result<(Report, Vec<u8>)> {
     let runner = runner(&plan.recipe.test.runner)?;
-    let mut run = Run { shell, plan, report: Report::default(), log: Vec::new() };
-    for command in &plan.recipe.build {
-        let step = run.step(command)?;
-        run.log.extend(step.output());
-        if !step.succeeded {
-            run.broke(command, &step.output());
-            return Ok((run.report, run.log));
-        }
+    let mut run = Run::new(shell, plan);
+    if !run.build()? {
+        return Ok((run.report, run.log));
     }
     // Compiling can run the patch's code too, as a macro.
     run.shell.provide("started", b"")?;
     for part in runner.prepare(&mut run)? {
-        let mut skip = BTreeSet::new();
-        for _ in 0..=RESTARTS {
-            let attempt = runner.attempt(&mut run, &part, &skip)?;
-            let before = skip.len();
-            skip.extend(attempt.done);
-            if attempt.is_complete || skip.len() == before || run.report.stopped.is_some() {
-                break;
-            }
-        }
+        run.with_restarts(|run, skip| runner.attempt(run, &part, skip))?;
     }
-    run.report.altered = altered(&mut run)?;
+    if !plan.guarded.is_empty() {
+        run.report.altered = altered(&mut run)?;
+    }
     Ok((run.report, run.log))
 }
 

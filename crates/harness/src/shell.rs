@@ -12,6 +12,19 @@ pub trait Shell {
     fn run(&mut self, script: &str) -> Result<Step>;
 }
 
+/// A shell whose script can stay, and answer one request after another.
+pub trait Resident: Shell {
+    /// Starts a script that reads a line from `/swemill/requests` for each request, and ends each
+    /// answer on `/swemill/report` with [`END_OF_ANSWER`].
+    fn serve(&mut self, script: &str) -> Result<()>;
+
+    /// Asks it for one answer, with the limits on time and output set anew. The step has not
+    /// `succeeded` if the script has ended.
+    fn ask(&mut self, seconds: u32) -> Result<Step>;
+}
+
+pub const END_OF_ANSWER: &[u8] = b"\n.\n";
+
 #[derive(Default)]
 pub struct Step {
     pub succeeded: bool,

@@ -67,7 +67,10 @@ impl Answer {
 
     /// Whether a file holds the fixed code, however it is indented or wrapped.
     pub fn is_in(&self, content: &[u8]) -> bool {
-        let text = squeezed(&String::from_utf8_lossy(content));
+        self.is_in_squeezed(&squeezed(&String::from_utf8_lossy(content)))
+    }
+
+    pub(crate) fn is_in_squeezed(&self, text: &str) -> bool {
         self.passages.iter().any(|passage| text.contains(passage))
     }
 

@@ -4,8 +4,10 @@ mod answer;
 mod copies;
 mod layer;
 mod repository;
+mod tree;
 
 pub use answer::Answer;
 pub use copies::Project;
 pub use layer::{find_product, holds_answer};
 pub use repository::scan_repository;
+pub use tree::Texts;

@@ -12,19 +12,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use swemill_harness::{Shell, Step};
+use swemill_harness::{END_OF_ANSWER, Resident, Shell, Step};
 use swemill_store::Scratch;
 use swemill_task::Limit;
 use swemill_task::limits::MIB;
 
 use crate::network::Proxy;
-use crate::shared::Shared;
+use crate::shared::{Shared, set_mode};
 use crate::{Spec, check_interrupt};
 
 pub const POLL: Duration = Duration::from_millis(25);
 
 /// An engine's hold on one running sandbox.
-pub trait Supervisor {
+pub trait Supervisor: Send {
     fn exceeded(&mut self, step_failed: bool) -> Option<Limit>;
 
     fn kill(&mut self);
@@ -59,7 +59,10 @@ pub struct Session {
     proxy: Option<Proxy>,
     started: Instant,
     time_limit: Duration,
+    output_limit: u64,
     output_left: u64,
+    /// The way to a script that stays.
+    requests: Option<File>,
     stopped: Option<Limit>,
     shared: Shared,
     _scratch: Scratch,
@@ -96,6 +99,7 @@ impl Session {
             }
         };
         control.set_nonblocking(true)?;
+        let output_limit = u64::from(spec.limits.output_mb) * MIB;
         Ok(Self {
             child,
             control,
@@ -104,7 +108,9 @@ impl Session {
             proxy,
             started: Instant::now(),
             time_limit: Duration::from_secs(spec.limits.seconds.into()),
-            output_left: u64::from(spec.limits.output_mb) * MIB,
+            output_limit,
+            output_left: output_limit,
+            requests: None,
             stopped: None,
             shared,
             _scratch: scratch,
@@ -161,7 +167,11 @@ impl Session {
                 }
             }
             if has_ended {
-                (step.succeeded, step.killed) = (reply == b"0\n", reply == b"137\n");
+                step.succeeded = reply == b"0\n" && self.requests.is_none();
+                step.killed = reply == b"137\n";
+                return Ok(None);
+            } else if self.requests.is_some() && step.report.ends_with(END_OF_ANSWER) {
+                step.succeeded = true;
                 return Ok(None);
             } else if is_closed {
                 return Ok(Some(Limit::Lost));
@@ -191,6 +201,27 @@ impl Shell for Session {
         }
         if let Some(refusal) = self.proxy.as_ref().and_then(Proxy::take_refusal) {
             step.stderr.extend(format!("\n{refusal}\n").bytes());
+        }
+        Ok(Step { stopped: self.stopped, ..step })
+    }
+}
+
+impl Resident for Session {
+    fn serve(&mut self, script: &str) -> Result<()> {
+        self.requests = Some(self.shared.pipe("requests")?);
+        set_mode(&self.shared.0.join("requests"), 0o644)?;
+        self.provide("step.sh", script.as_bytes())?;
+        self.stopped = self.stopped.or(self.control.write_all(b"\n").err().map(|_| Limit::Lost));
+        Ok(())
+    }
+
+    fn ask(&mut self, seconds: u32) -> Result<Step> {
+        let mut step = Step::default();
+        if self.stopped.is_none() {
+            (self.started, self.output_left) = (Instant::now(), self.output_limit);
+            self.time_limit = Duration::from_secs(seconds.into());
+            self.requests.as_ref().context("no script serves requests")?.write_all(b"\n")?;
+            self.stopped = self.wait(&mut step)?;
         }
         Ok(Step { stopped: self.stopped, ..step })
     }

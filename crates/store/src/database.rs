@@ -13,11 +13,14 @@ use serde::de::DeserializeOwned;
 use serde_json::to_string as json;
 use swemill_task::{
     Candidate, CandidateId, Environment, EnvironmentId, Rejected, Rejection, Shortfall, Task,
-    TaskId, TestId, digest, refuse,
+    TaskId, TestId, Trail, digest, refuse,
 };
 
 /// The format's version is the number of these. Released ones are never edited.
-const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../migrations/1-first.sql"))];
+const MIGRATIONS: &[M<'_>] = &[
+    M::up(include_str!("../migrations/1-first.sql")),
+    M::up(include_str!("../migrations/2-fast-path.sql")),
+];
 
 pub struct Database {
     connection: Mutex<Connection>,
@@ -65,7 +68,7 @@ impl Database {
         self.connection.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn rows<A: rusqlite::types::FromSql, B: rusqlite::types::FromSql>(
+    pub(crate) fn rows<A: rusqlite::types::FromSql, B: rusqlite::types::FromSql>(
         &self,
         sql: &str,
         values: impl Params,
@@ -77,7 +80,7 @@ impl Database {
     }
 
     /// Reads the rows of a query for a key and a record.
-    fn records<T: DeserializeOwned>(
+    pub(crate) fn records<T: DeserializeOwned>(
         &self,
         sql: &str,
         values: impl Params,
@@ -121,15 +124,19 @@ impl Database {
         environment: &EnvironmentId,
         candidate: &Candidate,
         decision: &Result<Task, Rejected>,
+        trail: Option<&Trail>,
     ) -> Result<()> {
         let mut connection = self.connection();
         let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if let Some(mismatch) = trail.and_then(|it| it.mismatch.as_ref()) {
+            crate::audits::withdraw(&change, environment, mismatch)?;
+        }
         if let Ok(task) = decision {
             put_task(&change, task)?;
         }
         let (task, rejected) = (decision.as_ref().ok(), decision.as_ref().err());
         change.execute(
-            "INSERT INTO decisions VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            "INSERT INTO decisions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
             params![
                 environment.0,
                 candidate.id.0,
@@ -137,6 +144,8 @@ impl Database {
                 task.map(|task| &task.id.0),
                 rejected.map(|rejected| rejected.reason.name()),
                 rejected.map(|rejected| &rejected.detail),
+                trail.map(|it| it.route.name()),
+                trail.map(|it| it.audit.name()),
             ],
         )?;
         Ok(change.commit()?)

@@ -1,5 +1,6 @@
 //! The workspace: SQLite, git objects and logs. The only owner of their format.
 
+mod audits;
 mod cache;
 mod checkout;
 mod commit_files;
@@ -15,6 +16,7 @@ mod scratch;
 mod transfer;
 mod workspace;
 
+pub use audits::Audits;
 pub use cache::Cache;
 pub use checkout::{FILE_TIME, commit_of, git_settings, history_fault, write_files};
 pub use database::{Database, Funnel};

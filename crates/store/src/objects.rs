@@ -7,10 +7,13 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use swemill_task::{BlobId, Blobs, Tree, TreeId};
+use flate2::Compression;
+use sha1::{Digest, Sha1};
+use swemill_task::{BlobId, Blobs, File, Tree, TreeId};
 
-use crate::ScratchArea;
 use crate::git::{self, BlobReader, Git};
+use crate::transfer::loose_at;
+use crate::{ScratchArea, loose_path};
 
 pub struct Objects {
     pub(crate) path: PathBuf,
@@ -48,26 +51,55 @@ impl Objects {
         Ok(tree)
     }
 
+    /// Written here and not by git, since each task saves three trees.
     pub fn save(&self, tree: &Tree) -> Result<TreeId> {
-        let (mut blobs, mut entries) = (Vec::new(), String::new());
-        for (path, file) in tree.files() {
+        for (_, file) in tree.files() {
             if let Some(content) = &file.unsaved {
-                blobs.extend(format!("blob\ndata {}\n", content.len()).bytes());
-                blobs.extend_from_slice(content);
+                self.write("blob", file.blob.as_str(), content)?;
             }
-            entries += &format!("{} {}\t{path}\0", file.mode, file.blob);
         }
-        if !blobs.is_empty() {
-            self.git().args(["fast-import", "--quiet"]).feed(&blobs)?;
+        Ok(TreeId(hex::encode(self.save_folder(&Vec::from_iter(tree.files()))?)))
+    }
+
+    /// `files` are named from the folder. The order of their paths is git's order of its entries.
+    fn save_folder(&self, files: &[(&str, &File)]) -> Result<Vec<u8>> {
+        let folder = |path: &str| path.find('/').map(|slash| slash + 1);
+        let mut listing = Vec::new();
+        for entry in
+            files.chunk_by(|a, b| folder(a.0).is_some_and(|end| b.0.starts_with(&a.0[..end])))
+        {
+            let (path, file) = entry[0];
+            let (head, id) = match folder(path) {
+                None => (format!("{} {path}\0", file.mode), hex::decode(file.blob.as_str())?),
+                Some(end) => {
+                    let inner =
+                        Vec::from_iter(entry.iter().map(|(path, file)| (&path[end..], *file)));
+                    (format!("40000 {}\0", &path[..end - 1]), self.save_folder(&inner)?)
+                }
+            };
+            listing.extend(head.bytes().chain(id));
         }
-        let scratch = self.scratch.folder()?;
-        let git = || {
-            let mut git = self.git();
-            git.env("GIT_INDEX_FILE", scratch.join("index")).args(["-c", "core.protectNTFS=false"]);
-            git
+        let id = Sha1::new()
+            .chain_update(format!("tree {}\0", listing.len()))
+            .chain_update(&listing)
+            .finalize();
+        self.write("tree", &hex::encode(id), &listing)?;
+        Ok(id.to_vec())
+    }
+
+    fn write(&self, kind: &str, id: &str, content: &[u8]) -> Result<()> {
+        let path = self.path.join("objects").join(loose_path(id));
+        // A machine that lost power can have left the file empty.
+        if path.metadata().is_ok_and(|it| it.len() > 0) {
+            return Ok(());
+        }
+        let write = || -> Result<()> {
+            let draft = self.scratch.name();
+            fs::write(&*draft, loose_at(Compression::fast(), kind, content)?)?;
+            fs::create_dir_all(path.parent().unwrap_or(&self.path))?;
+            Ok(fs::rename(&*draft, &path)?)
         };
-        git().args(["update-index", "-z", "--index-info"]).feed(entries.as_bytes())?;
-        Ok(TreeId(git().arg("write-tree").line()?))
+        write().with_context(|| format!("cannot write {}", path.display()))
     }
 }
 
@@ -78,5 +110,31 @@ impl Blobs for Objects {
         let content = reader.read(blob, u64::MAX)?;
         *slot = Some(reader);
         Ok(content.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn saved_tree_is_the_one_that_git_writes() {
+        let root = tempfile::tempdir().unwrap();
+        let scratch = Arc::new(ScratchArea::open(&root.path().join("tmp")).unwrap());
+        let objects = Objects::open(&root.path().join("objects.git"), scratch).unwrap();
+        let mut tree = Tree::default();
+        for path in ["a.b", "a/b", "a/c/d", "a-", "a0", "b/\u{e9} x", "b.c/d", "c"] {
+            tree.write(path, path.into());
+        }
+        let id = objects.save(&tree).unwrap();
+        let git = |arguments: &[&str]| objects.git().args(arguments).line().unwrap();
+        git(&["read-tree", id.as_str()]);
+        git(&["fsck", "--strict"]);
+        std::fs::remove_file(objects.path.join("index")).unwrap();
+        let entries = tree.files().map(|(path, it)| format!("{} {}\t{path}\0", it.mode, it.blob));
+        let mut update = objects.git();
+        update.args(["update-index", "-z", "--index-info"]);
+        update.feed(entries.collect::<String>().as_bytes()).unwrap();
+        assert_eq!((git(&["write-tree"]), objects.load(&id).unwrap()), (id.0, tree));
     }
 }

@@ -43,9 +43,14 @@ impl ScratchArea {
     }
 
     pub fn folder(&self) -> Result<Scratch> {
-        let path = self.root.join(self.next.fetch_add(1, Ordering::Relaxed).to_string());
-        fs::create_dir(&path).with_context(|| format!("cannot create {}", path.display()))?;
-        Ok(Scratch(path))
+        let path = self.name();
+        fs::create_dir(&*path).with_context(|| format!("cannot create {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// A path at which nothing lies yet.
+    pub(crate) fn name(&self) -> Scratch {
+        Scratch(self.root.join(self.next.fetch_add(1, Ordering::Relaxed).to_string()))
     }
 }
 

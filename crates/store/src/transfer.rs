@@ -17,7 +17,11 @@ use crate::{Objects, ScratchArea};
 
 /// An object as git stores it in a file of its own.
 pub fn loose(kind: &str, content: &[u8]) -> Result<Vec<u8>> {
-    let mut file = ZlibEncoder::new(Vec::new(), Compression::default());
+    loose_at(Compression::default(), kind, content)
+}
+
+pub(crate) fn loose_at(level: Compression, kind: &str, content: &[u8]) -> Result<Vec<u8>> {
+    let mut file = ZlibEncoder::new(Vec::new(), level);
     write!(file, "{kind} {}\0", content.len())?;
     file.write_all(content)?;
     Ok(file.finish()?)

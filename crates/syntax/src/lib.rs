@@ -21,6 +21,7 @@ pub use language::{Language, Manifest};
 pub use outline::{Item, ItemKind, Outline, Role};
 pub use query::{Match, siblings};
 pub use splice::{Spliced, splice_tests};
+pub use stub::Body;
 pub use tree_sitter::Node;
 
 /// A range of bytes in a file.

@@ -1,27 +1,52 @@
-//! Replaces a function's body with a placeholder that builds, and fails when it runs.
+//! Finds a function's body, and replaces it with a placeholder that builds, and fails when it runs.
 
 use std::cmp::Reverse;
 use std::iter::successors;
 
-use crate::{Code, Edit, Entity, Kind, Node};
+use crate::{Code, Edit, Entity, Kind, Match, Node, Span};
 
 impl Code<'_> {
     /// The signature and the docstring stay. `None` for a class, or a function with an empty body.
     pub fn stub(&self, entity: &Entity<'_>) -> Option<Edit> {
-        let last = |first: Node<'_>| {
-            successors(Some(first), Node::next_named_sibling).last().unwrap_or(first).end_byte()
-        };
-        // Functions in its default arguments end earlier, and those in its body start later.
-        let body = entity
-            .all(Kind::Body)
-            .chain(entity.all(Kind::Result))
-            .filter(|_| entity.is_function)
-            .max_by_key(|it| (last(it.node), Reverse(it.node.start_byte())))?;
+        let body = first_of_body(entity)?;
         let manifest = &self.language.manifest;
         let text = if body.kind == Kind::Body { &manifest.stub } else { &manifest.result_stub };
         let end = self.text[..last(body.node)].trim_ascii_end().len();
         Some(Edit::replace(first_comment(body.node).start_byte()..end, text))
     }
+
+    /// The body of a function in a language with braces.
+    pub fn body(&self, entity: &Entity<'_>) -> Option<Body> {
+        let first = first_of_body(entity)?;
+        if first.kind == Kind::Result {
+            return Some(Body { span: first.span(), is_expression: true, has_result: true });
+        }
+        let is_block = |it: &Node<'_>| it.child(0).is_some_and(|brace| brace.kind() == "{");
+        let block = successors(first.node.parent(), Node::parent).find(is_block)?;
+        let has_result = block.parent()?.child_by_field_name("result").is_some();
+        let span = block.start_byte() + 1..block.end_byte() - 1;
+        Some(Body { span, is_expression: false, has_result })
+    }
+}
+
+pub struct Body {
+    /// Without its braces.
+    pub span: Span,
+    pub is_expression: bool,
+    /// Whether its signature has what the grammar calls a `result`.
+    pub has_result: bool,
+}
+
+fn last(first: Node<'_>) -> usize {
+    successors(Some(first), Node::next_named_sibling).last().unwrap_or(first).end_byte()
+}
+
+fn first_of_body<'e, 'a>(entity: &'e Entity<'a>) -> Option<&'e Match<'a, Kind>> {
+    // Functions in its default arguments end earlier, and those in its body start later.
+    let bodies = entity.all(Kind::Body).chain(entity.all(Kind::Result));
+    bodies
+        .filter(|_| entity.is_function)
+        .max_by_key(|it| (last(it.node), Reverse(it.node.start_byte())))
 }
 
 /// Some grammars put the comments at the top of a body outside its node.

@@ -51,6 +51,7 @@ crate::named_enum! {
         GoldFails = "gold_fails",
         NoStatement = "no_statement",
         Leak = "leak",
+        NotReached = "not_reached",
     }
 }
 
@@ -67,6 +68,7 @@ impl Rejection {
             Self::Flaky => "the failures did not repeat with another clock and seed",
             Self::GoldFails => "the grader does not resolve the gold patch",
             Self::NoStatement => "no failure can be described without giving the answer",
+            Self::NotReached => "no test reaches the edit",
             Self::Leak => "the agent could read the answer",
         }
     }

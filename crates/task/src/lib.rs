@@ -1,7 +1,9 @@
 //! The nouns of swemill as plain types, with no I/O.
 
+mod audit;
 mod baseline;
 mod candidate;
+mod coverage;
 mod environment;
 mod id;
 pub mod limits;
@@ -11,8 +13,10 @@ mod task;
 mod tree;
 mod verdict;
 
+pub use audit::{Audit, Mismatch, Route, Trail};
 pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
 pub use candidate::{Candidate, Family, Origin, Rejected, Rejection};
+pub use coverage::{Coverage, Group, Reach, Region, Role};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
 pub use id::{BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest};
 pub use recipe::{Layout, Limits, Lines, Paths, Recipe, TestCommand, glob_set};

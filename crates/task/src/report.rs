@@ -84,8 +84,8 @@ pub struct Report {
     pub tests: BTreeMap<TestId, TestResult>,
     /// The files or targets that did not load or build, each with its error.
     pub broken: BTreeMap<String, String>,
-    /// The number of compiler warnings.
-    pub warnings: usize,
+    /// What the compiler warned of.
+    pub warnings: BTreeSet<String>,
     /// Set if the runner was seen to report a pass that did not happen.
     pub tampering: Option<String>,
     /// The files of tests that were written to or removed while the tests ran.

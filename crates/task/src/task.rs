@@ -11,6 +11,8 @@ crate::named_enum! {
     Confirmation {
         /// By cold runs of the whole suite.
         Full = "full",
+        /// By the tests that reach the edit, in an environment whose results are audited.
+        Audit = "audit",
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env::consts::ARCH;
+use std::iter::successors;
 
 use anyhow::Result;
 use serde::Deserialize;
 
 use super::DOCTESTS;
+use crate::probed::Fault;
 use crate::{Part, Run, Step, quote};
 
 /// A recipe's test command, taken apart.
@@ -15,7 +17,7 @@ pub struct Command<'a> {
     /// For libtest.
     pub arguments: &'a str,
     /// Whether it names the targets to test, which leaves doctests out.
-    names_targets: bool,
+    pub names_targets: bool,
 }
 
 impl<'a> Command<'a> {
@@ -80,6 +82,22 @@ struct Diagnostic {
     level: String,
     message: String,
     rendered: Option<String>,
+    #[serde(default)]
+    spans: Vec<Place>,
+}
+
+#[derive(Deserialize)]
+struct Place {
+    file_name: String,
+    byte_start: usize,
+    is_primary: bool,
+    expansion: Option<Box<Expansion>>,
+}
+
+/// Where the macro was called that a place lies in.
+#[derive(Deserialize)]
+struct Expansion {
+    span: Place,
 }
 
 #[derive(Deserialize)]
@@ -93,11 +111,12 @@ struct Package {
 }
 
 #[derive(Default)]
-struct Built {
+pub struct Built {
     /// Each test program, with its target's root file.
-    programs: BTreeMap<String, String>,
+    pub programs: BTreeMap<String, String>,
     has_doctests: bool,
-    warnings: BTreeSet<String>,
+    pub warnings: BTreeSet<String>,
+    pub faults: Vec<Fault>,
     /// Whether code that the tests need, and not only test code, failed to compile.
     library_failed: bool,
 }
@@ -106,25 +125,23 @@ pub fn build(run: &mut Run<'_>) -> Result<Vec<Part>> {
     let command = Command::new(&run.plan.recipe.test.command);
     let mut built = Built::default();
     let targets = if command.names_targets { "" } else { "--tests" };
-    if let Err(errors) = compile(run, &command, targets, &mut built)? {
+    if let Err(errors) = compile(run, "", targets, &mut built)? {
         if built.library_failed || command.names_targets {
             run.broke("the build", &errors);
             return Ok(Vec::new());
         }
         // cargo gives up at the first target that fails, so each gets its own turn.
-        let step = run.step("cargo metadata --no-deps --format-version 1")?;
-        let Ok(metadata) = serde_json::from_slice::<Metadata>(&step.stdout) else {
+        let Some(options) = options(run)? else {
             run.broke("the build", &errors);
             return Ok(Vec::new());
         };
-        let targets = metadata.packages.iter().flat_map(|package| &package.targets);
-        for option in targets.filter(|it| it.test).map(Target::option).collect::<BTreeSet<_>>() {
-            if let Err(errors) = compile(run, &command, &option, &mut built)? {
+        for option in options.into_values().collect::<BTreeSet<_>>() {
+            if let Err(errors) = compile(run, "", &option, &mut built)? {
                 run.broke(&option, &errors);
             }
         }
     }
-    run.report.warnings = built.warnings.len();
+    run.report.warnings = built.warnings;
     let mut parts: Vec<_> =
         built.programs.into_iter().map(|(program, name)| Part { name, program }).collect();
     if built.has_doctests && !command.names_targets {
@@ -133,18 +150,40 @@ pub fn build(run: &mut Run<'_>) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
-/// The inner error is the compiler's.
-fn compile(
+/// The option that picks each target with tests, by its root file.
+pub fn options(run: &mut Run<'_>) -> Result<Option<BTreeMap<String, String>>> {
+    let step = run.step("cargo metadata --no-deps --format-version 1")?;
+    Ok(serde_json::from_slice::<Metadata>(&step.stdout).ok().map(|metadata| {
+        let targets = metadata.packages.iter().flat_map(|package| &package.targets);
+        targets
+            .filter(|it| it.test)
+            .filter_map(|it| Some((it.path()?.to_owned(), it.option())))
+            .collect()
+    }))
+}
+
+/// The inner error is the compiler's. `variables` are `NAME=VALUE` words.
+pub fn compile(
     run: &mut Run<'_>,
-    command: &Command<'_>,
+    variables: &str,
     targets: &str,
     built: &mut Built,
 ) -> Result<Result<(), Vec<u8>>> {
     let runner = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", ARCH.to_uppercase());
-    let Step { succeeded, stdout, stderr, .. } = run.step(&format!(
-        "export {runner}=/swemill/record.sh\n{} {targets} --message-format json --color never",
-        command.cargo
-    ))?;
+    let cargo = Command::new(&run.plan.recipe.test.command).cargo;
+    read(run, &format!("export {variables} {runner}=/swemill/record.sh\n{cargo} {targets}"), built)
+}
+
+/// Only checks the types, with the packages and features of the test command.
+pub fn check(run: &mut Run<'_>, targets: &str, built: &mut Built) -> Result<Result<(), Vec<u8>>> {
+    let cargo = Command::new(&run.plan.recipe.test.command).cargo;
+    let cargo = cargo.replacen(" test", " check", 1).replace(" --no-fail-fast", "");
+    read(run, &format!("{cargo} {targets}"), built)
+}
+
+fn read(run: &mut Run<'_>, command: &str, built: &mut Built) -> Result<Result<(), Vec<u8>>> {
+    let Step { succeeded, stdout, stderr, .. } =
+        run.step(&format!("{command} --message-format json --color never"))?;
     let (mut errors, mut programs) = (Vec::new(), Vec::new());
     for message in stdout.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Message>) {
         let path = message.target.path();
@@ -159,6 +198,14 @@ fn compile(
                 built.warnings.insert(it.message);
             }
             Some(it) if it.level == "error" => {
+                let primary = it.spans.iter().filter(|place| place.is_primary);
+                let places = primary
+                    .flat_map(|it| successors(Some(it), |it| Some(&it.expansion.as_ref()?.span)));
+                built.faults.extend(places.map(|it| Fault {
+                    path: it.file_name.clone(),
+                    line: 1,
+                    bytes: it.byte_start,
+                }));
                 errors.extend(it.rendered.unwrap_or(it.message).bytes());
             }
             _ => {}

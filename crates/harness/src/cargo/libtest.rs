@@ -138,7 +138,7 @@ pub fn read_doctests(step: &Step, run: &mut Run<'_>) -> usize {
     count
 }
 
-fn failure(output: &str, note: &str) -> Failure {
+pub fn failure(output: &str, note: &str) -> Failure {
     static PANIC: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"(?m)^thread '.*panicked at (.+):(\d+):\d+:\n").ok());
     let panic = PANIC.as_ref().and_then(|regex| regex.captures_iter(output).last());

@@ -3,6 +3,7 @@
 mod build;
 mod libtest;
 pub mod modules;
+pub mod probed;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -55,9 +56,7 @@ impl Runner for Cargo {
     }
 
     fn prepare(&self, run: &mut Run<'_>) -> Result<Vec<Part>> {
-        run.shell.provide("record.sh", include_bytes!("../../scripts/record.sh"))?;
-        run.shell.provide("launch.sh", include_bytes!("../../scripts/launch.sh"))?;
-        run.shell.provide("rustdoc.sh", include_bytes!("../../scripts/rustdoc.sh"))?;
+        provide_scripts(run)?;
         let mut parts = build::build(run)?;
         if let Some(only) = run.plan.only {
             let is_in = |part: &Part, id: &str| match part.name.as_str() {
@@ -70,25 +69,11 @@ impl Runner for Cargo {
     }
 
     fn attempt(&self, run: &mut Run<'_>, part: &Part, skip: &BTreeSet<String>) -> Result<Attempt> {
-        let Command { cargo, arguments, .. } = Command::new(&run.plan.recipe.test.command);
-        if part.name == DOCTESTS {
-            let variables = format!("{} RUSTDOC=/swemill/rustdoc.sh", run.variables(true));
-            let step = run.step(&format!(
-                "export {variables}\n{cargo} --doc --no-fail-fast -- {OPTIONS} {arguments}"
-            ))?;
-            if libtest::read_doctests(&step, run) == 0 && !step.succeeded {
-                run.broke(DOCTESTS, &step.stderr);
-            }
-            return Ok(Attempt { done: Vec::new(), is_complete: true });
+        if part.name != DOCTESTS {
+            return run_program(run, part, None, skip);
         }
-        let (program, variables) = (quote(&part.program), run.variables(false));
-        let exact = if skip.is_empty() { "" } else { "--exact" };
-        let skips: String = skip.iter().map(|name| format!(" --skip {}", quote(name))).collect();
-        let step = run.step(&format!(
-            "/swemill/launch.sh {program} RUSTC_BOOTSTRAP=1 {variables} {program} \
-             {OPTIONS} --logfile /swemill/report {arguments} {exact}{skips}"
-        ))?;
-        Ok(libtest::read_target(&part.name, &step, run))
+        run_doctests(run, "RUSTDOC=/swemill/rustdoc.sh", "")?;
+        Ok(Attempt { done: Vec::new(), is_complete: true })
     }
 
     fn rule(&self, path: &str, patched: &Tree, restoration: &Restoration<'_>) -> Option<Rule> {
@@ -155,4 +140,43 @@ impl Runner for Cargo {
         };
         sites.into_iter().map(locate).collect()
     }
+}
+
+fn provide_scripts(run: &mut Run<'_>) -> Result<()> {
+    run.shell.provide("record.sh", include_bytes!("../../scripts/record.sh"))?;
+    run.shell.provide("launch.sh", include_bytes!("../../scripts/launch.sh"))?;
+    run.shell.provide("rustdoc.sh", include_bytes!("../../scripts/rustdoc.sh"))?;
+    Ok(())
+}
+
+/// Runs the tests that `names` has, or else all, but for those that `skip` has.
+fn run_program(
+    run: &mut Run<'_>,
+    part: &Part,
+    names: Option<&BTreeSet<&str>>,
+    skip: &BTreeSet<String>,
+) -> Result<Attempt> {
+    let arguments = Command::new(&run.plan.recipe.test.command).arguments;
+    let (program, variables) = (quote(&part.program), run.plan.variables(false));
+    let exact = if skip.is_empty() && names.is_none() { "" } else { "--exact" };
+    let names: String =
+        names.into_iter().flatten().map(|name| format!(" {}", quote(name))).collect();
+    let skips: String = skip.iter().map(|name| format!(" --skip {}", quote(name))).collect();
+    let step = run.step(&format!(
+        "/swemill/launch.sh {program} RUSTC_BOOTSTRAP=1 {variables} {program} \
+         {OPTIONS} --logfile /swemill/report {arguments} {exact}{names}{skips}"
+    ))?;
+    Ok(libtest::read_target(&part.name, &step, run))
+}
+
+fn run_doctests(run: &mut Run<'_>, variables: &str, filters: &str) -> Result<()> {
+    let Command { cargo, arguments, .. } = Command::new(&run.plan.recipe.test.command);
+    let step = run.step(&format!(
+        "export {} {variables}\n{cargo} --doc --no-fail-fast -- {OPTIONS} {arguments} {filters}",
+        run.plan.variables(true)
+    ))?;
+    if libtest::read_doctests(&step, run) == 0 && !step.succeeded {
+        run.broke(DOCTESTS, &step.stderr);
+    }
+    Ok(())
 }

@@ -1,6 +1,8 @@
 //! pytest, and unittest suites through it. Outcomes come from a plug-in of our own.
 
 mod events;
+mod regions;
+pub mod warm;
 
 use std::collections::BTreeSet;
 
@@ -8,7 +10,8 @@ use anyhow::Result;
 use swemill_task::FlagKind;
 use swemill_task::Tree;
 
-use crate::{Attempt, Part, Restoration, Rule, Run, Runner};
+pub use self::regions::Regions;
+use crate::{Attempt, Part, Plan, Restoration, Rule, Run, Runner};
 
 pub struct Pytest;
 
@@ -35,13 +38,11 @@ impl Runner for Pytest {
         let skip: Vec<_> = skip.iter().chain(run.plan.ignore).collect();
         let plan = serde_json::json!({ "skip": skip, "only": run.plan.only });
         run.shell.provide("pytest.json", plan.to_string().as_bytes())?;
-        let (variables, command) = (run.variables(false), &run.plan.recipe.test.command);
-        let path = "PYTHONPATH=/swemill${PYTHONPATH:+:$PYTHONPATH}";
-        let step = run.step(&format!("export {variables} {path}\n{command} {OPTIONS}"))?;
+        let step = run.step(&script(run.plan))?;
         run.log.extend(step.output());
         let attempt = events::read(&step.report, &mut run.report);
         if !attempt.is_complete && attempt.done.is_empty() {
-            run.broke(command, &step.output());
+            run.broke(&run.plan.recipe.test.command, &step.output());
         }
         Ok(attempt)
     }
@@ -79,6 +80,12 @@ impl Runner for Pytest {
             "swemill",
         ]
     }
+}
+
+fn script(plan: &Plan<'_>) -> String {
+    let (variables, command) = (plan.variables(false), &plan.recipe.test.command);
+    let path = "PYTHONPATH=/swemill${PYTHONPATH:+:$PYTHONPATH}";
+    format!("export {variables} {path}\n{command} {OPTIONS}")
 }
 
 /// Whether importing a module of Python, pytest or a dependency would find `path` instead.

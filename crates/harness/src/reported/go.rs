@@ -28,28 +28,46 @@ pub(super) struct Package {
     /// The tests that have started and not ended, with their output.
     running: BTreeMap<String, String>,
     paused: BTreeSet<String>,
-    output: String,
+    pub output: String,
     /// Whether its process got to its last line.
     is_whole: bool,
     is_broken: bool,
 }
 
+pub(super) const OPTIONS: &str = "-json -count=1 -vet=off";
+
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    let command = format!("{} -json -count=1 -vet=off", run.plan.recipe.test.command);
+    let command = format!("{} {OPTIONS}", run.plan.recipe.test.command);
+    let bare = without_packages(&command);
+    run_packages(run, &command, &|package, skip| format!("{bare} -skip {skip} {package}"))
+}
+
+pub(super) fn without_packages(command: &str) -> String {
+    let words =
+        command.split(' ').filter(|it| !it.starts_with("./") && ![".", "work"].contains(it));
+    Vec::from_iter(words).join(" ")
+}
+
+/// A pattern for exactly some tests, as a word of a command.
+pub(super) fn pattern<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    quote(&format!("^({})$", Vec::from_iter(names.into_iter().map(regex::escape)).join("|")))
+}
+
+/// `again` is the command that runs one package, but for the tests that a pattern matches.
+pub(super) fn run_packages(
+    run: &mut Run<'_>,
+    command: &str,
+    again: &dyn Fn(&str, &str) -> String,
+) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
-    let (step, mut packages) = (run.test(&command)?, BTreeMap::new());
+    let (step, mut packages) = (run.test(command)?, BTreeMap::new());
     read(&step.stdout, &mut packages);
     for (name, mut package) in packages {
         let mut done = BTreeSet::new();
         for _ in 0..RESTARTS {
             let before = done.len();
-            done.extend(
-                package
-                    .cases
-                    .iter()
-                    .filter(|it| !it.names[1].contains('/'))
-                    .map(|it| regex::escape(&it.names[1])),
-            );
+            let names = package.cases.iter().map(|it| it.names[1].clone());
+            done.extend(names.filter(|name| !name.contains('/')));
             cases.append(&mut package.cases);
             if package.is_broken
                 || !package.is_whole
@@ -61,18 +79,8 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
             if package.is_whole || done.len() == before || run.report.stopped.is_some() {
                 break;
             }
-            let words = command
-                .split(' ')
-                .filter(|word| !word.starts_with("./") && ![".", "work"].contains(word));
-            let skip = quote(&format!(
-                "^({})$",
-                Vec::from_iter(done.iter().map(String::as_str)).join("|")
-            ));
-            let (again, mut packages) = (
-                format!("{} -skip {skip} {}", Vec::from_iter(words).join(" "), quote(&name)),
-                BTreeMap::new(),
-            );
-            read(&run.test(&again)?.stdout, &mut packages);
+            let (skip, mut packages) = (pattern(done.iter().map(String::as_str)), BTreeMap::new());
+            read(&run.test(&again(&quote(&name), &skip))?.stdout, &mut packages);
             package = packages.remove(&name).unwrap_or_default();
         }
     }

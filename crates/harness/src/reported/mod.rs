@@ -10,6 +10,8 @@ mod javascript;
 mod junit;
 mod lines;
 mod locate;
+pub mod probed_go;
+pub mod probed_javascript;
 mod tap;
 
 use std::collections::BTreeSet;
@@ -112,11 +114,31 @@ impl Case {
 impl Run<'_> {
     /// Runs a test command under the plan's conditions, and logs its output.
     fn test(&mut self, command: &str) -> Result<Step> {
-        let variables = self.variables(false);
+        let variables = self.plan.variables(false);
         let step = self
             .step(&format!("export {variables} CI=1 NO_COLOR=1\nmkdir -p {REPORTS}\n{command}"))?;
         self.log.extend(step.output());
         Ok(step)
+    }
+
+    fn record(&mut self, cases: Vec<Case>) {
+        for Case { file, mut names, outcome, seconds, text } in cases {
+            let path = file
+                .trim_start_matches("file://")
+                .trim_start_matches("/testbed/")
+                .trim_start_matches("./")
+                .to_owned();
+            names.retain(|name| !name.is_empty());
+            let id = Vec::from_iter(
+                [&path].into_iter().filter(|it| !it.is_empty()).chain(&names).map(String::as_str),
+            )
+            .join("::");
+            let failure = outcome.is_failure().then(|| failure::read(&text, &names));
+            self.report.record(
+                TestId(id),
+                TestResult { outcome, seconds, site: Site { path, names, example: None }, failure },
+            );
+        }
     }
 }
 
@@ -135,23 +157,7 @@ impl Runner for Reported {
             let log = run.log.clone();
             run.broke(&run.plan.recipe.test.command, &log);
         }
-        for Case { file, mut names, outcome, seconds, text } in cases {
-            let path = file
-                .trim_start_matches("file://")
-                .trim_start_matches("/testbed/")
-                .trim_start_matches("./")
-                .to_owned();
-            names.retain(|name| !name.is_empty());
-            let id = Vec::from_iter(
-                [&path].into_iter().filter(|it| !it.is_empty()).chain(&names).map(String::as_str),
-            )
-            .join("::");
-            let failure = outcome.is_failure().then(|| failure::read(&text, &names));
-            run.report.record(
-                TestId(id),
-                TestResult { outcome, seconds, site: Site { path, names, example: None }, failure },
-            );
-        }
+        run.record(cases);
         Ok(Attempt { done: Vec::new(), is_complete: true })
     }
 

@@ -27,8 +27,8 @@ fn read(step: &Step) -> Report {
         ignore: &[],
         guarded: &[],
     };
-    let mut run =
-        Run { shell: &mut NoShell, plan: &plan, report: Report::default(), log: Vec::new() };
+    let mut shell = NoShell;
+    let mut run = Run::new(&mut shell, &plan);
     read_target("t.rs", step, &mut run);
     read_doctests(step, &mut run);
     run.report

@@ -1,0 +1,97 @@
+//! Splits a suite into the smallest groups that pass on their own, and gathers what each reaches.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use anyhow::Result;
+use swemill_harness::Trace;
+use swemill_task::{Coverage, Group, Region, TestId};
+
+use crate::{Gate, pool};
+
+pub(super) struct Survey<'a> {
+    pub regions: BTreeMap<String, Vec<Region>>,
+    /// The files, targets or packages, each with its tests.
+    pub parts: Vec<Vec<TestId>>,
+    /// Whether each part has a process of its own in a cold run too.
+    pub has_separate_parts: bool,
+    /// Runs tests of the solved tree, each alone or all together. Those that fail give no trace.
+    pub trace: &'a (dyn Fn(&[TestId], bool) -> Result<Vec<Trace>> + Sync),
+}
+
+/// A suite that is quicker than this, in seconds, and has few tests is always run whole, which
+/// costs nothing and sees what one test leaves to the next.
+const TINY: (f64, usize) = (0.02, 30);
+
+impl Survey<'_> {
+    pub fn take(self, gate: &Gate<'_>, jobs: usize) -> Result<Coverage> {
+        let baseline = &gate.testbed.environment.baseline;
+        let all = self.parts.concat();
+        let mut coverage = Coverage { regions: self.regions.clone(), ..Coverage::default() };
+        let seconds: f64 = baseline.passing().map(|(_, test)| test.seconds).sum();
+        let is_tiny = !self.has_separate_parts && seconds < TINY.0 && all.len() <= TINY.1;
+
+        // A slow fixture is set up for each test anew. Past this time, parts are taken whole.
+        let (started, patience) = (Instant::now(), 30.0 + 20.0 * baseline.seconds);
+        let is_whole = |traces: &[Trace], tests: &[TestId]| {
+            let traced = BTreeSet::from_iter(traces.iter().flat_map(|it| &it.tests));
+            tests.iter().all(|id| traced.contains(id))
+        };
+        let survey = |tests: &Vec<TestId>| {
+            let has_time = started.elapsed().as_secs_f64() < patience;
+            for isolates in [true, false].into_iter().skip(usize::from(!has_time)) {
+                let traces = (self.trace)(tests, isolates)?;
+                if is_whole(&traces, tests) {
+                    return Ok(Some((traces, !isolates)));
+                }
+            }
+            Ok(None)
+        };
+        let mut is_entangled = is_tiny;
+        pool::in_order(if is_tiny { &[] } else { &self.parts }, jobs, survey, |tests, found| {
+            match found {
+                Some((traces, is_dependent)) => {
+                    traces.into_iter().for_each(|it| add(&mut coverage, it, is_dependent))
+                }
+                // It is the probes that it fails under, so it runs only on code as written.
+                None if self.has_separate_parts => {
+                    add(
+                        &mut coverage,
+                        Trace { tests: tests.clone(), is_opaque: true, ..Trace::default() },
+                        false,
+                    );
+                }
+                None => is_entangled = true,
+            }
+            Ok(if is_entangled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        if is_entangled {
+            coverage = Coverage { regions: self.regions, ..Coverage::default() };
+            let traces = (self.trace)(&all, false)?;
+            if is_whole(&traces, &all) {
+                traces.into_iter().for_each(|it| add(&mut coverage, it, true));
+            }
+        }
+        // Tests that reach no source at all run a copy of it.
+        let is_useful = coverage.regions.values().flatten().any(Region::is_reached);
+        Ok(if is_useful { coverage } else { Coverage::default() })
+    }
+}
+
+fn add(coverage: &mut Coverage, trace: Trace, is_dependent: bool) {
+    let Trace { tests, seconds, is_opaque, ran, loaded } = trace;
+    let group = coverage.groups.len();
+    for (reached, is_loading) in [(&ran, false), (&*loaded, true)] {
+        for (path, positions) in reached {
+            let Some(regions) = coverage.regions.get_mut(path) else { continue };
+            for at in positions {
+                if let Some(region) = regions.get_mut(*at) {
+                    if is_loading { &mut region.loaded } else { &mut region.ran }.add(group);
+                }
+            }
+        }
+    }
+    let is_dependent = is_dependent && tests.len() > 1;
+    coverage.groups.push(Group { tests, seconds, is_opaque, is_dependent });
+}

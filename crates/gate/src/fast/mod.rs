@@ -1,0 +1,239 @@
+//! The fast path: a candidate runs only the tests that reach it, in processes or builds that are warm.
+//! Wherever it cannot be sure, it gives no result, and cold runs decide.
+
+mod audit;
+mod cover;
+mod forked;
+mod probed;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use swemill_environment::Note;
+use swemill_harness::REVISION;
+use swemill_syntax::lines;
+use swemill_task::{
+    BlobId, Candidate, Conditions, Coverage, Group, Reach, Rejected, Rejection, Report, Route,
+    TestId, Tree, digest,
+};
+
+pub use self::audit::Step;
+use crate::Gate;
+
+pub struct Fast<'a> {
+    gate: &'a Gate<'a>,
+    lane: Box<dyn Lane<'a> + 'a>,
+    coverage: Coverage,
+    /// The tests that pass only beside others.
+    dependent: BTreeSet<TestId>,
+    /// Files without their hidden tests that are known to leave the suite whole.
+    survivors: Mutex<HashSet<(String, Option<BlobId>)>>,
+}
+
+/// One way of keeping a runner warm.
+trait Lane<'a>: Sync {
+    fn cover(&self, jobs: usize) -> Result<Coverage>;
+
+    fn route(&self, reach: Reach) -> Route;
+
+    /// Tells it which candidates will come by [`Route::Switched`], and how many to build at once.
+    fn expect(&self, _candidates: &[&'a Candidate], _batch: usize) {}
+
+    /// Frees what it holds for a candidate that has been decided.
+    fn forget(&self, _candidate: &Candidate) {}
+
+    /// `None` if nothing can be said.
+    fn run(&self, order: &Order<'_>) -> Result<Option<Ran>>;
+
+    /// Which of the groups that failed are to fail on the edit as it is written, too.
+    fn witnesses<'g>(&self, groups: &[&'g Group]) -> Vec<&'g Group>;
+
+    /// Whether the suite of `solved` is whole, now that the tests `gone` have left its `files`.
+    fn survives(&self, solved: &Tree, files: &[String], gone: &BTreeSet<TestId>) -> Result<bool>;
+}
+
+#[derive(Clone, Copy)]
+struct Order<'a> {
+    candidate: &'a Candidate,
+    tested: &'a Tree,
+    groups: &'a [&'a Group],
+    reach: Reach,
+    conditions: Conditions,
+    /// Whether the edit must be built or imported afresh, from its file.
+    as_written: bool,
+}
+
+impl Order<'_> {
+    fn tests(&self) -> BTreeSet<TestId> {
+        self.groups.iter().flat_map(|group| &group.tests).cloned().collect()
+    }
+}
+
+struct Ran {
+    report: Report,
+    log: Vec<u8>,
+    route: Route,
+}
+
+/// The tests that fail, with the run that shows how.
+pub(crate) struct Failing {
+    pub tests: BTreeSet<TestId>,
+    pub report: Report,
+    pub log: Vec<u8>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a> Fast<'a> {
+    /// Takes the coverage, unless the workspace has it. `None` if no selection of tests is safe.
+    pub fn open(gate: &'a Gate<'a>, jobs: usize, note: Note<'_>) -> Result<Option<Self>> {
+        let (environment, database) = (&gate.testbed.environment, &gate.testbed.workspace.database);
+        let key = digest(gate.listed.iter().map(TestId::as_str).chain([REVISION]));
+        let stored = database.coverage(&environment.id, &key)?;
+        if stored.as_ref().is_some_and(|it| it.groups.is_empty()) {
+            return Ok(None);
+        }
+        let lane: Box<dyn Lane<'a>> = match forked::Forked::open(gate) {
+            Some(lane) => Box::new(lane),
+            None => match probed::Probed::open(gate)? {
+                Some(lane) => Box::new(lane),
+                None => return Ok(None),
+            },
+        };
+        let coverage = match stored {
+            Some(coverage) => coverage,
+            None => {
+                note("Finding which tests reach which code");
+                let coverage = lane.cover(jobs)?;
+                database.add_coverage(&environment.id, &key, &coverage)?;
+                coverage
+            }
+        };
+        let is_dependent = |group: &&Group| group.is_dependent;
+        let dependent =
+            coverage.groups.iter().filter(is_dependent).flat_map(|it| &it.tests).cloned().collect();
+        let fast = Self { gate, lane, dependent, coverage, survivors: Mutex::default() };
+        Ok((!fast.coverage.groups.is_empty()).then_some(fast))
+    }
+
+    fn route(&self, candidate: &Candidate) -> Route {
+        match self.coverage.affected(&candidate.origin.path, &candidate.range) {
+            (groups, _) if groups.is_empty() => Route::NotReached,
+            (groups, _)
+                if groups.iter().any(|it| it.is_opaque)
+                    && self.lane.route(Reach::Called) == Route::Switched =>
+            {
+                Route::Selected
+            }
+            (_, reach) => self.lane.route(reach),
+        }
+    }
+
+    /// The tests that fail under both conditions, or why there is no task in it.
+    fn screen(
+        &self,
+        candidate: &Candidate,
+        route: Route,
+        tested: &Tree,
+    ) -> Result<Option<Result<Failing, Rejected>>> {
+        let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
+        if groups.is_empty() {
+            return Ok(Some(Err(Rejection::NotReached.because(""))));
+        }
+        let is_written = |route| ![Route::Forked, Route::Switched].contains(&route);
+        let (conditions, as_written) = (Conditions::STANDARD, is_written(route));
+        let order = Order { candidate, tested, groups: &groups, reach, conditions, as_written };
+        let Some(Ran { mut report, log, route }) = self.lane.run(&order)? else { return Ok(None) };
+        let tests = match self.gate.failing(&report, &order.tests(), 0) {
+            Ok(tests) => tests,
+            Err(rejected) => return Ok(Some(Err(rejected))),
+        };
+
+        let has_failed = |group: &&Group| group.tests.iter().any(|id| tests.contains(id));
+        let failed = Vec::from_iter(groups.iter().copied().filter(has_failed));
+        let witnesses =
+            if is_written(route) { failed.clone() } else { self.lane.witnesses(&failed) };
+        let firsts = HashSet::<_>::from_iter(witnesses.iter().map(|it| it.tests.first()));
+        let others =
+            Vec::from_iter(failed.iter().copied().filter(|it| !firsts.contains(&it.tests.first())));
+        for (groups, as_written) in [(&witnesses, true), (&others, false)] {
+            let (conditions, reach) = (Conditions::VARIED, Reach::Called);
+            let order = Order { groups, conditions, as_written, reach, ..order };
+            if groups.is_empty() {
+                continue;
+            }
+            let (Some(again), chosen) = (self.lane.run(&order)?, order.tests()) else {
+                return Ok(None);
+            };
+            match self.gate.failing(&again.report, &chosen, 0) {
+                Ok(repeated) if repeated == &chosen & &tests => {}
+                Err(rejected) if rejected.reason == Rejection::NewWarning => {
+                    return Ok(Some(Err(rejected)));
+                }
+                _ => return Ok(None),
+            }
+        }
+        if !is_written(route) {
+            self.move_lines(&mut report, candidate, route == Route::Switched)?;
+        }
+        let log = if log.is_empty() { failures_as_text(&report) } else { log };
+        Ok(Some(Ok(Failing { tests, report, log })))
+    }
+
+    /// Turns lines of the solved file into those of the edited one.
+    fn move_lines(
+        &self,
+        report: &mut Report,
+        candidate: &Candidate,
+        in_frames: bool,
+    ) -> Result<()> {
+        let (testbed, path) = (&self.gate.testbed, &candidate.origin.path);
+        let text = testbed.solved.read(path, &testbed.workspace.objects)?.unwrap_or_default();
+        let breaks = |text: &[u8]| text.iter().filter(|&&byte| byte == b'\n').count();
+        let (last, removed) =
+            (lines::number(&text, candidate.range.end), breaks(&text[candidate.range.clone()]));
+        let moved = |line: &mut usize| {
+            if *line >= last {
+                *line = *line + breaks(&candidate.replacement) - removed;
+            }
+        };
+        for test in report.tests.values_mut() {
+            test.site.example.iter_mut().filter(|_| test.site.path == *path).for_each(moved);
+            let frames = test.failure.iter_mut().flat_map(|it| &mut it.frames);
+            frames
+                .filter(|(file, _)| in_frames && path.ends_with(file))
+                .for_each(|(_, line)| moved(line));
+        }
+        Ok(())
+    }
+
+    /// Whether `solved`, which lacks the tests `gone`, is sure to leave the others as they were.
+    pub(crate) fn survives(&self, solved: &Tree, gone: &BTreeSet<TestId>) -> Result<bool> {
+        if !gone.is_disjoint(&self.dependent) {
+            return Ok(false);
+        }
+        let key = |path: &String| (path.clone(), solved.get(path).map(|it| it.blob.clone()));
+        let mut files = self.gate.testbed.solved.differences(solved);
+        files.retain(|path| !locked(&self.survivors).contains(&key(path)));
+        let in_files =
+            |id: &&TestId| self.gate.sites.get(id).is_some_and(|it| files.contains(&it.path));
+        let gone = gone.iter().filter(in_files).cloned().collect();
+        let survives = files.is_empty() || self.lane.survives(solved, &files, &gone)?;
+        locked(&self.survivors).extend(files.iter().filter(|_| survives).map(key));
+        Ok(survives)
+    }
+}
+
+fn failures_as_text(report: &Report) -> Vec<u8> {
+    let mut text = String::new();
+    let failures = report.tests.iter().filter_map(|(id, test)| Some((id, test.failure.as_ref()?)));
+    for (id, failure) in BTreeMap::from_iter(failures) {
+        text += &format!("==== {id}\n");
+        text.extend(failure.frames.iter().map(|(path, line)| format!("  at {path}:{line}\n")));
+        text += &format!("{}\n\n", failure.message);
+    }
+    text.into_bytes()
+}

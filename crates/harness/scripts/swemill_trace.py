@@ -1,0 +1,98 @@
+"""Records the lines of source that a process runs, and whether it ran code out of sight."""
+
+from __future__ import annotations
+
+import os
+import resource
+import sys
+import threading
+from collections import defaultdict
+from types import CodeType, FrameType
+from typing import Any
+
+from swemill_pytest import ROOT
+
+# Python 3.12 can report each line once, and then run it at full speed.
+MONITORING: Any = getattr(sys, "monitoring", None)
+TOOL = 4
+# The standard library starts these to learn about the machine. None can load the project.
+HARMLESS = {"uname", "ldconfig", "file", "objdump", "lsb_release", "git"}
+STARTS = {"os.fork", "os.forkpty", "os.system", "os.exec"}
+
+
+class Tracer:
+    def __init__(self, sources: list[str]) -> None:
+        self.sources = {ROOT + path: path for path in sources}
+        self.paths: dict[str, str | None] = {}
+        self.lines: dict[str, set[int]] = defaultdict(set)
+        self.read: set[str] = set()
+        self.programs: set[str] = set()
+        self.pid = os.getpid()
+        sys.addaudithook(self.on_event)
+        if MONITORING:
+            MONITORING.use_tool_id(TOOL, "swemill")
+            MONITORING.register_callback(TOOL, MONITORING.events.LINE, self.on_line)
+        else:
+            threading.settrace(self.on_call)
+            sys.settrace(self.on_call)
+
+    def source(self, file: str) -> str | None:
+        if file not in self.paths:
+            self.paths[file] = self.sources.get(os.path.realpath(file))
+        return self.paths[file]
+
+    def watch(self, code: CodeType) -> None:
+        MONITORING.set_local_events(TOOL, code, MONITORING.events.LINE)
+        for child in code.co_consts:
+            if isinstance(child, CodeType):
+                self.watch(child)
+
+    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("exec", "function.__new__"):
+            code = arguments[0]
+            if MONITORING and isinstance(code, CodeType) and self.source(code.co_filename):
+                self.watch(code)
+        elif event == "open":
+            if str(arguments[0]).endswith(".py"):
+                self.read.update(filter(None, [self.source(str(arguments[0]))]))
+        elif event == "subprocess.Popen":
+            self.programs.add(os.path.basename(str(arguments[0])))
+        elif event in STARTS and self.pid != os.getpid():
+            self.programs.add(event)
+
+    def on_line(self, code: CodeType, line: int) -> Any:
+        self.lines[code.co_filename].add(line)
+        return MONITORING.DISABLE
+
+    def on_call(self, frame: FrameType, *_: Any) -> Any:
+        file = frame.f_code.co_filename
+        if self.source(file) is None:
+            return None
+        add = self.lines[file].add
+
+        def on_step(frame: FrameType, *_: Any) -> Any:
+            add(frame.f_lineno or 0)
+            return on_step
+
+        return on_step
+
+    def has_started_a_process(self) -> bool:
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            has_had_child = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt > 0
+            return has_had_child and not (self.programs and self.programs <= HARMLESS)
+        return True
+
+    def take(self) -> dict[str, Any]:
+        """What has happened since the last call."""
+        is_blind = not MONITORING and sys.gettrace() != self.on_call
+        taken = {
+            "lines": [(self.source(file), list(lines)) for file, lines in self.lines.items()],
+            "read": list(self.read),
+            "is_opaque": is_blind or self.has_started_a_process(),
+        }
+        self.lines, self.read, self.programs = defaultdict(set), set(), set()
+        if MONITORING:
+            MONITORING.restart_events()
+        return taken

@@ -1,0 +1,191 @@
+//! Talks to a pytest that stays started, and runs each request in a fork.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use swemill_task::{Limit, Outcome, Report, TestId};
+
+use super::{Regions, events};
+use crate::{Plan, Resident, Trace};
+
+const SCRIPTS: [(&str, &str); 4] = [
+    ("swemill_pytest.py", include_str!("../../scripts/swemill_pytest.py")),
+    ("swemill_swap.py", include_str!("../../scripts/swemill_swap.py")),
+    ("swemill_trace.py", include_str!("../../scripts/swemill_trace.py")),
+    ("swemill_warm.py", include_str!("../../scripts/swemill_warm.py")),
+];
+
+/// The tests of a request, each with its limit in CPU seconds.
+pub type Allowances<'a> = BTreeMap<&'a TestId, f64>;
+
+/// A run of some tests with one file edited.
+pub struct Request<'a> {
+    pub start: Start,
+    pub path: &'a str,
+    pub original: &'a [u8],
+    pub edited: &'a [u8],
+    pub tests: Allowances<'a>,
+    /// The run ends once more tests have failed.
+    pub most_failures: usize,
+    pub seconds: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    /// After collection. The edited functions get their new code.
+    Loaded,
+    /// Before the project's import. Only the files of the tests are loaded.
+    Unloaded,
+    /// The same, but every module of tests is imported.
+    UnloadedWithAll,
+}
+
+pub enum Answer {
+    Ran(Report),
+    /// The loaded process cannot take this edit.
+    Refused,
+    /// Nothing can be said: a process crashed or hung, or files were changed.
+    Unknown,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Event {
+    event: String,
+    finished: bool,
+    refused: bool,
+    overran: bool,
+    killed: bool,
+    is_clean: bool,
+    tests: Vec<TestId>,
+    seconds: f64,
+    lines: Vec<(String, Vec<usize>)>,
+    read: Vec<String>,
+    is_opaque: bool,
+}
+
+pub struct Server<R> {
+    pub shell: R,
+    /// Whether it can take another request.
+    pub is_sound: bool,
+}
+
+impl<R: Resident> Server<R> {
+    /// Loads the suite. The server is not sound if it cannot be forked before the project's import.
+    pub fn start(mut shell: R, plan: &Plan<'_>, sources: &[&str], seconds: u32) -> Result<Self> {
+        for (name, text) in SCRIPTS {
+            shell.provide(name, text.as_bytes())?;
+        }
+        shell.provide("sources.json", &serde_json::to_vec(sources)?)?;
+        let mut server = Self { shell, is_sound: true };
+        let ready = json!({ "kind": "ready" });
+        server.provide(ready.clone(), seconds)?;
+        server.shell.serve(&format!("{} -p swemill_warm", super::script(plan)))?;
+        server.wait(seconds)?;
+        Ok(server)
+    }
+
+    fn provide(&mut self, mut request: Value, seconds: u32) -> Result<()> {
+        (request["skip"], request["only"]) = (json!([]), Value::Null);
+        request["seconds"] = seconds.into();
+        self.shell.provide("pytest.json", request.to_string().as_bytes())
+    }
+
+    /// What was reported, and how the fork ended.
+    fn wait(&mut self, seconds: u32) -> Result<(Vec<u8>, Event)> {
+        let step = self.shell.ask(seconds)?;
+        let last = step.report.rsplit(|&byte| byte == b'\n').nth(2).filter(|_| step.succeeded);
+        let ending: Event = last.and_then(|it| serde_json::from_slice(it).ok()).unwrap_or_default();
+        self.is_sound = ending.is_clean;
+        Ok((step.report, ending))
+    }
+
+    pub fn run(&mut self, request: &Request<'_>) -> Result<Answer> {
+        self.shell.provide("original", request.original)?;
+        self.shell.provide("edited", request.edited)?;
+        let order = json!({
+            "kind": if request.start == Start::Loaded { "fork" } else { "import" },
+            "path": request.path,
+            "tests": request.tests,
+            "loads_all": request.start == Start::UnloadedWithAll,
+            "most_failures": request.most_failures,
+        });
+        self.provide(order, request.seconds)?;
+        // The limit on the clock is for waits. The one on the processor is to strike first.
+        let (events, ending) = self.wait(request.seconds.saturating_add(2))?;
+        let mut report =
+            Report { stopped: ending.overran.then_some(Limit::Time), ..Report::default() };
+        events::read(&events, &mut report);
+        let has_crashed = report.tests.values().any(|it| it.outcome == Outcome::Crashed);
+        if !ending.finished && !ending.killed && report.tests.is_empty() {
+            report.broken.insert("pytest".into(), "it ended before its first test".into());
+        }
+        Ok(match ending {
+            Event { is_clean: false, .. } | Event { killed: true, overran: false, .. } => {
+                Answer::Unknown
+            }
+            Event { refused: true, .. } => Answer::Refused,
+            _ if has_crashed => Answer::Unknown,
+            _ => Answer::Ran(report),
+        })
+    }
+
+    /// Whether a module loads as `text`, and none of its functions asks for an item that it lacks.
+    pub fn still_loads(&mut self, path: &str, text: &[u8], seconds: u32) -> Result<bool> {
+        self.shell.provide("edited", text)?;
+        self.provide(json!({ "kind": "load", "path": path }), seconds)?;
+        Ok(self.wait(seconds)?.1.finished)
+    }
+
+    /// Runs tests of the solved tree, all in one process or each in its own. The project is
+    /// imported anew, so that no other file's tests have filled a cache or set up a fixture.
+    pub fn cover(
+        &mut self,
+        tests: &[TestId],
+        isolates: bool,
+        regions: &BTreeMap<String, Regions>,
+        seconds: u32,
+    ) -> Result<Vec<Trace>> {
+        let order = json!({
+            "kind": "cover",
+            "tests": Allowances::from_iter(tests.iter().map(|id| (id, seconds.into()))),
+            "loads_all": false,
+            "isolates": isolates,
+            "most_failures": 0,
+        });
+        self.provide(order, seconds)?;
+        let (events, mut report) = (self.wait(seconds)?.0, Report::default());
+        events::read(&events, &mut report);
+        let reached = |lines: Vec<(String, Vec<usize>)>| {
+            let in_file = |(path, lines): (String, Vec<usize>)| {
+                let regions = regions.get(&path)?;
+                let mut found =
+                    Vec::from_iter(lines.iter().flat_map(|it| regions.at(*it)).copied());
+                found.sort_unstable();
+                found.dedup();
+                Some((path, found))
+            };
+            Vec::from_iter(lines.into_iter().filter_map(in_file))
+        };
+        let (mut loading, mut traces) = (Trace::default(), Vec::new());
+        for event in events.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Event>) {
+            if event.event == "loaded" {
+                (loading.loaded, loading.is_opaque) =
+                    (reached(event.lines).into(), event.is_opaque);
+            } else if event.event == "ran" && event.tests.iter().all(|id| report.passed(id)) {
+                let mut ran = reached(event.lines);
+                ran.extend(event.read.into_iter().map(|path| (path, vec![0])));
+                traces.push(Trace {
+                    tests: event.tests,
+                    seconds: event.seconds,
+                    is_opaque: event.is_opaque || loading.is_opaque,
+                    ran,
+                    loaded: loading.loaded.clone(),
+                });
+            }
+        }
+        Ok(traces)
+    }
+}

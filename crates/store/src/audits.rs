@@ -1,0 +1,86 @@
+//! The records of the fast path: coverage, and what the audit has drawn and found.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rusqlite::{Connection, params};
+use serde::Serialize;
+use swemill_task::{Audit, CandidateId, Coverage, EnvironmentId, Mismatch, Route};
+
+use crate::Database;
+
+/// One environment's fast results.
+#[derive(Debug, Default, Serialize)]
+pub struct Audits {
+    pub fast: usize,
+    /// How many of those were run again, cold and whole.
+    pub audited: usize,
+    /// Candidates for which the fast path gave no result.
+    pub fell_back: usize,
+    pub mismatches: Vec<Mismatch>,
+    /// The kinds of which at least one was audited.
+    #[serde(skip)]
+    pub kinds: BTreeSet<Route>,
+}
+
+impl Database {
+    pub fn coverage(&self, environment: &EnvironmentId, key: &str) -> Result<Option<Coverage>> {
+        let sql = "SELECT environment, record FROM coverage WHERE environment = ?1 AND key = ?2";
+        Ok(self.records(sql, [environment.as_str(), key])?.pop().map(|(_, coverage)| coverage))
+    }
+
+    pub fn add_coverage(
+        &self,
+        environment: &EnvironmentId,
+        key: &str,
+        coverage: &Coverage,
+    ) -> Result<()> {
+        let values = [environment.as_str(), key, &serde_json::to_string(coverage)?];
+        self.connection().execute("INSERT OR REPLACE INTO coverage VALUES (?1, ?2, ?3)", values)?;
+        Ok(())
+    }
+
+    pub fn audits(&self, environment: &EnvironmentId) -> Result<Audits> {
+        let mut audits = Audits::default();
+        let sql = "SELECT route, audit FROM decisions WHERE environment = ?1 AND route NOTNULL";
+        for (route, audit) in self.rows::<String, String>(sql, [&environment.0])? {
+            match audit.parse()? {
+                Audit::FellBack => audits.fell_back += 1,
+                Audit::NotDrawn => audits.fast += 1,
+                Audit::Agreed | Audit::Differed => {
+                    (audits.fast, audits.audited) = (audits.fast + 1, audits.audited + 1);
+                    audits.kinds.insert(route.parse()?);
+                }
+            }
+        }
+        let sql = "SELECT candidate, json_array(kind, detail) FROM mismatches \
+                   WHERE environment = ?1 ORDER BY rowid";
+        for (candidate, (kind, detail)) in self.records(sql, [&environment.0])? {
+            audits.mismatches.push(Mismatch { candidate: CandidateId(candidate), kind, detail });
+        }
+        Ok(audits)
+    }
+}
+
+/// Forgets the unaudited decisions of a kind, so that they are made again. Their tasks may have been
+/// exported, so they are set aside and not deleted; a new decision for the same task takes it back.
+pub(crate) fn withdraw(
+    change: &Connection,
+    environment: &EnvironmentId,
+    Mismatch { candidate, kind, detail }: &Mismatch,
+) -> Result<()> {
+    const DOUBTED: &str = "FROM decisions WHERE environment = ?1 AND audit = 'not_drawn' \
+                           AND (route = ?2 OR ?2 = 'timeout' AND rejection = ?2)";
+    let reason = format!("the audit found a wrong result of the kind `{kind}`");
+    change.execute(
+        &format!(
+            "UPDATE tasks SET set_aside = 1, record = json_set(record, '$.set_aside', ?3) \
+             WHERE environment = ?1 AND id IN (SELECT task {DOUBTED})"
+        ),
+        params![environment.0, kind.name(), reason],
+    )?;
+    change.execute(&format!("DELETE {DOUBTED}"), [environment.as_str(), kind.name()])?;
+    let values = params![environment.0, candidate.0, kind.name(), detail];
+    change.execute("INSERT INTO mismatches VALUES (?1, ?2, ?3, ?4)", values)?;
+    Ok(())
+}
