@@ -10,6 +10,7 @@ mod cargo_grading;
 mod containment;
 mod crashes;
 mod export;
+mod fast_path;
 mod identity;
 mod languages;
 mod leaks;

@@ -45,14 +45,13 @@ impl Gate<'_> {
                 gone.extend(self.hide_in_file(file, sites, tidy, [&mut start, &mut solved])?);
             }
             debug_assert!(start.differences(&solved) == [path]);
-            let is_sure = |fast: &Fast<'_>| {
+            let survives = || {
                 let tests = self.sites.iter().filter(|(_, site)| gone.contains(site));
-                fast.survives(&solved, &tests.map(|(id, _)| id.clone()).collect())
+                let tests = tests.map(|(id, _)| id.clone()).collect();
+                let known = fast.map(|it| it.survives(&solved, &tests)).transpose()?.flatten();
+                known.map_or_else(|| self.suite_survives(&start, tested, failing, &gone), Ok)
             };
-            if start != tried
-                && (fast.map_or(Ok(false), is_sure)?
-                    || self.suite_survives(&start, tested, failing, &gone)?)
-            {
+            if start != tried && survives()? {
                 let is_complete = gone.len() == targets.values().map(BTreeMap::len).sum::<usize>();
                 return Ok(Hidden { start, solved, is_complete });
             }

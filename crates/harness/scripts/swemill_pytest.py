@@ -10,7 +10,7 @@ import inspect
 import json
 import os
 import unittest
-from typing import Any, Generator, Iterator
+from typing import Any, Callable, Generator, Iterator
 
 import pytest
 
@@ -133,6 +133,7 @@ class Reporter:
         self.skip = set(plan["skip"])
         self.only = None if plan["only"] is None else set(plan["only"])
         self.pid = os.getpid()
+        self.send: Callable[[bytes], None] = write_report
         # Held here, since tests replace these.
         self.getpid, self.encode = os.getpid, json.JSONEncoder().encode
         self.begin()
@@ -147,7 +148,7 @@ class Reporter:
         # The child of a test that forks must not report a second time.
         if self.getpid() != self.pid:
             return
-        write_report(("\n" + self.encode({"event": event, **fields}) + "\n").encode())
+        self.send(("\n" + self.encode({"event": event, **fields}) + "\n").encode())
 
     def pytest_collectstart(self, collector: Any) -> None:
         if clean(collector.nodeid) in self.skip:

@@ -74,19 +74,22 @@ def functions_in(code: CodeType) -> Iterator[CodeType]:
         yield from functions_in(child)
 
 
-def still_loads(path: str, text: bytes) -> bool:
-    """Whether a module loads without some of its items, and no function of it asks for one."""
+def survives(path: str, text: bytes) -> bool | None:
+    """Whether a module loads without some of its items, and no function of it asks for one.
+
+    `None` where only a run can tell: the module is loaded a second time here.
+    """
     modules = [it for it in list(sys.modules.values()) if isinstance(it, ModuleType)]
     old = next((vars(it) for it in modules if vars(it).get("__file__") == path), None)
     if old is None:
-        return False
+        return None
     kept = ("__name__", "__file__", "__package__", "__path__", "__spec__", "__loader__")
     new = {name: old[name] for name in kept if name in old}
     try:
         code = compiled(path, text)
         exec(code, new)  # noqa: S102 - this is the sandbox
     except BaseException:  # noqa: BLE001 - pytest's own failures are no Exception
-        return False
+        return None
     gone = old.keys() - new.keys()
     classes = [name for name in old.keys() & new.keys() if isinstance(new[name], type)]
     members = {it for name in classes for it in set(dir(old[name])) - set(dir(new[name]))}
@@ -96,7 +99,7 @@ def still_loads(path: str, text: bytes) -> bool:
             name in gone and "fixture" in repr(getattr(old[name], "__dict__", "")).lower()
             for name in parameters
         ):
-            return False
+            return None
         if gone.intersection(function.co_names) and any(
             it.opname == "LOAD_GLOBAL" and it.argval in gone
             for it in dis.get_instructions(function)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
 import resource
 import sys
@@ -17,7 +19,10 @@ MONITORING: Any = getattr(sys, "monitoring", None)
 TOOL = 4
 # The standard library starts these to learn about the machine. None can load the project.
 HARMLESS = {"uname", "ldconfig", "file", "objdump", "lsb_release", "git"}
-STARTS = {"os.fork", "os.forkpty", "os.system", "os.exec"}
+FORKS = {"os.fork", "os.forkpty"}
+STARTS = {"os.system", "os.exec", "os.posix_spawn"}
+# These start Python anew, with no event.
+SPAWNERS = {"multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver"}
 
 
 class Tracer:
@@ -27,7 +32,7 @@ class Tracer:
         self.lines: dict[str, set[int]] = defaultdict(set)
         self.read: set[str] = set()
         self.programs: set[str] = set()
-        self.pid = os.getpid()
+        self.begin()
         sys.addaudithook(self.on_event)
         if MONITORING:
             MONITORING.use_tool_id(TOOL, "swemill")
@@ -35,6 +40,24 @@ class Tracer:
         else:
             threading.settrace(self.on_call)
             sys.settrace(self.on_call)
+
+    def begin(self) -> None:
+        """Makes this the process that is watched. Its forks leave notes for it in a file."""
+        self.pid = os.getpid()
+        self.notes = f"/dev/shm/.swemill-{self.pid}"
+
+    def note(self, *what: object) -> None:
+        if os.getpid() != self.pid:
+            with open(self.notes, "a", encoding="utf-8") as file:
+                file.write(json.dumps(what) + "\n")
+
+    def read_notes(self) -> None:
+        with contextlib.suppress(FileNotFoundError), open(self.notes, encoding="utf-8") as file:
+            for name, line in map(json.loads, file):
+                if line is None:
+                    self.programs.add(name)
+                else:
+                    self.lines[name].add(line)
 
     def source(self, file: str) -> str | None:
         if file not in self.paths:
@@ -55,42 +78,50 @@ class Tracer:
         elif event == "open":
             if str(arguments[0]).endswith(".py"):
                 self.read.update(filter(None, [self.source(str(arguments[0]))]))
-        elif event == "subprocess.Popen":
-            self.programs.add(os.path.basename(str(arguments[0])))
-        elif event in STARTS and self.pid != os.getpid():
-            self.programs.add(event)
+        elif event in FORKS:
+            self.programs.add("fork")
+        elif event in STARTS or event == "subprocess.Popen":
+            program = "shell" if event == "os.system" else os.path.basename(str(arguments[0]))
+            self.programs.add(program)
+            self.note(program, None)
 
     def on_line(self, code: CodeType, line: int) -> Any:
         self.lines[code.co_filename].add(line)
+        self.note(code.co_filename, line)
         return MONITORING.DISABLE
 
     def on_call(self, frame: FrameType, *_: Any) -> Any:
         file = frame.f_code.co_filename
         if self.source(file) is None:
             return None
-        add = self.lines[file].add
+        lines = self.lines[file]
 
         def on_step(frame: FrameType, *_: Any) -> Any:
-            add(frame.f_lineno or 0)
+            line = frame.f_lineno or 0
+            if line not in lines:
+                lines.add(line)
+                self.note(file, line)
             return on_step
 
         return on_step
 
-    def has_started_a_process(self) -> bool:
+    def has_started_a_program(self) -> bool:
         try:
             os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
-            has_had_child = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt > 0
-            return has_had_child and not (self.programs and self.programs <= HARMLESS)
-        return True
+            if resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt == 0:
+                return False
+        is_explained = bool(self.programs) and self.programs <= {"fork", *HARMLESS}
+        return not is_explained or not SPAWNERS.isdisjoint(sys.modules)
 
     def take(self) -> dict[str, Any]:
         """What has happened since the last call."""
+        self.read_notes()
         is_blind = not MONITORING and sys.gettrace() != self.on_call
         taken = {
             "lines": [(self.source(file), list(lines)) for file, lines in self.lines.items()],
             "read": list(self.read),
-            "is_opaque": is_blind or self.has_started_a_process(),
+            "is_opaque": is_blind or self.has_started_a_program(),
         }
         self.lines, self.read, self.programs = defaultdict(set), set(), set()
         if MONITORING:

@@ -12,30 +12,29 @@ import importlib
 import json
 import os
 import random
-import shutil
 import signal
 import sys
 import time
-from typing import Any, Iterator, NoReturn
+from typing import Any, NoReturn
 
 import pytest
+from swemill_lean import Lean
 from swemill_pytest import ROOT, Hook, clean, write_report
-from swemill_swap import Functions, still_loads
+from swemill_room import Room, edited, read_bytes
+from swemill_swap import Functions, survives
 from swemill_trace import Tracer
 
 # The status of a fork that cannot do what was asked.
 REFUSED = 97
-WRITABLE = (ROOT, "/tmp", "/root", "/dev/shm")
+# And of one that finds a file of tests broken.
+BROKEN = 98
+# Held here, since tests replace it.
+EXIT = os._exit
 
 
 def read_json(name: str) -> Any:
     with open(f"/swemill/{name}", encoding="utf-8") as file:
         return json.load(file)
-
-
-def read_bytes(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()
 
 
 def fork() -> int:
@@ -64,63 +63,6 @@ def preload(names: list[str]) -> None:
             importlib.import_module(name)
 
 
-def files_below(folder: str) -> Iterator[tuple[str, tuple[int, ...]]]:
-    with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            if not entry.is_dir(follow_symlinks=False):
-                about = entry.stat(follow_symlinks=False)
-                yield entry.path, (about.st_mode, about.st_size, about.st_mtime_ns)
-            elif entry.name != "__pycache__":
-                yield entry.path, ()
-                yield from files_below(entry.path)
-
-
-class Room:
-    """The files and processes of the sandbox, which every request must find alike."""
-
-    def __init__(self) -> None:
-        self.files, self.processes = self.look(), set(os.listdir("/proc"))
-
-    def look(self) -> dict[str, tuple[int, ...]]:
-        return dict(entry for folder in WRITABLE for entry in files_below(folder))
-
-    def restore(self) -> bool:
-        """Removes what is new, and says whether the rest is unchanged."""
-        for pid in set(os.listdir("/proc")) - self.processes:
-            with contextlib.suppress(OSError, ValueError):
-                os.kill(int(pid), signal.SIGKILL)
-        files = self.look()
-        for path in files.keys() - self.files.keys():
-            if files.pop(path):
-                with contextlib.suppress(OSError):
-                    os.unlink(path)
-            else:
-                shutil.rmtree(path, ignore_errors=True)
-        return files == self.files
-
-
-@contextlib.contextmanager
-def edited(path: str | None, stamp: int) -> Iterator[None]:
-    """Each edit gets a time of its own, so that no bytecode of another one is taken for it."""
-    if path is None:
-        yield
-        return
-
-    def put(content: bytes, modified: int) -> None:
-        with contextlib.suppress(OSError):
-            with open(path, "wb") as file:
-                file.write(content)
-            os.utime(path, ns=(modified, modified))
-
-    original, modified = read_bytes(path), os.stat(path).st_mtime_ns
-    put(read_bytes("/swemill/edited"), modified + stamp * 10**9)
-    server = os.getpid()
-    yield
-    # A fork leaves this block on its way to the tests.
-    if os.getpid() == server:
-        put(original, modified)
-
-
 class Fork:
     """What a fork of the server does. With no request, it is the one that loads the suite."""
 
@@ -130,10 +72,32 @@ class Fork:
         self.names = {name for id_ in ids for name in id_.split("[")[0].split("::")[1:]}
         self.files = {id_.split("::")[0] for id_ in ids}
         self.tracer = None
+        # Each write would wake swemill. After a crash, no event is of any use.
+        self.events: list[bytes] = []
         if request is not None:
             signal.setitimer(signal.ITIMER_PROF, request["seconds"])
         if self.request.get("kind") == "cover":
             self.tracer = Tracer(read_json("sources.json"))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self, session: Any) -> None:
+        plugins = session.config.pluginmanager
+        self.reporter = plugins.get_plugin("swemill-reporter")
+        self.reporter.send = self.events.append
+        self.plugins = plugins
+        terminal = plugins.get_plugin("terminalreporter")
+        for name in ("logstart", "logreport"):
+            # Nobody reads its progress, and other plug-ins still need it to be there.
+            with contextlib.suppress(AttributeError, ValueError):
+                getattr(plugins.hook, f"pytest_runtest_{name}")._remove_plugin(terminal)
+
+    def flush(self) -> None:
+        write_report(b"".join(self.events))
+        self.events.clear()
+
+    def end(self) -> NoReturn:
+        self.flush()
+        EXIT(0)
 
     def pytest_collectstart(self, collector: Any) -> None:
         is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
@@ -153,22 +117,22 @@ class Fork:
             self.stay_loaded()
         items = [(id_, item) for id_, item in items if id_ in self.request["tests"]]
         if self.tracer is None:
-            self.run(session, items)
-            os._exit(0)
-        reporter = session.config.pluginmanager.get_plugin("swemill-reporter")
-        reporter.pid = os.getpid()
-        reporter.emit("loaded", **self.tracer.take())
+            self.run(items)
+            self.end()
+        self.reporter.emit("loaded", **self.tracer.take())
+        self.flush()
         gc.freeze()
         # Last first, so that no test finds the files of one that usually runs before it.
         for group in [[it] for it in reversed(items)] if self.request["isolates"] else [items]:
             pid = fork()
             if pid == 0:
                 started = time.process_time()
-                self.run(session, group)
+                self.tracer.begin()
+                self.run(group)
                 seconds = time.process_time() - started
                 tests = [id_ for id_, _ in group]
-                reporter.emit("ran", tests=tests, seconds=seconds, **self.tracer.take())
-                os._exit(0)
+                self.reporter.emit("ran", tests=tests, seconds=seconds, **self.tracer.take())
+                self.end()
             wait(pid)
         os._exit(0)
 
@@ -176,32 +140,40 @@ class Fork:
         """Returns in a fork that has the request's edit in place."""
         orders, answers = self.pipes
         functions = Functions()
+        self.events.clear()
         gc.freeze()
         sys.dont_write_bytecode = True
-        answer: object = imported(own=False)
+        # pytest has to import its plug-ins itself.
+        loaders = {name: getattr(sys.modules[name], "__loader__", None) for name in imported(False)}
+        answer: object = [
+            name for name, it in loaders.items() if "pytest" not in type(it).__module__
+        ]
         while True:
             with open(answers, "w", encoding="utf-8", closefd=False) as pipe:
                 pipe.write(json.dumps(answer) + "\n")
             if not os.read(orders, 1):
                 os._exit(0)
             self.request = read_json("pytest.json")
-            path = ROOT + self.request["path"]
+            paths = [ROOT + path for path in self.request["paths"]]
             if self.request["kind"] == "fork":
-                functions.read(path, read_bytes("/swemill/original"))
+                functions.read(paths[0], read_bytes("/swemill/original"))
             pid = fork()
             if pid == 0:
                 break
             answer = wait(pid)
         signal.setitimer(signal.ITIMER_PROF, self.request["seconds"])
-        text = read_bytes("/swemill/edited")
+        files = [(path, read_bytes(f"/swemill/edited{at}")) for at, path in enumerate(paths)]
         if self.request["kind"] == "load":
-            os._exit(0 if still_loads(path, text) else REFUSED)
-        if not functions.swap(path, text):
+            gc.disable()
+            verdicts = {survives(*file) for file in files}
+            os._exit(BROKEN if False in verdicts else REFUSED if None in verdicts else 0)
+        if not functions.swap(*files[0]):
             os._exit(REFUSED)
 
-    def run(self, session: Any, items: list[tuple[str, Any]]) -> None:
-        reporter = session.config.pluginmanager.get_plugin("swemill-reporter")
-        reporter.pid, failures = os.getpid(), 0
+    def run(self, items: list[tuple[str, Any]]) -> None:
+        self.reporter.pid, failures = os.getpid(), 0
+        if self.request.get("is_lean"):
+            Lean.offer(self.plugins, self.reporter)
         # Held here, since tests replace it.
         set_timer = signal.setitimer
         for (id_, item), (_, after) in zip(items, [*items[1:], ("", None)]):
@@ -209,7 +181,7 @@ class Fork:
             item.repr_failure = item._repr_failure_py = lambda *_, **__: ""
             set_timer(signal.ITIMER_PROF, self.request["tests"][id_])
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
-            failures += not {"failed", "error"}.isdisjoint(reporter.outcomes)
+            failures += not {"failed", "error"}.isdisjoint(self.reporter.outcomes)
             if failures > self.request["most_failures"]:
                 break
 
@@ -239,7 +211,7 @@ def serve() -> Fork:
         while os.read(requests, 1):
             request, stamp = read_json("pytest.json"), stamp + 1
             is_edit = request["kind"] in ("fork", "import")
-            with edited(ROOT + request["path"] if is_edit else None, stamp):
+            with edited(ROOT + request["paths"][0] if is_edit else None, stamp):
                 if request["kind"] in ("fork", "load"):
                     os.write(give_order, b".")
                     status = json.loads(loaded.readline())
@@ -252,10 +224,10 @@ def serve() -> Fork:
                     status = wait(pid)
             ending = {
                 "event": "left",
-                "finished": status == 0,
+                "status": status,
                 "refused": status == REFUSED,
+                "is_broken": status == BROKEN,
                 "overran": status == -signal.SIGPROF,
-                "killed": status < 0,
                 "is_clean": room.restore(),
             }
             write_report(f"\n{json.dumps(ending)}\n.\n".encode())

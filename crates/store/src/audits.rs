@@ -84,3 +84,50 @@ pub(crate) fn withdraw(
     change.execute("INSERT INTO mismatches VALUES (?1, ?2, ?3, ?4)", values)?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of the first format, with a task and two rejections.
+    fn upgraded(folder: &std::path::Path) -> Database {
+        let old = Connection::open(folder.join("old")).unwrap();
+        old.execute_batch(include_str!("../migrations/1-first.sql")).unwrap();
+        old.execute_batch(
+            "PRAGMA user_version = 1;
+             INSERT INTO environments VALUES ('e', '{}');
+             INSERT INTO test_lists VALUES ('l', '[]');
+             INSERT INTO tasks VALUES ('t', 'e', 'l', 0, '{}');
+             INSERT INTO decisions VALUES ('e', 'a', '{}', 't', NULL, NULL),
+                 ('e', 'b', '{}', NULL, 'timeout', ''), ('e', 'c', '{}', NULL, 'flaky', '')",
+        )
+        .unwrap();
+        Database::open(&folder.join("old")).unwrap()
+    }
+
+    #[test]
+    fn first_format_keeps_its_decisions_and_a_mismatch_withdraws_only_unaudited_ones_of_its_kind() {
+        let (folder, environment) = (tempfile::tempdir().unwrap(), EnvironmentId("e".into()));
+        let database = upgraded(folder.path());
+        let left = || {
+            (
+                database.decisions(&environment).unwrap().len(),
+                database.task_ids(false).unwrap().len(),
+            )
+        };
+        assert_eq!((left(), database.audits(&environment).unwrap().fast), ((3, 1), 0));
+
+        let fast = "UPDATE decisions SET route = 'forked', audit = iif(candidate = 'c', 'agreed', 'not_drawn')";
+        database.connection().execute(fast, []).unwrap();
+        for (kind, expected) in
+            [(Route::Switched, (3, 1)), (Route::Timeout, (2, 1)), (Route::Forked, (1, 0))]
+        {
+            let mismatch =
+                Mismatch { candidate: CandidateId("d".into()), kind, detail: String::new() };
+            withdraw(&database.connection(), &environment, &mismatch).unwrap();
+            assert_eq!(left(), expected);
+        }
+        assert_eq!(database.task_ids(true).unwrap().len(), 1);
+        assert_eq!(database.audits(&environment).unwrap().mismatches.len(), 3);
+    }
+}

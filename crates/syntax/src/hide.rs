@@ -57,20 +57,21 @@ pub fn hide(
         });
     }
     removals(&before, &before.root, &doomed, &mut edits);
-    let mut text = Edit::apply_all(edits, text);
 
     let tidier = Tidier { before: &before, tidy, is_test_file, used_elsewhere };
-    while let Some(now) = Outline::read(language, &text) {
+    let mut text = Edit::apply_all(edits.clone(), text);
+    // Most often nothing is left to tidy, which shows without another parse.
+    let mut is_tidy = before.after(&edits, &text).is_some_and(|now| tidier.edits(&now).is_empty());
+    while !is_tidy && let Some(now) = Outline::read(language, &text) {
         if before.is_whole && !now.is_whole {
             return unchanged();
         }
-        let (mut doomed, mut edits) = (Vec::new(), Vec::new());
-        tidier.visit(&now, &now.root, &before.root, is_test_file, &mut doomed, &mut edits);
-        removals(&now, &now.root, &doomed, &mut edits);
-        let tidied = Edit::apply_all(edits, &text);
+        let edits = tidier.edits(&now);
+        let tidied = Edit::apply_all(edits.clone(), &text);
         if tidied.len() >= text.len() {
             break;
         }
+        is_tidy = now.after(&edits, &tidied).is_some_and(|now| tidier.edits(&now).is_empty());
         text = tidied;
     }
     Hidden { text, found }
@@ -150,6 +151,13 @@ struct Tidier<'a> {
 }
 
 impl Tidier<'_> {
+    fn edits(&self, now: &Outline<'_>) -> Vec<Edit> {
+        let (mut doomed, mut edits) = (Vec::new(), Vec::new());
+        self.visit(now, &now.root, &self.before.root, self.is_test_file, &mut doomed, &mut edits);
+        removals(now, &now.root, &doomed, &mut edits);
+        edits
+    }
+
     /// Compares the container `now` with what it `was`, and dooms what has lost its last use.
     fn visit(
         &self,

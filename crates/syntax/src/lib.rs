@@ -10,6 +10,7 @@ mod language;
 pub mod lines;
 mod outline;
 mod query;
+mod recent;
 mod splice;
 mod stub;
 

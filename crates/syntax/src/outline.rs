@@ -1,13 +1,15 @@
 //! A file as a tree of items, each with its comments, attributes and role in testing.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Deref;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use swemill_task::limits::NESTING;
 use tree_sitter::{Node, Tree};
 
 use crate::query::{children, siblings};
-use crate::{Language, Match, Span, encloses, lines};
+use crate::{Language, Match, Span, encloses, lines, recent};
 
 /// The capture names of `outline.scm`, with their parts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Deserialize)]
@@ -138,6 +140,19 @@ impl Item {
 pub struct Outline<'a> {
     pub language: &'static Language,
     pub text: &'a [u8],
+    pub(crate) shape: Arc<Shape>,
+}
+
+impl Deref for Outline<'_> {
+    type Target = Shape;
+
+    fn deref(&self) -> &Shape {
+        &self.shape
+    }
+}
+
+/// What an outline knows of its text.
+pub struct Shape {
     /// The file, as a container.
     pub root: Item,
     /// Whether it has no syntax error.
@@ -149,14 +164,15 @@ pub struct Outline<'a> {
     /// What each import brings: the name, and the part of the import that names it.
     pub(crate) bindings: Vec<(Span, Span)>,
     /// The identifiers that can refer to an item.
-    references: Vec<Span>,
-    marks: Vec<(Capture, Span)>,
+    pub(crate) references: Vec<Span>,
+    pub(crate) marks: Vec<(Capture, Span)>,
 }
 
 impl<'a> Outline<'a> {
     /// `None` for a file past the limit on size.
     pub fn read(language: &'static Language, text: &'a [u8]) -> Option<Self> {
-        Some(Self::of_tree(language, text, &language.parse(text)?))
+        let read = || Some(Self::of_tree(language, text, &language.parse(text)?).shape);
+        Some(Self { language, text, shape: recent::shape(language, text, read)? })
     }
 
     pub(crate) fn of_tree(language: &'static Language, text: &'a [u8], tree: &Tree) -> Self {
@@ -181,9 +197,7 @@ impl<'a> Outline<'a> {
         let mut root = reader.plain(ItemKind::Container, 0..text.len());
         root.body = Some(0..text.len());
         reader.fill(&mut root, tree.root_node(), 0);
-        Self {
-            language,
-            text,
+        let shape = Shape {
             strays: reader.strays(&root, &matches),
             root,
             is_whole: !tree.root_node().has_error(),
@@ -191,7 +205,8 @@ impl<'a> Outline<'a> {
             bindings: bindings.collect(),
             references: references.collect(),
             marks: marks.map(|found| (found.kind, found.span())).collect(),
-        }
+        };
+        Self { language, text, shape: Arc::new(shape) }
     }
 
     /// The outermost items that exist for the tests' sake, in order.

@@ -85,7 +85,15 @@ impl<'a> Fast<'a> {
         if step.is_drawn {
             let (fast, cold) = (result.as_ref().map(|it| &it.tests), gate.label(candidate)?);
             if fast.ok() != cold.as_ref().ok() {
-                let origin = &candidate.origin;
+                let (decision, origin) = (gate.validate(candidate, describe)?, &candidate.origin);
+                // If the full path sides with the fast one, it was the audit's run that went astray.
+                let is_upheld = match &decision {
+                    Ok(task) => Some(&task.fail_to_pass) == fast.ok(),
+                    Err(it) => fast.is_err() && it.reason == Rejection::NoTestFails,
+                };
+                if is_upheld {
+                    return Ok((decision, trail(Audit::Agreed, None)));
+                }
                 let mismatch = Mismatch {
                     candidate: candidate.id.clone(),
                     kind: if is_timeout(&result) { Route::Timeout } else { route },
@@ -96,10 +104,7 @@ impl<'a> Fast<'a> {
                         difference(fast, cold.as_ref())
                     ),
                 };
-                return Ok((
-                    gate.validate(candidate, describe)?,
-                    trail(Audit::Differed, Some(mismatch)),
-                ));
+                return Ok((decision, trail(Audit::Differed, Some(mismatch))));
             }
         }
         let (audit, confirmed) = match step.is_drawn {

@@ -128,6 +128,7 @@ impl<'a> Lane<'a> for Forked<'a> {
             edited: &read(order.tested)?,
             tests: allowances.collect(),
             most_failures: self.gate.most_failures(),
+            is_lean: order.conditions == Conditions::STANDARD,
             seconds: self.seconds(),
         };
         let mut answer = self.ask(order.conditions, |it| it.run(&request))?;
@@ -140,22 +141,22 @@ impl<'a> Lane<'a> for Forked<'a> {
         Ok(Some(Ran { report, log: Vec::new(), route }))
     }
 
-    fn witnesses<'g>(&self, groups: &[&'g Group]) -> Vec<&'g Group> {
+    fn witnesses<'g>(&self, _: &str, groups: &[&'g Group]) -> Vec<&'g Group> {
         groups.to_vec()
     }
 
-    fn survives(&self, solved: &Tree, files: &[String], _: &BTreeSet<TestId>) -> Result<bool> {
+    fn survives(
+        &self,
+        solved: &Tree,
+        files: &[String],
+        _: &BTreeSet<TestId>,
+    ) -> Result<Option<bool>> {
+        let mut texts = Vec::new();
         for path in files {
             // A file goes only if no other names it.
-            let Some(text) = solved.read(path, &self.gate.testbed.workspace.objects)? else {
-                continue;
-            };
-            let loads =
-                self.ask(Conditions::STANDARD, |it| it.still_loads(path, &text, self.seconds()))?;
-            if loads != Some(true) {
-                return Ok(false);
-            }
+            let text = solved.read(path, &self.gate.testbed.workspace.objects)?;
+            texts.extend(text.map(|text| (path.as_str(), text)));
         }
-        Ok(true)
+        Ok(self.ask(Conditions::STANDARD, |it| it.survives(&texts, self.seconds()))?.flatten())
     }
 }

@@ -47,10 +47,16 @@ trait Lane<'a>: Sync {
     fn run(&self, order: &Order<'_>) -> Result<Option<Ran>>;
 
     /// Which of the groups that failed are to fail on the edit as it is written, too.
-    fn witnesses<'g>(&self, groups: &[&'g Group]) -> Vec<&'g Group>;
+    fn witnesses<'g>(&self, path: &str, groups: &[&'g Group]) -> Vec<&'g Group>;
 
     /// Whether the suite of `solved` is whole, now that the tests `gone` have left its `files`.
-    fn survives(&self, solved: &Tree, files: &[String], gone: &BTreeSet<TestId>) -> Result<bool>;
+    /// `None` where only a cold run can tell.
+    fn survives(
+        &self,
+        solved: &Tree,
+        files: &[String],
+        gone: &BTreeSet<TestId>,
+    ) -> Result<Option<bool>>;
 }
 
 #[derive(Clone, Copy)]
@@ -92,10 +98,7 @@ impl<'a> Fast<'a> {
     pub fn open(gate: &'a Gate<'a>, jobs: usize, note: Note<'_>) -> Result<Option<Self>> {
         let (environment, database) = (&gate.testbed.environment, &gate.testbed.workspace.database);
         let key = digest(gate.listed.iter().map(TestId::as_str).chain([REVISION]));
-        let stored = database.coverage(&environment.id, &key)?;
-        if stored.as_ref().is_some_and(|it| it.groups.is_empty()) {
-            return Ok(None);
-        }
+
         let lane: Box<dyn Lane<'a>> = match forked::Forked::open(gate) {
             Some(lane) => Box::new(lane),
             None => match probed::Probed::open(gate)? {
@@ -103,11 +106,15 @@ impl<'a> Fast<'a> {
                 None => return Ok(None),
             },
         };
-        let coverage = match stored {
+        let coverage = match database.coverage(&environment.id, &key)? {
             Some(coverage) => coverage,
             None => {
                 note("Finding which tests reach which code");
                 let coverage = lane.cover(jobs)?;
+                // This is not stored, since the machine can have been the cause.
+                if coverage.groups.is_empty() {
+                    return Ok(None);
+                }
                 database.add_coverage(&environment.id, &key, &coverage)?;
                 coverage
             }
@@ -115,8 +122,7 @@ impl<'a> Fast<'a> {
         let is_dependent = |group: &&Group| group.is_dependent;
         let dependent =
             coverage.groups.iter().filter(is_dependent).flat_map(|it| &it.tests).cloned().collect();
-        let fast = Self { gate, lane, dependent, coverage, survivors: Mutex::default() };
-        Ok((!fast.coverage.groups.is_empty()).then_some(fast))
+        Ok(Some(Self { gate, lane, dependent, coverage, survivors: Mutex::default() }))
     }
 
     fn route(&self, candidate: &Candidate) -> Route {
@@ -154,8 +160,11 @@ impl<'a> Fast<'a> {
 
         let has_failed = |group: &&Group| group.tests.iter().any(|id| tests.contains(id));
         let failed = Vec::from_iter(groups.iter().copied().filter(has_failed));
-        let witnesses =
-            if is_written(route) { failed.clone() } else { self.lane.witnesses(&failed) };
+        let witnesses = if is_written(route) {
+            failed.clone()
+        } else {
+            self.lane.witnesses(&candidate.origin.path, &failed)
+        };
         let firsts = HashSet::<_>::from_iter(witnesses.iter().map(|it| it.tests.first()));
         let others =
             Vec::from_iter(failed.iter().copied().filter(|it| !firsts.contains(&it.tests.first())));
@@ -210,10 +219,10 @@ impl<'a> Fast<'a> {
         Ok(())
     }
 
-    /// Whether `solved`, which lacks the tests `gone`, is sure to leave the others as they were.
-    pub(crate) fn survives(&self, solved: &Tree, gone: &BTreeSet<TestId>) -> Result<bool> {
+    /// Whether `solved`, which lacks the tests `gone`, leaves the others as they were, if that is known.
+    pub(crate) fn survives(&self, solved: &Tree, gone: &BTreeSet<TestId>) -> Result<Option<bool>> {
         if !gone.is_disjoint(&self.dependent) {
-            return Ok(false);
+            return Ok(None);
         }
         let key = |path: &String| (path.clone(), solved.get(path).map(|it| it.blob.clone()));
         let mut files = self.gate.testbed.solved.differences(solved);
@@ -221,8 +230,12 @@ impl<'a> Fast<'a> {
         let in_files =
             |id: &&TestId| self.gate.sites.get(id).is_some_and(|it| files.contains(&it.path));
         let gone = gone.iter().filter(in_files).cloned().collect();
-        let survives = files.is_empty() || self.lane.survives(solved, &files, &gone)?;
-        locked(&self.survivors).extend(files.iter().filter(|_| survives).map(key));
+        let survives = if files.is_empty() {
+            Some(true)
+        } else {
+            self.lane.survives(solved, &files, &gone)?
+        };
+        locked(&self.survivors).extend(files.iter().filter(|_| survives == Some(true)).map(key));
         Ok(survives)
     }
 }

@@ -324,19 +324,24 @@ impl<'a> Lane<'a> for Probed<'a> {
         Ok(is_sure.then_some(Ran { report: run.report, log: run.log, route }))
     }
 
-    fn witnesses<'g>(&self, groups: &[&'g Group]) -> Vec<&'g Group> {
+    fn witnesses<'g>(&self, path: &str, groups: &[&'g Group]) -> Vec<&'g Group> {
         let cost = |group: &&Group| {
-            group.tests.first().map(|id| self.runner.cost(self.runner.place(id).0))
+            group.tests.first().map(|id| self.runner.cost(self.runner.place(id).0, path))
         };
         Vec::from_iter(groups.iter().copied().min_by_key(cost))
     }
 
-    fn survives(&self, solved: &Tree, files: &[String], gone: &BTreeSet<TestId>) -> Result<bool> {
-        let mut survives = false;
+    fn survives(
+        &self,
+        solved: &Tree,
+        files: &[String],
+        gone: &BTreeSet<TestId>,
+    ) -> Result<Option<bool>> {
+        let mut survives = None;
         let run = self.run_warm(solved, self.gate.trial(Conditions::STANDARD), |run| {
             survives = self.runner.survives(run, files, gone)?;
             Ok(())
         })?;
-        Ok(survives && run.report.stopped.is_none())
+        Ok(survives.filter(|_| run.report.stopped.is_none() && !run.report.killed))
     }
 }

@@ -170,7 +170,7 @@ impl Probed for Cargo {
     }
 
     /// A target of its own is linked to the library, whose build then shows the warnings too.
-    fn cost(&self, part: &str) -> usize {
+    fn cost(&self, part: &str, _: &str) -> usize {
         match self.options.get(part) {
             Some(option) if option.starts_with("--test") => 0,
             Some(_) => 1,
@@ -178,7 +178,12 @@ impl Probed for Cargo {
         }
     }
 
-    fn survives(&self, run: &mut Run<'_>, _: &[String], gone: &BTreeSet<TestId>) -> Result<bool> {
+    fn survives(
+        &self,
+        run: &mut Run<'_>,
+        _: &[String],
+        gone: &BTreeSet<TestId>,
+    ) -> Result<Option<bool>> {
         let parts = BTreeSet::from_iter(gone.iter().map(|id| self.place(id).0));
         let options = parts.iter().map(|part| match self.options.get(*part) {
             Some(option) => option,
@@ -186,7 +191,9 @@ impl Probed for Cargo {
             None => "--tests",
         });
         let options = Vec::from_iter(BTreeSet::from_iter(options)).join(" ");
-        Ok(build::check(run, &format!("--profile test {options}"), &mut Built::default())?.is_ok())
+        Ok(build::check(run, &format!("--profile test {options}"), &mut Built::default())?
+            .ok()
+            .map(|()| true))
     }
 }
 

@@ -88,18 +88,19 @@ pub trait Probed: Send + Sync {
     /// Builds what the tests need of the tree as it is. Only new warnings are reported.
     fn run_written(&self, run: &mut Run<'_>) -> Result<()>;
 
-    /// How much it takes to build a part, beside the others.
-    fn cost(&self, _part: &str) -> usize {
+    /// How much it takes to build a part after an edit of `path`, beside the others.
+    fn cost(&self, _part: &str, _path: &str) -> usize {
         0
     }
 
     /// Whether the suite is whole after the tests `gone` have been taken out of `files`.
+    /// `None` where only a cold run can tell.
     fn survives(
         &self,
         run: &mut Run<'_>,
         files: &[String],
         gone: &BTreeSet<TestId>,
-    ) -> Result<bool>;
+    ) -> Result<Option<bool>>;
 }
 
 /// `sites` says where the stable tests are written in `solved`, and `listed` which of them pass.

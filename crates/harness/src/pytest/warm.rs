@@ -1,16 +1,19 @@
 //! Talks to a pytest that stays started, and runs each request in a fork.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use swemill_task::{Limit, Outcome, Report, TestId};
+use swemill_task::{Limit, Report, TestId};
 
 use super::{Regions, events};
 use crate::{Plan, Resident, Trace};
 
-const SCRIPTS: [(&str, &str); 4] = [
+const SCRIPTS: [(&str, &str); 6] = [
+    ("swemill_lean.py", include_str!("../../scripts/swemill_lean.py")),
+    ("swemill_room.py", include_str!("../../scripts/swemill_room.py")),
     ("swemill_pytest.py", include_str!("../../scripts/swemill_pytest.py")),
     ("swemill_swap.py", include_str!("../../scripts/swemill_swap.py")),
     ("swemill_trace.py", include_str!("../../scripts/swemill_trace.py")),
@@ -29,6 +32,8 @@ pub struct Request<'a> {
     pub tests: Allowances<'a>,
     /// The run ends once more tests have failed.
     pub most_failures: usize,
+    /// Whether plain tests may go without pytest's hooks, since their failures are to be repeated.
+    pub is_lean: bool,
     pub seconds: u32,
 }
 
@@ -46,7 +51,7 @@ pub enum Answer {
     Ran(Report),
     /// The loaded process cannot take this edit.
     Refused,
-    /// Nothing can be said: a process crashed or hung, or files were changed.
+    /// Nothing can be said: a process crashed or hung.
     Unknown,
 }
 
@@ -54,10 +59,10 @@ pub enum Answer {
 #[serde(default)]
 struct Event {
     event: String,
-    finished: bool,
+    status: Option<i32>,
     refused: bool,
+    is_broken: bool,
     overran: bool,
-    killed: bool,
     is_clean: bool,
     tests: Vec<TestId>,
     seconds: f64,
@@ -104,39 +109,46 @@ impl<R: Resident> Server<R> {
 
     pub fn run(&mut self, request: &Request<'_>) -> Result<Answer> {
         self.shell.provide("original", request.original)?;
-        self.shell.provide("edited", request.edited)?;
+        self.shell.provide("edited0", request.edited)?;
         let order = json!({
-            "kind": if request.start == Start::Loaded { "fork" } else { "import" },
-            "path": request.path,
-            "tests": request.tests,
-            "loads_all": request.start == Start::UnloadedWithAll,
-            "most_failures": request.most_failures,
-        });
+                   "kind": if request.start == Start::Loaded { "fork" } else { "import" },
+                   "paths": [request.path],
+                   "tests": request.tests,
+                   "loads_all": request.start == Start::UnloadedWithAll,
+                   "most_failures": request.most_failures,
+        "is_lean": request.is_lean,
+               });
         self.provide(order, request.seconds)?;
         // The limit on the clock is for waits. The one on the processor is to strike first.
         let (events, ending) = self.wait(request.seconds.saturating_add(2))?;
         let mut report =
             Report { stopped: ending.overran.then_some(Limit::Time), ..Report::default() };
         events::read(&events, &mut report);
-        let has_crashed = report.tests.values().any(|it| it.outcome == Outcome::Crashed);
-        if !ending.finished && !ending.killed && report.tests.is_empty() {
-            report.broken.insert("pytest".into(), "it ended before its first test".into());
-        }
+        let has_events = !report.tests.is_empty() || !report.broken.is_empty();
         Ok(match ending {
-            Event { is_clean: false, .. } | Event { killed: true, overran: false, .. } => {
-                Answer::Unknown
-            }
             Event { refused: true, .. } => Answer::Refused,
-            _ if has_crashed => Answer::Unknown,
-            _ => Answer::Ran(report),
+            Event { overran: true, .. } => Answer::Ran(report),
+            // pytest gives this status when a `conftest.py` does not load.
+            Event { status: Some(4), .. } => {
+                report.broken.insert("conftest.py".into(), "it does not load".into());
+                Answer::Ran(report)
+            }
+            // A fork reports all its events at its end, so one that a test ends has none.
+            Event { status: Some(0), .. } if has_events => Answer::Ran(report),
+            _ => Answer::Unknown,
         })
     }
 
-    /// Whether a module loads as `text`, and none of its functions asks for an item that it lacks.
-    pub fn still_loads(&mut self, path: &str, text: &[u8], seconds: u32) -> Result<bool> {
-        self.shell.provide("edited", text)?;
-        self.provide(json!({ "kind": "load", "path": path }), seconds)?;
-        Ok(self.wait(seconds)?.1.finished)
+    /// Whether modules load with other texts, and none of their functions asks for a lost item.
+    /// `None` where only a run can tell.
+    pub fn survives(&mut self, files: &[(&str, Arc<[u8]>)], seconds: u32) -> Result<Option<bool>> {
+        for (at, (_, text)) in files.iter().enumerate() {
+            self.shell.provide(&format!("edited{at}"), text)?;
+        }
+        let paths = Vec::from_iter(files.iter().map(|(path, _)| path));
+        self.provide(json!({ "kind": "load", "paths": paths }), seconds)?;
+        let Event { status, is_broken, .. } = self.wait(seconds)?.1;
+        Ok((is_broken || status == Some(0)).then_some(!is_broken))
     }
 
     /// Runs tests of the solved tree, all in one process or each in its own. The project is

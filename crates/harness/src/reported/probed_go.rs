@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::bytes::Regex;
 use swemill_syntax::{Body, Edit};
-use swemill_task::{TestId, digest};
+use swemill_task::{Conditions, TestId, digest};
 
 use super::go::{self, OPTIONS, pattern, run_packages, without_packages};
 use crate::probed::{Fault, MOST_NAMES, Probed, Programs, WARM, chosen};
@@ -129,7 +129,10 @@ impl Probed for Go {
     fn run_written(&self, run: &mut Run<'_>) -> Result<()> {
         let chosen = chosen(self, run.plan);
         let names = chosen.values().flatten().copied().collect();
-        let command = format!("{} {UNTHRIFTY} -run {}", command(run), selection(&names));
+        // A failure that is only to be repeated needs no optimised code, which is slower to compile.
+        let plain =
+            if run.plan.conditions == Conditions::STANDARD { "" } else { "-gcflags='-N -l'" };
+        let command = format!("{} {plain} {UNTHRIFTY} -run {}", command(run), selection(&names));
         let all = format!("{command} {}", words(chosen.into_keys()));
         let cases =
             run_packages(run, &all, &|package, skip| format!("{command} -skip {skip} {package}"))?;
@@ -137,24 +140,36 @@ impl Probed for Go {
         Ok(())
     }
 
+    /// The edited package needs no other of the project's to be built again.
+    fn cost(&self, part: &str, path: &str) -> usize {
+        let is_edited = part.ends_with(path.rsplit_once('/').map_or("", |it| it.0));
+        if is_edited { part.len() } else { usize::MAX }
+    }
+
     fn survives(
         &self,
         run: &mut Run<'_>,
         files: &[String],
         gone: &BTreeSet<TestId>,
-    ) -> Result<bool> {
+    ) -> Result<Option<bool>> {
         let packages = BTreeSet::from_iter(gone.iter().map(|id| self.place(id).0));
-        let folder = |file: &String| file.rsplit_once('/').map(|it| it.0.to_owned());
+        let folder = |file: &String| file.rsplit_once('/').map_or(".", |it| it.0).to_owned();
+        let folders = BTreeSet::from_iter(files.iter().map(folder));
         // A test is located by its name, which another package can have too.
-        if packages.len() != BTreeSet::from_iter(files.iter().map(folder)).len() {
-            return Ok(false);
+        if packages.len() != folders.len() {
+            return Ok(None);
         }
-        // This compiles the tests as `go test` does, and does not link them.
-        let command = without_packages(&run.plan.recipe.test.command).replacen(
-            "go test",
-            "go list -export -test",
-            1,
-        );
-        Ok(run.step(&format!("{THRIFTY}\n{command} {}", words(packages.into_iter())))?.succeeded)
+        run.shell.provide("stop_go.sh", include_bytes!("../../scripts/stop_go.sh"))?;
+        let stop = format!("/swemill/stop_go.sh {}", words(files.iter().map(String::as_str)));
+        let step = run.step(&format!(
+            "{stop}\n{} -run '^$' {}",
+            command(run),
+            words(packages.into_iter())
+        ))?;
+        let output = step.output();
+        let errors = ERROR.iter().flat_map(|it| it.captures_iter(&output));
+        let (stops, others): (Vec<_>, Vec<_>) =
+            errors.partition(|it| it[1].ends_with(b"swemill_stop_test.go"));
+        Ok((others.is_empty() && (step.succeeded || !stops.is_empty())).then_some(true))
     }
 }

@@ -97,7 +97,7 @@ impl Probed for JavaScript {
         run: &mut Run<'_>,
         files: &[String],
         gone: &BTreeSet<TestId>,
-    ) -> Result<bool> {
+    ) -> Result<Option<bool>> {
         let is_edited = |file: &str| files.iter().any(|it| it == file);
         self.run_files(run, is_edited)?;
         let mut tests = self.listed.iter().filter(|id| is_edited(self.place(id).0));
@@ -105,9 +105,8 @@ impl Probed for JavaScript {
         let report = &run.report;
         let is_right =
             |id| if gone.contains(id) { report.outcome(id).is_none() } else { report.passed(id) };
-        Ok(report.stopped.is_none()
-            && !is_emptied
-            && report.broken.is_empty()
-            && tests.all(is_right))
+
+        let is_whole = report.broken.keys().all(|what| !is_edited(what)) && tests.all(is_right);
+        Ok((!is_emptied).then_some(is_whole))
     }
 }

@@ -1,0 +1,92 @@
+"""Keeps the files and processes of a sandbox alike for one request after another."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import stat
+import zlib
+from typing import Iterator
+
+from swemill_pytest import ROOT
+
+WRITABLE = (ROOT, "/tmp", "/root", "/dev/shm")
+
+
+def read_bytes(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def files_below(folder: str) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Each file with its mode, size and time, and each folder with nothing."""
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                about = entry.stat(follow_symlinks=False)
+                yield entry.path, (about.st_mode, about.st_size, about.st_mtime_ns)
+            elif entry.name != "__pycache__":
+                yield entry.path, ()
+                yield from files_below(entry.path)
+
+
+def checksum(path: str, about: tuple[int, ...]) -> int | None:
+    with contextlib.suppress(OSError):
+        if about and stat.S_ISREG(about[0]) and about[1] < 1 << 20:
+            return zlib.crc32(read_bytes(path))
+    return None
+
+
+class Room:
+    def __init__(self) -> None:
+        self.files, self.processes = self.look(), set(os.listdir("/proc"))
+        self.checksums = {path: checksum(path, about) for path, about in self.files.items()}
+
+    def look(self) -> dict[str, tuple[int, ...]]:
+        return dict(entry for folder in WRITABLE for entry in files_below(folder))
+
+    def restore(self) -> bool:
+        """Removes what is new, and says whether the rest is as it was."""
+        for pid in set(os.listdir("/proc")) - self.processes:
+            with contextlib.suppress(OSError, ValueError):
+                os.kill(int(pid), signal.SIGKILL)
+        files = self.look()
+        for path, about in files.items() - self.files.items():
+            before = self.files.get(path)
+            with contextlib.suppress(OSError):
+                if before is None:
+                    del files[path]
+                    if about:
+                        os.unlink(path)
+                    else:
+                        shutil.rmtree(path)
+                elif about[:2] == before[:2] and self.is_merely_touched(path, about):
+                    os.utime(path, ns=(before[2], before[2]))
+                    files[path] = before
+        return files == self.files
+
+    def is_merely_touched(self, path: str, about: tuple[int, ...]) -> bool:
+        return self.checksums[path] is not None and self.checksums[path] == checksum(path, about)
+
+
+@contextlib.contextmanager
+def edited(path: str | None, stamp: int) -> Iterator[None]:
+    """Each edit gets a time of its own, so that no bytecode of another one is taken for it."""
+    if path is None:
+        yield
+        return
+
+    def put(content: bytes, modified: int) -> None:
+        with open(path, "wb") as file:
+            file.write(content)
+        os.utime(path, ns=(modified, modified))
+
+    original, modified = read_bytes(path), os.stat(path).st_mtime_ns
+    put(read_bytes("/swemill/edited0"), modified + stamp * 10**9)
+    server = os.getpid()
+    yield
+    # A fork leaves this block on its way to the tests.
+    if os.getpid() == server:
+        put(original, modified)
