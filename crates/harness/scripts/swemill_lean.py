@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import logging
 import os
-from typing import Any
+import sys
+import threading
+from typing import Any, Callable
 
 import pytest
 
@@ -30,7 +32,7 @@ class Lean:
         self.reporter, self.capture = reporter, plugins.get_plugin("capturemanager")
 
     @classmethod
-    def offer(cls, plugins: Any, reporter: Any) -> None:
+    def offer(cls, plugins: Any, reporter: Any, give_up: Callable[[object], None]) -> None:
         """Takes over, unless a plug-in or a `conftest.py` has a stake in the phases."""
         hooks = [getattr(plugins.hook, f"pytest_runtest_{name}") for name in PHASES]
         owners = {it.function.__module__ for hook in hooks for it in hook.get_hookimpls()}
@@ -40,6 +42,8 @@ class Lean:
             and getattr(pytest, "version_tuple", (0,))[0] >= 7
             and getattr(logs, "log_level", None) is None
         ):
+            # Whether these fail a test is for pytest's hooks to say.
+            sys.unraisablehook = threading.excepthook = give_up
             if logs is not None:
                 logging.getLogger().addHandler(Strict())
             # Registering a plug-in would search it for fixtures, which is slow.

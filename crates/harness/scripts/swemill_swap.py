@@ -5,19 +5,28 @@ from __future__ import annotations
 import dis
 import gc
 import inspect
+import os
+import re
 import sys
 import warnings
 from collections import defaultdict
 from types import CodeType, FunctionType, ModuleType
-from typing import Iterator
+from typing import Any, Iterator
 
 from swemill_pytest import ROOT
+from swemill_room import read_bytes
 
 
 def compiled(path: str, text: bytes) -> CodeType:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return compile(text, path, "exec", dont_inherit=True)
+
+
+def modules() -> dict[str, dict[str, Any]]:
+    """The names in each of the repository's loaded modules, by its file."""
+    spaces = [vars(it) for it in list(sys.modules.values()) if type(it) is ModuleType]
+    return {it["__file__"]: it for it in spaces if str(it.get("__file__")).startswith(ROOT)}
 
 
 def inner(code: CodeType) -> list[CodeType]:
@@ -46,6 +55,12 @@ class Functions:
         for it in gc.get_objects():
             if type(it) is FunctionType and it.__code__.co_filename.startswith(ROOT):
                 self.live[it.__code__.co_filename].append(it)
+        # The files that may import a module, by its last name.
+        self.imports: dict[str, set[str]] = defaultdict(set)
+        for path in filter(lambda it: it.endswith(".py") and os.path.isfile(it), modules()):
+            for line in re.findall(rb"(?m)^\s*(?:from|import) .*", read_bytes(path)):
+                for word in re.findall(rb"\w+", line):
+                    self.imports[word.decode()].add(path)
 
     def read(self, path: str, original: bytes) -> None:
         if path not in self.originals:
@@ -74,13 +89,12 @@ def functions_in(code: CodeType) -> Iterator[CodeType]:
         yield from functions_in(child)
 
 
-def survives(path: str, text: bytes) -> bool | None:
+def survives(path: str, text: bytes, imports: dict[str, set[str]]) -> bool | None:
     """Whether a module loads without some of its items, and no function of it asks for one.
 
     `None` where only a run can tell: the module is loaded a second time here.
     """
-    modules = [it for it in list(sys.modules.values()) if isinstance(it, ModuleType)]
-    old = next((vars(it) for it in modules if vars(it).get("__file__") == path), None)
+    old = modules().get(path)
     if old is None:
         return None
     kept = ("__name__", "__file__", "__package__", "__path__", "__spec__", "__loader__")
@@ -91,6 +105,10 @@ def survives(path: str, text: bytes) -> bool | None:
     except BaseException:  # noqa: BLE001 - pytest's own failures are no Exception
         return None
     gone = old.keys() - new.keys()
+    written = {name.encode() for name in gone if name.isidentifier() and name[:2] != "__"}
+    for other in imports[os.path.basename(path)[:-3]] - {path} if written else ():
+        if not written.isdisjoint(re.findall(rb"\w+", read_bytes(other))):
+            return None
     classes = [name for name in old.keys() & new.keys() if isinstance(new[name], type)]
     members = {it for name in classes for it in set(dir(old[name])) - set(dir(new[name]))}
     for function in functions_in(code):

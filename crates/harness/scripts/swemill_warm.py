@@ -165,7 +165,7 @@ class Fork:
         files = [(path, read_bytes(f"/swemill/edited{at}")) for at, path in enumerate(paths)]
         if self.request["kind"] == "load":
             gc.disable()
-            verdicts = {survives(*file) for file in files}
+            verdicts = {survives(*file, functions.imports) for file in files}
             os._exit(BROKEN if False in verdicts else REFUSED if None in verdicts else 0)
         if not functions.swap(*files[0]):
             os._exit(REFUSED)
@@ -173,13 +173,16 @@ class Fork:
     def run(self, items: list[tuple[str, Any]]) -> None:
         self.reporter.pid, failures = os.getpid(), 0
         if self.request.get("is_lean"):
-            Lean.offer(self.plugins, self.reporter)
+            Lean.offer(self.plugins, self.reporter, lambda _: EXIT(REFUSED))
         # Held here, since tests replace it.
         set_timer = signal.setitimer
         for (id_, item), (_, after) in zip(items, [*items[1:], ("", None)]):
             # The reporter takes what it needs from the exception itself.
             item.repr_failure = item._repr_failure_py = lambda *_, **__: ""
-            set_timer(signal.ITIMER_PROF, self.request["tests"][id_])
+            # Hypothesis takes long to shrink a failure.
+            shrinks = hasattr(getattr(item, "_obj", None), "is_hypothesis_test")
+            seconds = self.request["seconds"] if shrinks else self.request["tests"][id_]
+            set_timer(signal.ITIMER_PROF, seconds)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
             failures += not {"failed", "error"}.isdisjoint(self.reporter.outcomes)
             if failures > self.request["most_failures"]:

@@ -1,6 +1,6 @@
 //! The records of the fast path: coverage, and what the audit has drawn and found.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use rusqlite::{Connection, params};
@@ -8,6 +8,9 @@ use serde::Serialize;
 use swemill_task::{Audit, CandidateId, Coverage, EnvironmentId, Mismatch, Route};
 
 use crate::Database;
+
+/// After this many candidates with no result, the audit stops waiting for the first of their kind.
+const TRIES: usize = 3;
 
 /// One environment's fast results.
 #[derive(Debug, Default, Serialize)]
@@ -18,7 +21,7 @@ pub struct Audits {
     /// Candidates for which the fast path gave no result.
     pub fell_back: usize,
     pub mismatches: Vec<Mismatch>,
-    /// The kinds of which at least one was audited.
+    /// The kinds of which at least one was audited, or that keep giving no result.
     #[serde(skip)]
     pub kinds: BTreeSet<Route>,
 }
@@ -41,11 +44,18 @@ impl Database {
     }
 
     pub fn audits(&self, environment: &EnvironmentId) -> Result<Audits> {
-        let mut audits = Audits::default();
+        let (mut audits, mut fallbacks) = (Audits::default(), HashMap::new());
         let sql = "SELECT route, audit FROM decisions WHERE environment = ?1 AND route NOTNULL";
         for (route, audit) in self.rows::<String, String>(sql, [&environment.0])? {
             match audit.parse()? {
-                Audit::FellBack => audits.fell_back += 1,
+                Audit::FellBack => {
+                    audits.fell_back += 1;
+                    let count = fallbacks.entry(route.clone()).or_insert(0);
+                    *count += 1;
+                    if *count == TRIES {
+                        audits.kinds.insert(route.parse()?);
+                    }
+                }
                 Audit::NotDrawn => audits.fast += 1,
                 Audit::Agreed | Audit::Differed => {
                     (audits.fast, audits.audited) = (audits.fast + 1, audits.audited + 1);

@@ -18,6 +18,8 @@ pub(super) struct Survey<'a> {
     pub has_separate_parts: bool,
     /// Runs tests of the solved tree, each alone or all together. Those that fail give no trace.
     pub trace: &'a (dyn Fn(&[TestId], bool) -> Result<Vec<Trace>> + Sync),
+    /// Whether tests that give no trace pass together where nothing watches them.
+    pub passes_as_written: &'a (dyn Fn(&[TestId]) -> Result<bool> + Sync),
 }
 
 /// A suite that is quicker than this, in seconds, and has few tests is always run whole, which
@@ -34,42 +36,35 @@ impl Survey<'_> {
 
         // A slow fixture is set up for each test anew. Past this time, parts are taken whole.
         let (started, patience) = (Instant::now(), 30.0 + 20.0 * baseline.seconds);
-        let is_whole = |traces: &[Trace], tests: &[TestId]| {
-            let traced = BTreeSet::from_iter(traces.iter().flat_map(|it| &it.tests));
-            tests.iter().all(|id| traced.contains(id))
-        };
         let survey = |tests: &Vec<TestId>| {
             let has_time = started.elapsed().as_secs_f64() < patience;
-            for isolates in [true, false].into_iter().skip(usize::from(!has_time)) {
-                let traces = (self.trace)(tests, isolates)?;
-                if is_whole(&traces, tests) {
-                    return Ok(Some((traces, !isolates)));
-                }
+            let mut alone = if has_time { (self.trace)(tests, true)? } else { Vec::new() };
+            let left = untraced(&alone, tests);
+            if left.is_empty() {
+                return Ok(Some((alone, false)));
             }
-            Ok(None)
+            let together = (self.trace)(tests, false)?;
+            if untraced(&together, tests).is_empty() {
+                return Ok(Some((together, true)));
+            } else if !(self.passes_as_written)(&left)? {
+                return Ok(None);
+            }
+            alone.push(Trace { tests: left, is_opaque: true, ..Trace::default() });
+            Ok(Some((alone, false)))
         };
         let mut is_entangled = is_tiny;
-        pool::in_order(if is_tiny { &[] } else { &self.parts }, jobs, survey, |tests, found| {
-            match found {
-                Some((traces, is_dependent)) => {
-                    traces.into_iter().for_each(|it| add(&mut coverage, it, is_dependent))
-                }
-                // It is the probes that it fails under, so it runs only on code as written.
-                None if self.has_separate_parts => {
-                    add(
-                        &mut coverage,
-                        Trace { tests: tests.clone(), is_opaque: true, ..Trace::default() },
-                        false,
-                    );
-                }
-                None => is_entangled = true,
-            }
-            Ok(if is_entangled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        pool::in_order(if is_tiny { &[] } else { &self.parts }, jobs, survey, |_, found| {
+            let Some((traces, is_dependent)) = found else {
+                is_entangled = true;
+                return Ok(ControlFlow::Break(()));
+            };
+            traces.into_iter().for_each(|it| add(&mut coverage, it, is_dependent));
+            Ok(ControlFlow::Continue(()))
         })?;
         if is_entangled {
             coverage = Coverage { regions: self.regions, ..Coverage::default() };
             let traces = (self.trace)(&all, false)?;
-            if is_whole(&traces, &all) {
+            if untraced(&traces, &all).is_empty() {
                 traces.into_iter().for_each(|it| add(&mut coverage, it, true));
             }
         }
@@ -77,6 +72,11 @@ impl Survey<'_> {
         let is_useful = coverage.regions.values().flatten().any(Region::is_reached);
         Ok(if is_useful { coverage } else { Coverage::default() })
     }
+}
+
+fn untraced(traces: &[Trace], tests: &[TestId]) -> Vec<TestId> {
+    let traced = BTreeSet::from_iter(traces.iter().flat_map(|it| &it.tests));
+    tests.iter().filter(|id| !traced.contains(id)).cloned().collect()
 }
 
 fn add(coverage: &mut Coverage, trace: Trace, is_dependent: bool) {

@@ -10,7 +10,7 @@ use swemill_harness::Regions;
 use swemill_harness::warm::{Answer, Request, Server, Start};
 use swemill_sandbox::Session;
 use swemill_store::Scratch;
-use swemill_task::{Conditions, Coverage, Group, Reach, Route, TestId, Tree};
+use swemill_task::{Candidate, Conditions, Coverage, Group, Reach, Route, TestId, Tree};
 
 use super::cover::Survey;
 use super::{Lane, Order, Ran, locked};
@@ -96,12 +96,19 @@ impl<'a> Lane<'a> for Forked<'a> {
             parts: parts.into_values().collect(),
             has_separate_parts: false,
             trace: &trace,
+            // What fails in a fork from before the import would fail so for a candidate too.
+            passes_as_written: &|_| Ok(false),
         };
         survey.take(self.gate, jobs)
     }
 
     fn route(&self, reach: Reach) -> Route {
         if reach == Reach::Called { Route::Forked } else { Route::Reimported }
+    }
+
+    /// The threads of an earlier plan have ended, and their sandboxes with them.
+    fn expect(&self, _: &[&'a Candidate], _: usize) {
+        locked(&self.idle).clear();
     }
 
     fn run(&self, order: &Order<'_>) -> Result<Option<Ran>> {
@@ -133,7 +140,10 @@ impl<'a> Lane<'a> for Forked<'a> {
         };
         let mut answer = self.ask(order.conditions, |it| it.run(&request))?;
         if matches!(answer, Some(Answer::Refused)) {
-            request.start = Start::Unloaded;
+            request.is_lean = false;
+            if request.start == Start::Loaded {
+                request.start = Start::Unloaded;
+            }
             answer = self.ask(order.conditions, |it| it.run(&request))?;
         }
         let Some(Answer::Ran(report)) = answer else { return Ok(None) };

@@ -22,8 +22,6 @@ use super::cover::Survey;
 use super::{Lane, Order, Ran, locked};
 use crate::Gate;
 
-/// How often a build is tried again without the inserts that its errors point at.
-const ROUNDS: usize = 8;
 /// Where tools keep what they have built.
 const KEPT: [&str; 4] =
     [WARM, "/opt/swemill/target", "/opt/swemill/go/cache", "/testbed/node_modules"];
@@ -98,7 +96,8 @@ impl<'a> Probed<'a> {
     /// Compiles the suite with as many of `inserts` as the compiler takes.
     fn build(&self, mut inserts: BTreeMap<usize, Insert<'_>>) -> Result<Option<Build>> {
         let (solved, objects) = (&self.gate.testbed.solved, &self.gate.testbed.workspace.objects);
-        for _ in 0..ROUNDS {
+        // Errors of one kind or in one package hide the later ones.
+        loop {
             let made = Instrumented::new(&*self.runner, solved, objects, &inserts)?;
             let (outcome, layer) =
                 keeping(self.gate, &made.tree, &[&self.warm], |run| self.runner.compile(run))?;
@@ -108,14 +107,13 @@ impl<'a> Probed<'a> {
                     return Ok(Some(Build { tree: made.tree, layer, programs, numbers }));
                 }
                 Some(Err(faults)) => made.to_blame(&faults, &inserts, objects)?,
-                None => break,
+                None => BTreeSet::new(),
             };
             if blamed.is_empty() {
-                break;
+                return Ok(None);
             }
             inserts.retain(|number, _| !blamed.contains(number));
         }
-        Ok(None)
     }
 
     /// A build of the batch's edits, if it passes every test with none of them switched on.
@@ -241,7 +239,7 @@ impl<'a> Lane<'a> for Probed<'a> {
                     let Some((seconds, reached)) =
                         runners::trace(runner, shell, plan, &build.programs, &tests)?
                     else {
-                        break;
+                        continue;
                     };
                     let ran = reached
                         .iter()
@@ -262,10 +260,21 @@ impl<'a> Lane<'a> for Probed<'a> {
         for id in self.gate.listed.iter() {
             parts.entry(runner.place(id).0).or_default().push(id.clone());
         }
-        let has_separate_parts = runner.is_compiled()
-            || ["jest", "node", "vitest"].contains(&&*testbed.environment.recipe.test.runner);
-        Survey { regions, parts: parts.into_values().collect(), has_separate_parts, trace: &trace }
-            .take(self.gate, jobs)
+        let passes_as_written = |tests: &[TestId]| {
+            let tests = BTreeSet::from_iter(tests.iter().cloned());
+            let trial = Trial { only: Some(&tests), ..self.gate.trial(Conditions::STANDARD) };
+            let run = self.run_warm(&testbed.solved, trial, |run| runner.run_written(run))?;
+            Ok(tests.iter().all(|id| run.report.passed(id)))
+        };
+        let survey = Survey {
+            regions,
+            parts: parts.into_values().collect(),
+            has_separate_parts: runner.is_compiled()
+                || ["jest", "node", "vitest"].contains(&&*testbed.environment.recipe.test.runner),
+            trace: &trace,
+            passes_as_written: &passes_as_written,
+        };
+        survey.take(self.gate, jobs)
     }
 
     fn route(&self, reach: Reach) -> Route {

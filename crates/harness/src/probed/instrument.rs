@@ -72,7 +72,7 @@ impl Instrumented {
         Ok(instrumented)
     }
 
-    /// The inserts that hold a fault, and all those of a function whose own code has one.
+    /// The inserts that hold a fault, and all those of a function or of support that has one.
     pub fn to_blame(
         &self,
         faults: &[Fault],
@@ -90,7 +90,12 @@ impl Instrumented {
             };
             let at = line.start.saturating_add(*bytes);
             match placed.iter().rfind(|it| it.span.start <= at) {
-                Some(before) if before.span.contains(&at) => blamed.extend(before.number),
+                Some(Placed { span, number: Some(number), .. }) if span.contains(&at) => {
+                    drop(blamed.insert(*number))
+                }
+                Some(support) if support.span.contains(&at) => {
+                    blamed.extend(placed.iter().filter_map(|it| it.number))
+                }
                 before => {
                     let at = before.map_or(at, |it| it.at + (at - it.span.end));
                     let around = inserts

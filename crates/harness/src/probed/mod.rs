@@ -20,6 +20,8 @@ pub const WARM: &str = "/opt/swemill/warm";
 pub(crate) const MOST_NAMES: usize = 500;
 /// In seconds, what starting a program costs beside its tests.
 const START_UP: f64 = 0.02;
+/// And what a test is taken to need that is too quick for its runner's clock.
+const LEAST: f64 = 0.002;
 
 /// Regions by file, as their positions in it.
 pub type Reached = Vec<(String, Vec<usize>)>;
@@ -147,7 +149,8 @@ pub fn trace(
     runner.run_compiled(&mut run, programs)?;
     let (seconds, reached) = (started.elapsed().as_secs_f64(), reached(&mut run)?);
     let passed = run.report.stopped.is_none() && tests.iter().all(|id| run.report.passed(id));
-    Ok(passed.then_some(((seconds - START_UP).max(0.0), reached)))
+    let reported: f64 = run.report.tests.values().map(|it| it.seconds).sum();
+    Ok(passed.then_some(((seconds - START_UP).max(reported).max(LEAST), reached)))
 }
 
 /// The probes that have been reached since the last call.

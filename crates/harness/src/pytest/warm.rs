@@ -49,7 +49,7 @@ pub enum Start {
 
 pub enum Answer {
     Ran(Report),
-    /// The loaded process cannot take this edit.
+    /// The loaded process cannot take this edit, or a lean run met something that needs the hooks.
     Refused,
     /// Nothing can be said: a process crashed or hung.
     Unknown,

@@ -17,7 +17,8 @@ const IMPORTS: &str = r#"; import (swemillOS "os"; swemillStrconv "strconv"; swe
 const THRIFTY: &str = "export GOGC=off GOMEMLIMIT=1GiB GOMAXPROCS=1";
 const UNTHRIFTY: &str = "-exec='env -u GOGC -u GOMEMLIMIT -u GOMAXPROCS'";
 
-static PACKAGE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?m)^package\s+\w+").ok());
+static PACKAGE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?m)^\u{feff}?(package\s+\w+)[ \t]*(?:/[/*]|;|\r?$)").ok());
 static ERROR: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r#"(?m)(?:^|"Output":")(?:\./)?([^\s":]+\.go):(\d+):(\d+): "#).ok()
 });
@@ -27,6 +28,11 @@ pub struct Go;
 /// What tells one file's support from that of the others in its package.
 fn suffix(path: &str) -> String {
     digest([path])[..12].to_owned()
+}
+
+fn may_set_result(line: &[u8]) -> bool {
+    let line = line.trim_ascii_start();
+    line.starts_with(b"defer func") || line.starts_with(b"defer ") && line.contains(&b'&')
 }
 
 fn command(run: &Run<'_>) -> String {
@@ -53,6 +59,10 @@ impl Probed for Go {
     }
 
     fn arm(&self, path: &str, body: &Body, edited: &[u8], choice: usize) -> Option<Vec<u8>> {
+        // In a block of its own, `:=` hides a named result from the deferred function that sets it.
+        if body.has_result && edited.split(|&byte| byte == b'\n').any(may_set_result) {
+            return None;
+        }
         let test = format!("if swemillChoice{} == {choice} {{", suffix(path));
         let end = if body.has_result { "\n};" } else { "\nreturn\n};" };
         Some([test.as_bytes(), edited, end.as_bytes()].concat())
@@ -63,7 +73,7 @@ impl Probed for Go {
     }
 
     fn support(&self, path: &str, text: &[u8]) -> Vec<Edit> {
-        let at = PACKAGE.as_ref().and_then(|it| it.find(text)).map_or(0, |it| it.end());
+        let at = PACKAGE.as_ref().and_then(|it| it.captures(text)?.get(1)).map_or(0, |it| it.end());
         let end =
             format!("\n{}", include_str!("../../scripts/probe.go")).replace("FILE", &suffix(path));
         vec![Edit::replace(at..at, IMPORTS), Edit::replace(text.len()..text.len(), end)]
