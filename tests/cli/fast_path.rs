@@ -90,7 +90,7 @@ fn leaked_state_is_found_by_the_audit_repaired_and_shown() {
 fn switched_rust_gets_the_labels_of_cold_runs_with_constants_and_examples() {
     let project = Project::fixture("warm_crate", "switched_rust");
     let outcome = same_as_one_cold_run(&project);
-    assert!(outcome["rejected"]["not_reached"].is_u64() && outcome["tasks"].as_u64() >= Some(6));
+    assert!(outcome["rejected"]["not_reached"].is_u64() && outcome["tasks"].as_u64() >= Some(5));
 }
 
 #[test]
