@@ -10,6 +10,8 @@ use swemill_task::{Coverage, Group, Region, TestId};
 
 use crate::{Gate, pool};
 
+type Tracer<'a> = &'a (dyn Fn(&[TestId], bool) -> Result<Vec<Trace>> + Sync);
+
 pub(super) struct Survey<'a> {
     pub regions: BTreeMap<String, Vec<Region>>,
     /// The files, targets or packages, each with its tests.
@@ -17,7 +19,7 @@ pub(super) struct Survey<'a> {
     /// Whether each part has a process of its own in a cold run too.
     pub has_separate_parts: bool,
     /// Runs tests of the solved tree, each alone or all together. Those that fail give no trace.
-    pub trace: &'a (dyn Fn(&[TestId], bool) -> Result<Vec<Trace>> + Sync),
+    pub trace: Tracer<'a>,
     /// Whether tests that give no trace pass together where nothing watches them.
     pub passes_as_written: &'a (dyn Fn(&[TestId]) -> Result<bool> + Sync),
 }

@@ -91,7 +91,7 @@ impl Instrumented {
             let at = line.start.saturating_add(*bytes);
             match placed.iter().rfind(|it| it.span.start <= at) {
                 Some(Placed { span, number: Some(number), .. }) if span.contains(&at) => {
-                    drop(blamed.insert(*number))
+                    blamed.insert(*number);
                 }
                 Some(support) if support.span.contains(&at) => {
                     blamed.extend(placed.iter().filter_map(|it| it.number))
