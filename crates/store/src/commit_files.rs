@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use swemill_task::limits::{REPOSITORY_BYTES, REPOSITORY_FILES};
 use swemill_task::{File, Tree};
 
-use crate::git::{self, BlobReader, Git};
+use crate::git::{self, Batch, Git};
 use crate::import::too_large;
 use crate::{Cache, remote};
 
@@ -37,7 +37,7 @@ impl CommitFiles {
         if self.files > REPOSITORY_FILES {
             return Err(too_large().into());
         }
-        let mut reader = BlobReader::start(git::command(git_dir))?;
+        let mut reader = Batch::of_blobs(git::command(git_dir))?;
         for entry in git::tree_entries(&listing) {
             match entry {
                 Ok((path, file)) => {

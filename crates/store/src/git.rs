@@ -7,7 +7,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Output, Stdio};
 use std::thread;
 
 use anyhow::{Context, Result, bail};
-use swemill_task::{BlobId, File, Mode};
+use swemill_task::{BlobId, File, Mode, TreeId};
 
 const MISSING: &str = "cannot run git; install it, for example with `apt-get install git`";
 
@@ -111,22 +111,43 @@ pub fn tree_entries(listing: &[u8]) -> impl Iterator<Item = Result<(&str, File),
     })
 }
 
-/// A running `git cat-file --batch`.
-pub struct BlobReader {
+/// A running git that answers one line after another.
+pub struct Batch {
     child: Child,
     requests: ChildStdin,
     replies: BufReader<ChildStdout>,
 }
 
-impl BlobReader {
-    pub fn start(mut git: Command) -> io::Result<Self> {
-        git.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+impl Batch {
+    pub fn of_blobs(mut git: Command) -> io::Result<Self> {
+        Self::start(git.args(["cat-file", "--batch"]))
+    }
+
+    pub fn start(git: &mut Command) -> io::Result<Self> {
+        git.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = git.stderr(Stdio::null()).spawn()?;
         match (child.stdin.take(), child.stdout.take()) {
             (Some(requests), Some(out)) => {
                 Ok(Self { child, requests, replies: BufReader::new(out) })
             }
             _ => Err(io::Error::other(MISSING)),
+        }
+    }
+
+    /// For `diff-tree --stdin`, which repeats the pair of trees, and any line that is none.
+    pub fn diff(&mut self, from: &TreeId, to: &TreeId) -> io::Result<Vec<u8>> {
+        const END: &str = "# end\n";
+        let (pair, mut text) = (format!("{from} {to}\n"), Vec::new());
+        self.requests.write_all(format!("{pair}{END}").as_bytes())?;
+        loop {
+            let start = text.len();
+            let is_closed = self.replies.read_until(b'\n', &mut text)? == 0;
+            if is_closed || text[start..] == *END.as_bytes() {
+                let diff = text[..start].strip_prefix(pair.as_bytes()).filter(|_| !is_closed);
+                let lost =
+                    || io::Error::other(format!("git cannot compare the trees {from} and {to}"));
+                return diff.map(<[u8]>::to_vec).ok_or_else(lost);
+            }
         }
     }
 
@@ -147,7 +168,7 @@ impl BlobReader {
     }
 }
 
-impl Drop for BlobReader {
+impl Drop for Batch {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();

@@ -11,14 +11,16 @@ use flate2::Compression;
 use sha1::{Digest, Sha1};
 use swemill_task::{BlobId, Blobs, File, Tree, TreeId};
 
-use crate::git::{self, BlobReader, Git};
+use crate::git::{self, Batch, Git};
 use crate::transfer::loose_at;
 use crate::{ScratchArea, loose_path};
 
 pub struct Objects {
     pub(crate) path: PathBuf,
     pub(crate) scratch: Arc<ScratchArea>,
-    reader: Mutex<Option<BlobReader>>,
+    reader: Mutex<Option<Batch>>,
+    /// With how many diffs it has made.
+    pub(crate) differ: Mutex<Option<(Batch, usize)>>,
 }
 
 impl Objects {
@@ -34,7 +36,12 @@ impl Objects {
         for folder in ["refs", "objects/pack"] {
             fs::create_dir_all(path.join(folder))?;
         }
-        Ok(Self { path: path.to_owned(), scratch, reader: Mutex::new(None) })
+        Ok(Self {
+            path: path.to_owned(),
+            scratch,
+            reader: Mutex::new(None),
+            differ: Mutex::new(None),
+        })
     }
 
     pub(crate) fn git(&self) -> Command {
@@ -106,7 +113,7 @@ impl Objects {
 impl Blobs for Objects {
     fn read_saved(&self, blob: &BlobId) -> io::Result<Arc<[u8]>> {
         let mut slot = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut reader = slot.take().map_or_else(|| BlobReader::start(self.git()), Ok)?;
+        let mut reader = slot.take().map_or_else(|| Batch::of_blobs(self.git()), Ok)?;
         let content = reader.read(blob, u64::MAX)?;
         *slot = Some(reader);
         Ok(content.into())

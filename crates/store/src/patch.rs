@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::PoisonError;
 
 use anyhow::{Result, bail};
 use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
@@ -12,7 +13,11 @@ use swemill_task::limits::{MIB, PATCH_BYTES, PATCHED_BYTES};
 use swemill_task::{BlobId, File, Task, Tree, TreeId};
 
 use crate::Objects;
-use crate::git::{self, BlobReader, Git};
+use crate::git::{self, Batch, Git};
+
+const CONTEXT: u8 = 3;
+/// How many diffs one git makes. It keeps every tree that it has read.
+const DIFFS: usize = 1000;
 
 pub enum Applied {
     /// `dropped` names the binary files that the patch mentions without their content.
@@ -37,7 +42,7 @@ impl Objects {
             let fix = self.diff(&task.start, &task.solved, lines)?;
             Ok(TaskPatches { fix, tests: self.diff(&task.start, &task.tested, lines)? })
         };
-        let usual = with_context(3)?;
+        let usual = with_context(CONTEXT)?;
         let mut headers = usual.fix.lines().filter(|line| line.starts_with("diff --git "));
         if !headers.any(|header| usual.tests.contains(header)) {
             return Ok(usual);
@@ -60,7 +65,19 @@ impl Objects {
         let diff = |options: &[&str]| {
             let mut git = self.git();
             git.args(options).args(["diff-tree", "-r", "--binary", "--no-renames"]);
-            git.arg(format!("-U{context}")).args([from.as_str(), to.as_str()]).bytes()
+            git.arg(format!("-U{context}"));
+            if !options.is_empty() || context != CONTEXT {
+                return git.args([from.as_str(), to.as_str()]).bytes();
+            }
+            // An export makes two of these for each task, and starting git would be most of that.
+            let mut slot = self.differ.lock().unwrap_or_else(PoisonError::into_inner);
+            let (mut differ, count) = match slot.take().filter(|(_, count)| *count < DIFFS) {
+                Some(running) => running,
+                None => (Batch::start(git.arg("--stdin"))?, 0),
+            };
+            let text = differ.diff(from, to)?;
+            *slot = Some((differ, count + 1));
+            Ok(text)
         };
         let text = match String::from_utf8(diff(&[])?) {
             Ok(text) => return Ok(text),
@@ -97,7 +114,7 @@ impl Objects {
         let changes = ["diff-index", "--cached", "-z", "--no-renames", id.as_str()];
         let changes = stage.git().args(changes).bytes()?;
         let mut fields = changes.split(|&byte| byte == 0);
-        let (mut reader, mut room) = (BlobReader::start(stage.git())?, PATCHED_BYTES);
+        let (mut reader, mut room) = (Batch::of_blobs(stage.git())?, PATCHED_BYTES);
         while let (Some(about), Some(path)) = (fields.next(), fields.next()) {
             let Ok(path) = str::from_utf8(path) else { continue };
             let about: Vec<_> = str::from_utf8(about)?.split(' ').collect();
