@@ -10,7 +10,9 @@ use swemill_harness::Regions;
 use swemill_harness::warm::{Answer, Request, Server, Start};
 use swemill_sandbox::Session;
 use swemill_store::Scratch;
-use swemill_task::{Candidate, Conditions, Coverage, Group, Reach, Route, TestId, Tree};
+use swemill_task::{
+    Candidate, Conditions, Coverage, Group, Limit, Reach, Report, Route, TestId, Tree,
+};
 
 use super::cover::Survey;
 use super::{Lane, Order, Ran, locked};
@@ -46,11 +48,12 @@ impl<'a> Forked<'a> {
     fn ask<T>(
         &self,
         conditions: Conditions,
+        alone: bool,
         question: impl FnOnce(&mut Server<Session>) -> Result<T>,
     ) -> Result<Option<T>> {
         let (testbed, key) = (&self.gate.testbed, (thread::current().id(), conditions));
         let idle = locked(&self.idle).remove(&key);
-        testbed.in_turn(false, || {
+        testbed.in_turn(alone, || {
             let (mut server, files) = match idle {
                 Some(started) => started,
                 None => {
@@ -87,8 +90,9 @@ impl<'a> Lane<'a> for Forked<'a> {
             let own: f64 =
                 tests.iter().map(|id| testbed.environment.baseline.tests[id].seconds).sum();
             let seconds = self.seconds() + (30.0 + 30.0 * own + 0.1 * tests.len() as f64) as u32;
-            let traces =
-                self.ask(Conditions::STANDARD, |it| it.cover(tests, isolates, &regions, seconds));
+            let traces = self.ask(Conditions::STANDARD, false, |it| {
+                it.cover(tests, isolates, &regions, seconds)
+            });
             Ok(traces?.unwrap_or_default())
         };
         let survey = Survey {
@@ -124,6 +128,11 @@ impl<'a> Lane<'a> for Forked<'a> {
             };
             group.tests.iter().map(move |id| (id, allowance(id)))
         });
+        let own = |id: &TestId| baseline.tests.get(id).map_or(0.0, |it| it.seconds);
+        let (chosen, all): (f64, f64) =
+            (order.tests().iter().map(own).sum(), baseline.tests.keys().map(own).sum());
+        let patience =
+            ALLOWANCE.0 * chosen + 3.0 * (baseline.seconds - all).clamp(0.0, 10.0) + 15.0;
         let mut request = Request {
             start: match (order.as_written, order.reach) {
                 (false, _) => Start::Loaded,
@@ -136,17 +145,24 @@ impl<'a> Lane<'a> for Forked<'a> {
             tests: allowances.collect(),
             most_failures: self.gate.most_failures(),
             is_lean: order.conditions == Conditions::STANDARD,
-            seconds: self.seconds(),
+            seconds: self.seconds().min(patience as u32),
         };
-        let mut answer = self.ask(order.conditions, |it| it.run(&request))?;
+        let mut answer = self.ask(order.conditions, false, |it| it.run(&request))?;
         if matches!(answer, Some(Answer::Refused)) {
             request.is_lean = false;
             if request.start == Start::Loaded {
                 request.start = Start::Unloaded;
             }
-            answer = self.ask(order.conditions, |it| it.run(&request))?;
+            answer = self.ask(order.conditions, false, |it| it.run(&request))?;
         }
-        let Some(Answer::Ran(report)) = answer else { return Ok(None) };
+        if matches!(answer, Some(Answer::Hung)) {
+            answer = self.ask(order.conditions, true, |it| it.run(&request))?;
+        }
+        let report = match answer {
+            Some(Answer::Ran(report)) => report,
+            Some(Answer::Hung) => Report { stopped: Some(Limit::Time), ..Report::default() },
+            _ => return Ok(None),
+        };
         let route = if request.start == Start::Loaded { Route::Forked } else { Route::Reimported };
         Ok(Some(Ran { report, log: Vec::new(), route }))
     }
@@ -167,6 +183,8 @@ impl<'a> Lane<'a> for Forked<'a> {
             let text = solved.read(path, &self.gate.testbed.workspace.objects)?;
             texts.extend(text.map(|text| (path.as_str(), text)));
         }
-        Ok(self.ask(Conditions::STANDARD, |it| it.survives(&texts, self.seconds()))?.flatten())
+        Ok(self
+            .ask(Conditions::STANDARD, false, |it| it.survives(&texts, self.seconds()))?
+            .flatten())
     }
 }

@@ -34,6 +34,7 @@ pub struct Request<'a> {
     pub most_failures: usize,
     /// Whether plain tests may go without pytest's hooks, since their failures are to be repeated.
     pub is_lean: bool,
+    /// Of the processor for loading, and of the clock for all.
     pub seconds: u32,
 }
 
@@ -51,7 +52,9 @@ pub enum Answer {
     Ran(Report),
     /// The loaded process cannot take this edit, or a lean run met something that needs the hooks.
     Refused,
-    /// Nothing can be said: a process crashed or hung.
+    /// It passed its limit on the clock, and not that on the processor.
+    Hung,
+    /// Nothing can be said: a process crashed.
     Unknown,
 }
 
@@ -64,6 +67,8 @@ struct Event {
     is_broken: bool,
     overran: bool,
     is_clean: bool,
+    #[serde(skip)]
+    hung: bool,
     tests: Vec<TestId>,
     seconds: f64,
     lines: Vec<(String, Vec<usize>)>,
@@ -104,7 +109,7 @@ impl<R: Resident> Server<R> {
         let last = step.report.rsplit(|&byte| byte == b'\n').nth(2).filter(|_| step.succeeded);
         let ending: Event = last.and_then(|it| serde_json::from_slice(it).ok()).unwrap_or_default();
         self.is_sound = ending.is_clean;
-        Ok((step.report, ending))
+        Ok((step.report, Event { hung: step.stopped == Some(Limit::Time), ..ending }))
     }
 
     pub fn run(&mut self, request: &Request<'_>) -> Result<Answer> {
@@ -126,6 +131,7 @@ impl<R: Resident> Server<R> {
         events::read(&events, &mut report);
         let has_events = !report.tests.is_empty() || !report.broken.is_empty();
         Ok(match ending {
+            Event { hung: true, .. } => Answer::Hung,
             Event { refused: true, .. } => Answer::Refused,
             Event { overran: true, .. } => Answer::Ran(report),
             // pytest gives this status when a `conftest.py` does not load.
