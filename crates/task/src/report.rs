@@ -93,6 +93,8 @@ pub struct Report {
     pub stopped: Option<Limit>,
     /// Whether a process was killed outright, which the machine may have done.
     pub killed: bool,
+    /// How often a part was started again by a command that, in a cold run, builds it again too.
+    pub rebuilds: usize,
 }
 
 impl Report {

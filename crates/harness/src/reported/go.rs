@@ -79,6 +79,7 @@ pub(super) fn run_packages(
             if package.is_whole || done.len() == before || run.report.stopped.is_some() {
                 break;
             }
+            run.report.rebuilds += 1;
             let (skip, mut packages) = (pattern(done.iter().map(String::as_str)), BTreeMap::new());
             read(&run.test(&again(&quote(&name), &skip))?.stdout, &mut packages);
             package = packages.remove(&name).unwrap_or_default();

@@ -205,7 +205,14 @@ impl<'a> Lane<'a> for Probed<'a> {
         let is_sure = match run.report.stopped {
             Some(Limit::Time) => run.was_busy(),
             Some(Limit::Lost) => false,
-            _ => !run.report.killed,
+            // Each of many panics costs a cold run a build, which can take it past its limit.
+            _ => {
+                !run.report.killed
+                    && 2.0
+                        * run.report.rebuilds as f64
+                        * self.gate.testbed.environment.baseline.seconds
+                        < cold.seconds.into()
+            }
         };
         Ok(is_sure.then_some(Ran { report: run.report, log: run.log, route }))
     }
