@@ -2,7 +2,9 @@
 
 mod cli;
 mod commands;
+mod families;
 mod gates;
+mod job;
 mod output;
 mod predictions;
 mod progress;

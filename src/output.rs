@@ -44,3 +44,9 @@ fn inert(text: &str) -> String {
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// `2024-01-31`, from seconds since 1970.
+pub fn day(seconds: u64) -> String {
+    let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds.min(u32::MAX.into()));
+    format!("{:.10}", humantime::format_rfc3339_seconds(time).to_string())
+}

@@ -62,12 +62,25 @@ pub fn read(path: &Path, defaults: &Source) -> Result<Vec<Source>> {
             recipe: field(&["recipe"])
                 .map(|it| beside(it).unwrap_or(it.into()))
                 .or(defaults.recipe.clone()),
+            pull_requests: numbers(field(&["pull_requests", "pr"]).unwrap_or_default())
+                .with_context(|| {
+                    format!(
+                        "entry {} of {} has a pull request that is no number",
+                        number + 1,
+                        path.display()
+                    )
+                })?,
         });
     }
     if sources.is_empty() {
         refuse!("{} lists no repository", path.display());
     }
     Ok(sources)
+}
+
+fn numbers(text: &str) -> Result<Vec<u64>, BadInput> {
+    let words = text.split([' ', ',', ';', '#', '[', ']', '"']).filter(|it| !it.is_empty());
+    words.map(|it| it.parse().map_err(|_| BadInput(format!("`{it:.40}`")))).collect()
 }
 
 fn rows(text: &str) -> Result<Vec<Row>, BadInput> {
@@ -89,7 +102,8 @@ fn rows(text: &str) -> Result<Vec<Row>, BadInput> {
             .flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
         let fields = |value: &Value| {
             let texts = value.as_object().into_iter().flatten().filter_map(|(name, it)| {
-                Some((name.trim().to_lowercase(), it.as_str()?.to_owned()))
+                let numbers = (it.is_array() || it.is_number()).then(|| it.to_string());
+                Some((name.trim().to_lowercase(), it.as_str().map(str::to_owned).or(numbers)?))
             });
             value.as_str().map_or_else(|| texts.collect(), named)
         };

@@ -2,12 +2,17 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use swemill_environment::detect;
-use swemill_families::propose;
-use swemill_task::{Blobs, Candidate, CandidateId, InMemory, Origin, Recipe, Tree};
+use serde_json::json;
+use swemill_families::history::Found;
+use swemill_families::mirror::revert;
+use swemill_store::Funnel;
+use swemill_task::{Candidate, CandidateId, Family, InMemory, Layout, Origin, Rejection};
 
 use crate::cli::{Candidates, Selection};
-use crate::output::{Output, counted, note};
+use crate::families::changes::Changes;
+use crate::families::mutate::select;
+use crate::job::Given;
+use crate::output::{Output, counted, day, note};
 
 #[derive(Serialize)]
 struct Listed<'a> {
@@ -21,23 +26,73 @@ struct Listed<'a> {
     replacement: &'a str,
 }
 
-pub fn select(
-    selection: &Selection,
-    tree: &Tree,
-    blobs: &dyn Blobs,
-    recipe: &Recipe,
-) -> Result<Vec<Candidate>> {
-    let mut candidates = propose(&selection.family, tree, blobs, recipe, selection.seed)?;
-    candidates.truncate(selection.candidates.map_or(usize::MAX, usize::from));
-    Ok(candidates)
+pub fn list(options: &Candidates, output: Output) -> Result<()> {
+    let (given, families) = (super::setup::read(&options.source)?, &options.selection.family);
+    if families.contains(&Family::Mutate) {
+        edits(&given, &options.selection, output)?;
+    }
+    if families.iter().any(|it| it.is_real()) {
+        changes(&given, options, output)?;
+    }
+    Ok(())
 }
 
-pub fn list(options: &Candidates, output: Output) -> Result<()> {
-    let (imported, recipe) = super::setup::read(&options.source)?;
-    let recipe =
-        recipe.map_or_else(|| detect(&imported.tree).map(|mut recipes| recipes.remove(0)), Ok)?;
-    let candidates = select(&options.selection, &imported.tree, &InMemory, &recipe)?;
-    for Candidate { id, origin, range, replacement } in &candidates {
+/// Those that `history` would take, or only those that `mirror` would.
+fn changes(given: &Given, options: &Candidates, output: Output) -> Result<()> {
+    let changes = Changes::find(given, &options.changes)?;
+    let (today, layout) = (&given.imported.tree, Layout::new(&changes.recipe.paths)?);
+    let family = if options.selection.family.contains(&Family::History) {
+        Family::History
+    } else {
+        Family::Mirror
+    };
+    let mut funnel =
+        Funnel::from_iter(changes.absent.iter().map(|_| Some(Rejection::NotInHistory)));
+    changes.absent.iter().take(20).for_each(|(number, _, why)| note(&format!("#{number}: {why}")));
+    for Found { change, messages, split, .. } in &changes.found {
+        let rejection = match split {
+            _ if options.selection.candidates.is_some_and(|it| it.get() == funnel.tasks) => break,
+            Ok(split) if family == Family::Mirror => {
+                revert(change, split, changes.history, (today, &layout), &InMemory)?
+                    .err()
+                    .map(|it| it.reason)
+            }
+            _ => split.as_ref().err().map(|it| it.reason),
+        };
+        funnel.count(rejection);
+        let Some(split) = split.as_ref().ok().filter(|_| rejection.is_none()) else { continue };
+        let title = messages.iter().flat_map(|it| it.lines()).find(|it| !it.is_empty() && !it.starts_with("Merge "))
+            .unwrap_or_default();
+        let row = json!({
+            "id": change.commit, "family": family, "strategy": change.landing, "parent": change.parent,
+            "pull_request": change.pull_request, "issues": change.issues, "date": day(change.time), "title": title,
+            "files": change.files, "lines": change.lines,
+            "fix": Vec::from_iter(split.source.iter().map(|it| &it.0.path)),
+            "tests": Vec::from_iter(split.tests.iter().map(|it| &it.path)),
+        });
+        output.print(&row, || {
+            format!(
+                "{}  {:<10} {:>4} lines  {title:.70}",
+                day(change.time),
+                change.name(),
+                change.lines
+            )
+        })?;
+    }
+    let passed_over: String =
+        funnel.rejected.iter().map(|(reason, count)| format!(", {count} {reason}")).collect();
+    note(&format!(
+        "{} in {}{passed_over}",
+        counted(funnel.tasks, "candidate"),
+        counted(changes.commits, "commit")
+    ));
+    Ok(())
+}
+
+fn edits(given: &Given, selection: &Selection, output: Output) -> Result<()> {
+    let imported = &given.imported;
+    let candidates = select(selection, &imported.tree, &InMemory, &given.likely_recipe()?)?;
+    for Candidate { id, origin, range, replacement, .. } in &candidates {
         let text = imported.tree.read(&origin.path, &InMemory)?.unwrap_or_default();
         let (original, replacement) =
             (String::from_utf8_lossy(&text[range.clone()]), String::from_utf8_lossy(replacement));

@@ -135,6 +135,10 @@ fn filter(options: &cli::Export) -> Result<Filter> {
         without_labels: options.without_label.clone(),
         repositories: named.transpose()?.unwrap_or_default(),
         excluded: excluded.transpose()?.unwrap_or_default(),
+        since: options.since,
+        until: options.until,
+        most_lines: options.max_lines,
+        licenses: options.license.clone(),
     })
 }
 

@@ -7,9 +7,12 @@ use serde::Serialize;
 use serde_json::json;
 use swemill_export::{DEFAULT_PREFIX, DEFAULT_SPLIT, Export};
 use swemill_store::{Audits, Funnel, Workspace};
-use swemill_task::{Baseline, Environment, Mismatch, Origin, Outcome, Task, TestId};
+use swemill_task::{
+    Baseline, Environment, Mismatch, Origin, Outcome, Rejected, Rejection, Stage, Task, TaskId,
+    TestId,
+};
 
-use crate::output::{Output, counted, note};
+use crate::output::{Output, counted, day, note};
 
 /// How many entries of a long list people are shown.
 const SHOWN: usize = 10;
@@ -48,9 +51,13 @@ pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
     value["set_aside"] = json!(task.set_aside);
     output.print(&value, || {
         let Origin { family, strategy, path, line, entity, .. } = &task.origin;
+        let change = task.change.as_ref().map_or(String::new(), |it| {
+            let notes: String = it.notes.iter().map(|it| format!("\nNote: {it}")).collect();
+            format!("\nChange: {} of {}; the statement is from the {}{notes}", it.name(), day(it.time), task.statement_source)
+        });
         let labels: Vec<_> = task.labels.iter().map(|label| label.name()).collect();
         format!(
-            "{}\n{}Origin: {family}, {strategy}, in {entity} at {path}:{line}\nLabels: {}\nLog: {}\n\
+            "{}\n{}Origin: {family}, {strategy}, in {entity} at {path}:{line}{change}\nLabels: {}\nLog: {}\n\
              FAIL_TO_PASS:{}\nPASS_TO_PASS: {}\n\n==== Statement\n{}\n==== Gold patch\n{}",
             task.id,
             task.set_aside.as_ref().map_or(String::new(), |reason| format!("Set aside: {reason}\n")),
@@ -72,17 +79,68 @@ pub fn status(workspace: &Workspace, output: Output) -> Result<()> {
     for environment in &environments {
         let overview = Overview::new(workspace, environment)?;
         output.print(&overview, || {
+            let funnel = (overview.funnel.candidates > 0)
+                .then(|| format!("\n{}", funnel_text(&overview.funnel)));
             format!(
-                "{}\n{}{}\n",
+                "{}{}{}\n",
                 overview.text(),
-                funnel_text(&overview.funnel),
+                funnel.unwrap_or_default(),
                 audit_text(&overview.audit)
             )
         })?;
     }
+    let mut funnels = BTreeMap::<_, Funnel>::new();
+    for it in workspace.database.changes(None)? {
+        funnels.entry((it.repo.clone(), it.family)).or_default().count(it.rejection());
+    }
+    for ((repo, family), funnel) in funnels {
+        // With --json, each line is an environment, and `changes` has these.
+        output.remark(&format!("{repo} ({family})\n{}\n", funnel_text(&funnel)))?;
+    }
     let (all, in_use) =
         (workspace.database.task_ids(true)?.len(), workspace.database.task_ids(false)?.len());
     output.remark(&format!("{} in use, {} set aside", counted(in_use, "task"), all - in_use))
+}
+
+pub fn changes(workspace: &Workspace, reasons: &[Rejection], output: Output) -> Result<()> {
+    let all = workspace.database.changes(None)?;
+    if all.is_empty() {
+        note("The workspace has no real changes. `swemill run REPO --family history` takes some.");
+    }
+    for it in all
+        .iter()
+        .filter(|it| reasons.is_empty() || it.rejection().is_some_and(|it| reasons.contains(&it)))
+    {
+        let row = json!({
+            "repo": it.repo, "family": it.family, "commit": it.commit, "pull_request": it.pull_request,
+            "date": it.commit.as_ref().map(|_| day(it.time)), "instance_id": it.outcome.as_ref().ok(),
+            "stage": it.rejection().map(Rejection::stage), "rejection": it.rejection(),
+            "detail": it.outcome.as_ref().err().map(|it| &it.detail),
+        });
+        output.print(&row, || {
+            let (commit, number) = (
+                it.commit.as_deref().unwrap_or("-"),
+                it.pull_request.map_or(String::new(), |it| format!("#{it}")),
+            );
+            format!(
+                "{}  {}  {commit:<10.10} {number:<7} {}",
+                it.repo,
+                it.family,
+                outcome_text(&it.outcome)
+            )
+        })?;
+    }
+    Ok(())
+}
+
+pub fn outcome_text(outcome: &Result<TaskId, Rejected>) -> String {
+    match outcome {
+        Ok(id) => id.to_string(),
+        Err(Rejected { reason, detail }) if detail.is_empty() => reason.to_string(),
+        Err(Rejected { reason, detail }) => {
+            format!("{reason} ({:.200})", detail.lines().next().unwrap_or_default())
+        }
+    }
 }
 
 /// An environment, as `setup` and `status` show it.
@@ -179,17 +237,19 @@ pub fn baseline_text(baseline: &Baseline) -> String {
     format!("{} in {:.1} s{others}", counted(passing, "stable passing test"), baseline.seconds)
 }
 
+/// Where real changes pass through several stages, it says how many are left after each.
 pub fn funnel_text(funnel: &Funnel) -> String {
-    let rejected = funnel
-        .rejected
-        .iter()
-        .map(|(reason, count)| format!("{count:>7}   {reason:<15} {}\n", reason.meaning()));
-    format!(
-        "{:>7} candidates\n{}{:>7} tasks",
-        funnel.candidates,
-        rejected.collect::<String>(),
-        funnel.tasks
-    )
+    let has_stages = funnel.rejected.keys().any(|it| it.stage() < Stage::Validated);
+    let mut text = format!("{:>7} candidates\n", funnel.candidates);
+    for (stage, left) in &funnel.stages {
+        for (reason, count) in funnel.rejected.iter().filter(|it| it.0.stage() == *stage) {
+            text += &format!("{count:>7}   {reason:<16} {}\n", reason.meaning());
+        }
+        text.extend(
+            (has_stages && *stage != Stage::Stated).then(|| format!("{left:>7} {stage}\n")),
+        );
+    }
+    text + &format!("{:>7} tasks", funnel.tasks)
 }
 
 /// Empty, or lines that follow the funnel.

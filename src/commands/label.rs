@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use swemill_environment::EngineKind;
 use swemill_gate::{Gate, pool};
-use swemill_task::{CandidateId, Rejection, TestId};
+use swemill_task::{CandidateId, Family, Rejection, TestId, refuse};
 
 use crate::cli::Labelling;
 use crate::output::{Output, counted};
@@ -22,10 +22,13 @@ struct Labelled<'a> {
 }
 
 pub fn label(root: &Path, options: &Labelling, engine: EngineKind, output: Output) -> Result<()> {
-    super::setup::each(root, &options.setup, engine, output, |testbed| {
-        let gate = Gate::new(testbed)?;
+    if options.selection.family != [Family::Mutate] {
+        refuse!("`label` takes only --family mutate");
+    }
+    super::setup::each(root, &options.setup, engine, output, |job| {
+        let gate = Gate::new(job.set_up()?)?;
         let (solved, recipe) = (&gate.testbed.solved, &gate.testbed.environment.recipe);
-        let all = super::candidates::select(
+        let all = crate::families::mutate::select(
             &options.selection,
             solved,
             &gate.testbed.workspace.objects,

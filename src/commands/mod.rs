@@ -2,11 +2,12 @@
 
 mod agent;
 mod candidates;
+mod discover;
 mod doctor;
 mod export;
 mod grade;
 mod grade_here;
-mod inspect;
+pub mod inspect;
 mod label;
 mod relocate;
 mod run;
@@ -37,6 +38,8 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         Command::List { all } => inspect::list(&open()?, all, output)?,
         Command::Show { id } => inspect::show(&open()?, &id, output)?,
         Command::Status => inspect::status(&open()?, output)?,
+        Command::Changes { reason } => inspect::changes(&open()?, &reason, output)?,
+        Command::Discover(options) => return discover::discover(&options, output),
         Command::Checkout { id, dir } => agent::checkout(&open()?, &id, &dir, output)?,
         Command::Shell { id, command } => return agent::shell(&open()?, &id, &command, engine),
         Command::Grade(options) => return grade::grade(&open()?, &options, engine, output),

@@ -1,197 +1,145 @@
 //! `run`, the main job: set up, propose, validate, and write the tasks.
 
-use std::collections::HashMap;
-use std::ops::ControlFlow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use swemill_environment::EngineKind;
-use swemill_gate::{Describe, Fast, Gate, Step, pool};
-use swemill_statement::Writer;
+use swemill_environment::{EngineKind, license_of};
+use swemill_gate::Gate;
 use swemill_store::{Audits, Funnel};
-use swemill_task::{Candidate, CandidateId, Environment, Rejection};
+use swemill_task::Family;
 
-use super::inspect::{audit_text, baseline_text, funnel_text, mismatch_text};
-use crate::cli::{Confirm, Run};
+use super::inspect::{audit_text, baseline_text, funnel_text};
+use crate::cli::Run;
+use crate::families::changes::Changes;
+use crate::families::{history, mirror, mutate};
+use crate::job::Job;
 use crate::output::{Output, counted, note};
-use crate::progress::Progress;
 
 const DEFAULT_TASKS: usize = 100;
-/// The least and the most edits that are compiled into one build.
-const BATCH: (usize, usize) = (20, 500);
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Outcome<'a> {
     repo: &'a str,
+    /// Of all the families together.
     #[serde(flatten)]
-    funnel: &'a Funnel,
+    funnel: Funnel,
+    families: BTreeMap<Family, Funnel>,
+    /// How many were looked at for real changes, and how many environments those took.
+    commits: usize,
+    environments_built: usize,
     /// Of the whole environment.
-    audit: &'a Audits,
+    audit: Audits,
     workspace_tasks: usize,
-    tasks_file: &'a str,
+    tasks_file: String,
+}
+
+impl Outcome<'_> {
+    fn text(&self) -> String {
+        let one = |(family, funnel): (&Family, &Funnel)| {
+            let title = match family {
+                Family::History => format!(
+                    "{family}: {}, {} built\n",
+                    counted(self.commits, "commit"),
+                    counted(self.environments_built, "environment")
+                ),
+                Family::Mirror => format!("{family}: {}\n", counted(self.commits, "commit")),
+                _ if self.families.len() > 1 => format!("{family}:\n"),
+                _ => String::new(),
+            };
+            title + &funnel_text(funnel)
+        };
+        let mut text =
+            Vec::from_iter(self.families.iter().map(one)).join("\n\n") + &audit_text(&self.audit);
+        text.extend((self.workspace_tasks > 0).then(|| {
+            format!("\n\n{} in {}", counted(self.workspace_tasks, "task"), self.tasks_file)
+        }));
+        text
+    }
 }
 
 pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Result<()> {
-    super::setup::each(root, &options.setup, engine, output, |testbed| {
-        make_tasks(&Gate::new(testbed)?, options, output)
+    super::setup::each(root, &options.setup, engine, output, |job| {
+        let mut outcome = Outcome { repo: job.name(), ..Outcome::default() };
+        let default =
+            if options.selection.candidates.is_some() { usize::MAX } else { DEFAULT_TASKS };
+        let wanted = options.tasks.map_or(default, usize::from);
+        make_tasks(job, wanted, options, &mut outcome)?;
+        outcome.workspace_tasks = super::refresh_tasks_file(job.workspace)?;
+        outcome.tasks_file = job.workspace.tasks_file().display().to_string();
+        output.print(&outcome, || outcome.text())?;
+
+        let has_changes = outcome.families.keys().any(|it| it.is_real());
+        if outcome.workspace_tasks == 0 && has_changes {
+            bail!(
+                "no change became a task. The reasons are above, and `swemill changes` has them for each."
+            );
+        } else if outcome.workspace_tasks == 0 && outcome.funnel.candidates == 0 {
+            bail!(
+                "there is nothing to mutate. Check `paths.source` in {}.",
+                job.workspace.recipe_file(job.name()).display()
+            );
+        } else if outcome.workspace_tasks == 0 {
+            bail!(
+                "no candidate became a task. The reasons are above; more --candidates or another --seed may give some."
+            );
+        } else if outcome.funnel.tasks < wanted && options.selection.candidates.is_none() {
+            note("Every candidate has been tried.");
+        }
+        Ok(())
     })
 }
 
-fn make_tasks(gate: &Gate<'_>, options: &Run, output: Output) -> Result<()> {
-    let workspace = gate.testbed.workspace;
-    let Environment { repository, recipe, baseline, .. } = &gate.testbed.environment;
-    note(&format!("{}: {}", repository.name, baseline_text(baseline)));
-
-    let candidates = super::candidates::select(
-        &options.selection,
-        &gate.testbed.solved,
-        &workspace.objects,
-        recipe,
-    )?;
-    let default = if options.selection.candidates.is_some() { usize::MAX } else { DEFAULT_TASKS };
-    let wanted = options.tasks.map_or(default, usize::from);
-    let funnel = validate(gate, &candidates, wanted, options)?;
-    let audit = workspace.database.audits(&gate.testbed.environment.id)?;
-
-    let workspace_tasks = super::refresh_tasks_file(workspace)?;
-    let file = workspace.tasks_file().display().to_string();
-    let outcome = Outcome {
-        repo: &repository.name,
-        funnel: &funnel,
-        audit: &audit,
-        workspace_tasks,
-        tasks_file: &file,
-    };
-    let text = funnel_text(&funnel) + &audit_text(&audit);
-    output.print(&outcome, || match workspace_tasks {
-        0 => text,
-        count => format!("{text}\n\n{} in {file}", counted(count, "task")),
-    })?;
-    if workspace_tasks == 0 && candidates.is_empty() {
-        bail!(
-            "there is nothing to mutate. Check `paths.source` in {}.",
-            workspace.recipe_file(&repository.name).display()
-        );
-    } else if workspace_tasks == 0 {
-        bail!(
-            "no candidate became a task. The reasons are above; more --candidates or another --seed may give some."
-        );
-    } else if funnel.tasks < wanted && options.selection.candidates.is_none() {
-        note("Every candidate has been tried.");
-    }
-    Ok(())
-}
-
-/// Decides candidates in their order, so that any interruption or number of jobs gives the same tasks.
-fn validate(
-    gate: &Gate<'_>,
-    candidates: &[Candidate],
+/// The families share `wanted` evenly, and what one cannot make falls to those after it.
+fn make_tasks(
+    job: &Job<'_>,
     wanted: usize,
     options: &Run,
-) -> Result<Funnel> {
-    let (testbed, workspace) = (&gate.testbed, gate.testbed.workspace);
-    let (environment, database, jobs) =
-        (&testbed.environment, &workspace.database, options.jobs.count());
-    let mut tally = Tally::new(candidates, wanted, database.decisions(&environment.id)?);
-    if tally.is_done() {
-        return Ok(tally.funnel);
-    }
-    let fast = match options.confirm {
-        Confirm::Audit => Fast::open(gate, jobs, &note)?,
-        Confirm::Full => None,
-    };
-    if fast.is_none() && options.confirm == Confirm::Audit {
-        note("No selection of tests is safe here, so each candidate runs the whole suite");
-    }
-    let writer = Writer::new(
-        &environment.repository.name,
-        &environment.recipe,
-        &testbed.solved,
-        &testbed.layout,
-        &workspace.objects,
-    )?;
-    let decide = |step: &Step<'_>| {
-        let seed = step.candidate.id.as_str();
-        let describe: Describe<'_> =
-            &|tree, failures, answer| writer.write(seed, tree, failures, answer);
-        match &fast {
-            Some(fast) => fast.decide(step, describe),
-            None => Ok((gate.validate(step.candidate, describe)?, None)),
+    outcome: &mut Outcome<'_>,
+) -> Result<()> {
+    // The family that has most to give comes last.
+    let families = Vec::from_iter(BTreeSet::from_iter(&options.selection.family).into_iter().rev());
+    let is_on_this_tree = families.iter().any(|it| **it != Family::History);
+    if let Some(allowed) = options.license.as_ref().filter(|_| is_on_this_tree) {
+        let license = license_of(&job.given.imported, &job.given.likely_recipe()?)?;
+        if !allowed.allows(license.as_deref()) {
+            bail!(
+                "the licence of {} is {}, which --license does not allow",
+                job.name(),
+                license.as_deref().unwrap_or("not known")
+            );
         }
-    };
-    let mut progress = Progress::new();
-    progress.skip_to(tally.share());
-    while !tally.is_done() {
-        let undecided = tally.undecided();
-        let batch =
-            wanted.saturating_sub(tally.funnel.tasks).saturating_mul(2).clamp(BATCH.0, BATCH.1);
-        let steps = match &fast {
-            Some(fast) => fast.plan(&undecided, &database.audits(&environment.id)?, batch),
-            None => undecided.into_iter().map(Step::cold).collect(),
-        };
-        pool::in_order(&steps, jobs, decide, |step, (decision, trail)| {
-            database.decide(&environment.id, step.candidate, &decision, trail.as_ref())?;
-            if let Some(mismatch) = trail.as_ref().and_then(|it| it.mismatch.as_ref()) {
-                progress.above(|| note(&mismatch_text(mismatch)));
-                // The results of its kind are withdrawn.
-                tally = Tally::new(candidates, wanted, database.decisions(&environment.id)?);
-            } else {
-                tally.add(step.candidate, decision.err().map(|rejected| rejected.reason));
+    }
+    let changes = families
+        .iter()
+        .any(|it| it.is_real())
+        .then(|| Changes::find(&job.given, &options.changes))
+        .transpose()?;
+    outcome.commits = changes.as_ref().map_or(0, |it| it.commits);
+    let gate = is_on_this_tree.then(|| Gate::new(job.set_up()?)).transpose()?;
+    if let Some(gate) = &gate {
+        note(&format!("{}: {}", job.name(), baseline_text(&gate.testbed.environment.baseline)));
+    }
+    for (done, family) in families.iter().enumerate() {
+        let share = wanted.saturating_sub(outcome.funnel.tasks).div_ceil(families.len() - done);
+        let funnel = match (family, &gate, &changes) {
+            (Family::Mutate, Some(gate), _) => mutate::make(gate, share, options)?,
+            (Family::Mirror, Some(gate), Some(changes)) => {
+                mirror::make(job, gate, changes, share, options)?
             }
-            let Funnel { tasks, candidates, .. } = tally.funnel;
-            let text =
-                format!("{} from {}", counted(tasks, "task"), counted(candidates, "candidate"));
-            progress.update(tally.share(), &text);
-            let stops = tally.is_done() || trail.is_some_and(|it| step.upsets_plan(&it));
-            Ok(if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
+            (Family::History, _, Some(changes)) => {
+                let (funnel, built) = history::make(job, changes, share, options)?;
+                outcome.environments_built = built;
+                funnel
+            }
+            _ => continue,
+        };
+        outcome.funnel.add(&funnel);
+        outcome.families.insert(**family, funnel);
     }
-    Ok(tally.funnel)
-}
-
-/// Counts a run's candidates in their order, up to the first that is undecided or not needed.
-struct Tally<'a> {
-    candidates: &'a [Candidate],
-    wanted: usize,
-    decided: HashMap<CandidateId, Option<Rejection>>,
-    funnel: Funnel,
-}
-
-impl<'a> Tally<'a> {
-    fn new(
-        candidates: &'a [Candidate],
-        wanted: usize,
-        decided: HashMap<CandidateId, Option<Rejection>>,
-    ) -> Self {
-        let mut tally = Self { candidates, wanted, decided, funnel: Funnel::default() };
-        tally.advance();
-        tally
+    if let Some(gate) = &gate {
+        outcome.audit = job.workspace.database.audits(&gate.testbed.environment.id)?;
     }
-
-    fn add(&mut self, candidate: &Candidate, rejection: Option<Rejection>) {
-        self.decided.insert(candidate.id.clone(), rejection);
-        self.advance();
-    }
-
-    fn advance(&mut self) {
-        while !self.is_done()
-            && let Some(rejection) = self.decided.get(&self.candidates[self.funnel.candidates].id)
-        {
-            self.funnel.count(*rejection);
-        }
-    }
-
-    fn is_done(&self) -> bool {
-        self.funnel.tasks == self.wanted || self.funnel.candidates == self.candidates.len()
-    }
-
-    fn undecided(&self) -> Vec<&'a Candidate> {
-        self.candidates.iter().filter(|it| !self.decided.contains_key(&it.id)).collect()
-    }
-
-    fn share(&self) -> f64 {
-        (self.funnel.tasks as f64 / self.wanted as f64)
-            .max(self.funnel.candidates as f64 / self.candidates.len() as f64)
-    }
+    Ok(())
 }

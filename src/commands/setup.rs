@@ -4,22 +4,21 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use swemill_environment::{
-    EngineKind, Host, Testbed, check_recipe, detect, inner_projects, set_up,
-};
+use swemill_environment::{EngineKind, Host, check_recipe, detect, inner_projects};
 use swemill_image::{Base, DEFAULT_BASE};
 use swemill_sandbox::check_interrupt;
-use swemill_store::{Imported, Workspace, import, redacted};
+use swemill_store::{Workspace, import, redacted};
 use swemill_task::limits::RECIPE_BYTES;
 use swemill_task::{BaseImage, Recipe};
 
 use super::inspect::Overview;
 use crate::cli::{Setup, Source};
+use crate::job::{Given, Job};
 use crate::output::{Output, note};
 use crate::{repository_list, user_file};
 
 /// Everything that the user can have got wrong is found here, before a workspace is made.
-pub fn read(source: &Source) -> Result<(Imported, Option<Recipe>)> {
+pub fn read(source: &Source) -> Result<Given> {
     let recipe = source.recipe.as_deref().map(read_recipe).transpose()?;
     let mut imported = import(&source.repo, source.rev.as_deref())?;
     imported.notes.iter().take(5).for_each(|text| note(&format!("note: {text}")));
@@ -35,7 +34,7 @@ pub fn read(source: &Source) -> Result<(Imported, Option<Recipe>)> {
         }
         detect(&imported.tree).with_context(|| format!("cannot use {}", source.repo))?;
     }
-    Ok((imported, recipe))
+    Ok(Given { imported, recipe, pull_requests: source.pull_requests.clone() })
 }
 
 fn read_recipe(path: &Path) -> Result<Recipe> {
@@ -51,20 +50,21 @@ pub fn base(host: &Host, reference: Option<&str>) -> Result<Option<BaseImage>> {
 }
 
 pub fn setup(root: &Path, options: &Setup, engine: EngineKind, output: Output) -> Result<()> {
-    each(root, options, engine, output, |testbed| {
+    each(root, options, engine, output, |job| {
+        let testbed = job.set_up()?;
         let overview = Overview::new(testbed.workspace, &testbed.environment)?;
         output.print(&overview, || overview.text())
     })
 }
 
-/// Sets up the repository, or each of a list, and hands it to `work`. In a list, one that fails is
+/// Reads the repository, or each of a list, and hands it to `work`. In a list, one that fails is
 /// reported and the rest go on.
 pub fn each(
     root: &Path,
     options: &Setup,
     engine: EngineKind,
     output: Output,
-    work: impl Fn(Testbed<'_>) -> Result<()>,
+    work: impl Fn(&Job<'_>) -> Result<()>,
 ) -> Result<()> {
     let path = Path::new(&options.source.repo);
     let list = repository_list::is_list(path)
@@ -75,11 +75,7 @@ pub fn each(
     let _claim = workspace.claim()?;
     let host = Host::open(engine, &note)?;
     let base = base(&host, options.base.as_deref())?;
-    let one = |(imported, recipe): (Imported, Option<Recipe>)| {
-        let testbed = set_up(&host, &workspace, &imported, recipe, base.clone(), &note)?;
-        drop(imported);
-        work(testbed)
-    };
+    let one = |given| work(&Job { host: &host, workspace: &workspace, base: base.clone(), given });
     let Some(list) = list else { return single.map_or(Ok(()), one) };
 
     let mut failures = Vec::new();

@@ -4,6 +4,7 @@
 
 mod attempt;
 mod project;
+mod server;
 
 mod bad_input;
 mod cargo_grading;
@@ -11,6 +12,8 @@ mod containment;
 mod crashes;
 mod export;
 mod fast_path;
+mod github;
+mod history;
 mod identity;
 mod languages;
 mod leaks;

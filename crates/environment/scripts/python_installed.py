@@ -20,8 +20,22 @@ def pins(folders: list[str]) -> list[str]:
     return sorted(found)
 
 
+def drop_own_description(folders: list[str]) -> None:
+    """The project's README and change log would tell the agent of an earlier commit what is to come."""
+    for folder in folders:
+        for mark in glob.glob(os.path.join(folder, "*.dist-info", "direct_url.json")):
+            path = os.path.join(os.path.dirname(mark), "METADATA")
+            with open(mark, "rb") as origin:
+                is_own = b"file:///testbed" in origin.read()
+            if is_own and os.path.isfile(path):
+                with open(path, "r+b") as metadata:
+                    fields = metadata.read().split(b"\n\n")[0]
+                    metadata.truncate(len(fields) + 1)
+
+
 def main() -> None:
     folders = [folder for folder in sys.path if folder.startswith("/opt/swemill/")]
+    drop_own_description(folders)
     modules = {module.name for module in pkgutil.iter_modules(folders)}
     # Projects have a package called `test` of their own, and no runner imports Python's.
     modules -= {"test", "tests"}

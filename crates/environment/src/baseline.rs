@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::Result;
 use swemill_harness::{Shell, clock_variables};
-use swemill_image::{prune, seal};
+use swemill_image::seal;
 use swemill_syntax::{Language, Manifest};
 use swemill_task::{Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Report, Tree};
 
@@ -85,27 +85,10 @@ fn passes(report: &Report) -> usize {
 
 /// The first run is cold, and what it builds is kept for the others.
 fn first_run(testbed: &mut Testbed<'_>) -> Result<TestRun> {
-    let (draft, recipe) = (testbed.workspace.scratch()?, &testbed.environment.recipe);
-    let trial =
-        Trial { keep: Some(&draft), ..Trial::cold(Conditions::STANDARD, recipe.limits.seconds) };
-    let run = testbed.run(&testbed.solved, trial)?;
-    let (upper, ecosystem) = (draft.join("upper"), ecosystem::of(recipe)?);
-    prune(&upper, &|path, is_folder| {
-        let path = path.to_string_lossy();
-        match is_folder {
-            true => {
-                "opt/swemill/".starts_with(&format!("{path}/"))
-                    || path.starts_with("testbed")
-                    || ecosystem.is_product(&format!("{path}/"), &testbed.layout)
-            }
-            false => ecosystem.is_product(&path, &testbed.layout),
-        }
-    })?;
-    // A folder that a test made must not be there for the next run.
-    let folders =
-        walkdir::WalkDir::new(upper.join("testbed")).contents_first(true).into_iter().flatten();
-    folders.for_each(|entry| drop(std::fs::remove_dir(entry.path())));
-    testbed.environment.layers.products = Some(seal(&upper, &testbed.workspace.layers())?);
+    let trial = Trial::cold(Conditions::STANDARD, testbed.environment.recipe.limits.seconds);
+    let (run, draft) = testbed.run_keeping(&testbed.solved, trial)?;
+    testbed.environment.layers.products =
+        Some(seal(&draft.join("upper"), &testbed.workspace.layers())?);
     Ok(run)
 }
 
@@ -135,7 +118,8 @@ fn probe_clock(testbed: &Testbed<'_>) -> Result<Clock> {
     Ok(Clock::TimeZone)
 }
 
-fn compare(runs: &[TestRun]) -> Baseline {
+/// The baseline that several runs of one tree give.
+pub fn compare(runs: &[TestRun]) -> Baseline {
     let reports = || runs.iter().map(|run| &run.report);
     let mut baseline = Baseline {
         broken: reports().flat_map(|report| report.broken.keys().cloned()).collect(),

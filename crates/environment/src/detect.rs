@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use swemill_store::{Imported, license};
 use swemill_syntax::Language;
 use swemill_task::{InMemory, Layout, Recipe, Tree, refuse};
 
@@ -105,4 +106,28 @@ fn source_bytes(tree: &Tree, recipe: &Recipe) -> usize {
         .filter_map(|(_, file)| file.unsaved.as_ref())
         .map(|it| it.len())
         .sum()
+}
+
+/// Whether a file says which packages or tools a project needs.
+pub fn is_manifest(path: &str) -> bool {
+    const OTHERS: &[&str] = &[
+        ".nvmrc",
+        ".python-version",
+        "go.sum",
+        "go.work",
+        "rust-toolchain",
+        "setup.cfg",
+        "tox.ini",
+    ];
+    let name = path.rsplit('/').next().unwrap_or_default();
+    MANIFESTS.iter().chain(OTHERS).any(|it| name.starts_with(it))
+        || name.ends_with(".lock")
+        || name.contains("-lock.")
+        || path.contains("requirements") && [".txt", ".in"].iter().any(|it| name.ends_with(it))
+}
+
+/// As an SPDX expression, where one can be told.
+pub fn license_of(imported: &Imported, recipe: &Recipe) -> Result<Option<String>> {
+    let declared = ecosystem::of(recipe)?.license(&imported.tree);
+    Ok(license::of(&imported.tree, declared).or(imported.repository.license.clone()))
 }

@@ -17,7 +17,7 @@ use swemill_task::{Environment, File, Layers, Limits, Mode, Tree};
 use walkdir::WalkDir;
 
 use crate::setup::Failed;
-use crate::{Host, Note, copies, ecosystem, layers};
+use crate::{Host, Note, copies, ecosystem, is_manifest, layers};
 
 /// Dependencies that have to lie inside the repository. Such a folder is untracked as a whole.
 const PACKAGES: &str = "node_modules";
@@ -90,6 +90,9 @@ pub fn install(
     prune(&upper, &|path, is_folder| is_kept(path, is_folder, &tree))?;
     environment.untracked = fold(&upper.join("testbed"), &mut tree, &recipe.language)?;
     copies::link_installed(project, &tree, &upper)?;
+    let made = objects.load(&environment.source)?.differences(&tree);
+    environment.is_neutral = made.iter().all(|path| is_manifest(path))
+        && environment.untracked.iter().all(|path| path.ends_with(PACKAGES) || is_manifest(path));
     environment.solved = objects.save(&tree)?;
     environment.layers.dependencies = seal(&upper, &workspace.layers())?;
     environment.lock.dependencies = installed.lock;

@@ -20,11 +20,12 @@ mod setup;
 mod testbed;
 mod toolchain;
 
+pub use baseline::compare;
 pub use copies::in_layers as copies_in_layers;
-pub use detect::{detect, inner_projects};
+pub use detect::{detect, inner_projects, is_manifest, license_of};
 pub use ecosystem::{caches, check_recipe, variables};
 pub use host::{EngineKind, Host};
-pub use search::set_up;
+pub use search::{NoEnvironment, Packages, reopen, set_up};
 pub use setup::move_to;
 pub use testbed::{Sitting, TestRun, Testbed, Trial};
 

@@ -9,10 +9,34 @@ use swemill_task::{Base, BaseImage, Baseline, Environment, Layers, Lock, Recipe,
 
 use crate::repair::{dated, repair};
 use crate::setup::{Failed, base_of, build, refill_cache};
-use crate::{Host, Note, Testbed, detect, ecosystem, layers};
+use crate::{Host, Note, Testbed, detect, layers, license_of};
 
 /// Recipes and repairs together.
 const ATTEMPTS: usize = 8;
+
+/// Which releases of its dependencies a detected recipe tries first.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Packages {
+    Newest,
+    OfItsDay,
+}
+
+/// No recipe gave an environment. Any other error of [`set_up`] says nothing about the repository.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoEnvironment(pub String);
+
+/// `None` if the environment has lost a layer that its lock does not give again.
+pub fn reopen<'a>(
+    host: &'a Host,
+    workspace: &'a Workspace,
+    environment: &Environment,
+    note: Note<'_>,
+) -> Result<Option<Testbed<'a>>> {
+    refill_cache(host, workspace, environment, note)?;
+    let is_whole = layers::missing(host, workspace, environment).is_none();
+    is_whole.then(|| Testbed::open(host, workspace, environment.clone())).transpose()
+}
 
 /// With no `recipe`, one is detected and written into the workspace for the user to edit.
 pub fn set_up<'a>(
@@ -21,32 +45,41 @@ pub fn set_up<'a>(
     imported: &Imported,
     recipe: Option<Recipe>,
     image: Option<BaseImage>,
+    packages: Packages,
     note: Note<'_>,
 ) -> Result<Testbed<'a>> {
     let (detected, base) = (recipe.is_none(), base_of(host, image));
     let mut recipes = recipe.map_or_else(|| detect(&imported.tree), |recipe| Ok(vec![recipe]))?;
     recipes.iter_mut().for_each(|it| it.folder.clone_from(&imported.folder));
-    if let Some(dated) = dated(&recipes[0], imported.repository.time).filter(|_| detected) {
-        recipes.insert(1, dated);
+    let dated =
+        recipes.iter().filter(|_| detected).filter_map(|it| dated(it, imported.repository.time));
+    match (packages, Vec::from_iter(dated)) {
+        (Packages::Newest, dated) => drop(recipes.splice(1..1, dated.into_iter().take(1))),
+        (Packages::OfItsDay, dated) => drop(recipes.splice(0..0, dated)),
     }
     let (source, name) = (workspace.objects.save(&imported.tree)?, &imported.repository.name);
     let mut earlier = workspace.database.environments()?;
     earlier.retain(|it| it.source == source && it.repository.name == *name);
     earlier.reverse();
     let offer = |recipe: &Recipe| {
-        if detected { offer_recipe(workspace, name, recipe, &recipes, note) } else { Ok(()) }
+        // The file is for the repository as it is now, if that has been set up.
+        let is_offered = packages == Packages::Newest || !workspace.recipe_file(name).exists();
+        if detected && is_offered {
+            offer_recipe(workspace, name, recipe, &recipes, note)
+        } else {
+            Ok(())
+        }
     };
 
     let fits = |it: &&Environment| {
         (recipes.contains(&it.recipe) || detected && it.detected)
             && it.base.fingerprint == base.fingerprint
     };
-    if let Some(environment) = earlier.iter().find(fits) {
-        refill_cache(host, workspace, environment, note)?;
-        if layers::missing(host, workspace, environment).is_none() {
-            offer(&environment.recipe)?;
-            return Testbed::open(host, workspace, environment.clone());
-        }
+    if let Some(environment) = earlier.iter().find(fits)
+        && let Some(testbed) = reopen(host, workspace, environment, note)?
+    {
+        offer(&environment.recipe)?;
+        return Ok(testbed);
     }
 
     let search = Search { host, workspace, imported, source, base, earlier, detected };
@@ -64,12 +97,12 @@ pub fn set_up<'a>(
         true => format!("Edit {} and pass it with --recipe", workspace.recipe_file(name).display()),
         false => "Edit the recipe and repeat the command".to_owned(),
     };
-    bail!(
+    bail!(NoEnvironment(format!(
         "cannot set up {name}: {what}.\n\n    {}\n\nThe whole log is {}\n{advice}. `toolchain` takes any conda-forge package, \
  `install` any command, and `test.command` any option of the runner.",
         last_lines.replace('\n', "\n    "),
         log.display()
-    )
+    )))
 }
 
 struct Search<'a, 'b> {
@@ -140,7 +173,7 @@ impl<'a> Search<'a, '_> {
         let mut systems =
             self.earlier.iter().filter(same_system).filter_map(|it| it.layers.system.clone());
         let mut repository = self.imported.repository.clone();
-        repository.license = ecosystem::of(recipe)?.license(&self.imported.tree);
+        repository.license = license_of(self.imported, recipe)?;
         Ok(Environment {
             id: Default::default(),
             repository,
@@ -160,6 +193,7 @@ impl<'a> Search<'a, '_> {
             clock: Default::default(),
             baseline: Default::default(),
             moved_from: None,
+            is_neutral: false,
         })
     }
 }

@@ -6,9 +6,12 @@ use std::sync::PoisonError;
 
 use anyhow::{Result, bail};
 use swemill_harness::{Plan, Shell, run_tests};
+use swemill_image::prune;
 use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
-use swemill_task::{Conditions, Environment, LayerId, Layout, Limits, Report, Task, TestId, Tree};
+use swemill_task::{
+    Conditions, Environment, LayerId, Layout, Limits, Paths, Report, Task, TestId, Tree,
+};
 
 use crate::{Host, ecosystem, layers};
 
@@ -40,6 +43,10 @@ pub struct Trial<'a> {
     pub keep: Option<&'a Path>,
     /// More layers of products, lowest first.
     pub layers: &'a [&'a Path],
+    /// The tree that `layers` were built from, if it is not the solved one.
+    pub built_from: Option<&'a Tree>,
+    /// Where the tree has its source and tests, if not where the recipe says.
+    pub paths: Option<&'a Paths>,
 }
 
 /// A running sandbox with a tree in it.
@@ -60,10 +67,13 @@ impl Trial<'_> {
             ignore: &[],
             keep: None,
             layers: &[],
+            built_from: None,
+            paths: None,
         }
     }
 }
 
+#[derive(Clone)]
 pub struct TestRun {
     pub report: Report,
     pub log: Vec<u8>,
@@ -124,8 +134,11 @@ impl<'a> Testbed<'a> {
 
     /// `times` the baseline's slowest run, plus `slack` seconds, within the recipe's limit.
     pub fn time_limit(&self, times: f64, slack: f64) -> u32 {
-        ((times * self.environment.baseline.seconds + slack) as u32)
-            .min(self.environment.recipe.limits.seconds)
+        self.at_most(times * self.environment.baseline.seconds + slack)
+    }
+
+    pub fn at_most(&self, seconds: f64) -> u32 {
+        (seconds as u32).min(self.environment.recipe.limits.seconds)
     }
 
     /// The sandbox with no repository in it.
@@ -156,9 +169,10 @@ impl<'a> Testbed<'a> {
         spec.files.extend(trial.layers.iter().map(PathBuf::from));
 
         let (changed, files) = (self.solved.differences(tree), self.workspace.scratch()?);
-        let is_changed = |path: &str| changed.binary_search_by(|it| it.as_str().cmp(path)).is_ok();
+        let built_from = trial.built_from.unwrap_or(&self.solved);
+        let is_changed = |path: &str| built_from.get(path) != tree.get(path);
         // A layer can replace the files under it, and cannot remove them.
-        if changed.iter().all(|path| tree.contains(path)) {
+        if trial.built_from.is_none() && changed.iter().all(|path| tree.contains(path)) {
             let mut changes = Tree::default();
             changed.iter().for_each(|path| changes.take_from(tree, path));
             write_files(&changes, &self.workspace.objects, &files.join("testbed"), is_changed)?;
@@ -181,8 +195,44 @@ impl<'a> Testbed<'a> {
 
     /// Runs the suite.
     pub fn run(&self, tree: &Tree, trial: Trial<'_>) -> Result<TestRun> {
-        let guarded = &swemill_harness::guarded(tree, &self.environment.recipe, &self.layout);
+        let recipe = &self.environment.recipe;
+        let own = trial.paths.filter(|it| **it != recipe.paths).map(Layout::new).transpose()?;
+        let guarded = &swemill_harness::guarded(tree, recipe, own.as_ref().unwrap_or(&self.layout));
         self.run_with(tree, trial, |shell, plan| run_tests(shell, &Plan { guarded, ..*plan }))
+    }
+
+    /// Runs the suite, and leaves in the folder's `upper` what it built that would speed up a repeat.
+    pub(crate) fn run_keeping(&self, tree: &Tree, trial: Trial<'_>) -> Result<(TestRun, Scratch)> {
+        let draft = self.workspace.scratch()?;
+        let run = self.run(tree, Trial { keep: Some(&draft), ..trial })?;
+        let (upper, ecosystem) = (draft.join("upper"), ecosystem::of(&self.environment.recipe)?);
+        prune(&upper, &|path, is_folder| {
+            let path = path.to_string_lossy();
+            match is_folder {
+                true => {
+                    "opt/swemill/".starts_with(&format!("{path}/"))
+                        || path.starts_with("testbed")
+                        || ecosystem.is_product(&format!("{path}/"), &self.layout)
+                }
+                false => ecosystem.is_product(&path, &self.layout),
+            }
+        })?;
+        // A folder that a test made must not be there for the next run.
+        let folders =
+            walkdir::WalkDir::new(upper.join("testbed")).contents_first(true).into_iter().flatten();
+        folders.for_each(|entry| drop(std::fs::remove_dir(entry.path())));
+        Ok((run, draft))
+    }
+
+    /// A cold run, with what it compiled, if the language compiles.
+    pub fn run_first(&self, tree: &Tree, trial: Trial<'_>) -> Result<(TestRun, Option<Scratch>)> {
+        if !ecosystem::of(&self.environment.recipe)?.products_hold_answer() {
+            return Ok((self.run(tree, trial)?, None));
+        }
+        let ((run, draft), layer) = (self.run_keeping(tree, trial)?, self.workspace.scratch()?);
+        let is_kept =
+            run.report.stopped.is_none() && std::fs::rename(draft.join("upper"), &*layer).is_ok();
+        Ok((run, is_kept.then_some(layer)))
     }
 
     /// Runs something that gives a report and a log.

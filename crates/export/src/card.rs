@@ -1,10 +1,11 @@
 //! A dataset's card: its sources, licences, funnel and method.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde_json::json;
 use swemill_store::Funnel;
+use swemill_task::Family;
 
 use crate::{Export, render};
 
@@ -17,17 +18,17 @@ impl Export<'_> {
     pub(crate) fn card(&self, digest: &str) -> Result<String> {
         let (mut splits, mut sources) =
             (BTreeMap::<String, usize>::new(), BTreeMap::<_, usize>::new());
+        let mut families = BTreeSet::new();
         self.each(|task, split| {
-            let source = &self.environment(task)?.repository;
-            let revision = plain(
-                source.commit.as_ref().or(source.version.as_ref()).map_or("unknown", |it| it),
-            );
+            let source = task.repository(&self.environment(task)?.repository);
+            let own = self.environment(task)?.repository.name.clone();
+            let revision = match task.origin.family {
+                Family::History => "its history".to_owned(),
+                _ => plain(source.commit.or(source.version).unwrap_or("unknown")),
+            };
+            families.insert(task.origin.family);
             *sources
-                .entry((
-                    &source.name,
-                    revision,
-                    plain(source.license.as_deref().unwrap_or("none declared")),
-                ))
+                .entry((own, revision, plain(source.license.unwrap_or("none declared"))))
                 .or_default() += 1;
             *splits.entry(split.to_owned()).or_default() += 1;
             Ok(())
@@ -36,7 +37,7 @@ impl Export<'_> {
         for environment in self
             .environments
             .iter()
-            .filter(|it| sources.keys().any(|source| *source.0 == it.repository.name))
+            .filter(|it| sources.keys().any(|source| source.0 == it.repository.name))
         {
             self.workspace
                 .database
@@ -44,12 +45,20 @@ impl Export<'_> {
                 .into_values()
                 .for_each(|it| funnel.count(it));
         }
+        for name in BTreeSet::from_iter(sources.keys().map(|it| &it.0)) {
+            self.workspace
+                .database
+                .changes(Some(name))?
+                .iter()
+                .for_each(|it| funnel.count(it.rejection()));
+        }
         let sources = sources.into_iter().map(|((name, revision, license), tasks)| {
             json!({ "name": name, "revision": revision, "license": license, "tasks": tasks })
         });
         let values = json!({
             "version": env!("CARGO_PKG_VERSION"),
             "digest": digest,
+        "families": families,
             "splits": Vec::from_iter(splits),
             "sources": Vec::from_iter(sources),
             "candidates": funnel.candidates,

@@ -9,7 +9,7 @@ use swemill_gate::inventory_file;
 use swemill_harness::quote;
 use swemill_image::{Base, Blob, Image, PROGRAM_FOLDER, Sink, inventory, layer_blob};
 use swemill_store::{Cache, Scratch};
-use swemill_task::{Environment, EnvironmentId, LayerId};
+use swemill_task::{Environment, EnvironmentId, Family, LayerId};
 
 use crate::Export;
 use crate::repository_layer::Listing;
@@ -30,8 +30,10 @@ pub enum Sharing {
 pub(crate) struct Shared {
     pub base: Image,
     pub layers: BTreeMap<LayerId, Blob>,
+    /// Without the repository.
     image: Image,
-    source: Listing,
+    /// The solved source, once a task has used it.
+    source: Option<(Blob, Listing)>,
 }
 
 pub struct Images<'a> {
@@ -68,14 +70,32 @@ impl<'a> Images<'a> {
             if !self.shared.contains_key(&environment.id) {
                 self.shared.insert(environment.id.clone(), self.share(environment)?);
             }
-            let (shared, scratch) = (&self.shared[&environment.id], export.workspace.scratch()?);
-            let (mut image, checkout) = (
-                shared.image.clone(),
-                Listing::of_checkout(objects, &task.start, &environment.untracked)?,
-            );
-            image.layers.push(Blob::pack(&scratch, |packer| {
-                checkout.pack(&shared.source, objects, packer)
-            })?);
+            let shared = self.shared.get_mut(&environment.id).context("the layers are lost")?;
+            let (mut image, scratch, none) =
+                (shared.image.clone(), export.workspace.scratch()?, Listing::default());
+            let mut below = &none;
+            // The environment's source can be a later version than that of a task from history.
+            if self.sharing == Sharing::Source && task.origin.family != Family::History {
+                let (layer, listing) = match &mut shared.source {
+                    Some(source) => source,
+                    empty => {
+                        let listing = Listing::of_tree(objects, &environment.solved)?;
+                        empty.insert((
+                            Blob::pack(&self.scratch, |packer| {
+                                listing.pack(&none, objects, packer)
+                            })?,
+                            listing,
+                        ))
+                    }
+                };
+                image.layers.push(layer.clone());
+                image.settings.insert("Entrypoint", json!([format!("{PROGRAM_FOLDER}/enter.sh")]));
+                below = listing;
+            }
+            let checkout = Listing::of_checkout(objects, &task.start, &environment.untracked)?;
+            image
+                .layers
+                .push(Blob::pack(&scratch, |packer| checkout.pack(below, objects, packer))?);
             sink.add(&export.image_name(task)?.context("the task has no image")?, &image)?;
             done();
             Ok(())
@@ -110,10 +130,6 @@ impl<'a> Images<'a> {
             layers.insert(id.clone(), blob);
         }
 
-        let source = match self.sharing {
-            Sharing::Source => Listing::of_tree(&workspace.objects, &environment.solved)?,
-            Sharing::Dependencies => Listing::default(),
-        };
         image.layers.push(Blob::pack(&self.scratch, |packer| {
             for id in &setting.layers {
                 let items = inventory(&workspace.layer(&self.cache, id))?;
@@ -126,13 +142,10 @@ impl<'a> Images<'a> {
             if !RESERVED.contains(&name) && base.root.join(name).symlink_metadata().is_err() {
                 packer.link(name, b"/testbed")?;
             }
-            source.pack(&Listing::default(), &workspace.objects, packer)
+            Ok(())
         })?);
         image.env = setting.variables.clone();
         image.settings.extend([("WorkingDir", json!("/testbed")), ("Cmd", json!(["bash"]))]);
-        if self.sharing == Sharing::Source {
-            image.settings.insert("Entrypoint", json!([format!("{PROGRAM_FOLDER}/enter.sh")]));
-        }
-        Ok(Shared { base: base.image, layers, image, source })
+        Ok(Shared { base: base.image, layers, image, source: None })
     }
 }

@@ -91,7 +91,7 @@ impl<'a> Export<'a> {
         if !settings.contains_key(&environment.id) {
             settings.insert(
                 environment.id.clone(),
-                Arc::new(Setting::of(environment, &self.workspace.objects)?),
+                Arc::new(Setting::of(environment, None, &self.workspace.objects)?),
             );
         }
         Ok(settings[&environment.id].clone())
@@ -118,7 +118,12 @@ impl<'a> Export<'a> {
 
     /// One line of shell that grades `/testbed` in the task's image.
     fn grading_command(&self, task: &Task, test_patch: &str) -> Result<String> {
-        let ticket = Ticket::new(task, test_patch, self.setting(self.environment(task)?)?);
+        let environment = self.environment(task)?;
+        let setting = match &task.suite {
+            Some(own) => Arc::new(Setting::of(environment, Some(own), &self.workspace.objects)?),
+            None => self.setting(environment)?,
+        };
+        let ticket = Ticket::new(task, test_patch, setting);
         let path = swemill_harness::quote(&ticket.path());
         Ok(format!(
             "echo {} | PATH={path} {} grade-here",

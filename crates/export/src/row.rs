@@ -49,12 +49,12 @@ pub struct Row<'a> {
     eval_type: &'static str,
     install_config: InstallConfig<'a>,
     language: &'a str,
-    /// As the repository declares it.
+    /// An SPDX expression, or what the repository declares where that is none.
     license: Option<&'a str>,
-    /// The time of the source commit, in RFC 3339.
+    /// The time of the source commit, or of a real fix, in RFC 3339.
     created_at: String,
-    /// New names that the hidden tests call. An injected bug has none.
-    interface: &'static str,
+    /// New names that the hidden tests need. It is also the last section of the statement.
+    interface: &'a str,
     meta: Meta<'a>,
     family: &'static str,
     strategy: &'a str,
@@ -80,9 +80,34 @@ struct InstallConfig<'a> {
 struct Meta<'a> {
     source_commit: Option<&'a str>,
     origin: Origin<'a>,
+    /// Whose words the statement has: `template`, `issue`, `pull_request` or `commit`.
+    statement_source: &'static str,
+    /// Null for an injected bug.
+    change: Option<Change<'a>>,
 }
 
-/// Where the bug was put.
+/// The real change that a task was made from.
+#[derive(Serialize, JsonSchema)]
+struct Change<'a> {
+    commit: &'a str,
+    parent: &'a str,
+    pull_request: Option<u64>,
+    /// Those that it says it closes.
+    issues: &'a [u64],
+    /// The source files of the fix, and the lines that it adds to and removes from them.
+    files: usize,
+    lines: usize,
+    /// How many hunks of the fix were left out in turn.
+    hunks_tried: usize,
+    /// Without how many of those the tests still passed.
+    hunks_unneeded: usize,
+    /// The listed tests that cannot load or compile without the fix.
+    not_loaded: Vec<&'a str>,
+    /// What could not be had, such as an issue that was deleted.
+    notes: &'a [String],
+}
+
+/// Where the bug was put, or where most of a real fix lies.
 #[derive(Serialize, JsonSchema)]
 struct Origin<'a> {
     family: &'static str,
@@ -109,7 +134,25 @@ impl Export<'_> {
         let script = grade.as_ref().map(|grade| {
             render(include_str!("../templates/eval.sh.j2"), json!({ "grade": grade }))
         });
+        let repository = task.repository(repository);
         let time = UNIX_EPOCH + Duration::from_secs(repository.time.min(LAST_SECOND));
+        let change = task.change.as_ref().map(|it| Change {
+            commit: &it.commit,
+            parent: &it.parent,
+            pull_request: it.pull_request,
+            issues: &it.issues,
+            files: it.files,
+            lines: it.lines,
+            hunks_tried: it.hunks_tried,
+            hunks_unneeded: it.hunks_unneeded,
+            not_loaded: task
+                .suite
+                .iter()
+                .flat_map(|it| &it.not_loaded)
+                .map(TestId::as_str)
+                .collect(),
+            notes: &it.notes,
+        });
         let swemill_task::Origin { family, strategy, path, line, entity, tags, complexity } =
             &task.origin;
         let origin = Origin {
@@ -123,7 +166,7 @@ impl Export<'_> {
         };
         Ok(Row {
             instance_id: task.id.as_str(),
-            repo: &repository.name,
+            repo: repository.name,
             problem_statement: &task.statement,
             base_commit: &task.base_commit,
             patch: patches.fix,
@@ -133,7 +176,7 @@ impl Export<'_> {
             image_name: image.clone(),
             image,
             eval_script: script.transpose()?,
-            version: repository.version.as_deref().unwrap_or("0"),
+            version: repository.version.unwrap_or("0"),
             log_parser: LOG_PARSER,
             eval_type: "pass_and_fail",
             install_config: InstallConfig {
@@ -142,10 +185,15 @@ impl Export<'_> {
                 log_parser: LOG_PARSER,
             },
             language: &recipe.language,
-            license: repository.license.as_deref(),
+            license: repository.license,
             created_at: humantime::format_rfc3339_seconds(time).to_string(),
-            interface: "",
-            meta: Meta { source_commit: repository.commit.as_deref(), origin },
+            interface: &task.interface,
+            meta: Meta {
+                source_commit: repository.commit,
+                origin,
+                statement_source: task.statement_source.name(),
+                change,
+            },
             family: family.name(),
             strategy,
             confirmed: task.confirmed.name(),

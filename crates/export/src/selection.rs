@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_store::Workspace;
+use swemill_store::license::AllowList;
 use swemill_task::{BadInput, Family, Label, TaskId, refuse};
 
 /// An empty list lets every task through.
@@ -16,6 +17,12 @@ pub struct Filter {
     pub without_labels: Vec<Label>,
     pub repositories: Repositories,
     pub excluded: Repositories,
+    /// In seconds since 1970.
+    pub since: Option<u64>,
+    pub until: Option<u64>,
+    /// Of a real fix.
+    pub most_lines: Option<usize>,
+    pub licenses: Option<AllowList>,
 }
 
 impl Filter {
@@ -33,6 +40,7 @@ impl Filter {
                 continue;
             };
             let (name, has) = (&environment.repository.name, |label| task.labels.contains(label));
+            let source = task.repository(&environment.repository);
             if self.excluded.contains(name) {
                 excluded.insert(name.clone());
             } else if (self.families.is_empty() || self.families.contains(&task.origin.family))
@@ -44,6 +52,13 @@ impl Filter {
                 && (self.labels.is_empty() || self.labels.iter().any(has))
                 && !self.without_labels.iter().any(has)
                 && (self.repositories.0.is_empty() || self.repositories.contains(name))
+                && (self.since.unwrap_or(0)..=self.until.unwrap_or(u64::MAX)).contains(&source.time)
+                && task
+                    .change
+                    .as_ref()
+                    .zip(self.most_lines)
+                    .is_none_or(|(change, most)| change.lines <= most)
+                && self.licenses.as_ref().is_none_or(|it| it.allows(source.license))
                 && task.set_aside.is_none()
             {
                 kept.push(id);

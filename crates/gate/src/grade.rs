@@ -5,7 +5,9 @@ use swemill_environment::Trial;
 use swemill_harness::{REVISION, Restoration, Restored};
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Applied, is_derived};
-use swemill_task::{Conditions, Grade, Limit, Outcome, Shortfall, Task, Tree, Verdict, digest};
+use swemill_task::{
+    Conditions, Grade, Layout, Limit, Outcome, Shortfall, Suite, Task, Tree, Verdict, digest,
+};
 
 use crate::Gate;
 use crate::hide::Hidden;
@@ -124,22 +126,28 @@ impl Gate<'_> {
             Applied::Refused(objection) => return Ok(Err(objection)),
         };
         let (start, tested) = (objects.load(&task.start)?, objects.load(&task.tested)?);
-        let mut restored = self.restore_tree(&patched, &start, &tested)?;
+        let mut restored = self.restore_tree(self.suite_of(task), [&patched, &start, &tested])?;
         restored.discarded.extend(dropped);
         Ok(Ok(restored))
     }
 
-    fn restore_tree(&self, patched: &Tree, start: &Tree, tested: &Tree) -> Result<Restored> {
+    pub(crate) fn restore_tree(
+        &self,
+        suite: &Suite,
+        [patched, start, tested]: [&Tree; 3],
+    ) -> Result<Restored> {
         let (environment, objects) = (&self.testbed.environment, &self.testbed.workspace.objects);
+        let own =
+            (suite.paths != self.suite.paths).then(|| Layout::new(&suite.paths)).transpose()?;
         let restoration = Restoration {
             runner: &environment.recipe.test.runner,
             blobs: objects,
             start,
             tested,
-            layout: &self.testbed.layout,
-            test_files: &self.test_files,
+            layout: own.as_ref().unwrap_or(&self.testbed.layout),
+            test_files: &suite.test_files,
             modules: &environment.modules,
-            with_examples: environment.baseline.has_examples(),
+            with_examples: suite.with_examples,
             is_derived: &|path, tree| is_derived(path, |other| tree.contains(other)),
         };
         restoration.restore(patched)
@@ -152,7 +160,7 @@ impl Gate<'_> {
         hidden: &Hidden,
         tested: &Tree,
     ) -> Result<Option<f64>> {
-        let restored = self.restore_tree(&hidden.solved, &hidden.start, tested)?;
+        let restored = self.restore_tree(&self.suite, [&hidden.solved, &hidden.start, tested])?;
         let run = self.testbed.workspace.database.run(&self.key(task, &restored))?;
         Ok(run.filter(Shortfall::is_none).map(|run| rounded(run.seconds)))
     }
@@ -163,16 +171,18 @@ impl Gate<'_> {
         restored: &Restored,
         conditions: Conditions,
     ) -> Result<Shortfall> {
+        let Suite { paths, baseline, .. } = self.suite_of(task);
+        let seconds = self.testbed.at_most(5.0 * baseline.seconds + 15.0);
         let trial = Trial {
             ignore: &restored.added,
-            ..Trial::cold(conditions, self.testbed.time_limit(5.0, 15.0))
+            paths: Some(paths),
+            ..Trial::cold(conditions, seconds)
         };
         let mut run = self.testbed.run(&restored.tree, trial)?;
         if run.report.stopped.is_some() || run.report.killed {
             run = self.testbed.run(&restored.tree, Trial { alone: true, ..trial })?;
         }
-        let mut shortfall =
-            Shortfall::of(&task.listed, &run.report, &self.testbed.environment.baseline);
+        let mut shortfall = Shortfall::of(&task.listed, &run.report, baseline);
         shortfall.seconds = run.seconds;
         // Starting the suite anew after each crash takes time that is not the patch's looping.
         let has_crashed =

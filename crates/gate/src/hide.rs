@@ -21,11 +21,10 @@ pub(crate) struct Hidden {
 type Targets<'a> = BTreeMap<&'a str, BTreeMap<&'a Site, Option<usize>>>;
 
 impl Gate<'_> {
-    /// `tested` is the solved tree with an edit in `path`, and `report` is its run.
+    /// `tested` is the solved tree with an edit, and `report` is its run.
     pub(crate) fn hide(
         &self,
         tested: &Tree,
-        path: &str,
         failing: &BTreeSet<TestId>,
         report: &Report,
         fast: Option<&Fast<'_>>,
@@ -44,7 +43,7 @@ impl Gate<'_> {
             for (file, sites) in &targets {
                 gone.extend(self.hide_in_file(file, sites, tidy, [&mut start, &mut solved])?);
             }
-            debug_assert!(start.differences(&solved) == [path]);
+            debug_assert!(start.differences(&solved) == tested.differences(&self.testbed.solved));
             let survives = || {
                 let tests = self.sites.iter().filter(|(_, site)| gone.contains(site));
                 let tests = tests.map(|(id, _)| id.clone()).collect();

@@ -4,7 +4,9 @@ mod container;
 mod fast;
 mod grade;
 mod hide;
+mod hunks;
 mod judge;
+mod pair;
 pub mod pool;
 mod scan;
 mod sites;
@@ -17,11 +19,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use swemill_environment::Testbed;
-use swemill_task::{Conditions, Shortfall, Site, TestId};
+use swemill_task::{Conditions, Shortfall, Site, Suite, Task, TestId};
 
 pub use container::{OBJECTS_FOLDER, inventory_file};
 pub use fast::{Fast, Step};
 pub use grade::Submission;
+pub use pair::Tryout;
 pub use ticket::{Setting, Ticket};
 pub use validate::Describe;
 
@@ -35,8 +38,8 @@ pub struct Gate<'a> {
     listed: Arc<BTreeSet<TestId>>,
     /// Where each stable test is written in the solved tree.
     sites: BTreeMap<TestId, Site>,
-    /// The files that hold tests and are no source.
-    test_files: BTreeSet<String>,
+    /// That of every task which has none of its own.
+    suite: Suite,
     words: OnceLock<scan::Words>,
     texts: swemill_leak::Texts,
     layer_scan: OnceLock<verify::LayerScan>,
@@ -47,10 +50,16 @@ pub struct Gate<'a> {
 impl<'a> Gate<'a> {
     pub fn new(testbed: Testbed<'a>) -> Result<Self> {
         let Testbed { environment, solved, layout, workspace, .. } = &testbed;
-        let sites = sites::Sites::of(environment, solved, layout, &workspace.objects)?;
+        let sites = sites::Sites::of(
+            &environment.recipe.test.runner,
+            &environment.baseline,
+            solved,
+            layout,
+            &workspace.objects,
+        )?;
         Ok(Self {
             listed: Arc::new(environment.baseline.passing().map(|(id, _)| id.clone()).collect()),
-            test_files: sites.files,
+            suite: sites.suite(&environment.recipe.paths, &environment.baseline),
             sites: sites.tests,
             words: OnceLock::new(),
             texts: Default::default(),
@@ -58,6 +67,10 @@ impl<'a> Gate<'a> {
             gold_runs: Mutex::default(),
             testbed,
         })
+    }
+
+    fn suite_of<'t>(&'t self, task: &'t Task) -> &'t Suite {
+        task.suite.as_ref().unwrap_or(&self.suite)
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use swemill_leak::{Answer, holds_answer, scan_repository};
 use swemill_store::commit_of;
 use swemill_syntax::{Language, lines};
-use swemill_task::{LayerCopy, Task, TestId, Tree};
+use swemill_task::{Family, LayerCopy, Site, Task, TestId, Tree};
 
 use crate::{Gate, OBJECTS_FOLDER};
 
@@ -54,40 +54,52 @@ impl Gate<'_> {
         Ok(self.words.get_or_init(|| words))
     }
 
-    /// What must not reach the agent of a task whose hidden tests are `failing`.
+    /// What must not reach the agent of a task made on the solved tree, whose hidden tests are `failing`.
     pub(crate) fn answer(
         &self,
-        start: &Tree,
-        solved: &Tree,
+        family: Family,
+        [start, solved]: [&Tree; 2],
         failing: &BTreeSet<TestId>,
     ) -> Result<Answer> {
-        let (mut answer, words) =
-            (Answer::new(start, solved, &self.testbed.workspace.objects)?, self.words()?);
-        for site in
-            failing.iter().filter_map(|id| self.sites.get(id)).filter(|site| site.example.is_none())
-        {
-            // A plain word, or a name that the library has too, does not point at a test.
+        let (objects, words) = (&self.testbed.workspace.objects, self.words()?);
+        let mut answer = match family.is_real() {
+            true => {
+                Answer::of_change(start, solved, &self.with_fix_undone(start, solved), objects)?
+            }
+            false => Answer::new(start, solved, objects)?,
+        };
+        for site in failing.iter().filter_map(|id| self.sites.get(id)) {
+            // A name that the library has too does not point at a test.
             let own_mentions = usize::from(self.testbed.layout.is_source(&site.path));
-            let is_telling = |name: &&String| {
-                name.trim_matches('_').contains('_')
-                    || name.to_lowercase().starts_with("test") && name.len() > 5
-            };
             answer.keep_secret(
-                site.names
-                    .last()
-                    .filter(is_telling)
-                    .filter(|it| words.count_in_source(it) <= own_mentions)
-                    .cloned(),
+                telling_name(site).filter(|it| words.count_in_source(it) <= own_mentions),
             );
         }
         answer.keep_secret(self.testbed.environment.repository.commit.clone());
         Ok(answer)
     }
 
+    fn with_fix_undone(&self, start: &Tree, solved: &Tree) -> Tree {
+        let mut tree = self.testbed.solved.clone();
+        start.differences(solved).iter().for_each(|path| tree.take_from(start, path));
+        tree
+    }
+
+    fn answer_of(&self, task: &Task) -> Result<Answer> {
+        let objects = &self.testbed.workspace.objects;
+        let (start, solved) = (objects.load(&task.start)?, objects.load(&task.solved)?);
+        let Some(suite) = &task.suite else {
+            return self.answer(task.origin.family, [&start, &solved], &task.fail_to_pass);
+        };
+        let mut answer = Answer::of_change(&start, &solved, &objects.load(&task.tested)?, objects)?;
+        answer.keep_secret(suite.hidden_names.iter().cloned());
+        answer.keep_secret(task.change.as_ref().map(|it| it.commit.clone()));
+        Ok(answer)
+    }
+
     /// What gives the answer away in a running container of the task's image, if anything.
     pub fn scan_image(&self, task: &Task, program: &str, image: &str) -> Result<Option<String>> {
-        let (workspace, objects) = (self.testbed.workspace, &self.testbed.workspace.objects);
-        let root = workspace.scratch()?;
+        let root = self.testbed.workspace.scratch()?;
         swemill_image::copy_out(program, image, &["/testbed", OBJECTS_FOLDER], &root)?;
         let (testbed, borrowed) = (root.join("testbed"), root.join(&OBJECTS_FOLDER[1..]));
         // Nothing of the image's own decides how git runs here.
@@ -105,21 +117,13 @@ impl Gate<'_> {
         for path in self.testbed.environment.untracked.iter().map(String::as_str).filter(is_plain) {
             swemill_store::remove_tree(&testbed.join(path))?;
         }
-        let answer = self.answer(
-            &objects.load(&task.start)?,
-            &objects.load(&task.solved)?,
-            &task.fail_to_pass,
-        )?;
+        let answer = self.answer_of(task)?;
         scan_repository(&testbed, &task.start, &answer)
     }
 
     pub(crate) fn scan(&self, task: &Task, copies: &[LayerCopy]) -> Result<Scan> {
         let (testbed, objects) = (&self.testbed, &self.testbed.workspace.objects);
-        let answer = self.answer(
-            &objects.load(&task.start)?,
-            &objects.load(&task.solved)?,
-            &task.fail_to_pass,
-        )?;
+        let answer = self.answer_of(task)?;
         let folder = testbed.workspace.scratch()?;
         let commit = objects.checkout(&task.start, &testbed.environment.untracked, &folder)?;
         self.conclude(task, &answer, commit, copies, || {
@@ -129,7 +133,8 @@ impl Gate<'_> {
 
     /// The same without a checkout, of which only the files are particular to a task.
     pub(crate) fn scan_trees(&self, task: &Task, start: &Tree, solved: &Tree) -> Result<Scan> {
-        let (testbed, answer) = (&self.testbed, self.answer(start, solved, &task.fail_to_pass)?);
+        let (testbed, answer) =
+            (&self.testbed, self.answer(task.origin.family, [start, solved], &task.fail_to_pass)?);
         let files = || self.texts.scan(start, &testbed.solved, &testbed.workspace.objects, &answer);
         self.conclude(task, &answer, commit_of(&task.start).0, &testbed.environment.copies, files)
     }
@@ -142,7 +147,7 @@ impl Gate<'_> {
         copies: &[LayerCopy],
         scan_files: impl FnOnce() -> Result<Option<String>>,
     ) -> Result<Scan> {
-        let leak = match task.statement.trim() {
+        let leak = match task.told().trim() {
             "" => Some("the statement is empty".to_owned()),
             statement => answer.told_by(statement).map_or_else(scan_files, |it| Ok(Some(it)))?,
         };
@@ -151,4 +156,13 @@ impl Gate<'_> {
             .find(|copy| holds_answer(&self.testbed.layer(&copy.layer).join(&copy.path), answer));
         Ok(Scan { commit, leak, copy: copy.map(|copy| format!("/{}", copy.path)) })
     }
+}
+
+/// A test's own name, unless it is a plain word.
+pub(crate) fn telling_name(site: &Site) -> Option<String> {
+    let is_telling = |name: &&String| {
+        name.trim_matches('_').contains('_')
+            || name.to_lowercase().starts_with("test") && name.len() > 5
+    };
+    site.names.last().filter(|_| site.example.is_none()).filter(is_telling).cloned()
 }

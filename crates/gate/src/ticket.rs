@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use swemill_environment::{caches, variables};
 use swemill_store::Objects;
 use swemill_task::limits::PREDICTIONS_BYTES;
-use swemill_task::{Baseline, Environment, LayerId, Layout, Recipe, Task, TaskId, TestId, TreeId};
+use swemill_task::{
+    Baseline, Environment, LayerId, Layout, Recipe, Suite, Task, TaskId, TestId, TreeId,
+};
 
 use crate::sites::Sites;
 
@@ -36,15 +38,17 @@ pub struct Setting {
 }
 
 impl Setting {
-    pub fn of(environment: &Environment, objects: &Objects) -> Result<Self> {
-        let Environment { recipe, baseline, layers, .. } = environment;
-        let sites = Sites::of(
-            environment,
-            &objects.load(&environment.solved)?,
-            &Layout::new(&recipe.paths)?,
-            objects,
-        )?;
-        let mut recipe = recipe.clone();
+    /// `own` is the suite of a task that has one.
+    pub fn of(environment: &Environment, own: Option<&Suite>, objects: &Objects) -> Result<Self> {
+        let Environment { recipe, baseline, layers, solved, .. } = environment;
+        let shared = || -> Result<Suite> {
+            let (solved, layout) = (objects.load(solved)?, Layout::new(&recipe.paths)?);
+            let sites = Sites::of(&recipe.test.runner, baseline, &solved, &layout, objects)?;
+            Ok(sites.suite(&recipe.paths, baseline))
+        };
+        let Suite { paths, test_files, with_examples, baseline, .. } =
+            own.cloned().map_or_else(shared, Ok)?;
+        let mut recipe = Recipe { paths, ..recipe.clone() };
         // Another machine, perhaps a slow and busy one, gets no second try.
         recipe.limits.seconds = recipe.limits.seconds.min((20.0 * baseline.seconds + 120.0) as u32);
         Ok(Self {
@@ -56,15 +60,11 @@ impl Setting {
                 .cloned()
                 .collect(),
             caches: caches(&recipe)?.iter().map(|path| path.to_string()).collect(),
-            test_files: sites.files,
+            test_files,
             modules: environment.modules.clone(),
             untracked: environment.untracked.iter().cloned().collect(),
-            with_examples: baseline.has_examples(),
-            baseline: Baseline {
-                broken: baseline.broken.clone(),
-                altered: baseline.altered.clone(),
-                ..Baseline::default()
-            },
+            with_examples,
+            baseline: Baseline { seconds: 0.0, ..baseline },
             recipe,
         })
     }

@@ -7,26 +7,23 @@ use swemill_environment::{TestRun, Trial};
 use swemill_leak::Answer;
 use swemill_task::{
     Candidate, Conditions, Confirmation, Failure, Label, Limit, Rejected, Rejection, Report,
-    Shortfall, Site, Task, TaskId, TestId, Tree, Verdict,
+    Shortfall, Site, Statement, Task, TaskId, TestId, Tree, Verdict, unless_rejected,
 };
 
-use crate::fast::{Failing, Fast};
+use crate::fast::Fast;
 use crate::{Gate, Submission, some_of};
 
 /// Writes a statement from a tree, the tests that fail on it and what must stay unsaid.
-pub type Describe<'a> = &'a dyn Fn(&Tree, &[(Site, Failure)], &Answer) -> Result<Option<String>>;
+pub type Describe<'a> = &'a dyn Fn(&Tree, &[(Site, Failure)], &Answer) -> Result<Option<Statement>>;
 
 /// How many failures a task keeps as evidence.
-const EVIDENCE: usize = 5;
+pub(crate) const EVIDENCE: usize = 5;
 
-/// Passes a rejection on, as `?` does an error.
-macro_rules! unless_rejected {
-    ($result:expr) => {
-        match $result {
-            Ok(value) => value,
-            Err(rejected) => return Ok(Err(rejected)),
-        }
-    };
+/// The tests that fail, with the run that shows how.
+pub(crate) struct Failing {
+    pub tests: BTreeSet<TestId>,
+    pub report: Report,
+    pub log: Vec<u8>,
 }
 
 impl Gate<'_> {
@@ -40,7 +37,7 @@ impl Gate<'_> {
             self.run_candidate(&tested, Trial { warm: true, ..self.trial(Conditions::STANDARD) })?;
         let failing =
             Failing { tests: unless_rejected!(self.failing_of_all(&report)), report, log };
-        let statement = unless_rejected!(self.statement(&tested, &failing, describe)?);
+        let statement = unless_rejected!(self.statement(candidate, &tested, &failing, describe)?);
 
         // This run has nothing that was built from the solved tree.
         let again = self.run_candidate(&tested, self.trial(Conditions::VARIED))?;
@@ -67,15 +64,17 @@ impl Gate<'_> {
         let (mut tree, path) = (self.testbed.solved.clone(), &candidate.origin.path);
         let text = tree.read(path, &self.testbed.workspace.objects)?;
         tree.write(path, candidate.apply(&text.context("the candidate edits no file")?));
+        candidate.more.iter().for_each(|(path, file)| tree.set(path, file.clone()));
         Ok(tree)
     }
 
     pub(crate) fn statement(
         &self,
+        candidate: &Candidate,
         tested: &Tree,
         failing: &Failing,
         describe: Describe<'_>,
-    ) -> Result<Result<String, Rejected>> {
+    ) -> Result<Result<Statement, Rejected>> {
         let failures: Vec<(Site, Failure)> = failing
             .tests
             .iter()
@@ -87,7 +86,8 @@ impl Gate<'_> {
                 ))
             })
             .collect();
-        let answer = self.answer(tested, &self.testbed.solved, &failing.tests)?;
+        let answer =
+            self.answer(candidate.origin.family, [tested, &self.testbed.solved], &failing.tests)?;
         let statement = describe(tested, &failures, &answer)?;
         Ok(statement.ok_or_else(|| Rejection::NoStatement.because(some_of(&failing.tests))))
     }
@@ -98,18 +98,24 @@ impl Gate<'_> {
         candidate: &Candidate,
         tested: &Tree,
         Failing { tests: failing, report, log }: Failing,
-        statement: String,
+        statement: Statement,
         confirmed: Confirmation,
         fast: Option<&Fast<'_>>,
     ) -> Result<Result<Task, Rejected>> {
-        let (testbed, path) = (&self.testbed, &candidate.origin.path);
+        let testbed = &self.testbed;
         let (environment, objects) = (&testbed.environment, &testbed.workspace.objects);
-        let hidden = self.hide(tested, path, &failing, &report, fast)?;
+        let hidden = self.hide(tested, &failing, &report, fast)?;
         let trees =
             [objects.save(&hidden.start)?, objects.save(&hidden.solved)?, objects.save(tested)?];
+        let is_shared = hidden
+            .start
+            .differences(&hidden.solved)
+            .iter()
+            .any(|it| hidden.start.get(it) != tested.get(it));
         let labels = [
             (Label::TestsVisible, !hidden.is_complete),
-            (Label::TestsInSolutionFile, hidden.start.get(path) != tested.get(path)),
+            (Label::TestsInSolutionFile, is_shared),
+            (Label::InlineTests, is_shared && candidate.origin.family.is_real()),
         ];
         let evidence = failing
             .iter()
@@ -127,10 +133,15 @@ impl Gate<'_> {
             evidence: evidence.take(EVIDENCE).collect(),
             fail_to_pass: failing,
             listed: self.listed.clone(),
-            statement,
+            statement: statement.whole(),
+            interface: statement.interface,
+            statement_source: statement.source,
+            change: None,
+            suite: None,
             labels: labels
                 .into_iter()
                 .filter_map(|(label, applies)| applies.then_some(label))
+                .chain(statement.labels)
                 .collect(),
             confirmed,
             set_aside: None,

@@ -1,11 +1,12 @@
 //! Proves a stored task again, from its patches and with no cached result.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, PoisonError};
 
 use anyhow::Result;
 use swemill_environment::copies_in_layers;
 use swemill_store::Applied;
-use swemill_task::{Conditions, Label, LayerCopy, Shortfall, Task};
+use swemill_task::{Conditions, Label, LayerCopy, Shortfall, Task, TestId};
 
 use crate::judge::rounded;
 use crate::{Gate, Submission, some_of};
@@ -25,14 +26,20 @@ impl Gate<'_> {
     /// tests of `PASS_TO_PASS` that do not pass on this base.
     pub fn adopt(&self, task: &Task) -> Result<Result<Task, String>> {
         let environment = &self.testbed.environment;
-        if !task.fail_to_pass.is_subset(&self.listed) {
+        let mut task = Task { environment: environment.id.clone(), ..task.clone() };
+        // The baseline says nothing of another tree's tests.
+        let lost: BTreeSet<TestId> = match task.suite {
+            Some(_) => self.gold_run(&task, Conditions::STANDARD)?.not_passed().cloned().collect(),
+            None => task.listed.difference(&self.listed).cloned().collect(),
+        };
+        if !lost.is_disjoint(&task.fail_to_pass) {
             return Ok(Err(format!(
                 "{} does not pass there",
-                some_of(task.fail_to_pass.difference(&self.listed))
+                some_of(lost.intersection(&task.fail_to_pass))
             )));
         }
-        let listed = Arc::new(task.listed.intersection(&self.listed).cloned().collect());
-        let mut task = Task { environment: environment.id.clone(), listed, ..task.clone() };
+        task.listed = Arc::new(&*task.listed - &lost);
+        task.suite.iter_mut().for_each(|it| it.not_loaded = &it.not_loaded - &lost);
         task.labels.remove(&Label::AnswerInDependency);
         task.labels
             .extend(self.scan(&task, &environment.copies)?.copy.map(|_| Label::AnswerInDependency));
@@ -72,14 +79,19 @@ impl Gate<'_> {
                 continue;
             }
             let empty = self.run_restored(task, &unchanged, conditions)?;
-            if task.fail_to_pass.is_empty() || empty.stopped.is_some() || !empty.missing.is_empty()
+            let not_loaded = &self.suite_of(task).not_loaded;
+            if task.fail_to_pass.is_empty()
+                || empty.stopped.is_some()
+                || empty.missing != *not_loaded
             {
                 return Ok(Some(format!(
                     "the empty patch does not fail the listed tests{which}: {}",
                     explain(&empty)
                 )));
-            } else if empty.failed != task.fail_to_pass {
-                let tests = some_of(empty.failed.symmetric_difference(&task.fail_to_pass));
+            }
+            let expected = &task.fail_to_pass - not_loaded;
+            if empty.failed != expected {
+                let tests = some_of(empty.failed.symmetric_difference(&expected));
                 return Ok(Some(format!(
                     "the empty patch does not fail exactly FAIL_TO_PASS{which}: see {tests}"
                 )));

@@ -16,7 +16,7 @@ use swemill_task::{BadInput, Blobs, Layout, Site, TestCommand, Tree, refuse};
 pub use self::probed::Trace;
 pub use self::pytest::{Regions, warm};
 use self::restore::Rule;
-pub use self::restore::{Restoration, Restored};
+pub use self::restore::{Restoration, Restored, discarded};
 use self::run::Attempt;
 pub use self::run::{CLOCK_LIBRARY, Plan, Run, clock_variables, guarded, run_tests};
 pub use self::shell::{END_OF_ANSWER, Resident, Shell, Step, quote, tail};

@@ -3,12 +3,15 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
+use swemill_syntax::{Language, Span, hunks, joined, lines, tokens};
 use swemill_task::{Blobs, Tree};
 
 /// A passage must have this many lines and characters before a match means that it was copied.
 const PASSAGE: (usize, usize) = (9, 200);
 /// A shorter line, such as `return None`, says nothing about where the bug is.
 const TELLING_LINE: usize = 12;
+/// People write many more lines, and a report shares short ones with the fix by chance.
+const TELLING_REAL_LINE: usize = 20;
 
 #[derive(Default)]
 pub struct Answer {
@@ -20,44 +23,95 @@ pub struct Answer {
     lines: Vec<String>,
     /// Words that no statement may hold.
     secrets: BTreeSet<String>,
+    is_real: bool,
 }
 
 pub(crate) fn squeezed(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
+fn lines_of(text: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(text).lines().map(squeezed).filter(|line| !line.is_empty()).collect()
+}
+
 impl Answer {
+    /// For a bug that was put in: its own lines point at it as much as the fixed ones do.
     pub fn new(start: &Tree, solved: &Tree, blobs: &dyn Blobs) -> Result<Self> {
         let mut answer = Self { paths: start.differences(solved), ..Self::default() };
-        for path in &answer.paths {
-            let lines = |tree: &Tree| -> Result<Vec<String>> {
-                let text = tree.read(path, blobs)?.unwrap_or_default();
-                Ok(String::from_utf8_lossy(&text)
-                    .lines()
-                    .map(squeezed)
-                    .filter(|line| !line.is_empty())
-                    .collect())
+        for path in answer.paths.clone() {
+            let read = |tree: &Tree| -> Result<Vec<u8>> {
+                let lines = lines_of(&tree.read(&path, blobs)?.unwrap_or_default());
+                Ok(lines.iter().flat_map(|line| line.bytes().chain(*b"\n")).collect())
             };
-            let (broken, fixed) = (lines(start)?, lines(solved)?);
-            let head = broken.iter().zip(&fixed).take_while(|(a, b)| a == b).count();
-            let ends = broken[head..].iter().rev().zip(fixed[head..].iter().rev());
-            let tail = ends.take_while(|(a, b)| a == b).count();
-            let changed =
-                broken[head..broken.len() - tail].iter().chain(&fixed[head..fixed.len() - tail]);
-            answer.lines.extend(changed.filter(|line| line.len() >= TELLING_LINE).cloned());
-
-            let (mut from, mut to) =
-                (head.saturating_sub(1), (fixed.len() - tail + 1).min(fixed.len()));
-            let is_short =
-                |lines: &[String]| lines.len() < PASSAGE.0 || lines.concat().len() < PASSAGE.1;
-            while is_short(&fixed[from..to]) && to - from < fixed.len() {
-                (from, to) = (from.saturating_sub(1), (to + 1).min(fixed.len()));
+            let (broken, fixed) = (read(start)?, read(solved)?);
+            for hunk in joined(hunks(&broken, &fixed), &fixed, PASSAGE.0) {
+                let changed =
+                    [&broken[hunk.old], &fixed[hunk.new.clone()]].into_iter().flat_map(lines_of);
+                answer.lines.extend(changed.filter(|line| line.len() >= TELLING_LINE));
+                answer.add_passage(&fixed, hunk.new);
             }
-            answer
-                .passages
-                .extend(Some(fixed[from..to].concat()).filter(|it| it.len() >= TELLING_LINE));
         }
         Ok(answer)
+    }
+
+    /// For a real fix. A report of the bug can quote the broken code, and the code of a test.
+    pub fn of_change(
+        start: &Tree,
+        solved: &Tree,
+        tested: &Tree,
+        blobs: &dyn Blobs,
+    ) -> Result<Self> {
+        let mut answer =
+            Self { paths: start.differences(solved), is_real: true, ..Self::default() };
+        let read = |tree: &Tree, path: &str| tree.read(path, blobs).map(Option::unwrap_or_default);
+        let mut known = HashSet::new();
+        for path in answer.paths.iter().chain(&start.differences(tested)) {
+            known.extend(lines_of(&read(tested, path)?));
+        }
+        let mut longest: Option<(usize, std::sync::Arc<[u8]>, Span)> = None;
+        for path in answer.paths.clone() {
+            let Some(language) = Language::of_path(&path) else { continue };
+            let (broken, fixed) = (read(start, &path)?, read(solved, &path)?);
+            let code = tokens(language, &fixed);
+            for hunk in hunks(&broken, &fixed) {
+                let is_code = |line: &Span| {
+                    let first = code.partition_point(|it| it.span.start < line.start);
+                    code.get(first).is_some_and(|it| it.span.start < line.end)
+                };
+                let added = lines::spans(&fixed, &hunk.new).into_iter().filter(is_code);
+                let added = added.flat_map(|line| lines_of(&fixed[line]));
+                let before = answer.lines.len();
+                answer.lines.extend(
+                    added.filter(|it| it.len() >= TELLING_REAL_LINE && !known.contains(it)),
+                );
+                let count = answer.lines.len() - before;
+                if count > longest.as_ref().map_or(0, |(most, ..)| *most) {
+                    longest = Some((count, fixed.clone(), hunk.new));
+                }
+            }
+        }
+        longest.into_iter().for_each(|(_, fixed, span)| answer.add_passage(&fixed, span));
+        Ok(answer)
+    }
+
+    fn add_passage(&mut self, text: &[u8], changed: Span) {
+        let fixed = lines_of(text);
+        let (head, end) =
+            (lines_of(&text[..changed.start]).len(), lines_of(&text[..changed.end]).len());
+        let (mut from, mut to) = (head.saturating_sub(1), (end + 1).min(fixed.len()));
+        let is_short =
+            |lines: &[String]| lines.len() < PASSAGE.0 || lines.concat().len() < PASSAGE.1;
+        while is_short(&fixed[from..to]) && to - from < fixed.len() {
+            (from, to) = (from.saturating_sub(1), (to + 1).min(fixed.len()));
+        }
+        self.passages.extend(Some(fixed[from..to].concat()).filter(|it| it.len() >= TELLING_LINE));
+    }
+
+    /// Whether a copy of a source file holds the fix. A later release has it among other changes.
+    pub fn is_in_copy(&self, content: &[u8]) -> bool {
+        let text = squeezed(&String::from_utf8_lossy(content));
+        let held = || self.lines.iter().filter(|line| text.contains(*line)).count();
+        self.is_in_squeezed(&text) || self.is_real && 2 * held() >= self.lines.len().max(1)
     }
 
     /// Adds names that only the trainer should know: of hidden tests, or of commits and trees.
@@ -81,11 +135,25 @@ impl Answer {
         if let Some(secret) = self.secrets.iter().find(|secret| words.contains(secret.as_str())) {
             return Some(format!("the statement names `{secret}`"));
         }
-        let text = squeezed(statement);
-        self.lines
-            .iter()
-            .any(|line| text.contains(line))
-            .then(|| "the statement quotes a changed line".to_owned())
+        self.quotes(statement).then(|| "the statement quotes a changed line".to_owned())
+    }
+
+    /// Whether a text holds a changed line.
+    pub fn quotes(&self, text: &str) -> bool {
+        let text = squeezed(text);
+        self.lines.iter().any(|line| text.contains(line))
+    }
+
+    pub fn without_secrets(&self, text: &str) -> String {
+        let is_break = |c: char| !c.is_alphanumeric() && c != '_';
+        let parts = text
+            .split_inclusive(is_break)
+            .map(|part| part.split_at(part.trim_end_matches(is_break).len()));
+        parts
+            .flat_map(|(word, rest)| {
+                [if self.secrets.contains(word) { "example" } else { word }, rest]
+            })
+            .collect()
     }
 }
 

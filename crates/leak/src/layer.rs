@@ -18,7 +18,7 @@ fn read(path: &Path) -> Option<Vec<u8>> {
 /// its releases is taken to.
 pub fn holds_answer(path: &Path, answer: &Answer) -> bool {
     let is_archive = ARCHIVES.iter().any(|ending| path.to_string_lossy().ends_with(ending));
-    is_archive || read(path).is_some_and(|content| answer.is_in(&content))
+    is_archive || read(path).is_some_and(|content| answer.is_in_copy(&content))
 }
 
 /// A file of the layer at `root` that was compiled from the project's source. Bytecode names its

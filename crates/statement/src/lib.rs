@@ -1,5 +1,9 @@
 //! Writes a task's statement with no model: what a user does, expects and sees.
 
+mod interface;
+pub mod labels;
+mod real;
+mod redact;
 mod reproduction;
 mod symptom;
 
@@ -13,6 +17,7 @@ use swemill_leak::Answer;
 use swemill_syntax::{ItemKind, Language, Outline, Role};
 use swemill_task::{Blobs, Failure, Layout, Recipe, Site, Tree, digest};
 
+pub use self::real::{Fix, Told};
 use self::reproduction::Reproduction;
 use self::symptom::Symptom;
 

@@ -3,6 +3,7 @@
 
 use std::env;
 use std::fs::{self, File};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -55,6 +56,13 @@ impl Cache {
     /// The file that says which layer a list of packages gave.
     pub fn toolchain_record(&self, key: &str) -> PathBuf {
         self.root.join("toolchains").join(format!("{key}.json"))
+    }
+
+    /// A folder for a service's replies, which only the user can read.
+    pub fn replies(&self, service: &str) -> Result<PathBuf> {
+        let folder = self.root.join(service);
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        Ok(folder)
     }
 
     pub fn scratch(&self) -> Result<Scratch> {

@@ -1,6 +1,6 @@
 //! The workspace's records, in SQLite. Every write is one transaction.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, Params, TransactionBehavior, params};
 use rusqlite_migration::{M, Migrations};
-use serde::Serialize;
+
 use serde::de::DeserializeOwned;
 use serde_json::to_string as json;
 use swemill_task::{
@@ -20,29 +20,12 @@ use swemill_task::{
 const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../migrations/1-first.sql")),
     M::up(include_str!("../migrations/2-fast-path.sql")),
+    M::up(include_str!("../migrations/3-changes.sql")),
 ];
 
 pub struct Database {
     connection: Mutex<Connection>,
     test_lists: Mutex<HashMap<String, Arc<BTreeSet<TestId>>>>,
-}
-
-/// How candidates ended. `candidates` is `tasks` plus all of `rejected`.
-#[derive(Debug, Default, Serialize)]
-pub struct Funnel {
-    pub candidates: usize,
-    pub rejected: BTreeMap<Rejection, usize>,
-    pub tasks: usize,
-}
-
-impl Funnel {
-    pub fn count(&mut self, rejection: Option<Rejection>) {
-        self.candidates += 1;
-        match rejection {
-            Some(reason) => *self.rejected.entry(reason).or_default() += 1,
-            None => self.tasks += 1,
-        }
-    }
 }
 
 impl Database {
@@ -207,7 +190,7 @@ impl Database {
     }
 }
 
-fn put_task(change: &Connection, task: &Task) -> Result<()> {
+pub(crate) fn put_task(change: &Connection, task: &Task) -> Result<()> {
     let list = json(&task.listed)?;
     let list_id = digest([&list]);
     change.execute("INSERT OR IGNORE INTO test_lists VALUES (?1, ?2)", [&list_id, &list])?;

@@ -24,6 +24,7 @@ pub fn bare_command() -> Command {
         .env("GIT_ATTR_NOSYSTEM", "1")
         .env("GIT_LITERAL_PATHSPECS", "1")
         .env("GIT_OPTIONAL_LOCKS", "0")
+        .env("GIT_NO_REPLACE_OBJECTS", "1")
         // A partial clone would otherwise run whatever its configuration names to fetch.
         .env("GIT_ALLOW_PROTOCOL", "none")
         .args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"])

@@ -11,7 +11,7 @@ use swemill_task::{BadInput, File, InMemory, Mode, Repository, Tree, refuse};
 
 use crate::commit_files::CommitFiles;
 use crate::git::{self, Git};
-use crate::{Cache, is_derived, remote, workspace};
+use crate::{Cache, History, is_derived, license, remote, workspace};
 
 /// Where version control keeps every earlier state of the files.
 const HISTORIES: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".jj", ".sl", ".pijul", "_darcs"];
@@ -24,11 +24,15 @@ pub struct Imported {
     pub notes: Vec<String>,
     /// The folder of the repository that `tree` is, if not its root.
     pub folder: Option<String>,
+    /// `None` for a plain folder.
+    pub history: Option<History>,
 }
 
 impl Imported {
     pub fn narrow(&mut self, folder: &str) -> Result<(), BadInput> {
         let submodules = self.tree.read(".gitmodules", &InMemory).ok().flatten();
+        // A project in a folder often leaves this to the repository's root.
+        self.repository.license = license::of(&self.tree, None);
         (self.tree, self.folder) = (self.tree.subtree(folder), Some(folder.to_owned()));
         if self.tree.is_empty() {
             refuse!("the recipe's `folder` is `{folder}`, and the repository has no such folder");
@@ -45,17 +49,22 @@ impl Imported {
 
 pub fn import(given: &str, rev: Option<&str>) -> Result<Imported> {
     let path = Path::new(given);
-    let mut imported = if !path.exists() && remote::is_url(given) {
+    let imported = if !path.exists() && remote::is_url(given) {
         let cache = Cache::open()?;
         let clone = cache.scratch()?;
         remote::clone(given, &clone)?;
-        from_git(&clone, Path::new(given), rev)?
+        let imported = from_git(&clone, path, rev)?;
+        let git_dir = clone.to_owned();
+        Imported { history: Some(History::new(&git_dir, path, Some((clone, cache)))), ..imported }
     } else if path.is_dir() {
         let path = path.canonicalize()?;
         if path.join(".git").exists() {
             from_work_tree(&path, rev)?
         } else if path.join("HEAD").is_file() && path.join("objects").is_dir() {
-            from_git(&path, &path, rev)?
+            Imported {
+                history: Some(History::new(&path, &path, None)),
+                ..from_git(&path, &path, rev)?
+            }
         } else if rev.is_some() {
             refuse!("--rev needs a git repository, and {given} is a plain folder");
         } else {
@@ -67,15 +76,18 @@ pub fn import(given: &str, rev: Option<&str>) -> Result<Imported> {
         refuse!("{given} does not exist. Pass a folder or a git URL.");
     };
 
-    let tree = &mut imported.tree;
+    if imported.tree.is_empty() {
+        refuse!("{given} holds no files. Pass the root folder of a project.");
+    }
+    Ok(imported)
+}
+
+fn without_derived(mut tree: Tree) -> Tree {
     let derived = tree.paths().filter(|path| is_derived(path, |other| tree.contains(other)));
     for path in derived.map(str::to_owned).collect::<Vec<_>>() {
         tree.remove(&path);
     }
-    if tree.is_empty() {
-        refuse!("{given} holds no files. Pass the root folder of a project.");
-    }
-    Ok(imported)
+    tree
 }
 
 pub(crate) fn too_large() -> BadInput {
@@ -96,6 +108,7 @@ fn from_work_tree(path: &Path, rev: Option<&str>) -> Result<Imported> {
         return from_folder(path);
     }
     let mut imported = from_git(git_dir, path, rev)?;
+    imported.history = Some(History::new(git_dir, path, None));
     // Compared here because `git status` would run the filters that the repository configures.
     let is_edited = |(name, file): &(&str, &File)| {
         let on_disk = path.join(name);
@@ -110,7 +123,7 @@ fn from_work_tree(path: &Path, rev: Option<&str>) -> Result<Imported> {
     Ok(imported)
 }
 
-fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported> {
+pub(crate) fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported> {
     let git = |arguments: &[&str]| git::command(git_dir).args(arguments).line();
     let rev = rev.unwrap_or("HEAD");
     let Ok(commit) =
@@ -130,7 +143,7 @@ fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported
         time: time.unwrap_or(0),
         license: None,
     };
-    Ok(Imported { tree, repository, notes, folder: None })
+    Ok(Imported { tree: without_derived(tree), repository, notes, folder: None, history: None })
 }
 
 fn from_folder(root: &Path) -> Result<Imported> {
@@ -183,7 +196,7 @@ fn from_folder(root: &Path) -> Result<Imported> {
     let time = time.unsigned_abs();
     let repository =
         Repository { name: name(None, root), commit: None, version, time, license: None };
-    Ok(Imported { tree, repository, notes, folder: None })
+    Ok(Imported { tree: without_derived(tree), repository, notes, folder: None, history: None })
 }
 
 /// `owner/name`, in characters that are safe in a path, a URL and a container's name.

@@ -2,6 +2,7 @@
 //! the code here knows only the capture names that their queries share.
 
 mod code;
+mod diff;
 mod edit;
 mod examples;
 mod excerpt;
@@ -13,8 +14,10 @@ mod query;
 mod recent;
 mod splice;
 mod stub;
+mod tokens;
 
 pub use code::{Code, Entity, Kind, Reparser};
+pub use diff::{Hunk, hunks, joined};
 pub use edit::Edit;
 pub use excerpt::{Excerpt, example_excerpt, excerpt};
 pub use hide::{Hidden, Target, Tidy, hide};
@@ -23,6 +26,7 @@ pub use outline::{Item, ItemKind, Outline, Role};
 pub use query::{Match, siblings};
 pub use splice::{Spliced, splice_tests};
 pub use stub::Body;
+pub use tokens::{Token, TokenKind, tokens};
 pub use tree_sitter::Node;
 
 /// A range of bytes in a file.

@@ -79,6 +79,12 @@ impl Baseline {
         self.left_out.insert(id, why);
     }
 
+    /// What a run is judged against.
+    pub fn without_tests(&self) -> Self {
+        let (broken, altered) = (self.broken.clone(), self.altered.clone());
+        Self { broken, altered, seconds: self.seconds, ..Self::default() }
+    }
+
     /// Whether examples in documentation run as tests.
     pub fn has_examples(&self) -> bool {
         self.tests.values().any(|test| test.site.example.is_some())

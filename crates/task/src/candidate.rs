@@ -1,12 +1,21 @@
-//! A proposed bug, and the reasons for which the gate turns one down.
+//! A proposed task.
 
 use serde::{Deserialize, Serialize};
 
-use crate::CandidateId;
+use crate::{CandidateId, File, Paths, Tree};
 
 crate::named_enum! {
     Family {
         Mutate = "mutate",
+        History = "history",
+        Mirror = "mirror",
+    }
+}
+
+impl Family {
+    /// Whether its fixes are ones that people made.
+    pub fn is_real(self) -> bool {
+        matches!(self, Self::History | Self::Mirror)
     }
 }
 
@@ -29,6 +38,8 @@ pub struct Candidate {
     pub origin: Origin,
     pub range: std::ops::Range<usize>,
     pub replacement: Vec<u8>,
+    /// Other files that are replaced, added or removed as a whole. Only cold runs see them.
+    pub more: Vec<(String, Option<File>)>,
 }
 
 impl Candidate {
@@ -38,48 +49,13 @@ impl Candidate {
     }
 }
 
-crate::named_enum! {
-    Rejection {
-        NoTestFails = "no_test_fails",
-        BuildFailed = "build_failed",
-        NewWarning = "new_warning",
-        Timeout = "timeout",
-        ResourceLimit = "resource_limit",
-        MostlyBroken = "mostly_broken",
-        TestsNotRun = "tests_not_run",
-        Flaky = "flaky",
-        GoldFails = "gold_fails",
-        NoStatement = "no_statement",
-        Leak = "leak",
-        NotReached = "not_reached",
-    }
-}
-
-impl Rejection {
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::NoTestFails => "every stable test still passes",
-            Self::BuildFailed => "the code or a test file no longer builds or loads",
-            Self::NewWarning => "a compiler warning points at the edit",
-            Self::Timeout => "the tests ran past their time limit",
-            Self::ResourceLimit => "the tests ran past a limit on memory, disk or the like",
-            Self::MostlyBroken => "more than half of the tests fail",
-            Self::TestsNotRun => "a stable test is skipped or missing",
-            Self::Flaky => "the failures did not repeat with another clock and seed",
-            Self::GoldFails => "the grader does not resolve the gold patch",
-            Self::NoStatement => "no failure can be described without giving the answer",
-            Self::NotReached => "no test reaches the edit",
-            Self::Leak => "the agent could read the answer",
-        }
-    }
-
-    pub fn because(self, detail: impl Into<String>) -> Rejected {
-        Rejected { reason: self, detail: detail.into() }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Rejected {
-    pub reason: Rejection,
-    pub detail: String,
+/// A proposed task whose trees are not the environment's own, and so has no baseline to go by.
+pub struct Pair {
+    pub origin: Origin,
+    pub start: Tree,
+    /// `start` with the fix.
+    pub solved: Tree,
+    /// `start` with the hidden tests.
+    pub tested: Tree,
+    pub paths: Paths,
 }

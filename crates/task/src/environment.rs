@@ -101,4 +101,8 @@ pub struct Environment {
     /// The environment whose tasks were brought here to be exported.
     #[serde(default)]
     pub moved_from: Option<EnvironmentId>,
+    /// Whether its layers are known to hold nothing of the project, so that they can serve commits
+    /// before its own.
+    #[serde(default)]
+    pub is_neutral: bool,
 }

@@ -3,25 +3,31 @@
 mod audit;
 mod baseline;
 mod candidate;
+mod change;
 mod coverage;
 mod environment;
 mod id;
 pub mod limits;
 mod recipe;
+mod rejection;
 mod report;
+mod statement;
 mod task;
 mod tree;
 mod verdict;
 
 pub use audit::{Audit, Mismatch, Route, Trail};
 pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
-pub use candidate::{Candidate, Family, Origin, Rejected, Rejection};
+pub use candidate::{Candidate, Family, Origin, Pair};
+pub use change::{Change, Landing};
 pub use coverage::{Coverage, Group, Reach, Region, Role};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
 pub use id::{BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest};
 pub use recipe::{Layout, Limits, Lines, Paths, Recipe, TestCommand, glob_set};
+pub use rejection::{Rejected, Rejection, Stage};
 pub use report::{Failure, Limit, Outcome, Report, Site, TestResult};
-pub use task::{Confirmation, Label, Task};
+pub use statement::{Statement, Voice};
+pub use task::{Confirmation, Label, Provenance, Suite, Task};
 pub use tree::{Blobs, File, InMemory, Mode, Tree};
 pub use verdict::{Flag, FlagKind, Grade, Shortfall, Verdict};
 

@@ -22,3 +22,7 @@ pub const DOCUMENT_BYTES: u64 = 64 * MIB;
 pub const LOG_BYTES: usize = 256 << 10;
 /// How often one run of a suite is started again after a crash.
 pub const RESTARTS: usize = 50;
+/// The newest commits that are read of a history.
+pub const COMMITS: usize = 500_000;
+/// One event of a GH Archive file, and one reply of GitHub.
+pub const EVENT_BYTES: u64 = 32 * MIB;

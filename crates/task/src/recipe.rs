@@ -165,6 +165,7 @@ pub fn glob_set<S: AsRef<str>>(patterns: &[S]) -> Result<GlobSet, BadInput> {
 }
 
 /// Tells source from tests by a recipe's [`Paths`].
+#[derive(Clone)]
 pub struct Layout {
     source: GlobSet,
     tests: GlobSet,

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{EnvironmentId, Failure, Origin, TaskId, TestId, TreeId, digest};
+use crate::{
+    Baseline, Change, EnvironmentId, Failure, Family, Origin, Paths, Repository, Statement, TaskId,
+    TestId, TreeId, Voice, digest,
+};
 
 crate::named_enum! {
     Confirmation {
@@ -25,6 +28,24 @@ crate::named_enum! {
         TestsInSolutionFile = "tests_in_solution_file",
         /// A dependency or the toolchain holds a copy of the fixed code.
         AnswerInDependency = "answer_in_dependency",
+        /// The tests need names that the fix introduces and only the interface section gives.
+        HiddenNames = "B2",
+        /// Needed facts are behind a URL.
+        BehindUrl = "B3",
+        /// The fix has changes that the tests do not need, in files of their own.
+        UnrelatedChanges = "B5",
+        /// Tests sit inside the solution's files.
+        InlineTests = "B7",
+        NeedsImage = "B8",
+        /// The hidden tests change only data.
+        OnlyFixtures = "B10",
+        SeveralIssues = "B11",
+        /// The tests pass with a part of the fix left out.
+        WeakTests = "weak_tests",
+        /// The statement, or the text that it was made from, overlaps with the fix.
+        SolutionLeak = "solution_leak",
+        /// The issue may have been edited since the fix.
+        UncheckedEdits = "unchecked_edits",
     }
 }
 
@@ -55,9 +76,62 @@ pub struct Task {
     /// How long the run of its gold patch took.
     #[serde(default)]
     pub grading_seconds: f64,
+    /// The last section of `statement`, if it has one on new names.
+    #[serde(default)]
+    pub interface: String,
+    #[serde(default)]
+    pub statement_source: Voice,
+    #[serde(default)]
+    pub change: Option<Change>,
+    /// `None` where it is that of the environment.
+    #[serde(default)]
+    pub suite: Option<Suite>,
+}
+
+/// What grading knows of the tests of a solved tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Suite {
+    pub paths: Paths,
+    /// The files that hold tests and are no source.
+    pub test_files: BTreeSet<String>,
+    /// Whether examples in documentation run as tests.
+    pub with_examples: bool,
+    /// Without its tests.
+    pub baseline: Baseline,
+    /// The listed tests that do not get to run without the fix.
+    pub not_loaded: BTreeSet<TestId>,
+    /// The names of hidden tests that no statement may hold.
+    pub hidden_names: BTreeSet<String>,
+}
+
+/// The state of a repository that a task was made from.
+pub struct Provenance<'a> {
+    pub name: &'a str,
+    pub commit: Option<&'a str>,
+    pub version: Option<&'a str>,
+    pub license: Option<&'a str>,
+    /// For a real fix, that of the fix, since that is what a model can have seen.
+    pub time: u64,
 }
 
 impl Task {
+    /// `shared` is that of its environment, which for a task from history is of another commit.
+    pub fn repository<'a>(&'a self, shared: &'a Repository) -> Provenance<'a> {
+        let own = self.change.as_ref().filter(|_| self.origin.family == Family::History);
+        Provenance {
+            name: &shared.name,
+            commit: own.map_or(shared.commit.as_deref(), |it| Some(&it.parent)),
+            version: own.map_or(&shared.version, |it| &it.version).as_deref(),
+            license: own.map_or(&shared.license, |it| &it.license).as_deref(),
+            time: self.change.as_ref().map_or(shared.time, |it| it.time),
+        }
+    }
+
+    /// The statement without its interface section.
+    pub fn told(&self) -> &str {
+        Statement::text_of(&self.statement, &self.interface)
+    }
+
     pub fn pass_to_pass(&self) -> impl Iterator<Item = &TestId> {
         self.listed.difference(&self.fail_to_pass)
     }

@@ -99,8 +99,12 @@ impl Tree {
 
     /// Makes `path` as it is in `other`: the same file, or absent.
     pub fn take_from(&mut self, other: &Tree, path: &str) {
-        match other.get(path) {
-            Some(file) => self.insert(path, file.clone()),
+        self.set(path, other.get(path).cloned());
+    }
+
+    pub fn set(&mut self, path: &str, file: Option<File>) {
+        match file {
+            Some(file) => self.insert(path, file),
             None => self.remove(path),
         }
     }

@@ -103,7 +103,13 @@ pub fn propose(source: &Source<'_>) -> Vec<Proposal> {
                     complexity,
                 };
                 let id = CandidateId(id[..16].to_owned());
-                let candidate = Candidate { id, origin, range: edit.span, replacement: edit.text };
+                let candidate = Candidate {
+                    id,
+                    origin,
+                    range: edit.span,
+                    replacement: edit.text,
+                    more: Vec::new(),
+                };
                 proposals.push(Proposal { candidate, weight: mutator.weight });
             }
         }

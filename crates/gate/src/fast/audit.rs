@@ -112,7 +112,7 @@ impl<'a> Fast<'a> {
             false => (Audit::NotDrawn, Confirmation::Audit),
         };
         let decision = match result {
-            Ok(failing) => match gate.statement(&tested, &failing, describe)? {
+            Ok(failing) => match gate.statement(candidate, &tested, &failing, describe)? {
                 Ok(statement) => {
                     gate.accept(candidate, &tested, failing, statement, confirmed, Some(self))?
                 }

@@ -20,6 +20,7 @@ use swemill_task::{
 
 pub use self::audit::Step;
 use crate::Gate;
+use crate::validate::Failing;
 
 pub struct Fast<'a> {
     gate: &'a Gate<'a>,
@@ -80,13 +81,6 @@ struct Ran {
     report: Report,
     log: Vec<u8>,
     route: Route,
-}
-
-/// The tests that fail, with the run that shows how.
-pub(crate) struct Failing {
-    pub tests: BTreeSet<TestId>,
-    pub report: Report,
-    pub log: Vec<u8>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

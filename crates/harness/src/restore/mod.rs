@@ -196,3 +196,35 @@ impl Restoration<'_> {
         Ok(new.any(|line| runner.internals().iter().any(|name| line.contains(name))))
     }
 }
+
+/// The paths in which the grader would not keep a patch from `start` to `changed` as it is.
+pub fn discarded(
+    runner: &str,
+    [start, changed]: [&Tree; 2],
+    layout: &Layout,
+    blobs: &dyn Blobs,
+) -> Result<BTreeSet<String>> {
+    let (none, mut paths) = (BTreeSet::new(), BTreeSet::new());
+    // Some rules hold for the files that a task has, and others for those that it lacks.
+    for tested in [start, changed] {
+        let restoration = Restoration {
+            runner,
+            blobs,
+            start,
+            tested,
+            layout,
+            test_files: &none,
+            modules: &none,
+            with_examples: false,
+            is_derived: &|_, _| false,
+        };
+        for path in start.differences(changed) {
+            let own = self::runner(runner)?;
+            let is_spliced = matches!(restoration.rule(own, &path, changed), Some(Rule::Splice(_)));
+            if !is_spliced && !matches!(restoration.action(own, &path, changed)?, Action::Keep) {
+                paths.insert(path);
+            }
+        }
+    }
+    Ok(paths)
+}

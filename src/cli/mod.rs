@@ -1,12 +1,17 @@
 //! The commands and their flags.
 
+mod history;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use swemill_environment::EngineKind;
 use swemill_export::{DEFAULT_PREFIX, Grouping, Shares};
-use swemill_task::{Family, Label};
+use swemill_store::license::AllowList;
+use swemill_task::{Family, Label, Rejection};
+
+pub use self::history::{Changes, Discover, first_second, last_second};
 
 /// Turns a repository into executable software-engineering tasks, and grades attempts at them
 #[derive(Parser)]
@@ -36,7 +41,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Make validated tasks from a repository. Repeating it continues
-    Run(Run),
+    Run(Box<Run>),
     /// Build a repository's environment and baseline, and nothing else
     Setup(Setup),
     /// List a repository's candidates without running anything
@@ -53,6 +58,14 @@ pub enum Command {
     Show { id: String },
     /// Show each environment with its baseline and funnel
     Status,
+    /// List what became of each commit and pull request that `history` and `mirror` looked at
+    Changes {
+        /// Only those that ended for one of these reasons
+        #[arg(long, value_name = "A,B", value_delimiter = ',')]
+        reason: Vec<Rejection>,
+    },
+    /// Find repositories and their merged pull requests, in GH Archive files or by a search of GitHub
+    Discover(Discover),
     /// Write exactly the repository that an agent gets
     Checkout {
         id: String,
@@ -99,6 +112,9 @@ pub struct Source {
     /// A recipe to use in place of the detected one
     #[arg(long, value_name = "FILE")]
     pub recipe: Option<PathBuf>,
+    /// Those that a list names for it.
+    #[arg(skip)]
+    pub pull_requests: Vec<u64>,
 }
 
 #[derive(Args)]
@@ -153,6 +169,17 @@ pub struct Run {
     /// The least proof that a task needs
     #[arg(long, value_enum, ignore_case = true, default_value = "audit")]
     pub confirm: Confirm,
+    /// Only code under these SPDX ids, or `permissive`
+    #[arg(long, value_name = "A,B")]
+    pub license: Option<AllowList>,
+    #[command(flatten)]
+    pub changes: Changes,
+    /// How many hunks of a fix are left out in turn, to label it
+    #[arg(long, value_name = "N", default_value_t = 6, help_heading = history::HEADING)]
+    pub hunk_runs: usize,
+    /// Try again the changes that were rejected before
+    #[arg(long, help_heading = history::HEADING)]
+    pub retry: bool,
 }
 
 #[derive(Args)]
@@ -174,6 +201,8 @@ pub struct Candidates {
     pub source: Source,
     #[command(flatten)]
     pub selection: Selection,
+    #[command(flatten)]
+    pub changes: Changes,
 }
 
 #[derive(Args)]
@@ -276,6 +305,18 @@ pub struct Export {
     /// Leave out the repositories that this file lists, as names, URLs or task ids
     #[arg(long, value_name = "FILE", help_heading = "Filters")]
     pub exclude_repos: Option<PathBuf>,
+    /// Only tasks whose fix or commit is of this day or later
+    #[arg(long, value_name = "DATE", value_parser = first_second, help_heading = "Filters")]
+    pub since: Option<u64>,
+    /// Only tasks whose fix or commit is of this day or earlier
+    #[arg(long, value_name = "DATE", value_parser = last_second, help_heading = "Filters")]
+    pub until: Option<u64>,
+    /// Leave out real fixes that change more lines of source
+    #[arg(long, value_name = "N", help_heading = "Filters")]
+    pub max_lines: Option<usize>,
+    /// Only code under these SPDX ids, or `permissive`
+    #[arg(long, value_name = "A,B", help_heading = "Filters")]
+    pub license: Option<AllowList>,
 }
 
 #[derive(Args)]

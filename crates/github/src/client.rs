@@ -1,0 +1,296 @@
+//! Requests to GitHub's API, with a token, a cache, paging, and patience for both kinds of rate limit.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use swemill_sandbox::check_interrupt;
+use swemill_store::{Cache, write_atomically};
+use swemill_task::limits::EVENT_BYTES;
+use swemill_task::{digest, refuse};
+use ureq::Agent;
+use ureq::http::{Request, Uri};
+use ureq::tls::{RootCerts, TlsConfig};
+
+const PUBLIC: &str = "https://api.github.com";
+const TRIES: u32 = 5;
+/// A cached reply that is younger is used without asking.
+const FRESH_SECONDS: u64 = 600;
+/// GitHub asks for at least this where a secondary limit names no time.
+const SECONDARY_SECONDS: u64 = 60;
+const MOST_PAGES: usize = 5000;
+
+pub struct GitHub<'a> {
+    agent: Agent,
+    rest: String,
+    pub(crate) graphql: String,
+    /// Where repositories are cloned from.
+    pub web: String,
+    token: Option<String>,
+    cache: PathBuf,
+    longest_wait: u64,
+    note: &'a (dyn Fn(&str) + Sync),
+    /// Requests go one at a time, as GitHub asks.
+    turn: Mutex<()>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Reply {
+    pub status: u16,
+    pub body: Value,
+    next: Option<String>,
+    etag: Option<String>,
+    time: u64,
+}
+
+enum Attempt {
+    Done(Reply),
+    /// Why, and how long to wait.
+    Again(String, u64),
+}
+
+fn now() -> u64 {
+    UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs())
+}
+
+impl<'a> GitHub<'a> {
+    /// `url` is that of an Enterprise server or of its API. Nothing is sent yet.
+    pub fn new(
+        url: Option<&str>,
+        longest_wait: u64,
+        note: &'a (dyn Fn(&str) + Sync),
+    ) -> Result<Self> {
+        let given = url.unwrap_or(PUBLIC).trim().trim_end_matches('/');
+        let given =
+            if given.contains("://") { given.to_owned() } else { format!("https://{given}") };
+        let uri: Uri = given.parse().unwrap_or_default();
+        let (Some(scheme), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
+            refuse!("--github-url is no URL. Give one such as https://github.example.org.");
+        };
+        let is_local = matches!(authority.host(), "localhost" | "127.0.0.1" | "[::1]");
+        if scheme != "https" && !(scheme == "http" && is_local) || authority.as_str().contains('@')
+        {
+            refuse!(
+                "--github-url must start with https:// and hold no password. A token goes in GITHUB_TOKEN."
+            );
+        }
+        let host = authority.as_str().trim_start_matches("api.");
+        let (rest, graphql) = match host == "github.com" || host.ends_with(".ghe.com") {
+            true => (format!("https://api.{host}"), format!("https://api.{host}/graphql")),
+            false => (
+                format!("{scheme}://{authority}/api/v3"),
+                format!("{scheme}://{authority}/api/graphql"),
+            ),
+        };
+        let names = ["GH_ENTERPRISE_TOKEN", "GITHUB_TOKEN", "GH_TOKEN"]
+            .into_iter()
+            .skip(usize::from(rest == PUBLIC));
+        let token = names
+            .filter_map(|it| std::env::var(it).ok())
+            .map(|it| it.trim().to_owned())
+            .find(|it| !it.is_empty());
+        let config = Agent::config_builder()
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .user_agent("swemill")
+            .timeout_global(Some(Duration::from_secs(60)));
+        Ok(Self {
+            agent: config.build().new_agent(),
+            web: format!("{scheme}://{host}"),
+            cache: Cache::open()?.replies("github")?,
+            rest,
+            graphql,
+            token,
+            longest_wait,
+            note,
+            turn: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
+    /// A reply that is a success, or says that the thing is not there.
+    pub(crate) fn get(&self, path: &str) -> Result<Reply> {
+        self.send(&format!("{}{path}", self.rest), None)
+    }
+
+    /// Hands over each page until `take` has had enough. `false` if the list is not there.
+    pub(crate) fn pages(
+        &self,
+        path: &str,
+        mut take: impl FnMut(&Value) -> Result<bool>,
+    ) -> Result<bool> {
+        let mut url = format!("{}{path}", self.rest);
+        for page in 0..MOST_PAGES {
+            let reply = self.send(&url, None)?;
+            if reply.status != 200 {
+                ensure!(
+                    page == 0,
+                    "GitHub has lost page {} of {path}. Repeat the command.",
+                    page + 1
+                );
+                return Ok(false);
+            }
+            match (take(&reply.body)?, reply.next) {
+                (true, Some(next)) => url = next,
+                _ => return Ok(true),
+            }
+        }
+        bail!("{path} has more than {MOST_PAGES} pages. Narrow it with --since or --commits.")
+    }
+
+    pub(crate) fn send(&self, url: &str, body: Option<&Value>) -> Result<Reply> {
+        let _turn = self.turn.lock();
+        let body = body.map(Value::to_string);
+        // What one token may see, another may not.
+        let file = self.cache.join(digest([
+            url,
+            body.as_deref().unwrap_or_default(),
+            self.token.as_deref().unwrap_or_default(),
+        ]));
+        let cached =
+            std::fs::read(&file).ok().and_then(|it| serde_json::from_slice::<Reply>(&it).ok());
+        if let Some(fresh) = cached.clone().filter(|it| now().abs_diff(it.time) < FRESH_SECONDS) {
+            return Ok(fresh);
+        }
+        let (mut target, mut tries) = (url.to_owned(), 0);
+        loop {
+            let origin = self.rest.trim_end_matches("/api/v3");
+            ensure!(
+                target.starts_with(&format!("{origin}/")),
+                "GitHub points to another server, which is not followed: {target:.200}"
+            );
+            let attempt = self.attempt(&mut target, body.as_deref(), cached.as_ref(), tries)?;
+            tries += 1;
+            match attempt {
+                Attempt::Done(reply) => {
+                    let keep =
+                        |out: &mut dyn std::io::Write| Ok(serde_json::to_writer(out, &reply)?);
+                    // Another command may be writing the same reply.
+                    let _ = (reply.status == 200 && reply.body.get("errors").is_none())
+                        .then(|| write_atomically(&file, &self.cache, keep));
+                    return Ok(reply);
+                }
+                Attempt::Again(why, wait) if tries == TRIES || wait > self.longest_wait => {
+                    let advice = if self.has_token() || !why.contains("limit") {
+                        ""
+                    } else {
+                        " A token in GITHUB_TOKEN raises the limit."
+                    };
+                    bail!(
+                        "GitHub {why} ({url}). Nothing is lost: repeat the command in {}.{advice}",
+                        humantime::format_duration(Duration::from_secs(wait.max(1)))
+                    );
+                }
+                Attempt::Again(_, 0) => {}
+                Attempt::Again(why, wait) => {
+                    (self.note)(&format!(
+                        "GitHub {why}; waiting {}",
+                        humantime::format_duration(Duration::from_secs(wait))
+                    ));
+                    for _ in 0..wait * 10 {
+                        check_interrupt()?;
+                        std::thread::sleep(Duration::from_millis(100));
+                    }
+                }
+            }
+        }
+    }
+
+    /// A redirect changes `url`.
+    fn attempt(
+        &self,
+        url: &mut String,
+        body: Option<&str>,
+        cached: Option<&Reply>,
+        tries: u32,
+    ) -> Result<Attempt> {
+        let mut request =
+            Request::builder().uri(&**url).header("accept", "application/vnd.github+json");
+        let headers = [
+            ("authorization", self.token.as_ref().map(|it| format!("Bearer {it}"))),
+            ("if-none-match", cached.and_then(|it| it.etag.clone())),
+        ];
+        for (name, value) in headers.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+            request = request.header(name, value);
+        }
+        let unfit = "the token has characters that no token has";
+        let sent = match body {
+            Some(body) => self.agent.run(
+                request
+                    .method("POST")
+                    .header("content-type", "application/json")
+                    .body(body)
+                    .context(unfit)?,
+            ),
+            None => self.agent.run(request.body(()).context(unfit)?),
+        };
+        let backoff = tries.checked_sub(1).map_or(0, |it| 1 << it);
+        let (head, mut content) = match sent {
+            Ok(response) => response.into_parts(),
+            Err(error) => {
+                return Ok(Attempt::Again(format!("cannot be reached: {error}"), backoff));
+            }
+        };
+        let header = |name: &str| head.headers.get(name).and_then(|it| it.to_str().ok());
+        let number = |name: &str| header(name).and_then(|it| it.trim().parse::<u64>().ok());
+        let content = content.with_config().limit(EVENT_BYTES).read_to_vec();
+        let value = content.ok().and_then(|it| serde_json::from_slice::<Value>(&it).ok());
+        let message = value
+            .as_ref()
+            .and_then(|it| it["message"].as_str())
+            .unwrap_or("no reason given")
+            .to_owned();
+        let status = head.status.as_u16();
+        let is_refused = [403, 429].contains(&status)
+            || value.as_ref().is_some_and(|it| it["errors"][0]["type"] == "RATE_LIMITED");
+        let secondary = "has reached its secondary rate limit".to_owned();
+        Ok(match (status, value) {
+            _ if is_refused && number("retry-after").is_some() => {
+                Attempt::Again(secondary, number("retry-after").unwrap_or(0))
+            }
+            _ if is_refused && number("x-ratelimit-remaining") == Some(0) => {
+                let wait = number("x-ratelimit-reset")
+                    .map_or(SECONDARY_SECONDS, |it| it.saturating_sub(now()).saturating_add(1));
+                Attempt::Again("has reached its hourly rate limit".to_owned(), wait)
+            }
+            _ if is_refused && (status != 403 || message.contains("rate limit")) => {
+                Attempt::Again(secondary, SECONDARY_SECONDS << tries)
+            }
+            (304, _) => Attempt::Done(Reply {
+                time: now(),
+                ..cached.cloned().context("GitHub answered 304 unasked")?
+            }),
+            (301 | 302 | 307 | 308, _) => {
+                *url = header("location").unwrap_or_default().to_owned();
+                Attempt::Again("redirects in a circle".to_owned(), 0)
+            }
+            (200, None) => Attempt::Again("sent a reply that was cut off".to_owned(), backoff),
+            (200 | 404 | 410 | 451, body) => {
+                let next = header("link")
+                    .unwrap_or_default()
+                    .split(',')
+                    .find(|it| it.contains("rel=\"next\""));
+                let next =
+                    next.and_then(|it| Some(it.split_once('<')?.1.split_once('>')?.0.to_owned()));
+                Attempt::Done(Reply {
+                    status,
+                    body: body.unwrap_or_default(),
+                    next,
+                    etag: header("etag").map(str::to_owned),
+                    time: now(),
+                })
+            }
+            (500.., _) => Attempt::Again(format!("answered {status}"), backoff.max(1)),
+            (401, _) => refuse!("GitHub refuses the request: {message:.200}. Check GITHUB_TOKEN."),
+            _ => bail!("GitHub answered {status} to {url}: {message:.200}"),
+        })
+    }
+}

@@ -1,0 +1,277 @@
+//! Finds what the hidden tests need of a fix and nobody could guess: new names and exact texts.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use anyhow::Result;
+use swemill_syntax::{
+    Item, ItemKind, Language, Outline, Role, Span, TokenKind, encloses, hunks, lines, tokens,
+};
+use swemill_task::{Site, Tree};
+
+use crate::Fix;
+
+/// A shorter text is a word, and not a message.
+const MESSAGE: usize = 8;
+const LONGEST: usize = 300;
+const MOST: usize = 60;
+
+#[derive(Default)]
+pub(crate) struct Interface {
+    /// By file: signatures, each with what holds it.
+    definitions: BTreeMap<String, Vec<(String, String)>>,
+    /// By file: new names that define no item, such as fields, variants and keys.
+    names: BTreeMap<String, BTreeSet<String>>,
+    texts: BTreeSet<String>,
+    /// All of those that are new, as a statement would have to write them.
+    pub needed: BTreeSet<String>,
+}
+
+/// The names and the contents of the strings in some code.
+#[derive(Default)]
+pub(crate) struct Used {
+    names: HashSet<String>,
+    texts: BTreeSet<String>,
+    pub code: String,
+}
+
+impl Used {
+    fn add(&mut self, language: &Language, text: &[u8], spans: &[Span]) {
+        for token in tokens(language, text)
+            .into_iter()
+            .filter(|it| spans.iter().any(|span| span.contains(&it.span.start)))
+        {
+            let word = String::from_utf8_lossy(&text[token.span]);
+            self.code += &format!("{word} ");
+            match token.kind {
+                TokenKind::Name => drop(self.names.insert(word.into_owned())),
+                TokenKind::Text => {
+                    let inside = word
+                        .find(['"', '\'', '`'])
+                        .map_or("", |at| word[at..].trim_matches(['"', '\'', '`', '#']));
+                    self.texts.insert(inside.to_owned());
+                }
+                TokenKind::Other => {}
+            }
+        }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.names.contains(name) || self.texts.contains(name)
+    }
+}
+
+impl Fix<'_> {
+    fn read(&self, tree: &Tree, path: &str) -> Result<std::sync::Arc<[u8]>> {
+        Ok(tree.read(path, self.blobs)?.unwrap_or_default())
+    }
+
+    /// What the hidden tests add, and all that the tests at `failing` hold.
+    pub(crate) fn used_by_tests(&self, failing: &[&Site]) -> Result<Used> {
+        let (mut used, mut paths) =
+            (Used::default(), BTreeSet::from_iter(self.start.differences(self.tested)));
+        paths.extend(failing.iter().map(|it| it.path.clone()));
+        for path in paths {
+            let (old, new) = (self.read(self.start, &path)?, self.read(self.tested, &path)?);
+            let mut spans = Vec::from_iter(hunks(&old, &new).into_iter().map(|it| it.new));
+            let Some(language) = Language::of_path(&path) else {
+                // Expected output can hold a new key or message.
+                for span in spans {
+                    used.names.extend(
+                        lines::words(&new[span]).map(|it| String::from_utf8_lossy(it).into_owned()),
+                    );
+                }
+                continue;
+            };
+            if let Some(outline) = Outline::read(language, &new) {
+                let own = failing.iter().filter(|it| it.path == path && it.example.is_none());
+                spans.extend(
+                    own.filter_map(|it| Some(outline.path(&it.names).last()?.span.clone())),
+                );
+            }
+            used.add(language, &new, &spans);
+        }
+        Ok(used)
+    }
+
+    /// By source file: the code that the fix adds.
+    pub(crate) fn added(&self) -> Result<BTreeMap<String, Used>> {
+        let mut added = BTreeMap::new();
+        for path in
+            self.start.differences(self.solved).into_iter().filter(|it| self.layout.is_source(it))
+        {
+            let Some(language) = Language::of_path(&path) else { continue };
+            let (old, new) = (self.read(self.start, &path)?, self.read(self.solved, &path)?);
+            let tests = Outline::read(language, &new).map_or(Vec::new(), |it| it.test_spans());
+            let spans = hunks(&old, &new).into_iter().flat_map(|it| lines::spans(&new, &it.new));
+            let spans = spans.filter(|line| !tests.iter().any(|it| encloses(it, line)));
+            added.entry(path).or_insert_with(Used::default).add(
+                language,
+                &new,
+                &Vec::from_iter(spans),
+            );
+        }
+        Ok(added)
+    }
+
+    pub(crate) fn interface(
+        &self,
+        added: &BTreeMap<String, Used>,
+        used: &Used,
+    ) -> Result<Interface> {
+        let (mut before, mut words) = (String::new(), HashSet::new());
+        for path in self.start.paths().filter(|it| Language::of_path(it).is_some()) {
+            let text = self.read(self.start, path)?;
+            words.extend(lines::words(&text).map(|it| String::from_utf8_lossy(it).into_owned()));
+            before.extend(self.layout.is_source(path).then(|| String::from_utf8_lossy(&text)));
+        }
+        let mut interface = Interface::default();
+        for (path, new) in added {
+            let (was, is) =
+                (self.definitions(self.start, path)?, self.definitions(self.solved, path)?);
+            let mut shown = String::new();
+            for ((owner, name), signature) in &is {
+                let old = was.get(&(owner.clone(), name.clone()));
+                // A constructor is called by the name of its type.
+                let is_constructor = ["__init__", "constructor", "initialize"].contains(&&**name);
+                let is_called = used.has(if is_constructor { owner } else { name });
+                if is_called && old.is_none_or(|old| calls_differ(old, signature)) {
+                    interface
+                        .needed
+                        .extend((old.is_none() && !is_constructor).then(|| name.clone()));
+                    interface
+                        .definitions
+                        .entry(path.clone())
+                        .or_default()
+                        .push((owner.clone(), signature.clone()));
+                    shown += &format!("{signature} ");
+                }
+            }
+            let keys =
+                new.texts.iter().filter(|it| lines::words(it.as_bytes()).eq([it.as_bytes()]));
+            for name in new
+                .names
+                .iter()
+                .chain(keys)
+                .filter(|it| it.len() > 2 && used.has(it) && !words.contains(*it))
+            {
+                // The tests and the fix can both be the first to use something of a library.
+                if !self.is_foreign(path, name)? {
+                    interface.needed.insert(name.clone());
+                    if !lines::words(shown.as_bytes()).any(|it| it == name.as_bytes()) {
+                        interface.names.entry(path.clone()).or_default().insert(name.clone());
+                    }
+                }
+            }
+            for text in new.texts.iter().filter(|it| {
+                it.len() <= LONGEST && it.contains([' ', '-']) && !before.contains(*it)
+            }) {
+                if used.texts.iter().any(|checked| shares_message(text, checked, &before)) {
+                    interface.needed.insert(text.clone());
+                    interface.texts.insert(text.clone());
+                }
+            }
+        }
+        Ok(interface)
+    }
+
+    /// Whether the fix has `name` only as something that it imports, or calls on something else.
+    fn is_foreign(&self, path: &str, name: &str) -> Result<bool> {
+        let text = self.read(self.solved, path)?;
+        let text = String::from_utf8_lossy(&text);
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let mut places =
+            text.match_indices(name).map(|(at, _)| (&text[..at], &text[at + name.len()..]));
+        Ok(places.all(|(before, after)| {
+            let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
+            before.ends_with(is_word)
+                || after.starts_with(is_word)
+                || ["import ", "from ", "use "].iter().any(|it| line.starts_with(it))
+                || before.ends_with(['.', ':']) && !after.trim_start().starts_with('=')
+        }))
+    }
+
+    /// Each item's signature, by what holds it and its name.
+    fn definitions(&self, tree: &Tree, path: &str) -> Result<BTreeMap<(String, String), String>> {
+        let (text, mut found) = (self.read(tree, path)?, BTreeMap::new());
+        let Some(outline) = Language::of_path(path).and_then(|it| Outline::read(it, &text)) else {
+            return Ok(found);
+        };
+        let mut open: Vec<(String, &Item)> =
+            outline.root.children.iter().map(|it| (String::new(), it)).collect();
+        while let Some((owner, item)) = open.pop() {
+            if item.role != Role::Ordinary
+                || ![ItemKind::Function, ItemKind::Container, ItemKind::Definition]
+                    .contains(&item.kind)
+            {
+                continue;
+            }
+            let header = String::from_utf8_lossy(item.header(&text));
+            // A value, and the inside of a type, are the fix's own business.
+            let header = match item.kind {
+                ItemKind::Definition => header.split(['=', '{', '\n']).next().unwrap_or_default(),
+                _ => &header,
+            };
+            let signature = Vec::from_iter(header.split_whitespace())
+                .join(" ")
+                .replace("( ", "(")
+                .replace(", )", ")");
+            let signature: String =
+                signature.trim_end_matches([':', ' ', '{']).chars().take(LONGEST).collect();
+            let name = String::from_utf8_lossy(&item.name).into_owned();
+            if item.kind == ItemKind::Container {
+                let inside = if item.subject.is_empty() { &name } else { &signature };
+                open.extend(item.children.iter().map(|it| (inside.clone(), it)));
+            }
+            found.entry((owner, name)).or_insert(signature);
+        }
+        Ok(found)
+    }
+}
+
+/// Whether two signatures differ in more than the values of their defaults, which can be the fix.
+fn calls_differ(old: &str, new: &str) -> bool {
+    let bare = |text: &str| {
+        Vec::from_iter(
+            text.split(',').map(|it| it.split('=').next().unwrap_or_default().trim().to_owned()),
+        )
+    };
+    new.contains('(') && bare(old) != bare(new)
+}
+
+/// Whether a test's text is part of a new message, or holds a fixed part of it.
+fn shares_message(message: &str, checked: &str, before: &str) -> bool {
+    let checked = checked.replace('\\', "");
+    let mut fixed = message
+        .split(['{', '}', '%', '$'])
+        .filter(|it| it.trim().len() >= MESSAGE && !before.contains(*it));
+    checked.len() >= MESSAGE && message.contains(&checked) && !before.contains(&checked)
+        || fixed.any(|it| checked.contains(it))
+}
+
+impl Interface {
+    /// Markdown. Empty if the tests need nothing new.
+    pub fn text(&self) -> String {
+        let code = |text: &str| {
+            if text.contains('`') { format!("`` {text} ``") } else { format!("`{text}`") }
+        };
+        let mut lines = Vec::new();
+        for (path, definitions) in &self.definitions {
+            for (owner, signature) in definitions {
+                let owner =
+                    if owner.is_empty() { String::new() } else { format!(" in {}", code(owner)) };
+                lines.push(format!("- {}{owner} ({path})\n", code(signature)));
+            }
+        }
+        for (path, names) in &self.names {
+            let names = Vec::from_iter(names.iter().take(MOST).map(|it| code(it)));
+            lines.push(format!("- New names: {} ({path})\n", names.join(", ")));
+        }
+        lines.extend(
+            self.texts
+                .iter()
+                .take(MOST)
+                .map(|it| format!("- Exact text: {}\n", code(&it.replace('\n', " ")))),
+        );
+        lines.concat()
+    }
+}

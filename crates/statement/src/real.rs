@@ -1,0 +1,136 @@
+//! The statement of a real change: what people wrote about it, without the fix.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+use swemill_leak::Answer;
+use swemill_task::{Blobs, Failure, Label, Layout, Site, Statement, Tree, Voice};
+
+use crate::Writer;
+use crate::labels::{Overlap, by_inspection};
+use crate::redact::{Redacted, pattern, redact};
+
+/// With fewer letters, an issue or a description is passed over, and a commit's message needs the
+/// failure beside it.
+const ENOUGH: usize = 60;
+/// With fewer, it gets the failure beside it.
+const AMPLE: usize = 200;
+const LONGEST: usize = 30_000;
+const MESSAGES: usize = 8;
+
+static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)^(?:E +)?((?:\w+Error|error(?:\[\w+\])?): .*)$|\.\w+:\d+:\d+: (.*)$")
+});
+
+/// What people wrote. Each text starts with its title.
+#[derive(Default)]
+pub struct Told {
+    pub commit: String,
+    pub issues: Vec<String>,
+    /// Whether one of the issues may have been edited since the fix.
+    pub is_unchecked: bool,
+    pub pull_request: Option<String>,
+    pub messages: Vec<String>,
+    /// Whether the tree has moved on since, so that the words alone may not fit it.
+    pub is_dated: bool,
+}
+
+pub struct Fix<'a> {
+    pub start: &'a Tree,
+    pub solved: &'a Tree,
+    /// `start` with the hidden tests.
+    pub tested: &'a Tree,
+    pub layout: &'a Layout,
+    pub blobs: &'a dyn Blobs,
+}
+
+fn letters(text: &str) -> usize {
+    text.chars().filter(|it| it.is_alphanumeric()).count()
+}
+
+impl Writer<'_> {
+    /// `None` if nothing is left that says what to do.
+    pub fn retell(
+        &self,
+        told: &Told,
+        fix: &Fix<'_>,
+        failures: &[(Site, Failure)],
+        answer: &Answer,
+    ) -> Result<Option<Statement>> {
+        let (added, used) =
+            (fix.added()?, fix.used_by_tests(&Vec::from_iter(failures.iter().map(|it| &it.0)))?);
+        let mut known = used.code.clone();
+        for path in added.keys() {
+            known +=
+                &String::from_utf8_lossy(&fix.start.read(path, fix.blobs)?.unwrap_or_default());
+        }
+        let overlap = Overlap::new(&String::from_iter(added.values().map(|it| &*it.code)), &known);
+        let clean = |texts: &[String]| {
+            let parts = Vec::from_iter(texts.iter().take(MESSAGES).map(|it| {
+                redact(&String::from_iter(it.chars().take(LONGEST)), &told.commit, answer, &overlap)
+            }));
+            let mut kept: Vec<&str> = Vec::new();
+            for part in parts.iter().map(|it| &*it.text).filter(|it| !it.is_empty()) {
+                // A merge repeats the subject of its only commit.
+                kept.retain(|it| !part.starts_with(it));
+                kept.extend(kept.iter().all(|it| !it.contains(part)).then_some(part));
+            }
+            Redacted { text: kept.join("\n\n"), had_fix: parts.iter().any(|it| it.had_fix) }
+        };
+        let sources = [
+            (Voice::Issue, clean(&told.issues)),
+            (Voice::PullRequest, clean(told.pull_request.as_slice())),
+        ];
+        let is_usable = |it: &Redacted| answer.told_by(&it.text).is_none();
+        let chosen =
+            sources.into_iter().find(|(_, it)| letters(&it.text) >= ENOUGH && is_usable(it));
+        let (mut source, words) = chosen.unwrap_or_else(|| (Voice::Commit, clean(&told.messages)));
+        let mut text = if is_usable(&words) { words.text } else { String::new() };
+
+        let own_letters = letters(&text);
+        if source == Voice::Commit || own_letters < AMPLE || told.is_dated {
+            let failures =
+                Vec::from_iter(failures.iter().map(|(site, it)| (site.clone(), gist(it))));
+            match self.write(&told.commit, fix.tested, &failures, answer)? {
+                Some(observed) if own_letters == 0 => (text, source) = (observed, Voice::Template),
+                Some(observed) => {
+                    // It has a title of its own.
+                    let observed = observed
+                        .split_once('\n')
+                        .filter(|it| it.0.starts_with('#'))
+                        .map_or(&*observed, |it| it.1);
+                    text += &format!("\n\n## What happens now\n\n{}", observed.trim());
+                }
+                None if own_letters < ENOUGH || told.is_dated && source == Voice::Commit => {
+                    return Ok(None);
+                }
+                None => {}
+            }
+        }
+
+        let (text, interface) = (format!("{}\n", text.trim()), fix.interface(&added, &used)?);
+        let mut labels = by_inspection(&text);
+        let more = [
+            (Label::HiddenNames, interface.needed.iter().any(|it| !text.contains(it))),
+            (Label::SolutionLeak, words.had_fix || overlap.is_in(&text)),
+            (Label::SeveralIssues, told.issues.len() > 1),
+            (Label::UncheckedEdits, told.is_unchecked && source == Voice::Issue),
+        ];
+        labels.extend(more.into_iter().filter_map(|(label, applies)| applies.then_some(label)));
+        Ok(Some(Statement { text, interface: interface.text(), source, labels }))
+    }
+}
+
+/// A failure to load or compile comes as a log. Its errors are kept, without their places.
+fn gist(failure: &Failure) -> Failure {
+    let errors = ERROR
+        .captures_iter(&failure.message)
+        .filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str()));
+    let mut errors = Vec::from_iter(errors.filter(|it| !it.contains("could not compile")));
+    errors.dedup();
+    match failure.frames.is_empty() && !errors.is_empty() {
+        true => Failure { message: errors.join("\n"), ..Failure::default() },
+        false => failure.clone(),
+    }
+}

@@ -1,0 +1,87 @@
+//! The reasons for which a candidate becomes no task, in the order of the stages that give them.
+
+use serde::{Deserialize, Serialize};
+
+crate::named_enum! {
+    /// What a candidate has behind it once it is past the stage.
+    Stage {
+        Found = "found",
+        Filtered = "filtered",
+        Prepared = "prepared",
+        Validated = "validated",
+        Stated = "stated",
+    }
+}
+
+macro_rules! rejections {
+    ($($stage:ident: [$($variant:ident = $name:literal, $meaning:literal;)*])*) => {
+        crate::named_enum! { Rejection { $($($variant = $name,)*)* } }
+
+        impl Rejection {
+            pub fn meaning(self) -> &'static str {
+                match self { $($(Self::$variant => $meaning,)*)* }
+            }
+
+            pub fn stage(self) -> Stage {
+                match self { $($(Self::$variant => Stage::$stage,)*)* }
+            }
+        }
+    };
+}
+
+rejections! {
+    Found: [
+        NotInHistory = "not_in_history", "the pull request was not merged into this history";
+        NoParent = "no_parent", "it is the first commit, or the edge of a shallow clone";
+        BranchMerge = "branch_merge", "it merges a branch whose changes are taken one by one";
+        NoSourceChange = "no_source_change", "it changes no source";
+        NoTestChange = "no_test_change", "it changes no test";
+    ]
+    Filtered: [
+        TooLarge = "too_large", "the fix is past --max-files or --max-lines";
+        License = "license", "its licence is not among those of --license";
+    ]
+    Prepared: [
+        Conflict = "conflict", "the fix cannot be undone on this tree";
+        NoEnvironment = "no_environment", "no environment runs its tests";
+    ]
+    Validated: [
+        NotReached = "not_reached", "no test reaches the edit";
+        NoTestFails = "no_test_fails", "every stable test still passes";
+        BuildFailed = "build_failed", "the code or a test file no longer builds or loads";
+        NewWarning = "new_warning", "a compiler warning points at the edit";
+        Timeout = "timeout", "the tests ran past their time limit";
+        ResourceLimit = "resource_limit", "the tests ran past a limit on memory, disk or the like";
+        MostlyBroken = "mostly_broken", "more than half of the tests fail";
+        TestsNotRun = "tests_not_run", "a stable test is skipped or missing";
+        Flaky = "flaky", "the failures did not repeat with another clock and seed";
+        GoldFails = "gold_fails", "the grader does not resolve the gold patch";
+    ]
+    Stated: [
+        NoStatement = "no_statement", "no failure can be described without giving the answer";
+        Leak = "leak", "the agent could read the answer";
+    ]
+}
+
+impl Rejection {
+    pub fn because(self, detail: impl Into<String>) -> Rejected {
+        Rejected { reason: self, detail: detail.into() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rejected {
+    pub reason: Rejection,
+    pub detail: String,
+}
+
+/// Passes a rejection on, as `?` does an error.
+#[macro_export]
+macro_rules! unless_rejected {
+    ($result:expr) => {
+        match $result {
+            Ok(value) => value,
+            Err(rejected) => return Ok(Err(rejected)),
+        }
+    };
+}

@@ -1,0 +1,50 @@
+//! What an agent is told.
+
+use std::collections::BTreeSet;
+
+use crate::Label;
+
+crate::named_enum! {
+    /// Where a statement's words come from.
+    #[derive(Default)]
+    Voice {
+        /// A template, filled in from a failure.
+        #[default]
+        Template = "template",
+        Issue = "issue",
+        PullRequest = "pull_request",
+        Commit = "commit",
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Statement {
+    pub text: String,
+    /// The new names that the hidden tests need.
+    pub interface: String,
+    pub source: Voice,
+    pub labels: BTreeSet<Label>,
+}
+
+const INTERFACE: &str = "\n## Interface\n\n";
+
+impl Statement {
+    /// The text, with the interface as its last section.
+    pub fn whole(&self) -> String {
+        match self.interface.is_empty() {
+            true => self.text.clone(),
+            false => format!("{}{INTERFACE}{}", self.text, self.interface),
+        }
+    }
+
+    /// Undoes [`Self::whole`].
+    pub fn text_of<'a>(whole: &'a str, interface: &str) -> &'a str {
+        whole.strip_suffix(interface).and_then(|it| it.strip_suffix(INTERFACE)).unwrap_or(whole)
+    }
+}
+
+impl From<String> for Statement {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}

@@ -1,0 +1,57 @@
+//! Makes tasks of past fixes that are undone on the tree of today.
+
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use swemill_families::history::Found;
+use swemill_families::mirror::revert;
+use swemill_gate::{Describe, Gate, pool};
+use swemill_statement::{Fix, Told};
+use swemill_store::Funnel;
+use swemill_task::{Family, Rejected, Task, unless_rejected};
+
+use super::changes::Changes;
+use super::ledger::Ledger;
+use crate::cli::Run;
+use crate::job::Job;
+
+pub fn make(
+    job: &Job<'_>,
+    gate: &Gate<'_>,
+    changes: &Changes<'_>,
+    wanted: usize,
+    options: &Run,
+) -> Result<Funnel> {
+    let (testbed, writer) = (&gate.testbed, super::writer(gate)?);
+    let (solved, layout, blobs) = (&testbed.solved, &testbed.layout, &job.workspace.objects);
+    let scope = (Family::Mirror, testbed.environment.id.to_string());
+    let mut ledger = Ledger::open(job, changes, scope, wanted, options)?;
+    let decide = |found: &&Found| -> Result<Result<Task, Rejected>> {
+        let split = unless_rejected!(found.split.as_ref().map_err(Clone::clone));
+        let candidate = unless_rejected!(revert(
+            &found.change,
+            split,
+            changes.history,
+            (solved, layout),
+            blobs
+        )?);
+        let mut change = found.change.clone();
+        let told = Told { is_dated: true, ..changes.told(found, &mut change)? };
+        let describe: Describe<'_> = &|tested, failures, answer| {
+            writer.retell(
+                &told,
+                &Fix { start: tested, solved, tested, layout, blobs },
+                failures,
+                answer,
+            )
+        };
+        Ok(gate.validate(&candidate, describe)?.map(|task| Task { change: Some(change), ..task }))
+    };
+    if !ledger.is_done() {
+        pool::in_order(&ledger.undecided(), options.jobs.count(), decide, |found, decision| {
+            ledger.decide(found, decision)?;
+            Ok(if ledger.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+    }
+    Ok(ledger.funnel)
+}

@@ -1,0 +1,54 @@
+//! One repository of a command, with what it is worked on by.
+
+use anyhow::Result;
+use swemill_environment::{Host, Packages, Testbed, detect, set_up};
+use swemill_store::{Imported, Workspace};
+use swemill_task::{BaseImage, Recipe};
+
+use crate::output::note;
+
+/// A repository as the user gave it.
+pub struct Given {
+    pub imported: Imported,
+    /// `None` if it is to be detected.
+    pub recipe: Option<Recipe>,
+    /// Those that a list names for it.
+    pub pull_requests: Vec<u64>,
+}
+
+impl Given {
+    /// The user's, or the first that would be tried.
+    pub fn likely_recipe(&self) -> Result<Recipe> {
+        self.recipe.clone().map_or_else(|| Ok(detect(&self.imported.tree)?.remove(0)), Ok)
+    }
+}
+
+pub struct Job<'a> {
+    pub host: &'a Host,
+    pub workspace: &'a Workspace,
+    pub base: Option<BaseImage>,
+    pub given: Given,
+}
+
+impl<'a> Job<'a> {
+    pub fn name(&self) -> &str {
+        &self.given.imported.repository.name
+    }
+
+    /// The environment of the revision that the user named.
+    pub fn set_up(&self) -> Result<Testbed<'a>> {
+        self.set_up_at(&self.given.imported, Packages::Newest)
+    }
+
+    pub fn set_up_at(&self, imported: &Imported, packages: Packages) -> Result<Testbed<'a>> {
+        set_up(
+            self.host,
+            self.workspace,
+            imported,
+            self.given.recipe.clone(),
+            self.base.clone(),
+            packages,
+            &note,
+        )
+    }
+}
