@@ -11,13 +11,16 @@ use swemill_task::{Environment, EnvironmentId, Task};
 
 pub struct Gates<'a> {
     /// A machine that cannot run sandboxes is an error for each task, and no zero.
-    host: &'a Result<Host>,
+    host: Result<&'a Host, &'a anyhow::Error>,
     workspace: &'a Workspace,
     gates: HashMap<EnvironmentId, (Environment, OnceLock<Result<Gate<'a>>>)>,
 }
 
 impl<'a> Gates<'a> {
-    pub fn new(host: &'a Result<Host>, workspace: &'a Workspace) -> Result<Self> {
+    pub fn new(
+        host: Result<&'a Host, &'a anyhow::Error>,
+        workspace: &'a Workspace,
+    ) -> Result<Self> {
         let environments = workspace.database.environments()?.into_iter();
         Ok(Self {
             host,
@@ -27,7 +30,7 @@ impl<'a> Gates<'a> {
     }
 
     pub fn of(&self, task: &Task) -> Result<&Gate<'a>> {
-        let host = self.host.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let host = self.host.map_err(|error| anyhow!("{error:#}"))?;
         let (environment, gate) =
             self.gates.get(&task.environment).context("the task's environment is lost")?;
         let gate = gate

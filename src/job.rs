@@ -1,9 +1,10 @@
 //! One repository of a command, with what it is worked on by.
 
 use anyhow::Result;
-use swemill_environment::{Host, Packages, Testbed, detect, set_up};
+use swemill_environment::{Agent, Host, Packages, Testbed, Wishes, detect, set_up};
+use swemill_model::Models;
 use swemill_store::{Imported, Workspace};
-use swemill_task::{BaseImage, Recipe};
+use swemill_task::{BaseImage, ModelStage, Recipe};
 
 use crate::output::note;
 
@@ -28,6 +29,7 @@ pub struct Job<'a> {
     pub workspace: &'a Workspace,
     pub base: Option<BaseImage>,
     pub given: Given,
+    pub models: &'a Models<'a>,
 }
 
 impl<'a> Job<'a> {
@@ -41,14 +43,13 @@ impl<'a> Job<'a> {
     }
 
     pub fn set_up_at(&self, imported: &Imported, packages: Packages) -> Result<Testbed<'a>> {
-        set_up(
-            self.host,
-            self.workspace,
-            imported,
-            self.given.recipe.clone(),
-            self.base.clone(),
-            packages,
-            &note,
-        )
+        let agent = Agent {
+            models: self.models,
+            bugs: &|tree, blobs, recipe| swemill_families::mutations(tree, blobs, recipe, 0),
+        };
+        let agent = self.models.of(ModelStage::Setup).map(|_| agent);
+        let wishes =
+            Wishes { recipe: self.given.recipe.clone(), image: self.base.clone(), packages, agent };
+        set_up(self.host, self.workspace, imported, wishes, &note)
     }
 }

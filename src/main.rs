@@ -5,11 +5,14 @@ mod commands;
 mod families;
 mod gates;
 mod job;
+mod models;
 mod output;
 mod predictions;
 mod progress;
 mod repository_list;
+mod statements;
 mod summary;
+mod table;
 mod user_file;
 
 use std::io::ErrorKind;

@@ -1,20 +1,17 @@
 //! Reads a list of repositories: one on each line, CSV with a header, or JSON Lines.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 use swemill_task::limits::DOCUMENT_BYTES;
 use swemill_task::{BadInput, refuse};
 
 use crate::cli::Source;
+use crate::table::{self, Row};
 use crate::user_file;
 
 const REPOSITORY: &[&str] = &["url", "repo", "repository", "path"];
 const REVISION: &[&str] = &["rev", "commit", "revision"];
-
-type Row = HashMap<String, String>;
 
 pub fn is_list(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
@@ -92,22 +89,7 @@ fn rows(text: &str) -> Result<Vec<Row>, BadInput> {
     let lines: Vec<&str> = lines.collect();
     let named = |repo: &str| Row::from([("repo".to_owned(), repo.to_owned())]);
     if lines.first().is_some_and(|line| line.starts_with(['{', '['])) {
-        let text = lines.join("\n");
-        let values = serde_json::Deserializer::from_str(&text)
-            .into_iter()
-            .collect::<Result<Vec<Value>, _>>();
-        let values = values.map_err(|error| BadInput(format!("it is not JSON Lines: {error}")))?;
-        let values = values
-            .iter()
-            .flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-        let fields = |value: &Value| {
-            let texts = value.as_object().into_iter().flatten().filter_map(|(name, it)| {
-                let numbers = (it.is_array() || it.is_number()).then(|| it.to_string());
-                Some((name.trim().to_lowercase(), it.as_str().map(str::to_owned).or(numbers)?))
-            });
-            value.as_str().map_or_else(|| texts.collect(), named)
-        };
-        return Ok(values.map(fields).collect());
+        return table::json_rows(&lines.join("\n"), REPOSITORY[1]);
     }
     let cells = |line: &str, separator: u8| -> Vec<String> {
         let mut reader = csv::ReaderBuilder::new()

@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 mod history;
+mod models;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use swemill_store::license::AllowList;
 use swemill_task::{Family, Label, Rejection};
 
 pub use self::history::{Changes, Discover, first_second, last_second};
+pub use self::models::{Judge, Models};
 
 /// Turns a repository into executable software-engineering tasks, and grades attempts at them
 #[derive(Parser)]
@@ -43,11 +45,11 @@ pub enum Command {
     /// Make validated tasks from a repository. Repeating it continues
     Run(Box<Run>),
     /// Build a repository's environment and baseline, and nothing else
-    Setup(Setup),
+    Setup(Box<Setup>),
     /// List a repository's candidates without running anything
     Candidates(Candidates),
     /// Run each candidate once, cold and whole, and print the tests that fail
-    Label(Labelling),
+    Label(Box<Labelling>),
     /// List the tasks
     List {
         /// Include the tasks that `verify` set aside
@@ -58,6 +60,8 @@ pub enum Command {
     Show { id: String },
     /// Show each environment with its baseline and funnel
     Status,
+    /// Show the tokens and the cost of every answer that the workspace has, by stage and model
+    Usage,
     /// List what became of each commit and pull request that `history` and `mirror` looked at
     Changes {
         /// Only those that ended for one of these reasons
@@ -83,6 +87,10 @@ pub enum Command {
     Grade(Grade),
     /// Prove tasks again by cold runs, scan them for leaks, and set unsound ones aside
     Verify(Verify),
+    /// Have models score each statement's clarity, and label the task
+    Judge(Box<Judge>),
+    /// Write the built-in prompts into a folder, to edit and pass with --prompts
+    Prompts { dir: PathBuf },
     /// Write the tasks, and their images, for other tools
     Export(Box<Export>),
     /// Rebuild a workspace from an export
@@ -124,9 +132,12 @@ pub struct Setup {
     /// An image to stand on in place of the host: a name, an archive or an OCI layout
     #[arg(long, value_name = "IMAGE")]
     pub base: Option<String>,
+    #[command(flatten)]
+    pub models: Models,
 }
 
 #[derive(Args)]
+#[command(next_help_heading = None::<&str>)]
 pub struct Selection {
     /// The kinds of task to make
     #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "mutate")]
@@ -137,6 +148,12 @@ pub struct Selection {
     /// Fixes the order of the candidates
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
+}
+
+impl Selection {
+    pub fn most(&self) -> usize {
+        self.candidates.map_or(usize::MAX, usize::from)
+    }
 }
 
 #[derive(Args)]
@@ -157,8 +174,6 @@ impl Jobs {
 
 #[derive(Args)]
 pub struct Run {
-    #[command(flatten)]
-    pub setup: Setup,
     /// Stop at N tasks [default: 100, or no limit with --candidates]
     #[arg(long, value_name = "N")]
     pub tasks: Option<NonZeroUsize>,
@@ -180,6 +195,14 @@ pub struct Run {
     /// Try again the changes that were rejected before
     #[arg(long, help_heading = history::HEADING)]
     pub retry: bool,
+    #[command(flatten)]
+    pub setup: Setup,
+    /// How many statements a model writes for each task [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=48))]
+    pub statements: Option<u8>,
+    /// Issues whose manner it follows: a folder of texts, or a table with a `problem_statement` or `body`
+    #[arg(long, value_name = "PATH")]
+    pub example_issues: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -3,14 +3,16 @@
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
+use swemill_families::functions::targets;
 use swemill_families::history::Found;
 use swemill_families::mirror::revert;
+use swemill_families::mutations;
 use swemill_store::Funnel;
-use swemill_task::{Candidate, CandidateId, Family, InMemory, Layout, Origin, Rejection};
+use swemill_task::{Candidate, CandidateId, Family, InMemory, Layout, Origin, Rejection, Tree};
 
-use crate::cli::{Candidates, Selection};
+use crate::cli::Candidates;
 use crate::families::changes::Changes;
-use crate::families::mutate::select;
+
 use crate::job::Given;
 use crate::output::{Output, counted, day, note};
 
@@ -27,9 +29,21 @@ struct Listed<'a> {
 }
 
 pub fn list(options: &Candidates, output: Output) -> Result<()> {
-    let (given, families) = (super::setup::read(&options.source)?, &options.selection.family);
-    if families.contains(&Family::Mutate) {
-        edits(&given, &options.selection, output)?;
+    let (given, families) =
+        (super::setup::read(&options.source, false)?, &options.selection.family);
+    let (tree, selection) = (&given.imported.tree, &options.selection);
+    for family in families.iter().filter(|it| !it.is_real()) {
+        let recipe = given.likely_recipe()?;
+        let mut candidates = match family {
+            Family::Mutate => mutations(tree, &InMemory, &recipe, selection.seed)?,
+            _ => Vec::from_iter(
+                targets(*family, tree, &InMemory, &recipe, selection.seed)?
+                    .into_iter()
+                    .map(|it| it.candidate),
+            ),
+        };
+        candidates.truncate(selection.most());
+        edits(tree, &candidates, output)?;
     }
     if families.iter().any(|it| it.is_real()) {
         changes(&given, options, output)?;
@@ -61,7 +75,10 @@ fn changes(given: &Given, options: &Candidates, output: Output) -> Result<()> {
         };
         funnel.count(rejection);
         let Some(split) = split.as_ref().ok().filter(|_| rejection.is_none()) else { continue };
-        let title = messages.iter().flat_map(|it| it.lines()).find(|it| !it.is_empty() && !it.starts_with("Merge "))
+        let title = messages
+            .iter()
+            .flat_map(|it| it.lines())
+            .find(|it| !it.is_empty() && !it.starts_with("Merge "))
             .unwrap_or_default();
         let row = json!({
             "id": change.commit, "family": family, "strategy": change.landing, "parent": change.parent,
@@ -89,11 +106,10 @@ fn changes(given: &Given, options: &Candidates, output: Output) -> Result<()> {
     Ok(())
 }
 
-fn edits(given: &Given, selection: &Selection, output: Output) -> Result<()> {
-    let imported = &given.imported;
-    let candidates = select(selection, &imported.tree, &InMemory, &given.likely_recipe()?)?;
-    for Candidate { id, origin, range, replacement, .. } in &candidates {
-        let text = imported.tree.read(&origin.path, &InMemory)?.unwrap_or_default();
+/// Where a model has yet to write the replacement, a stub stands for it.
+fn edits(tree: &Tree, candidates: &[Candidate], output: Output) -> Result<()> {
+    for Candidate { id, origin, range, replacement, .. } in candidates {
+        let text = tree.read(&origin.path, &InMemory)?.unwrap_or_default();
         let (original, replacement) =
             (String::from_utf8_lossy(&text[range.clone()]), String::from_utf8_lossy(replacement));
         let listed = Listed {

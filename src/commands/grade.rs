@@ -66,7 +66,7 @@ pub fn grade(
     }));
 
     let host = Host::open(engine, &note);
-    let gates = Gates::new(&host, workspace)?;
+    let gates = Gates::new(host.as_ref(), workspace)?;
     let (mut tally, mut progress, mut done, mut counts) =
         (Tally::default(), Progress::new(), 0, HashMap::new());
     let total = attempts.iter().filter(|attempt| attempt.submission.is_some()).count();

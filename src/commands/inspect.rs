@@ -12,6 +12,7 @@ use swemill_task::{
     TestId,
 };
 
+use crate::models::usage_text;
 use crate::output::{Output, counted, day, note};
 
 /// How many entries of a long list people are shown.
@@ -97,9 +98,21 @@ pub fn status(workspace: &Workspace, output: Output) -> Result<()> {
         // With --json, each line is an environment, and `changes` has these.
         output.remark(&format!("{repo} ({family})\n{}\n", funnel_text(&funnel)))?;
     }
+    if !output.json {
+        usage(workspace, output)?;
+    }
     let (all, in_use) =
         (workspace.database.task_ids(true)?.len(), workspace.database.task_ids(false)?.len());
     output.remark(&format!("{} in use, {} set aside", counted(in_use, "task"), all - in_use))
+}
+
+pub fn usage(workspace: &Workspace, output: Output) -> Result<()> {
+    for ((stage, model), usage) in workspace.database.usage()? {
+        let mut row = serde_json::to_value(usage)?;
+        (row["stage"], row["model"]) = (json!(stage), json!(model));
+        output.print(&row, || format!("{model} for {stage}: {}", usage_text(&usage)))?;
+    }
+    Ok(())
 }
 
 pub fn changes(workspace: &Workspace, reasons: &[Rejection], output: Output) -> Result<()> {
@@ -171,11 +184,7 @@ impl<'a> Overview<'a> {
         let Environment { id, repository, recipe, baseline, lock, clock, detected, .. } =
             environment;
         let mut funnel = Funnel::default();
-        workspace
-            .database
-            .decisions(id)?
-            .into_values()
-            .for_each(|rejection| funnel.count(rejection));
+        workspace.database.decisions(id)?.into_values().for_each(|it| funnel.count(it.err()));
         let not_passing = baseline.tests.iter().filter(|(_, test)| test.outcome != Outcome::Passed);
         let unstable = baseline.left_out.iter().map(|(id, why)| (id, why.name()));
         Ok(Self {
@@ -239,7 +248,7 @@ pub fn baseline_text(baseline: &Baseline) -> String {
 
 /// Where real changes pass through several stages, it says how many are left after each.
 pub fn funnel_text(funnel: &Funnel) -> String {
-    let has_stages = funnel.rejected.keys().any(|it| it.stage() < Stage::Validated);
+    let has_stages = funnel.rejected.keys().any(|it| it.stage() < Stage::Prepared);
     let mut text = format!("{:>7} candidates\n", funnel.candidates);
     for (stage, left) in &funnel.stages {
         for (reason, count) in funnel.rejected.iter().filter(|it| it.0.stage() == *stage) {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use swemill_environment::EngineKind;
 use swemill_gate::{Gate, pool};
-use swemill_task::{CandidateId, Family, Rejection, TestId, refuse};
+use swemill_task::{CandidateId, Family, ModelStage, Rejection, TestId, refuse};
 
 use crate::cli::Labelling;
 use crate::output::{Output, counted};
@@ -25,7 +25,8 @@ pub fn label(root: &Path, options: &Labelling, engine: EngineKind, output: Outpu
     if options.selection.family != [Family::Mutate] {
         refuse!("`label` takes only --family mutate");
     }
-    super::setup::each(root, &options.setup, engine, output, |job| {
+    let settings = options.setup.models.settings(|it| it == ModelStage::Setup)?;
+    super::setup::each(root, (&options.setup, &settings), engine, output, |job| {
         let gate = Gate::new(job.set_up()?)?;
         let (solved, recipe) = (&gate.testbed.solved, &gate.testbed.environment.recipe);
         let all = crate::families::mutate::select(

@@ -1,6 +1,7 @@
 //! One module for each command, or for a few that belong together.
 
 mod agent;
+mod calibrate;
 mod candidates;
 mod discover;
 mod doctor;
@@ -8,6 +9,7 @@ mod export;
 mod grade;
 mod grade_here;
 pub mod inspect;
+mod judge;
 mod label;
 mod relocate;
 mod run;
@@ -15,14 +17,16 @@ mod setup;
 mod verify;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::CommandFactory;
 use swemill_export::{DEFAULT_PREFIX, Export};
+use swemill_model::PROMPTS;
 use swemill_store::{Workspace, write_atomically};
 use swemill_task::limits::MIB;
-use swemill_task::{Task, TaskId};
+use swemill_task::{Task, TaskId, refuse};
 
 use crate::cli::{Cli, Command};
 use crate::output::{Output, counted};
@@ -38,12 +42,18 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         Command::List { all } => inspect::list(&open()?, all, output)?,
         Command::Show { id } => inspect::show(&open()?, &id, output)?,
         Command::Status => inspect::status(&open()?, output)?,
+        Command::Usage => inspect::usage(&open()?, output)?,
         Command::Changes { reason } => inspect::changes(&open()?, &reason, output)?,
         Command::Discover(options) => return discover::discover(&options, output),
         Command::Checkout { id, dir } => agent::checkout(&open()?, &id, &dir, output)?,
         Command::Shell { id, command } => return agent::shell(&open()?, &id, &command, engine),
         Command::Grade(options) => return grade::grade(&open()?, &options, engine, output),
         Command::Verify(options) => return verify::verify(&open()?, &options, engine, output),
+        Command::Judge(options) => match &options.calibrate {
+            Some(labels) => calibrate::calibrate(root, labels, &options, output)?,
+            None => judge::judge(&open()?, &options, output)?,
+        },
+        Command::Prompts { dir } => write_prompts(&dir, output)?,
         Command::Doctor => return doctor::doctor(root, engine, output),
         Command::Export(options) => export::export(&open()?, &options, engine, output)?,
         Command::Import(options) => relocate::import(root, &options, engine, output)?,
@@ -66,6 +76,20 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn write_prompts(folder: &Path, output: Output) -> Result<()> {
+    let files = PROMPTS.iter().map(|(name, text)| (folder.join(name), text.as_bytes()));
+    if let Some((path, _)) =
+        files.clone().find(|(path, text)| std::fs::read(path).is_ok_and(|it| it != *text))
+    {
+        refuse!("{} is there already, and differs. Name another folder.", path.display());
+    }
+    for (path, text) in files {
+        crate::user_file::write(&path, |out| Ok(out.write_all(text)?))?;
+        output.print(&serde_json::json!({ "path": path }), || path.display().to_string())?;
+    }
+    Ok(())
 }
 
 fn task(workspace: &Workspace, id: &str) -> Result<Task> {

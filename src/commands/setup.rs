@@ -6,19 +6,22 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use swemill_environment::{EngineKind, Host, check_recipe, detect, inner_projects};
 use swemill_image::{Base, DEFAULT_BASE};
+use swemill_model::Settings;
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Workspace, import, redacted};
 use swemill_task::limits::RECIPE_BYTES;
-use swemill_task::{BaseImage, Recipe};
+use swemill_task::{BaseImage, ModelStage, Recipe};
 
 use super::inspect::Overview;
 use crate::cli::{Setup, Source};
 use crate::job::{Given, Job};
+use crate::models::with_models;
 use crate::output::{Output, note};
 use crate::{repository_list, user_file};
 
 /// Everything that the user can have got wrong is found here, before a workspace is made.
-pub fn read(source: &Source) -> Result<Given> {
+/// With an agent, no rule has to fit.
+pub fn read(source: &Source, has_agent: bool) -> Result<Given> {
     let recipe = source.recipe.as_deref().map(read_recipe).transpose()?;
     let mut imported = import(&source.repo, source.rev.as_deref())?;
     imported.notes.iter().take(5).for_each(|text| note(&format!("note: {text}")));
@@ -32,7 +35,9 @@ pub fn read(source: &Source) -> Result<Given> {
             ));
             imported.narrow(largest)?;
         }
-        detect(&imported.tree).with_context(|| format!("cannot use {}", source.repo))?;
+        if !has_agent {
+            detect(&imported.tree).with_context(|| format!("cannot use {}", source.repo))?;
+        }
     }
     Ok(Given { imported, recipe, pull_requests: source.pull_requests.clone() })
 }
@@ -50,7 +55,8 @@ pub fn base(host: &Host, reference: Option<&str>) -> Result<Option<BaseImage>> {
 }
 
 pub fn setup(root: &Path, options: &Setup, engine: EngineKind, output: Output) -> Result<()> {
-    each(root, options, engine, output, |job| {
+    let settings = options.models.settings(|it| it == ModelStage::Setup)?;
+    each(root, (options, &settings), engine, output, |job| {
         let testbed = job.set_up()?;
         let overview = Overview::new(testbed.workspace, &testbed.environment)?;
         output.print(&overview, || overview.text())
@@ -61,7 +67,7 @@ pub fn setup(root: &Path, options: &Setup, engine: EngineKind, output: Output) -
 /// reported and the rest go on.
 pub fn each(
     root: &Path,
-    options: &Setup,
+    (options, settings): (&Setup, &Settings),
     engine: EngineKind,
     output: Output,
     work: impl Fn(&Job<'_>) -> Result<()>,
@@ -70,19 +76,33 @@ pub fn each(
     let list = repository_list::is_list(path)
         .then(|| repository_list::read(path, &options.source))
         .transpose()?;
+    let read = |source: &Source| read(source, settings.models.contains_key(&ModelStage::Setup));
     let single = list.is_none().then(|| read(&options.source)).transpose()?;
     let workspace = Workspace::create(root)?;
     let _claim = workspace.claim()?;
     let host = Host::open(engine, &note)?;
     let base = base(&host, options.base.as_deref())?;
-    let one = |given| work(&Job { host: &host, workspace: &workspace, base: base.clone(), given });
-    let Some(list) = list else { return single.map_or(Ok(()), one) };
+    with_models(&options.models, settings, &workspace.database, |models| {
+        let one = |given| {
+            work(&Job { host: &host, workspace: &workspace, base: base.clone(), given, models })
+        };
+        match list {
+            Some(list) => each_of_list(&list, output, |source| read(source).and_then(one)),
+            None => single.map_or(Ok(()), one),
+        }
+    })
+}
 
+fn each_of_list(
+    list: &[Source],
+    output: Output,
+    work: impl Fn(&Source) -> Result<()>,
+) -> Result<()> {
     let mut failures = Vec::new();
     for (number, source) in list.iter().enumerate() {
         let name = redacted(&source.repo);
         note(&format!("[{}/{}] {name}", number + 1, list.len()));
-        if let Err(error) = read(source).and_then(one) {
+        if let Err(error) = work(source) {
             check_interrupt()?;
             let error = format!("{error:#}");
             output

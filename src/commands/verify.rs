@@ -22,7 +22,7 @@ pub fn verify(
     output: Output,
 ) -> Result<ExitCode> {
     let (ids, host) = (super::chosen(workspace, &options.ids, true)?, Host::open(engine, &note));
-    let gates = Gates::new(&host, workspace)?;
+    let gates = Gates::new(host.as_ref(), workspace)?;
     let (mut progress, mut done, mut unsound, mut errors) = (Progress::new(), 0, 0, 0);
     let names = options
         .images

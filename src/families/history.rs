@@ -10,12 +10,13 @@ use swemill_families::history::{Found, pair};
 use swemill_gate::{Describe, Gate, Tryout, pool};
 use swemill_sandbox::check_interrupt;
 use swemill_statement::{Fix, Writer};
-use swemill_store::{Funnel, Imported};
+use swemill_store::Imported;
 use swemill_task::{
     BadInput, Change, EnvironmentId, Family, Layout, Pair, Rejected, Rejection, Task, digest,
     unless_rejected,
 };
 
+use super::Made;
 use super::changes::Changes;
 use super::environments::{Environments, Needs};
 use super::ledger::Ledger;
@@ -49,7 +50,7 @@ pub fn make(
     changes: &Changes<'_>,
     wanted: usize,
     options: &Run,
-) -> Result<(Funnel, usize)> {
+) -> Result<(Made, usize)> {
     let recipe = job.given.recipe.as_ref().map(|it| it.to_toml()).transpose()?;
     let scope = digest(
         [recipe, job.given.imported.folder.clone(), job.base.as_ref().map(|it| it.id.to_string())]
@@ -103,7 +104,7 @@ pub fn make(
             environments.build(parent, &changed)?.inspect(|failure| ledger.tell(failure));
         }
     }
-    Ok((ledger.funnel, environments.built))
+    Ok((ledger.made, environments.built))
 }
 
 impl Maker<'_> {

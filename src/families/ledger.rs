@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use swemill_families::history::Found;
-use swemill_store::{Database, Decided, Funnel};
+use swemill_store::{Database, Decided};
 use swemill_task::{Family, Rejected, Rejection, Stage, Task, TaskId};
 
+use super::Made;
 use super::changes::Changes;
 use crate::cli::Run;
 use crate::job::Job;
@@ -20,13 +21,13 @@ pub struct Ledger<'a> {
     blank: Decided,
     /// Up to the last candidate that is asked for.
     found: &'a [Found],
-    ends: HashMap<&'a str, Option<Rejection>>,
+    ends: HashMap<&'a str, Result<TaskId, Rejection>>,
     wanted: usize,
     /// Whether the user named the pull requests, and so wants to hear of each.
     is_named: bool,
-    /// How many of `found` are counted in `funnel`.
+    /// How many of `found` are counted in `made`.
     counted: usize,
-    pub funnel: Funnel,
+    pub made: Made,
     progress: Progress,
 }
 
@@ -60,10 +61,11 @@ impl<'a> Ledger<'a> {
             .filter(|it| it.commit.is_some())
             .filter_map(|it| it.pull_request)
             .collect();
-        // What a filter turned away depends on the flags, and is cheap to find again.
+        // What a filter turned away depends on the flags, and is cheap to find again. So is a conflict.
+        let cheap = if family == Family::Mirror { Stage::Prepared } else { Stage::Filtered };
         let stands = |it: &&Decided| {
             it.scope == blank.scope
-                && it.rejection().is_none_or(|it| it.stage() > Stage::Filtered && !options.retry)
+                && it.rejection().is_none_or(|it| it.stage() > cheap && !options.retry)
         };
         let earlier: HashMap<&str, &Decided> =
             earlier.filter(stands).filter_map(|it| Some((it.commit.as_deref()?, it))).collect();
@@ -77,7 +79,7 @@ impl<'a> Ledger<'a> {
             wanted,
             is_named,
             counted: 0,
-            funnel: Funnel::default(),
+            made: Made::default(),
             progress: Progress::new(),
         };
         let mut records = Vec::new();
@@ -89,7 +91,7 @@ impl<'a> Ledger<'a> {
                 outcome,
                 ..blank.clone()
             }));
-            ledger.funnel.count(Some(Rejection::NotInHistory));
+            ledger.made.count(&Err(Rejection::NotInHistory));
             is_named.then(|| note(&format!("#{number}: {why}")));
         }
         for it in found {
@@ -122,7 +124,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn end(&mut self, found: &'a Found, outcome: &Result<TaskId, Rejected>) {
-        self.ends.insert(&found.change.commit, outcome.as_ref().err().map(|it| it.reason));
+        self.ends.insert(&found.change.commit, outcome.clone().map_err(|it| it.reason));
         if self.is_named {
             self.tell(&format!(
                 "{}: {}",
@@ -133,7 +135,7 @@ impl<'a> Ledger<'a> {
         while !self.is_done()
             && let Some(end) = self.ends.get(&*self.found[self.counted].change.commit)
         {
-            self.funnel.count(*end);
+            self.made.count(end);
             self.counted += 1;
         }
     }
@@ -148,7 +150,7 @@ impl<'a> Ledger<'a> {
         self.end(found, &outcome);
         let text = format!(
             "{} from {}",
-            counted(self.funnel.tasks, "task"),
+            counted(self.made.tasks.len(), "task"),
             counted(self.counted, "change")
         );
         self.progress.update(self.share(), &text);
@@ -160,7 +162,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn is_done(&self) -> bool {
-        self.funnel.tasks >= self.wanted || self.counted == self.found.len()
+        self.made.lacking(self.wanted) == 0 || self.counted == self.found.len()
     }
 
     /// Newest first.
@@ -171,7 +173,7 @@ impl<'a> Ledger<'a> {
     fn share(&self) -> f64 {
         let candidates =
             |found: &[Found]| found.iter().filter(|it| it.split.is_ok()).count() as f64;
-        (self.funnel.tasks as f64 / self.wanted as f64)
+        (self.made.tasks.len() as f64 / self.wanted as f64)
             .max(candidates(&self.found[..self.counted]) / candidates(self.found).max(1.0))
     }
 }

@@ -4,12 +4,13 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use swemill_families::history::Found;
-use swemill_families::mirror::revert;
+use swemill_families::mirror::{revert, revert_by_model};
 use swemill_gate::{Describe, Gate, pool};
 use swemill_statement::{Fix, Told};
-use swemill_store::Funnel;
-use swemill_task::{Family, Rejected, Task, unless_rejected};
 
+use swemill_task::{Family, ModelStage, Rejected, Task, unless_rejected};
+
+use super::Made;
 use super::changes::Changes;
 use super::ledger::Ledger;
 use crate::cli::Run;
@@ -21,20 +22,29 @@ pub fn make(
     changes: &Changes<'_>,
     wanted: usize,
     options: &Run,
-) -> Result<Funnel> {
+) -> Result<Made> {
     let (testbed, writer) = (&gate.testbed, super::writer(gate)?);
     let (solved, layout, blobs) = (&testbed.solved, &testbed.layout, &job.workspace.objects);
     let scope = (Family::Mirror, testbed.environment.id.to_string());
     let mut ledger = Ledger::open(job, changes, scope, wanted, options)?;
     let decide = |found: &&Found| -> Result<Result<Task, Rejected>> {
         let split = unless_rejected!(found.split.as_ref().map_err(Clone::clone));
-        let candidate = unless_rejected!(revert(
+        let candidate = unless_rejected!(match revert(
             &found.change,
             split,
             changes.history,
             (solved, layout),
             blobs
-        )?);
+        )? {
+            Err(_) if job.models.of(ModelStage::Mirror).is_some() => revert_by_model(
+                job.models,
+                (&found.change, split),
+                changes.history,
+                (solved, layout),
+                blobs
+            )?,
+            reverted => reverted,
+        });
         let mut change = found.change.clone();
         let told = Told { is_dated: true, ..changes.told(found, &mut change)? };
         let describe: Describe<'_> = &|tested, failures, answer| {
@@ -53,5 +63,5 @@ pub fn make(
             Ok(if ledger.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
     }
-    Ok(ledger.funnel)
+    Ok(ledger.made)
 }

@@ -2,14 +2,39 @@
 
 pub mod changes;
 mod environments;
+pub mod functions;
 pub mod history;
 mod ledger;
 pub mod mirror;
 pub mod mutate;
+mod validator;
 
 use anyhow::Result;
 use swemill_gate::Gate;
 use swemill_statement::Writer;
+use swemill_store::Funnel;
+use swemill_task::{Rejection, TaskId};
+
+/// What a family's candidates came to, those of earlier commands included.
+#[derive(Default)]
+pub struct Made {
+    pub funnel: Funnel,
+    pub tasks: Vec<TaskId>,
+}
+
+impl Made {
+    fn count(&mut self, end: &Result<TaskId, Rejection>) {
+        self.funnel.count(end.as_ref().err().copied());
+        self.tasks.extend(end.as_ref().ok().cloned());
+    }
+
+    /// How many more it takes to have `wanted`. A request in a batch file may yet give one.
+    pub fn lacking(&self, wanted: usize) -> usize {
+        wanted.saturating_sub(
+            self.tasks.len() + self.funnel.rejected.get(&Rejection::Pending).unwrap_or(&0),
+        )
+    }
+}
 
 /// For the tasks that are made on an environment's own tree.
 fn writer<'a>(gate: &'a Gate<'_>) -> Result<Writer<'a>> {

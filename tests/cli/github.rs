@@ -22,10 +22,16 @@ fn statement_is_the_issue_as_it_stood_and_no_limit_or_cut_reply_drops_a_pull_req
     let server = Server::start(move |request, url| {
         let path = request.path.trim_start_matches("/api/v3/repos/a/b/");
         match (path.split('?').next().unwrap(), request.repeats) {
-            ("pulls", 0) => reply(403, "x-ratelimit-remaining: 0\r\nx-ratelimit-reset: 1\r\n", "{}"),
+            ("pulls", 0) => {
+                reply(403, "x-ratelimit-remaining: 0\r\nx-ratelimit-reset: 1\r\n", "{}")
+            }
             ("pulls", _) => {
                 let next = format!("link: <{url}/api/v3/repos/a/b/more>; rel=\"next\"\r\n");
-                reply(200, &next, json!([pull(3, "elsewhere", ""), { "number": 4, "merged_at": null }]))
+                reply(
+                    200,
+                    &next,
+                    json!([pull(3, "elsewhere", ""), { "number": 4, "merged_at": null }]),
+                )
             }
             ("more", 0) => reply(429, "retry-after: 1\r\n", "{}"),
             ("more", 1) => reply(200, "", json!([pull(5, &fix, "")])).replace("]", ""),
@@ -38,7 +44,8 @@ fn statement_is_the_issue_as_it_stood_and_no_limit_or_cut_reply_drops_a_pull_req
             ("issues/2", _) => reply(410, "", "{}"),
             ("/api/graphql", _) => {
                 let edits = json!([{ "editedAt": LATER, "diff": "Edited" }, { "editedAt": OLD, "diff": report }]);
-                let renames = json!([{ "createdAt": LATER, "previousTitle": "Crash on no values" }]);
+                let renames =
+                    json!([{ "createdAt": LATER, "previousTitle": "Crash on no values" }]);
                 let issue = json!({ "userContentEdits": { "nodes": edits }, "timelineItems": { "nodes": renames } });
                 reply(200, "", json!({ "data": { "repository": { "issue": issue } } }))
             }
@@ -46,8 +53,19 @@ fn statement_is_the_issue_as_it_stood_and_no_limit_or_cut_reply_drops_a_pull_req
         }
     });
     let run = || {
-        let flags = ["--json", "run", "repo", "--family", "history", "--github-repo", "a/b", "--github-url", &server.url];
-        let output = project.command(&flags).env("GH_ENTERPRISE_TOKEN", "secret-token").output().unwrap();
+        let flags = [
+            "--json",
+            "run",
+            "repo",
+            "--family",
+            "history",
+            "--github-repo",
+            "a/b",
+            "--github-url",
+            &server.url,
+        ];
+        let output =
+            project.command(&flags).env("GH_ENTERPRISE_TOKEN", "secret-token").output().unwrap();
         let notes = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.success(), "{notes}");
         notes
@@ -57,8 +75,13 @@ fn statement_is_the_issue_as_it_stood_and_no_limit_or_cut_reply_drops_a_pull_req
         assert!(notes.contains(said) && !notes.contains("secret-token"), "{notes}");
     }
     let task = &project.tasks()[0];
-    assert!(text(&task["problem_statement"]).starts_with(&format!("Crash on no values\n\n{report}")));
-    assert_eq!((&task["meta"]["statement_source"], &task["meta"]["change"]["pull_request"]), (&json!("issue"), &json!(5)));
+    assert!(
+        text(&task["problem_statement"]).starts_with(&format!("Crash on no values\n\n{report}"))
+    );
+    assert_eq!(
+        (&task["meta"]["statement_source"], &task["meta"]["change"]["pull_request"]),
+        (&json!("issue"), &json!(5))
+    );
     assert_eq!(project.json(&["changes", "--reason", "not_in_history"])[0]["pull_request"], 3);
 
     let asked = server.requests();
@@ -73,12 +96,32 @@ fn long_wait_a_reply_that_stays_cut_and_a_link_to_another_server_each_stop_the_c
     let server = Server::start(|request, _| match request.path.split('/').nth(5).unwrap() {
         "limited" => reply(403, "retry-after: 5000\r\n", "{}"),
         "cut" => reply(200, "", "[{"),
-        "away" => reply(200, "link: <http://localhost.invalid/more>; rel=\"next\"\r\n", json!([pull(1, "", "")])),
+        "away" => reply(
+            200,
+            "link: <http://localhost.invalid/more>; rel=\"next\"\r\n",
+            json!([pull(1, "", "")]),
+        ),
         _ => reply(404, "", "{}"),
     });
-    for (name, status, said) in [("limited", 1, "repeat the command in 1h"), ("cut", 1, "cut off"), ("away", 1, "another server"), ("gone", 2, "no repository")] {
+    for (name, status, said) in [
+        ("limited", 1, "repeat the command in 1h"),
+        ("cut", 1, "cut off"),
+        ("away", 1, "another server"),
+        ("gone", 2, "no repository"),
+    ] {
         let name = format!("a/{name}");
-        let flags = ["candidates", "repo", "--family", "history", "--github-wait", "1", "--github-repo", &name, "--github-url", &server.url];
+        let flags = [
+            "candidates",
+            "repo",
+            "--family",
+            "history",
+            "--github-wait",
+            "1",
+            "--github-repo",
+            &name,
+            "--github-url",
+            &server.url,
+        ];
         assert!(project.refusal(&flags, status).contains(said), "{name}");
     }
 }
@@ -105,20 +148,47 @@ fn archives_of_every_shape_give_pull_requests_and_a_truncated_one_says_so() {
     let gzip = gzip.finish().unwrap();
     write(&project.root.join("whole.json.gz"), &gzip);
     write(&project.root.join("cut.json.gz"), &gzip[..gzip.len() - 40]);
-    let found = |rows: Vec<Value>| Vec::from_iter(rows.iter().map(|it| format!("{} {}", text(&it["repo"]), it["pull_requests"])));
-    assert_eq!(found(project.json(&["discover", "whole.json.gz"])), ["a/common [1,4]", "a/rare [3]", "a/old [5]"]);
+    let found = |rows: Vec<Value>| {
+        Vec::from_iter(
+            rows.iter().map(|it| format!("{} {}", text(&it["repo"]), it["pull_requests"])),
+        )
+    };
+    assert_eq!(
+        found(project.json(&["discover", "whole.json.gz"])),
+        ["a/common [1,4]", "a/rare [3]", "a/old [5]"]
+    );
     let cut = project.output(&["--json", "discover", "cut.json.gz"]);
-    assert!(cut.status.code() == Some(1) && String::from_utf8(cut.stderr).unwrap().contains("truncated"));
-    assert_eq!(found(lines(&String::from_utf8(cut.stdout).unwrap())), ["a/common [1,4]", "a/rare [3]"]);
+    assert!(
+        cut.status.code() == Some(1)
+            && String::from_utf8(cut.stderr).unwrap().contains("truncated")
+    );
+    assert_eq!(
+        found(lines(&String::from_utf8(cut.stdout).unwrap())),
+        ["a/common [1,4]", "a/rare [3]"]
+    );
 
     let server = Server::start(|request, _| match request.path.strip_prefix("/api/v3/repos/") {
         Some("a/old") => reply(404, "", "{}"),
         Some(name) => {
             let language = if name == "a/rare" { "Elixir" } else { "Python" };
-            reply(200, "", json!({ "full_name": name, "language": language, "stargazers_count": 99, "license": { "spdx_id": "MIT" } }))
+            reply(
+                200,
+                "",
+                json!({ "full_name": name, "language": language, "stargazers_count": 99, "license": { "spdx_id": "MIT" } }),
+            )
         }
         None => reply(200, "", json!({ "total_count": 3 })),
     });
-    let rows = project.json(&["discover", "whole.json.gz", "--github-url", &server.url, "--license", "MIT"]);
-    assert_eq!((found(rows.clone()), text(&rows[0]["url"])), (vec!["a/rare [3]".to_owned()], &*format!("{}/a/rare", server.url)));
+    let rows = project.json(&[
+        "discover",
+        "whole.json.gz",
+        "--github-url",
+        &server.url,
+        "--license",
+        "MIT",
+    ]);
+    assert_eq!(
+        (found(rows.clone()), text(&rows[0]["url"])),
+        (vec!["a/rare [3]".to_owned()], &*format!("{}/a/rare", server.url))
+    );
 }

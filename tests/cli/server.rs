@@ -25,7 +25,10 @@ pub struct Server {
 /// `headers` are whole lines.
 pub fn reply(status: u16, headers: &str, body: impl ToString) -> String {
     let body = body.to_string();
-    format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}content-length: {}\r\n\r\n{body}", body.len())
+    format!(
+        "HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}content-length: {}\r\n\r\n{body}",
+        body.len()
+    )
 }
 
 impl Server {
@@ -41,7 +44,10 @@ impl Server {
                 std::thread::spawn(move || {
                     let mut request = read(&stream)?;
                     let mut seen = requests.lock().unwrap();
-                    request.repeats = seen.iter().filter(|it| it.path == request.path && it.body == request.body).count();
+                    request.repeats = seen
+                        .iter()
+                        .filter(|it| it.path == request.path && it.body == request.body)
+                        .count();
                     seen.push(request.clone());
                     drop(seen);
                     stream.write_all(script(&request, &url).as_bytes()).ok()
@@ -58,11 +64,18 @@ impl Server {
 
 fn read(stream: &TcpStream) -> Option<Request> {
     let mut reader = BufReader::new(stream);
-    let head = Vec::from_iter(reader.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()));
+    let head = Vec::from_iter(
+        reader.by_ref().lines().map_while(Result::ok).take_while(|it| !it.is_empty()),
+    );
     let headers = head.get(1..)?.join("\n").to_lowercase();
     let length = headers.lines().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
     let path = head[0].split(' ').nth(1)?.to_owned();
-    Some(Request { path, headers, body: serde_json::from_slice(&body).unwrap_or_default(), repeats: 0 })
+    Some(Request {
+        path,
+        headers,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+        repeats: 0,
+    })
 }

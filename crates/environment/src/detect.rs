@@ -88,7 +88,7 @@ pub fn inner_projects(tree: &Tree) -> Result<Vec<String>> {
 }
 
 /// In a repository of two languages, the one with more source goes first.
-fn ranked(tree: &Tree) -> Result<Vec<Recipe>> {
+pub(crate) fn ranked(tree: &Tree) -> Result<Vec<Recipe>> {
     let mut found = Vec::new();
     for ecosystem in ecosystem::all() {
         found.extend(ecosystem.detect(tree)?);

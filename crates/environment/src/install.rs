@@ -10,7 +10,7 @@ use swemill_harness::{Shell, tail};
 use swemill_image::{prune, seal};
 use swemill_leak::Project;
 use swemill_sandbox::Spec;
-use swemill_store::{Workspace, is_derived, remove_tree};
+use swemill_store::{Scratch, Workspace, is_derived, remove_tree};
 use swemill_syntax::Language;
 use swemill_task::limits::{MIB, SOURCE_BYTES};
 use swemill_task::{Environment, File, Layers, Limits, Mode, Tree};
@@ -31,29 +31,7 @@ pub fn install(
     note: Note<'_>,
 ) -> Result<Result<(), Failed>> {
     let (recipe, objects) = (&environment.recipe, &workspace.objects);
-    let (source, draft) = (workspace.scratch()?, workspace.scratch()?);
-    objects.checkout(&environment.source, &[], &source.join("testbed"))?;
-    if let Some(version) = &environment.repository.version {
-        objects.tag(&source.join("testbed"), version);
-    }
-    let Limits { memory_mb, disk_mb, .. } = recipe.limits;
-    let Layers { system, git, toolchain, .. } = &environment.layers;
-    let below = system.iter().chain(git).chain([toolchain]);
-    let spec = Spec {
-        base: layers::base(host, environment)?,
-        layers: below.map(|id| layers::path(host, workspace, id)).collect(),
-        files: vec![source.to_owned()],
-        masks: layers::masks(host, workspace, environment),
-        env: ecosystem::variables(environment, true)?,
-        administers: false,
-        network: true,
-        keep: Some(draft.to_owned()),
-        limits: Limits {
-            memory_mb: memory_mb.saturating_mul(4),
-            disk_mb: disk_mb.saturating_mul(4),
-            ..recipe.limits
-        },
-    };
+    let (spec, [_source, draft]) = workshop(host, workspace, environment)?;
     let (ecosystem, mut log) = (ecosystem::of(recipe)?, Vec::new());
     let mut session = host.engine.start(&spec, workspace.scratch()?)?;
     session.provide("lock", environment.lock.dependencies.as_bytes())?;
@@ -98,6 +76,39 @@ pub fn install(
     environment.lock.dependencies = installed.lock;
     environment.modules = installed.modules;
     Ok(Ok(()))
+}
+
+/// The sandbox in which things are installed, with the folders of its repository and of what it writes.
+pub fn workshop(
+    host: &Host,
+    workspace: &Workspace,
+    environment: &Environment,
+) -> Result<(Spec, [Scratch; 2])> {
+    let (recipe, objects) = (&environment.recipe, &workspace.objects);
+    let (source, draft) = (workspace.scratch()?, workspace.scratch()?);
+    objects.checkout(&environment.source, &[], &source.join("testbed"))?;
+    if let Some(version) = &environment.repository.version {
+        objects.tag(&source.join("testbed"), version);
+    }
+    let Limits { memory_mb, disk_mb, .. } = recipe.limits;
+    let Layers { system, git, toolchain, .. } = &environment.layers;
+    let below = system.iter().chain(git).chain([toolchain]);
+    let spec = Spec {
+        base: layers::base(host, environment)?,
+        layers: below.map(|id| layers::path(host, workspace, id)).collect(),
+        files: vec![source.to_owned()],
+        masks: layers::masks(host, workspace, environment),
+        env: ecosystem::variables(environment, true)?,
+        administers: false,
+        network: true,
+        keep: Some(draft.to_owned()),
+        limits: Limits {
+            memory_mb: memory_mb.saturating_mul(4),
+            disk_mb: disk_mb.saturating_mul(4),
+            ..recipe.limits
+        },
+    };
+    Ok((spec, [source, draft]))
 }
 
 /// Mount points must stay folders, and nothing compiled from the project's source may stay at all.

@@ -1,5 +1,6 @@
 //! Detects a recipe, builds its layers, takes the baseline, and runs trees in the result.
 
+mod agent;
 mod base;
 mod baseline;
 mod cargo;
@@ -20,12 +21,13 @@ mod setup;
 mod testbed;
 mod toolchain;
 
+pub use agent::Agent;
 pub use baseline::compare;
 pub use copies::in_layers as copies_in_layers;
 pub use detect::{detect, inner_projects, is_manifest, license_of};
 pub use ecosystem::{caches, check_recipe, variables};
 pub use host::{EngineKind, Host};
-pub use search::{NoEnvironment, Packages, reopen, set_up};
+pub use search::{NoEnvironment, Packages, Wishes, reopen, set_up};
 pub use setup::move_to;
 pub use testbed::{Sitting, TestRun, Testbed, Trial};
 

@@ -10,6 +10,9 @@ use swemill_syntax::Language;
 use swemill_task::{Recipe, Tree};
 
 const YEAR: u64 = 365 * 24 * 3600;
+/// Python's build back ends, and the time by which all of them could install a project as editable.
+const BACK_ENDS: [&str; 4] = ["setuptools", "wheel", "flit-core", "poetry-core"];
+const EDITABLE: (u64, &str) = (1_672_531_200, "2023-01-01");
 
 #[derive(Deserialize)]
 struct Repairs {
@@ -96,6 +99,12 @@ pub fn dated(recipe: &Recipe, time: u64) -> Option<Recipe> {
             .iter_mut()
             .filter(|it| *it == "python=3.12")
             .for_each(|it| *it = format!("python=3.{then}"));
+        let later = BACK_ENDS.map(|it| format!(" --exclude-newer-package {it}={}", EDITABLE.1));
+        recipe
+            .install
+            .iter_mut()
+            .filter(|_| time < EDITABLE.0)
+            .for_each(|it| *it += &later.concat());
     }
     Some(recipe)
 }

@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 use swemill_store::{Imported, Workspace};
 use swemill_task::{Base, BaseImage, Baseline, Environment, Layers, Lock, Recipe, TreeId};
 
+use crate::detect::ranked;
 use crate::repair::{dated, repair};
 use crate::setup::{Failed, base_of, build, refill_cache};
-use crate::{Host, Note, Testbed, detect, layers, license_of};
+use crate::{Agent, Host, Note, Testbed, detect, layers, license_of};
 
 /// Recipes and repairs together.
 const ATTEMPTS: usize = 8;
@@ -19,6 +20,15 @@ const ATTEMPTS: usize = 8;
 pub enum Packages {
     Newest,
     OfItsDay,
+}
+
+/// What the user has said about a set-up.
+pub struct Wishes<'a> {
+    pub recipe: Option<Recipe>,
+    pub image: Option<BaseImage>,
+    pub packages: Packages,
+    /// It takes over where detected recipes fail.
+    pub agent: Option<Agent<'a>>,
 }
 
 /// No recipe gave an environment. Any other error of [`set_up`] says nothing about the repository.
@@ -43,18 +53,18 @@ pub fn set_up<'a>(
     host: &'a Host,
     workspace: &'a Workspace,
     imported: &Imported,
-    recipe: Option<Recipe>,
-    image: Option<BaseImage>,
-    packages: Packages,
+    Wishes { recipe, image, packages, agent }: Wishes<'_>,
     note: Note<'_>,
 ) -> Result<Testbed<'a>> {
     let (detected, base) = (recipe.is_none(), base_of(host, image));
-    let mut recipes = recipe.map_or_else(|| detect(&imported.tree), |recipe| Ok(vec![recipe]))?;
+    let agent = agent.filter(|_| detected);
+    let find = if agent.is_some() { ranked } else { detect };
+    let mut recipes = recipe.map_or_else(|| find(&imported.tree), |recipe| Ok(vec![recipe]))?;
     recipes.iter_mut().for_each(|it| it.folder.clone_from(&imported.folder));
     let dated =
         recipes.iter().filter(|_| detected).filter_map(|it| dated(it, imported.repository.time));
     match (packages, Vec::from_iter(dated)) {
-        (Packages::Newest, dated) => drop(recipes.splice(1..1, dated.into_iter().take(1))),
+        (Packages::Newest, dated) => dated.into_iter().take(1).for_each(|it| recipes.insert(1, it)),
         (Packages::OfItsDay, dated) => drop(recipes.splice(0..0, dated)),
     }
     let (source, name) = (workspace.objects.save(&imported.tree)?, &imported.repository.name);
@@ -84,9 +94,18 @@ pub fn set_up<'a>(
 
     let search = Search { host, workspace, imported, source, base, earlier, detected };
     let mut log = Vec::new();
-    let found = search.best(recipes.iter().cloned().collect(), &mut log, note)?;
+    let found = match agent {
+        Some(agent) => agent.search(&search, &recipes, &mut log, note)?,
+        None => search.best(&recipes, &mut log, note)?,
+    };
     let log = workspace.write_log(&format!("setup-{}", name.replace('/', "__")), &log)?;
-    offer(found.as_ref().map_or(&recipes[0], |testbed| &testbed.environment.recipe))?;
+    found
+        .as_ref()
+        .map(|it| &it.environment.recipe)
+        .ok()
+        .or(recipes.first())
+        .map(offer)
+        .transpose()?;
     let Failed { what, last_lines, .. } = match found {
         Ok(testbed) => {
             return workspace.database.add_environment(&testbed.environment).map(|()| testbed);
@@ -94,6 +113,7 @@ pub fn set_up<'a>(
         Err(failed) => failed,
     };
     let advice = match detected {
+        true if recipes.is_empty() => "Write a recipe and pass it with --recipe".to_owned(),
         true => format!("Edit {} and pass it with --recipe", workspace.recipe_file(name).display()),
         false => "Edit the recipe and repeat the command".to_owned(),
     };
@@ -105,12 +125,12 @@ pub fn set_up<'a>(
     )))
 }
 
-struct Search<'a, 'b> {
-    host: &'a Host,
-    workspace: &'a Workspace,
-    imported: &'b Imported,
-    source: TreeId,
-    base: Base,
+pub(crate) struct Search<'a, 'b> {
+    pub host: &'a Host,
+    pub workspace: &'a Workspace,
+    pub imported: &'b Imported,
+    pub source: TreeId,
+    pub base: Base,
     /// The environments of the same tree, newest first.
     earlier: Vec<Environment>,
     /// A recipe that the user wrote is never changed.
@@ -119,12 +139,13 @@ struct Search<'a, 'b> {
 
 impl<'a> Search<'a, '_> {
     /// The environment in which most tests pass, or else the first failure.
-    fn best(
+    pub fn best(
         &self,
-        mut queue: VecDeque<Recipe>,
+        recipes: &[Recipe],
         log: &mut Vec<u8>,
         note: Note<'_>,
     ) -> Result<Result<Testbed<'a>, Failed>> {
+        let mut queue = VecDeque::from(recipes.to_vec());
         let passing = |testbed: &Testbed<'_>| testbed.environment.baseline.passing().count();
         let (mut best, mut tried): (Option<Result<Testbed<'a>, Failed>>, _) = (None, Vec::new());
         while let Some(recipe) = queue.pop_front().filter(|_| tried.len() < ATTEMPTS) {
@@ -160,10 +181,12 @@ impl<'a> Search<'a, '_> {
                 best = Some(outcome);
             }
         }
-        best.ok_or_else(|| anyhow::anyhow!("there is no recipe to try"))
+        Ok(best.unwrap_or_else(|| {
+            Err(Failed::new("no rule gives a recipe".to_owned(), b"", Vec::new()))
+        }))
     }
 
-    fn draft(&self, recipe: &Recipe) -> Result<Environment> {
+    pub fn draft(&self, recipe: &Recipe) -> Result<Environment> {
         let same_packages = self.earlier.iter().find(|it| {
             it.recipe.toolchain == recipe.toolchain && it.recipe.install == recipe.install
         });
@@ -199,7 +222,7 @@ impl<'a> Search<'a, '_> {
 }
 
 /// Whether nine in ten pass, with a file that does not load counted as one test that fails.
-fn mostly_passes(baseline: &Baseline) -> bool {
+pub(crate) fn mostly_passes(baseline: &Baseline) -> bool {
     let failing = baseline.tests.values().filter(|test| test.outcome.is_failure()).count();
     baseline.passing().count() >= 9 * (failing + baseline.broken.len())
 }

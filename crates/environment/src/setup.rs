@@ -89,29 +89,10 @@ pub(crate) fn build<'a>(
     installs: bool,
     note: Note<'_>,
 ) -> Result<Result<Testbed<'a>, Failed>> {
-    if let Err(failed) = base::prepare(host, workspace, &mut environment, note)? {
-        return Ok(Err(failed));
-    }
-    let (recipe, lock, image) =
-        (&environment.recipe, &environment.lock.toolchain, environment.base.image.as_ref());
-    let packages = if lock.is_empty() { &recipe.toolchain } else { lock };
-    let toolchain = match toolchain::provide(host, image, TOOLCHAIN, packages, note) {
-        Ok(toolchain) => toolchain,
-        Err(error) => {
-            let Unsolvable(what, output) = error.downcast()?;
-            return Ok(Err(Failed::new(what, &output, output.clone())));
-        }
+    let project = match equip(host, workspace, &mut environment, note)? {
+        Ok(project) => project,
+        Err(failed) => return Ok(Err(failed)),
     };
-    let project = copies::project(
-        &environment,
-        &workspace.objects.load(&environment.source)?,
-        &workspace.objects,
-    )?;
-    environment.layers.clock = clock_layer(host, image, note)?;
-    (environment.layers.toolchain, environment.lock.toolchain) = (toolchain.layer, toolchain.lock);
-    if environment.base.image.is_none() {
-        environment.base.masks = copies::masks(&project);
-    }
     if installs
         && let Err(failed) = install::install(host, workspace, &mut environment, &project, note)?
     {
@@ -152,6 +133,39 @@ pub(crate) fn build<'a>(
         .chain(moved_from.iter().map(|it| &it.0));
     testbed.environment.id = EnvironmentId(digest(parts.into_iter().chain(more))[..16].to_owned());
     Ok(Ok(testbed))
+}
+
+/// Fills in the layers below the dependencies, and what hides the host's copies of the project.
+pub(crate) fn equip(
+    host: &Host,
+    workspace: &Workspace,
+    environment: &mut Environment,
+    note: Note<'_>,
+) -> Result<Result<swemill_leak::Project, Failed>> {
+    if let Err(failed) = base::prepare(host, workspace, environment, note)? {
+        return Ok(Err(failed));
+    }
+    let (recipe, lock, image) =
+        (&environment.recipe, &environment.lock.toolchain, environment.base.image.as_ref());
+    let packages = if lock.is_empty() { &recipe.toolchain } else { lock };
+    let toolchain = match toolchain::provide(host, image, TOOLCHAIN, packages, note) {
+        Ok(toolchain) => toolchain,
+        Err(error) => {
+            let Unsolvable(what, output) = error.downcast()?;
+            return Ok(Err(Failed::new(what, &output, output.clone())));
+        }
+    };
+    let project = copies::project(
+        environment,
+        &workspace.objects.load(&environment.source)?,
+        &workspace.objects,
+    )?;
+    environment.layers.clock = clock_layer(host, image, note)?;
+    (environment.layers.toolchain, environment.lock.toolchain) = (toolchain.layer, toolchain.lock);
+    if environment.base.image.is_none() {
+        environment.base.masks = copies::masks(&project);
+    }
+    Ok(Ok(project))
 }
 
 /// Without the library, only the time zone is varied.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use anyhow::{Result, bail};
-use swemill_harness::{Plan, Shell, run_tests};
+use swemill_harness::{Plan, Shell, Step, run_tests};
 use swemill_image::prune;
 use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
@@ -262,6 +262,21 @@ impl<'a> Testbed<'a> {
             ignore: trial.ignore,
             guarded: &[],
         }
+    }
+
+    /// Builds a tree and runs a command on it, in a fresh sandbox with no network.
+    pub fn run_command(&self, tree: &Tree, command: &str) -> Result<Step> {
+        let trial = Trial::cold(Conditions::STANDARD, self.time_limit(5.0, 60.0));
+        self.in_turn(false, || {
+            let mut sitting = self.start(tree, trial)?;
+            for build in &self.environment.recipe.build {
+                let step = sitting.session.run(build)?;
+                if !step.succeeded {
+                    return Ok(step);
+                }
+            }
+            sitting.session.run(&format!("exec 2>&1\nexport PYTHONUNBUFFERED=1\n{command}"))
+        })
     }
 
     /// Runs a command, or a shell, in the sandbox that an agent gets. Returns its exit status.

@@ -18,7 +18,7 @@ impl Export<'_> {
     pub(crate) fn card(&self, digest: &str) -> Result<String> {
         let (mut splits, mut sources) =
             (BTreeMap::<String, usize>::new(), BTreeMap::<_, usize>::new());
-        let mut families = BTreeSet::new();
+        let (mut families, mut models) = (BTreeSet::new(), BTreeSet::new());
         self.each(|task, split| {
             let source = task.repository(&self.environment(task)?.repository);
             let own = self.environment(task)?.repository.name.clone();
@@ -27,6 +27,15 @@ impl Export<'_> {
                 _ => plain(source.commit.or(source.version).unwrap_or("unknown")),
             };
             families.insert(task.origin.family);
+            let judges = task
+                .judgement
+                .iter()
+                .flat_map(|it| &it.votes)
+                .map(|it| (&it.model, "labelled tasks"));
+            let writers = task.written.iter().map(|it| (&it.model, "wrote statements"));
+            let roles =
+                task.origin.model.iter().map(|it| (it, "made bugs")).chain(writers).chain(judges);
+            models.extend(roles.map(|(name, role)| format!("{} {role}", plain(name))));
             *sources
                 .entry((own, revision, plain(source.license.unwrap_or("none declared"))))
                 .or_default() += 1;
@@ -43,7 +52,7 @@ impl Export<'_> {
                 .database
                 .decisions(&environment.id)?
                 .into_values()
-                .for_each(|it| funnel.count(it));
+                .for_each(|it| funnel.count(it.err()));
         }
         for name in BTreeSet::from_iter(sources.keys().map(|it| &it.0)) {
             self.workspace
@@ -59,6 +68,7 @@ impl Export<'_> {
             "version": env!("CARGO_PKG_VERSION"),
             "digest": digest,
         "families": families,
+            "models": models,
             "splits": Vec::from_iter(splits),
             "sources": Vec::from_iter(sources),
             "candidates": funnel.candidates,

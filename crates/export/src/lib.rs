@@ -27,6 +27,7 @@ use swemill_task::{Environment, EnvironmentId, Task, TaskId, digest};
 pub use self::bundle::Bundle;
 pub use self::folder::{check_folder, write_folder};
 pub use self::images::{Images, Sharing};
+pub use self::parquet::read_parquet;
 pub use self::row::{Row, schema};
 pub use self::selection::{Filter, Repositories};
 pub use self::splits::{Grouping, Shares};

@@ -10,7 +10,9 @@ use parquet::basic::Compression;
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;
 use parquet::file::properties::WriterProperties;
+use parquet::file::reader::SerializedFileReader;
 use parquet::file::writer::SerializedFileWriter;
+use parquet::record::Field as Cell;
 use parquet::schema::parser::parse_message_type;
 use serde_json::Value;
 
@@ -195,4 +197,19 @@ impl Export<'_> {
         fs::write(root.join("row.schema.json"), format!("{:#}\n", schema()))?;
         Ok(fs::write(root.join("README.md"), self.card(digest)?)?)
     }
+}
+
+/// The rows of any Parquet file, with the columns that hold a text or a number.
+pub fn read_parquet(path: &Path) -> Result<Vec<BTreeMap<String, String>>> {
+    let cell = |(name, field): (String, Cell)| match field {
+        Cell::Str(text) => Some((name, text)),
+        Cell::Null
+        | Cell::Group(_)
+        | Cell::ListInternal(_)
+        | Cell::MapInternal(_)
+        | Cell::Bytes(_) => None,
+        other => Some((name, other.to_string())),
+    };
+    let rows = SerializedFileReader::new(File::open(path)?)?.into_iter();
+    rows.map(|row| Ok(row?.into_columns().into_iter().filter_map(cell).collect())).collect()
 }

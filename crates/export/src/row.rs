@@ -25,6 +25,8 @@ pub struct Row<'a> {
     repo: &'a str,
     /// With the repository, all that an agent is to get.
     pub problem_statement: &'a str,
+    /// Every statement that the task has, to vary what an agent is told. The first is `problem_statement`.
+    problem_statements: Vec<String>,
     /// The one commit of the agent's repository.
     base_commit: &'a str,
     /// The fix.
@@ -80,10 +82,38 @@ struct InstallConfig<'a> {
 struct Meta<'a> {
     source_commit: Option<&'a str>,
     origin: Origin<'a>,
-    /// Whose words the statement has: `template`, `issue`, `pull_request` or `commit`.
+    /// Whose words the statement has: `template`, `issue`, `pull_request`, `commit` or `model`.
     statement_source: &'static str,
     /// Null for an injected bug.
     change: Option<Change<'a>>,
+    /// For each of `problem_statements`, if a model wrote them.
+    written: Vec<Written<'a>>,
+    /// Null until `swemill judge` has seen the task.
+    judgement: Option<Judgement<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Written<'a> {
+    model: &'a str,
+    voice: &'a str,
+    evidence: &'a str,
+    /// It fails without the fix and passes with it, if it is saved at `script_path` and `command` is run.
+    script: &'a str,
+    script_path: &'a str,
+    command: &'a str,
+}
+
+/// Model-labelled. What the judges found is among `labels`.
+#[derive(Serialize, JsonSchema)]
+struct Judgement<'a> {
+    combine: &'static str,
+    /// The mean of `scores`, with a missing one as 3.
+    score: f64,
+    models: Vec<&'a str>,
+    /// From 0, which is clear, to 3. Null where a model gave none.
+    scores: Vec<Option<u8>>,
+    category: Option<&'static str>,
+    difficulty: Option<&'static str>,
 }
 
 /// The real change that a task was made from.
@@ -117,6 +147,8 @@ struct Origin<'a> {
     entity: &'a str,
     tags: &'a [String],
     complexity: usize,
+    /// The model that made the edit.
+    model: Option<&'a str>,
 }
 
 pub fn schema() -> Value {
@@ -153,7 +185,7 @@ impl Export<'_> {
                 .collect(),
             notes: &it.notes,
         });
-        let swemill_task::Origin { family, strategy, path, line, entity, tags, complexity } =
+        let swemill_task::Origin { family, strategy, path, line, entity, tags, complexity, model } =
             &task.origin;
         let origin = Origin {
             family: family.name(),
@@ -163,11 +195,29 @@ impl Export<'_> {
             entity,
             tags,
             complexity: *complexity,
+            model: model.as_deref(),
         };
+        let written = task.written.iter().map(|it| Written {
+            model: &it.model,
+            voice: &it.voice,
+            evidence: &it.evidence,
+            script: &it.script.code,
+            script_path: &it.script.path,
+            command: &it.script.command,
+        });
+        let judgement = task.judgement.as_ref().map(|it| Judgement {
+            combine: it.combine.name(),
+            score: it.score,
+            models: it.votes.iter().map(|it| &*it.model).collect(),
+            scores: it.votes.iter().map(|it| it.score).collect(),
+            category: it.category.map(|it| it.name()),
+            difficulty: it.difficulty.map(|it| it.name()),
+        });
         Ok(Row {
             instance_id: task.id.as_str(),
             repo: repository.name,
             problem_statement: &task.statement,
+            problem_statements: task.statements().collect(),
             base_commit: &task.base_commit,
             patch: patches.fix,
             test_patch: patches.tests,
@@ -193,6 +243,8 @@ impl Export<'_> {
                 origin,
                 statement_source: task.statement_source.name(),
                 change,
+                written: written.collect(),
+                judgement,
             },
             family: family.name(),
             strategy,

@@ -1,10 +1,13 @@
 //! Proposes candidates. A family never decides whether one is accepted.
 
+mod edits;
+pub mod functions;
 pub mod history;
 pub mod mirror;
 mod mutate;
 mod sampling;
 mod shipped;
+mod telltale;
 
 use anyhow::Result;
 use swemill_task::{Blobs, Candidate, Recipe, Tree};

@@ -1,12 +1,23 @@
-//! The `mirror` family: today's tree with a real past fix undone, by a three-way merge.
+//! The `mirror` family: today's tree with a real past fix undone, by a three-way merge or a model.
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
+use serde_json::json;
+use swemill_model::Models;
 use swemill_store::Difference;
+use swemill_syntax::{Language, hunks};
 use swemill_task::{
-    Blobs, Candidate, CandidateId, Change, Family, File, Layout, Rejected, Rejection, Tree, digest,
+    Blobs, Candidate, CandidateId, Change, Family, File, Layout, Mode, ModelStage, Rejected,
+    Rejection, Tree, digest, unless_rejected,
 };
 
+use crate::edits::{apply, excerpt};
 use crate::history::{Split, origin};
+use crate::telltale::{confession, new_remark};
+
+/// The bytes of the fix, and of today's files, that a model is shown.
+const SHOWN: usize = 24_000;
 
 /// `past` holds the change's files, and `blobs` those of `today`.
 pub fn revert(
@@ -18,7 +29,6 @@ pub fn revert(
 ) -> Result<Result<Candidate, Rejected>> {
     let conflict =
         |path: &str, why: &str| Ok(Err(Rejection::Conflict.because(format!("{path} {why}"))));
-    // Each leads from the tree with the bug to today's.
     let mut undone = Vec::new();
     for (Difference { path, old, new }, _) in &split.source {
         let read = |file: &Option<File>| file.as_ref().map(|it| past.read(it)).transpose();
@@ -40,13 +50,22 @@ pub fn revert(
             _ => return conflict(path, "is no source file any more"),
         };
         let path = now.unwrap_or(path);
-        let mode = today.get(path).or(old.as_ref()).map_or(swemill_task::Mode::Plain, |it| it.mode);
+        let mode = today.get(path).or(old.as_ref()).map_or(Mode::Plain, |it| it.mode);
         if reverted.as_deref() != text.as_deref() {
             let (old, new) =
                 (reverted.map(|it| File::new(mode, it)), text.map(|it| File::new(mode, it)));
             undone.push(Difference { path: path.to_owned(), old, new });
         }
     }
+    candidate(change, undone, blobs)
+}
+
+/// Each of `undone` leads from the tree with the bug to today's.
+fn candidate(
+    change: &Change,
+    mut undone: Vec<Difference>,
+    blobs: &dyn Blobs,
+) -> Result<Result<Candidate, Rejected>> {
     let main = undone.iter().position(|it| it.old.is_some() && it.new.is_some());
     let Some(main) = main.map(|at| undone.remove(at)) else {
         return Ok(Err(Rejection::Conflict.because("nothing of the fix is left to undo")));
@@ -60,6 +79,76 @@ pub fn revert(
         replacement: read(&main.old).to_vec(),
         more: undone.into_iter().map(|it| (it.path, it.old)).collect(),
     }))
+}
+
+/// Has a model undo a fix that no longer reverts.
+pub fn revert_by_model(
+    models: &Models<'_>,
+    (change, split): (&Change, &Split),
+    past: &dyn Blobs,
+    (today, layout): (&Tree, &Layout),
+    blobs: &dyn Blobs,
+) -> Result<Result<Candidate, Rejected>> {
+    let (mut fix, mut files, mut before) = (String::new(), Vec::new(), BTreeMap::new());
+    for (Difference { path, old, new }, _) in &split.source {
+        let read = |file: &Option<File>| {
+            file.as_ref().map(|it| past.read(it)).transpose().map(Option::unwrap_or_default)
+        };
+        let (broken, fixed) = (read(old)?, read(new)?);
+        let patch = diffy::DiffOptions::new()
+            .set_context_len(8)
+            .set_original_filename(path.clone())
+            .set_modified_filename(path.clone())
+            .create_patch_bytes(&broken, &fixed)
+            .to_bytes();
+        fix += &String::from_utf8_lossy(&patch);
+        let (Some(now), Some(language)) =
+            (whereabouts(path, today, layout), Language::of_path(path))
+        else {
+            continue;
+        };
+        let text = today.read(now, blobs)?.unwrap_or_default();
+        // Where each hunk of the fix has gone, by what has changed above it.
+        let since = hunks(&fixed, &text);
+        let moved = |at: usize| match since.iter().rfind(|it| it.old.start <= at) {
+            Some(hunk) if at < hunk.old.end => {
+                hunk.new.start..hunk.new.end.min(hunk.new.start + SHOWN / 4)
+            }
+            hunk => {
+                hunk.map_or(at..at, |it| it.new.end + at - it.old.end..it.new.end + at - it.old.end)
+            }
+        };
+        let places =
+            Vec::from_iter(hunks(&broken, &fixed).into_iter().map(|it| moved(it.new.start)));
+        files.push(json!({ "path": now, "language": language.name, "text": excerpt(&text, &places, SHOWN / split.source.len()) }));
+        before.insert(now, (language, broken, text));
+    }
+    if files.is_empty() || fix.len() > SHOWN {
+        return Ok(Err(Rejection::Conflict
+            .because("its files are gone, or it is too large to ask a model about")));
+    }
+    let request = models.request(ModelStage::Mirror, json!({ "fix": fix, "files": files }))?;
+    let answer = unless_rejected!(models.ask(&request)?);
+    let mut undone = Vec::new();
+    for (path, new) in
+        unless_rejected!(apply(&answer, today, blobs, &|path| before.contains_key(path))?)
+    {
+        let (language, broken, text) = &before[&*path];
+        unless_rejected!(new_remark(language, &[broken, text], &new));
+        unless_rejected!(confession(
+            &String::from_utf8_lossy(&[&**broken, text].concat()),
+            &String::from_utf8_lossy(&new)
+        ));
+        let mode = today.get(&path).map_or(Mode::Plain, |it| it.mode);
+        undone.push(Difference {
+            old: Some(File::new(mode, new)),
+            new: Some(File::new(mode, text.clone())),
+            path,
+        });
+    }
+    let mut candidate = unless_rejected!(candidate(change, undone, blobs)?);
+    candidate.origin.model = Some(request.model.name.clone());
+    Ok(Ok(candidate))
 }
 
 /// Where a source file is today: in its place, or at the one path that ends most like it.

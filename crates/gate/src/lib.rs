@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use swemill_environment::Testbed;
-use swemill_task::{Conditions, Shortfall, Site, Suite, Task, TestId};
+use swemill_task::{Conditions, Failure, Shortfall, Site, Suite, Task, TestId};
 
 pub use container::{OBJECTS_FOLDER, inventory_file};
 pub use fast::{Fast, Step};
@@ -67,6 +67,15 @@ impl<'a> Gate<'a> {
             gold_runs: Mutex::default(),
             testbed,
         })
+    }
+
+    /// A task's evidence, with where each of those tests is written .
+    pub fn failures(&self, task: &Task) -> Vec<(Site, Failure)> {
+        let sites = task.evidence.keys().map(|id| task.sites.get(id).or(self.sites.get(id)));
+        sites
+            .zip(task.evidence.values())
+            .filter_map(|(site, failure)| Some((site?.clone(), failure.clone())))
+            .collect()
     }
 
     fn suite_of<'t>(&'t self, task: &'t Task) -> &'t Suite {

@@ -240,6 +240,13 @@ impl Gate<'_> {
                 .filter_map(|id| Some((id.clone(), failure(id)?)))
                 .take(EVIDENCE)
                 .collect(),
+            sites: lists
+                .failing
+                .iter()
+                .filter(|id| failure(id).is_some())
+                .take(EVIDENCE)
+                .map(|id| (id.clone(), sites.tests[id].clone()))
+                .collect(),
             fail_to_pass: lists.failing,
             listed: Arc::new(lists.listed),
             statement: statement.whole(),
@@ -248,6 +255,9 @@ impl Gate<'_> {
             statement_source: statement.source,
             confirmed: Confirmation::Full,
             set_aside: None,
+            written: Vec::new(),
+            plain: None,
+            judgement: None,
             grading_seconds: rounded(after.run.seconds),
             change: Some(change),
             suite: Some(suite),

@@ -85,7 +85,8 @@ impl Gate<'_> {
         tree
     }
 
-    fn answer_of(&self, task: &Task) -> Result<Answer> {
+    /// What must not reach the agent of a task.
+    pub fn answer_of(&self, task: &Task) -> Result<Answer> {
         let objects = &self.testbed.workspace.objects;
         let (start, solved) = (objects.load(&task.start)?, objects.load(&task.solved)?);
         let Some(suite) = &task.suite else {
@@ -149,7 +150,11 @@ impl Gate<'_> {
     ) -> Result<Scan> {
         let leak = match task.told().trim() {
             "" => Some("the statement is empty".to_owned()),
-            statement => answer.told_by(statement).map_or_else(scan_files, |it| Ok(Some(it)))?,
+            statement => [statement]
+                .into_iter()
+                .chain(task.written.iter().map(|it| &*it.text))
+                .find_map(|it| answer.told_by(it))
+                .map_or_else(scan_files, |it| Ok(Some(it)))?,
         };
         let copy = copies
             .iter()

@@ -1,6 +1,6 @@
 //! Decides whether a candidate becomes a task, by cold runs of the whole suite.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use swemill_environment::{TestRun, Trial};
@@ -68,6 +68,11 @@ impl Gate<'_> {
         Ok(tree)
     }
 
+    /// Where a test is written in the tree that `report` is of.
+    fn site(&self, id: &TestId, report: &Report) -> Option<Site> {
+        Some(Site { example: report.tests.get(id)?.site.example, ..self.sites.get(id)?.clone() })
+    }
+
     pub(crate) fn statement(
         &self,
         candidate: &Candidate,
@@ -79,10 +84,9 @@ impl Gate<'_> {
             .tests
             .iter()
             .filter_map(|id| {
-                let result = failing.report.tests.get(id)?;
                 Some((
-                    Site { example: result.site.example, ..self.sites.get(id)?.clone() },
-                    result.failure.clone()?,
+                    self.site(id, &failing.report)?,
+                    failing.report.tests.get(id)?.failure.clone()?,
                 ))
             })
             .collect();
@@ -117,9 +121,15 @@ impl Gate<'_> {
             (Label::TestsInSolutionFile, is_shared),
             (Label::InlineTests, is_shared && candidate.origin.family.is_real()),
         ];
-        let evidence = failing
-            .iter()
+        // The cases of one test say much the same, so other tests go first.
+        let mut seen = BTreeSet::new();
+        let (firsts, others): (Vec<_>, Vec<_>) =
+            failing.iter().partition(|id| seen.insert(self.sites.get(id)));
+        let evidence = firsts
+            .into_iter()
+            .chain(others)
             .filter_map(|id| Some((id.clone(), report.tests.get(id)?.failure.clone()?)));
+        let evidence = BTreeMap::from_iter(evidence.take(EVIDENCE));
         let id = TaskId::of(&environment.repository.name, trees.each_ref());
         let [start, solved, tested_id] = trees;
         let mut task = Task {
@@ -130,7 +140,11 @@ impl Gate<'_> {
             solved,
             tested: tested_id,
             base_commit: String::new(),
-            evidence: evidence.take(EVIDENCE).collect(),
+            sites: evidence
+                .keys()
+                .filter_map(|id| Some((id.clone(), self.site(id, &report)?)))
+                .collect(),
+            evidence,
             fail_to_pass: failing,
             listed: self.listed.clone(),
             statement: statement.whole(),
@@ -145,6 +159,9 @@ impl Gate<'_> {
                 .collect(),
             confirmed,
             set_aside: None,
+            written: Vec::new(),
+            plain: None,
+            judgement: None,
             grading_seconds: 0.0,
         };
 

@@ -69,10 +69,16 @@ struct Part {
     program: String,
 }
 
+pub fn runner_names() -> Vec<&'static str> {
+    RUNNERS.iter().map(|runner| runner.name()).collect()
+}
+
 fn runner(name: &str) -> Result<&'static dyn Runner, BadInput> {
     RUNNERS.iter().copied().find(|runner| runner.name() == name).ok_or_else(|| {
-        let names: Vec<_> = RUNNERS.iter().map(|runner| runner.name()).collect();
-        BadInput(format!("test.runner is `{name}`, and must be one of: {}", names.join(", ")))
+        BadInput(format!(
+            "test.runner is `{name}`, and must be one of: {}",
+            runner_names().join(", ")
+        ))
     })
 }
 

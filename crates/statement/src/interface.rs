@@ -9,6 +9,7 @@ use swemill_syntax::{
 use swemill_task::{Site, Tree};
 
 use crate::Fix;
+use crate::labels::Overlap;
 
 /// A shorter text is a word, and not a message.
 const MESSAGE: usize = 8;
@@ -111,6 +112,14 @@ impl Fix<'_> {
             );
         }
         Ok(added)
+    }
+
+    pub(crate) fn overlap(&self, added: &BTreeMap<String, Used>, used: &Used) -> Result<Overlap> {
+        let mut known = used.code.clone();
+        for path in added.keys() {
+            known += &String::from_utf8_lossy(&self.read(self.start, path)?);
+        }
+        Ok(Overlap::new(&String::from_iter(added.values().map(|it| &*it.code)), &known))
     }
 
     pub(crate) fn interface(

@@ -1,7 +1,10 @@
-//! Writes a task's statement with no model: what a user does, expects and sees.
+//! Writes a task's statement, which says what a user does, expects and sees, and has it judged.
 
 mod interface;
+pub mod issue;
+pub mod judge;
 pub mod labels;
+mod published;
 mod real;
 mod redact;
 mod reproduction;
@@ -17,6 +20,7 @@ use swemill_leak::Answer;
 use swemill_syntax::{ItemKind, Language, Outline, Role};
 use swemill_task::{Blobs, Failure, Layout, Recipe, Site, Tree, digest};
 
+pub use self::published::labels_of_patches;
 pub use self::real::{Fix, Told};
 use self::reproduction::Reproduction;
 use self::symptom::Symptom;

@@ -8,7 +8,7 @@ use swemill_leak::Answer;
 use swemill_task::{Blobs, Failure, Label, Layout, Site, Statement, Tree, Voice};
 
 use crate::Writer;
-use crate::labels::{Overlap, by_inspection};
+use crate::labels::by_inspection;
 use crate::redact::{Redacted, pattern, redact};
 
 /// With fewer letters, an issue or a description is passed over, and a commit's message needs the
@@ -60,12 +60,7 @@ impl Writer<'_> {
     ) -> Result<Option<Statement>> {
         let (added, used) =
             (fix.added()?, fix.used_by_tests(&Vec::from_iter(failures.iter().map(|it| &it.0)))?);
-        let mut known = used.code.clone();
-        for path in added.keys() {
-            known +=
-                &String::from_utf8_lossy(&fix.start.read(path, fix.blobs)?.unwrap_or_default());
-        }
-        let overlap = Overlap::new(&String::from_iter(added.values().map(|it| &*it.code)), &known);
+        let overlap = fix.overlap(&added, &used)?;
         let clean = |texts: &[String]| {
             let parts = Vec::from_iter(texts.iter().take(MESSAGES).map(|it| {
                 redact(&String::from_iter(it.chars().take(LONGEST)), &told.commit, answer, &overlap)

@@ -21,6 +21,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../migrations/1-first.sql")),
     M::up(include_str!("../migrations/2-fast-path.sql")),
     M::up(include_str!("../migrations/3-changes.sql")),
+    M::up(include_str!("../migrations/4-models.sql")),
 ];
 
 pub struct Database {
@@ -89,16 +90,18 @@ impl Database {
         Ok(())
     }
 
-    /// Each decided candidate's rejection, or `None` for one that became a task.
+    /// Each decided candidate's task or rejection.
     pub fn decisions(
         &self,
         environment: &EnvironmentId,
-    ) -> Result<HashMap<CandidateId, Option<Rejection>>> {
-        let sql = "SELECT candidate, rejection FROM decisions WHERE environment = ?1";
-        let parse = |(candidate, rejection): (String, Option<String>)| {
-            Ok((CandidateId(candidate), rejection.map(|name| name.parse()).transpose()?))
-        };
-        self.rows(sql, [&environment.0])?.into_iter().map(parse).collect()
+    ) -> Result<HashMap<CandidateId, Result<TaskId, Rejection>>> {
+        let sql = "SELECT candidate, json_object(iif(task ISNULL, 'Err', 'Ok'), ifnull(task, rejection)) \
+                   FROM decisions WHERE environment = ?1";
+        Ok(self
+            .records(sql, [&environment.0])?
+            .into_iter()
+            .map(|(id, end)| (CandidateId(id), end))
+            .collect())
     }
 
     /// A task that exists already, from an earlier environment, moves to this one.
@@ -119,7 +122,7 @@ impl Database {
         }
         let (task, rejected) = (decision.as_ref().ok(), decision.as_ref().err());
         change.execute(
-            "INSERT INTO decisions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            "INSERT OR REPLACE INTO decisions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
             params![
                 environment.0,
                 candidate.id.0,
@@ -161,6 +164,19 @@ impl Database {
         }
         task.listed = lists.get(&list_id).context("the task's list of tests is lost")?.clone();
         Ok(task)
+    }
+
+    /// Changes a task as it is now, whatever other commands have done to it since it was read.
+    pub fn update_task(&self, id: &TaskId, update: impl FnOnce(&mut Task)) -> Result<()> {
+        let mut connection = self.connection();
+        let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let record: String =
+            change
+                .query_row("SELECT record FROM tasks WHERE id = ?1", [&id.0], |row| row.get(0))?;
+        let mut task: Task = serde_json::from_str(&record)?;
+        update(&mut task);
+        change.execute("UPDATE tasks SET record = ?2 WHERE id = ?1", [&id.0, &json(&task)?])?;
+        Ok(change.commit()?)
     }
 
     /// With no reason, takes the task back into use.

@@ -16,6 +16,7 @@ pub mod license;
 mod objects;
 mod patch;
 mod remote;
+mod replies;
 mod scratch;
 mod transfer;
 mod workspace;

@@ -26,7 +26,7 @@ pub use outline::{Item, ItemKind, Outline, Role};
 pub use query::{Match, siblings};
 pub use splice::{Spliced, splice_tests};
 pub use stub::Body;
-pub use tokens::{Token, TokenKind, tokens};
+pub use tokens::{Token, TokenKind, remarks, tokens};
 pub use tree_sitter::Node;
 
 /// A range of bytes in a file.

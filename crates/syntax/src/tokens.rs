@@ -47,6 +47,26 @@ pub fn tokens(language: &Language, text: &[u8]) -> Vec<Token> {
     tokens
 }
 
+/// The lines of a file's comments and documentation, trimmed.
+pub fn remarks(language: &Language, text: &[u8]) -> Vec<String> {
+    let (mut remarks, mut at) = (Vec::new(), 0);
+    for span in tokens(language, text)
+        .into_iter()
+        .map(|it| it.span)
+        .chain(std::iter::once(text.len()..text.len()))
+    {
+        let gap = String::from_utf8_lossy(&text[at..span.start.max(at)]);
+        remarks.extend(
+            gap.lines()
+                .map(str::trim)
+                .filter(|it| it.contains(char::is_alphanumeric))
+                .map(str::to_owned),
+        );
+        at = at.max(span.end);
+    }
+    remarks
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,17 +2,28 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CandidateId, File, Paths, Tree};
+use crate::{CandidateId, File, ModelStage, Paths, Tree};
 
 crate::named_enum! {
     Family {
         Mutate = "mutate",
         History = "history",
         Mirror = "mirror",
+        Modify = "modify",
+        Rewrite = "rewrite",
     }
 }
 
 impl Family {
+    /// The stage whose model it cannot do without.
+    pub fn needs(self) -> Option<ModelStage> {
+        match self {
+            Self::Modify => Some(ModelStage::Modify),
+            Self::Rewrite => Some(ModelStage::Rewrite),
+            _ => None,
+        }
+    }
+
     /// Whether its fixes are ones that people made.
     pub fn is_real(self) -> bool {
         matches!(self, Self::History | Self::Mirror)
@@ -29,6 +40,9 @@ pub struct Origin {
     pub entity: String,
     pub tags: Vec<String>,
     pub complexity: usize,
+    /// The model that made the edit.
+    #[serde(default)]
+    pub model: Option<String>,
 }
 
 /// The solved tree with one byte range of one file replaced.

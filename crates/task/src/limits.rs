@@ -26,3 +26,5 @@ pub const RESTARTS: usize = 50;
 pub const COMMITS: usize = 500_000;
 /// One event of a GH Archive file, and one reply of GitHub.
 pub const EVENT_BYTES: u64 = 32 * MIB;
+/// One reply of a model.
+pub const REPLY_BYTES: u64 = 8 * MIB;

@@ -44,6 +44,17 @@ rejections! {
     Prepared: [
         Conflict = "conflict", "the fix cannot be undone on this tree";
         NoEnvironment = "no_environment", "no environment runs its tests";
+        Pending = "pending", "the request waits for its answer in a batch file";
+        OverBudget = "over_budget", "the budget does not cover the request";
+        ModelFailed = "model_failed", "the model's server gave no answer";
+        ContextOverflow = "context_overflow", "the request does not fit the model's context";
+        CutOff = "cut_off", "the answer was cut off at its limit on tokens";
+        NoAnswer = "no_answer", "the answer is empty, or lacks what was asked for";
+        Unparsable = "unparsable", "the code in the answer does not parse";
+        OutsideEntity = "outside_entity", "the answer changes code that it was not to change";
+        CommentsOnBug = "comments_on_bug", "a comment or a name in the answer points at the bug";
+        Unchanged = "unchanged", "the answer changes no code";
+        OutOfSteps = "out_of_steps", "the model used up its steps";
     ]
     Validated: [
         NotReached = "not_reached", "no test reaches the edit";
@@ -56,6 +67,8 @@ rejections! {
         TestsNotRun = "tests_not_run", "a stable test is skipped or missing";
         Flaky = "flaky", "the failures did not repeat with another clock and seed";
         GoldFails = "gold_fails", "the grader does not resolve the gold patch";
+        Duplicate = "duplicate", "an earlier candidate gave the same task";
+        BadScript = "bad_script", "the script does not fail before the fix and pass after it";
     ]
     Stated: [
         NoStatement = "no_statement", "no failure can be described without giving the answer";
@@ -64,6 +77,11 @@ rejections! {
 }
 
 impl Rejection {
+    /// Whether the model has yet to answer, so that a repeat asks again.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Pending | Self::OverBudget | Self::ModelFailed)
+    }
+
     pub fn because(self, detail: impl Into<String>) -> Rejected {
         Rejected { reason: self, detail: detail.into() }
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Label;
 
 crate::named_enum! {
@@ -14,6 +16,7 @@ crate::named_enum! {
         Issue = "issue",
         PullRequest = "pull_request",
         Commit = "commit",
+        Model = "model",
     }
 }
 
@@ -47,4 +50,24 @@ impl From<String> for Statement {
     fn from(text: String) -> Self {
         Self { text, ..Self::default() }
     }
+}
+
+/// A statement that a model wrote, without its interface section.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Written {
+    /// Which of a task's statements it is, counted from 0.
+    pub number: usize,
+    pub text: String,
+    pub model: String,
+    pub voice: String,
+    pub evidence: String,
+    pub script: Script,
+}
+
+/// It has failed on the start tree and passed on the solved one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Script {
+    pub path: String,
+    pub code: String,
+    pub command: String,
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Baseline, Change, EnvironmentId, Failure, Family, Origin, Paths, Repository, Statement, TaskId,
-    TestId, TreeId, Voice, digest,
+    Baseline, Change, EnvironmentId, Failure, Family, Judgement, Origin, Paths, Repository, Site,
+    Statement, TaskId, TestId, TreeId, Voice, Written, digest,
 };
 
 crate::named_enum! {
@@ -28,15 +28,27 @@ crate::named_enum! {
         TestsInSolutionFile = "tests_in_solution_file",
         /// A dependency or the toolchain holds a copy of the fixed code.
         AnswerInDependency = "answer_in_dependency",
+        /// The judges find the statement clear.
+        Clear = "clear",
+        /// They do not, or did not answer.
+        Unclear = "unclear",
+        /// It is clear, and has none of B1 to B11.
+        Clean = "A",
+        /// A right fix can fail tests.
+        NarrowTests = "B1",
         /// The tests need names that the fix introduces and only the interface section gives.
         HiddenNames = "B2",
         /// Needed facts are behind a URL.
         BehindUrl = "B3",
+        Ambiguous = "B4",
         /// The fix has changes that the tests do not need, in files of their own.
         UnrelatedChanges = "B5",
+        /// It needs knowledge that is in neither statement nor repository.
+        OutsideKnowledge = "B6",
         /// Tests sit inside the solution's files.
         InlineTests = "B7",
         NeedsImage = "B8",
+        NotEnglish = "B9",
         /// The hidden tests change only data.
         OnlyFixtures = "B10",
         SeveralIssues = "B11",
@@ -46,6 +58,13 @@ crate::named_enum! {
         SolutionLeak = "solution_leak",
         /// The issue may have been edited since the fix.
         UncheckedEdits = "unchecked_edits",
+    }
+}
+
+impl Label {
+    /// B1 to B11.
+    pub fn is_defect(self) -> bool {
+        self.name().starts_with('B')
     }
 }
 
@@ -71,6 +90,9 @@ pub struct Task {
     pub confirmed: Confirmation,
     /// How the first few tests of `fail_to_pass` failed.
     pub evidence: BTreeMap<TestId, Failure>,
+    /// Where those are written.
+    #[serde(default)]
+    pub sites: BTreeMap<TestId, Site>,
     /// Why `verify` found it unsound. Such a task is not exported.
     pub set_aside: Option<String>,
     /// How long the run of its gold patch took.
@@ -86,6 +108,14 @@ pub struct Task {
     /// `None` where it is that of the environment.
     #[serde(default)]
     pub suite: Option<Suite>,
+    /// The first of these is in `statement`.
+    #[serde(default)]
+    pub written: Vec<Written>,
+    /// What `statement` said before a model wrote it.
+    #[serde(default)]
+    pub plain: Option<String>,
+    #[serde(default)]
+    pub judgement: Option<Judgement>,
 }
 
 /// What grading knows of the tests of a solved tree.
@@ -130,6 +160,42 @@ impl Task {
     /// The statement without its interface section.
     pub fn told(&self) -> &str {
         Statement::text_of(&self.statement, &self.interface)
+    }
+
+    /// Every statement, with its interface section. The first is `statement`.
+    pub fn statements(&self) -> impl Iterator<Item = String> {
+        let others = self.written.iter().skip(1).map(|it| self.with_interface(&it.text));
+        [self.statement.clone()].into_iter().chain(others)
+    }
+
+    fn with_interface(&self, text: &str) -> String {
+        Statement { interface: self.interface.clone(), ..text.to_owned().into() }.whole()
+    }
+
+    /// A judgement of the statement that it replaces lapses.
+    pub fn add_written(&mut self, written: Written) {
+        self.plain = self.plain.take().or_else(|| Some(self.told().to_owned()));
+        if self.written.is_empty() {
+            self.set_judgement(None);
+            (self.statement, self.statement_source) =
+                (self.with_interface(&written.text), Voice::Model);
+        }
+        self.written.push(written);
+    }
+
+    /// Takes the earlier judgement's labels away, and adds those of this one.
+    pub fn set_judgement(&mut self, judgement: Option<Judgement>) {
+        if let Some(earlier) = std::mem::replace(&mut self.judgement, judgement) {
+            self.labels = &self.labels - &earlier.labels;
+        }
+        if let Some(judgement) = &mut self.judgement {
+            judgement.labels = &judgement.labels - &self.labels;
+            self.labels.extend(&judgement.labels);
+            if self.labels.iter().any(|it| it.is_defect()) {
+                judgement.labels.remove(&Label::Clean);
+                self.labels.remove(&Label::Clean);
+            }
+        }
     }
 
     pub fn pass_to_pass(&self) -> impl Iterator<Item = &TestId> {

@@ -234,6 +234,7 @@ pub(crate) fn origin(
         line: lines::number(&new, span.start),
         entity: entity.map_or(String::new(), |it| it.name.clone()),
         tags: Vec::new(),
+        model: None,
         complexity: entity.map_or(0, |it| it.complexity()),
         path,
     })

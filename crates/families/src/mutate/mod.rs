@@ -100,6 +100,7 @@ pub fn propose(source: &Source<'_>) -> Vec<Proposal> {
                     line: line_starts.partition_point(|line| line.start <= edit.span.start),
                     entity: entity.name.clone(),
                     tags: tags.clone(),
+                    model: None,
                     complexity,
                 };
                 let id = CandidateId(id[..16].to_owned());

@@ -119,6 +119,11 @@ impl<'a> Fast<'a> {
         Ok(Some(Self { gate, lane, dependent, coverage, survivors: Mutex::default() }))
     }
 
+    /// Whether some test runs the code that a candidate replaces.
+    pub fn is_reached(&self, candidate: &Candidate) -> bool {
+        self.route(candidate) != Route::NotReached
+    }
+
     fn route(&self, candidate: &Candidate) -> Route {
         match self.coverage.affected(&candidate.origin.path, &candidate.range) {
             (groups, _) if groups.is_empty() => Route::NotReached,

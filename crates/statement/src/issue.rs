@@ -1,0 +1,256 @@
+//! The issue writer: a model tells the symptoms, and its script is run to prove them.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+use serde_json::{Value, json};
+use swemill_leak::Answer;
+use swemill_model::Models;
+use swemill_model::agent::Outcome;
+use swemill_model::answer::{fenced, shortened, tagged, unfenced};
+use swemill_syntax::Language;
+use swemill_task::{
+    Blobs, Failure, Layout, ModelStage, Recipe, Rejected, Rejection, Script, Site, Task, Tree,
+    Written, digest, unless_rejected,
+};
+
+use crate::redact::pattern;
+use crate::reproduction;
+use crate::symptom::Symptom;
+
+const VOICES: [&str; 4] = ["confused", "expert", "terse", "annoyed"];
+const EVIDENCE: [&str; 3] = ["script", "log", "trace"];
+const TRIES: usize = 3;
+/// How many tests, example issues and files the model is shown.
+const SHOWN: (usize, usize, usize) = (5, 3, 60);
+/// In bytes.
+const LONGEST_SCRIPT: usize = 8000;
+const LONGEST_OUTPUT: usize = 3000;
+const LONGEST_ISSUE: usize = 12_000;
+/// With fewer letters, an issue says nothing of its own.
+const SHORTEST_ISSUE: usize = 40;
+
+static MARK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)(?:^```\w*\n)?`?\[(SCRIPT|OUTPUT)\]`?(?:\n```$)?"));
+/// The lines of a stack trace in Python, JavaScript, Java, Go and Rust.
+static FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?m)^(?:Traceback \(most recent.*|  File ".*(?:\n    .*)*|\s+at .*|goroutine \d+ .*|.*\n\t/.*|note: run with `RUST_BACKTRACE.*|thread '.*panicked at.*)(?:\n|\z)"#,
+    )
+});
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f]|(?:file://)?/testbed/"));
+
+/// Runs a command on a tree. It gives whether that passed, or `None` past a limit, and the output.
+pub type Run<'a> = &'a dyn Fn(&Tree, &str) -> Result<(Option<bool>, Vec<u8>)>;
+
+/// A task, with all that writing about it takes.
+pub struct Subject<'a> {
+    pub task: &'a Task,
+    pub project: &'a str,
+    pub recipe: &'a Recipe,
+    pub layout: &'a Layout,
+    /// Start, solved, and start with the hidden tests.
+    pub trees: [&'a Tree; 3],
+    pub failures: &'a [(Site, Failure)],
+    pub answer: &'a Answer,
+    pub examples: &'a [String],
+    pub blobs: &'a dyn Blobs,
+    pub run: Run<'a>,
+}
+
+impl Subject<'_> {
+    /// Each `number` has another voice, and other evidence than the one before.
+    pub fn write(&self, models: &Models<'_>, number: usize) -> Result<Result<Written, Rejected>> {
+        let choice = usize::from_str_radix(&digest([self.task.id.as_str()])[..6], 16)? + number;
+        let (voice, evidence) = (VOICES[choice % VOICES.len()], EVIDENCE[choice % EVIDENCE.len()]);
+        let mut values = self.values(choice)?;
+        (values["voice"], values["evidence"]) = (json!(voice), json!(evidence));
+        let mut request = models.request(ModelStage::Issue, values)?;
+        request.draw = number / (VOICES.len() * EVIDENCE.len());
+        let (model, scope) =
+            (request.model.name.clone(), format!("{} {}", self.task.id, self.task.environment));
+        let mut check = |answer: &str| {
+            Ok(self.check(answer, evidence)?.map_or_else(Outcome::Again, Outcome::Done))
+        };
+        let (text, script) = unless_rejected!(models.converse(request, &scope, TRIES, &mut check)?);
+        Ok(Ok(Written {
+            number,
+            text,
+            model,
+            voice: voice.to_owned(),
+            evidence: evidence.to_owned(),
+            script,
+        }))
+    }
+
+    /// The fix is not among them.
+    fn values(&self, choice: usize) -> Result<Value> {
+        let ([start, _, tested], mut tests) = (self.trees, Vec::new());
+        let (hidden, mut seen) =
+            (BTreeSet::from_iter(self.failures.iter().map(|it| &it.0)), BTreeSet::new());
+        for (site, failure) in self.failures.iter().filter(|it| seen.insert(&it.0)).take(SHOWN.0) {
+            let code = reproduction::find(tested, self.blobs, site, failure)?
+                .map_or(String::new(), |it| it.code);
+            let code = format!(
+                "{} In {}\n{code}",
+                Language::of_path(&site.path).map_or("#", |it| &it.manifest.comment),
+                site.path
+            );
+            tests.push(
+                json!({ "code": code, "failure": Symptom::of(failure, "", &hidden).message }),
+            );
+        }
+        let mut files =
+            Vec::from_iter(start.paths().filter(|it| {
+                self.layout.is_source(it) || !it.contains('/') && !it.starts_with('.')
+            }));
+        files.sort_by_key(|it| it.matches('/').count());
+        files.truncate(SHOWN.2);
+        let manifest = ["go.mod", "Cargo.toml", "package.json"]
+            .into_iter()
+            .find(|it| start.contains(it))
+            .unwrap_or_default();
+        let manifest = start.read(manifest, self.blobs)?.unwrap_or_default();
+        let examples = self
+            .examples
+            .iter()
+            .cycle()
+            .skip(choice % self.examples.len().max(1))
+            .take(SHOWN.1.min(self.examples.len()));
+        Ok(json!({
+            "project": self.project.rsplit('/').next(),
+            "language": self.recipe.language,
+            "test_command": self.recipe.visible_test_command(),
+            "report": shortened(self.task.plain.as_deref().unwrap_or(self.task.told()), LONGEST_SCRIPT),
+            "interface": self.task.interface,
+            "tests": tests,
+            "files": files.join("\n"),
+            "manifest": String::from_utf8_lossy(&manifest[..manifest.len().min(1200)]),
+            "examples": Vec::from_iter(examples.map(|it| shortened(it, LONGEST_OUTPUT))),
+        }))
+    }
+
+    /// The detail of a rejection is what the model is told.
+    fn check(&self, answer: &str, evidence: &str) -> Result<Result<(String, Script), Rejected>> {
+        let part =
+            |name| tagged(answer, name).pop().map(unfenced).filter(|it| !it.trim().is_empty());
+        let letters = |text: &&str| {
+            MARK.replace_all(text, "").chars().filter(|it| it.is_alphabetic()).count()
+                >= SHORTEST_ISSUE
+        };
+        let (Some(path), Some(command), Some(code), Some(issue)) =
+            (part("path"), part("command"), part("script"), part("issue").filter(letters))
+        else {
+            return Ok(Err(Rejection::NoAnswer.because("Your answer needs <path>, <command>, <script> and <issue>, each filled in and closed. Give all four again.")));
+        };
+        let [path, command] = [path, command].map(|it| it.trim().trim_matches('`'));
+        let script = Script {
+            path: path.trim_start_matches("./").to_owned(),
+            code: format!("{}\n", code.trim_end()),
+            command: command.to_owned(),
+        };
+        let again = |reason: Rejection, why: String| {
+            Ok(Err(reason.because(format!("{why}\n\nGive all four parts again."))))
+        };
+        if script.code.len() > LONGEST_SCRIPT || issue.len() > LONGEST_ISSUE {
+            return again(Rejection::NoAnswer, "The script or the issue is too long.".to_owned());
+        } else if let Some(leak) = self.leak(issue, &script.code) {
+            return again(
+                Rejection::Leak,
+                format!(
+                    "The issue may give symptoms only, but {leak}. Show the problem in another way."
+                ),
+            );
+        }
+        let mut outputs = Vec::new();
+        for (tree, is_solved) in [(self.trees[0], false), (self.trees[1], true)] {
+            let mut with_script = tree.clone();
+            with_script.write(&script.path, script.code.clone().into_bytes());
+            if with_script.differences(tree) != [script.path.clone()] || tree.contains(&script.path)
+            {
+                return again(
+                    Rejection::BadScript,
+                    "The script's path must be that of a new file inside the project.".to_owned(),
+                );
+            }
+            let (passed, output) = (self.run)(&with_script, &script.command)?;
+            let output = COLOUR.replace_all(&String::from_utf8_lossy(&output), "").into_owned();
+            // A trace shows the lines that it passes through.
+            let output = String::from_iter(output.split_inclusive('\n').filter(|it| {
+                !self.answer.quotes(it) && !it.trim().chars().all(|c| "^~".contains(c))
+            }));
+            let complaint = match (passed, is_solved) {
+                (None, _) => "The script ran past a limit.",
+                (Some(true), false) => "The script passes although the problem is there.",
+                (Some(false), true) => "The script still fails after the fix.",
+                _ => "",
+            };
+            if !complaint.is_empty() {
+                return again(
+                    Rejection::BadScript,
+                    format!(
+                        "{complaint} It printed:\n\n{}",
+                        fenced(&shortened(&output, LONGEST_OUTPUT), "text")
+                    ),
+                );
+            }
+            outputs.push(output);
+        }
+        let output = if evidence == "trace" {
+            outputs.remove(0)
+        } else {
+            FRAME.replace_all(&outputs[0], "").into_owned()
+        };
+        let output = shortened(&self.answer.without_secrets(output.trim()), LONGEST_OUTPUT);
+        let language = Language::of_path(&script.path).map_or("", |it| it.name);
+        let shown = [
+            (
+                "SCRIPT",
+                format!(
+                    "{}\n\n{}",
+                    fenced(&script.code, language),
+                    format_args!("Saved as `{}` and run with `{}`.", script.path, script.command)
+                ),
+                evidence != "log" || output.is_empty(),
+            ),
+            (
+                "OUTPUT",
+                if output.is_empty() { String::new() } else { fenced(&output, "text") },
+                evidence != "script",
+            ),
+        ];
+        let lacking = shown
+            .iter()
+            .filter(|(mark, _, is_needed)| *is_needed && !issue.contains(&format!("[{mark}]")));
+        let issue =
+            lacking.fold(issue.trim().to_owned(), |text, it| format!("{text}\n\n[{}]", it.0));
+        let text = MARK.replace_all(&issue, |found: &regex::Captures<'_>| {
+            shown[usize::from(&found[1] == "OUTPUT")].1.clone()
+        });
+        match self.answer.told_by(&text) {
+            Some(_) => again(
+                Rejection::Leak,
+                "What the script prints gives the cause away. Have it print less.".to_owned(),
+            ),
+            None => Ok(Ok((format!("{}\n", text.trim()), script))),
+        }
+    }
+
+    fn leak(&self, issue: &str, code: &str) -> Option<String> {
+        let is_named = |path: &&String| {
+            Language::of_path(path).is_some()
+                && issue.contains(path.rsplit('/').next().unwrap_or(path))
+        };
+        let told = self.answer.told_by(&format!("{issue}\n{code}"));
+        told.or_else(|| {
+            self.answer
+                .paths
+                .iter()
+                .find(is_named)
+                .map(|_| "it names a file of the project's source".to_owned())
+        })
+    }
+}
