@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Clone)]
 pub struct Request {
@@ -29,6 +29,27 @@ pub fn reply(status: u16, headers: &str, body: impl ToString) -> String {
         "HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}content-length: {}\r\n\r\n{body}",
         body.len()
     )
+}
+
+/// The body of a model's answer in OpenAI's protocol, which has used 100 and 10 tokens.
+pub fn completion(text: &str, ending: &str) -> Value {
+    json!({ "choices": [{ "message": { "content": text }, "finish_reason": ending }], "usage": { "prompt_tokens": 100, "completion_tokens": 10 } })
+}
+
+pub fn says(text: &str) -> String {
+    reply(200, "", completion(text, "stop"))
+}
+
+impl Request {
+    /// The texts of a conversation with a model.
+    pub fn messages(&self) -> Vec<&str> {
+        self.body["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["content"].as_str().unwrap())
+            .collect()
+    }
 }
 
 impl Server {
