@@ -7,11 +7,13 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 use swemill_gate::pool;
+use swemill_leak::Answer;
 use swemill_model::Permits;
 use swemill_statement::issue::{Run, Subject};
 use swemill_statement::labels::by_inspection;
+use swemill_statement::requirements::by_model;
 use swemill_task::limits::{DOCUMENT_BYTES, RECIPE_BYTES};
-use swemill_task::{Label, Layout, Rejection, TaskId, Voice, refuse};
+use swemill_task::{Label, Layout, ModelStage, Rejection, TaskId, Voice, refuse};
 
 use crate::gates::Gates;
 use crate::job::Job;
@@ -85,7 +87,11 @@ pub fn write(
     let (gates, sandboxes) = (Gates::new(Ok(job.host), job.workspace)?, Permits::new(jobs));
     let write = |id: &TaskId| {
         let task = database.task(id)?;
-        if task.statement_source == Voice::Issue || task.set_aside.is_some() {
+        let stage = if task.hollow.is_some() { ModelStage::Build } else { ModelStage::Issue };
+        if task.statement_source == Voice::Issue
+            || task.set_aside.is_some()
+            || job.models.of(stage).is_none()
+        {
             return Ok(Vec::new());
         }
         let (had, lacking): (Vec<_>, Vec<_>) =
@@ -108,6 +114,7 @@ pub fn write(
             recipe,
             layout: &Layout::new(task.suite.as_ref().map_or(&recipe.paths, |it| &it.paths))?,
             trees: trees.each_ref(),
+            parts: &task.parts.iter().map(|it| gate.with_part(it)).collect::<Result<Vec<_>>>()?,
             failures: &gate.failures(&task),
             answer: &gate.answer_of(&task)?,
             examples,
@@ -115,7 +122,19 @@ pub fn write(
             run,
         };
         for number in lacking {
-            let written = subject.write(job.models, number)?;
+            let written = if stage == ModelStage::Build {
+                let (patches, removed) =
+                    (blobs.patches(&task)?, Answer::new(&trees[0], &trees[1], blobs)?);
+                by_model(
+                    job.models,
+                    &task,
+                    [&patches.fix, &patches.tests],
+                    [subject.answer, &removed],
+                    number,
+                )?
+            } else {
+                subject.write(job.models, number)?
+            };
             ends.push(written.as_ref().err().map(|it| it.reason));
             let Ok(written) = written else { continue };
             database.update_task(id, |task| {

@@ -10,7 +10,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use swemill_environment::EngineKind;
 use swemill_export::{DEFAULT_PREFIX, Grouping, Shares};
 use swemill_store::license::AllowList;
-use swemill_task::{Family, Label, Rejection};
+use swemill_task::{Difficulty, Family, Horizon, Label, Rejection};
 
 pub use self::history::{Changes, Discover, first_second, last_second};
 pub use self::models::{Judge, Models};
@@ -139,8 +139,8 @@ pub struct Setup {
 #[derive(Args)]
 #[command(next_help_heading = None::<&str>)]
 pub struct Selection {
-    /// The kinds of task to make
-    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "mutate")]
+    /// mutate, combine, ripple, build, history, mirror, modify or rewrite [default: for `run` all that can be had, and else mutate]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub family: Vec<Family>,
     /// Take only the first N candidates
     #[arg(long, value_name = "N")]
@@ -151,6 +151,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// For the commands that make no mix.
+    pub fn families(&self) -> &[Family] {
+        if self.family.is_empty() { &[Family::Mutate] } else { &self.family }
+    }
+
     pub fn most(&self) -> usize {
         self.candidates.map_or(usize::MAX, usize::from)
     }
@@ -187,6 +192,9 @@ pub struct Run {
     /// Only code under these SPDX ids, or `permissive`
     #[arg(long, value_name = "A,B")]
     pub license: Option<AllowList>,
+    /// How many mutants measure the tests of each `build` task
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub strength_mutants: usize,
     #[command(flatten)]
     pub changes: Changes,
     /// How many hunks of a fix are left out in turn, to label it
@@ -322,6 +330,12 @@ pub struct Export {
     /// Only tasks with none of these labels
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
     pub without_label: Vec<Label>,
+    /// Only tasks of these horizons: short, medium, long
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
+    pub horizon: Vec<Horizon>,
+    /// Only tasks of these estimates: easy, medium, hard
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
+    pub difficulty: Vec<Difficulty>,
     /// Only these repositories
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
     pub repo: Vec<String>,

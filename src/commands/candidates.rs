@@ -4,11 +4,14 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use swemill_families::functions::targets;
+use swemill_families::graph::Graph;
 use swemill_families::history::Found;
 use swemill_families::mirror::revert;
-use swemill_families::mutations;
+use swemill_families::{mutations, ripple};
 use swemill_store::Funnel;
-use swemill_task::{Candidate, CandidateId, Family, InMemory, Layout, Origin, Rejection, Tree};
+use swemill_task::{
+    Candidate, CandidateId, Family, InMemory, Layout, Origin, Rejection, Tree, refuse,
+};
 
 use crate::cli::Candidates;
 use crate::families::changes::Changes;
@@ -30,12 +33,18 @@ struct Listed<'a> {
 
 pub fn list(options: &Candidates, output: Output) -> Result<()> {
     let (given, families) =
-        (super::setup::read(&options.source, false)?, &options.selection.family);
+        (super::setup::read(&options.source, false)?, options.selection.families());
     let (tree, selection) = (&given.imported.tree, &options.selection);
     for family in families.iter().filter(|it| !it.is_real()) {
         let recipe = given.likely_recipe()?;
         let mut candidates = match family {
             Family::Mutate => mutations(tree, &InMemory, &recipe, selection.seed)?,
+            Family::Ripple => {
+                ripple::candidates(&Graph::new(tree, &InMemory, &recipe)?, selection.seed)
+            }
+            Family::Combine | Family::Build => refuse!(
+                "the candidates of `{family}` come from runs of the tests, and `candidates` runs nothing"
+            ),
             _ => Vec::from_iter(
                 targets(*family, tree, &InMemory, &recipe, selection.seed)?
                     .into_iter()

@@ -137,6 +137,8 @@ fn filter(options: &cli::Export) -> Result<Filter> {
         excluded: excluded.transpose()?.unwrap_or_default(),
         since: options.since,
         until: options.until,
+        horizons: options.horizon.clone(),
+        difficulties: options.difficulty.clone(),
         most_lines: options.max_lines,
         licenses: options.license.clone(),
     })

@@ -8,8 +8,8 @@ use serde_json::json;
 use swemill_export::{DEFAULT_PREFIX, DEFAULT_SPLIT, Export};
 use swemill_store::{Audits, Funnel, Workspace};
 use swemill_task::{
-    Baseline, Environment, Mismatch, Origin, Outcome, Rejected, Rejection, Stage, Task, TaskId,
-    TestId,
+    Baseline, Effort, Environment, Mismatch, Origin, Outcome, Rejected, Rejection, Stage, Task,
+    TaskId, TestId,
 };
 
 use crate::models::usage_text;
@@ -56,9 +56,14 @@ pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
             let notes: String = it.notes.iter().map(|it| format!("\nNote: {it}")).collect();
             format!("\nChange: {} of {}; the statement is from the {}{notes}", it.name(), day(it.time), task.statement_source)
         });
+        let effort = Effort::of(&task, &row.patch);
+        let parts = task.parts.iter().map(|it| format!("\nPart: {}, in {} at {}:{}", it.origin.strategy, it.origin.entity, it.origin.path, it.origin.line));
+        let hollow = task.hollow.iter().map(|it| format!("\nLacks: {} and {}\nTest strength: {} of {} caught", counted(it.functions, "function"), counted(it.helpers, "private helper"), it.caught, counted(it.mutants, "mutant")));
+        let effort = format!("\nHorizon: {}; difficulty: {} ({})", effort.horizon(), effort.level(), effort.score());
+        let more: String = parts.chain(hollow).chain(task.distance.map(|it| format!("\nDistance: {it}"))).chain([effort]).collect();
         let labels: Vec<_> = task.labels.iter().map(|label| label.name()).collect();
         format!(
-            "{}\n{}Origin: {family}, {strategy}, in {entity} at {path}:{line}{change}\nLabels: {}\nLog: {}\n\
+            "{}\n{}Origin: {family}, {strategy}, in {entity} at {path}:{line}{change}{more}\nLabels: {}\nLog: {}\n\
              FAIL_TO_PASS:{}\nPASS_TO_PASS: {}\n\n==== Statement\n{}\n==== Gold patch\n{}",
             task.id,
             task.set_aside.as_ref().map_or(String::new(), |reason| format!("Set aside: {reason}\n")),

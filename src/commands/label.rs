@@ -22,19 +22,20 @@ struct Labelled<'a> {
 }
 
 pub fn label(root: &Path, options: &Labelling, engine: EngineKind, output: Output) -> Result<()> {
-    if options.selection.family != [Family::Mutate] {
+    if options.selection.families() != [Family::Mutate] {
         refuse!("`label` takes only --family mutate");
     }
     let settings = options.setup.models.settings(|it| it == ModelStage::Setup)?;
     super::setup::each(root, (&options.setup, &settings), engine, output, |job| {
         let gate = Gate::new(job.set_up()?)?;
         let (solved, recipe) = (&gate.testbed.solved, &gate.testbed.environment.recipe);
-        let all = crate::families::mutate::select(
-            &options.selection,
+        let mut all = swemill_families::mutations(
             solved,
             &gate.testbed.workspace.objects,
             recipe,
+            options.selection.seed,
         )?;
+        all.truncate(options.selection.most());
         let candidates = Vec::from_iter(all.iter().step_by(options.every.into()));
         pool::in_order(
             &candidates,

@@ -34,6 +34,15 @@ pub struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
+    /// Whether there is a history, and a recipe that tells its source from its tests.
+    pub fn can_be_found(given: &Given) -> Result<bool> {
+        let known = given.imported.history.as_ref().zip(given.imported.repository.commit.as_ref());
+        let Some((history, head)) = known.filter(|_| given.likely_recipe().is_ok()) else {
+            return Ok(false);
+        };
+        Ok(!history.is_shallow() || history.commits(head)?.len() > 1)
+    }
+
     pub fn find(given: &'a Given, options: &Options) -> Result<Self> {
         let repository = &given.imported.repository;
         let (Some(history), Some(head)) = (&given.imported.history, &repository.commit) else {

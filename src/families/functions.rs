@@ -9,8 +9,9 @@ use swemill_gate::{Gate, pool};
 use swemill_model::Models;
 use swemill_task::{Candidate, CandidateId, Family, ModelStage, Rejection, digest};
 
-use super::Made;
-use super::validator::{Tally, Validator};
+use super::tally::Tally;
+use super::validator::Validator;
+use super::{Made, Quota};
 use crate::cli::Run;
 
 /// The most answers that are asked for before any is validated, as a multiple of `--model-jobs`.
@@ -20,7 +21,7 @@ pub fn make(
     gate: &Gate<'_>,
     models: &Models<'_>,
     (family, stage): (Family, ModelStage),
-    wanted: usize,
+    quota: Quota,
     options: &Run,
 ) -> Result<Made> {
     let testbed = &gate.testbed;
@@ -31,7 +32,7 @@ pub fn make(
         &testbed.environment.recipe,
         options.selection.seed,
     )?;
-    targets.truncate(options.selection.most());
+    targets.truncate(quota.candidates);
     let request = |target: &Target| models.request(stage, target.values());
     for target in &mut targets {
         // Another model or another prompt gives another candidate.
@@ -40,8 +41,8 @@ pub fn make(
             CandidateId(digest([target.candidate.id.as_str(), &request.key()])[..16].to_owned());
         target.candidate.origin.model = Some(request.model.name.clone());
     }
-    let mut tally =
-        Tally::open(gate, targets.iter().map(|it| it.candidate.id.clone()).collect(), wanted)?;
+    let mut tally = Tally::open(gate, quota)?;
+    tally.extend(targets.iter().map(|it| it.candidate.id.clone()));
     if tally.is_done() {
         return Ok(tally.made);
     }
@@ -49,7 +50,7 @@ pub fn make(
     let validator = Validator::open(gate, options)?;
     let ask = |at: &usize| {
         let target = &targets[*at];
-        if validator.fast.as_ref().is_some_and(|it| !it.is_reached(&target.candidate)) {
+        if !validator.is_reached(&target.candidate) {
             return Ok(Err(Rejection::NotReached.because("")));
         }
         Ok(models.ask(&request(target)?)?.and_then(|answer| target.read(&answer)))
@@ -57,10 +58,7 @@ pub fn make(
     while !tally.is_done() && models.halt().is_none() {
         // Each could become a task, so no answer is paid for that is not needed.
         let asked = Vec::from_iter(
-            tally
-                .undecided()
-                .take(tally.lacking().min(AHEAD * models.settings.jobs))
-                .map(|it| it.0),
+            tally.undecided().take(tally.lacking().min(AHEAD * models.settings.jobs)),
         );
         let mut candidates = Vec::new();
         pool::in_order(&asked, models.settings.jobs, ask, |at, body| {
@@ -68,11 +66,11 @@ pub fn make(
             match body {
                 Ok(replacement) => candidates
                     .push(answered[*at].get_or_init(|| Candidate { replacement, ..blank.clone() })),
-                Err(rejected) => tally.decide(blank, Err(rejected), None)?,
+                Err(rejected) => drop(tally.decide(blank, Err(rejected), None)?),
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        validator.decide(&candidates, &mut tally)?;
+        validator.decide(&candidates, &mut tally, None)?;
     }
     Ok(tally.made)
 }

@@ -16,10 +16,10 @@ use swemill_task::{
     unless_rejected,
 };
 
-use super::Made;
 use super::changes::Changes;
 use super::environments::{Environments, Needs};
 use super::ledger::Ledger;
+use super::{Made, Quota};
 use crate::cli::Run;
 use crate::job::Job;
 
@@ -48,7 +48,7 @@ struct Assembled {
 pub fn make(
     job: &Job<'_>,
     changes: &Changes<'_>,
-    wanted: usize,
+    quota: Quota,
     options: &Run,
 ) -> Result<(Made, usize)> {
     let recipe = job.given.recipe.as_ref().map(|it| it.to_toml()).transpose()?;
@@ -57,7 +57,7 @@ pub fn make(
             .map(Option::unwrap_or_default),
     );
     let mut ledger =
-        Ledger::open(job, changes, (Family::History, scope[..16].to_owned()), wanted, options)?;
+        Ledger::open(job, changes, (Family::History, scope[..16].to_owned()), quota, options)?;
     let (maker, mut environments) = (
         Maker { job, changes, options, known: Mutex::default() },
         Environments::open(job, changes)?,
@@ -87,7 +87,7 @@ pub fn make(
         let soon = undecided
             .iter()
             .skip_while(|it| it.change.commit != found.change.commit)
-            .take(wanted.saturating_mul(2));
+            .take(quota.tasks.saturating_mul(2));
         let oldest =
             soon.take_while(is_in_reach).last().filter(|_| environments.look_forward_only());
         let anchor = oldest

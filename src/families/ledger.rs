@@ -8,8 +8,8 @@ use swemill_families::history::Found;
 use swemill_store::{Database, Decided};
 use swemill_task::{Family, Rejected, Rejection, Stage, Task, TaskId};
 
-use super::Made;
 use super::changes::Changes;
+use super::{Made, Quota};
 use crate::cli::Run;
 use crate::job::Job;
 use crate::output::{counted, note};
@@ -37,12 +37,11 @@ impl<'a> Ledger<'a> {
         job: &'a Job<'_>,
         changes: &'a Changes<'_>,
         (family, scope): (Family, String),
-        wanted: usize,
+        quota: Quota,
         options: &Run,
     ) -> Result<Self> {
         let candidates = changes.found.iter().enumerate().filter(|it| it.1.split.is_ok());
-        let last =
-            options.selection.candidates.and_then(|count| candidates.clone().nth(count.get() - 1));
+        let last = candidates.clone().nth(quota.candidates.saturating_sub(1));
         let found = &changes.found[..last.map_or(changes.found.len(), |(at, _)| at + 1)];
         let database = &job.workspace.database;
         let blank = Decided {
@@ -76,7 +75,7 @@ impl<'a> Ledger<'a> {
             blank: blank.clone(),
             found,
             ends: HashMap::new(),
-            wanted,
+            wanted: quota.tasks,
             is_named,
             counted: 0,
             made: Made::default(),

@@ -1,5 +1,6 @@
 //! Makes tasks of past fixes that are undone on the tree of today.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
@@ -8,11 +9,11 @@ use swemill_families::mirror::{revert, revert_by_model};
 use swemill_gate::{Describe, Gate, pool};
 use swemill_statement::{Fix, Told};
 
-use swemill_task::{Family, ModelStage, Rejected, Task, unless_rejected};
+use swemill_task::{Family, ModelStage, Rejected, Rejection, Task, unless_rejected};
 
-use super::Made;
 use super::changes::Changes;
 use super::ledger::Ledger;
+use super::{Made, Quota};
 use crate::cli::Run;
 use crate::job::Job;
 
@@ -20,14 +21,25 @@ pub fn make(
     job: &Job<'_>,
     gate: &Gate<'_>,
     changes: &Changes<'_>,
-    wanted: usize,
+    quota: Quota,
     options: &Run,
 ) -> Result<Made> {
     let (testbed, writer) = (&gate.testbed, super::writer(gate)?);
     let (solved, layout, blobs) = (&testbed.solved, &testbed.layout, &job.workspace.objects);
     let scope = (Family::Mirror, testbed.environment.id.to_string());
-    let mut ledger = Ledger::open(job, changes, scope, wanted, options)?;
+    let mut ledger = Ledger::open(job, changes, scope, quota, options)?;
+    let earlier = job.workspace.database.changes(Some(job.name()))?.into_iter();
+    let taken = HashSet::<_>::from_iter(
+        earlier
+            .filter(|it| quota.is_mixed && it.family == Family::History && it.outcome.is_ok())
+            .filter_map(|it| it.commit),
+    );
     let decide = |found: &&Found| -> Result<Result<Task, Rejected>> {
+        if taken.contains(&found.change.commit) {
+            return Ok(
+                Err(Rejection::NearDuplicate.because("`history` has a task of this change")),
+            );
+        }
         let split = unless_rejected!(found.split.as_ref().map_err(Clone::clone));
         let candidate = unless_rejected!(match revert(
             &found.change,

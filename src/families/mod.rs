@@ -1,12 +1,17 @@
 //! For each family, the way from its candidates through the gate into the workspace.
 
+mod build;
 pub mod changes;
+mod combine;
 mod environments;
-pub mod functions;
-pub mod history;
+mod functions;
+mod history;
 mod ledger;
-pub mod mirror;
-pub mod mutate;
+mod mirror;
+pub mod mix;
+mod mutate;
+mod ripple;
+mod tally;
 mod validator;
 
 use anyhow::Result;
@@ -14,6 +19,15 @@ use swemill_gate::Gate;
 use swemill_statement::Writer;
 use swemill_store::Funnel;
 use swemill_task::{Rejection, TaskId};
+
+/// A family's share of a run.
+#[derive(Clone, Copy)]
+struct Quota {
+    tasks: usize,
+    candidates: usize,
+    /// Whether near-duplicates are dropped.
+    is_mixed: bool,
+}
 
 /// What a family's candidates came to, those of earlier commands included.
 #[derive(Default)]
@@ -29,7 +43,7 @@ impl Made {
     }
 
     /// How many more it takes to have `wanted`. A request in a batch file may yet give one.
-    pub fn lacking(&self, wanted: usize) -> usize {
+    fn lacking(&self, wanted: usize) -> usize {
         wanted.saturating_sub(
             self.tasks.len() + self.funnel.rejected.get(&Rejection::Pending).unwrap_or(&0),
         )

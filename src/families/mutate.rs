@@ -3,34 +3,25 @@
 use anyhow::Result;
 use swemill_families::mutations;
 use swemill_gate::Gate;
-use swemill_task::{Blobs, Candidate, Recipe, Tree};
 
-use super::Made;
-use super::validator::{Tally, Validator};
-use crate::cli::{Run, Selection};
+use super::tally::Tally;
+use super::validator::Validator;
+use super::{Made, Quota};
+use crate::cli::Run;
 
-pub fn select(
-    selection: &Selection,
-    tree: &Tree,
-    blobs: &dyn Blobs,
-    recipe: &Recipe,
-) -> Result<Vec<Candidate>> {
-    let mut candidates = mutations(tree, blobs, recipe, selection.seed)?;
-    candidates.truncate(selection.most());
-    Ok(candidates)
-}
-
-pub fn make(gate: &Gate<'_>, wanted: usize, options: &Run) -> Result<Made> {
+pub fn make(gate: &Gate<'_>, quota: Quota, options: &Run) -> Result<Made> {
     let testbed = &gate.testbed;
-    let candidates = select(
-        &options.selection,
+    let mut candidates = mutations(
         &testbed.solved,
         &testbed.workspace.objects,
         &testbed.environment.recipe,
+        options.selection.seed,
     )?;
-    let mut tally = Tally::open(gate, candidates.iter().map(|it| it.id.clone()).collect(), wanted)?;
+    candidates.truncate(quota.candidates);
+    let mut tally = Tally::open(gate, quota)?;
+    tally.extend(candidates.iter().map(|it| it.id.clone()));
     if !tally.is_done() {
-        Validator::open(gate, options)?.decide(&Vec::from_iter(&candidates), &mut tally)?;
+        Validator::open(gate, options)?.decide(&Vec::from_iter(&candidates), &mut tally, None)?;
     }
     Ok(tally.made)
 }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde_json::{Value, json};
-use swemill_task::{Environment, Task, TestId};
+use swemill_task::{Effort, Environment, Task, TestId};
 
 use crate::{Export, render};
 
@@ -62,6 +62,9 @@ pub struct Row<'a> {
     strategy: &'a str,
     confirmed: &'static str,
     labels: Vec<&'static str>,
+    /// How much work it is: `short`, `medium` or `long`.
+    horizon: &'static str,
+    difficulty: Difficulty,
     /// Runs the visible tests. An agent may be told it.
     test_command: String,
     /// How long the run of the fix took, where the task was proved.
@@ -90,6 +93,41 @@ struct Meta<'a> {
     written: Vec<Written<'a>>,
     /// Null until `swemill judge` has seen the task.
     judgement: Option<Judgement<'a>>,
+    /// The bugs of a `combine` task.
+    parts: Vec<Origin<'a>>,
+    /// For `ripple`: how many borders of files lie between the nearest failing test and the edit.
+    distance: Option<usize>,
+    /// Null but for `build`.
+    hollow: Option<Hollow>,
+}
+
+/// An estimate by a fixed formula, from the rest of its fields.
+#[derive(Serialize, JsonSchema)]
+struct Difficulty {
+    /// From 0 towards 1.
+    score: f64,
+    /// `easy`, `medium` or `hard`.
+    level: &'static str,
+    /// Of the fix.
+    files: usize,
+    hunks: usize,
+    lines: usize,
+    distance: usize,
+    /// The branches of the changed function, plus one.
+    complexity: usize,
+    /// 1 if a stack trace or the statement leads to the changed code, and else 0.
+    located: u8,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Hollow {
+    /// How many have a placeholder for a body, and how many private helpers are gone.
+    functions: usize,
+    helpers: usize,
+    /// How many mutants of the removed code were run.
+    mutants: usize,
+    /// The share of them that the task's tests catch.
+    test_strength: Option<f64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -98,9 +136,10 @@ struct Written<'a> {
     voice: &'a str,
     evidence: &'a str,
     /// It fails without the fix and passes with it, if it is saved at `script_path` and `command` is run.
-    script: &'a str,
-    script_path: &'a str,
-    command: &'a str,
+    /// Null, like the next two, for a requirements document.
+    script: Option<&'a str>,
+    script_path: Option<&'a str>,
+    command: Option<&'a str>,
 }
 
 /// Model-labelled. What the judges found is among `labels`.
@@ -151,6 +190,23 @@ struct Origin<'a> {
     model: Option<&'a str>,
 }
 
+impl<'a> From<&'a swemill_task::Origin> for Origin<'a> {
+    fn from(origin: &'a swemill_task::Origin) -> Self {
+        let swemill_task::Origin { family, strategy, path, line, entity, tags, complexity, model } =
+            origin;
+        Self {
+            family: family.name(),
+            strategy,
+            path,
+            line: *line,
+            entity,
+            tags,
+            complexity: *complexity,
+            model: model.as_deref(),
+        }
+    }
+}
+
 pub fn schema() -> Value {
     let settings =
         SchemaSettings::draft2020_12().for_serialize().with(|it| it.inline_subschemas = true);
@@ -185,25 +241,32 @@ impl Export<'_> {
                 .collect(),
             notes: &it.notes,
         });
-        let swemill_task::Origin { family, strategy, path, line, entity, tags, complexity, model } =
-            &task.origin;
-        let origin = Origin {
-            family: family.name(),
-            strategy,
-            path,
-            line: *line,
-            entity,
-            tags,
-            complexity: *complexity,
-            model: model.as_deref(),
+        let (swemill_task::Origin { family, strategy, .. }, effort) =
+            (&task.origin, Effort::of(task, &patches.fix));
+        let Effort { files, hunks, lines, distance, complexity, is_located } = effort;
+        let difficulty = Difficulty {
+            score: effort.score(),
+            level: effort.level().name(),
+            files,
+            hunks,
+            lines,
+            distance,
+            complexity,
+            located: is_located.into(),
         };
+        let hollow = task.hollow.as_ref().map(|it| Hollow {
+            functions: it.functions,
+            helpers: it.helpers,
+            mutants: it.mutants,
+            test_strength: (it.mutants > 0).then(|| it.caught as f64 / it.mutants as f64),
+        });
         let written = task.written.iter().map(|it| Written {
             model: &it.model,
             voice: &it.voice,
             evidence: &it.evidence,
-            script: &it.script.code,
-            script_path: &it.script.path,
-            command: &it.script.command,
+            script: it.script.as_ref().map(|it| &*it.code),
+            script_path: it.script.as_ref().map(|it| &*it.path),
+            command: it.script.as_ref().map(|it| &*it.command),
         });
         let judgement = task.judgement.as_ref().map(|it| Judgement {
             combine: it.combine.name(),
@@ -240,7 +303,10 @@ impl Export<'_> {
             interface: &task.interface,
             meta: Meta {
                 source_commit: repository.commit,
-                origin,
+                origin: (&task.origin).into(),
+                parts: task.parts.iter().map(|it| (&it.origin).into()).collect(),
+                distance: task.distance,
+                hollow,
                 statement_source: task.statement_source.name(),
                 change,
                 written: written.collect(),
@@ -250,6 +316,8 @@ impl Export<'_> {
             strategy,
             confirmed: task.confirmed.name(),
             labels: task.labels.iter().map(|label| label.name()).collect(),
+            horizon: effort.horizon().name(),
+            difficulty,
             test_command: recipe.visible_test_command(),
             grading_seconds: if task.grading_seconds > 0.0 {
                 task.grading_seconds

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use swemill_store::Workspace;
 use swemill_store::license::AllowList;
-use swemill_task::{BadInput, Family, Label, TaskId, refuse};
+use swemill_task::{BadInput, Difficulty, Effort, Family, Horizon, Label, Task, TaskId, refuse};
 
 /// An empty list lets every task through.
 #[derive(Default)]
@@ -23,9 +23,20 @@ pub struct Filter {
     /// Of a real fix.
     pub most_lines: Option<usize>,
     pub licenses: Option<AllowList>,
+    pub horizons: Vec<Horizon>,
+    pub difficulties: Vec<Difficulty>,
 }
 
 impl Filter {
+    fn fits_effort(&self, workspace: &Workspace, task: &Task) -> Result<bool> {
+        if self.horizons.is_empty() && self.difficulties.is_empty() {
+            return Ok(true);
+        }
+        let effort = Effort::of(task, &workspace.objects.patches(task)?.fix);
+        Ok((self.horizons.is_empty() || self.horizons.contains(&effort.horizon()))
+            && (self.difficulties.is_empty() || self.difficulties.contains(&effort.level())))
+    }
+
     /// Those of `ids` that pass, and the repositories that were excluded.
     pub fn apply(
         &self,
@@ -60,6 +71,7 @@ impl Filter {
                     .is_none_or(|(change, most)| change.lines <= most)
                 && self.licenses.as_ref().is_none_or(|it| it.allows(source.license))
                 && task.set_aside.is_none()
+                && self.fits_effort(workspace, &task)?
             {
                 kept.push(id);
             }

@@ -1,10 +1,10 @@
 //! Divides tasks into splits that share no repository, or no function.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use anyhow::Result;
-use swemill_task::{BadInput, digest, refuse};
+use swemill_task::{BadInput, Origin, digest, refuse};
 
 use crate::Export;
 use crate::selection::project;
@@ -65,25 +65,43 @@ impl Shares {
 
 impl Export<'_> {
     pub fn split(&mut self, shares: &Shares, grouping: Grouping) -> Result<()> {
-        let (mut keys, mut sizes) = (Vec::new(), BTreeMap::new());
+        let mut places = Vec::new();
         self.each(|task, _| {
-            let mut key = project(&self.environment(task)?.repository.name);
-            if let Grouping::Function = grouping {
-                // An edit to a class can move or remove any of its methods, so they stay together.
-                let file = task.origin.path.rsplit('/').next().unwrap_or_default();
-                key += &format!(
-                    "/{file}/{}",
-                    task.origin.entity.split(['.', ':']).next().unwrap_or_default()
-                );
-            }
-            *sizes.entry(key.clone()).or_default() += 1;
-            keys.push(key);
+            let project = project(&self.environment(task)?.repository.name);
+            let file =
+                |path: &str| format!("{project}/{}/", path.rsplit('/').next().unwrap_or_default());
+            // An edit to a class can move or remove any of its methods, so they stay together.
+            let function =
+                |it: &Origin| file(&it.path) + it.entity.split(['.', ':']).next().unwrap_or_default();
+            places.push(match grouping {
+                Grouping::Repository => vec![project],
+                Grouping::Function if task.hollow.is_some() => {
+                    let objects = &self.workspace.objects;
+                    objects
+                        .load(&task.start)?
+                        .differences(&objects.load(&task.solved)?)
+                        .iter()
+                        .map(|it| file(it))
+                        .collect()
+                }
+                Grouping::Function => task
+                    .parts
+                    .iter()
+                    .map(|it| &it.origin)
+                    .chain([&task.origin])
+                    .map(function)
+                    .collect(),
+            });
             Ok(())
         })?;
+        let (keys, mut sizes) = (joined(&places), BTreeMap::new());
+        keys.iter().for_each(|key| *sizes.entry(key.clone()).or_default() += 1);
         if sizes.len() < shares.0.len() {
             let advice = match grouping {
                 Grouping::Repository => "repositories. Add some, or pass --split-by function",
-                Grouping::Function => "functions",
+                Grouping::Function => {
+                    "groups of functions that share no task. `build` tasks join many"
+                }
             };
             refuse!("there are more splits than {advice}.");
         }
@@ -96,9 +114,33 @@ impl Export<'_> {
     }
 }
 
+/// One key for all the tasks that share a place. A place that ends in `/` is a whole file.
+fn joined(places: &[Vec<String>]) -> Vec<String> {
+    let all = BTreeSet::from_iter(places.iter().flatten().map(String::as_str));
+    let mut leads = BTreeMap::new();
+    fn root<'a>(leads: &BTreeMap<&'a str, &'a str>, place: &'a str) -> &'a str {
+        std::iter::successors(Some(place), |it| leads.get(it).copied()).last().unwrap_or(place)
+    }
+    let files = all.iter().filter_map(|it| Some((*it, *all.get(&it[..=it.rfind('/')?])?)));
+    for (one, other) in
+        places.iter().flat_map(|it| it.windows(2).map(|it| (&*it[0], &*it[1]))).chain(files)
+    {
+        let (one, other) = (root(&leads, one), root(&leads, other));
+        leads.extend((one != other).then_some((one.max(other), one.min(other))));
+    }
+    places.iter().map(|it| root(&leads, it.first().map_or("", String::as_str)).to_owned()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn tasks_of_several_functions_or_of_a_whole_file_hold_those_together() {
+        let places = ["a/f a/g", "a/g", "a/h", "b/", "b/f"]
+            .map(|it| it.split(' ').map(str::to_owned).collect());
+        assert_eq!(joined(&places), ["a/f", "a/f", "a/h", "b/", "b/"]);
+    }
 
     #[test]
     fn splits_come_near_their_shares_and_none_is_empty() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use swemill_model::answer::{tagged, unfenced};
-use swemill_syntax::{Language, Span, lines, tokens};
+use swemill_syntax::{ItemKind, Language, Outline, Span, lines, tokens};
 use swemill_task::{Blobs, Rejected, Rejection, Tree};
 
 /// The code of a part of a file, without its layout, its comments and its optional commas.
@@ -91,17 +91,32 @@ pub(crate) fn apply(
     })
 }
 
-/// The start of a file, where its imports are, and the lines around each of `places`: about `most` bytes.
-pub(crate) fn excerpt(text: &[u8], places: &[Span], most: usize) -> String {
+/// A file's imports, and the lines around each of `places`: about `most` bytes.
+pub(crate) fn excerpt(
+    language: &'static Language,
+    text: &[u8],
+    places: &[Span],
+    most: usize,
+) -> String {
     let margin = most / (2 * places.len() + 1);
     let around = places.iter().map(|it| it.start.saturating_sub(margin)..it.end + margin);
     let (mut shown, mut at) = (String::new(), 0);
-    for span in std::iter::once(0..if text.len() <= most { most } else { margin }).chain(around) {
+    let outline = Outline::read(language, text);
+    let imports = outline
+        .iter()
+        .flat_map(|it| &it.root.children)
+        .filter(|it| it.kind == ItemKind::Import)
+        .map(|it| it.span.clone());
+    let mut spans = Vec::from_iter(
+        imports.take(60).chain(around).chain((text.len() <= most).then_some(0..most)),
+    );
+    spans.sort_by_key(|it| it.start);
+    for span in spans {
         let (start, end) = (
             lines::start(text, span.start.min(text.len())).max(at),
             lines::end(text, span.end.min(text.len())).max(at),
         );
-        shown.extend((start > at).then_some("\n[...]\n\n"));
+        shown.extend((!lines::is_blank(&text[at..start])).then_some("\n[...]\n\n"));
         shown += &String::from_utf8_lossy(&text[start..end.max(start)]);
         at = end;
     }

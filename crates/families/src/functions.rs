@@ -62,7 +62,7 @@ pub fn targets(
             let (span, size) = (first.start..last.end, lines::spans(&text, &stub.span).len());
             let is_unsafe = language.name == "rust"
                 && lines::words(&text[span.clone()]).any(|it| it == b"unsafe");
-            let least = if family == Family::Rewrite { 4 } else { 2 };
+            let (least, branches) = if family == Family::Rewrite { (6, 5) } else { (2, 1) };
             if size < least
                 || stub.span.start < span.start
                 || is_unsafe
@@ -93,10 +93,10 @@ pub fn targets(
                     replacement: stub.text.clone(),
                     more: Vec::new(),
                 };
-                // A function with no branch is soon written right, and has little room for a subtle bug.
+                // A function with few branches is soon written right, and has little room for a subtle bug.
                 proposals.push(Proposal {
                     candidate,
-                    weight: if entity.complexity() > 1 { 1.0 } else { 0.5 },
+                    weight: if entity.complexity() > branches { 1.0 } else { 0.5 },
                 });
             }
         }
@@ -136,7 +136,7 @@ impl Target {
             "path": origin.path,
             "name": origin.entity,
             "kind": MISTAKES.iter().find(|it| it.0 == origin.strategy).map(|it| it.1),
-            "context": excerpt(&text, std::slice::from_ref(&span), CONTEXT),
+            "context": excerpt(self.language, &text, std::slice::from_ref(&span), CONTEXT),
             "function": String::from_utf8_lossy(&text[span]).replace("\r\n", "\n"),
         })
     }

@@ -120,7 +120,7 @@ pub fn revert_by_model(
         };
         let places =
             Vec::from_iter(hunks(&broken, &fixed).into_iter().map(|it| moved(it.new.start)));
-        files.push(json!({ "path": now, "language": language.name, "text": excerpt(&text, &places, SHOWN / split.source.len()) }));
+        files.push(json!({ "path": now, "language": language.name, "text": excerpt(language, &text, &places, SHOWN / split.source.len()) }));
         before.insert(now, (language, broken, text));
     }
     if files.is_empty() || fix.len() > SHOWN {

@@ -7,9 +7,11 @@ mod hide;
 mod hunks;
 mod judge;
 mod pair;
+mod parts;
 pub mod pool;
 mod scan;
 mod sites;
+mod skeleton;
 mod ticket;
 mod validate;
 mod verify;
@@ -25,6 +27,7 @@ pub use container::{OBJECTS_FOLDER, inventory_file};
 pub use fast::{Fast, Step};
 pub use grade::Submission;
 pub use pair::Tryout;
+pub use skeleton::Outfit;
 pub use ticket::{Setting, Ticket};
 pub use validate::Describe;
 
@@ -37,7 +40,7 @@ pub struct Gate<'a> {
     /// The stable passing tests.
     listed: Arc<BTreeSet<TestId>>,
     /// Where each stable test is written in the solved tree.
-    sites: BTreeMap<TestId, Site>,
+    pub sites: BTreeMap<TestId, Site>,
     /// That of every task which has none of its own.
     suite: Suite,
     words: OnceLock<scan::Words>,

@@ -50,7 +50,7 @@ fn passes(report: &Report) -> usize {
     report.tests.values().filter(|it| it.outcome == Outcome::Passed).count()
 }
 
-fn stopped(limit: Limit) -> Rejected {
+pub(crate) fn stopped(limit: Limit) -> Rejected {
     match limit {
         Limit::Time => Rejection::Timeout.because(""),
         limit => Rejection::ResourceLimit.because(limit.name()),
@@ -258,6 +258,9 @@ impl Gate<'_> {
             written: Vec::new(),
             plain: None,
             judgement: None,
+            parts: Vec::new(),
+            distance: None,
+            hollow: None,
             grading_seconds: rounded(after.run.seconds),
             change: Some(change),
             suite: Some(suite),

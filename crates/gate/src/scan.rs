@@ -7,7 +7,7 @@ use anyhow::Result;
 use swemill_leak::{Answer, holds_answer, scan_repository};
 use swemill_store::commit_of;
 use swemill_syntax::{Language, lines};
-use swemill_task::{Family, LayerCopy, Site, Task, TestId, Tree};
+use swemill_task::{Family, LayerCopy, Origin, Site, Task, TestId, Tree};
 
 use crate::{Gate, OBJECTS_FOLDER};
 
@@ -57,26 +57,33 @@ impl Gate<'_> {
     /// What must not reach the agent of a task made on the solved tree, whose hidden tests are `failing`.
     pub(crate) fn answer(
         &self,
-        family: Family,
+        origin: &Origin,
         [start, solved]: [&Tree; 2],
         failing: &BTreeSet<TestId>,
     ) -> Result<Answer> {
-        let (objects, words) = (&self.testbed.workspace.objects, self.words()?);
-        let mut answer = match family.is_real() {
+        let objects = &self.testbed.workspace.objects;
+        let mut answer = match origin.family.is_real() {
             true => {
                 Answer::of_change(start, solved, &self.with_fix_undone(start, solved), objects)?
             }
             false => Answer::new(start, solved, objects)?,
         };
-        for site in failing.iter().filter_map(|id| self.sites.get(id)) {
+        answer.keep_secret(self.hidden_names(failing)?);
+        answer.keep_secret(self.testbed.environment.repository.commit.clone());
+        if origin.family == Family::Ripple {
+            answer.keep_secret(origin.telling_words().map(str::to_owned));
+        }
+        Ok(answer)
+    }
+
+    pub(crate) fn hidden_names(&self, failing: &BTreeSet<TestId>) -> Result<BTreeSet<String>> {
+        let words = self.words()?;
+        let name = |site: &Site| {
             // A name that the library has too does not point at a test.
             let own_mentions = usize::from(self.testbed.layout.is_source(&site.path));
-            answer.keep_secret(
-                telling_name(site).filter(|it| words.count_in_source(it) <= own_mentions),
-            );
-        }
-        answer.keep_secret(self.testbed.environment.repository.commit.clone());
-        Ok(answer)
+            telling_name(site).filter(|it| words.count_in_source(it) <= own_mentions)
+        };
+        Ok(failing.iter().filter_map(|id| name(self.sites.get(id)?)).collect())
     }
 
     fn with_fix_undone(&self, start: &Tree, solved: &Tree) -> Tree {
@@ -90,7 +97,7 @@ impl Gate<'_> {
         let objects = &self.testbed.workspace.objects;
         let (start, solved) = (objects.load(&task.start)?, objects.load(&task.solved)?);
         let Some(suite) = &task.suite else {
-            return self.answer(task.origin.family, [&start, &solved], &task.fail_to_pass);
+            return self.answer(&task.origin, [&start, &solved], &task.fail_to_pass);
         };
         let mut answer = Answer::of_change(&start, &solved, &objects.load(&task.tested)?, objects)?;
         answer.keep_secret(suite.hidden_names.iter().cloned());
@@ -135,7 +142,7 @@ impl Gate<'_> {
     /// The same without a checkout, of which only the files are particular to a task.
     pub(crate) fn scan_trees(&self, task: &Task, start: &Tree, solved: &Tree) -> Result<Scan> {
         let (testbed, answer) =
-            (&self.testbed, self.answer(task.origin.family, [start, solved], &task.fail_to_pass)?);
+            (&self.testbed, self.answer(&task.origin, [start, solved], &task.fail_to_pass)?);
         let files = || self.texts.scan(start, &testbed.solved, &testbed.workspace.objects, &answer);
         self.conclude(task, &answer, commit_of(&task.start).0, &testbed.environment.copies, files)
     }

@@ -7,10 +7,11 @@ use swemill_environment::{TestRun, Trial};
 use swemill_leak::Answer;
 use swemill_task::{
     Candidate, Conditions, Confirmation, Failure, Label, Limit, Rejected, Rejection, Report,
-    Shortfall, Site, Statement, Task, TaskId, TestId, Tree, Verdict, unless_rejected,
+    Shortfall, Site, Statement, Suite, Task, TaskId, TestId, Tree, Verdict, unless_rejected,
 };
 
 use crate::fast::Fast;
+use crate::hide::Hidden;
 use crate::{Gate, Submission, some_of};
 
 /// Writes a statement from a tree, the tests that fail on it and what must stay unsaid.
@@ -60,7 +61,7 @@ impl Gate<'_> {
     }
 
     /// The solved tree with the candidate's edit.
-    pub(crate) fn tested(&self, candidate: &Candidate) -> Result<Tree> {
+    pub fn tested(&self, candidate: &Candidate) -> Result<Tree> {
         let (mut tree, path) = (self.testbed.solved.clone(), &candidate.origin.path);
         let text = tree.read(path, &self.testbed.workspace.objects)?;
         tree.write(path, candidate.apply(&text.context("the candidate edits no file")?));
@@ -69,7 +70,7 @@ impl Gate<'_> {
     }
 
     /// Where a test is written in the tree that `report` is of.
-    fn site(&self, id: &TestId, report: &Report) -> Option<Site> {
+    pub(crate) fn site(&self, id: &TestId, report: &Report) -> Option<Site> {
         Some(Site { example: report.tests.get(id)?.site.example, ..self.sites.get(id)?.clone() })
     }
 
@@ -91,7 +92,7 @@ impl Gate<'_> {
             })
             .collect();
         let answer =
-            self.answer(candidate.origin.family, [tested, &self.testbed.solved], &failing.tests)?;
+            self.answer(&candidate.origin, [tested, &self.testbed.solved], &failing.tests)?;
         let statement = describe(tested, &failures, &answer)?;
         Ok(statement.ok_or_else(|| Rejection::NoStatement.because(some_of(&failing.tests))))
     }
@@ -101,14 +102,27 @@ impl Gate<'_> {
         &self,
         candidate: &Candidate,
         tested: &Tree,
-        Failing { tests: failing, report, log }: Failing,
+        failing: Failing,
         statement: Statement,
         confirmed: Confirmation,
         fast: Option<&Fast<'_>>,
     ) -> Result<Result<Task, Rejected>> {
+        let hidden = self.hide(tested, &failing.tests, &failing.report, fast)?;
+        self.accept_hidden(candidate, (tested, &hidden), failing, statement, confirmed, None)
+    }
+
+    pub(crate) fn accept_hidden(
+        &self,
+        candidate: &Candidate,
+        (tested, hidden): (&Tree, &Hidden),
+        Failing { tests: failing, report, log }: Failing,
+        statement: Statement,
+        confirmed: Confirmation,
+        suite: Option<Suite>,
+    ) -> Result<Result<Task, Rejected>> {
         let testbed = &self.testbed;
         let (environment, objects) = (&testbed.environment, &testbed.workspace.objects);
-        let hidden = self.hide(tested, &failing, &report, fast)?;
+
         let trees =
             [objects.save(&hidden.start)?, objects.save(&hidden.solved)?, objects.save(tested)?];
         let is_shared = hidden
@@ -151,7 +165,7 @@ impl Gate<'_> {
             interface: statement.interface,
             statement_source: statement.source,
             change: None,
-            suite: None,
+            suite,
             labels: labels
                 .into_iter()
                 .filter_map(|(label, applies)| applies.then_some(label))
@@ -162,6 +176,9 @@ impl Gate<'_> {
             written: Vec::new(),
             plain: None,
             judgement: None,
+            parts: Vec::new(),
+            distance: None,
+            hollow: None,
             grading_seconds: 0.0,
         };
 
@@ -176,7 +193,7 @@ impl Gate<'_> {
         }
         task.base_commit = scan.commit;
         task.labels.extend(scan.copy.map(|_| Label::AnswerInDependency));
-        let known = if is_sampled { None } else { self.known_gold(&task, &hidden, tested)? };
+        let known = if is_sampled { None } else { self.known_gold(&task, hidden, tested)? };
         task.grading_seconds = match known {
             Some(seconds) => seconds,
             None => {
@@ -209,11 +226,11 @@ impl Gate<'_> {
     }
 
     /// With more failures than this, the suite is mostly broken.
-    pub(crate) fn most_failures(&self) -> usize {
+    pub fn most_failures(&self) -> usize {
         (self.listed.len() / 2).max(2)
     }
 
-    fn failing_of_all(&self, report: &Report) -> Result<BTreeSet<TestId>, Rejected> {
+    pub(crate) fn failing_of_all(&self, report: &Report) -> Result<BTreeSet<TestId>, Rejected> {
         self.failing(report, &self.listed, self.testbed.environment.baseline.warnings)
     }
 

@@ -98,6 +98,10 @@ impl Gate<'_> {
             }
         }
 
+        if let Some(idle) = self.idle_part(task)? {
+            return Ok(Some(idle));
+        }
+
         let layers = match self.layer_scan.get() {
             Some(layers) => layers,
             None => {

@@ -34,7 +34,8 @@ def write_report(data: bytes) -> None:
 
 
 def clean(text: str) -> str:
-    return text.encode("utf-8", "backslashreplace").decode("utf-8")
+    # Before version 4, pytest put a class's instance into the ids of its tests.
+    return text.encode("utf-8", "backslashreplace").decode("utf-8").replace("::()::", "::")
 
 
 def shown(value: object, show: Any = repr) -> str:
@@ -57,7 +58,7 @@ def site_of(item: Any) -> dict[str, Any]:
         module = example.globs.get("__name__", "")
         names = [name for name in example.name[len(module) :].split(".") if name]
         return {"path": clean(path), "names": names, "example": (example.lineno or 0) + 1}
-    names = item.nodeid.split("[")[0].split("::")[1:]
+    names = clean(item.nodeid).split("[")[0].split("::")[1:]
     try:
         function = inspect.unwrap(item.function)
         file = function.__code__.co_filename

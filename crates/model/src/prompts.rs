@@ -14,7 +14,17 @@ macro_rules! prompts {
     };
 }
 
-prompts!("setup", "modify", "rewrite", "mirror", "issue", "judge", "observation");
+prompts!(
+    "setup",
+    "modify",
+    "rewrite",
+    "mirror",
+    "ripple",
+    "build",
+    "issue",
+    "judge",
+    "observation"
+);
 
 pub struct Prompts(Environment<'static>);
 

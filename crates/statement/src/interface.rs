@@ -30,7 +30,7 @@ pub(crate) struct Interface {
 /// The names and the contents of the strings in some code.
 #[derive(Default)]
 pub(crate) struct Used {
-    names: HashSet<String>,
+    pub names: HashSet<String>,
     texts: BTreeSet<String>,
     pub code: String,
 }

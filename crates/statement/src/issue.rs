@@ -54,6 +54,8 @@ pub struct Subject<'a> {
     pub layout: &'a Layout,
     /// Start, solved, and start with the hidden tests.
     pub trees: [&'a Tree; 3],
+    /// For a task of several bugs, each of them alone.
+    pub parts: &'a [Tree],
     pub failures: &'a [(Site, Failure)],
     pub answer: &'a Answer,
     pub examples: &'a [String],
@@ -82,7 +84,7 @@ impl Subject<'_> {
             model,
             voice: voice.to_owned(),
             evidence: evidence.to_owned(),
-            script,
+            script: Some(script),
         }))
     }
 
@@ -166,7 +168,10 @@ impl Subject<'_> {
             );
         }
         let mut outputs = Vec::new();
-        for (tree, is_solved) in [(self.trees[0], false), (self.trees[1], true)] {
+        for (tree, is_solved) in [(self.trees[0], false), (self.trees[1], true)]
+            .into_iter()
+            .chain(self.parts.iter().map(|it| (it, false)))
+        {
             let mut with_script = tree.clone();
             with_script.write(&script.path, script.code.clone().into_bytes());
             if with_script.differences(tree) != [script.path.clone()] || tree.contains(&script.path)
@@ -184,7 +189,12 @@ impl Subject<'_> {
             }));
             let complaint = match (passed, is_solved) {
                 (None, _) => "The script ran past a limit.",
-                (Some(true), false) => "The script passes although the problem is there.",
+                (Some(true), false) if outputs.is_empty() => {
+                    "The script passes although the problem is there."
+                }
+                (Some(true), false) => {
+                    "The script passes although one of the problems is still there. It and the issue must cover them all."
+                }
                 (Some(false), true) => "The script still fails after the fix.",
                 _ => "",
             };

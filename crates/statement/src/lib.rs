@@ -8,6 +8,7 @@ mod published;
 mod real;
 mod redact;
 mod reproduction;
+pub mod requirements;
 mod symptom;
 
 use std::collections::{BTreeSet, HashSet};
@@ -109,7 +110,9 @@ impl<'a> Writer<'a> {
         let mut templates = minijinja::Environment::new();
         templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
         let parts = include_str!("../templates/parts.md.j2");
-        for (name, form) in FORMS {
+        for (name, form) in
+            FORMS.into_iter().chain([("several", include_str!("../templates/several.md.j2"))])
+        {
             templates.add_template_owned(name, format!("{parts}{form}"))?;
         }
         Ok(Self {
@@ -132,6 +135,59 @@ impl<'a> Writer<'a> {
         failures: &[(Site, Failure)],
         answer: &Answer,
     ) -> Result<Option<String>> {
+        let (cases, distinct) = self.cases(tree, failures, answer)?;
+        let choice = usize::from_str_radix(&digest([seed])[..6], 16)?;
+        let template = self.templates.get_template(FORMS[choice % FORMS.len()].0)?;
+        for case in &cases {
+            let is_other = |other: &&Case| {
+                other.symptom.message != case.symptom.message && !other.repeats(case)
+            };
+            let other = cases
+                .iter()
+                .find(is_other)
+                .filter(|other| case.code.len().max(other.code.len()) <= SHORT);
+            let has_more = distinct > 1 + usize::from(other.is_some());
+            let context = Context {
+                project: self.project,
+                case,
+                other,
+                has_more,
+                variant: choice / FORMS.len(),
+            };
+            let statement = format!("{}\n", template.render(Serde(&context))?.trim());
+            if answer.told_by(&statement).is_none() {
+                return Ok(Some(statement));
+            }
+        }
+        Ok(None)
+    }
+
+    /// One symptom of each of several bugs. `None` unless each has one that can be told.
+    pub fn write_several(
+        &self,
+        tree: &Tree,
+        bugs: &[Vec<(Site, Failure)>],
+        answer: &Answer,
+    ) -> Result<Option<String>> {
+        let mut cases = Vec::new();
+        for failures in bugs {
+            cases.extend(self.cases(tree, failures, answer)?.0.into_iter().next());
+        }
+        // Their order says nothing about where they are.
+        cases.sort_by_cached_key(|it| digest([&it.code]));
+        let values = serde_json::json!({ "project": self.project, "cases": cases, "variant": cases.iter().map(|it| it.cost).sum::<usize>() });
+        let statement =
+            format!("{}\n", self.templates.get_template("several")?.render(Serde(&values))?.trim());
+        Ok((cases.len() == bugs.len() && answer.told_by(&statement).is_none()).then_some(statement))
+    }
+
+    /// The best first, and how many distinct tests fail.
+    fn cases(
+        &self,
+        tree: &Tree,
+        failures: &[(Site, Failure)],
+        answer: &Answer,
+    ) -> Result<(Vec<Case>, usize)> {
         let (mut cases, mut sites) = (Vec::new(), BTreeSet::new());
         // A test whose subtest fails says nothing itself.
         let (silent, telling): (Vec<_>, Vec<_>) =
@@ -154,30 +210,7 @@ impl<'a> Writer<'a> {
         });
         cases.sort_by_key(|case| case.cost);
 
-        let choice = usize::from_str_radix(&digest([seed])[..6], 16)?;
-        let template = self.templates.get_template(FORMS[choice % FORMS.len()].0)?;
-        for case in &cases {
-            let is_other = |other: &&Case| {
-                other.symptom.message != case.symptom.message && !other.repeats(case)
-            };
-            let other = cases
-                .iter()
-                .find(is_other)
-                .filter(|other| case.code.len().max(other.code.len()) <= SHORT);
-            let has_more = distinct.len() > 1 + usize::from(other.is_some());
-            let context = Context {
-                project: self.project,
-                case,
-                other,
-                has_more,
-                variant: choice / FORMS.len(),
-            };
-            let statement = format!("{}\n", template.render(Serde(&context))?.trim());
-            if answer.told_by(&statement).is_none() {
-                return Ok(Some(statement));
-            }
-        }
-        Ok(None)
+        Ok((cases, distinct.len()))
     }
 
     fn case(

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use rusqlite::{Connection, params};
 use serde::Serialize;
-use swemill_task::{Audit, CandidateId, Coverage, EnvironmentId, Mismatch, Route};
+use swemill_task::{Audit, CandidateId, Coverage, EnvironmentId, Mismatch, Route, Screening};
 
 use crate::Database;
 
@@ -40,6 +40,28 @@ impl Database {
     ) -> Result<()> {
         let values = [environment.as_str(), key, &serde_json::to_string(coverage)?];
         self.connection().execute("INSERT OR REPLACE INTO coverage VALUES (?1, ?2, ?3)", values)?;
+        Ok(())
+    }
+
+    pub fn screening(
+        &self,
+        environment: &EnvironmentId,
+        candidate: &CandidateId,
+    ) -> Result<Option<Screening>> {
+        let sql =
+            "SELECT candidate, record FROM screenings WHERE environment = ?1 AND candidate = ?2";
+        Ok(self.records(sql, [environment.as_str(), candidate.as_str()])?.pop().map(|(_, it)| it))
+    }
+
+    pub fn add_screening(
+        &self,
+        environment: &EnvironmentId,
+        candidate: &CandidateId,
+        screening: &Screening,
+    ) -> Result<()> {
+        let values = [environment.as_str(), candidate.as_str(), &serde_json::to_string(screening)?];
+        self.connection()
+            .execute("INSERT OR REPLACE INTO screenings VALUES (?1, ?2, ?3)", values)?;
         Ok(())
     }
 

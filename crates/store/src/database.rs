@@ -22,6 +22,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../migrations/2-fast-path.sql")),
     M::up(include_str!("../migrations/3-changes.sql")),
     M::up(include_str!("../migrations/4-models.sql")),
+    M::up(include_str!("../migrations/5-screenings.sql")),
 ];
 
 pub struct Database {

@@ -64,7 +64,7 @@ impl Workspace {
     fn forget_unused_records(&self) -> Result<usize> {
         let mut connection = self.database.connection();
         let change = connection.transaction()?;
-        for table in ["coverage", "decisions", "mismatches", "runs"] {
+        for table in ["coverage", "decisions", "mismatches", "runs", "screenings"] {
             change.execute(&format!("DELETE FROM {table} WHERE environment IN ({UNUSED})"), [])?;
         }
         let environments =

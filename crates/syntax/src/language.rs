@@ -106,6 +106,14 @@ pub struct Manifest {
     #[serde(default)]
     pub result_stub: String,
     pub empty_body: Option<String>,
+    /// The name under which an import needs no use, where one that has none does not compile.
+    pub unused_import: Option<String>,
+    /// The start of a function that no other project can call.
+    #[serde(default)]
+    pub private: Pattern,
+    /// The start of a function that cannot have a stub for a body, or runs before any test.
+    #[serde(default)]
+    pub needs_body: Pattern,
     #[serde(default)]
     pub examples: ExampleStyle,
     /// Whether a source file can hold tests.

@@ -25,7 +25,7 @@ pub use language::{Language, Manifest};
 pub use outline::{Item, ItemKind, Outline, Role};
 pub use query::{Match, siblings};
 pub use splice::{Spliced, splice_tests};
-pub use stub::Body;
+pub use stub::{Body, with_idle_imports};
 pub use tokens::{Token, TokenKind, remarks, tokens};
 pub use tree_sitter::Node;
 

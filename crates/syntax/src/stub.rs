@@ -1,9 +1,10 @@
 //! Finds a function's body, and replaces it with a placeholder that builds, and fails when it runs.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::iter::successors;
 
-use crate::{Code, Edit, Entity, Kind, Match, Node, Span};
+use crate::{Code, Edit, Entity, Kind, Language, Match, Node, Outline, Span, tokens};
 
 impl Code<'_> {
     /// The signature and the docstring stay. `None` for a class, or a function with an empty body.
@@ -27,6 +28,32 @@ impl Code<'_> {
         let span = block.start_byte() + 1..block.end_byte() - 1;
         Some(Body { span, is_expression: false, has_result })
     }
+}
+
+/// `after`, with each import that only `before` uses kept in a form that compiles.
+pub fn with_idle_imports(language: &'static Language, before: &[u8], after: Vec<u8>) -> Vec<u8> {
+    let (Some(blank), Some(outline)) =
+        (&language.manifest.unused_import, Outline::read(language, &after))
+    else {
+        return after;
+    };
+    let qualifiers = |text: &[u8]| {
+        let tokens = tokens(language, text);
+        HashSet::<_>::from_iter(
+            tokens
+                .windows(2)
+                .filter(|it| text[it[1].span.clone()] == *b".")
+                .map(|it| text[it[0].span.clone()].to_vec()),
+        )
+    };
+    let idle = &qualifiers(before) - &qualifiers(&after);
+    let edits = outline.bindings.iter().filter_map(|(name, import)| {
+        // The name can be a part of the path's last word, as in `go-name`.
+        after[name.clone()].split(|it| *it == b'-').any(|it| idle.contains(it)).then_some(())?;
+        let path = import.start + after[import.clone()].iter().position(|it| *it == b'"')?;
+        Some(Edit::replace(import.start..path, format!("{blank} ")))
+    });
+    Edit::apply_all(edits.collect(), &after)
 }
 
 pub struct Body {

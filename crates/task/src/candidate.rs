@@ -1,8 +1,10 @@
 //! A proposed task.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{CandidateId, File, ModelStage, Paths, Tree};
+use crate::{CandidateId, File, ModelStage, Paths, Rejection, TestId, Tree};
 
 crate::named_enum! {
     Family {
@@ -11,6 +13,9 @@ crate::named_enum! {
         Mirror = "mirror",
         Modify = "modify",
         Rewrite = "rewrite",
+ Combine = "combine",
+ Ripple = "ripple",
+ Build = "build",
     }
 }
 
@@ -43,6 +48,57 @@ pub struct Origin {
     /// The model that made the edit.
     #[serde(default)]
     pub model: Option<String>,
+}
+
+impl Origin {
+    /// What the statement of a `ripple` task may not name: the changed symbol, and its file.
+    pub fn telling_words(&self) -> [&str; 2] {
+        [self.entity.rsplit('.').next().unwrap_or_default(), module_name(&self.path)]
+    }
+}
+
+/// `b` for `a/b.py`, and for `a/b/mod.rs`.
+pub fn module_name(path: &str) -> &str {
+    let mut names = path.rsplit('/').map(|it| it.split('.').next().unwrap_or_default());
+    let own = names.next().unwrap_or_default();
+    if ["__init__", "index", "lib", "mod"].contains(&own) {
+        names.next().unwrap_or(own)
+    } else {
+        own
+    }
+}
+
+/// What one run of the tests that reach an edit showed.
+pub type Screening = Result<Failures, Rejection>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failures {
+    pub tests: BTreeSet<TestId>,
+    /// Some of those, whose failure a statement could tell of.
+    pub tellable: BTreeSet<TestId>,
+}
+
+/// One of the bugs of a `combine` task: an edit of the environment's solved tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Part {
+    pub origin: Origin,
+    pub range: std::ops::Range<usize>,
+    pub replacement: Vec<u8>,
+    /// Tests that fail with this bug, and with none of the others.
+    pub witnesses: BTreeSet<TestId>,
+}
+
+/// What a `build` task lacks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Hollow {
+    /// How many have a stub for a body, and how many private helpers are gone.
+    pub functions: usize,
+    pub helpers: usize,
+    /// The names that its statement has to cover.
+    pub names: BTreeSet<String>,
+    /// Of the removed code, and how many of those its tests catch.
+    pub mutants: usize,
+    pub caught: usize,
 }
 
 /// The solved tree with one byte range of one file replaced.

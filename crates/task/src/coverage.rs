@@ -99,6 +99,20 @@ fn holds(outer: &Range<usize>, inner: &Range<usize>) -> bool {
 }
 
 impl Coverage {
+    /// The positions of the groups that run a function's body, and whether it can run before any test.
+    pub fn runners(&self, path: &str, body: &Range<usize>) -> (BTreeSet<usize>, bool) {
+        let regions = self.regions.get(path).map_or(&[][..], Vec::as_slice);
+        let own = || {
+            regions
+                .iter()
+                .filter(|it| matches!(it.role, Role::Body | Role::Inner) && it.touches(body))
+        };
+        (
+            own().flat_map(|it| it.ran.iter()).collect(),
+            own().next().is_none() || own().any(|it| !it.loaded.0.is_empty()),
+        )
+    }
+
     /// The groups that an edit of `path` can affect, in order, and how it comes to run.
     pub fn affected(&self, path: &str, edit: &Range<usize>) -> (Vec<&Group>, Reach) {
         let regions = self.regions.get(path).map_or(&[][..], Vec::as_slice);

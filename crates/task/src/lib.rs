@@ -5,6 +5,7 @@ mod baseline;
 mod candidate;
 mod change;
 mod coverage;
+mod effort;
 mod environment;
 mod id;
 mod judgement;
@@ -20,9 +21,12 @@ mod verdict;
 
 pub use audit::{Audit, Mismatch, Route, Trail};
 pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
-pub use candidate::{Candidate, Family, Origin, Pair};
+pub use candidate::{
+    Candidate, Failures, Family, Hollow, Origin, Pair, Part, Screening, module_name,
+};
 pub use change::{Change, Landing};
 pub use coverage::{Coverage, Group, Reach, Region, Role};
+pub use effort::{Effort, Horizon};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
 pub use id::{BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest};
 pub use judgement::{Category, Combine, Difficulty, Judgement, Vote};

@@ -21,7 +21,7 @@ pub const DOCUMENT_BYTES: u64 = 64 * MIB;
 /// A stored log. The middle of a longer one is cut.
 pub const LOG_BYTES: usize = 256 << 10;
 /// How often one run of a suite is started again after a crash.
-pub const RESTARTS: usize = 50;
+pub const RESTARTS: usize = 1000;
 /// The newest commits that are read of a history.
 pub const COMMITS: usize = 500_000;
 /// One event of a GH Archive file, and one reply of GitHub.

@@ -9,7 +9,9 @@ crate::named_enum! {
         Modify = "modify",
         Rewrite = "rewrite",
         Mirror = "mirror",
-        Issue = "issue",
+        Ripple = "ripple",
+ Build = "build",
+ Issue = "issue",
         Judge = "judge",
     }
 }

@@ -44,6 +44,7 @@ rejections! {
     Prepared: [
         Conflict = "conflict", "the fix cannot be undone on this tree";
         NoEnvironment = "no_environment", "no environment runs its tests";
+        NearDuplicate = "near_duplicate", "another task has the same code and the same failing tests";
         Pending = "pending", "the request waits for its answer in a batch file";
         OverBudget = "over_budget", "the budget does not cover the request";
         ModelFailed = "model_failed", "the model's server gave no answer";
@@ -67,6 +68,8 @@ rejections! {
         TestsNotRun = "tests_not_run", "a stable test is skipped or missing";
         Flaky = "flaky", "the failures did not repeat with another clock and seed";
         GoldFails = "gold_fails", "the grader does not resolve the gold patch";
+        TooNear = "too_near", "a failure shows in the changed module, or names it";
+        IdlePart = "idle_part", "one of its bugs has no symptom of its own";
         Duplicate = "duplicate", "an earlier candidate gave the same task";
         BadScript = "bad_script", "the script does not fail before the fix and pass after it";
     ]

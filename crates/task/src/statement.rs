@@ -61,7 +61,8 @@ pub struct Written {
     pub model: String,
     pub voice: String,
     pub evidence: String,
-    pub script: Script,
+    /// A requirements document has none.
+    pub script: Option<Script>,
 }
 
 /// It has failed on the start tree and passed on the solved one.

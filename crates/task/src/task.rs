@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Baseline, Change, EnvironmentId, Failure, Family, Judgement, Origin, Paths, Repository, Site,
-    Statement, TaskId, TestId, TreeId, Voice, Written, digest,
+    Baseline, Change, EnvironmentId, Failure, Family, Hollow, Judgement, Origin, Part, Paths,
+    Repository, Site, Statement, TaskId, TestId, TreeId, Voice, Written, digest,
 };
 
 crate::named_enum! {
@@ -116,6 +116,13 @@ pub struct Task {
     pub plain: Option<String>,
     #[serde(default)]
     pub judgement: Option<Judgement>,
+    #[serde(default)]
+    pub parts: Vec<Part>,
+    /// For `ripple`: how many files' borders lie between the nearest failing test and the edit.
+    #[serde(default)]
+    pub distance: Option<usize>,
+    #[serde(default)]
+    pub hollow: Option<Hollow>,
 }
 
 /// What grading knows of the tests of a solved tree.

@@ -5,7 +5,7 @@ mod proof;
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use swemill_harness::{runner_names, tail};
+use swemill_harness::runner_names;
 use swemill_model::Models;
 use swemill_model::agent::{Outcome, World};
 use swemill_model::answer::{Block, blocks, fenced, shortened};
@@ -119,11 +119,20 @@ impl Agent<'_> {
 }
 
 fn told(failed: &Failed) -> String {
-    let log = tail(&failed.log, 60);
+    let (text, mut seen) = (String::from_utf8_lossy(&failed.log), std::collections::HashSet::new());
+    let mut lines = Vec::from_iter(
+        text.lines()
+            .rev()
+            .filter(|it| !it.trim().is_empty() && seen.insert(*it))
+            .take(60)
+            .map(|it| format!("{it:.500}")),
+    );
+    lines.reverse();
+    let log = lines.join("\n");
     format!(
         "{}:\n{}",
         failed.what,
-        shortened(if log.contains(&failed.last_lines) { &log } else { &failed.last_lines }, SHOWN)
+        shortened(if log.is_empty() { &failed.last_lines } else { &log }, SHOWN)
     )
 }
 

@@ -71,7 +71,7 @@ const MUTATORS: &[Mutator] = &[
     Mutator { weight: 0.05, ..on(Kind::Method, "reorder_methods", classes::reorder_methods) },
 ];
 
-pub fn propose(source: &Source<'_>) -> Vec<Proposal> {
+pub(crate) fn propose(source: &Source<'_>) -> Vec<Proposal> {
     let Some(tree) = source.language.parse(&source.text) else { return Vec::new() };
     let code = Code::read(source.language, &source.text, &tree);
     let file = digest([source.path.as_bytes(), &source.text]);

@@ -25,7 +25,7 @@ use crate::validate::Failing;
 pub struct Fast<'a> {
     gate: &'a Gate<'a>,
     lane: Box<dyn Lane<'a> + 'a>,
-    coverage: Coverage,
+    pub coverage: Coverage,
     /// The tests that pass only beside others.
     dependent: BTreeSet<TestId>,
     /// Files without their hidden tests that are known to leave the suite whole.
@@ -135,6 +135,38 @@ impl<'a> Fast<'a> {
             }
             (_, reach) => self.lane.route(reach),
         }
+    }
+
+    /// Tells it which edits are about to be screened, on threads that are yet to start.
+    pub fn expect(&self, candidates: &[&'a Candidate]) {
+        let switched = candidates.iter().copied().filter(|it| self.route(it) == Route::Switched);
+        self.lane.expect(&Vec::from_iter(switched), candidates.len().clamp(1, 500));
+    }
+
+    /// The tests that fail in one run. `None` if it gives no result.
+    pub(crate) fn glance(
+        &self,
+        candidate: &Candidate,
+        tested: &Tree,
+    ) -> Result<Option<Result<(BTreeSet<TestId>, Report), Rejected>>> {
+        let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
+        if groups.is_empty() {
+            return Ok(Some(Err(Rejection::NotReached.because(""))));
+        }
+        let as_written = ![Route::Forked, Route::Switched].contains(&self.route(candidate));
+        let order = Order {
+            candidate,
+            tested,
+            groups: &groups,
+            reach,
+            conditions: Conditions::STANDARD,
+            as_written,
+        };
+        let ran = self.lane.run(&order)?;
+        self.lane.forget(candidate);
+        Ok(ran.map(|Ran { report, .. }| {
+            self.gate.failing(&report, &order.tests(), 0).map(|tests| (tests, report))
+        }))
     }
 
     /// The tests that fail under both conditions, or why there is no task in it.

@@ -1,0 +1,101 @@
+//! The `ripple` family: a contract that other modules rely on is changed, and the symptom shows there.
+
+mod agent;
+mod contracts;
+mod distance;
+
+use std::collections::{BTreeSet, HashSet};
+
+use swemill_syntax::{Edit, lines};
+use swemill_task::{Candidate, CandidateId, Family, digest};
+
+pub use self::agent::Designer;
+pub use self::distance::Distances;
+use crate::graph::{Graph, Sort};
+use crate::shipped::Source;
+use crate::{Proposal, mutate, sampling};
+
+/// The symbols that another file uses, itself or through others of their file, and that no test names.
+pub fn relied_on(graph: &Graph<'_>) -> BTreeSet<usize> {
+    let symbols = &graph.symbols;
+    let exported = (0..symbols.len())
+        .filter(|at| symbols[*at].users.iter().any(|it| symbols[*it].path != symbols[*at].path));
+    let mut relied = graph.closure(exported, |symbol| {
+        Vec::from_iter(symbol.uses.iter().copied().filter(|it| symbols[*it].path == symbol.path))
+    });
+    // A name such as `__init__` is not called by name, and its class is.
+    let is_named = |name: &str| {
+        name.rsplit('.')
+            .find(|it| !it.starts_with("__") && *it != "constructor")
+            .is_none_or(|it| it.is_empty() || graph.tested.contains(it.as_bytes()))
+    };
+    relied.retain(|it| !is_named(&symbols[*it].name));
+    relied
+}
+
+/// In the order in which `seed` has them tried.
+pub fn candidates(graph: &Graph<'_>, seed: u64) -> Vec<Candidate> {
+    let (relied, mut edits) = (relied_on(graph), Vec::new());
+    let keys = contracts::shared_keys(graph);
+    for at in &relied {
+        edits.extend(
+            contracts::edits(graph, &graph.symbols[*at], &keys)
+                .into_iter()
+                .map(|(strategy, edit)| (*at, strategy, edit)),
+        );
+    }
+    for path in BTreeSet::from_iter(relied.iter().map(|it| graph.symbols[*it].path)) {
+        let file = &graph.files[path];
+        for Proposal { candidate, .. } in
+            mutate::propose(&Source { path, language: file.language, text: file.text.clone() })
+        {
+            let Some(at) = graph.at(path, candidate.range.start).filter(|it| relied.contains(it))
+            else {
+                continue;
+            };
+            let (symbol, start) = (&graph.symbols[at], candidate.range.start);
+            let (line, body) = (
+                file.text[lines::start(&file.text, start)..].trim_ascii_start(),
+                symbol.stub.as_ref().map(|it| &it.span),
+            );
+            let is_last = body.is_some_and(|it| lines::end(&file.text, start) >= it.end)
+                && file.language.name == "rust";
+            let strategy = match &*candidate.origin.strategy {
+                "remove_method" | "reorder_methods" | "remove_base_class" => continue,
+                _ if symbol.sort != Sort::Function => "shared_constant",
+                _ if body.is_some_and(|it| start < it.start) || symbol.own_name() == "default" => {
+                    "default"
+                }
+                "shuffle_statements" | "swap_arguments" | "swap_operands" => "ordering",
+                _ if line.starts_with(b"return") || is_last => "return_value",
+                _ => "invariant",
+            };
+            edits.push((at, strategy, Edit::replace(candidate.range, candidate.replacement)));
+        }
+    }
+    let (mut seen, mut proposals) = (HashSet::new(), Vec::new());
+    for (at, strategy, Edit { span, text }) in edits {
+        let (origin, own) =
+            (graph.origin(Family::Ripple, strategy, at, span.start), &graph.symbols[at]);
+        let id = digest([
+            &b"ripple"[..],
+            own.path.as_bytes(),
+            &graph.files[own.path].text[own.span.clone()],
+            &span.start.to_le_bytes(),
+            &span.end.to_le_bytes(),
+            &text,
+        ]);
+        let candidate = Candidate {
+            id: CandidateId(id[..16].to_owned()),
+            origin,
+            range: span,
+            replacement: text,
+            more: Vec::new(),
+        };
+        proposals.extend(seen.insert(id).then_some(Proposal {
+            candidate,
+            weight: if strategy == "invariant" { 0.5 } else { 1.0 },
+        }));
+    }
+    sampling::spread(proposals, seed)
+}

@@ -1,0 +1,95 @@
+//! Edits that are tried without becoming tasks, and the proof that each bug of a `combine` task matters.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use swemill_environment::Trial;
+use swemill_task::{
+    Candidate, Conditions, Failures, Part, Rejected, Report, Screening, Task, TestId, Tree,
+};
+
+use crate::validate::Failing;
+use crate::{Describe, Fast, Gate};
+
+/// How many of an edit's failing tests are tried for a statement.
+const TOLD: usize = 12;
+
+impl Gate<'_> {
+    /// One run, which the workspace remembers. No label of a task rests on it.
+    pub fn screen(
+        &self,
+        candidate: &Candidate,
+        fast: Option<&Fast<'_>>,
+        describe: Describe<'_>,
+    ) -> Result<Screening> {
+        let (database, environment) =
+            (&self.testbed.workspace.database, &self.testbed.environment.id);
+        if let Some(known) = database.screening(environment, &candidate.id)? {
+            return Ok(known);
+        }
+        let tested = self.tested(candidate)?;
+        let cold = || -> Result<Result<(BTreeSet<TestId>, Report), Rejected>> {
+            let run = self
+                .run_candidate(&tested, Trial { warm: true, ..self.trial(Conditions::STANDARD) })?;
+            Ok(self.failing_of_all(&run.report).map(|it| (it, run.report)))
+        };
+        let screening = match fast
+            .map(|it| it.glance(candidate, &tested))
+            .transpose()?
+            .flatten()
+            .map_or_else(cold, Ok)?
+        {
+            Err(rejected) => Err(rejected.reason),
+            Ok((tests, report)) => {
+                let (mut seen, mut tellable) = (BTreeSet::new(), BTreeSet::new());
+                let mut one = Failing { tests: BTreeSet::new(), report, log: Vec::new() };
+                for id in tests.iter().filter(|id| seen.insert(self.sites.get(id))).take(TOLD) {
+                    one.tests = [id.clone()].into();
+                    tellable.extend(
+                        self.statement(candidate, &tested, &one, describe)?
+                            .ok()
+                            .map(|_| id.clone()),
+                    );
+                }
+                Ok(Failures { tests, tellable })
+            }
+        };
+        swemill_sandbox::check_interrupt()?;
+        database.add_screening(environment, &candidate.id, &screening)?;
+        Ok(screening)
+    }
+
+    /// The solved tree with one bug in it.
+    pub fn with_part(&self, part: &Part) -> Result<Tree> {
+        let (mut tree, Part { origin, range, replacement, .. }) =
+            (self.testbed.solved.clone(), part);
+        let text = tree.read(&origin.path, &self.testbed.workspace.objects)?.unwrap_or_default();
+        let (before, after) = text
+            .get(..range.start)
+            .zip(text.get(range.end..))
+            .context("a part of the task does not fit its file")?;
+        tree.write(&origin.path, [before, replacement, after].concat());
+        Ok(tree)
+    }
+
+    /// The first bug that the task does not need fixed, by a run with all the others fixed.
+    pub fn idle_part(&self, task: &Task) -> Result<Option<String>> {
+        for part in &task.parts {
+            let only = &(&part.witnesses & &task.fail_to_pass);
+            let trial = Trial { warm: true, only: Some(only), ..self.trial(Conditions::STANDARD) };
+            let report = (!only.is_empty())
+                .then(|| self.run_candidate(&self.with_part(part)?, trial))
+                .transpose()?
+                .map(|it| it.report);
+            if !report.is_some_and(|report| {
+                only.iter().any(|id| report.outcome(id).is_some_and(|it| it.is_failure()))
+            }) {
+                return Ok(Some(format!(
+                    "no hidden test fails for the bug in {} alone",
+                    part.origin.entity
+                )));
+            }
+        }
+        Ok(None)
+    }
+}

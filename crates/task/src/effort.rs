@@ -1,0 +1,82 @@
+//! How long and how hard a task is likely to be, by a fixed formula.
+
+use crate::{Difficulty, Task};
+
+crate::named_enum! {
+    Horizon {
+        Short = "short",
+        Medium = "medium",
+        Long = "long",
+    }
+}
+
+/// The ingredients of the estimate.
+pub struct Effort {
+    /// Of the fix.
+    pub files: usize,
+    pub hunks: usize,
+    pub lines: usize,
+    pub distance: usize,
+    /// The branches of the changed function, plus one.
+    pub complexity: usize,
+    /// Whether a stack trace, or the statement, leads to the changed code.
+    pub is_located: bool,
+}
+
+impl Effort {
+    /// `patch` is the task's fix.
+    pub fn of(task: &Task, patch: &str) -> Self {
+        let count =
+            |is_counted: &dyn Fn(&str) -> bool| patch.lines().filter(|it| is_counted(it)).count();
+        let own = (
+            count(&|it| it.starts_with("diff --git ")),
+            count(&|it| {
+                it.starts_with(['+', '-']) && !it.starts_with("+++ ") && !it.starts_with("--- ")
+            }),
+        );
+        // A real fix comes with its documentation.
+        let (files, lines) =
+            task.change.as_ref().map_or(own, |it| (it.files.min(own.0), it.lines.min(own.1)));
+        let (origin, mut frames) = (&task.origin, task.evidence.values().flat_map(|it| &it.frames));
+        let is_named = task
+            .statement
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|it| !it.is_empty() && it == origin.telling_words()[0]);
+        Self {
+            files,
+            hunks: count(&|it| it.starts_with("@@ ")),
+            lines,
+            distance: task.distance.unwrap_or(0),
+            complexity: origin.complexity,
+            is_located: is_named || frames.any(|it| origin.path.ends_with(&it.0)),
+        }
+    }
+
+    pub fn horizon(&self) -> Horizon {
+        match self {
+            _ if self.lines > 100 || self.files > 3 => Horizon::Long,
+            _ if self.lines > 15 || self.hunks > 1 || self.distance > 0 => Horizon::Medium,
+            _ => Horizon::Short,
+        }
+    }
+
+    /// From 0 towards 1, to two places.
+    pub fn score(&self) -> f64 {
+        let doublings = |count: usize| (count.max(1) as f64).log2();
+        let points = 0.5 * doublings(self.lines)
+            + 0.5 * doublings(self.hunks)
+            + 0.5 * doublings(self.files)
+            + 0.25 * doublings(self.complexity)
+            + self.distance as f64
+            + f64::from(u8::from(!self.is_located));
+        (100.0 * points / (points + 4.0)).round() / 100.0
+    }
+
+    pub fn level(&self) -> Difficulty {
+        match self.score() {
+            ..0.4 => Difficulty::Easy,
+            ..0.55 => Difficulty::Medium,
+            _ => Difficulty::Hard,
+        }
+    }
+}

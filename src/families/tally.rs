@@ -1,0 +1,160 @@
+//! Stores a family's decisions, and counts them in their order, up to the first that is lacking or not needed.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use swemill_gate::Gate;
+use swemill_task::{
+    Candidate, CandidateId, Rejected, Rejection, Stage, Task, TaskId, Trail, digest,
+};
+
+use super::{Made, Quota};
+use crate::commands::inspect::mismatch_text;
+use crate::output::{counted, note};
+use crate::progress::Progress;
+
+pub struct Tally<'a> {
+    gate: &'a Gate<'a>,
+    quota: Quota,
+    order: Vec<CandidateId>,
+    decided: HashMap<CandidateId, Result<TaskId, Rejection>>,
+    /// The ids of the tasks of `decided`, and in a mix their likenesses.
+    known: HashSet<String>,
+    pub made: Made,
+    progress: Progress,
+}
+
+/// The same for two tasks that fail the same tests for a change to the same code.
+fn likeness(task: &Task) -> String {
+    digest(
+        [&task.origin.path, &task.origin.entity]
+            .into_iter()
+            .chain(task.fail_to_pass.iter().map(|it| &it.0)),
+    )
+}
+
+impl<'a> Tally<'a> {
+    pub fn open(gate: &'a Gate<'a>, quota: Quota) -> Result<Self> {
+        let mut decided =
+            gate.testbed.workspace.database.decisions(&gate.testbed.environment.id)?;
+        // What came before the gate depends on the flags, and is cheap to find again.
+        decided.retain(|_, end| {
+            !end.as_ref().is_err_and(|it| {
+                it.stage() < Stage::Validated
+                    && (*it != Rejection::NearDuplicate || !quota.is_mixed)
+            })
+        });
+        let mut tally = Self {
+            gate,
+            quota,
+            order: Vec::new(),
+            decided,
+            known: HashSet::new(),
+            made: Made::default(),
+            progress: Progress::new(),
+        };
+        tally.recount().map(|()| tally)
+    }
+
+    /// Adds candidates to the order, as far as the quota has room.
+    pub fn extend(&mut self, ids: impl IntoIterator<Item = CandidateId>) {
+        let is_first = self.order.is_empty();
+        self.order.extend(ids.into_iter().take(self.room()));
+        self.advance();
+        if is_first {
+            self.progress.skip_to(self.share());
+        }
+    }
+
+    /// How many more candidates can be added.
+    pub fn room(&self) -> usize {
+        self.quota.candidates - self.order.len()
+    }
+
+    /// Says whether to go on.
+    pub fn decide(
+        &mut self,
+        candidate: &Candidate,
+        mut decision: Result<Task, Rejected>,
+        trail: Option<&Trail>,
+    ) -> Result<ControlFlow<()>> {
+        let (database, environment) =
+            (&self.gate.testbed.workspace.database, &self.gate.testbed.environment.id);
+        if let Ok(task) = &decision {
+            if self.known.contains(task.id.as_str()) {
+                decision = Err(Rejection::Duplicate.because(task.id.as_str()));
+            } else if self.quota.is_mixed && !self.known.insert(likeness(task)) {
+                decision = Err(Rejection::NearDuplicate.because(""));
+            }
+        }
+        self.known.extend(decision.iter().map(|it| it.id.0.clone()));
+        database.decide(environment, candidate, &decision, trail)?;
+        self.decided.insert(candidate.id.clone(), decision.map(|it| it.id).map_err(|it| it.reason));
+        if let Some(mismatch) = trail.and_then(|it| it.mismatch.as_ref()) {
+            self.progress.above(|| note(&mismatch_text(mismatch)));
+            // The results of its kind are withdrawn.
+            let standing = database.decisions(environment)?;
+            self.decided.retain(|id, _| standing.contains_key(id));
+            self.recount()?;
+        }
+        self.advance();
+        let (tasks, candidates) = (
+            counted(self.made.tasks.len(), "task"),
+            counted(self.made.funnel.candidates, "candidate"),
+        );
+        self.progress.update(
+            self.share(),
+            &format!("{}: {tasks} from {candidates}", candidate.origin.family),
+        );
+        Ok(if self.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    fn recount(&mut self) -> Result<()> {
+        (self.made, self.known) = Default::default();
+        for id in self.decided.values().flatten() {
+            self.known.insert(id.0.clone());
+            self.known.extend(
+                self.quota
+                    .is_mixed
+                    .then(|| self.gate.testbed.workspace.database.task(id))
+                    .transpose()?
+                    .as_ref()
+                    .map(likeness),
+            );
+        }
+        self.advance();
+        Ok(())
+    }
+
+    fn advance(&mut self) {
+        while !self.is_done()
+            && let Some(end) = self.decided.get(&self.order[self.made.funnel.candidates])
+        {
+            self.made.count(end);
+        }
+    }
+
+    pub fn lacking(&self) -> usize {
+        self.made.lacking(self.quota.tasks)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.lacking() == 0 || self.made.funnel.candidates == self.order.len()
+    }
+
+    pub fn is_decided(&self, id: &CandidateId) -> bool {
+        self.decided.contains_key(id)
+    }
+
+    /// Positions in the order.
+    pub fn undecided(&self) -> impl Iterator<Item = usize> {
+        (self.made.funnel.candidates..self.order.len())
+            .filter(|at| !self.is_decided(&self.order[*at]))
+    }
+
+    fn share(&self) -> f64 {
+        let by_tasks = self.made.tasks.len() as f64 / self.quota.tasks as f64;
+        by_tasks.max(self.made.funnel.candidates as f64 / self.order.len() as f64)
+    }
+}
