@@ -95,6 +95,7 @@ def compare(repository: str, options: argparse.Namespace, folder: Path) -> float
         workspace = ["--workspace", str(folder / ("docker" if docker else "plain"))]
         engine = ["--engine", "docker", "--base", options.docker_base] if docker else []
         chosen = ["--candidates", str(options.candidates), "--jobs", str(options.jobs)]
+        chosen.append("--family=mutate")
         words = [options.swemill, "--json", command, repository, *workspace, *engine, *more]
         return measure(words + (chosen if command != "setup" else []), docker)
 

@@ -37,7 +37,7 @@ fn install_scripts_tests_patches_and_agents_reach_no_canary_and_no_listener() {
             .env("OPENAI_API_KEY", "canary");
         lines(&succeed(command.args(arguments)))
     };
-    swemill(&["run", "repo", "--recipe", "recipe.toml", "--tasks", "1"]);
+    swemill(&["run", "repo", "--family=mutate", "--recipe", "recipe.toml", "--tasks", "1"]);
     let task = project.tasks().remove(0);
     assert!(task["PASS_TO_PASS"].to_string().contains("test_contained"));
     swemill(&["shell", id(&task), "--", "python", "probe.py"]);
@@ -86,7 +86,7 @@ fn symlinks_in_a_tree_a_layer_or_a_patch_lead_nowhere() {
         "../recipe.toml",
         python_recipe("").replace("install = [", &format!("install = ['{links}', ")),
     );
-    project.json(&["run", "repo", "--recipe", "recipe.toml", "--tasks", "1"]);
+    project.json(&["run", "repo", "--family=mutate", "--recipe", "recipe.toml", "--tasks", "1"]);
 
     let attempt = crate::attempt::Attempt::new(&project, project.tasks().remove(0));
     assert!(

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::project::{PYTEST, Project, SWEMILL, eventually, processes, succeed};
 
-const RUN: [&str; 4] = ["run", "repo", "--recipe", "recipe.toml"];
+const RUN: [&str; 5] = ["run", "repo", "--family=mutate", "--recipe", "recipe.toml"];
 
 fn fresh(name: &str) -> Project {
     let project = Project::fixture("pytest_project", name);

@@ -19,7 +19,8 @@ fn python(name: &str) -> Project {
 /// Runs both paths on one set-up, and returns what the fast one printed.
 fn same_on_both_paths(project: &Project, name: &str) -> Value {
     project.json(&["setup", "repo", "--recipe", "recipe.toml"]);
-    let (cold, run) = (project.duplicate(name), ["run", "repo", "--recipe", "recipe.toml"]);
+    let (cold, run) =
+        (project.duplicate(name), ["run", "repo", "--family=mutate", "--recipe", "recipe.toml"]);
     let outcome = project.json(&run).remove(0);
     cold.json(&[&run[..], &["--confirm", "full"]].concat());
     assert_eq!(labels(project), labels(&cold), "{outcome}");
@@ -29,7 +30,7 @@ fn same_on_both_paths(project: &Project, name: &str) -> Value {
 
 /// Holds the tasks of `run` against one cold run of each candidate.
 fn same_as_one_cold_run(project: &Project) -> Value {
-    let outcome = project.json(&["run", "repo"]).remove(0);
+    let outcome = project.json(&["run", "repo", "--family=mutate"]).remove(0);
     let sorted = |rows: Vec<Value>, field: &str| {
         let mut lists = Vec::from_iter(rows.iter().map(|it| it[field].to_string()));
         lists.retain(|list| list != "null");

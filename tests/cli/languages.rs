@@ -20,7 +20,7 @@ fn subtracting_task(language: &str, hidden: bool) -> Project {
 fn prove_subtracting_task(project: &Project, language: &str, hidden: bool) {
     let candidates = project.json(&["candidates", "repo"]);
     let count = 1 + candidates.iter().position(|it| it["replacement"] == "-").unwrap();
-    project.json(&["run", "repo", "--candidates", &count.to_string()]);
+    project.json(&["run", "repo", "--family=mutate", "--candidates", &count.to_string()]);
     let subtractions = ["mount - second", "mount - $second", "(- first"];
     let is_it =
         |task: &serde_json::Value| subtractions.iter().any(|it| text(&task["patch"]).contains(it));

@@ -35,7 +35,7 @@ fn history_and_build_products_of_the_repository_do_not_reach_the_agent() {
     ] {
         git(&repository, arguments);
     }
-    project.json(&["run", "repo"]);
+    project.json(&["run", "repo", "--family=mutate"]);
     let attempt = Attempt::new(&project, project.task("add", "change_operator"));
 
     let root = attempt.root();
@@ -107,7 +107,11 @@ fn candidate_whose_fix_stands_elsewhere_or_that_cannot_be_described_is_rejected(
     let tests = "import copied\nimport quoted\n\n\ndef test_copied():\n    assert copied.add(5, 2) == 7\n\n\n\
                  def test_quoted():\n    assert quoted.add(5, 2) == 7, 'return left + right'\n";
     project.write("test_both.py", tests);
-    assert!(project.refusal(&["run", "repo"], 1).contains("no candidate became a task"));
+    assert!(
+        project
+            .refusal(&["run", "repo", "--family=mutate"], 1)
+            .contains("no candidate became a task")
+    );
     let rejected = &project.json(&["status"])[0]["rejected"];
     assert_eq!([&rejected["leak"], &rejected["no_statement"]], [2, 2]);
     assert!(project.tasks().is_empty());
@@ -121,7 +125,7 @@ fn dependency_that_holds_a_copy_of_the_project_gets_the_task_labelled() {
         "../recipe.toml",
         python_recipe("").replace("'uv pip install -e . pytest'", install),
     );
-    project.json(&["run", "repo", "--recipe", "recipe.toml", "--tasks", "1"]);
+    project.json(&["run", "repo", "--family=mutate", "--recipe", "recipe.toml", "--tasks", "1"]);
     assert_eq!(texts(&project.tasks()[0]["labels"]), ["answer_in_dependency"]);
 }
 

@@ -24,7 +24,7 @@ fn example(name: &str) -> Project {
 fn the_example_gives_tasks_that_plain_pytest_agrees_with_and_is_left_unchanged() {
     let project = example("example");
     let before = files(&project.root.join("repo"));
-    let funnel = project.json(&["run", "repo", "--tasks", "6"]).remove(0);
+    let funnel = project.json(&["run", "repo", "--family=mutate", "--tasks", "6"]).remove(0);
     let rejected: u64 =
         funnel["rejected"].as_object().unwrap().values().map(|it| it.as_u64().unwrap()).sum();
     assert_eq!((&funnel["tasks"], &funnel["candidates"]), (&6.into(), &(6 + rejected).into()));
@@ -106,7 +106,7 @@ fn task_whose_tests_cannot_be_hidden_is_labelled() {
     let tests = "import subject\n\nseen = []\n\n\ndef test_sum():\n    seen.append(1)\n    assert subject.add(5, 2) == 7\n\n\n\
                  def test_after_it():\n    assert seen\n";
     project.write("test_subject.py", tests);
-    project.json(&["run", "repo", "--tasks", "1"]);
+    project.json(&["run", "repo", "--family=mutate", "--tasks", "1"]);
     assert_eq!(texts(&project.tasks()[0]["labels"]), ["tests_visible"]);
 }
 
@@ -178,7 +178,7 @@ fn ordinary_user_with_an_empty_home_gets_tasks() {
         ))
     };
     assert!(swemill(&["doctor"]).iter().all(|check| check["ok"] == true));
-    assert_eq!(swemill(&["run", "repo", "--tasks", "1"])[0]["tasks"], 1);
+    assert_eq!(swemill(&["run", "repo", "--family=mutate", "--tasks", "1"])[0]["tasks"], 1);
     assert_eq!(swemill(&["verify"])[0]["sound"], true);
     assert_eq!(fs::read_dir(home.path().join("swemill.out/tmp")).unwrap().count(), 0);
 }

@@ -74,7 +74,7 @@ fn bytes_outside_the_edit_are_unchanged_in_any_encoding() {
         );
     }
     project.write(".gitattributes", "* text=auto eol=lf\n");
-    project.json(&["run", "repo"]);
+    project.json(&["run", "repo", "--family=mutate"]);
     for (name, source) in sources {
         let path = format!("{name}.py");
         let task = project
@@ -104,7 +104,7 @@ fn edited_code_runs_and_status_is_clean_after_a_plain_install_that_edits_the_tre
         "../recipe.toml",
         python_recipe("").replace("'uv pip install -e . pytest'", install),
     );
-    project.json(&["run", "repo", "--recipe", "recipe.toml", "--tasks", "1"]);
+    project.json(&["run", "repo", "--family=mutate", "--recipe", "recipe.toml", "--tasks", "1"]);
     let attempt = Attempt::new(&project, project.tasks().remove(0));
     assert_eq!([attempt.read("VERSION"), attempt.read("notes.txt")], ["1.0\n", "made\n"]);
     assert_eq!(git(&attempt.root(), &["status", "--porcelain"]), "");

@@ -14,12 +14,12 @@ pub const SWEMILL: &str = env!("CARGO_BIN_EXE_swemill");
 pub static PYTEST: LazyLock<Project> = LazyLock::new(|| {
     let project = Project::fixture("pytest_project", "shared_pytest");
     project.write("../recipe.toml", python_recipe(TIGHT_LIMITS));
-    project.json(&["run", "repo", "--recipe", "recipe.toml"]);
+    project.json(&["run", "repo", "--family=mutate", "--recipe", "recipe.toml"]);
     project
 });
 pub static CARGO: LazyLock<Project> = LazyLock::new(|| {
     let project = Project::fixture("cargo_project", "shared_cargo");
-    project.json(&["run", "repo"]);
+    project.json(&["run", "repo", "--family=mutate"]);
     project
 });
 

@@ -20,7 +20,7 @@ fn missing_environment_is_an_error_with_no_reward_and_repeating_the_run_restores
     assert_eq!(project.output(&["verify"]).status.code(), Some(1));
     assert_eq!(project.tasks(), PYTEST.tasks());
 
-    project.json(&["run", "repo", "--recipe", "recipe.toml"]);
+    project.json(&["run", "repo", "--family=mutate", "--recipe", "recipe.toml"]);
     assert_eq!(project.tasks(), PYTEST.tasks());
     assert!(project.json(&["grade", "--gold"]).iter().all(|grade| grade["verdict"] == "resolved"));
 }

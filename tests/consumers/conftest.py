@@ -127,8 +127,8 @@ def base(engines):
 def swemill(request, tmp_path_factory, base):
     """10 Python and 5 Rust tasks, made on the host, moved to the base and loaded into Docker."""
     swemill = Swemill(tmp_path_factory.mktemp("main") / "workspace")
-    swemill("run", request.config.getoption("--python"), "--tasks", 10)
-    swemill("run", request.config.getoption("--rust"), "--tasks", 5)
+    swemill("run", request.config.getoption("--python"), "--family=mutate", "--tasks", 10)
+    swemill("run", request.config.getoption("--rust"), "--family=mutate", "--tasks", 5)
     [export] = swemill("export", "--format", "images", "--base", base, "--load")
     assert export["tasks"] == 15
     return swemill

@@ -71,8 +71,9 @@ impl Export<'_> {
             let file =
                 |path: &str| format!("{project}/{}/", path.rsplit('/').next().unwrap_or_default());
             // An edit to a class can move or remove any of its methods, so they stay together.
-            let function =
-                |it: &Origin| file(&it.path) + it.entity.split(['.', ':']).next().unwrap_or_default();
+            let function = |it: &Origin| {
+                file(&it.path) + it.entity.split(['.', ':']).next().unwrap_or_default()
+            };
             places.push(match grouping {
                 Grouping::Repository => vec![project],
                 Grouping::Function if task.hollow.is_some() => {

@@ -56,6 +56,18 @@ impl Used {
         }
     }
 
+    /// Whether it has `name` as a member or a key, and not only as a variable of its own.
+    fn has_member(&self, name: &str) -> bool {
+        let forms = [
+            format!(". {name} "),
+            format!(", {name} = "),
+            format!("( {name} = "),
+            format!("{{ {name} : "),
+            format!(", {name} : "),
+        ];
+        self.texts.contains(name) || forms.iter().any(|it| self.code.contains(it))
+    }
+
     fn has(&self, name: &str) -> bool {
         self.names.contains(name) || self.texts.contains(name)
     }
@@ -258,6 +270,19 @@ fn shares_message(message: &str, checked: &str, before: &str) -> bool {
 }
 
 impl Interface {
+    /// Whole bodies have many names of their own that a test has by chance.
+    pub fn keep_members(&mut self, added: &BTreeMap<String, Used>, used: &Used) {
+        for (path, names) in &mut self.names {
+            let (kept, dropped) =
+                std::mem::take(names).into_iter().partition::<BTreeSet<_>, _>(|it| {
+                    used.has_member(it) && added[path].has_member(it)
+                });
+            (*names, self.needed) = (kept, &self.needed - &dropped);
+        }
+        self.names.retain(|_, names| !names.is_empty());
+        self.needed.extend(self.names.values().flatten().cloned());
+    }
+
     /// Markdown. Empty if the tests need nothing new.
     pub fn text(&self) -> String {
         let code = |text: &str| {

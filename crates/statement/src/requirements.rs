@@ -254,7 +254,9 @@ impl Requirements<'_> {
         let examples = Vec::from_iter((0..2 * unshown).map_while(|_| take(None)));
 
         let used = fix.used_by_tests(hidden)?;
-        let details = fix.interface(&fix.added()?, &used)?;
+        let added = fix.added()?;
+        let mut details = fix.interface(&added, &used)?;
+        details.keep_members(&added, &used);
         let stubbed = BTreeSet::from_iter(self.stubs.iter().flat_map(|it| it.name.split('.')));
         let mut names =
             BTreeSet::from_iter(used.names.iter().filter(|it| (self.defines)(it)).cloned());

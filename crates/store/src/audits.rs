@@ -127,14 +127,22 @@ mod tests {
         old.execute_batch(include_str!("../migrations/1-first.sql")).unwrap();
         old.execute_batch(
             "PRAGMA user_version = 1;
-             INSERT INTO environments VALUES ('e', '{}');
-             INSERT INTO test_lists VALUES ('l', '[]');
+             INSERT INTO environments VALUES ('e', '{\"recipe\": {\"test\": {\"runner\": \"pytest\"}}}');
+             INSERT INTO test_lists VALUES ('l', '[\"a.py::A::()::b\"]');
              INSERT INTO tasks VALUES ('t', 'e', 'l', 0, '{}');
              INSERT INTO decisions VALUES ('e', 'a', '{}', 't', NULL, NULL),
                  ('e', 'b', '{}', NULL, 'timeout', ''), ('e', 'c', '{}', NULL, 'flaky', '')",
         )
         .unwrap();
         Database::open(&folder.join("old")).unwrap()
+    }
+
+    #[test]
+    fn ids_of_an_old_pytest_are_brought_to_the_form_in_which_they_are_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let lists =
+            upgraded(folder.path()).records::<[String; 1]>("SELECT id, record FROM test_lists", []);
+        assert_eq!(lists.unwrap()[0].1, ["a.py::A::b"]);
     }
 
     #[test]

@@ -91,9 +91,7 @@ pub fn plans<'s>(
         features.push(own.into_iter().filter(|it| runners.contains_key(it)).collect());
     }
     let mut modules = BTreeMap::<_, BTreeSet<usize>>::new();
-    runners
-        .keys()
-        .for_each(|it| modules.entry(graph.symbols[*it].path).or_default().extend([*it]));
+    runners.keys().for_each(|it| modules.entry(graph.symbols[*it].path).or_default().extend([*it]));
 
     let lines = |functions: &BTreeSet<usize>| {
         functions.iter().map(|it| size(graph, &graph.symbols[*it])).sum::<usize>()
