@@ -29,7 +29,7 @@ fn mix_has_every_family_and_each_keeps_its_promise() {
     assert_eq!(
         ["build", "ripple", "combine", "mutate"]
             .map(|it| outcome["families"][it]["tasks"].as_u64().unwrap()),
-        [2; 4],
+        [1, 2, 2, 3],
         "{outcome}"
     );
     assert_eq!(project.json(&["run", "repo", "--tasks", "8"])[0]["families"], outcome["families"]);
@@ -136,10 +136,9 @@ fn model_designs_a_ripple_after_reading_and_writes_requirements_that_cover_the_n
             (_, true, 3) if last.contains("a line of the solution") => {
                 "<overview>Prices.</overview><contracts>offer</contracts>".to_owned()
             }
-            (_, true, 5) => format!(
-                "<overview>Prices.</overview><contracts>{}</contracts>",
-                last.replace("lacks", "has")
-            ),
+            (_, true, 5) => {
+                format!("<overview>Prices.</overview><contracts>offer. {last}</contracts>")
+            }
             _ => "No.".to_owned(),
         })
     });

@@ -107,11 +107,12 @@ impl Answer {
         self.passages.extend(Some(fixed[from..to].concat()).filter(|it| it.len() >= TELLING_LINE));
     }
 
-    /// Whether a copy of a source file holds the fix. A later release has it among other changes.
+    /// Whether a copy of a source file holds the fix. A later release has it among other changes, and
+    /// one file has only its part of a large fix.
     pub fn is_in_copy(&self, content: &[u8]) -> bool {
         let text = squeezed(&String::from_utf8_lossy(content));
         let held = || self.lines.iter().filter(|line| text.contains(*line)).count();
-        self.is_in_squeezed(&text) || self.is_real && 2 * held() >= self.lines.len().max(1)
+        self.is_in_squeezed(&text) || self.is_real && 2 * held() >= self.lines.len().clamp(1, 20)
     }
 
     /// Adds names that only the trainer should know: of hidden tests, or of commits and trees.

@@ -49,7 +49,11 @@ impl Used {
                     let inside = word
                         .find(['"', '\'', '`'])
                         .map_or("", |at| word[at..].trim_matches(['"', '\'', '`', '#']));
-                    self.texts.insert(inside.to_owned());
+                    // A backslash joins the lines of a long text.
+                    let mut parts = inside.split("\\\n");
+                    self.texts.insert(
+                        parts.next().into_iter().chain(parts.map(str::trim_start)).collect(),
+                    );
                 }
                 TokenKind::Other => {}
             }

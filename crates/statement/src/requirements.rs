@@ -101,7 +101,10 @@ fn comments_above(text: &[u8], at: usize, language: &Language) -> Span {
     while start > 0 {
         let above = lines::start(text, start - 1);
         let line = text[above..start].trim_ascii();
-        if start == end && (line.starts_with(b"@") || line.starts_with(b"#[")) {
+        // JSDoc can have a blank line below it.
+        let is_gap =
+            line.is_empty() && text[..above].ends_with(&[b"*/", lines::ending(text)].concat());
+        if start == end && (line.starts_with(b"@") || line.starts_with(b"#[") || is_gap) {
             end = above;
         } else if !line.starts_with(language.manifest.comment.as_bytes())
             && !line.starts_with(b"/*")

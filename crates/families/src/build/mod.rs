@@ -11,7 +11,7 @@ pub use self::skeleton::{Hollower, Skeleton};
 use crate::graph::{Graph, Symbol};
 use crate::shuffle;
 
-/// A task lacks at least this many lines.
+/// A feature or a module has at least this many lines.
 const LEAST_LINES: usize = 12;
 /// Two plans that share this much of their functions are one.
 const ALIKE: f64 = 0.7;
@@ -124,7 +124,7 @@ pub fn plans<'s>(
     }
     ranked.sort_by_key(|it| it.0);
     let mut plans: Vec<Plan> = Vec::new();
-    for (_, plan) in ranked.into_iter().filter(|it| lines(&it.1.functions) >= LEAST_LINES) {
+    for (_, plan) in ranked.into_iter().filter(|it| !it.1.functions.is_empty()) {
         let is_alike = |other: &Plan| {
             plan.functions.intersection(&other.functions).count() as f64
                 >= ALIKE * plan.functions.union(&other.functions).count() as f64
