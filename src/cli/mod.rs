@@ -200,9 +200,7 @@ pub struct Run {
     /// How many hunks of a fix are left out in turn, to label it
     #[arg(long, value_name = "N", default_value_t = 6, help_heading = history::HEADING)]
     pub hunk_runs: usize,
-    /// Try again the changes that were rejected before
-    #[arg(long, help_heading = history::HEADING)]
-    pub retry: bool,
+
     #[command(flatten)]
     pub setup: Setup,
     /// How many statements a model writes for each task [default: 1]

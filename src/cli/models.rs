@@ -49,6 +49,9 @@ pub struct Models {
     /// A folder of prompts to use in place of those that `swemill prompts` writes
     #[arg(long, value_name = "DIR")]
     prompts: Option<PathBuf>,
+    /// Try again the real changes that were rejected before, and a model's actions that failed
+    #[arg(long)]
+    pub retry: bool,
     /// Send nothing, and write the requests as an OpenAI batch file
     #[arg(long, value_name = "FILE")]
     pub batch_out: Option<PathBuf>,
@@ -121,6 +124,7 @@ impl Models {
             steps: self.max_steps.get(),
             budget: Budget::new(self.budget, self.token_budget, self.price.clone()),
             is_batch,
+            retries: self.retry,
         };
         settings.check().map(|()| settings)
     }

@@ -21,12 +21,13 @@ pub fn case(workspace: &Workspace, id: &TaskId) -> Result<Case> {
     Ok(Case { statement: task.statement, patch: patches.fix, test_patch: patches.tests })
 }
 
-/// Whether a judge has yet to be asked.
+/// Whether a judge has yet to be asked, or none could be reached.
 pub fn is_waiting(judgement: &Judgement) -> bool {
     judgement
         .votes
         .iter()
         .any(|it| matches!(it.rejection, Some(Rejection::Pending | Rejection::OverBudget)))
+        || judgement.votes.iter().all(|it| it.rejection.is_some_and(Rejection::is_open))
 }
 
 pub fn judge(workspace: &Workspace, options: &Judge, output: Output) -> Result<()> {

@@ -47,7 +47,7 @@ pub fn make(
         return Ok(tally.made);
     }
     let answered = vec![OnceLock::new(); targets.len()];
-    let validator = Validator::open(gate, options)?;
+    let validator = Validator::with_coverage(gate, options)?;
     let ask = |at: &usize| {
         let target = &targets[*at];
         if !validator.is_reached(&target.candidate) {

@@ -64,7 +64,7 @@ impl<'a> Ledger<'a> {
         let cheap = if family == Family::Mirror { Stage::Prepared } else { Stage::Filtered };
         let stands = |it: &&Decided| {
             it.scope == blank.scope
-                && it.rejection().is_none_or(|it| it.stage() > cheap && !options.retry)
+                && it.rejection().is_none_or(|it| it.stage() > cheap && !options.setup.models.retry)
         };
         let earlier: HashMap<&str, &Decided> =
             earlier.filter(stands).filter_map(|it| Some((it.commit.as_deref()?, it))).collect();

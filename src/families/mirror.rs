@@ -69,8 +69,13 @@ pub fn make(
         };
         Ok(gate.validate(&candidate, describe)?.map(|task| Task { change: Some(change), ..task }))
     };
-    if !ledger.is_done() {
-        pool::in_order(&ledger.undecided(), options.jobs.count(), decide, |found, decision| {
+    while !ledger.is_done() {
+        let mut next = ledger.undecided();
+        // No answer is paid for that is not needed.
+        if job.models.of(ModelStage::Mirror).is_some() {
+            next.truncate(ledger.made.lacking(quota.tasks));
+        }
+        pool::in_order(&next, options.jobs.count(), decide, |found, decision| {
             ledger.decide(found, decision)?;
             Ok(if ledger.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;

@@ -25,8 +25,9 @@ const ORDER: [(Family, usize); 8] = [
     (Family::Mirror, 10),
     (Family::Ripple, 15),
     (Family::Rewrite, 5),
-    (Family::Combine, 2),
     (Family::Modify, 5),
+    // It takes the bugs of the two before it.
+    (Family::Combine, 2),
     (Family::Mutate, usize::MAX),
 ];
 

@@ -42,10 +42,17 @@ impl Made {
         self.tasks.extend(end.as_ref().ok().cloned());
     }
 
-    /// How many more it takes to have `wanted`. A request in a batch file may yet give one.
+    /// How many more it takes to have `wanted`. A request with no answer may yet give one.
     fn lacking(&self, wanted: usize) -> usize {
         wanted.saturating_sub(
-            self.tasks.len() + self.funnel.rejected.get(&Rejection::Pending).unwrap_or(&0),
+            self.tasks.len()
+                + self
+                    .funnel
+                    .rejected
+                    .iter()
+                    .filter(|it| it.0.is_open())
+                    .map(|it| it.1)
+                    .sum::<usize>(),
         )
     }
 }

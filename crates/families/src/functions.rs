@@ -62,9 +62,8 @@ pub fn targets(
             let (span, size) = (first.start..last.end, lines::spans(&text, &stub.span).len());
             let is_unsafe = language.name == "rust"
                 && lines::words(&text[span.clone()]).any(|it| it == b"unsafe");
-            let (least, branches) = if family == Family::Rewrite { (6, 5) } else { (2, 1) };
-            if size < least
-                || stub.span.start < span.start
+            let (ample, branches) = if family == Family::Rewrite { (6, 5) } else { (1, 1) };
+            if stub.span.start < span.start
                 || is_unsafe
                 || str::from_utf8(&text[span.clone()]).is_err()
             {
@@ -96,7 +95,13 @@ pub fn targets(
                 // A function with few branches is soon written right, and has little room for a subtle bug.
                 proposals.push(Proposal {
                     candidate,
-                    weight: if entity.complexity() > branches { 1.0 } else { 0.5 },
+                    weight: [
+                        (1.0, size >= ample && entity.complexity() > branches),
+                        (0.5, size >= ample.max(2)),
+                    ]
+                    .iter()
+                    .find(|it| it.1)
+                    .map_or(0.25, |it| it.0),
                 });
             }
         }

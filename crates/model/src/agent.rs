@@ -53,7 +53,7 @@ impl Models<'_> {
             let answer = swemill_task::unless_rejected!(self.ask(&request)?);
             let key = digest([scope, &request.key(), &answer]);
             let is_final;
-            (last, is_final) = match self.database.observation(&key)? {
+            (last, is_final) = match self.observation(&key)? {
                 Some(record) => {
                     let (observed, is_final): (Rejected, bool) = serde_json::from_str(&record)?;
                     owed.push((answer.clone(), observed.clone()));

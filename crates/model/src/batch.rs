@@ -16,7 +16,7 @@ pub(crate) fn line(request: &Request<'_>, key: &str, limit: u32) -> String {
     let body = wire::body(request, Protocol::OpenAi, limit);
     format!(
         "{}\n",
-        json!({ "custom_id": key, "method": "POST", "url": "/v1/chat/completions", "body": body })
+        json!({ "custom_id": format!("{key}-{limit}"), "method": "POST", "url": "/v1/chat/completions", "body": body })
     )
 }
 
@@ -52,9 +52,12 @@ impl Models<'_> {
         {
             let line = line.map_err(|error| BadInput(format!("it is not JSON Lines: {error}")))?;
             for line in line.as_array().map_or(std::slice::from_ref(&line), Vec::as_slice) {
-                let key = line["custom_id"].as_str().unwrap_or_default().trim().to_lowercase();
-                let Some(stage) =
-                    key.split_once('-').and_then(|it| it.0.parse::<ModelStage>().ok())
+                let id = line["custom_id"].as_str().unwrap_or_default().trim().to_lowercase();
+                let (key, limit) = id.rsplit_once('-').unwrap_or_default();
+                let Some((stage, limit)) = key
+                    .split_once('-')
+                    .and_then(|it| it.0.parse::<ModelStage>().ok())
+                    .zip(limit.parse().ok())
                 else {
                     refuse!(
                         "answer {} has no `custom_id` of a request that --batch-out wrote",
@@ -84,19 +87,15 @@ impl Models<'_> {
                     .settings
                     .budget
                     .priced(&model, usage.unwrap_or(Usage { requests: 1, ..Usage::default() }));
-                replies.push((
-                    key,
-                    Reply { stage, model, text, ending, limit: self.settings.most_tokens, usage },
-                ));
+                replies.push((key.to_owned(), Reply { stage, model, text, ending, limit, usage }));
             }
         }
         for (key, reply) in &replies {
             // Later requests rest on an answer, so it is never replaced.
-            if self
-                .database
-                .reply(key)?
-                .is_none_or(|it| it.ending != Ending::Whole && it.text != reply.text)
-            {
+            if self.database.reply(key)?.is_none_or(|it| {
+                it.ending != Ending::Whole
+                    && (reply.ending == Ending::Whole || it.limit < reply.limit)
+            }) {
                 self.database.add_reply(key, reply)?;
                 locked(&self.state).account.usage.add(&reply.usage);
             }

@@ -12,7 +12,7 @@ const FRAME: u64 = 64;
 /// Of a million tokens.
 #[derive(Clone)]
 pub struct Price {
-    /// How the names of the models that it is for start.
+    /// Empty for any model that has no price of its own.
     model: String,
     input: f64,
     output: f64,
@@ -64,7 +64,10 @@ impl Budget {
     }
 
     pub(crate) fn price(&self, model: &str) -> Option<&Price> {
-        self.prices.iter().filter(|it| model.starts_with(&it.model)).max_by_key(|it| it.model.len())
+        self.prices
+            .iter()
+            .filter(|it| it.model.is_empty() || it.model == model)
+            .max_by_key(|it| it.model.len())
     }
 
     /// The user's price wins over what a gateway reports.

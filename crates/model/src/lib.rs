@@ -42,6 +42,8 @@ pub struct Settings {
     pub budget: Budget,
     /// If so, nothing is sent, and a request that the cache cannot answer waits.
     pub is_batch: bool,
+    /// Whether what an agent was told before is found out anew, since the machine may have been at fault.
+    pub retries: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -199,7 +201,13 @@ impl<'a> Models<'a> {
             }
             Err(Fault::Budget(why)) => (Rejection::OverBudget.because(why), true),
             Err(Fault::Lasting(why)) => (Rejection::ModelFailed.because(why), true),
-            Err(Fault::Passing(why)) => {
+            // Where other requests are answered, a refusal is about this one.
+            Err(Fault::Refused(why))
+                if state.account.cached > 0 || state.account.usage.requests > 0 =>
+            {
+                (Rejection::ModelFailed.because(why), false)
+            }
+            Err(Fault::Passing(why) | Fault::Refused(why)) => {
                 state.failures += 1;
                 (Rejection::ModelFailed.because(why), state.failures >= FAILURES)
             }
@@ -208,6 +216,11 @@ impl<'a> Models<'a> {
             state.halt.get_or_insert(rejected.clone());
         }
         Ok(Err(rejected))
+    }
+
+    /// What an agent was told before under this key.
+    pub fn observation(&self, key: &str) -> Result<Option<String>> {
+        Ok(self.database.observation(key)?.filter(|_| !self.settings.retries))
     }
 
     /// Why no more requests are sent, if none are.

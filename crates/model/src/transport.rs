@@ -29,6 +29,8 @@ pub(crate) enum Fault {
     /// No other request would fare better.
     Lasting(String),
     Passing(String),
+    /// The server will not take this request.
+    Refused(String),
 }
 
 pub(crate) struct Transport<'a> {
@@ -181,7 +183,10 @@ impl<'a> Transport<'a> {
                         200 | 408 | 409 | 500.. if !is_hopeless => {
                             (why, SERVER_ERROR, advice.unwrap_or(backoff), false)
                         }
-                        _ => (why, PATIENCE, backoff, false),
+                        _ => {
+                            (self.note)(&format!("note: {name} {why}"));
+                            return Ok(Err(Fault::Refused(format!("{name} {why}"))));
+                        }
                     }
                 }
             };

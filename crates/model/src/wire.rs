@@ -40,7 +40,11 @@ pub(crate) fn read(status: u16, body: &Value) -> Option<Answered> {
             "maximum model length",
         ];
         let is_overflow = status == 413
-            || status != 429 && signs.iter().any(|it| text.to_lowercase().contains(it));
+            || ![408, 429].contains(&status)
+                && signs
+                    .iter()
+                    .filter(|it| status < 500 || it.starts_with("context"))
+                    .any(|it| text.to_lowercase().contains(it));
         return is_overflow.then(|| Answered {
             text,
             ending: Ending::Overflow,

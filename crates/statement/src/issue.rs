@@ -224,7 +224,8 @@ impl Subject<'_> {
                     fenced(&script.code, language),
                     format_args!("Saved as `{}` and run with `{}`.", script.path, script.command)
                 ),
-                evidence != "log" || output.is_empty(),
+                // Output can end at the first of several problems.
+                evidence != "log" || output.is_empty() || !self.parts.is_empty(),
             ),
             (
                 "OUTPUT",

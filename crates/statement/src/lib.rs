@@ -1,5 +1,6 @@
 //! Writes a task's statement, which says what a user does, expects and sees, and has it judged.
 
+mod examples;
 mod interface;
 pub mod issue;
 pub mod judge;

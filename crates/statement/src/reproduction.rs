@@ -44,6 +44,16 @@ pub fn find(
     site: &Site,
     failure: &Failure,
 ) -> Result<Option<Reproduction>> {
+    find_within(tree, blobs, site, failure, LONGEST)
+}
+
+pub fn find_within(
+    tree: &Tree,
+    blobs: &dyn Blobs,
+    site: &Site,
+    failure: &Failure,
+    most: usize,
+) -> Result<Option<Reproduction>> {
     let text = tree.read(&site.path, blobs)?.unwrap_or_default();
     let failing_lines: Vec<usize> = failure
         .frames
@@ -88,7 +98,7 @@ pub fn find(
         steps = vec![format!("{class}\n{}", [members, vec![method]].concat().join("\n\n"))];
     }
     let body = [parts.inputs, steps].concat().join("\n");
-    while parts.helpers.iter().map(String::len).sum::<usize>() + body.len() > LONGEST {
+    while parts.helpers.iter().map(String::len).sum::<usize>() + body.len() > most {
         let Some(longest) =
             (0..parts.helpers.len()).max_by_key(|&index| parts.helpers[index].len())
         else {

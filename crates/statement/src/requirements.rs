@@ -12,20 +12,15 @@ use swemill_model::Models;
 use swemill_model::agent::Outcome;
 use swemill_model::answer::{fenced, shortened, tagged};
 use swemill_syntax::{Item, ItemKind, Language, Outline, Span, encloses, lines};
-use swemill_task::{
-    Failure, ModelStage, Rejected, Rejection, Site, Task, Written, unless_rejected,
-};
+use swemill_task::{ModelStage, Rejected, Rejection, Site, Task, Written, unless_rejected};
 
+use crate::Fix;
+use crate::examples::{Example, examples};
 use crate::redact::blocks;
-use crate::{Fix, reproduction};
 
-/// In bytes: of the overview, of one contract's documentation, of one example, and of all examples.
+/// In bytes: of the overview, and of one contract's documentation.
 const ABOUT: usize = 900;
 const DOCS: usize = 2500;
-const EXAMPLE: usize = 1500;
-const EXAMPLES: usize = 40_000;
-/// The share of the hidden tests that can be shown as examples, where the documentation is thin.
-const SHOWN: f64 = 0.5;
 /// Documentation with fewer bytes is thin.
 const AMPLE: usize = 300;
 /// What a model is shown of the solution and of the tests, in bytes. A larger task keeps the plain document.
@@ -218,43 +213,21 @@ impl Requirements<'_> {
             });
         }
 
-        let mut examples = Vec::new();
-        for site in hidden.iter().filter(|it| it.example.is_none()) {
-            let found = reproduction::find(fix.tested, fix.blobs, site, &Failure::default())?;
-            let found =
-                found.filter(|it| !it.has_gaps && it.code.len() <= 2 * EXAMPLE && !tells(&it.code));
-            examples.extend(found.map(|it| {
-                (fenced(&answer.without_secrets(&it.code), it.language), it.steps.concat())
-            }));
-        }
-        examples.sort_by_key(|it| it.0.len());
-        let (mut room, mut count) = (EXAMPLES, (SHOWN * hidden.len() as f64).ceil() as usize);
-        let mut take = |name: Option<&str>| {
-            let fits = |it: &(String, String)| {
-                it.0.len() <= room
-                    && name.is_none_or(|name| {
-                        lines::words(it.1.as_bytes()).any(|it| it == name.as_bytes())
-                    })
-            };
-            let (example, _) =
-                examples.remove(examples.iter().position(fits).filter(|_| count > 0)?);
-            (room, count) = (room - example.len(), count - 1);
-            Some(example)
-        };
+        let mut examples =
+            examples(fix, hidden, &|it| Some(answer.without_secrets(it)).filter(|it| !tells(it)))?;
         for _ in 0..2 {
-            let thin = files
-                .iter_mut()
-                .flat_map(|it| &mut it.contracts)
-                .filter(|it| it.docs.len() < AMPLE);
-            thin.for_each(|it| it.examples.extend(take(Some(&it.called))));
+            for contract in
+                files.iter_mut().flat_map(|it| &mut it.contracts).filter(|it| it.docs.len() < AMPLE)
+            {
+                let calls = |it: &Example| {
+                    lines::words(it.steps.as_bytes()).any(|it| it == contract.called.as_bytes())
+                };
+                contract
+                    .examples
+                    .extend(examples.iter().position(calls).map(|at| examples.remove(at).text));
+            }
         }
-        // No test calls these by name, so what uses them has to show what they do.
-        let unshown = files
-            .iter()
-            .flat_map(|it| &it.contracts)
-            .filter(|it| it.docs.len() < AMPLE && it.examples.is_empty())
-            .count();
-        let examples = Vec::from_iter((0..2 * unshown).map_while(|_| take(None)));
+        let examples = Vec::from_iter(examples.into_iter().map(|it| it.text));
 
         let used = fix.used_by_tests(hidden)?;
         let added = fix.added()?;
@@ -352,8 +325,19 @@ pub fn by_model(
             overview.trim(),
             contracts.trim()
         );
-        let lacking =
-            Vec::from_iter(names.clone().filter(|it| !text.contains(*it)).map(String::as_str));
+        let words = BTreeSet::from_iter(lines::words(text.as_bytes()));
+        let lacking = Vec::from_iter(
+            names
+                .clone()
+                .filter(|it| {
+                    if lines::words(it.as_bytes()).eq([it.as_bytes()]) {
+                        !words.contains(it.as_bytes())
+                    } else {
+                        !text.contains(*it)
+                    }
+                })
+                .map(String::as_str),
+        );
         let quote = text
             .lines()
             .find(|line| answers.iter().any(|it| it.quotes(line)) && !plain.contains(line.trim()));

@@ -182,12 +182,13 @@ impl Task {
     /// A judgement of the statement that it replaces lapses.
     pub fn add_written(&mut self, written: Written) {
         self.plain = self.plain.take().or_else(|| Some(self.told().to_owned()));
-        if self.written.is_empty() {
+        let at = self.written.partition_point(|it| it.number < written.number);
+        if at == 0 {
             self.set_judgement(None);
             (self.statement, self.statement_source) =
                 (self.with_interface(&written.text), Voice::Model);
         }
-        self.written.push(written);
+        self.written.insert(at, written);
     }
 
     /// Takes the earlier judgement's labels away, and adds those of this one.

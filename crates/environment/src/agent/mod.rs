@@ -53,7 +53,7 @@ impl Agent<'_> {
         let tried = recipes.iter().map(Recipe::to_toml).collect::<Result<String, _>>()?;
         let scope = digest([search.source.as_str(), &search.base.fingerprint, &tried]);
         // A repeat has to start with the same words, and need not see the rules fail again.
-        let (account, mut by_rules) = match database.observation(&scope)? {
+        let (account, mut by_rules) = match self.models.observation(&scope)? {
             Some(account) => (account, None),
             None => {
                 let found = search.best(recipes, log, note)?;
@@ -172,7 +172,10 @@ impl<'a> World for Exploration<'a, '_> {
         Ok(Outcome::Again(Rejection::OutOfSteps.because(observed)))
     }
 
-    fn redo(&mut self, answer: &str, _: &Rejected) -> Result<()> {
+    fn redo(&mut self, answer: &str, observed: &Rejected) -> Result<()> {
+        self.log.extend(
+            format!("==== The model\n{answer}\n==== The result\n{}\n", observed.detail).bytes(),
+        );
         match action(answer) {
             Some(Block { kind, code }) if kind == "toml" => {
                 self.readers +=
@@ -211,6 +214,9 @@ impl<'a> Exploration<'a, '_> {
             )? {
                 Ok(mut testbed) => {
                     proof::objection(&mut testbed, self.bugs)?.map_or(Ok(testbed), Err)
+                }
+                Err(failed) if failed.last_lines.contains("No space left on device") => {
+                    bail!("No space left: {}", failed.what)
                 }
                 Err(failed) => Err(told(&failed)),
             },
