@@ -11,7 +11,6 @@ use super::tally::Tally;
 use super::validator::Validator;
 use super::{Made, Quota};
 use crate::cli::Run;
-use crate::output::{counted, note};
 
 /// The most hands that are screened at once.
 const AHEAD: usize = 30;
@@ -29,7 +28,7 @@ pub fn make(gate: &Gate<'_>, quota: Quota, options: &Run) -> Result<Made> {
     let validator = Validator::with_coverage(gate, options)?;
     let mut hands =
         hands(&graph, &Vec::from_iter(edits.iter().filter(|it| validator.is_reached(it))), seed);
-    let (mut tally, mut barren, mut tried) = (Tally::open(gate, quota)?, 0, 0);
+    let (mut tally, mut barren) = (Tally::open(gate, quota)?, 0);
     while tally.lacking().min(tally.room()) > 0 && barren < BARREN {
         let dealt =
             Vec::from_iter(hands.by_ref().take(
@@ -56,7 +55,7 @@ pub fn make(gate: &Gate<'_>, quota: Quota, options: &Run) -> Result<Made> {
             barren = if proposal.is_some() { 0 } else { barren + 1 };
             proposals.extend(proposal);
         }
-        tried += all.len();
+
         proposals.truncate(tally.room());
         tally.extend(proposals.iter().map(|it| it.candidate.id.clone()));
         proposals.retain(|it| !tally.is_done() && !tally.is_decided(&it.candidate.id));
@@ -83,7 +82,7 @@ pub fn make(gate: &Gate<'_>, quota: Quota, options: &Run) -> Result<Made> {
             tally.decide(&it.candidate, decision, None)
         })?;
     }
-    note(&format!("combine: the bugs were picked from {}", counted(tried, "edit")));
+
     Ok(tally.made)
 }
 

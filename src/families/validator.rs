@@ -11,6 +11,7 @@ use swemill_task::{Candidate, Failure, Rejected, Screening, Site, Task, Trail};
 use super::tally::Tally;
 use crate::cli::{Confirm, Run};
 use crate::output::note;
+use crate::progress::Progress;
 
 /// The least and the most edits that are compiled into one build.
 const BATCH: (usize, usize) = (20, 500);
@@ -126,7 +127,7 @@ impl<'a> Validator<'a> {
 
     /// Which tests each edit fails, in their order.
     pub fn screen(&self, edits: &[&'a Candidate]) -> Result<Vec<Screening>> {
-        let mut screenings = Vec::new();
+        let (mut screenings, mut progress) = (Vec::new(), Progress::new());
         self.fast.iter().for_each(|it| it.expect(edits));
         let screen = |edit: &&Candidate| {
             let describe: Describe<'_> = &|tree, failures, answer| {
@@ -136,6 +137,10 @@ impl<'a> Validator<'a> {
         };
         pool::in_order(edits, self.jobs, screen, |_, screening| {
             screenings.push(screening);
+            progress.update(
+                screenings.len() as f64 / edits.len() as f64,
+                &format!("Tried {} of {} single edits", screenings.len(), edits.len()),
+            );
             Ok(ControlFlow::Continue(()))
         })?;
         Ok(screenings)

@@ -64,7 +64,7 @@ impl Answer {
         let mut answer =
             Self { paths: start.differences(solved), is_real: true, ..Self::default() };
         let read = |tree: &Tree, path: &str| tree.read(path, blobs).map(Option::unwrap_or_default);
-        let mut known = HashSet::new();
+        let mut known = String::new();
         for path in answer.paths.iter().chain(&start.differences(tested)) {
             known.extend(lines_of(&read(tested, path)?));
         }
@@ -81,9 +81,11 @@ impl Answer {
                 let added = lines::spans(&fixed, &hunk.new).into_iter().filter(is_code);
                 let added = added.flat_map(|line| lines_of(&fixed[line]));
                 let before = answer.lines.len();
-                answer.lines.extend(
-                    added.filter(|it| it.len() >= TELLING_REAL_LINE && !known.contains(it)),
-                );
+                answer
+                    .lines
+                    .extend(added.filter(|it| {
+                        it.len() >= TELLING_REAL_LINE && !known.contains(it.as_str())
+                    }));
                 let count = answer.lines.len() - before;
                 if count > longest.as_ref().map_or(0, |(most, ..)| *most) {
                     longest = Some((count, fixed.clone(), hunk.new));

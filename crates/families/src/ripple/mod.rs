@@ -63,7 +63,9 @@ pub fn candidates(graph: &Graph<'_>, seed: u64) -> Vec<Candidate> {
             let strategy = match &*candidate.origin.strategy {
                 "remove_method" | "reorder_methods" | "remove_base_class" => continue,
                 _ if symbol.sort != Sort::Function => "shared_constant",
-                _ if body.is_some_and(|it| start < it.start) || symbol.own_name() == "default" => {
+                _ if body.is_some_and(|it| candidate.range.end < it.start)
+                    || symbol.own_name() == "default" =>
+                {
                     "default"
                 }
                 "shuffle_statements" | "swap_arguments" | "swap_operands" => "ordering",
