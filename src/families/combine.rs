@@ -1,11 +1,15 @@
 //! Makes tasks of several bugs at once.
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
-use swemill_families::combine::{Combination, hands};
+use swemill_families::combine::{Combination, Hand, hands};
 use swemill_families::graph::Graph;
 use swemill_families::mutations;
 use swemill_gate::{Describe, Gate, pool};
-use swemill_task::{Candidate, Family, Part, Rejection, Site, Task, unless_rejected};
+use swemill_task::{
+    Blobs, Candidate, Family, Part, Rejection, Screening, Site, Task, unless_rejected,
+};
 
 use super::tally::Tally;
 use super::validator::Validator;
@@ -39,23 +43,18 @@ pub fn make(gate: &Gate<'_>, quota: Quota, options: &Run) -> Result<Made> {
         }
         let all = Vec::from_iter(dealt.iter().flat_map(|it| it.edits.iter().copied()));
         let (mut screenings, mut proposals) = (validator.screen(&all)?.into_iter(), Vec::new());
-        for hand in &dealt {
-            let bugs = Vec::from_iter(
-                hand.edits
-                    .iter()
-                    .zip(&mut screenings)
-                    .filter_map(|(edit, it)| Some((*edit, it.ok()?))),
-            );
-            let proposal = hand.combine(
-                &bugs,
-                &|id| gate.sites.get(id),
-                gate.most_failures(),
-                (solved, blobs),
-            )?;
-            barren = if proposal.is_some() { 0 } else { barren + 1 };
-            proposals.extend(proposal);
-        }
-
+        let bugs = |hand: &Hand<'_>| Vec::from_iter(screenings.by_ref().take(hand.edits.len()));
+        let screened = Vec::from_iter(dealt.iter().zip(dealt.iter().map(bugs)));
+        pool::in_order(
+            &screened,
+            options.jobs.count(),
+            |(hand, screenings)| propose(gate, hand, screenings),
+            |_, proposal| {
+                barren = if proposal.is_some() { 0 } else { barren + 1 };
+                proposals.extend(proposal);
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
         proposals.truncate(tally.room());
         tally.extend(proposals.iter().map(|it| it.candidate.id.clone()));
         proposals.retain(|it| !tally.is_done() && !tally.is_decided(&it.candidate.id));
@@ -76,7 +75,10 @@ pub fn make(gate: &Gate<'_>, quota: Quota, options: &Run) -> Result<Made> {
                 parts: parts.clone(),
                 ..unless_rejected!(gate.validate(candidate, describe)?)
             };
-            Ok(gate.idle_part(&task)?.map_or(Ok(task), |it| Err(Rejection::IdlePart.because(it))))
+            Ok(match parts.iter().find(|it| it.witnesses.is_disjoint(&task.fail_to_pass)) {
+                Some(part) => Err(Rejection::IdlePart.because(&part.origin.entity)),
+                None => Ok(task),
+            })
         };
         pool::in_order(&proposals, options.jobs.count(), validate, |it, decision| {
             tally.decide(&it.candidate, decision, None)
@@ -84,6 +86,36 @@ pub fn make(gate: &Gate<'_>, quota: Quota, options: &Run) -> Result<Made> {
     }
 
     Ok(tally.made)
+}
+
+/// Screening can miss a warning or a file that no longer loads, so each bug is run again as it is written.
+fn propose(
+    gate: &Gate<'_>,
+    hand: &Hand<'_>,
+    screenings: &[Screening],
+) -> Result<Option<Combination>> {
+    let mut bugs = Vec::from_iter(
+        hand.edits.iter().zip(screenings).filter_map(|(edit, it)| Some((*edit, it.clone().ok()?))),
+    );
+    let tree = (&gate.testbed.solved, &gate.testbed.workspace.objects as &dyn Blobs);
+    while let Some(mut proposal) =
+        hand.combine(&bugs, &|id| gate.sites.get(id), gate.most_failures(), tree)?
+    {
+        for part in &mut proposal.parts {
+            part.witnesses = gate.confirm(part)?;
+        }
+        let is_idle = |edit: &Candidate| {
+            proposal.parts.iter().any(|it| {
+                it.witnesses.is_empty()
+                    && (&it.origin.path, &it.range, &it.replacement)
+                        == (&edit.origin.path, &edit.range, &edit.replacement)
+            })
+        };
+        if bugs.extract_if(.., |it| is_idle(it.0)).count() == 0 {
+            return Ok(Some(proposal));
+        }
+    }
+    Ok(None)
 }
 
 /// The edits of this environment's `modify` and `rewrite` tasks.

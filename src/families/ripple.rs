@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use swemill_families::graph::Graph;
-use swemill_families::ripple::{Designer, Distances, candidates};
+use swemill_families::ripple::{Designer, Distances, candidates, is_named_by_tests};
 use swemill_gate::{Gate, Step, pool};
 use swemill_model::agent::Outcome;
 use swemill_model::{Models, Permits};
@@ -46,7 +46,15 @@ pub fn make(gate: &Gate<'_>, models: &Models<'_>, quota: Quota, options: &Run) -
             None => gate.sites.values().collect(),
         };
         let near = sites.iter().filter(|it| distance(it) == 0).count();
-        ranked.extend((near < sites.len()).then(|| ((4 * near).div_ceil(sites.len()), candidate)));
+        ranked.extend((near < sites.len()).then(|| {
+            (
+                (
+                    near > 0 && is_named_by_tests(&graph, candidate),
+                    (4 * near).div_ceil(sites.len()),
+                ),
+                candidate,
+            )
+        }));
     }
     ranked.sort_by_key(|it| it.0);
     let mut ranked = Vec::from_iter(ranked.into_iter().map(|it| it.1));

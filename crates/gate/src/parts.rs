@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use swemill_environment::Trial;
 use swemill_task::{
-    Candidate, Conditions, Failures, Part, Rejected, Report, Screening, Task, TestId, Tree,
+    Candidate, CandidateId, Conditions, Failures, Part, Rejected, Report, Screening, Task, TestId,
+    Tree, digest,
 };
 
 use crate::validate::Failing;
@@ -72,18 +73,37 @@ impl Gate<'_> {
         Ok(tree)
     }
 
+    /// Those of `tests` that fail with one bug, built and loaded as it is written.
+    fn run_part(&self, part: &Part, tests: &BTreeSet<TestId>) -> Result<Screening> {
+        let trial = Trial { warm: true, only: Some(tests), ..self.trial(Conditions::STANDARD) };
+        let report = self.run_candidate(&self.with_part(part)?, trial)?.report;
+        let failing = self.failing(&report, tests, self.testbed.environment.baseline.warnings);
+        Ok(failing
+            .map(|tests| Failures { tests, tellable: BTreeSet::new() })
+            .map_err(|it| it.reason))
+    }
+
+    /// The witnesses that really fail with this bug alone. The workspace remembers them.
+    pub fn confirm(&self, part: &Part) -> Result<BTreeSet<TestId>> {
+        let (database, environment) =
+            (&self.testbed.workspace.database, &self.testbed.environment.id);
+        let key = CandidateId(digest([
+            self.with_part(part)?.digest(),
+            digest(part.witnesses.iter().map(TestId::as_str)),
+        ]));
+        let screening = database
+            .screening(environment, &key)?
+            .map_or_else(|| self.run_part(part, &part.witnesses), Ok)?;
+        swemill_sandbox::check_interrupt()?;
+        database.add_screening(environment, &key, &screening)?;
+        Ok(screening.map(|it| it.tests).unwrap_or_default())
+    }
+
     /// The first bug that the task does not need fixed, by a run with all the others fixed.
-    pub fn idle_part(&self, task: &Task) -> Result<Option<String>> {
+    pub(crate) fn idle_part(&self, task: &Task) -> Result<Option<String>> {
         for part in &task.parts {
-            let only = &(&part.witnesses & &task.fail_to_pass);
-            let trial = Trial { warm: true, only: Some(only), ..self.trial(Conditions::STANDARD) };
-            let report = (!only.is_empty())
-                .then(|| self.run_candidate(&self.with_part(part)?, trial))
-                .transpose()?
-                .map(|it| it.report);
-            if !report.is_some_and(|report| {
-                only.iter().any(|id| report.outcome(id).is_some_and(|it| it.is_failure()))
-            }) {
+            let hidden = &part.witnesses & &task.fail_to_pass;
+            if hidden.is_empty() || self.run_part(part, &hidden)?.is_err() {
                 return Ok(Some(format!(
                     "no hidden test fails for the bug in {} alone",
                     part.origin.entity

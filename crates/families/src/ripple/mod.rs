@@ -15,22 +15,25 @@ use crate::graph::{Graph, Sort};
 use crate::shipped::Source;
 use crate::{Proposal, mutate, sampling};
 
-/// The symbols that another file uses, itself or through others of their file, and that no test names.
-pub fn relied_on(graph: &Graph<'_>) -> BTreeSet<usize> {
+/// The symbols that another file uses, itself or through others of their file.
+fn relied_on(graph: &Graph<'_>) -> BTreeSet<usize> {
     let symbols = &graph.symbols;
     let exported = (0..symbols.len())
         .filter(|at| symbols[*at].users.iter().any(|it| symbols[*it].path != symbols[*at].path));
-    let mut relied = graph.closure(exported, |symbol| {
+    graph.closure(exported, |symbol| {
         Vec::from_iter(symbol.uses.iter().copied().filter(|it| symbols[*it].path == symbol.path))
-    });
+    })
+}
+
+/// Whether some test has the name of what a candidate changes.
+pub fn is_named_by_tests(graph: &Graph<'_>, candidate: &Candidate) -> bool {
     // A name such as `__init__` is not called by name, and its class is.
-    let is_named = |name: &str| {
-        name.rsplit('.')
-            .find(|it| !it.starts_with("__") && *it != "constructor")
-            .is_none_or(|it| it.is_empty() || graph.tested.contains(it.as_bytes()))
-    };
-    relied.retain(|it| !is_named(&symbols[*it].name));
-    relied
+    let name = candidate
+        .origin
+        .entity
+        .rsplit('.')
+        .find(|it| !it.starts_with("__") && *it != "constructor");
+    name.is_some_and(|it| graph.tested.contains(it.as_bytes()))
 }
 
 /// In the order in which `seed` has them tried.
@@ -49,7 +52,9 @@ pub fn candidates(graph: &Graph<'_>, seed: u64) -> Vec<Candidate> {
         for Proposal { candidate, .. } in
             mutate::propose(&Source { path, language: file.language, text: file.text.clone() })
         {
-            let Some(at) = graph.at(path, candidate.range.start).filter(|it| relied.contains(it))
+            let Some(at) = graph
+                .at(path, candidate.range.start)
+                .filter(|it| relied.contains(it) && !graph.symbols[*it].own_name().is_empty())
             else {
                 continue;
             };
