@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use swemill_environment::Trial;
 use swemill_task::{
-    Candidate, CandidateId, Conditions, Failures, Part, Rejected, Report, Screening, Task, TestId,
-    Tree, digest,
+    Candidate, CandidateId, Conditions, Failures, Part, Rejected, Screening, Task, TestId, Tree,
+    digest,
 };
 
 use crate::validate::Failing;
@@ -29,10 +29,14 @@ impl Gate<'_> {
             return Ok(known);
         }
         let tested = self.tested(candidate)?;
-        let cold = || -> Result<Result<(BTreeSet<TestId>, Report), Rejected>> {
+        let cold = || -> Result<Result<Failing, Rejected>> {
             let run = self
                 .run_candidate(&tested, Trial { warm: true, ..self.trial(Conditions::STANDARD) })?;
-            Ok(self.failing_of_all(&run.report).map(|it| (it, run.report)))
+            Ok(self.failing_of_all(&run.report).map(|tests| Failing {
+                tests,
+                report: run.report,
+                log: run.log,
+            }))
         };
         let screening = match fast
             .map(|it| it.glance(candidate, &tested))
@@ -41,7 +45,7 @@ impl Gate<'_> {
             .map_or_else(cold, Ok)?
         {
             Err(rejected) => Err(rejected.reason),
-            Ok((tests, report)) => {
+            Ok(Failing { tests, report, .. }) => {
                 let (mut seen, mut tellable) = (BTreeSet::new(), BTreeSet::new());
                 let mut one = Failing { tests: BTreeSet::new(), report, log: Vec::new() };
                 for id in tests.iter().filter(|id| seen.insert(self.sites.get(id))).take(TOLD) {

@@ -22,7 +22,7 @@ pub use self::run::{CLOCK_LIBRARY, Plan, Run, clock_variables, guarded, run_test
 pub use self::shell::{END_OF_ANSWER, Resident, Shell, Step, quote, tail};
 
 /// Changes whenever the same tree could get another result, so that cached runs lapse.
-pub const REVISION: &str = "2";
+pub const REVISION: &str = "3";
 
 const RUNNERS: &[&dyn Runner] = &[
     &pytest::Pytest,

@@ -49,7 +49,10 @@ pub fn examples(
         let code = found.code.replace(&found.steps.join("\n"), &kept.join("\n"));
         // Of the tests that cannot be halved, every other is shown.
         wholes += usize::from(code == found.code);
-        let shown = safe(&code).filter(|_| code != found.code || wholes % 2 == 1);
+        let is_shown = code != found.code || wholes % 2 == 1;
+        let ending =
+            if found.attributes.contains("should_panic") { "\n// This must panic." } else { "" };
+        let shown = safe(&(code + ending)).filter(|_| is_shown);
         examples.extend(
             shown.map(|it| Example { text: fenced(&it, found.language), steps: kept.concat() }),
         );

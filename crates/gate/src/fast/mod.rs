@@ -148,7 +148,7 @@ impl<'a> Fast<'a> {
         &self,
         candidate: &Candidate,
         tested: &Tree,
-    ) -> Result<Option<Result<(BTreeSet<TestId>, Report), Rejected>>> {
+    ) -> Result<Option<Result<Failing, Rejected>>> {
         let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
         if groups.is_empty() {
             return Ok(Some(Err(Rejection::NotReached.because(""))));
@@ -165,7 +165,11 @@ impl<'a> Fast<'a> {
         let ran = self.lane.run(&order)?;
         self.lane.forget(candidate);
         Ok(ran.map(|Ran { report, .. }| {
-            self.gate.failing(&report, &order.tests(), 0).map(|tests| (tests, report))
+            self.gate.failing(&report, &order.tests(), 0).map(|tests| Failing {
+                tests,
+                report,
+                log: Vec::new(),
+            })
         }))
     }
 
