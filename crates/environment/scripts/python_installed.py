@@ -21,7 +21,7 @@ def pins(folders: list[str]) -> list[str]:
 
 
 def drop_own_description(folders: list[str]) -> None:
-    """The project's README and change log would tell the agent of an earlier commit what is to come."""
+    """The project's README and change log would tell an earlier commit's agent what is to come."""
     for folder in folders:
         for mark in glob.glob(os.path.join(folder, "*.dist-info", "direct_url.json")):
             path = os.path.join(os.path.dirname(mark), "METADATA")
