@@ -1,21 +1,22 @@
 //! Decides whether a tree with bodies removed becomes a task. Most of its suite may fail.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use swemill_environment::{TestRun, Trial};
 use swemill_leak::Answer;
 use swemill_task::{
-    Candidate, Conditions, Confirmation, Outcome, Rejected, Rejection, Report, Shortfall, Site,
-    Statement, Suite, Task, TestId, Tree, unless_rejected,
+    Candidate, Conditions, Confirmation, Failure, Outcome, Rejected, Rejection, Report, Shortfall,
+    Site, Statement, Suite, Task, TestId, Tree, unless_rejected,
 };
 
 use crate::pair::stopped;
 use crate::validate::Failing;
 use crate::{Gate, some_of};
 
-/// Writes the requirements, from the start, solved and tested trees and the sites of the hidden tests.
-pub type Outfit<'a> = &'a dyn Fn([&Tree; 3], &[&Site], &Answer) -> Result<Statement>;
+/// Writes the requirements, from the start, solved and tested trees and the hidden tests.
+/// Of a failure it gets only the parameters.
+pub type Outfit<'a> = &'a dyn Fn([&Tree; 3], &[(Site, Failure)], &Answer) -> Result<Statement>;
 
 impl Gate<'_> {
     /// The first run of a skeleton, or the errors with which it does not load or compile.
@@ -100,16 +101,20 @@ impl Gate<'_> {
             &self.testbed.workspace.objects,
         )?;
         answer.keep_secret(suite.hidden_names.iter().cloned());
-        let sites = Vec::from_iter(
-            tests
-                .iter()
-                .filter_map(|id| self.site(id, &first.report).or(self.sites.get(id).cloned())),
-        );
-        let statement = outfit(
-            [&hidden.start, &hidden.solved, &tested],
-            &Vec::from_iter(BTreeSet::from_iter(&sites)),
-            &answer,
-        )?;
+        let case = |id: &TestId| {
+            let parameters = first
+                .report
+                .tests
+                .get(id)
+                .and_then(|it| it.failure.as_ref())
+                .map(|it| it.parameters.clone());
+            Some((
+                self.site(id, &first.report).or(self.sites.get(id).cloned())?,
+                Failure { parameters: parameters.unwrap_or_default(), ..Failure::default() },
+            ))
+        };
+        let cases = Vec::from_iter(BTreeMap::from_iter(tests.iter().filter_map(case)));
+        let statement = outfit([&hidden.start, &hidden.solved, &tested], &cases, &answer)?;
         let failing = Failing { tests, report: first.report, log: first.log };
         self.accept_hidden(
             candidate,

@@ -31,13 +31,12 @@ fn is_check(step: &str) -> bool {
 /// The shortest first. `safe` gives a text as it may be shown, if it may.
 pub fn examples(
     fix: &Fix<'_>,
-    hidden: &[&Site],
+    hidden: &[(Site, Failure)],
     safe: &dyn Fn(&str) -> Option<String>,
 ) -> Result<Vec<Example>> {
     let (mut examples, mut wholes, mut seen) = (Vec::new(), 0, BTreeSet::new());
-    for site in hidden.iter().filter(|it| it.example.is_none()) {
-        let found =
-            reproduction::find_within(fix.tested, fix.blobs, site, &Failure::default(), LONGEST)?;
+    for (site, case) in hidden.iter().filter(|it| it.0.example.is_none()) {
+        let found = reproduction::find_within(fix.tested, fix.blobs, site, case, LONGEST)?;
         let Some(found) = found.filter(|it| !it.has_gaps && seen.insert(it.code.clone())) else {
             continue;
         };
@@ -48,8 +47,9 @@ pub fn examples(
         }));
         let code = found.code.replace(&found.steps.join("\n"), &kept.join("\n"));
         // Of the tests that cannot be halved, every other is shown.
-        wholes += usize::from(code == found.code);
-        let is_shown = code != found.code || wholes % 2 == 1;
+        let is_whole = code == found.code && case.parameters.is_empty();
+        wholes += usize::from(is_whole);
+        let is_shown = !is_whole || wholes % 2 == 1;
         let ending =
             if found.attributes.contains("should_panic") { "\n// This must panic." } else { "" };
         let shown = safe(&(code + ending)).filter(|_| is_shown);

@@ -12,7 +12,9 @@ use swemill_model::Models;
 use swemill_model::agent::Outcome;
 use swemill_model::answer::{fenced, shortened, tagged};
 use swemill_syntax::{Item, ItemKind, Language, Outline, Span, encloses, lines};
-use swemill_task::{ModelStage, Rejected, Rejection, Site, Task, Written, unless_rejected};
+use swemill_task::{
+    Failure, ModelStage, Rejected, Rejection, Site, Task, Written, unless_rejected,
+};
 
 use crate::Fix;
 use crate::examples::{Example, examples};
@@ -177,11 +179,11 @@ impl Stub<'_> {
 }
 
 impl Requirements<'_> {
-    /// Also returns the names that it had to cover. `hidden` are the sites of the hidden tests.
+    /// Also returns the names that it had to cover. `hidden` has one case of each hidden test.
     pub fn write(
         &self,
         fix: &Fix<'_>,
-        hidden: &[&Site],
+        hidden: &[(Site, Failure)],
         answer: &Answer,
     ) -> Result<(String, BTreeSet<String>)> {
         let removed = Answer::new(fix.start, fix.solved, fix.blobs)?;
@@ -229,7 +231,7 @@ impl Requirements<'_> {
         }
         let examples = Vec::from_iter(examples.into_iter().map(|it| it.text));
 
-        let used = fix.used_by_tests(hidden)?;
+        let used = fix.used_by_tests(&Vec::from_iter(hidden.iter().map(|it| &it.0)))?;
         let added = fix.added()?;
         let mut details = fix.interface(&added, &used)?;
         details.keep_members(&added, &used);
