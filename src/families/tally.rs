@@ -27,8 +27,10 @@ pub struct Tally<'a> {
 
 /// The same for two tasks that fail the same tests for a change to the same code.
 fn likeness(task: &Task) -> String {
+    // Writing a function, or mending several, is other work than mending one.
+    let work = format!("{} {}", task.hollow.is_some(), task.parts.len());
     digest(
-        [&task.origin.path, &task.origin.entity]
+        [&work, &task.origin.path, &task.origin.entity]
             .into_iter()
             .chain(task.fail_to_pass.iter().map(|it| &it.0)),
     )
