@@ -41,3 +41,22 @@ has_rust() {
 PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
 has_rust || provide rust rust=1.96 gcc binutils
 command -v git >/dev/null || provide git git
+
+# Usage: suite FOLDER [ARGUMENT...]
+# Runs one of the pytest suites under tests/ on a release build, or on the program that SWEMILL names.
+suite() {
+    local name=$1
+    shift
+    [ -n "${SWEMILL-}" ] || cargo build --release --locked
+    SWEMILL=${SWEMILL:-${CARGO_TARGET_DIR:-$PWD/target}/release/swemill} PYTHONPATH=$PWD/tests/programs:$PWD/python \
+        pytest -c /dev/null --rootdir . -p no:cacheprovider -rs --basetemp "$tools/../$name" "tests/$name" "$@"
+}
+
+# Writes Debian at its smallest to $ROOT_TAR, as a base that needs no registry. It needs root.
+provide_root() {
+    export ROOT_TAR=$tools/root.tar
+    if [ ! -e "$ROOT_TAR" ]; then
+        mmdebstrap --variant=minbase --quiet --format=tar bookworm "$ROOT_TAR.part"
+        mv "$ROOT_TAR.part" "$ROOT_TAR"
+    fi
+}

@@ -3,7 +3,7 @@
 mod cli;
 mod commands;
 mod families;
-mod gates;
+
 mod job;
 mod models;
 mod output;
@@ -13,6 +13,7 @@ mod repository_list;
 mod statements;
 mod summary;
 mod table;
+mod trajectories;
 mod user_file;
 
 use std::io::ErrorKind;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
-use swemill_gate::pool;
+use swemill_gate::{Gates, pool};
 use swemill_leak::Answer;
 use swemill_model::Permits;
 use swemill_statement::issue::{Run, Subject};
@@ -15,7 +15,6 @@ use swemill_statement::requirements::by_model;
 use swemill_task::limits::{DOCUMENT_BYTES, RECIPE_BYTES};
 use swemill_task::{Label, Layout, ModelStage, Rejection, TaskId, Voice, refuse};
 
-use crate::gates::Gates;
 use crate::job::Job;
 use crate::output::counted;
 use crate::progress::Progress;
@@ -84,7 +83,7 @@ pub fn write(
     jobs: usize,
 ) -> Result<Statements> {
     let (database, blobs) = (&job.workspace.database, &job.workspace.objects);
-    let (gates, sandboxes) = (Gates::new(Ok(job.host), job.workspace)?, Permits::new(jobs));
+    let (gates, sandboxes) = (Gates::new(Ok(job.host), job.workspace), Permits::new(jobs));
     let write = |id: &TaskId| {
         let task = database.task(id)?;
         let stage = if task.hollow.is_some() { ModelStage::Build } else { ModelStage::Issue };

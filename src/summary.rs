@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde::Serialize;
-use swemill_task::{Grade, TaskId, Verdict};
+use swemill_task::{Grade, Score, TaskId, Verdict, pass_rates};
 
 use crate::output::counted;
 
-/// For each task, the attempts that have a reward, and how many of those were resolved.
-type Attempts = BTreeMap<TaskId, (usize, usize)>;
+type Attempts = BTreeMap<TaskId, Score>;
 
 #[derive(Default)]
 pub struct Tally {
@@ -37,7 +36,8 @@ impl Tally {
         self.absent += usize::from(!is_attempt);
         let by_model = model.map(|model| self.by_model.entry(model.to_owned()).or_default());
         for attempts in [&mut self.all].into_iter().chain(by_model).filter(|_| is_attempt) {
-            let (count, resolved) = attempts.entry(grade.instance_id.clone()).or_default();
+            let Score { attempts: count, resolved } =
+                attempts.entry(grade.instance_id.clone()).or_default();
             *count += usize::from(grade.reward.is_some());
             *resolved += usize::from(grade.verdict == Verdict::Resolved);
         }
@@ -49,7 +49,8 @@ impl Tally {
 
     pub fn summary(&self) -> Summary {
         let tasks = self.all.len() + self.absent;
-        let rates = |attempts: &Attempts| pass_rates(attempts, tasks - attempts.len());
+        let rates =
+            |attempts: &Attempts| pass_rates(attempts.values().copied(), tasks - attempts.len());
         Summary {
             tasks,
             verdicts: self.verdicts.clone(),
@@ -64,45 +65,22 @@ impl Tally {
     }
 }
 
-/// A task whose attempts all ended in `error` is left out. One with fewer than k counts with all it has.
-fn pass_rates(attempts: &Attempts, absent: usize) -> BTreeMap<usize, f64> {
-    let graded: Vec<_> = attempts.values().filter(|(count, _)| *count > 0).collect();
-    let most = graded.iter().map(|(count, _)| *count).max().unwrap_or(usize::from(absent > 0));
-    let rate = |k: usize| {
-        graded.iter().fold(0.0, |sum, (n, c)| sum + pass_at(k.min(*n), *n, *c))
-            / (graded.len() + absent) as f64
-    };
-    [1, 2, 3, 4, 5, 8, 10, 16, 32, 64, 100, most]
-        .into_iter()
-        .filter(|k| (1..=most).contains(k))
-        .map(|k| (k, rate(k)))
-        .collect()
-}
-
-/// The chance that `k` attempts, drawn from `n` of which `c` are right, hold a right one.
-fn pass_at(k: usize, n: usize, c: usize) -> f64 {
-    1.0 - (0..k)
-        .map(|drawn| (n - c).saturating_sub(drawn) as f64 / (n - drawn) as f64)
-        .product::<f64>()
+/// `pass@1 25.0%, pass@2 50.0%`.
+pub fn rates_text(rates: &BTreeMap<usize, f64>) -> String {
+    Vec::from_iter(rates.iter().map(|(k, rate)| format!("pass@{k} {:.1}%", 100.0 * rate)))
+        .join(", ")
 }
 
 impl Summary {
     pub fn text(&self) -> String {
         let verdicts: Vec<_> =
             self.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
-        let rates = |rates: &BTreeMap<usize, f64>| {
-            rates
-                .iter()
-                .map(|(k, rate)| format!("pass@{k} {:.1}%", 100.0 * rate))
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
         let mut text = format!("\n{}: {}", counted(self.tasks, "task"), verdicts.join(", "));
         text.extend((self.flagged > 0).then(|| format!("; {} flagged", self.flagged)));
-        text.extend((!self.pass_at.is_empty()).then(|| format!("\n{}", rates(&self.pass_at))));
+        text.extend((!self.pass_at.is_empty()).then(|| format!("\n{}", rates_text(&self.pass_at))));
         for (model, own) in self.pass_at_by_model.iter().filter(|_| self.pass_at_by_model.len() > 1)
         {
-            let _ = write!(text, "\n  {model}: {}", rates(own));
+            let _ = write!(text, "\n  {model}: {}", rates_text(own));
         }
         text
     }
@@ -125,6 +103,6 @@ mod tests {
         }
         tally.add(&Grade::new(&TaskId("c".into()), Verdict::NoPrediction, None), None, false);
         assert_eq!(tally.summary().pass_at, [(1, 0.25), (2, 0.5)].into());
-        assert!((pass_at(2, 5, 2) - 0.7).abs() < 1e-9);
+        assert!((pass_rates([Score { attempts: 5, resolved: 2 }], 0)[&2] - 0.7).abs() < 1e-9);
     }
 }

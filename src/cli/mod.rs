@@ -1,7 +1,9 @@
 //! The commands and their flags.
 
+mod filters;
 mod history;
 mod models;
+mod training;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -10,10 +12,12 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use swemill_environment::EngineKind;
 use swemill_export::{DEFAULT_PREFIX, Grouping, Shares};
 use swemill_store::license::AllowList;
-use swemill_task::{Difficulty, Family, Horizon, Label, Rejection};
+use swemill_task::{Family, Rejection};
 
+pub use self::filters::Filters;
 pub use self::history::{Changes, Discover, first_second, last_second};
 pub use self::models::{Judge, Models};
+pub use self::training::{Attempts, Messages, Rollout, Serve};
 
 /// Turns a repository into executable software-engineering tasks, and grades attempts at them
 #[derive(Parser)]
@@ -89,6 +93,18 @@ pub enum Command {
     Verify(Verify),
     /// Have models score each statement's clarity, and label the task
     Judge(Box<Judge>),
+    /// Have a model attempt the tasks, or take other agents' trajectories; grade and store each
+    Rollout(Box<Rollout>),
+    /// List the stored attempts, and their pass@k
+    Attempts(Box<Attempts>),
+    /// Serve tasks, rewards, episodes and the report over HTTP
+    Serve(Serve),
+    /// Write a site about the workspace, which opens from disk. It shows the answers
+    Report {
+        /// The folder to write [default: `report` in the workspace]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
     /// Write the built-in prompts into a folder, to edit and pass with --prompts
     Prompts { dir: PathBuf },
     /// Write the tasks, and their images, for other tools
@@ -313,50 +329,19 @@ pub struct Export {
     #[arg(long, help_heading = "Images")]
     pub unshared_source: bool,
 
-    /// Only these tasks
-    #[arg(long = "task", value_name = "ID", value_delimiter = ',', help_heading = "Filters")]
-    pub tasks: Vec<String>,
-    /// Only these families
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
-    pub family: Vec<Family>,
-    /// Only these languages
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
-    pub language: Vec<String>,
-    /// Only tasks with one of these labels
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
-    pub label: Vec<Label>,
-    /// Only tasks with none of these labels
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
-    pub without_label: Vec<Label>,
-    /// Only tasks of these horizons: short, medium, long
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
-    pub horizon: Vec<Horizon>,
-    /// Only tasks of these estimates: easy, medium, hard
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
-    pub difficulty: Vec<Difficulty>,
-    /// Only these repositories
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Filters")]
-    pub repo: Vec<String>,
-    /// Leave out the repositories that this file lists, as names, URLs or task ids
-    #[arg(long, value_name = "FILE", help_heading = "Filters")]
-    pub exclude_repos: Option<PathBuf>,
-    /// Only tasks whose fix or commit is of this day or later
-    #[arg(long, value_name = "DATE", value_parser = first_second, help_heading = "Filters")]
-    pub since: Option<u64>,
-    /// Only tasks whose fix or commit is of this day or earlier
-    #[arg(long, value_name = "DATE", value_parser = last_second, help_heading = "Filters")]
-    pub until: Option<u64>,
-    /// Leave out real fixes that change more lines of source
-    #[arg(long, value_name = "N", help_heading = "Filters")]
-    pub max_lines: Option<usize>,
-    /// Only code under these SPDX ids, or `permissive`
-    #[arg(long, value_name = "A,B", help_heading = "Filters")]
-    pub license: Option<AllowList>,
+    /// For sft and dpo: whether commands are part of the text, or calls of a tool
+    #[arg(long, value_enum, ignore_case = true, default_value = "text", help_heading = "Attempts")]
+    pub messages: Messages,
+    /// For sft and dpo: the most rows of one task
+    #[arg(long, value_name = "N", default_value = "3", help_heading = "Attempts")]
+    pub per_task: NonZeroUsize,
+    #[command(flatten)]
+    pub filters: Filters,
 }
 
 #[derive(Args)]
 pub struct Import {
-    /// An export of any format but jsonl
+    /// An export of the format parquet, harbor, images or git
     pub path: PathBuf,
     /// An image to stand on in place of the export's own base
     #[arg(long, value_name = "IMAGE")]
@@ -377,6 +362,12 @@ pub enum Format {
     Images,
     /// A bare repository with a branch for each task. Keep it from agents
     Git,
+    /// A file of resolved attempts, as conversations
+    Sft,
+    /// A file of pairs of a resolved and a failed attempt
+    Dpo,
+    /// A folder with every attempt as an ATIF trajectory
+    Atif,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

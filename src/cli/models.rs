@@ -34,7 +34,7 @@ pub struct Models {
     /// The longest answer, with its reasoning
     #[arg(long, value_name = "N", default_value = "8192")]
     max_tokens: NonZeroU32,
-    /// The most answers that the set-up agent gives
+    /// The most answers that the set-up agent gives, or a model in one attempt
     #[arg(long, value_name = "N", default_value = "30")]
     max_steps: NonZeroUsize,
     /// The most that this command spends, in the money of --price
@@ -78,15 +78,18 @@ pub struct Judge {
 }
 
 fn amount(text: &str) -> Result<f64, &'static str> {
-    text.trim()
-        .trim_start_matches('$')
-        .parse()
-        .ok()
-        .filter(|it: &f64| it.is_finite() && *it >= 0.0)
-        .ok_or("give an amount such as 2.50")
+    swemill_model::amount(text).ok_or("give an amount such as 2.50")
 }
 
 impl Models {
+    /// The one model that the user has named.
+    pub fn name(&self) -> Result<Option<String>> {
+        if self.model.len() > 1 {
+            refuse!("name one model");
+        }
+        Ok(self.model.first().map(|it| Model::parse(it, None)).transpose()?.map(|it| it.name))
+    }
+
     /// For a command that has these stages. Every mistake in the flags is found here.
     pub fn settings(&self, is_used: impl Fn(ModelStage) -> bool) -> Result<Settings> {
         let mut own = BTreeMap::<ModelStage, Vec<String>>::new();

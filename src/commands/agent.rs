@@ -5,25 +5,20 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::UNIX_EPOCH;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 use swemill_environment::{EngineKind, Host, Testbed};
 use swemill_store::{FILE_TIME, Workspace};
-use swemill_task::{Environment, Task, refuse};
+use swemill_task::refuse;
 
 use crate::output::{Output, note};
-
-fn environment_of(workspace: &Workspace, task: &Task) -> Result<Environment> {
-    let found = workspace.database.environments()?.into_iter().find(|it| it.id == task.environment);
-    found.context("the task's environment is lost")
-}
 
 pub fn checkout(workspace: &Workspace, id: &str, folder: &Path, output: Output) -> Result<()> {
     let task = super::task(workspace, id)?;
     if fs::read_dir(folder).map_or(folder.exists(), |mut entries| entries.next().is_some()) {
         refuse!("{} is in the way. Name a new or empty folder.", folder.display());
     }
-    let environment = environment_of(workspace, &task)?;
+    let environment = workspace.database.environment(&task.environment)?;
     let commit = workspace.objects.checkout(&task.start, &environment.untracked, folder)?;
 
     // What set-up left in the repository, such as a compiled extension. Links are not copied, and
@@ -54,6 +49,7 @@ pub fn shell(
     engine: EngineKind,
 ) -> Result<ExitCode> {
     let (task, host) = (super::task(workspace, id)?, Host::open(engine, &note)?);
-    let testbed = Testbed::open(&host, workspace, environment_of(workspace, &task)?)?;
+    let testbed =
+        Testbed::open(&host, workspace, workspace.database.environment(&task.environment)?)?;
     Ok(testbed.attach(&task, command)?.into())
 }

@@ -6,10 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use swemill_environment::EngineKind;
-use swemill_export::{Export, Filter, Images, Repositories, Sharing, check_folder, write_folder};
+use swemill_export::{Chats, Export, Images, Sharing, check_folder, write_folder};
 use swemill_image::{Archive, Folder, Layout, Loader, Pusher, Reference, Sink};
 use swemill_store::Workspace;
-use swemill_task::limits::DOCUMENT_BYTES;
 use swemill_task::refuse;
 
 use crate::cli::{self, Format};
@@ -25,12 +24,16 @@ pub fn export(
 ) -> Result<()> {
     let (format, out) = (options.format, options.out.as_deref());
     let is_file = |path: &Path| {
-        format == Format::Jsonl
+        [Format::Jsonl, Format::Sft, Format::Dpo].contains(&format)
             || format == Format::Images
                 && (path.as_os_str() == "-" || path.extension().is_some_and(|it| it == "tar"))
     };
     if out.is_none() && format != Format::Images {
         refuse!("name a file or folder with --out");
+    }
+    let has_attempts = [Format::Sft, Format::Dpo, Format::Atif].contains(&format);
+    if has_attempts && (options.push || options.load.is_some() || options.base.is_some()) {
+        refuse!("--base, --load and --push are for the formats that hold tasks");
     }
     out.filter(|path| !is_file(path)).map(check_folder).transpose()?;
     let name = Reference::parse(&format!("{}/name", options.image_prefix.trim_end_matches('/')))
@@ -40,11 +43,11 @@ pub fn export(
     }
     let mut pusher = options.push.then(|| Pusher::connect(&name.registry)).transpose()?;
 
-    let filter = filter(options)?;
+    let filter = options.filters.filter()?;
     let (mut ids, excluded) =
-        filter.apply(workspace, super::chosen(workspace, &options.tasks, false)?)?;
+        filter.apply(workspace, super::chosen(workspace, &options.filters.tasks, false)?)?;
     excluded.iter().for_each(|name| note(&format!("Excluded {name}")));
-    if let Some(path) = options.exclude_repos.as_ref().filter(|_| excluded.is_empty()) {
+    if let Some(path) = options.filters.exclude_repos.as_ref().filter(|_| excluded.is_empty()) {
         note(&format!("{} names none of these tasks' repositories", path.display()));
     }
     ensure!(!ids.is_empty(), "no task passes the filters. `swemill list` shows the tasks.");
@@ -66,6 +69,9 @@ pub fn export(
         export.split(shares, options.split_by.into())?;
     }
 
+    if let Some(path) = out.filter(|_| has_attempts) {
+        return export_attempts(&export, options, path, output);
+    }
     let sharing = if options.unshared_source { Sharing::Dependencies } else { Sharing::Source };
     let mut images = has_images.then(|| Images::new(&export, sharing)).transpose()?;
     if let Some(images) = &mut images {
@@ -121,27 +127,52 @@ pub fn export(
     output.print(&json!({ "tasks": export.count(), "path": out.map(Path::to_string_lossy), "digest": digest }), || text)
 }
 
-fn filter(options: &cli::Export) -> Result<Filter> {
-    let excluded = options.exclude_repos.as_deref().map(|path| {
-        Repositories::parse(&user_file::read(path, DOCUMENT_BYTES)?)
-            .with_context(|| format!("cannot use {}", path.display()))
-    });
-    let named = (!options.repo.is_empty())
-        .then(|| Repositories::parse(&options.repo.join("\n")).context("cannot use --repo"));
-    Ok(Filter {
-        families: options.family.clone(),
-        languages: options.language.clone(),
-        labels: options.label.clone(),
-        without_labels: options.without_label.clone(),
-        repositories: named.transpose()?.unwrap_or_default(),
-        excluded: excluded.transpose()?.unwrap_or_default(),
-        since: options.since,
-        until: options.until,
-        horizons: options.horizon.clone(),
-        difficulties: options.difficulty.clone(),
-        most_lines: options.max_lines,
-        licenses: options.license.clone(),
-    })
+/// The formats that hold attempts, and no tasks.
+fn export_attempts(
+    export: &Export<'_>,
+    options: &cli::Export,
+    path: &Path,
+    output: Output,
+) -> Result<()> {
+    let chats = Chats {
+        style: options.messages.into(),
+        per_task: options.per_task.get(),
+        models: options.filters.attempts_of.clone(),
+    };
+    let some = |count: usize, kind: &str| {
+        ensure!(
+            count > 0,
+            "these tasks have no {kind}. `swemill rollout` makes attempts, and `swemill attempts` lists them."
+        );
+        Ok(count)
+    };
+    let (count, noun) = match options.format {
+        Format::Sft => (
+            user_file::write(path, |out| {
+                some(export.write_sft(&chats, out)?, "resolved attempt with a conversation")
+            })?,
+            "conversation",
+        ),
+        Format::Dpo => (
+            user_file::write(path, |out| {
+                some(
+                    export.write_dpo(&chats, out)?,
+                    "resolved and failed attempt with the same prompt",
+                )
+            })?,
+            "pair",
+        ),
+        _ => (
+            write_folder(path, |root| some(export.write_atif(&chats.models, root)?, "attempt"))?,
+            "attempt",
+        ),
+    };
+    let text = format!("Wrote {} to {}", counted(count, noun), path.display());
+    if path.as_os_str() == "-" {
+        note(&text);
+        return Ok(());
+    }
+    output.print(&json!({ "rows": count, "path": path.to_string_lossy() }), || text)
 }
 
 fn write_archive(export: &Export<'_>, images: &mut Images<'_>, out: &mut dyn Write) -> Result<()> {

@@ -8,18 +8,16 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use swemill_environment::{EngineKind, Host};
-use swemill_gate::Submission;
+use swemill_gate::{Gates, Submission, pool};
 use swemill_store::Workspace;
 use swemill_task::limits::PREDICTIONS_BYTES;
 use swemill_task::{Grade, TaskId, Verdict, refuse};
 
-use crate::gates::Gates;
 use crate::output::{Output, counted, note};
 use crate::predictions::{self, Prediction};
 use crate::progress::Progress;
 use crate::summary::Tally;
 use crate::{cli, user_file};
-use swemill_gate::pool;
 
 struct Attempt<'a> {
     id: &'a TaskId,
@@ -66,7 +64,7 @@ pub fn grade(
     }));
 
     let host = Host::open(engine, &note);
-    let gates = Gates::new(host.as_ref(), workspace)?;
+    let gates = Gates::new(host.as_ref(), workspace);
     let (mut tally, mut progress, mut done, mut counts) =
         (Tally::default(), Progress::new(), 0, HashMap::new());
     let total = attempts.iter().filter(|attempt| attempt.submission.is_some()).count();
@@ -133,13 +131,7 @@ fn grade_one(
     let Some(submission) = attempt.submission else {
         return Ok(Grade::new(attempt.id, Verdict::NoPrediction, None));
     };
-    let error = |detail| Ok(Grade::new(attempt.id, Verdict::Error, Some(detail)));
-    let task = workspace.database.task(attempt.id)?;
-    match (&task.set_aside, gates.of(&task)) {
-        (Some(reason), _) => error(format!("the task is set aside: {reason}")),
-        (None, Err(cause)) => error(format!("{cause:#}")),
-        (None, Ok(gate)) => gate.grade(&task, submission, use_cache),
-    }
+    gates.grade(&workspace.database.task(attempt.id)?, submission, use_cache)
 }
 
 fn text(grade: &Grade) -> String {

@@ -1,6 +1,7 @@
 //! One module for each command, or for a few that belong together.
 
 mod agent;
+mod attempts;
 mod calibrate;
 mod candidates;
 mod discover;
@@ -12,7 +13,9 @@ pub mod inspect;
 mod judge;
 mod label;
 mod relocate;
+mod rollout;
 mod run;
+mod serve;
 mod setup;
 mod verify;
 
@@ -53,6 +56,10 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
             Some(labels) => calibrate::calibrate(root, labels, &options, output)?,
             None => judge::judge(&open()?, &options, output)?,
         },
+        Command::Rollout(options) => rollout::rollout(&open()?, &options, engine, output)?,
+        Command::Attempts(options) => attempts::list(&open()?, &options, output)?,
+        Command::Serve(options) => serve::serve(&open()?, &options, engine, output)?,
+        Command::Report { out } => serve::report(&open()?, out.as_deref(), output)?,
         Command::Prompts { dir } => write_prompts(&dir, output)?,
         Command::Doctor => return doctor::doctor(root, engine, output),
         Command::Export(options) => export::export(&open()?, &options, engine, output)?,

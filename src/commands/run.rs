@@ -43,6 +43,7 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
     let (families, count) = (&options.selection.family, options.statements.unwrap_or(1));
     let settings = options.setup.models.settings(|stage| match stage {
         ModelStage::Setup => true,
+        ModelStage::Rollout => false,
         ModelStage::Issue => count > 0,
         stage => families.is_empty() || families.iter().any(|it| it.name() == stage.name()),
     })?;

@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use swemill_environment::{EngineKind, Host};
 use swemill_export::Export;
+use swemill_gate::{Gates, pool};
 use swemill_store::Workspace;
 
 use crate::cli::Verify;
-use crate::gates::Gates;
+
 use crate::output::{Output, counted, note};
 use crate::progress::Progress;
-use swemill_gate::pool;
 
 pub fn verify(
     workspace: &Workspace,
@@ -22,7 +22,7 @@ pub fn verify(
     output: Output,
 ) -> Result<ExitCode> {
     let (ids, host) = (super::chosen(workspace, &options.ids, true)?, Host::open(engine, &note));
-    let gates = Gates::new(host.as_ref(), workspace)?;
+    let gates = Gates::new(host.as_ref(), workspace);
     let (mut progress, mut done, mut unsound, mut errors) = (Progress::new(), 0, 0, 0);
     let names = options
         .images

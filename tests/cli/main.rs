@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod api;
 mod attempt;
 mod project;
 mod server;
@@ -26,4 +27,6 @@ mod model_statements;
 mod patches;
 mod predictions;
 mod pytest_grading;
+mod rollout;
+mod serve;
 mod workspace;

@@ -5,7 +5,9 @@ import shutil
 import subprocess
 
 import pytest
-from programs import PROJECT, Swemill, run, wait_for
+from programs import PROJECT, Swemill, run, wait_for, fixing
+
+from swemill import Client
 
 EXAMPLE = PROJECT / "examples/timesheet"
 RECIPE = """
@@ -69,3 +71,14 @@ def test_main_job_with_system_packages(base, tmp_path, engine):
         grading.kill()
         grading.wait()
         wait_for("its removal", lambda: not run(engine, "ps", "--all", "--quiet").stdout)
+
+
+@pytest.mark.parametrize("engine", ["docker", "podman"])
+def test_episode_outlasts_a_hanging_command_and_is_graded(swemill, engine):
+    row = swemill.rows("--language", "python")[0]
+    with Swemill(swemill.workspace, "--engine", engine).serving() as server:
+        episode = Client(server.url).episode(row["instance_id"])
+        assert episode.run(fixing(row))["exit_code"] == 0
+        assert episode.run("trap '' TERM; sleep 600", 1)["stopped"] == "time"
+        assert episode.diff() == row["patch"]
+        assert episode.submit()["verdict"] == "resolved"

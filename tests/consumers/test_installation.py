@@ -13,6 +13,7 @@ def test_installed_program_runs_the_main_job(tmp_path, way):
         run("maturin", "build", "--release", "--locked", "--out", tmp_path, cwd=PROJECT)
         run("uv", "venv", prefix)
         run("uv", "pip", "install", "--python", prefix, next(tmp_path.glob("*.whl")))
+        run(prefix / "bin/python", "-I", "-c", "from swemill import Client", cwd=tmp_path)
     else:
         # The dependencies that are built already are used again.
         options = ["--locked", "--root", prefix, "--target-dir", PROJECT / "target"]

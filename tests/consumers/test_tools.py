@@ -91,6 +91,8 @@ def test_mini_swe_agent_runs_a_task_and_swemill_grades_its_predictions(swemill, 
     run("mini-extra", "swebench", *options, cwd=tmp_path)
     assert " passed" in next(tmp_path.glob("out/*/*.traj.json")).read_text()
     assert swemill.verdicts(tmp_path / "out/preds.json", *task) == ["resolved"]
+    [attempt] = swemill("rollout", "--import", tmp_path / "out")
+    assert (attempt["model_name_or_path"], attempt["verdict"]) == ("scripted", "resolved")
 
 
 def test_datasets_reads_the_rows_with_their_types(swemill, tmp_path):

@@ -1,8 +1,8 @@
 //! An environment in use: it runs the tests of any tree, each time in a fresh sandbox.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::PoisonError;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 use swemill_harness::{Plan, Shell, Step, run_tests};
@@ -10,7 +10,7 @@ use swemill_image::prune;
 use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
 use swemill_task::{
-    Conditions, Environment, LayerId, Layout, Limits, Paths, Report, Task, TestId, Tree,
+    Conditions, Environment, LayerId, Layout, Limits, Paths, Report, TestId, Tree, TreeId,
 };
 
 use crate::{Host, ecosystem, layers};
@@ -25,6 +25,8 @@ pub struct Testbed<'a> {
     pub(crate) first_log: Vec<u8>,
     /// The solved tree's files. A run lays its own changes over them.
     source: Scratch,
+    /// Those that agents were last given, newest first.
+    pub(crate) checkouts: Mutex<VecDeque<(TreeId, Arc<Scratch>)>>,
 }
 
 /// How one run is made.
@@ -105,6 +107,7 @@ impl<'a> Testbed<'a> {
             solved,
             first_log: Vec::new(),
             source,
+            checkouts: Mutex::default(),
         };
         testbed.check_layers()?;
         Ok(testbed)
@@ -277,18 +280,5 @@ impl<'a> Testbed<'a> {
             }
             sitting.session.run(&format!("exec 2>&1\nexport PYTHONUNBUFFERED=1\n{command}"))
         })
-    }
-
-    /// Runs a command, or a shell, in the sandbox that an agent gets. Returns its exit status.
-    pub fn attach(&self, task: &Task, words: &[String]) -> Result<u8> {
-        let (mut spec, files) = (self.spec(false)?, self.workspace.scratch()?);
-        self.workspace.objects.checkout(
-            &task.start,
-            &self.environment.untracked,
-            &files.join("testbed"),
-        )?;
-        spec.files.push(files.to_owned());
-        spec.env.extend(std::env::var("TERM").map(|terminal| ("TERM".to_owned(), terminal)));
-        self.host.engine.attach(&spec, self.workspace.scratch()?, words)
     }
 }

@@ -93,7 +93,7 @@ impl Bundle {
         let root = extract(path, &scratch).ok().filter(|root| root.join(RECORDS).is_file());
         let Some(root) = root else {
             refuse!(
-                "{} is no export that can be imported. Those of every format but jsonl can.",
+                "{} is no export that can be imported. Those of the formats parquet, harbor, images and git can.",
                 path.display()
             );
         };

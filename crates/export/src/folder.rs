@@ -34,7 +34,7 @@ pub fn check_folder(path: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn write_folder(path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub fn write_folder<T>(path: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     // A fixed name, so that repeating a killed command clears away what it left.
     let aside = path.with_file_name(format!(
@@ -48,14 +48,17 @@ pub fn write_folder(path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Res
     let attempt = || {
         [&new, &old].into_iter().try_for_each(|it| remove_tree(it))?;
         fs::create_dir(&new)?;
-        write(&new)?;
+        let written = write(&new)?;
+        fs::create_dir_all(new.join(STAMP).parent().unwrap_or(&new))?;
         fs::write(new.join(STAMP), stamp(&new)?)?;
         check_folder(&path)?;
         if path.exists() {
             fs::rename(&path, &old)?;
         }
-        anyhow::Ok(fs::rename(&new, &path)?)
+        fs::rename(&new, &path)?;
+        anyhow::Ok(written)
     };
     let outcome = attempt().with_context(|| format!("cannot write {}", path.display()));
-    outcome.and(remove_tree(&aside).map_err(Into::into))
+    let cleared = remove_tree(&aside);
+    outcome.and_then(|written| Ok(cleared.map(|()| written)?))
 }

@@ -1,7 +1,10 @@
 //! Writes tasks for other tools, and reads an export back into a workspace.
 
+mod atif;
+mod brief;
 mod bundle;
 mod card;
+mod chats;
 mod folder;
 mod harbor;
 mod images;
@@ -24,7 +27,9 @@ use swemill_sandbox::check_interrupt;
 use swemill_store::Workspace;
 use swemill_task::{Environment, EnvironmentId, Task, TaskId, digest};
 
+pub use self::brief::Brief;
 pub use self::bundle::Bundle;
+pub use self::chats::{Chats, Style};
 pub use self::folder::{check_folder, write_folder};
 pub use self::images::{Images, Sharing};
 pub use self::parquet::read_parquet;

@@ -101,13 +101,19 @@ struct Meta<'a> {
     hollow: Option<Hollow>,
 }
 
-/// An estimate by a fixed formula, from the rest of its fields.
+/// Measured, if models have made attempts, and else the estimate.
 #[derive(Serialize, JsonSchema)]
 struct Difficulty {
-    /// From 0 towards 1.
+    /// From 0 to 1: the share of attempts that fail, or `estimate`.
     score: f64,
     /// `easy`, `medium` or `hard`.
     level: &'static str,
+    /// Those of all models that have a reward.
+    attempts: usize,
+    /// The share of them that were resolved. Null if there is none.
+    pass_rate: Option<f64>,
+    /// By a fixed formula, from the rest of these fields.
+    estimate: f64,
     /// Of the fix.
     files: usize,
     hunks: usize,
@@ -243,10 +249,13 @@ impl Export<'_> {
         });
         let (swemill_task::Origin { family, strategy, .. }, effort) =
             (&task.origin, Effort::of(task, &patches.fix));
-        let Effort { files, hunks, lines, distance, complexity, is_located } = effort;
+        let Effort { files, hunks, lines, distance, complexity, is_located, measured } = effort;
         let difficulty = Difficulty {
             score: effort.score(),
             level: effort.level().name(),
+            attempts: measured.attempts,
+            pass_rate: measured.rate(),
+            estimate: effort.estimate(),
             files,
             hunks,
             lines,

@@ -1,11 +1,13 @@
-//! Which tasks are exported.
+//! Which tasks are exported, served or attempted.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_store::Workspace;
 use swemill_store::license::AllowList;
-use swemill_task::{BadInput, Difficulty, Effort, Family, Horizon, Label, Task, TaskId, refuse};
+use swemill_task::{BadInput, Band, Difficulty, Family, Horizon, Label, TaskId, refuse};
+
+use crate::Brief;
 
 /// An empty list lets every task through.
 #[derive(Default)]
@@ -25,16 +27,30 @@ pub struct Filter {
     pub licenses: Option<AllowList>,
     pub horizons: Vec<Horizon>,
     pub difficulties: Vec<Difficulty>,
+    pub pass_rate: Option<Band>,
+    /// Whose attempts count.
+    pub models: Vec<String>,
 }
 
 impl Filter {
-    fn fits_effort(&self, workspace: &Workspace, task: &Task) -> Result<bool> {
-        if self.horizons.is_empty() && self.difficulties.is_empty() {
-            return Ok(true);
+    pub fn fits(&self, task: &Brief) -> bool {
+        fn among<T: PartialEq>(list: &[T], own: T) -> bool {
+            list.is_empty() || list.contains(&own)
         }
-        let effort = Effort::of(task, &workspace.objects.patches(task)?.fix);
-        Ok((self.horizons.is_empty() || self.horizons.contains(&effort.horizon()))
-            && (self.difficulties.is_empty() || self.difficulties.contains(&effort.level())))
+        let has = |label| task.labels.contains(label);
+        !self.excluded.contains(&task.repo)
+            && among(&self.families, task.origin.family)
+            && (self.languages.is_empty()
+                || self.languages.iter().any(|it| it.trim().eq_ignore_ascii_case(&task.language)))
+            && (self.labels.is_empty() || self.labels.iter().any(has))
+            && !self.without_labels.iter().any(has)
+            && (self.repositories.0.is_empty() || self.repositories.contains(&task.repo))
+            && (self.since.unwrap_or(0)..=self.until.unwrap_or(u64::MAX)).contains(&task.time)
+            && task.lines.zip(self.most_lines).is_none_or(|(lines, most)| lines <= most)
+            && self.licenses.as_ref().is_none_or(|it| it.allows(task.license.as_deref()))
+            && among(&self.horizons, task.effort.horizon())
+            && among(&self.difficulties, task.effort.level())
+            && self.pass_rate.is_none_or(|it| it.contains(task.score(&self.models)))
     }
 
     /// Those of `ids` that pass, and the repositories that were excluded.
@@ -43,40 +59,14 @@ impl Filter {
         workspace: &Workspace,
         ids: Vec<TaskId>,
     ) -> Result<(Vec<TaskId>, BTreeSet<String>)> {
-        let (environments, mut kept, mut excluded) =
-            (workspace.database.environments()?, Vec::new(), BTreeSet::new());
-        for id in ids {
-            let task = workspace.database.task(&id)?;
-            let Some(environment) = environments.iter().find(|it| it.id == task.environment) else {
-                continue;
-            };
-            let (name, has) = (&environment.repository.name, |label| task.labels.contains(label));
-            let source = task.repository(&environment.repository);
-            if self.excluded.contains(name) {
-                excluded.insert(name.clone());
-            } else if (self.families.is_empty() || self.families.contains(&task.origin.family))
-                && (self.languages.is_empty()
-                    || self
-                        .languages
-                        .iter()
-                        .any(|it| it.trim().eq_ignore_ascii_case(&environment.recipe.language)))
-                && (self.labels.is_empty() || self.labels.iter().any(has))
-                && !self.without_labels.iter().any(has)
-                && (self.repositories.0.is_empty() || self.repositories.contains(name))
-                && (self.since.unwrap_or(0)..=self.until.unwrap_or(u64::MAX)).contains(&source.time)
-                && task
-                    .change
-                    .as_ref()
-                    .zip(self.most_lines)
-                    .is_none_or(|(change, most)| change.lines <= most)
-                && self.licenses.as_ref().is_none_or(|it| it.allows(source.license))
-                && task.set_aside.is_none()
-                && self.fits_effort(workspace, &task)?
-            {
-                kept.push(id);
-            }
-        }
-        Ok((kept, excluded))
+        let briefs = Brief::of(workspace, &ids, &[])?;
+        let excluded = briefs
+            .iter()
+            .map(|it| &it.repo)
+            .filter(|it| self.excluded.contains(it))
+            .cloned()
+            .collect();
+        Ok((briefs.into_iter().filter(|it| self.fits(it)).map(|it| it.id).collect(), excluded))
     }
 }
 
@@ -143,6 +133,9 @@ impl Repositories {
 
     /// A repository with no remote has no known owner, and goes by its name alone.
     fn contains(&self, repository: &str) -> bool {
+        if self.0.is_empty() {
+            return false;
+        }
         let (repository, own) = (repository.to_lowercase(), project(repository));
         let (owner, name) = repository.split_once('/').unwrap_or(("local", &repository));
         self.0.iter().any(|(listed_owner, listed)| match listed_owner.as_deref() {

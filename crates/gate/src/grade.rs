@@ -1,5 +1,7 @@
 //! Grades one patch: apply it, restore the tests, run them, and tell its faults from ours.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use swemill_environment::Trial;
 use swemill_harness::{REVISION, Restoration, Restored};
@@ -12,6 +14,9 @@ use swemill_task::{
 use crate::Gate;
 use crate::hide::Hidden;
 use crate::judge::{judge, rounded};
+
+/// For this long, a run of the gold patch speaks for the state of the machine.
+const RECENT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Submission<'a> {
@@ -31,7 +36,7 @@ impl Gate<'_> {
                 // Where tests did not even run, an earlier pass says little about the machine now.
                 let gold = self.try_grade(task, Submission::Gold, true)?;
                 let is_suspect = gold.cached && !grade.cached && (grade.verdict == Verdict::Timeout || grade.missing.len() == task.listed.len());
-                if gold.verdict != Verdict::Resolved || is_suspect && !self.gold_run(task, Conditions::STANDARD)?.is_none() {
+                if gold.verdict != Verdict::Resolved || is_suspect && !self.gold_run_within(task, Conditions::STANDARD, RECENT)?.is_none() {
                     bail!("the gold patch does not resolve here either. `swemill verify {}` says why.", task.id);
                 }
                 Ok(grade)

@@ -2,6 +2,7 @@
 
 mod container;
 mod fast;
+mod gates;
 mod grade;
 mod hide;
 mod hunks;
@@ -17,7 +18,8 @@ mod validate;
 mod verify;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
 
 use anyhow::Result;
 use swemill_environment::Testbed;
@@ -25,14 +27,15 @@ use swemill_task::{Conditions, Failure, Shortfall, Site, Suite, Task, TestId};
 
 pub use container::{OBJECTS_FOLDER, inventory_file};
 pub use fast::{Fast, Step};
+pub use gates::Gates;
 pub use grade::Submission;
 pub use pair::Tryout;
 pub use skeleton::Outfit;
 pub use ticket::{Setting, Ticket};
 pub use validate::Describe;
 
-/// Empty until a run has passed.
-type GoldRun = Arc<Mutex<Option<Shortfall>>>;
+/// Empty until a run has passed, and then with the time at which that began.
+type GoldRun = Arc<Mutex<Option<(Shortfall, Instant)>>>;
 
 /// The judge of one environment's candidates and tasks. Threads share it.
 pub struct Gate<'a> {
@@ -72,7 +75,7 @@ impl<'a> Gate<'a> {
         })
     }
 
-    /// A task's evidence, with where each of those tests is written .
+    /// A task's evidence, with where each of those tests is written.
     pub fn failures(&self, task: &Task) -> Vec<(Site, Failure)> {
         let sites = task.evidence.keys().map(|id| task.sites.get(id).or(self.sites.get(id)));
         sites
@@ -84,6 +87,10 @@ impl<'a> Gate<'a> {
     fn suite_of<'t>(&'t self, task: &'t Task) -> &'t Suite {
         task.suite.as_ref().unwrap_or(&self.suite)
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The first of some tests, and how many more there are.

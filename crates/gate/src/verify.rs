@@ -1,7 +1,8 @@
 //! Proves a stored task again, from its patches and with no cached result.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use swemill_environment::copies_in_layers;
@@ -9,7 +10,7 @@ use swemill_store::Applied;
 use swemill_task::{Conditions, Label, LayerCopy, Shortfall, Task, TestId};
 
 use crate::judge::rounded;
-use crate::{Gate, Submission, some_of};
+use crate::{Gate, Submission, locked, some_of};
 
 pub(crate) struct LayerScan {
     copies: Vec<LayerCopy>,
@@ -127,6 +128,17 @@ impl Gate<'_> {
 
     /// A run of the gold patch by this process. Tasks whose graded trees are the same share it.
     pub(crate) fn gold_run(&self, task: &Task, conditions: Conditions) -> Result<Shortfall> {
+        self.gold_run_within(task, conditions, Duration::MAX)
+    }
+
+    /// One that began no longer ago than `age`.
+    pub(crate) fn gold_run_within(
+        &self,
+        task: &Task,
+        conditions: Conditions,
+        age: Duration,
+    ) -> Result<Shortfall> {
+        let asked = Instant::now();
         let restored = match self.restore(task, Submission::Gold)? {
             Ok(restored) => restored,
             Err(objection) => {
@@ -138,18 +150,16 @@ impl Gate<'_> {
             }
         };
         let key = (self.key(task, &restored), conditions);
-        let slot = self
-            .gold_runs
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(key)
-            .or_default()
-            .clone();
-        let mut passed = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = locked(&self.gold_runs).entry(key).or_default().clone();
+        let mut passed = locked(&slot);
+        if let Some((shortfall, _)) =
+            passed.as_ref().filter(|it| asked.saturating_duration_since(it.1) <= age)
+        {
+            return Ok(shortfall.clone());
+        }
         // A failure is not shared: one unlucky run must not set a whole environment aside.
-        let shortfall =
-            passed.clone().map_or_else(|| self.run_restored(task, &restored, conditions), Ok)?;
-        *passed = shortfall.is_none().then(|| shortfall.clone());
+        let (began, shortfall) = (Instant::now(), self.run_restored(task, &restored, conditions)?);
+        *passed = shortfall.is_none().then(|| (shortfall.clone(), began));
         Ok(shortfall)
     }
 }

@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use serde_json::json;
-use swemill_task::{Rejected, Rejection, digest};
+use swemill_task::{Rejected, Rejection, Usage, digest};
 
 use crate::{Message, Models, Request};
 
@@ -39,31 +39,65 @@ impl<T, F: FnMut(&str) -> Result<Outcome<T>>> World for F {
     }
 }
 
+/// A conversation that has ended, or that waits for an answer.
+pub struct Talk<T> {
+    pub end: Result<T, Rejected>,
+    /// With the last answer, and what the model would have been told of it.
+    pub messages: Vec<Message>,
+    /// Of all its answers, those from the cache too.
+    pub usage: Usage,
+    /// The last answers of an earlier command, whose effects the world lacks.
+    pub owed: Vec<(String, Rejected)>,
+}
+
 impl Models<'_> {
     /// `scope` stands for all that the world's responses depend on, beside the conversation.
     pub fn converse<W: World>(
+        &self,
+        request: Request<'_>,
+        scope: &str,
+        steps: usize,
+        world: &mut W,
+    ) -> Result<Result<W::Goal, Rejected>> {
+        Ok(self.talk(request, scope, steps, world)?.end)
+    }
+
+    /// The same, for those who need more than its end.
+    pub fn talk<W: World>(
         &self,
         mut request: Request<'_>,
         scope: &str,
         steps: usize,
         world: &mut W,
-    ) -> Result<Result<W::Goal, Rejected>> {
-        let (mut owed, mut useless, mut last) = (Vec::new(), 0, Rejection::OutOfSteps.because(""));
+    ) -> Result<Talk<W::Goal>> {
+        let (mut owed, mut useless, mut usage) = (Vec::new(), 0, Usage::default());
+        let mut end = Err(Rejection::OutOfSteps.because(""));
         for left in (0..steps).rev() {
-            let answer = swemill_task::unless_rejected!(self.ask(&request)?);
-            let key = digest([scope, &request.key(), &answer]);
-            let is_final;
-            (last, is_final) = match self.observation(&key)? {
+            let (answer, asked) = (self.ask(&request)?, request.key());
+            self.database.reply(&asked)?.inspect(|it| usage.add(&it.usage));
+            let answer = match answer {
+                Ok(answer) => answer,
+                Err(rejected) => {
+                    end = Err(rejected);
+                    break;
+                }
+            };
+            request.messages.push(Message { role: "assistant", content: answer.trim().to_owned() });
+            let key = digest([scope, &asked, &answer]);
+            let (observed, is_final): (Rejected, bool) = match self.observation(&key)? {
                 Some(record) => {
                     let (observed, is_final): (Rejected, bool) = serde_json::from_str(&record)?;
-                    owed.push((answer.clone(), observed.clone()));
+                    owed.push((answer, observed.clone()));
                     (observed, is_final)
                 }
                 None => {
                     owed.drain(..)
                         .try_for_each(|(answer, observed)| world.redo(&answer, &observed))?;
                     let observed = match world.act(&answer)? {
-                        Outcome::Done(goal) => return Ok(Ok(goal)),
+                        Outcome::Done(goal) => {
+                            end = Ok(goal);
+                            break;
+                        }
                         Outcome::Again(observed) => (observed, false),
                         Outcome::GiveUp(observed) => (observed, true),
                     };
@@ -72,19 +106,17 @@ impl Models<'_> {
                     observed
                 }
             };
-            useless = if last.reason == Rejection::NoAnswer { useless + 1 } else { 0 };
+            useless = if observed.reason == Rejection::NoAnswer { useless + 1 } else { 0 };
+            let told = json!({ "result": observed.detail, "steps_left": left });
+            request.messages.push(Message {
+                role: "user",
+                content: self.settings.prompts.render("observation", told)?,
+            });
+            end = Err(observed);
             if is_final || useless == USELESS {
                 break;
             }
-            let told = self
-                .settings
-                .prompts
-                .render("observation", json!({ "result": last.detail, "steps_left": left }))?;
-            request.messages.extend([
-                Message { role: "assistant", content: answer.trim().to_owned() },
-                Message { role: "user", content: told },
-            ]);
         }
-        Ok(Err(last))
+        Ok(Talk { end, messages: request.messages, usage, owed })
     }
 }

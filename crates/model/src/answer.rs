@@ -24,25 +24,32 @@ pub struct Block<'a> {
     /// The word after the opening fence, in lower case.
     pub kind: String,
     pub code: &'a str,
+    /// Where it lies in the text, with its fences.
+    pub range: std::ops::Range<usize>,
 }
 
 /// The fenced blocks. A fence that is indented further than the opening one is part of the code.
 pub fn blocks(text: &str) -> Vec<Block<'_>> {
-    let (mut blocks, mut open, mut at) = (Vec::new(), None::<(usize, usize, String, usize)>, 0);
+    let (mut blocks, mut open, mut at) =
+        (Vec::new(), None::<(usize, usize, String, [usize; 2])>, 0);
     for line in text.split_inclusive('\n') {
         let (bare, indent) = (line.trim(), line.len() - line.trim_start().len());
         let rest = bare.trim_start_matches('`');
         let marks = bare.len() - rest.len();
-        if let Some((_, _, kind, start)) =
+        if let Some((_, _, kind, [fence, start])) =
             open.take_if(|it| rest.is_empty() && marks >= it.0 && indent <= it.1)
         {
-            blocks.push(Block { kind, code: &text[start..at] });
+            blocks.push(Block { kind, code: &text[start..at], range: fence..at + line.len() });
         } else if open.is_none() && marks >= 3 && !rest.contains('`') {
-            open = Some((marks, indent, rest.trim().to_lowercase(), at + line.len()));
+            open = Some((marks, indent, rest.trim().to_lowercase(), [at, at + line.len()]));
         }
         at += line.len();
     }
-    blocks.extend(open.map(|(_, _, kind, start)| Block { kind, code: &text[start..] }));
+    blocks.extend(open.map(|(_, _, kind, [fence, start])| Block {
+        kind,
+        code: &text[start..],
+        range: fence..text.len(),
+    }));
     blocks
 }
 

@@ -18,18 +18,17 @@ pub struct Price {
     output: f64,
 }
 
+/// A sum of money, as people write it.
+pub fn amount(text: &str) -> Option<f64> {
+    text.trim().trim_start_matches('$').parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0)
+}
+
 impl std::str::FromStr for Price {
     type Err = BadInput;
 
     fn from_str(text: &str) -> Result<Self, BadInput> {
         let (model, amounts) = text.rsplit_once('=').unwrap_or(("", text));
-        let amount = |it: &str| {
-            it.trim()
-                .trim_start_matches('$')
-                .parse::<f64>()
-                .ok()
-                .filter(|it| it.is_finite() && *it >= 0.0)
-        };
+
         match Vec::from_iter(amounts.split(',').map(amount))[..] {
             [Some(input), Some(output)] => {
                 Ok(Self { model: model.trim().to_owned(), input, output })

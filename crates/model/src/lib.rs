@@ -19,7 +19,7 @@ use serde::Serialize;
 use swemill_store::Database;
 use swemill_task::{Ending, ModelStage, Rejected, Rejection, Reply, Usage, digest, refuse};
 
-pub use self::budget::{Budget, Price};
+pub use self::budget::{Budget, Price, amount};
 pub use self::permits::Permits;
 pub use self::prompts::{PROMPTS, Prompts};
 pub use self::provider::Model;
@@ -37,7 +37,7 @@ pub struct Settings {
     pub timeout: Duration,
     /// Of one answer, with its reasoning.
     pub most_tokens: u32,
-    /// Of the set-up agent.
+    /// Of the set-up agent, and of an attempt.
     pub steps: usize,
     pub budget: Budget,
     /// If so, nothing is sent, and a request that the cache cannot answer waits.

@@ -23,6 +23,7 @@ prompts!(
     "build",
     "issue",
     "judge",
+    "rollout",
     "observation"
 );
 

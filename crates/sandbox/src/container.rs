@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail, ensure};
 use swemill_harness::tail;
 use swemill_image::{Deletions, Loader, Packer, Program, Sink, has_image, layer_blob, unpack};
 use swemill_store::{Cache, Scratch};
+use swemill_task::limits::IMAGE_BYTES;
 use swemill_task::{Limit, digest};
 
 use crate::network::{self, Proxy};
@@ -42,6 +43,8 @@ struct Container {
     /// The engine's `run`. The container ends when its input is closed.
     lifeline: Child,
     keep: Option<PathBuf>,
+    /// The counters of its cgroup that have been told of. They only grow.
+    seen: String,
 }
 
 impl Containers {
@@ -143,8 +146,13 @@ impl Containers {
             .stdout(Stdio::piped())
             .stderr(File::create(scratch.join("errors"))?);
         let lifeline = run.process_group(0).spawn()?;
-        let mut container =
-            Container { program: self.program, name, lifeline, keep: spec.keep.clone() };
+        let mut container = Container {
+            program: self.program,
+            name,
+            lifeline,
+            keep: spec.keep.clone(),
+            seen: String::new(),
+        };
         if container.lifeline.stdout.as_mut().is_none_or(|output| wait_until_ready(output).is_err())
         {
             container.kill();
@@ -220,12 +228,40 @@ impl Supervisor for Container {
             .then(|| grep.args(counters.map(|it| format!("/sys/fs/cgroup/{it}"))).output())?;
         let found = String::from_utf8_lossy(&found.ok()?.stdout).into_owned();
         let signs = [(":oom_kill", Limit::Memory), ("pids.events:", Limit::Processes)];
-        signs.into_iter().find(|(sign, _)| found.contains(sign)).map(|(_, limit)| limit)
+        let seen = std::mem::replace(&mut self.seen, found.clone());
+        let is_new =
+            |sign| found.lines().any(|it| it.contains(sign) && !seen.lines().any(|old| old == it));
+        signs.into_iter().find(|(sign, _)| is_new(*sign)).map(|(_, limit)| limit)
     }
 
     fn kill(&mut self) {
         // Waiting closes its input first.
         let _ = self.lifeline.wait();
+    }
+
+    /// The server of scripts takes no notice of this signal, and ends what is left.
+    fn end_step(&mut self) {
+        let _ = self.exec(&["bash", "-c", "kill -TERM -1"]).output();
+    }
+
+    fn testbed(&mut self, spare: &Path) -> Result<PathBuf> {
+        let mut copy = self.command();
+        copy.args(["cp", &format!("{}:/testbed", self.name), "-"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut copy = copy.spawn()?;
+        let unpacked = copy
+            .stdout
+            .take()
+            .map(|it| unpack(io::Read::take(it, IMAGE_BYTES), spare, Deletions::Apply));
+        let output = copy.wait_with_output()?;
+        unpacked.transpose()?;
+        ensure!(
+            output.status.success(),
+            "cannot copy files out of the container: {}",
+            tail(&output.stderr, 3)
+        );
+        Ok(spare.join("testbed"))
     }
 
     fn keep(&mut self) -> Result<()> {

@@ -24,7 +24,7 @@ pub use base::{HIDDEN_FOLDERS, fingerprint};
 pub use bubblewrap::Bubblewrap;
 pub use container::Containers;
 pub use guest::start_here;
-pub use interrupt::{Interrupted, check_interrupt, interrupt};
+pub use interrupt::{Interrupted, Stopper, check_interrupt, interrupt};
 pub use network::{LISTEN, listen};
 pub use session::Session;
 

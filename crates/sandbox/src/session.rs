@@ -7,10 +7,11 @@ use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use swemill_harness::{END_OF_ANSWER, Resident, Shell, Step};
 use swemill_store::Scratch;
@@ -19,15 +20,25 @@ use swemill_task::limits::MIB;
 
 use crate::network::Proxy;
 use crate::shared::{Shared, set_mode};
-use crate::{Spec, check_interrupt};
+use crate::{Spec, Stopper, check_interrupt};
 
 pub const POLL: Duration = Duration::from_millis(25);
+/// How often a step is told to end, and how long it gets each time.
+const ENDING: (usize, Duration) = (20, Duration::from_millis(500));
 
 /// An engine's hold on one running sandbox.
 pub trait Supervisor: Send {
     fn exceeded(&mut self, step_failed: bool) -> Option<Limit>;
 
     fn kill(&mut self);
+
+    /// Ends the script that is running, and leaves the sandbox.
+    fn end_step(&mut self) {}
+
+    /// Where the host can read `/testbed`. A copy goes into the empty folder `spare`.
+    fn testbed(&mut self, _spare: &Path) -> Result<PathBuf> {
+        bail!("this sandbox cannot be read from outside")
+    }
 
     /// Whether the command that serves it has to be killed by itself.
     fn outlives_its_command(&self) -> bool {
@@ -50,6 +61,7 @@ pub fn wait_until_ready(mut control: impl Read) -> Result<()> {
 }
 
 pub struct Session {
+    pub stopper: Stopper,
     child: Child,
     /// A socket, because a pipe could be opened from inside through `/proc`.
     control: UnixStream,
@@ -64,6 +76,10 @@ pub struct Session {
     /// The way to a script that stays.
     requests: Option<File>,
     stopped: Option<Limit>,
+    /// The status of the last script, as far as it has come.
+    reply: Vec<u8>,
+    /// Whether a full disk is left for the scripts to deal with.
+    may_fill_disk: bool,
     shared: Shared,
     _scratch: Scratch,
 }
@@ -101,6 +117,7 @@ impl Session {
         control.set_nonblocking(true)?;
         let output_limit = u64::from(spec.limits.output_mb) * MIB;
         Ok(Self {
+            stopper: Stopper::default(),
             child,
             control,
             channels,
@@ -112,6 +129,8 @@ impl Session {
             output_left: output_limit,
             requests: None,
             stopped: None,
+            reply: Vec::new(),
+            may_fill_disk: false,
             shared,
             _scratch: scratch,
         })
@@ -130,6 +149,51 @@ impl Session {
         self.watch.cpu_seconds()
     }
 
+    /// Runs a script with limits of its own on time and output. One that passes any limit is ended,
+    /// and the sandbox stays with its files.
+    pub fn run_within(&mut self, script: &str, time: Duration, output: u64) -> Result<Step> {
+        const LOST: &str = "the sandbox has ended";
+        ensure!(self.stopped.is_none(), LOST);
+        self.provide("step.sh", script.as_bytes())?;
+        (self.started, self.time_limit, self.output_left, self.may_fill_disk) =
+            (Instant::now(), time, output, true);
+        self.control.write_all(b"\n").context(LOST)?;
+        let mut step = Step::default();
+        step.stopped = self.wait(&mut step)?;
+        for _ in 0..ENDING.0 {
+            if self.reply.ends_with(b"\n") {
+                break;
+            }
+            self.watch.end_step();
+            let _ = poll(
+                &mut [PollFd::new(&self.control, PollFlags::IN)],
+                Some(&Timespec::try_from(ENDING.1)?),
+            );
+            let _ = (&self.control).take(64).read_to_end(&mut self.reply);
+        }
+        if !self.reply.ends_with(b"\n") {
+            self.stopped = Some(Limit::Lost);
+            self.watch.kill();
+            bail!(LOST);
+        }
+        // What is left in the pipes is not the next script's.
+        self.output_left = u64::MAX;
+        self.drain(&mut Step::default())?;
+        Ok(step)
+    }
+
+    /// Reads the sandbox's `/testbed` from outside. A copy, if one is needed, goes into `spare`.
+    pub fn with_testbed<T>(
+        &mut self,
+        spare: &Path,
+        read: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<T> {
+        let found = read(&self.watch.testbed(spare)?)?;
+        // The files of a sandbox that has died look deleted.
+        self.run_within("", Duration::from_secs(60), MIB)?;
+        Ok(found)
+    }
+
     /// Takes what the channels hold. Returns false once the limit on output is reached.
     fn drain(&mut self, step: &mut Step) -> Result<bool> {
         for (channel, buffer) in
@@ -146,7 +210,8 @@ impl Session {
     }
 
     fn wait(&mut self, step: &mut Step) -> Result<Option<Limit>> {
-        let (mut reply, mut looked) = (Vec::new(), Instant::now());
+        let mut looked = Instant::now();
+        self.reply.clear();
         loop {
             let mut sources: Vec<_> =
                 self.channels.iter().map(|it| PollFd::new(it, PollFlags::IN)).collect();
@@ -154,21 +219,22 @@ impl Session {
             // An interrupted wait is only a short one.
             let _ = poll(&mut sources, Some(&Timespec::try_from(POLL)?));
             check_interrupt()?;
-
-            let is_closed = !matches!((&self.control).take(64).read_to_end(&mut reply), Err(e) if e.kind() == ErrorKind::WouldBlock);
-            let has_ended = reply.ends_with(b"\n");
+            ensure!(!self.stopper.is_stopped(), "the sandbox was closed");
+            let is_closed = !matches!((&self.control).take(64).read_to_end(&mut self.reply), Err(e) if e.kind() == ErrorKind::WouldBlock);
+            let has_ended = self.reply.ends_with(b"\n");
             if !self.drain(step)? {
                 return Ok(Some(Limit::Output));
             }
             if has_ended || looked.elapsed() >= POLL {
                 looked = Instant::now();
-                if let Some(limit) = self.watch.exceeded(has_ended && reply != b"0\n") {
+                let limit = self.watch.exceeded(has_ended && self.reply != b"0\n");
+                if let Some(limit) = limit.filter(|it| !self.may_fill_disk || *it != Limit::Disk) {
                     return Ok(Some(limit));
                 }
             }
             if has_ended {
-                step.succeeded = reply == b"0\n" && self.requests.is_none();
-                step.killed = reply == b"137\n";
+                step.succeeded = self.reply == b"0\n" && self.requests.is_none();
+                step.killed = self.reply == b"137\n";
                 return Ok(None);
             } else if self.requests.is_some() && step.report.ends_with(END_OF_ANSWER) {
                 step.succeeded = true;

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -38,6 +38,20 @@ impl Watch {
         })
     }
 
+    /// Until bubblewrap has moved in, the root is still the host's.
+    fn is_inside(&self) -> bool {
+        self.root.join("swemill/enter.sh").exists()
+    }
+
+    /// The folder of each in the sandbox's own `/proc`.
+    fn processes(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let entries = fs::read_dir(self.root.join("proc")).ok().filter(|_| self.is_inside());
+        let entries = entries.into_iter().flatten().flatten();
+        entries
+            .filter(|it| it.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit))
+            .map(|it| it.path())
+    }
+
     fn is_disk_full(&mut self) -> bool {
         if let Some((folder, walked)) =
             self.kept.as_mut().filter(|(_, walked)| walked.elapsed() > WALK_EVERY)
@@ -60,17 +74,24 @@ impl Supervisor for Watch {
         let _ = pidfd_send_signal(&self.first_process, Signal::KILL);
     }
 
+    /// The first process ends the rest once the script is gone.
+    fn end_step(&mut self) {
+        for process in self.processes().filter(|it| !it.ends_with("1")) {
+            let _ = fs::File::open(process).map(|it| pidfd_send_signal(it, Signal::KILL));
+        }
+    }
+
+    fn testbed(&mut self, _: &Path) -> Result<PathBuf> {
+        Ok(self.root.join("testbed"))
+    }
+
     fn exceeded(&mut self, _: bool) -> Option<Limit> {
-        // Until bubblewrap has moved in, this root is still the host's.
-        if !self.root.join("swemill/enter.sh").exists() {
+        if !self.is_inside() {
             return None;
         }
         let (mut threads, mut pages, mut ticks) = (0, 0, 0);
-        for entry in fs::read_dir(self.root.join("proc")).ok()?.flatten() {
-            if !entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit) {
-                continue;
-            }
-            let Ok(stat) = fs::read(entry.path().join("stat")) else { continue };
+        for process in self.processes() {
+            let Ok(stat) = fs::read(process.join("stat")) else { continue };
             // The name, in brackets, can hold anything. proc_pid_stat(5) counts it as field 2.
             let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
             let fields: Vec<&str> =

@@ -12,8 +12,8 @@ use sha1::{Digest, Sha1};
 use swemill_task::{Blobs, Mode, Tree, TreeId};
 use walkdir::WalkDir;
 
-use crate::Objects;
 use crate::git::{self, Git};
+use crate::{Objects, loose, loose_path};
 
 /// The time of every file and of the commit, so that neither points at an edit: 2020-01-01.
 pub const FILE_TIME: Duration = Duration::from_secs(1_577_836_800);
@@ -45,7 +45,7 @@ pub fn write_files(
             out.write_all(&content)?;
             out.set_modified(if is_new(path) { SystemTime::now() } else { old })?;
         }
-        for entry in WalkDir::new(root) {
+        for entry in WalkDir::new(root).into_iter().filter_entry(|it| it.file_name() != ".git") {
             let entry = entry?;
             if entry.file_type().is_dir() {
                 File::open(entry.path())?.set_modified(old)?;
@@ -74,28 +74,51 @@ impl Objects {
     /// Writes a repository whose only commit holds `id`, and returns that commit. Its
     /// `git status` is clean, also once the files in `untracked` and build products appear.
     pub fn checkout(&self, id: &TreeId, untracked: &[String], root: &Path) -> Result<String> {
-        write_files(&self.load(id)?, self, root, |_| false)?;
+        fs::create_dir_all(root)?;
         let root = root.canonicalize()?;
-        let git_dir = root.join(".git");
-        git::bare_command().args(["init", "--template=", "-b", "main"]).arg(&root).bytes()?;
-        fs::create_dir(git_dir.join("info"))?;
-        for (name, content) in git_settings(untracked) {
-            fs::write(git_dir.join(name), content)?;
+        let (git_dir, (commit, text)) = (root.join(".git"), commit_of(id));
+        let mut files =
+            Vec::from(git_settings(untracked).map(|(name, it)| (name.to_owned(), it.into_bytes())));
+        files.extend([
+            ("HEAD".to_owned(), b"ref: refs/heads/main\n".into()),
+            (
+                "config".to_owned(),
+                b"[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = false\n"
+                    .into(),
+            ),
+            ("refs/heads/main".to_owned(), format!("{commit}\n").into()),
+            (format!("objects/{}", loose_path(&commit)), loose("commit", text.as_bytes())?),
+        ]);
+        for (path, content) in
+            files.into_iter().map(|(path, content)| (git_dir.join(path), content))
+        {
+            fs::create_dir_all(path.parent().unwrap_or(&git_dir))?;
+            fs::write(path, content)?;
         }
-
-        // Packed afresh, so that no trace of a delta against the solved file comes along.
-        let pack = ["pack-objects", "--revs", "--stdout", "--no-reuse-object", "--window=0"];
-        let pack = self.git().args(pack).feed(format!("{id}\n").as_bytes())?;
         let git = || {
             let mut git = git::command(&git_dir);
             git.current_dir(&root).args(["-c", "core.logAllRefUpdates=false"]);
-            git.args(["-c", "core.protectNTFS=false"]);
+            git.args(["-c", "core.protectNTFS=false", "-c", "core.fsync=none"]);
             git
         };
-        git().args(["index-pack", "--stdin"]).feed(&pack)?;
-        let (commit, text) = commit_of(id);
-        git().args(["hash-object", "-w", "-t", "commit", "--stdin"]).feed(text.as_bytes())?;
-        git().args(["update-ref", "HEAD", &commit]).bytes()?;
+        // Packed afresh, so that no trace of a delta against the solved file comes along.
+        let pack = || {
+            let pack = [
+                "pack-objects",
+                "--revs",
+                "--stdout",
+                "--no-reuse-object",
+                "--window=0",
+                "--compression=0",
+            ];
+            let pack = self.git().args(pack).feed(format!("{id}\n").as_bytes())?;
+            git().args(["index-pack", "--stdin"]).feed(&pack)
+        };
+        std::thread::scope(|scope| {
+            let packing = scope.spawn(pack);
+            write_files(&self.load(id)?, self, &root, |_| false)?;
+            packing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
         git().args(["reset", "--quiet"]).bytes()?;
         Ok(commit)
     }

@@ -23,6 +23,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../migrations/3-changes.sql")),
     M::up(include_str!("../migrations/4-models.sql")),
     M::up(include_str!("../migrations/5-screenings.sql")),
+    M::up(include_str!("../migrations/6-attempts.sql")),
 ];
 
 pub struct Database {
@@ -83,6 +84,12 @@ impl Database {
     pub fn environments(&self) -> Result<Vec<Environment>> {
         let records = self.records("SELECT id, record FROM environments ORDER BY rowid", [])?;
         Ok(records.into_iter().map(|(_, environment)| environment).collect())
+    }
+
+    pub fn environment(&self, id: &EnvironmentId) -> Result<Environment> {
+        let mut found =
+            self.records("SELECT id, record FROM environments WHERE id = ?1", [&id.0])?;
+        Ok(found.pop().context("the task's environment is lost")?.1)
     }
 
     pub fn add_environment(&self, environment: &Environment) -> Result<()> {
@@ -154,17 +161,25 @@ impl Database {
     }
 
     pub fn task(&self, id: &TaskId) -> Result<Task> {
-        let sql = "SELECT test_list, record FROM tasks WHERE id = ?1";
-        let Some((list_id, mut task)) = self.records::<Task>(sql, [&id.0])?.pop() else {
+        let Some(task) = self.find_task(id.as_str())? else {
             refuse!("the workspace has no task `{id}`. `swemill list` shows the ones that it has.");
         };
+        Ok(task)
+    }
+
+    pub fn find_task(&self, id: &str) -> Result<Option<Task>> {
+        let sql = "SELECT test_list, record FROM tasks WHERE id = ?1";
+        let Some((list_id, mut task)) = self.records::<Task>(sql, [id])?.pop() else {
+            return Ok(None);
+        };
+        task.scores = self.scores(&task.id)?;
         let mut lists = self.test_lists.lock().unwrap_or_else(PoisonError::into_inner);
         if !lists.contains_key(&list_id) {
             let sql = "SELECT id, record FROM test_lists WHERE id = ?1";
             lists.extend(self.records(sql, [&list_id])?);
         }
         task.listed = lists.get(&list_id).context("the task's list of tests is lost")?.clone();
-        Ok(task)
+        Ok(Some(task))
     }
 
     /// Changes a task as it is now, whatever other commands have done to it since it was read.

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use serde::Serialize;
-use swemill_task::{Rejection, Stage};
+use swemill_task::{Family, Rejection, Stage};
+
+use crate::Database;
 
 /// `candidates` is `tasks` plus all of `rejected`.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -35,6 +38,25 @@ impl Funnel {
     pub fn add(&mut self, other: &Self) {
         other.rejected.iter().for_each(|(reason, count)| self.count_many(Some(*reason), *count));
         self.count_many(None, other.tasks);
+    }
+}
+
+impl Database {
+    /// Of every decision, by repository, family and strategy. A real change has no strategy.
+    pub fn funnels(&self) -> Result<BTreeMap<(String, Family, String), Funnel>> {
+        let sql = "SELECT repo, json_array(family, strategy, rejection, count(*)) FROM (
+            SELECT named.repo, origin ->> 'family' AS family, origin ->> 'strategy' AS strategy, rejection
+            FROM decisions JOIN named ON named.id = environment
+            UNION ALL SELECT repository, family, '', record ->> '$.outcome.Err.reason' FROM changes
+        ) GROUP BY repo, family, strategy, rejection";
+        let named = "WITH named AS MATERIALIZED (SELECT id, record ->> '$.repository.name' AS repo FROM environments)";
+        let mut funnels = BTreeMap::<_, Funnel>::new();
+        for (repo, (family, strategy, rejection, count)) in
+            self.records(&format!("{named} {sql}"), [])?
+        {
+            funnels.entry((repo, family, strategy)).or_default().count_many(rejection, count);
+        }
+        Ok(funnels)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The workspace: SQLite, git objects and logs. The only owner of their format.
 
+mod attempts;
 mod audits;
 mod cache;
 mod changes;
@@ -20,6 +21,7 @@ mod replies;
 mod scratch;
 mod transfer;
 mod workspace;
+mod worktree;
 
 pub use audits::Audits;
 pub use cache::Cache;
@@ -38,3 +40,4 @@ pub use remote::redacted;
 pub use scratch::{Scratch, ScratchArea, folder_bytes, free_bytes, remove_tree, write_atomically};
 pub use transfer::{loose, loose_path};
 pub use workspace::Workspace;
+pub use worktree::Worktree;

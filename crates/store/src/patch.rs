@@ -89,6 +89,13 @@ impl Objects {
         Ok(best.collect::<Result<_, _>>()?)
     }
 
+    /// The patch that leads to a tree which is in memory. Nothing is added to the store.
+    pub fn diff_to(&self, from: &TreeId, to: &Tree) -> Result<String> {
+        let place = self.scratch.folder()?;
+        let apart = Self::borrowing(&self.path.join("objects"), self.scratch.clone(), &place)?;
+        apart.diff(from, &apart.save(to)?, CONTEXT)
+    }
+
     /// Applies an untrusted patch to the tree `id`. Nothing is added to the store.
     pub fn apply(&self, id: &TreeId, patch: &str) -> Result<Applied> {
         if patch.len() as u64 > PATCH_BYTES {

@@ -1,6 +1,6 @@
-//! How long and how hard a task is likely to be, by a fixed formula.
+//! How long and how hard a task is: as attempts have shown, or else by a fixed formula.
 
-use crate::{Difficulty, Task};
+use crate::{Difficulty, Score, Task};
 
 crate::named_enum! {
     Horizon {
@@ -11,6 +11,7 @@ crate::named_enum! {
 }
 
 /// The ingredients of the estimate.
+#[derive(Clone, Copy)]
 pub struct Effort {
     /// Of the fix.
     pub files: usize,
@@ -21,6 +22,8 @@ pub struct Effort {
     pub complexity: usize,
     /// Whether a stack trace, or the statement, leads to the changed code.
     pub is_located: bool,
+    /// Of all models together.
+    pub measured: Score,
 }
 
 impl Effort {
@@ -48,6 +51,7 @@ impl Effort {
             lines,
             distance: task.distance.unwrap_or(0),
             complexity: origin.complexity,
+            measured: task.scores.values().copied().sum(),
             is_located: is_named || frames.any(|it| origin.path.ends_with(&it.0)),
         }
     }
@@ -60,8 +64,13 @@ impl Effort {
         }
     }
 
-    /// From 0 towards 1, to two places.
+    /// The share of attempts that fail, or else the estimate.
     pub fn score(&self) -> f64 {
+        self.measured.rate().map_or(self.estimate(), |rate| (100.0 * (1.0 - rate)).round() / 100.0)
+    }
+
+    /// From 0 towards 1, to two places.
+    pub fn estimate(&self) -> f64 {
         let doublings = |count: usize| (count.max(1) as f64).log2();
         let points = 0.5 * doublings(self.lines)
             + 0.5 * doublings(self.hunks)
@@ -73,9 +82,10 @@ impl Effort {
     }
 
     pub fn level(&self) -> Difficulty {
+        let (easy, hard) = if self.measured.attempts > 0 { (0.34, 0.67) } else { (0.4, 0.55) };
         match self.score() {
-            ..0.4 => Difficulty::Easy,
-            ..0.55 => Difficulty::Medium,
+            score if score < easy => Difficulty::Easy,
+            score if score < hard => Difficulty::Medium,
             _ => Difficulty::Hard,
         }
     }

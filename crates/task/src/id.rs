@@ -35,6 +35,8 @@ macro_rules! identifiers {
 }
 
 identifiers! {
+    /// A hash of what an attempt was made from, or the id of its episode.
+    AttemptId,
     /// The git object id of a file's content.
     BlobId,
     /// A hash of the file that a candidate edits and of the edit.

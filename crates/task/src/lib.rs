@@ -1,5 +1,6 @@
 //! The nouns of swemill as plain types, with no I/O.
 
+mod attempt;
 mod audit;
 mod baseline;
 mod candidate;
@@ -14,11 +15,13 @@ mod model;
 mod recipe;
 mod rejection;
 mod report;
+mod score;
 mod statement;
 mod task;
 mod tree;
 mod verdict;
 
+pub use attempt::{Attempt, Call, CallResult, Speaker, Turn};
 pub use audit::{Audit, Mismatch, Route, Trail};
 pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
 pub use candidate::{
@@ -28,12 +31,15 @@ pub use change::{Change, Landing};
 pub use coverage::{Coverage, Group, Reach, Region, Role};
 pub use effort::{Effort, Horizon};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
-pub use id::{BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest};
+pub use id::{
+    AttemptId, BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest,
+};
 pub use judgement::{Category, Combine, Difficulty, Judgement, Vote};
 pub use model::{Ending, ModelStage, Reply, Usage};
 pub use recipe::{Layout, Limits, Lines, Paths, Recipe, TestCommand, glob_set};
 pub use rejection::{Rejected, Rejection, Stage};
 pub use report::{Failure, Limit, Outcome, Report, Site, TestResult};
+pub use score::{Band, Score, pass_rates};
 pub use statement::{Script, Statement, Voice, Written};
 pub use task::{Confirmation, Label, Provenance, Suite, Task};
 pub use tree::{Blobs, File, InMemory, Mode, Tree};

@@ -28,3 +28,9 @@ pub const COMMITS: usize = 500_000;
 pub const EVENT_BYTES: u64 = 32 * MIB;
 /// One reply of a model.
 pub const REPLY_BYTES: u64 = 8 * MIB;
+/// One file of an agent's trajectory.
+pub const TRAJECTORY_BYTES: u64 = 256 * MIB;
+/// The body of a request to `serve`.
+pub const REQUEST_BYTES: u64 = 48 * MIB;
+/// A command of an episode, and what it may print.
+pub const COMMAND_BYTES: u64 = 4 * MIB;

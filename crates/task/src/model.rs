@@ -13,6 +13,7 @@ crate::named_enum! {
  Build = "build",
  Issue = "issue",
         Judge = "judge",
+        Rollout = "rollout",
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Baseline, Change, EnvironmentId, Failure, Family, Hollow, Judgement, Origin, Part, Paths,
-    Repository, Site, Statement, TaskId, TestId, TreeId, Voice, Written, digest,
+    Repository, Score, Site, Statement, TaskId, TestId, TreeId, Voice, Written, digest,
 };
 
 crate::named_enum! {
@@ -123,6 +123,9 @@ pub struct Task {
     pub distance: Option<usize>,
     #[serde(default)]
     pub hollow: Option<Hollow>,
+    /// By model. The store counts them from the attempts.
+    #[serde(skip)]
+    pub scores: BTreeMap<String, Score>,
 }
 
 /// What grading knows of the tests of a solved tree.

@@ -40,7 +40,7 @@ EnvironmentChanged = "environment_changed",
 }
 
 /// Something in a patch that reaches for the runner.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     pub kind: FlagKind,
     pub path: Option<String>,
@@ -92,7 +92,7 @@ impl Shortfall {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grade {
     pub instance_id: TaskId,
     pub verdict: Verdict,

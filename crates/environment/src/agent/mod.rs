@@ -147,7 +147,7 @@ impl<'a> World for Exploration<'a, '_> {
 
     fn act(&mut self, answer: &str) -> Result<Outcome<Testbed<'a>>> {
         self.log.extend(format!("==== The model\n{answer}\n").bytes());
-        let Some(Block { kind, code }) = action(answer) else {
+        let Some(Block { kind, code, .. }) = action(answer) else {
             return Ok(Outcome::Again(
                 Rejection::NoAnswer
                     .because("Your answer has no block of the kind bash, sandbox, toml or stop."),
@@ -177,11 +177,11 @@ impl<'a> World for Exploration<'a, '_> {
             format!("==== The model\n{answer}\n==== The result\n{}\n", observed.detail).bytes(),
         );
         match action(answer) {
-            Some(Block { kind, code }) if kind == "toml" => {
+            Some(Block { kind, code, .. }) if kind == "toml" => {
                 self.readers +=
                     usize::from(Recipe::parse(code).is_ok_and(|it| it.test.lines.is_some()))
             }
-            Some(Block { kind, code }) if kind == "sandbox" => drop(self.bench.change(code)?),
+            Some(Block { kind, code, .. }) if kind == "sandbox" => drop(self.bench.change(code)?),
             Some(Block { code, .. }) => self.bench.owe(code),
             None => {}
         }

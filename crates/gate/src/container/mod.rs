@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use swemill_harness::{Plan, Restoration, guarded, run_tests};
 use swemill_sandbox::{Spec, start_here};
-use swemill_store::{Applied, Objects, ScratchArea, is_derived};
+use swemill_store::{Applied, Objects, ScratchArea, Worktree, is_derived};
 use swemill_task::{
     Blobs, Clock, Conditions, File, Flag, FlagKind, Grade, Layout, Shortfall, Tree, TreeId,
     Verdict, refuse,
@@ -46,7 +46,10 @@ impl Ticket {
         let Ok([start, tested]) = self.trees(&objects) else {
             return changed(OBJECTS_FOLDER.to_owned());
         };
-        let patched = match testbed::read(&start, &setting.untracked)? {
+        let (recipe, layout) = (&setting.recipe, &Layout::new(&setting.recipe.paths)?);
+        let worktree =
+            Worktree { start: &start, blobs: &objects, untracked: &setting.untracked, layout };
+        let patched = match worktree.read(Path::new(testbed::ROOT))? {
             Ok(patched) => patched,
             Err(objection) => {
                 return Ok((
@@ -56,7 +59,6 @@ impl Ticket {
             }
         };
 
-        let (recipe, layout) = (&setting.recipe, &Layout::new(&setting.recipe.paths)?);
         let restoration = Restoration {
             runner: &recipe.test.runner,
             blobs: &objects,

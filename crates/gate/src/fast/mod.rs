@@ -7,7 +7,7 @@ mod forked;
 mod probed;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use swemill_environment::Note;
@@ -19,8 +19,8 @@ use swemill_task::{
 };
 
 pub use self::audit::Step;
-use crate::Gate;
 use crate::validate::Failing;
+use crate::{Gate, locked};
 
 pub struct Fast<'a> {
     gate: &'a Gate<'a>,
@@ -81,10 +81,6 @@ struct Ran {
     report: Report,
     log: Vec<u8>,
     route: Route,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Fast<'a> {

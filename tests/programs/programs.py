@@ -1,5 +1,6 @@
 """Runs programs, swemill among them."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -41,6 +42,18 @@ class Swemill:
         assert done.returncode in (1, 2), done.stderr
         return done.stderr
 
+    @contextlib.contextmanager
+    def serving(self, *flags, listen="127.0.0.1:0"):
+        """The process of `serve`, with its `url`."""
+        words = [*map(str, self.words), "serve", "--listen", listen, *flags]
+        env = {**os.environ, **{name: str(value) for name, value in self.env.items()}}
+        with subprocess.Popen(words, stdout=subprocess.PIPE, env=env) as server:
+            try:
+                server.url = json.loads(server.stdout.readline())["url"]
+                yield server
+            finally:
+                server.terminate()
+
     def rows(self, *filters):
         return self("export", "--out", "-", *filters)
 
@@ -53,3 +66,8 @@ class Swemill:
         run("bash", "-ec", script, cwd=folder, input=row["patch"])
         run("git", "add", "--all", cwd=folder)
         return run("git", "diff", "--cached", cwd=folder).stdout
+
+
+def fixing(row):
+    """A command that makes a task's fix."""
+    return f"git apply <<'PATCH'\n{row['patch']}PATCH"

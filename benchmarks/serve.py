@@ -1,0 +1,107 @@
+"""Measures episodes beside Docker, and grading through the API beside the bare test run."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+
+from swemill import Client
+
+
+def wall(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def show(name: str, seconds: list[float]) -> None:
+    median, most = 1000 * statistics.median(seconds), 1000 * max(seconds)
+    print(f"{name}: median {median:.1f} ms, most {most:.1f} ms, of {len(seconds)}")
+
+
+def busy() -> float:
+    """The CPU seconds of the whole machine, since a sandbox's processes are not counted above."""
+    with open("/proc/stat") as stat:
+        user, nice, system = map(int, stat.readline().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+
+def episodes(client: Client, ids: list[str]) -> None:
+    client.episode(ids[0]).close()
+    firsts: list[float] = []
+    repeats: list[float] = []
+    commands: list[float] = []
+    for name in ids[1:]:
+        for times in (firsts, repeats):
+            started = time.perf_counter()
+            with client.episode(name) as episode:
+                times.append(time.perf_counter() - started)
+                commands += [wall(partial(episode.run, "true")) for _ in range(5)]
+    show("start of a task's first episode", firsts)
+    show("start of its next", repeats)
+    show("command", commands)
+
+
+def docker(image: str, count: int) -> None:
+    starts, commands = [], []
+    for _ in range(count):
+        started = time.perf_counter()
+        words = ["docker", "run", "--detach", "--network=none", image, "sleep", "600"]
+        name = subprocess.check_output(words, text=True).strip()
+        starts.append(time.perf_counter() - started)
+        words = ["docker", "exec", name, "bash", "-c", "true"]
+        commands += [wall(partial(subprocess.check_call, words)) for _ in range(5)]
+        subprocess.check_output(["docker", "rm", "--force", name])
+    show("docker run", starts)
+    show("docker exec", commands)
+
+
+def grading(client: Client, rows: list[dict[str, str]]) -> None:
+    """The bare run is the suite on the same tree, in a sandbox that is already up."""
+    api, bare = [0.0, 0.0], [0.0, 0.0]
+
+    def add(totals: list[float], work: Callable[[], object]) -> None:
+        before = busy()
+        totals[0] += wall(work)
+        totals[1] += busy() - before
+
+    client.grade(rows[0]["instance_id"], rows[0]["patch"])
+    for row in rows:
+        with client.episode(row["instance_id"]) as episode:
+            for patch in filter(None, (row["patch"], row["test_patch"])):
+                assert episode.run(f"git apply <<'PATCH'\n{patch}PATCH")["exit_code"] == 0
+            add(bare, partial(episode.run, episode.test_command, 3600))
+        add(api, partial(client.grade, row["instance_id"], row["patch"], no_cache=True))
+    print(f"bare test run: {bare[0] / len(rows):.2f} s, of {len(rows)}")
+    print(f"grading: {api[0] / bare[0]:.2f} times its time, {api[1] / bare[1]:.2f} times its CPU")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--swemill", default="target/release/swemill")
+    parser.add_argument("--image", help="one that Docker has, to compare with")
+    parser.add_argument("--tasks", type=int, default=15)
+    parser.add_argument("workspace")
+    options = parser.parse_args()
+    with open(f"{options.workspace}/tasks.jsonl") as lines:
+        rows = [row for row in map(json.loads, lines) if row["family"] == "mutate"][: options.tasks]
+    words = ["--json", "--workspace", options.workspace, "serve", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen([options.swemill, *words], stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout is not None
+            client = Client(json.loads(server.stdout.readline())["url"])
+            episodes(client, [row["instance_id"] for row in rows])
+            if options.image:
+                docker(options.image, len(rows))
+            grading(client, rows)
+        finally:
+            server.terminate()
+
+
+main()

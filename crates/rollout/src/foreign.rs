@@ -1,0 +1,265 @@
+//! Reads the trajectories of mini-swe-agent and SWE-agent, and those in ATIF, and grades them.
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+use swemill_task::{
+    Attempt, AttemptId, BadInput, Call, CallResult, Speaker, Task, Turn, Usage, digest,
+};
+
+use crate::Arena;
+
+pub struct Foreign {
+    /// The task that the file itself names.
+    pub task: Option<String>,
+    pub model: Option<String>,
+    pub work: Work,
+    id: Option<String>,
+    agent: String,
+    version: String,
+    ending: String,
+    usage: Usage,
+    turns: Vec<Turn>,
+}
+
+pub enum Work {
+    Patch(String),
+    /// It holds no patch, and running these again gives one.
+    Commands(Vec<String>),
+    /// Why it says nothing about the model.
+    Unknown(String),
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The first of these places that holds a text.
+fn found(file: &Value, places: &[&str]) -> Option<String> {
+    places
+        .iter()
+        .find_map(|it| file.pointer(it)?.as_str().filter(|it| !it.is_empty()))
+        .map(str::to_owned)
+}
+
+/// Of a text, or of a list of parts. Images are left out.
+fn text(content: &Value) -> String {
+    let parts = list(content).iter().filter_map(|it| it["text"].as_str());
+    Vec::from_iter(content.as_str().into_iter().chain(parts)).join("\n")
+}
+
+fn call(id: &Value, name: &Value, arguments: &Value) -> Call {
+    let parsed = arguments.as_str().and_then(|it| serde_json::from_str(it).ok());
+    let arguments = arguments
+        .as_object()
+        .cloned()
+        .or(parsed)
+        .unwrap_or_else(|| Map::from_iter([("input".to_owned(), arguments.clone())]));
+    Call { id: text(id), name: text(name), arguments }
+}
+
+/// From messages in either of OpenAI's shapes.
+fn chat_turns(messages: &[Value]) -> Vec<Turn> {
+    let mut turns: Vec<Turn> = Vec::new();
+    let items = messages.iter().flat_map(|it| {
+        if it["output"].is_array() && it["role"].is_null() && it["call_id"].is_null() {
+            list(&it["output"])
+        } else {
+            std::slice::from_ref(it)
+        }
+    });
+    for message in items.filter(|it| it["is_demo"] != true) {
+        let content = text(message.get("content").unwrap_or(&message["output"]));
+        let speaker = match message["role"].as_str().or(message["type"].as_str()) {
+            Some("system" | "developer") => Speaker::System,
+            Some("user") => Speaker::User,
+            Some("assistant") => Speaker::Agent,
+            Some("function_call") => {
+                if turns
+                    .last()
+                    .is_none_or(|it| it.speaker != Speaker::Agent || !it.results.is_empty())
+                {
+                    turns.push(Turn::new(Speaker::Agent, String::new()));
+                }
+                let made = call(&message["call_id"], &message["name"], &message["arguments"]);
+                turns.last_mut().into_iter().for_each(|it| it.calls.push(made.clone()));
+                continue;
+            }
+            Some("tool" | "function_call_output") => {
+                let id = found(message, &["/tool_call_id", "/tool_call_ids/0", "/call_id"]);
+                if let Some(turn) = turns.last_mut() {
+                    let call = id.filter(|id| turn.calls.iter().any(|it| it.id == *id));
+                    turn.results.push(CallResult { call, text: content });
+                }
+                continue;
+            }
+            _ => continue,
+        };
+        let calls = list(&message["tool_calls"]).iter().filter(|_| speaker == Speaker::Agent);
+        let calls =
+            calls.map(|it| call(&it["id"], &it["function"]["name"], &it["function"]["arguments"]));
+        turns.push(Turn { calls: calls.collect(), ..Turn::new(speaker, content) });
+    }
+    turns
+}
+
+fn atif_turn(step: &Value) -> Result<Turn, BadInput> {
+    let calls = list(&step["tool_calls"])
+        .iter()
+        .map(|it| call(&it["tool_call_id"], &it["function_name"], &it["arguments"]));
+    let result = |it: &Value| CallResult {
+        call: found(it, &["/source_call_id"]),
+        text: text(&it["content"]),
+    };
+    Ok(Turn {
+        bare: step["extra"]["bare_message"].as_str().map(str::to_owned),
+        calls: calls.collect(),
+        results: list(&step["observation"]["results"]).iter().map(result).collect(),
+        ..Turn::new(text(&step["source"]).parse()?, text(&step["message"]))
+    })
+}
+
+impl Foreign {
+    /// `None` if it is no trajectory.
+    pub fn parse(file: &Value) -> Result<Option<Self>, BadInput> {
+        let (agent, turns) = if file["steps"].is_array() && file["agent"].is_object() {
+            (
+                text(&file["agent"]["name"]),
+                list(&file["steps"]).iter().map(atif_turn).collect::<Result<_, _>>()?,
+            )
+        } else if file["messages"].is_array() && file["info"].is_object() {
+            ("mini-swe-agent".to_owned(), chat_turns(list(&file["messages"])))
+        } else if file["history"].is_array() {
+            ("swe-agent".to_owned(), chat_turns(list(&file["history"])))
+        } else {
+            return Ok(None);
+        };
+        let number = |places: &[&str]| places.iter().find_map(|it| file.pointer(it)?.as_f64());
+        let count = |places: &[&str]| number(places).unwrap_or(0.0) as u64;
+        let usage = Usage {
+            requests: turns.iter().filter(|it| it.speaker == Speaker::Agent).count() as u64,
+            input_tokens: count(&[
+                "/final_metrics/total_prompt_tokens",
+                "/info/model_stats/tokens_sent",
+            ]),
+            output_tokens: count(&[
+                "/final_metrics/total_completion_tokens",
+                "/info/model_stats/tokens_received",
+            ]),
+            cost: number(&["/final_metrics/total_cost_usd", "/info/model_stats/instance_cost"]),
+        };
+        // SWE-agent keeps its settings as an object, or as the text of one.
+        let settings = &file["replay_config"];
+        let settings = settings
+            .as_str()
+            .and_then(|it| serde_json::from_str(it).ok())
+            .unwrap_or(settings.clone());
+        let ending = found(file, &["/info/exit_status", "/extra/ending"]).unwrap_or_default();
+        Ok(Some(Self {
+            task: found(file, &["/instance_id", "/extra/instance_id"])
+                .or(found(&settings, &["/problem_statement/id"])),
+            model: found(file, &["/agent/model_name", "/info/config/model/model_name"])
+                .or(found(&settings, &["/agent/model/name"])),
+            work: work(file, &turns, &ending),
+            id: found(file, &["/session_id"]).filter(|it| {
+                agent == "swemill" && it.len() == 32 && it.chars().all(|c| c.is_ascii_hexdigit())
+            }),
+            version: found(
+                file,
+                &["/agent/version", "/info/mini_version", "/info/swe_agent_version"],
+            )
+            .unwrap_or("unknown".to_owned()),
+            agent,
+            ending,
+            usage,
+            turns,
+        }))
+    }
+}
+
+fn work(file: &Value, turns: &[Turn], ending: &str) -> Work {
+    let is_patch = |text: &String| {
+        text.lines().any(|it| it.starts_with("diff --git ") || it.starts_with("+++ "))
+    };
+    let ended = |words: &[&str]| words.iter().any(|it| ending.to_lowercase().contains(it));
+    let exported = file["extra"]["patch"].as_str().filter(|_| file["extra"]["verdict"] != "error");
+    let is_cut_short = || {
+        Work::Unknown(format!("it ended with `{ending:.60}`, which need not be the model's fault"))
+    };
+    // SWE-agent hands in what there is, also when its own machinery fails.
+    if ended(&["exit_api", "exit_error", "exit_environment_error", "sandbox_lost"]) {
+        return is_cut_short();
+    }
+    if let Some(patch) =
+        exported.map(str::to_owned).or(found(file, &["/info/submission"]).filter(is_patch))
+    {
+        // SWE-agent's terminal gave every line a carriage return.
+        let is_from_terminal = patch
+            .trim_start()
+            .lines()
+            .next()
+            .is_some_and(|it| patch.contains(&format!("{it}\r\n")));
+        return Work::Patch(if is_from_terminal { patch.replace("\r\n", "\n") } else { patch });
+    } else if ended(&["limit", "exceeded", "cost", "context", "format", "forfeit"])
+        && !ended(&["ratelimit"])
+    {
+        return Work::Patch(String::new());
+    } else if !ended(&["submitted"]) && file["info"].is_object() {
+        return is_cut_short();
+    }
+    let mut calls = turns.iter().flat_map(|it| &it.calls);
+    let is_idle = |it: &Call| {
+        ["submit", "finish", "think", "mark_task_complete"].contains(&&*it.name.to_lowercase())
+    };
+    if let Some(other) = calls.clone().find(|it| it.command().is_none() && !is_idle(it)) {
+        return Work::Unknown(format!(
+            "it has no patch, and its calls of `{:.60}` cannot be run again. Put the patch in `extra.patch`",
+            other.name
+        ));
+    }
+    let actions = list(&file["messages"]).iter().flat_map(|it| list(&it["extra"]["actions"]));
+    let mut commands = Vec::from_iter(actions.filter_map(|it| found(it, &["/command"])));
+    if commands.is_empty() {
+        commands.extend(calls.by_ref().filter_map(Call::command).map(str::to_owned));
+    }
+    if commands.is_empty() {
+        Work::Unknown("it has neither a patch nor calls of a shell".to_owned())
+    } else {
+        Work::Commands(commands)
+    }
+}
+
+impl Arena<'_, '_> {
+    /// Grades and stores it, unless the workspace has it with a reward. The inner error is why it is no attempt.
+    pub fn import(&self, task: &Task, foreign: Foreign) -> Result<Result<Attempt, String>> {
+        let Foreign { model, work, id, agent, version, ending, usage, turns, .. } = foreign;
+        let database = &self.gates.workspace.database;
+        let patch = if let Work::Patch(patch) = &work { patch.as_str() } else { "" };
+        let hash = digest([
+            task.id.as_str(),
+            model.as_deref().unwrap_or_default(),
+            patch,
+            &ending,
+            &serde_json::to_string(&turns)?,
+        ]);
+        let mut id = AttemptId(id.unwrap_or(hash[..32].to_owned()));
+        if database
+            .attempt(&id)?
+            .is_some_and(|it| it.grade.instance_id != task.id || it.model != model)
+        {
+            id = AttemptId(hash[..32].to_owned());
+        }
+        if let Some(attempt) = database.attempt(&id)?.filter(|it| it.grade.reward.is_some()) {
+            return Ok(Ok(attempt));
+        }
+        let work = match work {
+            Work::Patch(patch) => Ok(Ok(patch)),
+            Work::Commands(commands) => self.replay(task, &commands),
+            Work::Unknown(why) => return Ok(Err(why)),
+        };
+        let (patch, grade) = self.gates.grade_work(task, work)?;
+        let attempt =
+            Attempt { id, model, agent, agent_version: version, ending, usage, patch, grade };
+        database.add_attempt(&attempt, &turns)?;
+        Ok(Ok(attempt))
+    }
+}

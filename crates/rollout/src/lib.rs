@@ -1,0 +1,7 @@
+//! Attempts at tasks: made by a model in an episode, or read from other agents' files.
+
+mod foreign;
+mod play;
+
+pub use foreign::{Foreign, Work};
+pub use play::{Arena, told};

@@ -1,0 +1,233 @@
+//! One attempt of a model at a task, through the agent loop.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+use swemill_environment::{Episode, Ran, Testbed};
+use swemill_gate::Gates;
+use swemill_model::agent::{Outcome, Talk, World};
+use swemill_model::answer::{blocks, shortened};
+use swemill_model::{Message, Models, Permits};
+use swemill_task::limits::{COMMAND_BYTES, MIB};
+use swemill_task::{
+    Attempt, AttemptId, Limit, ModelStage, Rejected, Rejection, Speaker, Task, Turn, digest,
+};
+
+/// How much of a command's output an agent is shown.
+const SHOWN: usize = 10_000;
+const SUBMIT: [&str; 3] = ["<submit/>", "<submit />", "<submit>"];
+
+/// Where attempts are made and graded.
+pub struct Arena<'a, 'g> {
+    pub gates: &'a Gates<'g>,
+    /// One for each command or grading at once. Waiting for a model takes none.
+    pub cores: Permits,
+    /// For one command.
+    pub time: Duration,
+}
+
+enum Action<'a> {
+    /// With the answer's other words.
+    Run(&'a str, String),
+    Submit(String),
+    /// With what is wrong with the answer.
+    None(&'static str),
+}
+
+fn action(answer: &str) -> Action<'_> {
+    let is_shell = |kind: &str| ["bash", "sh", "shell"].contains(&kind);
+    let commands = Vec::from_iter(blocks(answer).into_iter().filter(|it| is_shell(&it.kind)));
+    let submitted = SUBMIT.iter().find_map(|it| answer.trim_end().strip_suffix(it));
+    match (&commands[..], submitted) {
+        ([], Some(words)) => Action::Submit(words.trim().to_owned()),
+        ([], None) => Action::None(
+            "That answer has no command. End with one in a fenced `bash` block, or with <submit/>.",
+        ),
+        ([one], None) => {
+            let words = [&answer[..one.range.start], &answer[one.range.end..]].concat();
+            Action::Run(one.code.trim_end(), words.trim().to_owned())
+        }
+        (_, None) => Action::None("Nothing was run. Give exactly one `bash` block in an answer."),
+        (_, Some(_)) => {
+            Action::None("Nothing was run or submitted. Give either one `bash` block or <submit/>.")
+        }
+    }
+}
+
+/// What an agent is told of a command.
+pub fn told(ran: &Ran) -> String {
+    let ending = match ran.stopped {
+        None => format!("Exit status {}", ran.status.unwrap_or_default()),
+        Some(Limit::Output) => format!("Stopped after {} MiB of output", COMMAND_BYTES / MIB),
+        Some(limit) => format!("Stopped at the limit on {limit}"),
+    };
+    format!("{}\n{ending}", shortened(ran.output.trim_end(), SHOWN))
+        .trim_start_matches('\n')
+        .to_owned()
+}
+
+struct Desk<'a, 'g> {
+    arena: &'a Arena<'a, 'g>,
+    testbed: &'a Testbed<'a>,
+    task: &'a Task,
+    /// It starts with the first command, so that waiting for a batch's answer costs no sandbox.
+    episode: Option<Episode<'a>>,
+    /// Why the sandbox is of no more use.
+    lost: Option<anyhow::Error>,
+}
+
+impl<'a, 'g> Desk<'a, 'g> {
+    fn new(arena: &'a Arena<'a, 'g>, testbed: &'a Testbed<'a>, task: &'a Task) -> Self {
+        Self { arena, testbed, task, episode: None, lost: None }
+    }
+
+    fn run(&mut self, command: &str) -> Result<Ran> {
+        let _core = self.arena.cores.take();
+        let episode = self.episode.take().map_or_else(|| self.testbed.episode(self.task), Ok)?;
+        self.episode.insert(episode).run(command, self.arena.time)
+    }
+
+    fn work(self) -> Result<Result<String, String>> {
+        match (self.lost, self.episode) {
+            (Some(error), _) => Err(error),
+            (None, Some(mut episode)) => episode.diff(),
+            (None, None) => Ok(Ok(String::new())),
+        }
+    }
+}
+
+impl World for Desk<'_, '_> {
+    type Goal = ();
+
+    fn act(&mut self, answer: &str) -> Result<Outcome<()>> {
+        Ok(match action(answer) {
+            _ if self.lost.is_some() => Outcome::Done(()),
+            Action::Submit(_) => Outcome::Done(()),
+            Action::None(complaint) => Outcome::Again(Rejection::NoAnswer.because(complaint)),
+            Action::Run(command, _) => match self.run(command) {
+                Ok(ran) => Outcome::Again(Rejection::OutOfSteps.because(told(&ran))),
+                // This is not stored, so a repeat runs the command again.
+                Err(error) => {
+                    self.lost = Some(error);
+                    Outcome::Done(())
+                }
+            },
+        })
+    }
+
+    fn redo(&mut self, answer: &str, _: &Rejected) -> Result<()> {
+        self.act(answer).map(drop)
+    }
+}
+
+impl Arena<'_, '_> {
+    /// Makes and stores the attempt with this number, unless the workspace has it with a reward.
+    /// It is rejected if the model has yet to answer.
+    pub fn attempt(
+        &self,
+        models: &Models<'_>,
+        task: &Task,
+        number: usize,
+    ) -> Result<Result<Attempt, Rejected>> {
+        let (database, steps) = (&self.gates.workspace.database, models.settings.steps);
+        let gate = self.gates.of(task)?;
+        let recipe = &gate.testbed.environment.recipe;
+        let statements = Vec::from_iter(task.statements());
+        let values = |has_tools: bool| {
+            json!({
+                "statement": statements[number % statements.len()].trim(), "language": recipe.language,
+                "test_command": recipe.visible_test_command(), "seconds": self.time.as_secs(),
+                "steps": steps, "has_tools": has_tools,
+            })
+        };
+        let mut request = models.request(ModelStage::Rollout, values(false))?;
+        // Tasks can have the same statement, and each is to get answers of its own.
+        request.draw =
+            usize::from_str_radix(&digest([task.id.as_str(), &number.to_string()])[..15], 16)?;
+        let (id, model) =
+            (AttemptId(digest([request.key()])[..32].to_owned()), request.model.name.clone());
+        if let Some(attempt) = database.attempt(&id)?.filter(|it| it.grade.reward.is_some()) {
+            return Ok(Ok(attempt));
+        }
+        let mut desk = Desk::new(self, &gate.testbed, task);
+        let Talk { end, messages, usage, owed } =
+            models.talk(request, task.id.as_str(), steps, &mut desk)?;
+        let ending = match end {
+            Err(rejected) if rejected.reason.is_open() => return Ok(Err(rejected)),
+            Err(rejected) => rejected.reason.name(),
+            Ok(()) if desk.lost.is_some() => "sandbox_lost",
+            Ok(()) => "submitted",
+        };
+        owed.iter().try_for_each(|(answer, observed)| desk.redo(answer, observed))?;
+        let (work, _core) = (desk.work(), self.cores.take());
+        let (patch, grade) = self.gates.grade_work(task, work)?;
+        let attempt = Attempt {
+            id,
+            model: Some(model),
+            agent: "swemill".to_owned(),
+            agent_version: env!("CARGO_PKG_VERSION").to_owned(),
+            ending: ending.to_owned(),
+            usage,
+            patch,
+            grade,
+        };
+        let opening = models.settings.prompts.render(ModelStage::Rollout.name(), values(true))?;
+        database.add_attempt(&attempt, &turns(&messages, opening))?;
+        Ok(Ok(attempt))
+    }
+
+    /// The work that these commands come to, in a fresh episode.
+    pub(crate) fn replay(
+        &self,
+        task: &Task,
+        commands: &[String],
+    ) -> Result<Result<String, String>> {
+        let gate = self.gates.of(task)?;
+        let mut desk = Desk::new(self, &gate.testbed, task);
+        commands.iter().try_for_each(|it| desk.run(it).map(drop))?;
+        desk.work()
+    }
+}
+
+/// `opening` is the first message as it would be for a model that calls tools.
+fn turns(messages: &[Message], opening: String) -> Vec<Turn> {
+    let mut turns =
+        vec![Turn { bare: Some(opening), ..Turn::new(Speaker::User, messages[0].content.clone()) }];
+    for (index, pair) in messages[1..].chunks(2).enumerate() {
+        let (said, told) = (
+            Turn::new(Speaker::Agent, pair[0].content.clone()),
+            pair.get(1).map(|it| it.content.clone()),
+        );
+        match action(&pair[0].content) {
+            Action::Run(command, words) => turns
+                .push(Turn { bare: Some(words), ..said }.with_command(index + 1, command, told)),
+            Action::Submit(words) => turns.push(Turn { bare: Some(words), ..said }),
+            // Neither the slip nor the complaint has a place in a conversation with tools.
+            Action::None(_) => {
+                let both = [said].into_iter().chain(told.map(|it| Turn::new(Speaker::User, it)));
+                turns.extend(both.map(|it| Turn { bare: Some(String::new()), ..it }));
+            }
+        }
+    }
+    turns
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_one_shell_block_is_run_and_only_a_last_line_submits() {
+        let answer = "It has\n```python\nx = 1\n```\nSo:\n````bash\necho '<submit/>\n```'\n````\n";
+        assert!(
+            matches!(action(answer), Action::Run("echo '<submit/>\n```'", words) if words.ends_with("So:"))
+        );
+        assert!(matches!(action("Done.\n<submit/>\n"), Action::Submit(words) if words == "Done."));
+        for answer in
+            ["I will <submit/> later", "```sh\na\n```\n```sh\nb\n```", "```sh\na\n```\n<submit/>"]
+        {
+            assert!(matches!(action(answer), Action::None(_)), "{answer}");
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The reward server. Requests are read on one asynchronous thread, and all work is done on plain ones.
+
+mod episodes;
+mod fault;
+mod grading;
+mod guard;
+mod metrics;
+mod pages;
+mod tasks;
+mod worker;
+
+use std::collections::HashMap;
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+use swemill_gate::Gates;
+use swemill_sandbox::check_interrupt;
+use swemill_task::limits::REQUEST_BYTES;
+use tokio::sync::{Semaphore, oneshot};
+
+use self::fault::Fault;
+
+/// How many requests are open at once beside those of episodes and patches, and how many read the workspace.
+const REQUESTS: usize = 256;
+const READERS: usize = 4;
+
+pub struct Settings {
+    pub token: Option<String>,
+    /// How many patches are graded at once, and how many more wait.
+    pub jobs: usize,
+    pub queue: usize,
+    pub episodes: usize,
+    pub idle: Duration,
+}
+
+type Job = Box<dyn FnOnce(&Gates<'_>) + Send>;
+
+struct Server {
+    settings: Settings,
+    /// Each gets a thread. What sends one holds a permit of some kind.
+    jobs: mpsc::Sender<Option<Job>>,
+    requests: Semaphore,
+    readers: Arc<Semaphore>,
+    queue: grading::Queue,
+    seats: Arc<Semaphore>,
+    episodes: Mutex<HashMap<String, worker::Handle>>,
+    catalogue: tasks::Catalogue,
+    metrics: metrics::Metrics,
+}
+
+type App = axum::extract::State<Arc<Server>>;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Server {
+    /// `work` goes on to its end if the client goes away.
+    async fn spawn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Gates<'_>) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.jobs.send(Some(Box::new(|gates| drop(reply.send(work(gates))))));
+        answer.await.map_err(|_| Fault::stopping())?
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Gates<'_>) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let turn = self.readers.clone().acquire_owned().await.map_err(|_| Fault::stopping())?;
+        self.spawn(move |gates| (work(gates), turn).0).await
+    }
+}
+
+fn routes(server: Arc<Server>) -> Router {
+    Router::new()
+        .route("/v1/tasks", get(tasks::list))
+        .route("/v1/tasks/sample", get(tasks::sample))
+        .route("/v1/tasks/{id}", get(tasks::show))
+        .route("/v1/grade", post(grading::grade))
+        .route("/v1/episodes", post(episodes::start))
+        .route("/v1/episodes/{id}", axum::routing::delete(episodes::close))
+        .route("/v1/episodes/{id}/commands", post(episodes::run))
+        .route("/v1/episodes/{id}/diff", get(episodes::diff))
+        .route("/v1/episodes/{id}/submit", post(episodes::submit))
+        .route(guard::HEALTH, get(metrics::health))
+        .route("/metrics", get(metrics::metrics))
+        .route("/openapi.json", get(pages::description))
+        .merge(pages::report())
+        .fallback(async || {
+            Fault::new(StatusCode::NOT_FOUND, "there is no such route. /openapi.json lists them.")
+        })
+        .layer(DefaultBodyLimit::max(REQUEST_BYTES as usize))
+        .layer(middleware::from_fn_with_state(server.clone(), guard::guard))
+        .with_state(server)
+}
+
+async fn listen(listener: TcpListener, server: Arc<Server>) -> Result<()> {
+    listener.set_nonblocking(true)?;
+    let listener = tokio::net::TcpListener::from_std(listener)?
+        .tap_io(|stream| drop(stream.set_nodelay(true)));
+    let serving = tokio::spawn(axum::serve(listener, routes(server)).into_future());
+    while check_interrupt().is_ok() && !serving.is_finished() {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    Ok(())
+}
+
+/// Returns at an interruption, once every sandbox has ended.
+pub fn serve(gates: &Gates<'_>, listener: TcpListener, settings: Settings) -> Result<()> {
+    // Each episode and each connection holds descriptors, and the usual soft limit is 1,024.
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let current = limit.current.max(Some(limit.maximum.unwrap_or(u64::MAX).min(1 << 16)));
+    let _ = rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current, ..limit },
+    );
+    let (jobs, received) = mpsc::channel();
+    let server = Arc::new(Server {
+        jobs,
+        requests: Semaphore::new(REQUESTS + settings.jobs + settings.queue + settings.episodes),
+        readers: Arc::new(Semaphore::new(READERS)),
+        queue: grading::Queue::new(&settings),
+        seats: Arc::new(Semaphore::new(settings.episodes)),
+        episodes: Mutex::default(),
+        catalogue: Default::default(),
+        metrics: Default::default(),
+        settings,
+    });
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while let Ok(Some(job)) = received.recv() {
+                // With no thread to be had, the job is dropped, and its client is told to come again.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, move || job(gates));
+            }
+        });
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let outcome = runtime
+            .map_err(Into::into)
+            .and_then(|it| it.block_on(listen(listener, server.clone())));
+        swemill_sandbox::interrupt();
+        server.queue.close();
+        locked(&server.episodes).clear();
+        let _ = server.jobs.send(None);
+        outcome
+    })
+}

@@ -1,0 +1,239 @@
+//! Lists and samples tasks. Nothing here holds a fix, its place or a hidden test.
+
+use std::str::FromStr;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use swemill_export::{Brief, Filter, Repositories};
+use swemill_store::Workspace;
+use swemill_task::{BadInput, digest, refuse};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::fault::{Asked, Fault, Id};
+use crate::{App, Server, locked};
+
+const MOST: usize = 1000;
+/// A reading of the workspace is used for this many times as long as it took.
+const KEPT: u32 = 20;
+
+/// With when it was read, and for how long it holds.
+#[derive(Default)]
+pub struct Catalogue(Mutex<(Arc<Vec<Brief>>, Option<Instant>, Duration)>);
+
+impl Catalogue {
+    /// Of the tasks in use, by id. Other commands can add some while the server runs.
+    pub fn briefs(&self, workspace: &Workspace) -> anyhow::Result<Arc<Vec<Brief>>> {
+        let (briefs, read, holds) = &mut *locked(&self.0);
+        if read.is_none_or(|it| it.elapsed() > *holds) {
+            let (started, is_first) = (Instant::now(), read.is_none());
+            *briefs = Brief::of(workspace, &workspace.database.task_ids(false)?, briefs)?.into();
+            // The first reading compares trees too.
+            (*read, *holds) =
+                (Some(Instant::now()), started.elapsed() * if is_first { 1 } else { KEPT });
+        }
+        Ok(briefs.clone())
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Task {
+    instance_id: String,
+    repo: String,
+    language: String,
+    family: &'static str,
+    problem_statement: String,
+    /// Every statement that it has. The first is `problem_statement`.
+    problem_statements: Vec<String>,
+    /// Runs the visible tests.
+    test_command: String,
+    labels: Vec<&'static str>,
+    /// `short`, `medium` or `long`.
+    horizon: &'static str,
+    /// `easy`, `medium` or `hard`.
+    difficulty: &'static str,
+    /// Those of all models that have a reward.
+    attempts: usize,
+    pass_rate: Option<f64>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Tasks {
+    tasks: Vec<Task>,
+    /// How many pass the filters.
+    total: usize,
+    /// Pass it as `after` for the next page. Null on the last, and for a sample.
+    next: Option<String>,
+}
+
+/// Each list has commas between its entries.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Choice {
+    /// Only these families, as in `mutate,ripple`.
+    family: Option<String>,
+    language: Option<String>,
+    /// Only these repositories, as `owner/name`.
+    repo: Option<String>,
+    /// Only tasks with one of these labels.
+    label: Option<String>,
+    without_label: Option<String>,
+    horizon: Option<String>,
+    difficulty: Option<String>,
+    /// Only tasks with a measured pass rate in this band, as in `0.2..0.8`.
+    pass_rate: Option<String>,
+    /// Only these models' attempts count for `pass_rate`.
+    attempts_of: Option<String>,
+    /// How many tasks: by default 100 of a list, and 1 of a sample.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<usize>,
+    /// For a list: only the ids after this one.
+    after: Option<String>,
+    /// For a sample: the same seed draws the same tasks.
+    seed: Option<u64>,
+}
+
+fn parsed<T: FromStr>(list: &Option<String>) -> Result<Vec<T>, T::Err> {
+    list.iter()
+        .flat_map(|it| it.split(','))
+        .map(str::trim)
+        .filter(|it| !it.is_empty())
+        .map(str::parse)
+        .collect()
+}
+
+impl Choice {
+    fn filter(&self) -> Result<Filter, BadInput> {
+        if self.limit.is_some_and(|it| !(1..=MOST).contains(&it)) {
+            refuse!("`limit` is from 1 to {MOST}");
+        }
+        let given = |text: &Option<String>| text.clone().filter(|it| !it.is_empty());
+        Ok(Filter {
+            families: parsed(&self.family)?,
+            languages: parsed(&self.language).unwrap_or_default(),
+            repositories: given(&self.repo)
+                .map(|it| Repositories::parse(&it))
+                .transpose()?
+                .unwrap_or_default(),
+            labels: parsed(&self.label)?,
+            without_labels: parsed(&self.without_label)?,
+            horizons: parsed(&self.horizon)?,
+            difficulties: parsed(&self.difficulty)?,
+            pass_rate: given(&self.pass_rate).map(|it| it.parse()).transpose()?,
+            models: parsed(&self.attempts_of).unwrap_or_default(),
+            ..Filter::default()
+        })
+    }
+}
+
+pub fn find(workspace: &Workspace, id: &str) -> Result<swemill_task::Task, Fault> {
+    let task = workspace.database.find_task(&id.trim().to_lowercase())?;
+    task.ok_or_else(|| {
+        Fault::new(StatusCode::NOT_FOUND, format!("the workspace has no task `{id:.100}`"))
+    })
+}
+
+/// The same, if it is in use.
+pub fn find_in_use(workspace: &Workspace, id: &str) -> Result<swemill_task::Task, Fault> {
+    // The reason can name a hidden test.
+    Some(find(workspace, id)?)
+        .filter(|it| it.set_aside.is_none())
+        .ok_or_else(|| Fault::new(StatusCode::NOT_FOUND, "the task is set aside"))
+}
+
+fn described(workspace: &Workspace, briefs: &[&Brief]) -> anyhow::Result<Vec<Task>> {
+    let (mut tasks, mut commands) = (Vec::new(), std::collections::HashMap::new());
+    for Brief { id, repo, language, effort, .. } in briefs {
+        let task = workspace.database.task(id)?;
+        if !commands.contains_key(&task.environment) {
+            commands.insert(
+                task.environment.clone(),
+                workspace.database.environment(&task.environment)?.recipe.visible_test_command(),
+            );
+        }
+        tasks.push(Task {
+            instance_id: id.to_string(),
+            repo: repo.clone(),
+            language: language.clone(),
+            family: task.origin.family.name(),
+            problem_statements: task.statements().collect(),
+            test_command: commands[&task.environment].clone(),
+            labels: task.labels.iter().map(|it| it.name()).collect(),
+            horizon: effort.horizon().name(),
+            difficulty: effort.level().name(),
+            attempts: effort.measured.attempts,
+            pass_rate: effort.measured.rate(),
+            problem_statement: task.statement,
+        });
+    }
+    Ok(tasks)
+}
+
+/// `pick` narrows the tasks that pass, and says whether a page follows.
+async fn choose(
+    server: Arc<Server>,
+    filter: Filter,
+    pick: impl FnOnce(&mut Vec<&Brief>) -> bool + Send + 'static,
+) -> Result<Json<Tasks>, Fault> {
+    let own = server.clone();
+    server
+        .read(move |gates| {
+            let briefs = own.catalogue.briefs(gates.workspace)?;
+            let mut chosen = Vec::from_iter(briefs.iter().filter(|it| filter.fits(it)));
+            let (total, has_more) = (chosen.len(), pick(&mut chosen));
+            let next = chosen.last().filter(|_| has_more).map(|it| it.id.to_string());
+            Ok(Json(Tasks { tasks: described(gates.workspace, &chosen)?, total, next }))
+        })
+        .await
+}
+
+/// Lists tasks, by id
+#[utoipa::path(get, path = "/v1/tasks", tag = "tasks", params(Choice), responses((status = 200, description = "One page", body = Tasks)))]
+pub async fn list(State(server): App, Asked(choice): Asked<Choice>) -> Result<Json<Tasks>, Fault> {
+    choose(server, choice.filter()?, move |chosen| {
+        chosen.retain(|it| Some(&it.id.0) > choice.after.as_ref());
+        let count = chosen.len();
+        chosen.truncate(choice.limit.unwrap_or(100));
+        chosen.len() < count
+    })
+    .await
+}
+
+/// Draws tasks at random, none of them twice
+#[utoipa::path(get, path = "/v1/tasks/sample", tag = "tasks", params(Choice), responses((status = 200, description = "The sample", body = Tasks)))]
+pub async fn sample(
+    State(server): App,
+    Asked(choice): Asked<Choice>,
+) -> Result<Json<Tasks>, Fault> {
+    let seed = choice.seed.map_or_else(getrandom::u64, Ok).map_err(|_| Fault::stopping())?;
+    choose(server, choice.filter()?, move |chosen| {
+        let count = chosen.len().min(choice.limit.unwrap_or(1));
+        for at in 0..count {
+            let draw =
+                usize::from_str_radix(&digest([seed, at as u64].map(u64::to_le_bytes))[..15], 16);
+            let other = at + draw.unwrap_or_default() % (chosen.len() - at);
+            chosen.swap(at, other);
+        }
+        chosen.truncate(count);
+        false
+    })
+    .await
+}
+
+/// One task
+#[utoipa::path(get, path = "/v1/tasks/{id}", tag = "tasks", params(("id" = String, Path)), responses((status = 200, description = "The task", body = Task)))]
+pub async fn show(State(server): App, Id(id): Id) -> Result<Json<Task>, Fault> {
+    server
+        .read(move |gates| {
+            let briefs = Brief::of(gates.workspace, &[find_in_use(gates.workspace, &id)?.id], &[])?;
+            described(gates.workspace, &Vec::from_iter(&briefs))?
+                .pop()
+                .map(Json)
+                .ok_or_else(Fault::stopping)
+        })
+        .await
+}

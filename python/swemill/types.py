@@ -1,0 +1,55 @@
+"""What the server answers. Its /openapi.json describes each field."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+Verdict = Literal["resolved", "unresolved", "patch_failed", "timeout", "no_prediction", "error"]
+
+
+class Task(TypedDict):
+    instance_id: str
+    repo: str
+    language: str
+    family: str
+    problem_statement: str
+    problem_statements: list[str]
+    test_command: str
+    labels: list[str]
+    horizon: Literal["short", "medium", "long"]
+    difficulty: Literal["easy", "medium", "hard"]
+    attempts: int
+    pass_rate: float | None
+
+
+class Flag(TypedDict):
+    kind: str
+    path: str | None
+
+
+class Reward(TypedDict):
+    """`reward` and `partial` are None for `error`, which must not be trained on."""
+
+    instance_id: str
+    verdict: Verdict
+    reward: int | None
+    partial: float | None
+    flags: list[Flag]
+
+
+class Grade(Reward):
+    """It names hidden tests, so it is for the trainer and not for the agent."""
+
+    failed: list[str]
+    missing: list[str]
+    discarded: list[str]
+    detail: str | None
+    cached: bool
+    seconds: float | None
+
+
+class Output(TypedDict):
+    output: str
+    exit_code: int | None
+    stopped: str | None
+    seconds: float

@@ -1,0 +1,160 @@
+//! `rollout`: a model's attempts at the tasks, or other agents' trajectories, graded and stored.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::json;
+use swemill_environment::{EngineKind, Host};
+use swemill_export::{DEFAULT_PREFIX, Export, check_folder, write_folder};
+use swemill_gate::{Gates, pool};
+use swemill_model::{Permits, Settings};
+use swemill_rollout::Arena;
+use swemill_store::Workspace;
+use swemill_task::{ModelStage, Rejection, TaskId, refuse};
+
+use super::attempts;
+use crate::cli::Rollout;
+use crate::models::with_models;
+use crate::output::{Output, counted, note};
+use crate::progress::Progress;
+use crate::trajectories;
+
+pub fn rollout(
+    workspace: &Workspace,
+    options: &Rollout,
+    engine: EngineKind,
+    output: Output,
+) -> Result<()> {
+    let settings =
+        options.models.settings(|it| it == ModelStage::Rollout && options.import.is_empty())?;
+    let mut models = Vec::from_iter(settings.models.values().flatten().map(|it| it.name.clone()));
+    if models.is_empty() && options.import.is_empty() {
+        refuse!("name a model with --model, or trajectories with --import");
+    }
+    options.out.as_deref().map(check_folder).transpose()?;
+    let (ids, host) =
+        (attempts::chosen(workspace, &options.chosen.filters)?, Host::open(engine, &note)?);
+    let gates = Gates::new(Ok(&host), workspace);
+    let arena = Arena {
+        gates: &gates,
+        cores: Permits::new(options.jobs.count()),
+        time: Duration::from_secs(options.command_seconds.into()),
+    };
+    let outcome = match options.import.is_empty() {
+        true => play(&arena, &ids, &settings, options, output),
+        false => import(&arena, &ids, options, output),
+    };
+    if outcome.as_ref().is_err_and(|it| it.chain().any(|it| it.is::<swemill_task::BadInput>())) {
+        return outcome;
+    }
+    // The pass rates are the tasks' difficulty now, also if some attempts are lacking.
+    super::refresh_tasks_file(workspace)?;
+    models.extend(options.models.name()?);
+    attempts::summarise(workspace, &ids, &models, &options.chosen, output)?;
+    if let Some(folder) = &options.out {
+        let export = Export::new(workspace, ids, DEFAULT_PREFIX)?;
+        let count = write_folder(folder, |root| export.write_atif(&models, root))?;
+        output.remark(&format!("\n{} in {}", counted(count, "attempt"), folder.display()))?;
+    }
+    outcome
+}
+
+fn play(
+    arena: &Arena<'_, '_>,
+    ids: &[TaskId],
+    settings: &Settings,
+    options: &Rollout,
+    output: Output,
+) -> Result<()> {
+    let database = &arena.gates.workspace.database;
+    let wanted = Vec::from_iter(
+        ids.iter().flat_map(|id| (0..options.attempts.into()).map(move |number| (id, number))),
+    );
+    with_models(&options.models, settings, database, |models| {
+        let (mut progress, mut done, mut errors, mut open) =
+            (Progress::new(), 0, 0, BTreeMap::<_, usize>::new());
+        let attempt =
+            |(id, number): &(&TaskId, usize)| arena.attempt(models, &database.task(id)?, *number);
+        pool::in_order(&wanted, settings.jobs.max(options.jobs.count()), attempt, |_, end| {
+            match end {
+                Ok(attempt) => {
+                    errors += usize::from(attempt.grade.reward.is_none());
+                    progress.above(|| attempts::print(&attempt, output))?;
+                }
+                Err(rejected) => *open.entry(rejected.reason).or_default() += 1,
+            }
+            done += 1;
+            progress.update(
+                done as f64 / wanted.len() as f64,
+                &format!("{done} of {}", counted(wanted.len(), "attempt")),
+            );
+            Ok(ControlFlow::Continue(()))
+        })?;
+        drop(progress);
+        open.iter().for_each(|(reason, count)| {
+            note(&format!("{} not finished: {}", counted(*count, "attempt"), reason.meaning()))
+        });
+        let failed = errors + open.get(&Rejection::ModelFailed).unwrap_or(&0);
+        ensure!(
+            failed == 0,
+            "{} got no reward. Repeating the command makes only those again.",
+            counted(failed, "attempt")
+        );
+        Ok(())
+    })
+}
+
+fn import(arena: &Arena<'_, '_>, ids: &[TaskId], options: &Rollout, output: Output) -> Result<()> {
+    let (database, model) = (&arena.gates.workspace.database, options.models.name()?);
+    let (files, known) = (trajectories::files(&options.import)?, database.task_ids(true)?);
+    let only = Some(&ids[0]).filter(|_| options.chosen.filters.tasks.len() == 1);
+    let take = |path: &Path| {
+        let Some(mut foreign) = trajectories::read(path)? else { return Ok(None) };
+        let Some(id) = trajectories::task_of(path, &foreign, &known)
+            .or(only.filter(|_| foreign.task.is_none()))
+        else {
+            bail!(
+                "neither it nor its path names a task of this workspace. Check --workspace, or name one with --task"
+            );
+        };
+        foreign.model = model.clone().or(foreign.model).or(Some("unnamed".to_owned()));
+        let attempt =
+            ids.binary_search(id).ok().map(|_| arena.import(&database.task(id)?, foreign));
+        attempt.transpose()?.transpose().map_err(anyhow::Error::msg)
+    };
+    let (mut taken, mut failed) = (0, 0);
+    pool::in_order(
+        &files,
+        options.jobs.count(),
+        |path| Ok(take(path)),
+        |path, end| {
+            match end {
+                Ok(None) => {}
+                Ok(Some(attempt)) => {
+                    (taken, failed) =
+                        (taken + 1, failed + usize::from(attempt.grade.reward.is_none()));
+                    attempts::print(&attempt, output)?;
+                }
+                Err(error) => {
+                    let (source, error) = (path.display().to_string(), format!("{error:#}"));
+                    output.print(&json!({ "source": source, "error": error }), || {
+                        format!("{source}: left out: {error}")
+                    })?;
+                    failed += 1;
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        },
+    )?;
+    if taken + failed == 0 {
+        refuse!(
+            "there is no trajectory of mini-swe-agent, SWE-agent or ATIF for these tasks in {}",
+            options.import[0].display()
+        );
+    }
+    ensure!(failed == 0, "{} got no reward. The rest are stored.", counted(failed, "file"));
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! `serve` and `report`: the workspace over HTTP, and as a site on disk.
+
+use std::net::{TcpListener, ToSocketAddrs};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use swemill_environment::{EngineKind, Host};
+use swemill_export::{check_folder, write_folder};
+use swemill_gate::Gates;
+use swemill_serve::Settings;
+use swemill_store::Workspace;
+use swemill_task::limits::RECIPE_BYTES;
+use swemill_task::{BadInput, refuse};
+
+use crate::cli::Serve;
+use crate::output::{Output, counted, note};
+use crate::user_file;
+
+const SHORTEST_TOKEN: usize = 8;
+
+fn token(options: &Serve) -> Result<Option<String>> {
+    let own =
+        options.token_file.as_deref().map(|it| user_file::read(it, RECIPE_BYTES)).transpose()?;
+    let token = own
+        .or(std::env::var("SWEMILL_TOKEN").ok().filter(|it| !it.is_empty()))
+        .map(|it| it.trim().to_owned());
+    if token
+        .as_ref()
+        .is_some_and(|it| it.len() < SHORTEST_TOKEN || !it.chars().all(|c| c.is_ascii_graphic()))
+    {
+        refuse!(
+            "a token is one word of at least {SHORTEST_TOKEN} ASCII characters. `openssl rand -hex 16` makes one."
+        );
+    }
+    Ok(token)
+}
+
+pub fn serve(
+    workspace: &Workspace,
+    options: &Serve,
+    engine: EngineKind,
+    output: Output,
+) -> Result<()> {
+    let (token, listen) = (token(options)?, &options.listen);
+    let addresses = listen.to_socket_addrs().map_err(|error| {
+        BadInput(format!("--listen takes HOST:PORT, and cannot use `{listen}`: {error}"))
+    })?;
+    let addresses = Vec::from_iter(addresses);
+    if token.is_none() && addresses.iter().any(|it| !it.ip().is_loopback()) {
+        refuse!(
+            "other machines could reach {listen}, so it needs a token. Set SWEMILL_TOKEN, or pass --token-file."
+        );
+    }
+    let host = Host::open(engine, &note)?;
+    let listener = TcpListener::bind(&addresses[..])
+        .with_context(|| format!("cannot listen on {listen}. Name another port with --listen"))?;
+    let url = format!("http://{}", listener.local_addr()?);
+    output.print(&json!({ "url": url }), || {
+        format!("Serving at {url}/v1\nDescription: {url}/openapi.json\nReport: {url}/report/")
+    })?;
+    let settings = Settings {
+        token,
+        jobs: options.jobs.count(),
+        queue: options.queue.into(),
+        episodes: options.episodes.into(),
+        idle: Duration::from_secs(options.idle_seconds.into()),
+    };
+    swemill_serve::serve(&Gates::new(Ok(&host), workspace), listener, settings)
+}
+
+pub fn report(workspace: &Workspace, out: Option<&Path>, output: Output) -> Result<()> {
+    let folder = out.map_or(workspace.root().join("report"), Path::to_owned);
+    check_folder(&folder)?;
+    let count = write_folder(&folder, |root| swemill_report::write(workspace, root))?;
+    let page = folder.join("index.html").display().to_string();
+    output.print(&json!({ "tasks": count, "path": page }), || {
+        format!("Wrote a report on {}. Open {page}", counted(count, "task"))
+    })
+}

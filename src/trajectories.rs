@@ -1,0 +1,53 @@
+//! Finds other agents' trajectories among the user's files, and the task that each is of.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use swemill_rollout::Foreign;
+use swemill_task::limits::TRAJECTORY_BYTES;
+use swemill_task::{BadInput, TaskId};
+use walkdir::WalkDir;
+
+use crate::user_file;
+
+/// Those that are named, and those in the named folders that could be trajectories.
+pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadInput> {
+    let mut files = Vec::new();
+    for entry in paths.iter().flat_map(|it| WalkDir::new(it).sort_by_file_name()) {
+        let entry =
+            entry.map_err(|error| BadInput(format!("cannot read trajectories: {error}")))?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if entry.path().is_file()
+            && (entry.depth() == 0 || name.ends_with(".json") || name.ends_with(".traj"))
+        {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
+}
+
+fn json(path: &Path) -> Result<Value> {
+    serde_json::from_str(&user_file::read(path, TRAJECTORY_BYTES)?).context("it is not JSON")
+}
+
+/// `None` for a file of another kind, such as an agent's predictions or settings.
+pub fn read(path: &Path) -> Result<Option<Foreign>> {
+    Ok(Foreign::parse(&json(path)?)?)
+}
+
+/// By what it says itself, else by its file's or its folders' names, else by the result of its Harbor trial.
+pub fn task_of<'a>(path: &Path, foreign: &Foreign, known: &'a [TaskId]) -> Option<&'a TaskId> {
+    let find = |name: &str| {
+        let name = name.trim().to_lowercase();
+        let id = TaskId(name.trim_end_matches(".json").trim_end_matches(".traj").to_owned());
+        Some(&known[known.binary_search(&id).ok()?])
+    };
+    let path = std::path::absolute(path).ok()?;
+    let by_trial = || {
+        let result = json(&path.parent()?.with_file_name("result.json")).ok()?;
+        find(result["task_name"].as_str()?.rsplit('/').next()?)
+    };
+    let by_name = || path.iter().rev().find_map(|it| find(it.to_str()?));
+    foreign.task.as_deref().and_then(find).or_else(by_name).or_else(by_trial)
+}
