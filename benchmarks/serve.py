@@ -63,8 +63,9 @@ def docker(image: str, count: int) -> None:
 
 
 def grading(client: Client, rows: list[dict[str, str]]) -> None:
-    """The bare run is the suite on the same tree, in a sandbox that is already up."""
-    api, bare = [0.0, 0.0], [0.0, 0.0]
+    """The bare run is the suite on the same tree, in a sandbox that is already up. A repeat finds
+    what the first run has compiled."""
+    api, first, again = [0.0, 0.0], [0.0, 0.0], [0.0, 0.0]
 
     def add(totals: list[float], work: Callable[[], object]) -> None:
         before = busy()
@@ -76,10 +77,12 @@ def grading(client: Client, rows: list[dict[str, str]]) -> None:
         with client.episode(row["instance_id"]) as episode:
             for patch in filter(None, (row["patch"], row["test_patch"])):
                 assert episode.run(f"git apply <<'PATCH'\n{patch}PATCH")["exit_code"] == 0
-            add(bare, partial(episode.run, episode.test_command, 3600))
+            for totals in (first, again):
+                add(totals, partial(episode.run, episode.test_command, 3600))
         add(api, partial(client.grade, row["instance_id"], row["patch"], no_cache=True))
-    print(f"bare test run: {bare[0] / len(rows):.2f} s, of {len(rows)}")
-    print(f"grading: {api[0] / bare[0]:.2f} times its time, {api[1] / bare[1]:.2f} times its CPU")
+    for name, (seconds, cpu) in (("first bare run", first), ("its repeat", again)):
+        ratios = f"{api[0] / seconds:.2f} times its time, {api[1] / cpu:.2f} times its CPU"
+        print(f"{name}: {seconds / len(rows):.2f} s, of {len(rows)}. Grading takes {ratios}")
 
 
 def main() -> None:

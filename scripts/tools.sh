@@ -55,6 +55,7 @@ suite() {
 # Writes Debian at its smallest to $ROOT_TAR, as a base that needs no registry. It needs root.
 provide_root() {
     export ROOT_TAR=$tools/root.tar
+    mkdir -p "$tools"
     if [ ! -e "$ROOT_TAR" ]; then
         mmdebstrap --variant=minbase --quiet --format=tar bookworm "$ROOT_TAR.part"
         mv "$ROOT_TAR.part" "$ROOT_TAR"
