@@ -4,7 +4,7 @@ use anyhow::Result;
 use swemill_environment::{Agent, Host, Packages, Testbed, Wishes, detect, set_up};
 use swemill_model::Models;
 use swemill_store::{Imported, Workspace};
-use swemill_task::{BaseImage, ModelStage, Recipe};
+use swemill_task::{BaseImage, ModelStage, Recipe, Shard};
 
 use crate::output::note;
 
@@ -30,6 +30,8 @@ pub struct Job<'a> {
     pub base: Option<BaseImage>,
     pub given: Given,
     pub models: &'a Models<'a>,
+    /// The part of the repository's candidates that it takes.
+    pub shard: Shard,
 }
 
 impl<'a> Job<'a> {

@@ -1,6 +1,7 @@
 //! The command line, and the pipeline that calls the stages in order.
 
 mod cli;
+mod cluster;
 mod commands;
 mod families;
 
@@ -32,10 +33,14 @@ const NEARLY_FULL: u64 = 16 * MIB;
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
-    if arguments.next().is_some_and(|first| first == swemill_sandbox::LISTEN) {
-        let listening =
-            swemill_sandbox::listen(arguments).inspect_err(|error| note(&format!("{error:#}")));
-        return u8::from(listening.is_err()).into();
+    // Sandboxes start the program too, for parts of their own.
+    let inside = match arguments.next() {
+        Some(first) if first == swemill_sandbox::LISTEN => Some(swemill_sandbox::listen(arguments)),
+        Some(first) if first == swemill_sandbox::pod::KEEP => Some(swemill_sandbox::pod::keep()),
+        _ => None,
+    };
+    if let Some(outcome) = inside {
+        return u8::from(outcome.inspect_err(|error| note(&format!("{error:#}"))).is_err()).into();
     }
     let cli = cli::Cli::parse();
     // Without the handler a signal just kills the process, which loses nothing either.
@@ -44,8 +49,15 @@ fn main() -> ExitCode {
             std::process::exit(INTERRUPTED.into());
         }
     });
-    let workspace = cli.workspace.clone();
-    let error = match commands::execute(cli) {
+    let (workspace, output) = (cli.workspace.clone(), output::Output { json: cli.json });
+    let outcome = commands::execute(cli).or_else(|error| {
+        let swemill_cluster::DryRun(manifests) = error.downcast()?;
+        manifests
+            .iter()
+            .try_for_each(|it| output.print(it, || format!("{it:#}")))
+            .map(|()| ExitCode::SUCCESS)
+    });
+    let error = match outcome {
         Ok(status) => return status,
         Err(error) => error,
     };

@@ -40,6 +40,28 @@ pub struct Changes {
     pub hosting: Hosting,
 }
 
+impl Changes {
+    /// Those that give the same again.
+    pub fn flags(&self) -> Vec<String> {
+        let time = |it: u64| {
+            humantime::format_rfc3339_seconds(UNIX_EPOCH + std::time::Duration::from_secs(it))
+        };
+        let mut flags = vec![
+            format!("--max-files={}", self.max_files),
+            format!("--max-lines={}", self.max_lines),
+            format!("--github-wait={}", self.hosting.github_wait),
+        ];
+        flags.extend(self.commits.map(|it| format!("--commits={it}")));
+        flags.extend(self.since.map(|it| format!("--since={}", time(it))));
+        flags.extend(self.until.map(|it| format!("--until={}", time(it))));
+        flags.extend(self.pull_requests.iter().map(|it| format!("--pr={it}")));
+        flags.extend(self.github_repo.as_ref().map(|it| format!("--github-repo={it}")));
+        flags.extend(self.hosting.github.then(|| "--github".to_owned()));
+        flags.extend(self.hosting.github_url.as_ref().map(|it| format!("--github-url={it}")));
+        flags
+    }
+}
+
 #[derive(Args)]
 pub struct Hosting {
     /// Ask GitHub, with the token in GITHUB_TOKEN if there is one

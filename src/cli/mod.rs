@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+mod cluster;
 mod filters;
 mod history;
 mod models;
@@ -12,8 +13,9 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use swemill_environment::EngineKind;
 use swemill_export::{DEFAULT_PREFIX, Grouping, Shares};
 use swemill_store::license::AllowList;
-use swemill_task::{Family, Rejection};
+use swemill_task::{Family, Rejection, Shard};
 
+pub use self::cluster::Cluster;
 pub use self::filters::Filters;
 pub use self::history::{Changes, Discover, first_second, last_second};
 pub use self::models::{Judge, Models};
@@ -29,7 +31,7 @@ pub struct Cli {
     /// Print results as JSON Lines
     #[arg(long, global = true)]
     pub json: bool,
-    /// What runs sandboxes. docker and podman need no user namespaces, and need a base image
+    /// What runs sandboxes. docker and podman need no user namespaces, and need a base image. kubernetes is for run, verify and grade
     #[arg(
         long,
         global = true,
@@ -88,9 +90,9 @@ pub enum Command {
         command: Vec<String>,
     },
     /// Grade predictions, the gold patches or the empty patch
-    Grade(Grade),
+    Grade(Box<Grade>),
     /// Prove tasks again by cold runs, scan them for leaks, and set unsound ones aside
-    Verify(Verify),
+    Verify(Box<Verify>),
     /// Have models score each statement's clarity, and label the task
     Judge(Box<Judge>),
     /// Have a model attempt the tasks, or take other agents' trajectories; grade and store each
@@ -111,12 +113,20 @@ pub enum Command {
     Export(Box<Export>),
     /// Rebuild a workspace from an export
     Import(Import),
+    /// Add other workspaces to this one, such as those of `run --shard`
+    Merge {
+        #[arg(required = true, value_name = "WORKSPACE")]
+        others: Vec<PathBuf>,
+    },
     /// Check that this machine can run sandboxes, and say what to do if not
     Doctor,
     /// Free what no task or current environment uses
     Gc,
     /// Print a script that completes swemill's commands in a shell
     Completions { shell: clap_complete::Shell },
+    /// Carry out one order, in a pod that swemill has made
+    #[command(hide = true)]
+    WorkHere { briefing: String },
     /// Grade /testbed from inside an exported image, against the task on standard input
     #[command(hide = true)]
     GradeHere {
@@ -185,6 +195,9 @@ pub struct Jobs {
 }
 
 impl Jobs {
+    /// The runs of a pod share its loopback interface, so it has one at a time.
+    pub const ONE: Self = Self { jobs: Some(1) };
+
     pub fn count(&self) -> usize {
         self.jobs.map_or_else(
             || std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
@@ -202,6 +215,9 @@ pub struct Run {
     pub selection: Selection,
     #[command(flatten)]
     pub jobs: Jobs,
+    /// Do only part I of N, counted from 0, each in a workspace of its own. `merge` joins them
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
     /// The least proof that a task needs
     #[arg(long, value_enum, ignore_case = true, default_value = "audit")]
     pub confirm: Confirm,
@@ -225,6 +241,18 @@ pub struct Run {
     /// Issues whose manner it follows: a folder of texts, or a table with a `problem_statement` or `body`
     #[arg(long, value_name = "PATH")]
     pub example_issues: Option<PathBuf>,
+    #[command(flatten)]
+    pub cluster: Cluster,
+}
+
+const DEFAULT_TASKS: usize = 100;
+
+impl Run {
+    /// Of each repository.
+    pub fn wanted(&self) -> usize {
+        let default = if self.selection.candidates.is_some() { usize::MAX } else { DEFAULT_TASKS };
+        self.tasks.map_or(default, usize::from)
+    }
 }
 
 #[derive(Args)]
@@ -272,6 +300,8 @@ pub struct Grade {
     pub summary: Option<PathBuf>,
     #[command(flatten)]
     pub jobs: Jobs,
+    #[command(flatten)]
+    pub cluster: Cluster,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -294,6 +324,8 @@ pub struct Verify {
     pub image_prefix: String,
     #[command(flatten)]
     pub jobs: Jobs,
+    #[command(flatten)]
+    pub cluster: Cluster,
 }
 
 #[derive(Args)]
@@ -405,6 +437,7 @@ pub enum Engine {
     Bubblewrap,
     Docker,
     Podman,
+    Kubernetes,
 }
 
 impl From<Engine> for EngineKind {
@@ -413,6 +446,7 @@ impl From<Engine> for EngineKind {
             Engine::Bubblewrap => Self::Bubblewrap,
             Engine::Docker => Self::Docker,
             Engine::Podman => Self::Podman,
+            Engine::Kubernetes => Self::Kubernetes,
         }
     }
 }

@@ -26,6 +26,7 @@ pub fn doctor(root: &Path, engine: EngineKind, output: Output) -> Result<ExitCod
             checks.push(("bubblewrap", Err(error), None))
         }
         Err(error) => checks.push(("engine", Err(error), None)),
+        Ok(Host { engine: Engine::Pod(_), .. }) => {}
         Ok(Host { engine: Engine::Containers(containers), .. }) => {
             checks.push(("engine", Ok(format!("{} answers", containers.program)), None))
         }

@@ -13,6 +13,7 @@ use swemill_store::Workspace;
 use swemill_task::limits::PREDICTIONS_BYTES;
 use swemill_task::{Grade, TaskId, Verdict, refuse};
 
+use crate::cluster::{Check, Remote};
 use crate::output::{Output, counted, note};
 use crate::predictions::{self, Prediction};
 use crate::progress::Progress;
@@ -63,6 +64,8 @@ pub fn grade(
         submission,
     }));
 
+    let checks = attempts.iter().filter_map(|it| Some((it.id, Check::grade(it.submission?))));
+    let remote = Remote::of(workspace, engine, &options.cluster, checks)?;
     let host = Host::open(engine, &note);
     let gates = Gates::new(host.as_ref(), workspace);
     let (mut tally, mut progress, mut done, mut counts) =
@@ -71,7 +74,13 @@ pub fn grade(
     pool::in_order(
         &attempts,
         options.jobs.count(),
-        |attempt| grade_one(workspace, &gates, attempt, !options.no_cache),
+        |attempt| match (attempt.submission, &remote) {
+            (None, _) => Ok(Grade::new(attempt.id, Verdict::NoPrediction, None)),
+            (Some(submission), Some(remote)) => Ok(remote.grade(attempt.id, submission)),
+            (Some(submission), None) => {
+                gates.grade(&workspace.database.task(attempt.id)?, submission, !options.no_cache)
+            }
+        },
         |Attempt { id, model, submission }, grade| {
             let attempt =
                 submission.map(|_| *counts.entry(*id).and_modify(|count| *count += 1).or_insert(1));
@@ -120,18 +129,6 @@ fn read(
         );
     }
     Ok(predictions)
-}
-
-fn grade_one(
-    workspace: &Workspace,
-    gates: &Gates<'_>,
-    attempt: &Attempt<'_>,
-    use_cache: bool,
-) -> Result<Grade> {
-    let Some(submission) = attempt.submission else {
-        return Ok(Grade::new(attempt.id, Verdict::NoPrediction, None));
-    };
-    gates.grade(&workspace.database.task(attempt.id)?, submission, use_cache)
 }
 
 fn text(grade: &Grade) -> String {

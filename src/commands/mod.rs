@@ -12,11 +12,12 @@ mod grade_here;
 pub mod inspect;
 mod judge;
 mod label;
+mod merge;
 mod relocate;
 mod rollout;
-mod run;
+pub mod run;
 mod serve;
-mod setup;
+pub mod setup;
 mod verify;
 
 use std::collections::BTreeSet;
@@ -64,6 +65,8 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         Command::Doctor => return doctor::doctor(root, engine, output),
         Command::Export(options) => export::export(&open()?, &options, engine, output)?,
         Command::Import(options) => relocate::import(root, &options, engine, output)?,
+        Command::Merge { others } => merge::merge(root, &others, output)?,
+        Command::WorkHere { briefing } => return Ok(crate::cluster::work_here(&briefing)),
         Command::GradeHere { reward } => grade_here::grade_here(reward.as_deref())?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -120,7 +123,7 @@ fn chosen(workspace: &Workspace, ids: &[String], with_set_aside: bool) -> Result
 }
 
 /// Keeps the workspace's own `tasks.jsonl` up to date. Returns the number of tasks in it.
-fn refresh_tasks_file(workspace: &Workspace) -> Result<usize> {
+pub fn refresh_tasks_file(workspace: &Workspace) -> Result<usize> {
     let export = Export::new(workspace, workspace.database.task_ids(false)?, DEFAULT_PREFIX)?;
     write_atomically(&workspace.tasks_file(), &workspace.scratch()?, |out| {
         export.write_jsonl(out)

@@ -6,26 +6,25 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use swemill_environment::EngineKind;
 use swemill_model::Account;
-use swemill_task::{Family, ModelStage, refuse};
+use swemill_store::Workspace;
+use swemill_task::{Family, ModelStage, Shard, refuse};
 
 use crate::cli::Run;
 use crate::families::mix::Mix;
 use crate::output::{Output, counted, note};
 use crate::statements::{self, Statements};
 
-const DEFAULT_TASKS: usize = 100;
-
 #[derive(Serialize)]
-struct Outcome<'a> {
-    repo: &'a str,
+pub struct Outcome<'a> {
+    pub repo: &'a str,
     #[serde(flatten)]
-    mix: Mix,
+    pub mix: Mix,
     /// Null with no model.
-    statements: Option<Statements>,
+    pub statements: Option<Statements>,
     /// Of the whole command so far.
-    model_usage: Account,
-    workspace_tasks: usize,
-    tasks_file: String,
+    pub model_usage: Account,
+    pub workspace_tasks: usize,
+    pub tasks_file: String,
 }
 
 impl Outcome<'_> {
@@ -40,6 +39,10 @@ impl Outcome<'_> {
 }
 
 pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Result<()> {
+    if engine == EngineKind::Kubernetes {
+        return crate::cluster::run(root, options, output);
+    }
+    options.cluster.check_unused()?;
     let (families, count) = (&options.selection.family, options.statements.unwrap_or(1));
     let settings = options.setup.models.settings(|stage| match stage {
         ModelStage::Setup => true,
@@ -60,53 +63,70 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
         .map(statements::examples)
         .transpose()?
         .unwrap_or_default();
-    super::setup::each(root, (&options.setup, &settings), engine, output, |job| {
-        let default =
-            if options.selection.candidates.is_some() { usize::MAX } else { DEFAULT_TASKS };
-        let wanted = options.tasks.map_or(default, usize::from);
-        let mix = Mix::make(job, wanted, options)?;
-        let write =
-            || statements::write(job, &mix.tasks, count.into(), &examples, options.jobs.count());
-        let is_written = count > 0
-            && [ModelStage::Issue, ModelStage::Build].iter().any(|it| job.models.of(*it).is_some());
-        let outcome = Outcome {
-            repo: job.name(),
-            statements: is_written.then(write).transpose()?,
-            mix,
-            model_usage: job.models.account(),
-            workspace_tasks: super::refresh_tasks_file(job.workspace)?,
-            tasks_file: job.workspace.tasks_file().display().to_string(),
-        };
-        output.print(&outcome, || outcome.text())?;
-
-        let has_changes = outcome.mix.families.keys().all(|it| it.is_real());
-        let is_open = outcome.mix.funnel.rejected.keys().any(|it| it.is_open());
-        if outcome.workspace_tasks == 0 && is_open {
-            bail!("there is no task yet, since the model has not answered");
-        } else if outcome.workspace_tasks == 0 && has_changes {
-            bail!(
-                "no change became a task. The reasons are above, and `swemill changes` has them for each."
-            );
-        } else if outcome.workspace_tasks == 0 && outcome.mix.funnel.candidates == 0 {
-            let lack = if outcome.mix.families.contains_key(&Family::Mutate) {
-                "nothing to mutate"
-            } else {
-                "no candidate, which can be for want of other modules or of tests that tell bugs apart"
+    super::setup::each(
+        root,
+        (&options.setup, &settings, options.shard.unwrap_or(Shard::WHOLE)),
+        engine,
+        output,
+        |job| {
+            let mix = Mix::make(job, options, false)?;
+            let write = || {
+                statements::write(job, &mix.tasks, count.into(), &examples, options.jobs.count())
             };
-            bail!(
-                "there is {lack}. Check `paths.source` in {}.",
-                job.workspace.recipe_file(job.name()).display()
-            );
-        } else if outcome.workspace_tasks == 0 {
-            bail!(
-                "no candidate became a task. The reasons are above; more --candidates or another --seed may give some."
-            );
-        } else if outcome.mix.funnel.tasks < wanted
-            && options.selection.candidates.is_none()
-            && !is_open
-        {
-            note("Every candidate has been tried.");
-        }
-        Ok(())
-    })
+            let is_written = count > 0
+                && [ModelStage::Issue, ModelStage::Build]
+                    .iter()
+                    .any(|it| job.models.of(*it).is_some());
+            let outcome = Outcome {
+                repo: job.name(),
+                statements: is_written.then(write).transpose()?,
+                mix,
+                model_usage: job.models.account(),
+                workspace_tasks: super::refresh_tasks_file(job.workspace)?,
+                tasks_file: job.workspace.tasks_file().display().to_string(),
+            };
+            conclude(&outcome, job.workspace, job.shard.share(options.wanted()), options, output)
+        },
+    )
+}
+
+/// Prints what a repository has come to, and fails if the workspace has no task.
+pub fn conclude(
+    outcome: &Outcome<'_>,
+    workspace: &Workspace,
+    wanted: usize,
+    options: &Run,
+    output: Output,
+) -> Result<()> {
+    output.print(outcome, || outcome.text())?;
+
+    let has_changes = outcome.mix.families.keys().all(|it| it.is_real());
+    let is_open = outcome.mix.funnel.rejected.keys().any(|it| it.is_open());
+    if outcome.workspace_tasks == 0 && is_open {
+        bail!("there is no task yet, since the model has not answered");
+    } else if outcome.workspace_tasks == 0 && has_changes {
+        bail!(
+            "no change became a task. The reasons are above, and `swemill changes` has them for each."
+        );
+    } else if outcome.workspace_tasks == 0 && outcome.mix.funnel.candidates == 0 {
+        let lack = if outcome.mix.families.contains_key(&Family::Mutate) {
+            "nothing to mutate"
+        } else {
+            "no candidate, which can be for want of other modules or of tests that tell bugs apart"
+        };
+        bail!(
+            "there is {lack}. Check `paths.source` in {}.",
+            workspace.recipe_file(outcome.repo).display()
+        );
+    } else if outcome.workspace_tasks == 0 {
+        bail!(
+            "no candidate became a task. The reasons are above; more --candidates or another --seed may give some."
+        );
+    } else if outcome.mix.funnel.tasks < wanted
+        && options.selection.candidates.is_none()
+        && !is_open
+    {
+        note("Every candidate has been tried.");
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use swemill_model::Settings;
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Workspace, import, redacted};
 use swemill_task::limits::RECIPE_BYTES;
-use swemill_task::{BaseImage, ModelStage, Recipe};
+use swemill_task::{BaseImage, ModelStage, Recipe, Shard};
 
 use super::inspect::Overview;
 use crate::cli::{Setup, Source};
@@ -22,7 +22,11 @@ use crate::{repository_list, user_file};
 /// Everything that the user can have got wrong is found here, before a workspace is made.
 /// With an agent, no rule has to fit.
 pub fn read(source: &Source, has_agent: bool) -> Result<Given> {
-    let recipe = source.recipe.as_deref().map(read_recipe).transpose()?;
+    read_with(source, source.recipe.as_deref().map(read_recipe).transpose()?, has_agent)
+}
+
+/// The same, with the recipe that `source` names.
+pub fn read_with(source: &Source, recipe: Option<Recipe>, has_agent: bool) -> Result<Given> {
     let mut imported = import(&source.repo, source.rev.as_deref())?;
     imported.notes.iter().take(5).for_each(|text| note(&format!("note: {text}")));
     if let Some(folder) = recipe.as_ref().and_then(|it| it.folder.as_ref()) {
@@ -42,7 +46,7 @@ pub fn read(source: &Source, has_agent: bool) -> Result<Given> {
     Ok(Given { imported, recipe, pull_requests: source.pull_requests.clone() })
 }
 
-fn read_recipe(path: &Path) -> Result<Recipe> {
+pub fn read_recipe(path: &Path) -> Result<Recipe> {
     let recipe = Recipe::parse(&user_file::read(path, RECIPE_BYTES)?)
         .and_then(|recipe| check_recipe(&recipe).map(|()| recipe));
     recipe.with_context(|| format!("the recipe {} is not valid", path.display()))
@@ -56,26 +60,41 @@ pub fn base(host: &Host, reference: Option<&str>) -> Result<Option<BaseImage>> {
 
 pub fn setup(root: &Path, options: &Setup, engine: EngineKind, output: Output) -> Result<()> {
     let settings = options.models.settings(|it| it == ModelStage::Setup)?;
-    each(root, (options, &settings), engine, output, |job| {
+    each(root, (options, &settings, Shard::WHOLE), engine, output, |job| {
         let testbed = job.set_up()?;
         let overview = Overview::new(testbed.workspace, &testbed.environment)?;
         output.print(&overview, || overview.text())
     })
 }
 
+/// The repositories, if `source` is a list, and the part of each one's candidates to take. Shards
+/// divide a list that has enough for all, so that each repository is set up once.
+pub fn listed(source: &Source, shard: Shard) -> Result<(Option<Vec<Source>>, Shard)> {
+    let path = Path::new(&source.repo);
+    Ok(
+        match repository_list::is_list(path)
+            .then(|| repository_list::read(path, source))
+            .transpose()?
+        {
+            Some(list) if list.len() >= shard.count => (
+                Some(list.into_iter().skip(shard.index).step_by(shard.count).collect()),
+                Shard::WHOLE,
+            ),
+            list => (list, shard),
+        },
+    )
+}
+
 /// Reads the repository, or each of a list, and hands it to `work`. In a list, one that fails is
 /// reported and the rest go on.
 pub fn each(
     root: &Path,
-    (options, settings): (&Setup, &Settings),
+    (options, settings, shard): (&Setup, &Settings, Shard),
     engine: EngineKind,
     output: Output,
     work: impl Fn(&Job<'_>) -> Result<()>,
 ) -> Result<()> {
-    let path = Path::new(&options.source.repo);
-    let list = repository_list::is_list(path)
-        .then(|| repository_list::read(path, &options.source))
-        .transpose()?;
+    let (list, shard) = listed(&options.source, shard)?;
     let read = |source: &Source| read(source, settings.models.contains_key(&ModelStage::Setup));
     let single = list.is_none().then(|| read(&options.source)).transpose()?;
     let workspace = Workspace::create(root)?;
@@ -84,7 +103,14 @@ pub fn each(
     let base = base(&host, options.base.as_deref())?;
     with_models(&options.models, settings, &workspace.database, |models| {
         let one = |given| {
-            work(&Job { host: &host, workspace: &workspace, base: base.clone(), given, models })
+            work(&Job {
+                host: &host,
+                workspace: &workspace,
+                base: base.clone(),
+                given,
+                models,
+                shard,
+            })
         };
         match list {
             Some(list) => each_of_list(&list, output, |source| read(source).and_then(one)),
@@ -93,10 +119,10 @@ pub fn each(
     })
 }
 
-fn each_of_list(
+pub fn each_of_list(
     list: &[Source],
     output: Output,
-    work: impl Fn(&Source) -> Result<()>,
+    mut work: impl FnMut(&Source) -> Result<()>,
 ) -> Result<()> {
     let mut failures = Vec::new();
     for (number, source) in list.iter().enumerate() {

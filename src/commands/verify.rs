@@ -12,6 +12,7 @@ use swemill_store::Workspace;
 
 use crate::cli::Verify;
 
+use crate::cluster::{Check, Remote};
 use crate::output::{Output, counted, note};
 use crate::progress::Progress;
 
@@ -22,6 +23,11 @@ pub fn verify(
     output: Output,
 ) -> Result<ExitCode> {
     let (ids, host) = (super::chosen(workspace, &options.ids, true)?, Host::open(engine, &note));
+    if engine == EngineKind::Kubernetes && options.images.is_some() {
+        swemill_task::refuse!("--images scans images on this machine. Name another engine.");
+    }
+    let remote =
+        Remote::of(workspace, engine, &options.cluster, ids.iter().map(|it| (it, Check::Verify)))?;
     let gates = Gates::new(host.as_ref(), workspace);
     let (mut progress, mut done, mut unsound, mut errors) = (Progress::new(), 0, 0, 0);
     let names = options
@@ -46,7 +52,7 @@ pub fn verify(
     let outcome = pool::in_order(
         &ids,
         options.jobs.count(),
-        |id| Ok(check(id)),
+        |id| Ok(remote.as_ref().map_or_else(|| check(id), |it| it.finding(id))),
         |id, finding| {
             let (sound, word, reason) = match finding {
                 Ok(None) => (Some(true), "sound", None),

@@ -20,7 +20,7 @@ pub struct Ledger<'a> {
     /// What every record of this run has.
     blank: Decided,
     /// Up to the last candidate that is asked for.
-    found: &'a [Found],
+    found: Vec<&'a Found>,
     ends: HashMap<&'a str, Result<TaskId, Rejection>>,
     wanted: usize,
     /// Whether the user named the pull requests, and so wants to hear of each.
@@ -43,6 +43,8 @@ impl<'a> Ledger<'a> {
         let candidates = changes.found.iter().enumerate().filter(|it| it.1.split.is_ok());
         let last = candidates.clone().nth(quota.candidates.saturating_sub(1));
         let found = &changes.found[..last.map_or(changes.found.len(), |(at, _)| at + 1)];
+        let (found, others): (Vec<_>, Vec<_>) =
+            found.iter().partition(|it| quota.shard.holds(&it.change.commit));
         let database = &job.workspace.database;
         let blank = Decided {
             repo: job.name().to_owned(),
@@ -73,16 +75,21 @@ impl<'a> Ledger<'a> {
         let mut ledger = Self {
             database,
             blank: blank.clone(),
-            found,
+            found: found.clone(),
             ends: HashMap::new(),
             wanted: quota.tasks,
             is_named,
             counted: 0,
-            made: Made::default(),
+            made: Made {
+                passed_over: others.iter().filter(|it| it.split.is_ok()).count(),
+                ..Made::default()
+            },
             progress: Progress::new(),
         };
         let mut records = Vec::new();
-        for (number, time, why) in &changes.absent {
+        for (number, time, why) in
+            changes.absent.iter().filter(|it| quota.shard.holds(&it.0.to_string()))
+        {
             let outcome = Err(Rejection::NotInHistory.because(*why));
             records.extend((!placed.contains(number)).then(|| Decided {
                 pull_request: Some(*number),
@@ -166,13 +173,17 @@ impl<'a> Ledger<'a> {
 
     /// Newest first.
     pub fn undecided(&self) -> Vec<&'a Found> {
-        self.found.iter().filter(|it| !self.ends.contains_key(&*it.change.commit)).collect()
+        self.found
+            .iter()
+            .copied()
+            .filter(|it| !self.ends.contains_key(&*it.change.commit))
+            .collect()
     }
 
     fn share(&self) -> f64 {
         let candidates =
-            |found: &[Found]| found.iter().filter(|it| it.split.is_ok()).count() as f64;
+            |found: &[&Found]| found.iter().filter(|it| it.split.is_ok()).count() as f64;
         (self.made.tasks.len() as f64 / self.wanted as f64)
-            .max(candidates(&self.found[..self.counted]) / candidates(self.found).max(1.0))
+            .max(candidates(&self.found[..self.counted]) / candidates(&self.found).max(1.0))
     }
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use swemill_environment::license_of;
 use swemill_gate::Gate;
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Audits, Funnel};
-use swemill_task::{Family, Stage, TaskId};
+use swemill_task::{EnvironmentId, Family, Stage, TaskId};
 
 use super::changes::Changes;
+use super::validator::Validator;
 use super::{Made, Quota, build, combine, functions, history, mirror, mutate, ripple};
 use crate::cli::Run;
 use crate::commands::inspect::{audit_text, baseline_text, funnel_text};
@@ -31,7 +32,15 @@ const ORDER: [(Family, usize); 8] = [
     (Family::Mutate, usize::MAX),
 ];
 
-#[derive(Default, Serialize)]
+/// The share of `mutate`, where that is left to other pods.
+#[derive(Serialize, Deserialize)]
+pub struct Deferred {
+    pub environment: EnvironmentId,
+    pub tasks: usize,
+    pub candidates: usize,
+}
+
+#[derive(Default, Serialize, Deserialize)]
 pub struct Mix {
     /// Of all the families together.
     #[serde(flatten)]
@@ -41,9 +50,12 @@ pub struct Mix {
     commits: usize,
     environments_built: usize,
     /// Of the whole environment.
-    audit: Audits,
+    #[serde(skip_deserializing)]
+    pub audit: Audits,
     #[serde(skip)]
     pub tasks: Vec<TaskId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deferred: Option<Deferred>,
 }
 
 impl Mix {
@@ -72,8 +84,9 @@ impl Mix {
             + &mix.unwrap_or_default()
     }
 
-    /// The families share `wanted`, and `--candidates`, evenly.
-    pub fn make(job: &Job<'_>, wanted: usize, options: &Run) -> Result<Self> {
+    /// The families share `--tasks`, and `--candidates`, evenly.
+    pub fn make(job: &Job<'_>, options: &Run, defers: bool) -> Result<Self> {
+        let wanted = job.shard.share(options.wanted());
         let (chosen, mut mix) = (&options.selection.family, Self::default());
         let is_mixed = chosen.is_empty();
         let is_wanted = |it: Family| {
@@ -121,16 +134,27 @@ impl Mix {
             let quota = Quota {
                 tasks,
                 candidates: share(room).min(if is_mixed {
-                    tasks.saturating_mul(patience)
+                    tasks.saturating_mul(patience).saturating_mul(job.shard.count)
                 } else {
                     usize::MAX
                 }),
                 is_mixed,
+                shard: job.shard,
             };
-            let Made { funnel, tasks } = match (family, &gate, &changes) {
+            let Made { funnel, tasks, passed_over } = match (family, &gate, &changes) {
                 _ if quota.tasks.min(quota.candidates) == 0 => Made::default(),
                 (family, Some(gate), _) if let Some(stage) = family.needs() => {
                     functions::make(gate, job.models, (family, stage), quota, options)?
+                }
+                (Family::Mutate, Some(gate), _) if defers => {
+                    // The coverage is taken once, for all the pods.
+                    Validator::open(gate, options)?;
+                    mix.deferred = Some(Deferred {
+                        environment: gate.testbed.environment.id.clone(),
+                        tasks: quota.tasks,
+                        candidates: quota.candidates,
+                    });
+                    continue;
                 }
                 (Family::Mutate, Some(gate), _) => mutate::make(gate, quota, options)?,
                 (Family::Combine, Some(gate), _) => combine::make(gate, quota, options)?,
@@ -148,7 +172,8 @@ impl Mix {
             };
             check_interrupt()?;
             // A commit that changes no test or no source was never a candidate.
-            room -= funnel.stages.get(&Stage::Filtered).map_or(0, |it| room.min(*it));
+            room = room
+                .saturating_sub(funnel.stages.get(&Stage::Filtered).unwrap_or(&0) + passed_over);
             all.funnel.add(&funnel);
             all.tasks.extend(tasks);
             mix.families.insert(family, funnel);

@@ -11,22 +11,24 @@ mod mirror;
 pub mod mix;
 mod mutate;
 mod ripple;
-mod tally;
-mod validator;
+pub mod tally;
+pub mod validator;
 
 use anyhow::Result;
 use swemill_gate::Gate;
 use swemill_statement::Writer;
 use swemill_store::Funnel;
-use swemill_task::{Rejection, TaskId};
+use swemill_task::{Rejection, Shard, TaskId};
 
 /// A family's share of a run.
 #[derive(Clone, Copy)]
-struct Quota {
-    tasks: usize,
-    candidates: usize,
+pub struct Quota {
+    pub tasks: usize,
+    /// Of all shards together.
+    pub candidates: usize,
     /// Whether near-duplicates are dropped.
-    is_mixed: bool,
+    pub is_mixed: bool,
+    pub shard: Shard,
 }
 
 /// What a family's candidates came to, those of earlier commands included.
@@ -34,6 +36,8 @@ struct Quota {
 pub struct Made {
     pub funnel: Funnel,
     pub tasks: Vec<TaskId>,
+    /// The candidates on the way that are other shards'.
+    passed_over: usize,
 }
 
 impl Made {

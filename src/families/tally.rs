@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use swemill_gate::Gate;
+use swemill_store::Database;
 use swemill_task::{
-    Candidate, CandidateId, Rejected, Rejection, Stage, Task, TaskId, Trail, digest,
+    Candidate, CandidateId, EnvironmentId, Rejected, Rejection, Stage, Task, TaskId, Trail, digest,
 };
 
 use super::{Made, Quota};
@@ -15,7 +16,8 @@ use crate::output::{counted, note};
 use crate::progress::Progress;
 
 pub struct Tally<'a> {
-    gate: &'a Gate<'a>,
+    database: &'a Database,
+    environment: &'a EnvironmentId,
     quota: Quota,
     order: Vec<CandidateId>,
     decided: HashMap<CandidateId, Result<TaskId, Rejection>>,
@@ -38,8 +40,15 @@ fn likeness(task: &Task) -> String {
 
 impl<'a> Tally<'a> {
     pub fn open(gate: &'a Gate<'a>, quota: Quota) -> Result<Self> {
-        let mut decided =
-            gate.testbed.workspace.database.decisions(&gate.testbed.environment.id)?;
+        Self::of(&gate.testbed.workspace.database, &gate.testbed.environment.id, quota)
+    }
+
+    pub fn of(
+        database: &'a Database,
+        environment: &'a EnvironmentId,
+        quota: Quota,
+    ) -> Result<Self> {
+        let mut decided = database.decisions(environment)?;
         // What came before the gate depends on the flags, and is cheap to find again.
         decided.retain(|_, end| {
             !end.as_ref().is_err_and(|it| {
@@ -48,7 +57,8 @@ impl<'a> Tally<'a> {
             })
         });
         let mut tally = Self {
-            gate,
+            database,
+            environment,
             quota,
             order: Vec::new(),
             decided,
@@ -81,8 +91,7 @@ impl<'a> Tally<'a> {
         mut decision: Result<Task, Rejected>,
         trail: Option<&Trail>,
     ) -> Result<ControlFlow<()>> {
-        let (database, environment) =
-            (&self.gate.testbed.workspace.database, &self.gate.testbed.environment.id);
+        let (database, environment) = (self.database, self.environment);
         if let Ok(task) = &decision {
             if self.known.contains(task.id.as_str()) {
                 decision = Err(Rejection::Duplicate.because(task.id.as_str()));
@@ -119,7 +128,7 @@ impl<'a> Tally<'a> {
             self.known.extend(
                 self.quota
                     .is_mixed
-                    .then(|| self.gate.testbed.workspace.database.task(id))
+                    .then(|| self.database.task(id))
                     .transpose()?
                     .as_ref()
                     .map(likeness),
@@ -130,11 +139,19 @@ impl<'a> Tally<'a> {
     }
 
     fn advance(&mut self) {
-        while !self.is_done()
-            && let Some(end) = self.decided.get(&self.order[self.made.funnel.candidates])
-        {
-            self.made.count(end);
+        while !self.is_done() {
+            let id = &self.order[self.reached()];
+            match self.decided.get(id) {
+                _ if !self.quota.shard.holds(id.as_str()) => self.made.passed_over += 1,
+                Some(end) => self.made.count(end),
+                None => break,
+            }
         }
+    }
+
+    /// How far the order is counted.
+    fn reached(&self) -> usize {
+        self.made.funnel.candidates + self.made.passed_over
     }
 
     pub fn lacking(&self) -> usize {
@@ -142,21 +159,21 @@ impl<'a> Tally<'a> {
     }
 
     pub fn is_done(&self) -> bool {
-        self.lacking() == 0 || self.made.funnel.candidates == self.order.len()
+        self.lacking() == 0 || self.reached() == self.order.len()
     }
 
+    /// Or is another shard's to decide.
     pub fn is_decided(&self, id: &CandidateId) -> bool {
-        self.decided.contains_key(id)
+        self.decided.contains_key(id) || !self.quota.shard.holds(id.as_str())
     }
 
     /// Positions in the order.
     pub fn undecided(&self) -> impl Iterator<Item = usize> {
-        (self.made.funnel.candidates..self.order.len())
-            .filter(|at| !self.is_decided(&self.order[*at]))
+        (self.reached()..self.order.len()).filter(|at| !self.is_decided(&self.order[*at]))
     }
 
     fn share(&self) -> f64 {
         let by_tasks = self.made.tasks.len() as f64 / self.quota.tasks as f64;
-        by_tasks.max(self.made.funnel.candidates as f64 / self.order.len() as f64)
+        by_tasks.max(self.reached() as f64 / self.order.len() as f64)
     }
 }

@@ -27,6 +27,8 @@ pub struct Validator<'a> {
     is_fast: bool,
     pub writer: Writer<'a>,
     jobs: usize,
+    /// How many candidates before these are other pods', and so are audited there.
+    pub head_start: usize,
 }
 
 impl<'a> Validator<'a> {
@@ -51,6 +53,7 @@ impl<'a> Validator<'a> {
             is_fast: options.confirm == Confirm::Audit,
             writer: super::writer(gate)?,
             jobs,
+            head_start: 0,
         })
     }
 
@@ -77,6 +80,7 @@ impl<'a> Validator<'a> {
                 Some(fast) => fast.plan(
                     &undecided,
                     &testbed.workspace.database.audits(&testbed.environment.id)?,
+                    self.head_start,
                     batch,
                 ),
                 None => undecided.into_iter().map(Step::cold).collect(),

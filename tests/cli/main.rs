@@ -20,6 +20,7 @@ mod identity;
 mod languages;
 mod leaks;
 mod main_job;
+mod merge;
 mod model_bugs;
 mod model_server;
 mod model_setup;

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import bcrypt
 import pytest
-from programs import PROJECT, Swemill, run, wait_for
+from programs import PROJECT, Swemill, own_cgroup, run, wait_for
 
 
 def pytest_addoption(parser):
@@ -23,13 +23,8 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def cgroup():
-    """A child of our own, so that containers stay within our limits."""
-    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
-    path = f"{own.get('memory', own['']).rstrip('/')}/swemill-{os.getpid()}"
-    yield path
-    for root in [Path("/sys/fs/cgroup"), *Path("/sys/fs/cgroup").iterdir()]:
-        for folder, _, _ in os.walk(f"{root}{path}", topdown=False):
-            os.rmdir(folder)
+    with own_cgroup() as path:
+        yield path
 
 
 @pytest.fixture(scope="session", autouse=True)

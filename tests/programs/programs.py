@@ -19,7 +19,7 @@ def run(*words, check=True, env=None, **options):
 
 
 def wait_for(what, holds):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 300
     while not holds():
         assert time.monotonic() < deadline, f"{what} never came"
         time.sleep(0.2)
@@ -42,12 +42,14 @@ class Swemill:
         assert done.returncode in (1, 2), done.stderr
         return done.stderr
 
+    def started(self, *words, **options):
+        env = {**os.environ, **{name: str(value) for name, value in self.env.items()}}
+        return subprocess.Popen([str(it) for it in (*self.words, *words)], env=env, **options)
+
     @contextlib.contextmanager
     def serving(self, *flags, listen="127.0.0.1:0"):
         """The process of `serve`, with its `url`."""
-        words = [*map(str, self.words), "serve", "--listen", listen, *flags]
-        env = {**os.environ, **{name: str(value) for name, value in self.env.items()}}
-        with subprocess.Popen(words, stdout=subprocess.PIPE, env=env) as server:
+        with self.started("serve", "--listen", listen, *flags, stdout=subprocess.PIPE) as server:
             try:
                 server.url = json.loads(server.stdout.readline())["url"]
                 yield server
@@ -71,3 +73,16 @@ class Swemill:
 def fixing(row):
     """A command that makes a task's fix."""
     return f"git apply <<'PATCH'\n{row['patch']}PATCH"
+
+
+@contextlib.contextmanager
+def own_cgroup():
+    """A child of our own, so that containers stay within our limits."""
+    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
+    path = f"{own.get('memory', own['']).rstrip('/')}/swemill-{os.getpid()}"
+    try:
+        yield path
+    finally:
+        for root in [Path("/sys/fs/cgroup"), *Path("/sys/fs/cgroup").iterdir()]:
+            for folder, _, _ in os.walk(f"{root}{path}", topdown=False):
+                os.rmdir(folder)

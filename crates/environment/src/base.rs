@@ -10,7 +10,7 @@ use swemill_store::Workspace;
 use swemill_task::{Environment, Limits, refuse};
 
 use crate::setup::Failed;
-use crate::toolchain::{self, GIT};
+use crate::toolchain::provide_git;
 use crate::{Host, Note, layers};
 
 /// The programs that swemill's scripts and the consumers of its images call.
@@ -109,8 +109,7 @@ pub fn prepare(
             image.reference
         );
     }
-    let git = (!missing.is_empty())
-        .then(|| toolchain::provide(host, Some(&image), GIT, &["git".to_owned()], note));
-    environment.layers.git = git.transpose()?.map(|it| it.layer);
+    let git = (!missing.is_empty()).then(|| provide_git(host, &image, note));
+    environment.layers.git = git.transpose()?.map(|it| it.0);
     Ok(Ok(()))
 }

@@ -19,12 +19,18 @@ pub enum EngineKind {
     Bubblewrap,
     Docker,
     Podman,
+    /// It runs nothing on this machine.
+    Kubernetes,
 }
+
+pub type Supplier = Box<dyn Fn(&Cache, &str) -> Result<()> + Send + Sync>;
 
 pub struct Host {
     pub cache: Cache,
     pub engine: Engine,
     pub fingerprint: String,
+    /// Tries to bring the toolchain with this key into the cache, so that it need not be installed.
+    pub supplier: Option<Supplier>,
     /// Runs share it. One that is retried alone takes it whole.
     pub(crate) cores: RwLock<()>,
 }
@@ -36,8 +42,15 @@ impl Host {
             EngineKind::Bubblewrap => Engine::Bubblewrap(bubblewrap(&cache, note)?),
             EngineKind::Docker => Engine::Containers(Containers::open("docker")?),
             EngineKind::Podman => Engine::Containers(Containers::open("podman")?),
+            EngineKind::Kubernetes => swemill_task::refuse!(
+                "--engine kubernetes is for `run`, `verify` and `grade`. Name another engine for this command."
+            ),
         };
-        Ok(Self { cache, engine, fingerprint: fingerprint(), cores: RwLock::default() })
+        Ok(Self::with(cache, engine))
+    }
+
+    pub fn with(cache: Cache, engine: Engine) -> Self {
+        Self { cache, engine, fingerprint: fingerprint(), supplier: None, cores: RwLock::default() }
     }
 
     /// Whether the host's own system folders can be the base.

@@ -32,6 +32,7 @@ pub use host::{EngineKind, Host};
 pub use search::{NoEnvironment, Packages, Wishes, reopen, set_up};
 pub use setup::move_to;
 pub use testbed::{Sitting, TestRun, Testbed, Trial};
+pub use toolchain::{GIT, Toolchain, provide_git};
 
 /// Tells the user what is being waited for.
 pub type Note<'a> = &'a (dyn Fn(&str) + Sync);

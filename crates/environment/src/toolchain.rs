@@ -29,6 +29,16 @@ pub struct Toolchain {
 #[error("{0}")]
 pub struct Unsolvable(pub String, pub Vec<u8>);
 
+fn key(prefix: &str, packages: &[String]) -> String {
+    digest([prefix, &packages.join("\n")])[..32].to_owned()
+}
+
+/// git, for an image that has none, with its key in the cache.
+pub fn provide_git(host: &Host, image: &BaseImage, note: Note<'_>) -> Result<(LayerId, String)> {
+    let packages = ["git".to_owned()];
+    Ok((provide(host, Some(image), GIT, &packages, note)?.layer, key(GIT, &packages)))
+}
+
 /// `image` is what the installer runs on, if that cannot be the host. It leaves no trace in the layer.
 pub fn provide(
     host: &Host,
@@ -37,9 +47,7 @@ pub fn provide(
     packages: &[String],
     note: Note<'_>,
 ) -> Result<Toolchain> {
-    let record = |packages: &[String]| {
-        host.cache.toolchain_record(&digest([prefix, &packages.join("\n")])[..32])
-    };
+    let record = |packages: &[String]| host.cache.toolchain_record(&key(prefix, packages));
     let cached = || {
         let toolchain: Toolchain =
             serde_json::from_slice(&fs::read(record(packages)).ok()?).ok()?;
@@ -48,6 +56,7 @@ pub fn provide(
     if let Some(toolchain) = cached() {
         return Ok(toolchain);
     }
+    host.supplier.iter().try_for_each(|it| it(&host.cache, &key(prefix, packages)))?;
     let _lock = host.cache.lock()?;
     if let Some(toolchain) = cached() {
         return Ok(toolchain);

@@ -73,7 +73,7 @@ impl Export<'_> {
             write(Record::Task(task.clone().into()))
         })?;
         out.flush()?;
-        self.workspace.objects.write_pack(trees.iter(), &scratch.join("trees"))?;
+        self.workspace.objects.write_pack(trees.iter(), None, &scratch.join("trees"))?;
         files.put_file(RECORDS, &scratch.join("records"))?;
         files.put_file(TREES, &scratch.join("trees"))
     }

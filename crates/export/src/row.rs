@@ -99,6 +99,8 @@ struct Meta<'a> {
     distance: Option<usize>,
     /// Null but for `build`.
     hollow: Option<Hollow>,
+    /// What its tests were run in: `bubblewrap`, `docker`, `podman` or `pod`. Null if that was not recorded.
+    isolation: Option<&'static str>,
 }
 
 /// Measured, if models have made attempts, and else the estimate.
@@ -316,6 +318,7 @@ impl Export<'_> {
                 parts: task.parts.iter().map(|it| (&it.origin).into()).collect(),
                 distance: task.distance,
                 hollow,
+                isolation: task.isolation.map(|it| it.name()),
                 statement_source: task.statement_source.name(),
                 change,
                 written: written.collect(),

@@ -261,6 +261,7 @@ impl Gate<'_> {
             parts: Vec::new(),
             distance: None,
             hollow: None,
+            isolation: Some(testbed.host.engine.isolation()),
             scores: BTreeMap::new(),
             grading_seconds: rounded(after.run.seconds),
             change: Some(change),

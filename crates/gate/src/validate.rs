@@ -179,6 +179,7 @@ impl Gate<'_> {
             parts: Vec::new(),
             distance: None,
             hollow: None,
+            isolation: Some(testbed.host.engine.isolation()),
             scores: BTreeMap::new(),
             grading_seconds: 0.0,
         };

@@ -27,7 +27,11 @@ impl Gate<'_> {
     /// tests of `PASS_TO_PASS` that do not pass on this base.
     pub fn adopt(&self, task: &Task) -> Result<Result<Task, String>> {
         let environment = &self.testbed.environment;
-        let mut task = Task { environment: environment.id.clone(), ..task.clone() };
+        let mut task = Task {
+            environment: environment.id.clone(),
+            isolation: Some(self.testbed.host.engine.isolation()),
+            ..task.clone()
+        };
         // The baseline says nothing of another tree's tests.
         let lost: BTreeSet<TestId> = match task.suite {
             Some(_) => self.gold_run(&task, Conditions::STANDARD)?.not_passed().cloned().collect(),

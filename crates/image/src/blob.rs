@@ -35,7 +35,7 @@ pub(crate) fn digits(digest: &str) -> Result<&str> {
 }
 
 /// Reads a tar file that may be compressed in either way that images allow.
-pub(crate) fn decompressed(path: &Path) -> Result<Box<dyn Read>> {
+pub fn decompressed(path: &Path) -> Result<Box<dyn Read>> {
     let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
     let reader: Box<dyn Read> = match file.fill_buf()? {
         head if head.starts_with(GZIP) => Box::new(flate2::bufread::MultiGzDecoder::new(file)),

@@ -13,7 +13,7 @@ mod unpack;
 
 pub use archive::{Archive, Files, Folder, Layout, extract};
 pub use base::{Base, DEFAULT_BASE};
-pub use blob::{Blob, sha256};
+pub use blob::{Blob, decompressed, sha256};
 pub use engine::{Loader, copy_out, has_image};
 pub use image::{Image, Sink};
 pub use layer::{Item, inventory, layer_id, prune, seal};

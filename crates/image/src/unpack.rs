@@ -10,8 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::fs::{CWD, FileType, Mode};
-use swemill_store::remove_tree;
+use swemill_store::{mark_deleted, remove_tree};
 use tar::EntryType;
 use walkdir::WalkDir;
 
@@ -66,7 +65,7 @@ fn make_folder(path: &Path) -> io::Result<()> {
 fn delete(path: &Path, deletions: Deletions) -> Result<()> {
     remove_tree(path)?;
     if deletions == Deletions::Keep {
-        rustix::fs::mknodat(CWD, path, FileType::CharacterDevice, Mode::empty(), 0)?;
+        mark_deleted(path)?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Runs commands on a stack of layers under limits, with bubblewrap, Docker or Podman.
+//! Runs commands on a stack of layers under limits, with bubblewrap, Docker or Podman, or in a pod.
 
 mod base;
 mod bubblewrap;
@@ -7,6 +7,7 @@ mod group;
 mod guest;
 mod interrupt;
 mod network;
+pub mod pod;
 mod seccomp;
 mod session;
 mod shared;
@@ -18,14 +19,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use swemill_image::Base;
 use swemill_store::Scratch;
-use swemill_task::Limits;
+use swemill_task::{Isolation, Limits};
 
 pub use base::{HIDDEN_FOLDERS, fingerprint};
 pub use bubblewrap::Bubblewrap;
 pub use container::Containers;
 pub use guest::start_here;
 pub use interrupt::{Interrupted, Stopper, check_interrupt, interrupt};
-pub use network::{LISTEN, listen};
+pub use network::{LISTEN, certificates, listen};
 pub use session::Session;
 
 #[derive(Default)]
@@ -52,14 +53,25 @@ pub struct Spec {
 pub enum Engine {
     Bubblewrap(Bubblewrap),
     Containers(Containers),
+    Pod(pod::Slots),
 }
 
 impl Engine {
+    pub fn isolation(&self) -> Isolation {
+        match self {
+            Self::Bubblewrap(_) => Isolation::Bubblewrap,
+            Self::Containers(it) if it.program == "podman" => Isolation::Podman,
+            Self::Containers(_) => Isolation::Docker,
+            Self::Pod(_) => Isolation::Pod,
+        }
+    }
+
     /// Starts a sandbox that runs scripts on request. It owns `scratch`.
     pub fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
         match self {
             Self::Bubblewrap(engine) => engine.start(spec, scratch),
             Self::Containers(engine) => engine.start(spec, scratch),
+            Self::Pod(engine) => engine.start(spec, scratch),
         }
     }
 
@@ -69,6 +81,7 @@ impl Engine {
         match self {
             Self::Bubblewrap(engine) => engine.attach(spec, scratch, words),
             Self::Containers(engine) => engine.attach(spec, &scratch, words),
+            Self::Pod(_) => anyhow::bail!("a pod has no terminal"),
         }
     }
 }

@@ -62,7 +62,8 @@ pub fn wait_until_ready(mut control: impl Read) -> Result<()> {
 
 pub struct Session {
     pub stopper: Stopper,
-    child: Child,
+    /// `None` where another process has started the server of scripts.
+    child: Option<Child>,
     /// A socket, because a pipe could be opened from inside through `/proc`.
     control: UnixStream,
     /// Standard output, standard error and the report.
@@ -94,8 +95,7 @@ impl Session {
         supervise: impl FnOnce(&UnixStream) -> Result<(Box<dyn Supervisor>, Option<Proxy>)>,
     ) -> Result<Self> {
         check_interrupt()?;
-        let channels = ["stdout", "stderr", "report"].into_iter().map(|name| shared.pipe(name));
-        let channels = channels.collect::<Result<_>>()?;
+
         let (control, theirs) = UnixStream::pair()?;
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
         let mut child = command.stderr(Stdio::piped()).spawn().context("cannot start a sandbox")?;
@@ -114,13 +114,24 @@ impl Session {
                 );
             }
         };
+        Self::of(Some(child), control, spec, (shared, scratch), (watch, proxy))
+    }
+
+    /// Of a `serve.sh` that is ready at the other end of `control`.
+    pub(crate) fn of(
+        child: Option<Child>,
+        control: UnixStream,
+        spec: &Spec,
+        (shared, scratch): (Shared, Scratch),
+        (watch, proxy): (Box<dyn Supervisor>, Option<Proxy>),
+    ) -> Result<Self> {
         control.set_nonblocking(true)?;
         let output_limit = u64::from(spec.limits.output_mb) * MIB;
-        Ok(Self {
+        let mut session = Self {
             stopper: Stopper::default(),
             child,
             control,
-            channels,
+            channels: Vec::new(),
             watch,
             proxy,
             started: Instant::now(),
@@ -133,7 +144,13 @@ impl Session {
             may_fill_disk: false,
             shared,
             _scratch: scratch,
-        })
+        };
+        // Should this fail, the session ends its sandbox.
+        session.channels = ["stdout", "stderr", "report"]
+            .into_iter()
+            .map(|it| session.shared.pipe(it))
+            .collect::<Result<_>>()?;
+        Ok(session)
     }
 
     /// Ends it. Only then is what the spec keeps complete.
@@ -296,9 +313,11 @@ impl Resident for Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.watch.kill();
-        if self.watch.outlives_its_command() {
-            let _ = self.child.kill();
+        if let Some(child) = &mut self.child {
+            if self.watch.outlives_its_command() {
+                let _ = child.kill();
+            }
+            let _ = child.wait();
         }
-        let _ = self.child.wait();
     }
 }

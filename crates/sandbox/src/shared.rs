@@ -20,7 +20,7 @@ pub fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
 
 impl Shared {
     pub fn create(folder: PathBuf, spec: &Spec) -> Result<Self> {
-        fs::create_dir(&folder)?;
+        fs::create_dir_all(&folder)?;
         set_mode(&folder, 0o755)?;
         // Variables are set inside, so that one like LD_PRELOAD cannot act on the engine.
         let network = if spec.network { network::share(&folder)? } else { Vec::new() };

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rustix::param::{clock_ticks_per_second, page_size};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use serde::{Deserialize, Serialize};
 use swemill_store::folder_bytes;
 use swemill_task::limits::MIB;
 use swemill_task::{Limit, Limits};
@@ -16,7 +17,52 @@ use crate::Spec;
 use crate::session::Supervisor;
 
 /// A kept layer has to be walked to be measured.
-const WALK_EVERY: Duration = Duration::from_secs(5);
+pub const WALK_EVERY: Duration = Duration::from_secs(5);
+
+/// What some processes take.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Load {
+    threads: u64,
+    bytes: u64,
+    pub cpu_seconds: f64,
+}
+
+impl Load {
+    /// Of their folders in a `/proc`. Counting stops past `most` threads.
+    pub fn of(processes: impl Iterator<Item = PathBuf>, most: u32) -> Self {
+        let mut load = Self::default();
+        for stat in processes.flat_map(|it| fs::read(it.join("stat"))) {
+            // The name, in brackets, can hold anything. proc_pid_stat(5) counts it as field 2.
+            let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
+            let fields =
+                Vec::from_iter(str::from_utf8(after_name).unwrap_or_default().split_whitespace());
+            let field = |number: usize| {
+                fields.get(number - 3).and_then(|it| it.parse::<u64>().ok()).unwrap_or(0)
+            };
+            load.threads += field(20);
+            load.bytes += field(24) * page_size() as u64;
+            load.cpu_seconds +=
+                (14..=17).map(field).sum::<u64>() as f64 / clock_ticks_per_second() as f64;
+            if load.threads > most.into() {
+                break;
+            }
+        }
+        load
+    }
+
+    pub fn exceeds(&self, limits: Limits) -> Option<Limit> {
+        let memory = (self.bytes > u64::from(limits.memory_mb) * MIB).then_some(Limit::Memory);
+        (self.threads > limits.processes.into()).then_some(Limit::Processes).or(memory)
+    }
+}
+
+/// The folder of each process in a `/proc`.
+pub fn processes(proc: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(proc).into_iter().flatten().flatten();
+    entries
+        .filter(|it| it.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit))
+        .map(|it| it.path())
+}
 
 pub struct Watch {
     first_process: OwnedFd,
@@ -45,11 +91,7 @@ impl Watch {
 
     /// The folder of each in the sandbox's own `/proc`.
     fn processes(&self) -> impl Iterator<Item = PathBuf> + use<> {
-        let entries = fs::read_dir(self.root.join("proc")).ok().filter(|_| self.is_inside());
-        let entries = entries.into_iter().flatten().flatten();
-        entries
-            .filter(|it| it.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit))
-            .map(|it| it.path())
+        self.is_inside().then(|| processes(&self.root.join("proc"))).into_iter().flatten()
     }
 
     fn is_disk_full(&mut self) -> bool {
@@ -89,27 +131,9 @@ impl Supervisor for Watch {
         if !self.is_inside() {
             return None;
         }
-        let (mut threads, mut pages, mut ticks) = (0, 0, 0);
-        for process in self.processes() {
-            let Ok(stat) = fs::read(process.join("stat")) else { continue };
-            // The name, in brackets, can hold anything. proc_pid_stat(5) counts it as field 2.
-            let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-            let fields: Vec<&str> =
-                str::from_utf8(after_name).unwrap_or_default().split_whitespace().collect();
-            let field = |number: usize| {
-                fields.get(number - 3).and_then(|it| it.parse::<u64>().ok()).unwrap_or(0)
-            };
-            (threads, pages) = (threads + field(20), pages + field(24));
-            ticks += (14..=17).map(field).sum::<u64>();
-            if threads > self.limits.processes.into() {
-                return Some(Limit::Processes);
-            }
-        }
-        self.cpu_seconds = self.cpu_seconds.max(ticks as f64 / clock_ticks_per_second() as f64);
-        if pages * page_size() as u64 > u64::from(self.limits.memory_mb) * MIB {
-            return Some(Limit::Memory);
-        }
-        self.is_disk_full().then_some(Limit::Disk)
+        let load = Load::of(self.processes(), self.limits.processes);
+        self.cpu_seconds = self.cpu_seconds.max(load.cpu_seconds);
+        load.exceeds(self.limits).or_else(|| self.is_disk_full().then_some(Limit::Disk))
     }
 
     fn cpu_seconds(&self) -> f64 {

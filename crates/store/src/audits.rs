@@ -99,7 +99,7 @@ impl Database {
 pub(crate) fn withdraw(
     change: &Connection,
     environment: &EnvironmentId,
-    Mismatch { candidate, kind, detail }: &Mismatch,
+    kind: Route,
 ) -> Result<()> {
     const DOUBTED: &str = "FROM decisions WHERE environment = ?1 AND audit = 'not_drawn' \
                            AND (route = ?2 OR ?2 = 'timeout' AND rejection = ?2)";
@@ -112,8 +112,7 @@ pub(crate) fn withdraw(
         params![environment.0, kind.name(), reason],
     )?;
     change.execute(&format!("DELETE {DOUBTED}"), [environment.as_str(), kind.name()])?;
-    let values = params![environment.0, candidate.0, kind.name(), detail];
-    change.execute("INSERT INTO mismatches VALUES (?1, ?2, ?3, ?4)", values)?;
+
     Ok(())
 }
 

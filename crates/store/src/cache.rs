@@ -58,6 +58,12 @@ impl Cache {
         self.root.join("toolchains").join(format!("{key}.json"))
     }
 
+    /// The keys of all such files.
+    pub fn toolchains(&self) -> Result<Vec<String>> {
+        let names = fs::read_dir(self.root.join("toolchains"))?.flatten().map(|it| it.file_name());
+        Ok(names.filter_map(|it| Some(it.to_str()?.strip_suffix(".json")?.to_owned())).collect())
+    }
+
     /// A folder for a service's replies, which only the user can read.
     pub fn replies(&self, service: &str) -> Result<PathBuf> {
         let folder = self.root.join(service);

@@ -12,8 +12,8 @@ use rusqlite_migration::{M, Migrations};
 use serde::de::DeserializeOwned;
 use serde_json::to_string as json;
 use swemill_task::{
-    Candidate, CandidateId, Environment, EnvironmentId, Rejected, Rejection, Shortfall, Task,
-    TaskId, TestId, Trail, digest, refuse,
+    Candidate, CandidateId, Environment, EnvironmentId, Mismatch, Rejected, Rejection, Shortfall,
+    Task, TaskId, TestId, Trail, digest, refuse,
 };
 
 /// The format's version is the number of these. Released ones are never edited.
@@ -112,6 +112,39 @@ impl Database {
             .collect())
     }
 
+    /// One candidate's end, as [`Self::decide`] was given it.
+    pub fn decision(
+        &self,
+        environment: &EnvironmentId,
+        candidate: &CandidateId,
+    ) -> Result<Option<(Result<Task, Rejected>, Option<Trail>)>> {
+        let sql = "SELECT candidate, json_array(
+        iif(task ISNULL, json_object('Err', json_object('reason', rejection, 'detail', decisions.detail)), json_object('Ok', task)),
+        iif(route ISNULL, NULL, json_object('route', route, 'audit', audit, 'mismatch',
+            iif(kind ISNULL, NULL, json_object('candidate', candidate, 'kind', kind, 'detail', mismatches.detail))))
+    ) FROM decisions LEFT JOIN mismatches USING (environment, candidate) WHERE environment = ?1 AND candidate = ?2";
+        let Some((_, (end, trail))) =
+            self.records::<(Result<TaskId, _>, _)>(sql, [&environment.0, &candidate.0])?.pop()
+        else {
+            return Ok(None);
+        };
+        Ok(Some((
+            match end {
+                Ok(id) => Ok(self.task(&id)?),
+                Err(rejected) => Err(rejected),
+            },
+            trail,
+        )))
+    }
+
+    /// Waits for the disk only once, at the end. A loss of power before that can undo what `work` wrote, but not damage it.
+    pub fn in_haste<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.connection().pragma_update(None, "synchronous", "NORMAL")?;
+        let outcome = work();
+        self.connection().execute_batch("PRAGMA synchronous = FULL; PRAGMA wal_checkpoint")?;
+        outcome
+    }
+
     /// A task that exists already, from an earlier environment, moves to this one.
     pub fn decide(
         &self,
@@ -122,16 +155,22 @@ impl Database {
     ) -> Result<()> {
         let mut connection = self.connection();
         let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if let Some(mismatch) = trail.and_then(|it| it.mismatch.as_ref()) {
-            crate::audits::withdraw(&change, environment, mismatch)?;
+        if let Some(Mismatch { candidate, kind, detail }) =
+            trail.and_then(|it| it.mismatch.as_ref())
+        {
+            crate::audits::withdraw(&change, environment, *kind)?;
+            let values = params![environment.0, candidate.0, kind.name(), detail];
+            change.execute("INSERT INTO mismatches VALUES (?1, ?2, ?3, ?4)", values)?;
         }
         if let Ok(task) = decision {
             put_task(&change, task)?;
         }
         let (task, rejected) = (decision.as_ref().ok(), decision.as_ref().err());
-        change.execute(
-            "INSERT OR REPLACE INTO decisions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-            params![
+        change
+            .prepare_cached(
+                "INSERT OR REPLACE INTO decisions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            )?
+            .execute(params![
                 environment.0,
                 candidate.id.0,
                 json(&candidate.origin)?,
@@ -140,8 +179,7 @@ impl Database {
                 rejected.map(|rejected| &rejected.detail),
                 trail.map(|it| it.route.name()),
                 trail.map(|it| it.audit.name()),
-            ],
-        )?;
+            ])?;
         Ok(change.commit()?)
     }
 
@@ -225,9 +263,13 @@ impl Database {
 pub(crate) fn put_task(change: &Connection, task: &Task) -> Result<()> {
     let list = json(&task.listed)?;
     let list_id = digest([&list]);
-    change.execute("INSERT OR IGNORE INTO test_lists VALUES (?1, ?2)", [&list_id, &list])?;
+    change
+        .prepare_cached("INSERT OR IGNORE INTO test_lists VALUES (?1, ?2)")?
+        .execute([&list_id, &list])?;
     let values =
         params![task.id.0, task.environment.0, list_id, task.set_aside.is_some(), json(task)?];
-    change.execute("INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5)", values)?;
+    change
+        .prepare_cached("INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5)")?
+        .execute(values)?;
     Ok(())
 }

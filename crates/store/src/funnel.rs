@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use swemill_task::{Family, Rejection, Stage};
 
 use crate::Database;
 
 /// `candidates` is `tasks` plus all of `rejected`.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Funnel {
     pub candidates: usize,
     pub rejected: BTreeMap<Rejection, usize>,

@@ -46,6 +46,32 @@ impl History {
         Self { git_dir, place, reader: Mutex::default(), _clone: clone }
     }
 
+    /// Writes a bare repository with its commits and tags, and none of its settings.
+    pub fn copy_to(&self, folder: &Path) -> Result<()> {
+        let mut git = git::bare_command();
+        git.env("GIT_ALLOW_PROTOCOL", "file").args([
+            "-c",
+            "safe.directory=*",
+            "clone",
+            "--quiet",
+            "--bare",
+            "--template=",
+            "--no-hardlinks",
+            "--dissociate",
+            "--",
+        ]);
+        git.arg(&self.git_dir)
+            .arg(folder)
+            .bytes()
+            .context("cannot copy the repository's history")?;
+        Ok(std::fs::write(folder.join("config"), "[core]\n\tbare = true\n")?)
+    }
+
+    /// Of what [`Self::copy_to`] wrote.
+    pub fn at(folder: &Path) -> Self {
+        Self::new(folder, folder, None)
+    }
+
     fn git(&self) -> std::process::Command {
         git::command(&self.git_dir)
     }

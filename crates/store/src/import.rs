@@ -199,6 +199,12 @@ fn from_folder(root: &Path) -> Result<Imported> {
     Ok(Imported { tree: without_derived(tree), repository, notes, folder: None, history: None })
 }
 
+/// The name that a repository at an HTTP or HTTPS address gets. Any other needs the user's own machine.
+pub fn name_of_url(url: &str) -> Option<String> {
+    let is_web = url.starts_with("http://") || url.starts_with("https://");
+    is_web.then(|| name(remote::owner_and_name(url), Path::new(url)))
+}
+
 /// `owner/name`, in characters that are safe in a path, a URL and a container's name.
 fn name(remote: Option<(String, String)>, folder: &Path) -> String {
     let folder = folder.file_name().unwrap_or_default().to_string_lossy();

@@ -14,6 +14,7 @@ mod git;
 mod history;
 mod import;
 pub mod license;
+mod merge;
 mod objects;
 mod patch;
 mod remote;
@@ -33,11 +34,15 @@ pub use funnel::Funnel;
 pub use gc::Freed;
 pub use git::git_version;
 pub use history::{Commit, Difference, History};
-pub use import::{Imported, import};
+pub use import::{Imported, import, name_of_url};
+pub use merge::Part;
 pub use objects::Objects;
 pub use patch::{Applied, TaskPatches};
 pub use remote::redacted;
-pub use scratch::{Scratch, ScratchArea, folder_bytes, free_bytes, remove_tree, write_atomically};
+pub use scratch::{
+    Scratch, ScratchArea, copy_entry, copy_tree, folder_bytes, free_bytes, mark_deleted,
+    remove_tree, write_atomically,
+};
 pub use transfer::{loose, loose_path};
 pub use workspace::Workspace;
 pub use worktree::Worktree;

@@ -91,6 +91,37 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
     fs::remove_dir_all(path)
 }
 
+/// Copies a file with its time, a link, an overlay's mark for a deleted file, or a folder without its content.
+pub fn copy_entry(from: &Path, to: &Path) -> io::Result<()> {
+    let meta = from.symlink_metadata()?;
+    if meta.is_dir() {
+        fs::create_dir(to).and_then(|()| fs::set_permissions(to, meta.permissions()))
+    } else if meta.is_symlink() {
+        std::os::unix::fs::symlink(fs::read_link(from)?, to)
+    } else if meta.is_file() {
+        fs::copy(from, to).and_then(|_| File::open(to)?.set_modified(meta.modified()?))
+    } else {
+        mark_deleted(to)
+    }
+}
+
+/// As an overlay does.
+pub fn mark_deleted(path: &Path) -> io::Result<()> {
+    use rustix::fs::{CWD, FileType, Mode, mknodat};
+    Ok(mknodat(CWD, path, FileType::CharacterDevice, Mode::empty(), 0)?)
+}
+
+/// No symlink is followed.
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    for entry in WalkDir::new(from).follow_root_links(false) {
+        let entry = entry?;
+        let target = to.components().chain(entry.path().strip_prefix(from)?.components());
+        copy_entry(entry.path(), &PathBuf::from_iter(target))
+            .with_context(|| format!("cannot copy {}", entry.path().display()))?;
+    }
+    Ok(())
+}
+
 /// The disk space that a folder's readable files take.
 pub fn folder_bytes(path: &Path) -> u64 {
     let entries = WalkDir::new(path).into_iter().flatten();

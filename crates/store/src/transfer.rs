@@ -63,12 +63,15 @@ impl Objects {
         Ok(fs::read(scratch.join("index"))?)
     }
 
+    /// What the tree `known` holds is left out.
     pub fn write_pack<'a>(
         &self,
         trees: impl Iterator<Item = &'a TreeId>,
+        known: Option<&TreeId>,
         path: &Path,
     ) -> Result<()> {
-        let (trees, mut git) = (String::from_iter(trees.map(|id| format!("{id}\n"))), self.git());
+        let lines = trees.map(|id| format!("{id}\n")).chain(known.map(|id| format!("^{id}\n")));
+        let (trees, mut git) = (String::from_iter(lines), self.git());
         git.args([
             "pack-objects",
             "--revs",
@@ -99,7 +102,7 @@ impl Objects {
             .bytes()?;
         let (target, scratch) =
             (Self::open(&root.canonicalize()?, self.scratch.clone())?, self.scratch.folder()?);
-        self.write_pack(branches.iter().map(|(_, tree)| tree), &scratch.join("pack"))?;
+        self.write_pack(branches.iter().map(|(_, tree)| tree), None, &scratch.join("pack"))?;
         target.read_pack(&scratch.join("pack"))?;
         for (name, tree) in branches {
             let (id, commit) = commit_of(tree);

@@ -1,6 +1,6 @@
 //! How a candidate was decided on the fast path, and what a cold run said of that.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::CandidateId;
 
@@ -32,7 +32,7 @@ crate::named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mismatch {
     pub candidate: CandidateId,
     /// The kind that runs cold from then on.
@@ -41,7 +41,7 @@ pub struct Mismatch {
 }
 
 /// What is stored beside a decision that the fast path took part in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trail {
     pub route: Route,
     pub audit: Audit,

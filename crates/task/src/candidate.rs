@@ -102,13 +102,15 @@ pub struct Hollow {
 }
 
 /// The solved tree with one byte range of one file replaced.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Candidate {
     pub id: CandidateId,
     pub origin: Origin,
     pub range: std::ops::Range<usize>,
     pub replacement: Vec<u8>,
-    /// Other files that are replaced, added or removed as a whole. Only cold runs see them.
+    /// Other files that are replaced, added or removed as a whole. Only cold runs see them, and
+    /// no such candidate leaves its process.
+    #[serde(skip)]
     pub more: Vec<(String, Option<File>)>,
 }
 

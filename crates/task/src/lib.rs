@@ -16,6 +16,7 @@ mod recipe;
 mod rejection;
 mod report;
 mod score;
+mod shard;
 mod statement;
 mod task;
 mod tree;
@@ -40,8 +41,9 @@ pub use recipe::{Layout, Limits, Lines, Paths, Recipe, TestCommand, glob_set};
 pub use rejection::{Rejected, Rejection, Stage};
 pub use report::{Failure, Limit, Outcome, Report, Site, TestResult};
 pub use score::{Band, Score, pass_rates};
+pub use shard::Shard;
 pub use statement::{Script, Statement, Voice, Written};
-pub use task::{Confirmation, Label, Provenance, Suite, Task};
+pub use task::{Confirmation, Isolation, Label, Provenance, Suite, Task};
 pub use tree::{Blobs, File, InMemory, Mode, Tree};
 pub use verdict::{Flag, FlagKind, Grade, Shortfall, Verdict};
 

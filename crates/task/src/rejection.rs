@@ -45,6 +45,7 @@ rejections! {
         Conflict = "conflict", "the fix cannot be undone on this tree";
         NoEnvironment = "no_environment", "no environment runs its tests";
         NearDuplicate = "near_duplicate", "another task has the same code and the same failing tests";
+        WorkerFailed = "worker_failed", "the pods that were given it alone kept failing";
         Pending = "pending", "the request waits for its answer in a batch file";
         OverBudget = "over_budget", "the budget does not cover the request";
         ModelFailed = "model_failed", "the model's server gave no answer";

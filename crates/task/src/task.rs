@@ -20,6 +20,17 @@ crate::named_enum! {
 }
 
 crate::named_enum! {
+    /// What kept a task's runs apart from the machine and from each other.
+    Isolation {
+        Bubblewrap = "bubblewrap",
+        Docker = "docker",
+        Podman = "podman",
+        /// A container of a pod, cleaned between runs. It shares the pod's network.
+        Pod = "pod",
+    }
+}
+
+crate::named_enum! {
     /// Something that a user may want to filter a task by.
     Label {
         /// Some failing tests could not be removed from the start tree.
@@ -123,6 +134,9 @@ pub struct Task {
     pub distance: Option<usize>,
     #[serde(default)]
     pub hollow: Option<Hollow>,
+    /// `None` for a task of a version that did not record it.
+    #[serde(default)]
+    pub isolation: Option<Isolation>,
     /// By model. The store counts them from the attempts.
     #[serde(skip)]
     pub scores: BTreeMap<String, Score>,

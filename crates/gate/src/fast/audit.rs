@@ -14,6 +14,10 @@ use crate::{Describe, some_of};
 const AT_LEAST: usize = 10;
 const ONE_IN: usize = 50;
 
+fn sample(seen: usize) -> usize {
+    AT_LEAST.max(seen.div_ceil(ONE_IN))
+}
+
 /// How one candidate is to be decided.
 pub struct Step<'a> {
     pub candidate: &'a Candidate,
@@ -36,15 +40,20 @@ impl<'a> Step<'a> {
 
 impl<'a> Fast<'a> {
     /// The candidates come in a random order. So the sample is the first ten, the first of each
-    /// kind, and then one in fifty: it is large enough at whatever point a run ends.
+    /// kind, and then one in fifty: it is large enough at whatever point a run ends. `elsewhere` of
+    /// them come before these, and other processes draw from those.
     pub fn plan(
         &self,
         candidates: &[&'a Candidate],
         audits: &Audits,
+        elsewhere: usize,
         batch: usize,
     ) -> Vec<Step<'a>> {
         let doubted = BTreeSet::from_iter(audits.mismatches.iter().map(|it| it.kind));
-        let (mut seen, mut audited) = (audits.fast + audits.fell_back, audits.audited);
+        let (mut seen, mut audited) = (
+            audits.fast + audits.fell_back + elsewhere,
+            audits.audited + sample(elsewhere).min(elsewhere),
+        );
         let mut kinds = audits.kinds.clone();
         let step = |candidate: &&'a Candidate| {
             let route = self.route(candidate);
@@ -52,7 +61,7 @@ impl<'a> Fast<'a> {
                 return Step::cold(candidate);
             }
             seen += 1;
-            let is_drawn = kinds.insert(route) || audited < AT_LEAST.max(seen.div_ceil(ONE_IN));
+            let is_drawn = kinds.insert(route) || audited < sample(seen);
             audited += usize::from(is_drawn);
             let trusts_timeouts = !doubted.contains(&Route::Timeout);
             Step { candidate, route: Some(route), is_drawn, trusts_timeouts }

@@ -22,21 +22,29 @@ pub const LISTEN: &str = "--listen-in-sandbox";
 /// Sends a listener down standard output, then becomes the command `words`. With no command, as in
 /// a container, it sends it to the socket at `/swemill/listener`.
 pub fn listen(mut words: impl Iterator<Item = OsString>) -> Result<()> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, super::PORT))?;
-    let (sockets, mut space) =
-        ([listener.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-    let mut message = SendAncillaryBuffer::new(&mut space);
-    message.push(SendAncillaryMessage::ScmRights(&sockets));
-    let mut send = |to| sendmsg(to, &[IoSlice::new(b"\n")], &mut message, SendFlags::empty());
+    let listener = bind()?;
     let Some(program) = words.next() else {
-        send(OwnedFd::from(UnixStream::connect("/swemill/listener")?))?;
-        return Ok(());
+        return Ok(send(UnixStream::connect("/swemill/listener")?, listener)?);
     };
-    send(io::stdout().as_fd().try_clone_to_owned()?)?;
+    send(io::stdout(), listener)?;
     Err(Command::new(program).args(words).exec().into())
 }
 
-pub fn receive(control: &UnixStream) -> Result<TcpListener> {
+/// The proxy's port, in this process's own network namespace.
+pub fn bind() -> io::Result<TcpListener> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, super::PORT))
+}
+
+/// Passes a descriptor to the process at the other end of a socket.
+pub fn send(to: impl AsFd, passed: impl AsFd) -> io::Result<()> {
+    let (sockets, mut space) =
+        ([passed.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let mut message = SendAncillaryBuffer::new(&mut space);
+    message.push(SendAncillaryMessage::ScmRights(&sockets));
+    Ok(sendmsg(to, &[IoSlice::new(b"\n")], &mut message, SendFlags::empty()).map(drop)?)
+}
+
+pub fn receive<T: From<OwnedFd>>(control: &UnixStream) -> Result<T> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut messages = RecvAncillaryBuffer::new(&mut space);
     recvmsg(control, &mut [IoSliceMut::new(&mut [0])], &mut messages, RecvFlags::CMSG_CLOEXEC)?;

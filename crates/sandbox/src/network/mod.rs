@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-pub use self::listener::{LISTEN, listen, receive};
+pub use self::listener::{LISTEN, bind, listen, receive, send};
 pub use self::proxy::Proxy;
 
 const PORT: u16 = 3128;
@@ -33,14 +33,18 @@ const BUNDLE_VARIABLES: &[&str] = &[
 ];
 const PROXY_VARIABLES: &[&str] = &["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
 
+/// The file of those that this machine trusts.
+pub fn certificates() -> Option<PathBuf> {
+    let named = env::var_os("SSL_CERT_FILE").map(PathBuf::from);
+    named.into_iter().chain(BUNDLES.iter().map(PathBuf::from)).find(|path| path.is_file())
+}
+
 /// Copies the host's certificates into the shared folder of one sandbox, which is never kept.
 /// Returns the variables that name them and the proxy.
 pub fn share(folder: &Path) -> Result<Vec<(&'static str, String)>> {
     let proxy = format!("http://127.0.0.1:{PORT}");
     let mut variables: Vec<_> = PROXY_VARIABLES.iter().map(|name| (*name, proxy.clone())).collect();
-    let named = env::var_os("SSL_CERT_FILE").map(PathBuf::from);
-    let mut bundles = named.into_iter().chain(BUNDLES.iter().map(PathBuf::from));
-    if let Some(bundle) = bundles.find(|path| path.is_file()) {
+    if let Some(bundle) = certificates() {
         let copy = fs::copy(&bundle, folder.join("certificates.pem"));
         copy.and_then(|_| crate::shared::set_mode(&folder.join("certificates.pem"), 0o644))
             .with_context(|| format!("cannot copy {}", bundle.display()))?;

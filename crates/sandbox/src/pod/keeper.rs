@@ -1,0 +1,94 @@
+//! The first process of a slot. Nothing in the slot can signal or trace it, and it can end all the rest.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use rustix::process::{
+    DumpableBehavior, Pid, Signal, WaitOptions, getpid, kill_process_group, set_dumpable_behavior,
+    wait,
+};
+
+use super::{PATIENCE, SHARED};
+use crate::network;
+use crate::session::POLL;
+use crate::watch::{Load, processes};
+
+/// The first argument with which the program must call [`keep`].
+pub const KEEP: &str = "--keep-slot";
+pub const SOCKET: &str = "socket";
+
+#[derive(Clone, Copy)]
+pub enum Request {
+    /// The socket of a new server of scripts follows. This has no answer, and the others have a [`Load`].
+    Start,
+    Measure,
+    End,
+}
+
+fn others() -> impl Iterator<Item = PathBuf> {
+    processes(Path::new("/proc")).filter(|it| !it.ends_with("1"))
+}
+
+fn reap() {
+    while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
+}
+
+/// The runtime makes `/dev` writable, whatever the pod asks.
+fn devices() -> Result<BTreeMap<PathBuf, u64>> {
+    let entries = fs::read_dir("/dev")?.chain(fs::read_dir("/dev/mqueue").into_iter().flatten());
+    entries.map(|it| Ok(it.and_then(|it| Ok((it.path(), it.metadata()?.ino())))?)).collect()
+}
+
+fn end_all(known: &BTreeMap<PathBuf, u64>) -> Result<()> {
+    // Every process of the slot descends from this one, so with no child left there is none.
+    loop {
+        // To the kernel, the group 1 is every other process at once, which none can outrun by forking.
+        let _ = kill_process_group(Pid::INIT, Signal::KILL);
+        if matches!(wait(WaitOptions::empty()), Err(rustix::io::Errno::CHILD)) {
+            break;
+        }
+    }
+    for path in devices()?.keys().filter(|it| !known.contains_key(*it)) {
+        swemill_store::remove_tree(path)?;
+    }
+    ensure!(devices()? == *known, "the code under test has changed /dev");
+    Ok(())
+}
+
+/// Serves the worker until that has gone.
+pub fn keep() -> Result<()> {
+    ensure!(getpid().is_init(), "this command runs only in the pods that swemill makes");
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    let (started, known) = (Instant::now(), devices()?);
+    let mut worker = loop {
+        match UnixStream::connect(Path::new("/").join(SHARED).join(SOCKET)) {
+            Err(_) if started.elapsed() < PATIENCE => std::thread::sleep(POLL),
+            connected => break connected?,
+        }
+    };
+    let mut request = [0];
+    while worker.read_exact(&mut request).is_ok() {
+        if request[0] == Request::Start as u8 {
+            let control: OwnedFd = network::receive(&worker)?;
+            let mut server = Command::new("/bin/bash");
+            server.arg("/swemill/serve.sh").env_clear().env("PATH", "/usr/bin:/bin");
+            server.stdin(control.try_clone()?).stdout(control).spawn()?;
+            continue;
+        }
+        reap();
+        if request[0] == Request::End as u8 {
+            end_all(&known)?;
+        }
+        worker
+            .write_all((serde_json::to_string(&Load::of(others(), u32::MAX))? + "\n").as_bytes())?;
+    }
+    Ok(())
+}

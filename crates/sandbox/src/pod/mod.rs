@@ -1,0 +1,233 @@
+//! The engine inside a pod, where nothing can be mounted and no namespace made.
+//!
+//! Beside the worker's container, the pod has some that are slots. A slot has a read-only root, no
+//! capabilities and no credentials, and sees only its own folders of the pod's volume. The worker
+//! makes those folders show a stack of layers, and the slot's first process runs and ends scripts.
+
+mod keeper;
+mod mirror;
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use swemill_store::{Scratch, folder_bytes, free_bytes, remove_tree};
+use swemill_task::limits::MIB;
+use swemill_task::{Limit, Limits};
+
+use self::keeper::Request;
+pub use self::keeper::{KEEP, keep};
+use self::mirror::{Listings, Mirror};
+use crate::network::{self, Proxy};
+use crate::session::{POLL, Supervisor, wait_until_ready};
+use crate::shared::{Shared, set_mode};
+use crate::watch::{Load, WALK_EVERY};
+use crate::{Session, Spec, check_interrupt};
+
+/// Enough for one job: its warm runners, a build and a cold run.
+pub const SLOTS: usize = 4;
+/// The pod's volume, in the worker's container.
+pub const VOLUME: &str = "/work";
+/// All that a slot can write to, and the folder that it can only read.
+pub const WRITABLE: [&str; 8] =
+    ["testbed", "opt/swemill", "root", "tmp", "var/tmp", "var/cache", "var/mamba", "dev/shm"];
+pub const SHARED: &str = "swemill";
+/// How long a slot's container may take to start, and to answer.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// With less room than this on the node, a failure need not be the tests' own.
+const ROOM: u64 = 64 * MIB;
+
+/// Where a slot's folders lie in the volume.
+pub fn folder(slot: usize) -> String {
+    format!("slots/{slot}")
+}
+
+thread_local! {
+    /// As with the other engines, a sandbox ends with the thread that started it.
+    static ALIVE: Arc<()> = Arc::default();
+}
+
+struct Slot {
+    keeper: BufReader<UnixStream>,
+    mirror: Mirror,
+    /// The thread that has it. A lease is valid while `leases` is what it was.
+    owner: Weak<()>,
+    leases: usize,
+    /// Why nothing that ran in this pod can be believed.
+    fault: Option<String>,
+}
+
+impl Slot {
+    fn ask(&mut self, request: Request) -> Result<Load> {
+        let mut ask = || {
+            let mut line = String::new();
+            self.keeper.get_mut().write_all(&[request as u8])?;
+            self.keeper.read_line(&mut line)?;
+            anyhow::Ok(serde_json::from_str(&line)?)
+        };
+        let answer = ask().context("a container of the pod has ended, perhaps for want of memory");
+        answer.inspect_err(|error| self.fault = Some(error.to_string()))
+    }
+}
+
+pub struct Slots {
+    slots: Vec<Arc<Mutex<Slot>>>,
+    listings: Listings,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Slots {
+    /// Each slot connects once, before any untrusted code has run, and the way in is then removed.
+    pub fn open() -> Result<Self> {
+        let (started, mut slots) = (Instant::now(), Vec::new());
+        for root in (0..SLOTS).map(|it| Path::new(VOLUME).join(folder(it))) {
+            let socket = root.join(SHARED).join(keeper::SOCKET);
+            fs::create_dir_all(root.join(SHARED))?;
+            let listener = UnixListener::bind(&socket)
+                .context("this command runs only in the pods that swemill makes")?;
+            set_mode(&socket, 0o666).and_then(|()| listener.set_nonblocking(true))?;
+            let keeper = loop {
+                check_interrupt()?;
+                ensure!(started.elapsed() < PATIENCE, "a container of the pod did not start");
+                match listener.accept() {
+                    Ok((keeper, _)) => break keeper,
+                    Err(_) => std::thread::sleep(POLL),
+                }
+            };
+            keeper.set_read_timeout(Some(PATIENCE))?;
+            fs::remove_file(socket)?;
+            let slot = Slot {
+                keeper: BufReader::new(keeper),
+                mirror: Mirror::new(root),
+                owner: Weak::new(),
+                leases: 0,
+                fault: None,
+            };
+            slots.push(Arc::new(Mutex::new(slot)));
+        }
+        Ok(Self { slots, listings: Listings::default() })
+    }
+
+    /// Fails if the pod itself may have decided how some run ended.
+    pub fn check(&self) -> Result<()> {
+        for slot in &self.slots {
+            let mut slot = locked(slot);
+            slot.ask(Request::Measure)?;
+            slot.fault.take().map_or(Ok(()), |fault| Err(anyhow::Error::msg(fault)))?;
+        }
+        Ok(check_interrupt()?)
+    }
+
+    pub(crate) fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
+        check_interrupt()?;
+        ensure!(
+            !spec.administers,
+            "a pod cannot install `system` packages. Pass a --base that has them."
+        );
+        let free =
+            self.slots.iter().map(|it| (it, locked(it))).find(|it| it.1.owner.strong_count() == 0);
+        let (handle, mut slot) = free.context("the pod has no free container")?;
+        slot.ask(Request::End)?;
+        (slot.owner, slot.leases) = (ALIVE.with(Arc::downgrade), slot.leases + 1);
+        let mut start = || {
+            slot.mirror
+                .show(spec, &self.listings)
+                .context("cannot prepare the container's files")?;
+            let shared = slot.mirror.root.join(SHARED);
+            fs::read_dir(&shared)?.try_for_each(|it| remove_tree(&it?.path()))?;
+            let (shared, (control, theirs)) = (Shared::create(shared, spec)?, UnixStream::pair()?);
+            slot.keeper.get_mut().write_all(&[Request::Start as u8])?;
+            network::send(slot.keeper.get_ref(), theirs)?;
+            wait_until_ready(&control)?;
+            anyhow::Ok((
+                shared,
+                control,
+                spec.network.then(|| Proxy::start(network::bind()?)).transpose()?,
+            ))
+        };
+        let (shared, control, proxy) =
+            start().inspect_err(|error| slot.fault = Some(format!("{error:#}")))?;
+        let lease = Lease {
+            slot: handle.clone(),
+            number: slot.leases,
+            limits: spec.limits,
+            keep: spec.keep.clone(),
+            walked: Instant::now(),
+            cpu_seconds: 0.0,
+        };
+        drop(slot);
+        Session::of(None, control, spec, (shared, scratch), (Box::new(lease), proxy))
+    }
+}
+
+struct Lease {
+    slot: Arc<Mutex<Slot>>,
+    number: usize,
+    limits: Limits,
+    keep: Option<PathBuf>,
+    walked: Instant,
+    cpu_seconds: f64,
+}
+
+impl Lease {
+    fn slot(&self) -> Option<MutexGuard<'_, Slot>> {
+        Some(locked(&self.slot)).filter(|it| it.leases == self.number)
+    }
+}
+
+impl Supervisor for Lease {
+    fn exceeded(&mut self, step_failed: bool) -> Option<Limit> {
+        let Some((Ok(load), root)) =
+            self.slot().map(|mut it| (it.ask(Request::Measure), it.mirror.root.clone()))
+        else {
+            return Some(Limit::Lost);
+        };
+        self.cpu_seconds = self.cpu_seconds.max(load.cpu_seconds);
+        if step_failed && free_bytes(&root).is_ok_and(|it| it < ROOM) {
+            self.slot()?.fault = Some("the node's disk is full".to_owned());
+        }
+        if self.walked.elapsed() > WALK_EVERY {
+            let (written, most) = (
+                ["tmp", "var/tmp", "dev/shm", "root"].map(|it| folder_bytes(&root.join(it))),
+                u64::from(self.limits.disk_mb) * MIB,
+            );
+            self.walked = Instant::now();
+            if written.iter().any(|it| *it > most)
+                || folder_bytes(&root.join("testbed")) > most + self.slot()?.mirror.bytes
+            {
+                return Some(Limit::Disk);
+            }
+        }
+        load.exceeds(self.limits)
+    }
+
+    fn kill(&mut self) {
+        let _ = self.slot().map(|mut it| it.ask(Request::End));
+    }
+
+    fn cpu_seconds(&self) -> f64 {
+        self.cpu_seconds
+    }
+
+    fn keep(&mut self) -> Result<()> {
+        let Some(folder) = &self.keep else { return Ok(()) };
+        let mut slot = self.slot().context("the sandbox has ended")?;
+        slot.ask(Request::End)?;
+        slot.mirror.take_changes(&folder.join("upper"))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(mut slot) = self.slot() {
+            slot.owner = Weak::new();
+        }
+    }
+}

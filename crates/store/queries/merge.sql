@@ -1,0 +1,40 @@
+-- Copies what choose.sql has chosen. Where both have a record, this workspace's own stands, except that
+-- a task outranks a rejection, an attempt with a reward one without, and a task that either has set aside is.
+INSERT OR IGNORE INTO main.environments SELECT * FROM other.environments WHERE id IN chosen_environments ORDER BY rowid;
+INSERT OR IGNORE INTO main.coverage SELECT * FROM other.coverage WHERE environment IN chosen_environments;
+INSERT INTO main.mismatches
+SELECT * FROM other.mismatches WHERE environment IN chosen_environments EXCEPT SELECT * FROM main.mismatches;
+
+INSERT OR IGNORE INTO main.test_lists
+SELECT * FROM other.test_lists WHERE id IN (SELECT test_list FROM other.tasks WHERE id IN chosen_tasks);
+INSERT INTO main.tasks SELECT * FROM other.tasks WHERE id IN chosen_tasks
+ON CONFLICT DO UPDATE SET set_aside = 1, record = json_set(record, '$.set_aside', excluded.record ->> 'set_aside')
+WHERE excluded.set_aside AND NOT set_aside;
+
+INSERT OR REPLACE INTO main.decisions
+SELECT it.* FROM part CROSS JOIN other.decisions AS it
+WHERE part.tasks ISNULL AND it.environment IN chosen_environments AND (name ISNULL OR origin ->> 'family' != 'mutate')
+    AND NOT EXISTS (
+        SELECT 1 FROM main.decisions AS own
+        WHERE (own.environment, own.candidate) = (it.environment, it.candidate)
+            AND (own.task NOTNULL OR own.rejection = 'duplicate')
+    );
+-- Candidates of two shards can give one task.
+UPDATE main.decisions SET rejection = 'duplicate', detail = task, task = NULL
+WHERE environment IN chosen_environments AND task NOTNULL AND rowid NOT IN (
+    SELECT min(rowid) FROM main.decisions WHERE environment IN chosen_environments GROUP BY environment, task
+);
+INSERT OR IGNORE INTO main.screenings
+SELECT it.* FROM part CROSS JOIN other.screenings AS it WHERE part.tasks ISNULL AND it.environment IN chosen_environments;
+INSERT INTO main.changes
+SELECT it.* FROM part CROSS JOIN other.changes AS it WHERE part.tasks ISNULL AND ifnull(part.name = repository, 1)
+ON CONFLICT DO UPDATE SET record = excluded.record WHERE record ->> '$.outcome.Ok' ISNULL;
+
+-- Only a whole workspace brings these. Graded runs are a cache of one machine's, and stay behind.
+DELETE FROM part WHERE name NOTNULL OR environment NOTNULL;
+INSERT INTO main.attempts SELECT it.* FROM part CROSS JOIN other.attempts AS it WHERE true
+ON CONFLICT DO UPDATE SET reward = excluded.reward, record = excluded.record, turns = excluded.turns WHERE reward ISNULL;
+INSERT OR IGNORE INTO main.observations SELECT it.* FROM part CROSS JOIN other.observations AS it;
+-- Later requests rest on an answer, so none is replaced.
+INSERT INTO main.replies
+SELECT it.* FROM part CROSS JOIN other.replies AS it WHERE key NOT IN (SELECT key FROM main.replies) ORDER BY it.rowid;

@@ -1,0 +1,110 @@
+//! Brings another workspace's records, trees and files into this one. Doing so twice changes nothing.
+
+use std::fs;
+
+use anyhow::Result;
+use rusqlite::TransactionBehavior;
+use swemill_task::{EnvironmentId, TaskId, TreeId};
+
+use crate::scratch::copy_tree;
+use crate::workspace::DATABASE;
+use crate::{Workspace, audits};
+
+/// How many trees go into one pack.
+const TREES: usize = 60_000;
+
+/// How much of the other workspace.
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    All,
+    /// What a repeat on this repository goes by, without its `mutate` tasks, which can be very many.
+    Repository(&'a str),
+    /// What is needed to work in one environment, and on these of its tasks.
+    Environment(&'a EnvironmentId, &'a [TaskId]),
+}
+
+impl Workspace {
+    /// Records come last, so that a kill leaves none without its trees and layers.
+    pub fn absorb(&self, other: &Self, part: Part<'_>) -> Result<()> {
+        let (name, environment, tasks) = match part {
+            Part::All => (None, None, None),
+            Part::Repository(name) => (Some(name), None, None),
+            Part::Environment(id, tasks) => {
+                (None, Some(id.as_str()), Some(serde_json::to_string(tasks)?))
+            }
+        };
+        if matches!(part, Part::All) {
+            self.absorb_files(other)?;
+        }
+        let mut connection = self.database.connection();
+        connection
+            .execute("ATTACH ?1 AS other", [other.root().join(DATABASE).to_string_lossy()])?;
+        let mut absorb = || {
+            connection.execute_batch("DROP TABLE IF EXISTS temp.part")?;
+            connection.execute(
+                "CREATE TEMP TABLE part AS SELECT ?1 AS name, ?2 AS environment, ?3 AS tasks",
+                [name, environment, tasks.as_deref()],
+            )?;
+            connection.execute_batch(include_str!("../queries/choose.sql"))?;
+            let mut query = connection.prepare("SELECT tree FROM temp.chosen_trees")?;
+            let mut trees = query.query_map([], |row| row.get(0).map(TreeId))?.peekable();
+            while trees.peek().is_some() {
+                let (some, scratch) =
+                    (trees.by_ref().take(TREES).collect::<Result<Vec<_>, _>>()?, self.scratch()?);
+                other.objects.write_pack(some.iter(), None, &scratch.join("pack"))?;
+                self.objects.read_pack(&scratch.join("pack"))?;
+            }
+            drop(trees);
+            drop(query);
+            let change = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
+            change.execute_batch(include_str!("../queries/merge.sql"))?;
+            // What one run's audit found wrong is in doubt in all.
+            let mut query =
+                change.prepare("SELECT DISTINCT environment, kind FROM main.mismatches")?;
+            let doubted = query
+                .query_map([], |row| Ok((EnvironmentId(row.get(0)?), row.get::<_, String>(1)?)))?
+                .collect::<Result<Vec<_>, _>>()?;
+            drop(query);
+            doubted
+                .iter()
+                .try_for_each(|(id, kind)| audits::withdraw(&change, id, kind.parse()?))?;
+            anyhow::Ok(change.commit()?)
+        };
+        let outcome = absorb();
+        connection.execute("DETACH other", [])?;
+        outcome
+    }
+
+    /// Layers, logs and recipes, unless this workspace has one of the name.
+    pub fn absorb_files(&self, other: &Self) -> Result<()> {
+        for folder in ["layers", "logs", "recipes"] {
+            for entry in fs::read_dir(other.root().join(folder))? {
+                let (from, draft) = (entry?.path(), self.scratch()?);
+                let to = self.root().join(from.strip_prefix(other.root())?);
+                // The log of a set-up is of its latest try.
+                if !to.exists()
+                    || folder == "logs"
+                        && from
+                            .file_name()
+                            .is_some_and(|it| it.as_encoded_bytes().starts_with(b"setup-"))
+                {
+                    copy_tree(&from, &draft.join("copy"))?;
+                    fs::rename(draft.join("copy"), to)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes its records into `folder` as a workspace's, and returns the trees that they name.
+    pub fn copy_records(&self, folder: &std::path::Path) -> Result<Vec<TreeId>> {
+        self.database
+            .connection()
+            .execute("VACUUM INTO ?1", [folder.join(DATABASE).to_string_lossy()])?;
+        let sql = "SELECT DISTINCT value, 0 FROM (
+            SELECT json_extract(record, '$.source', '$.solved') AS trees FROM environments
+            UNION ALL SELECT json_extract(record, '$.start', '$.solved', '$.tested') FROM tasks
+        ), json_each(trees)";
+        Ok(self.database.rows::<_, u8>(sql, [])?.into_iter().map(|it| TreeId(it.0)).collect())
+    }
+}

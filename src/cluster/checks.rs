@@ -1,0 +1,162 @@
+//! `grade` and `verify` on a cluster.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, anyhow};
+use serde::{Deserialize, Serialize};
+use swemill_cluster::Failed;
+use swemill_environment::EngineKind;
+use swemill_gate::Submission;
+use swemill_store::{Part, Workspace};
+use swemill_task::{Grade, TaskId, Verdict, digest};
+
+use super::{Coordinator, Duty, base_of};
+
+/// What is to be done with a task.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Check {
+    Patch(String),
+    Gold,
+    Empty,
+    Verify,
+}
+
+impl Check {
+    pub fn grade(submission: Submission<'_>) -> Self {
+        match submission {
+            Submission::Patch(patch) => Self::Patch(patch.to_owned()),
+            Submission::Gold => Self::Gold,
+            Submission::Empty => Self::Empty,
+        }
+    }
+
+    /// `None` for [`Self::Verify`].
+    pub fn submission(&self) -> Option<Submission<'_>> {
+        match self {
+            Self::Patch(patch) => Some(Submission::Patch(patch)),
+            Self::Gold => Some(Submission::Gold),
+            Self::Empty => Some(Submission::Empty),
+            Self::Verify => None,
+        }
+    }
+
+    pub fn key(&self, task: &TaskId) -> String {
+        match self {
+            Self::Patch(patch) => digest([task.as_str(), "patch", patch]),
+            Self::Gold => digest([task.as_str(), "gold"]),
+            Self::Empty => digest([task.as_str(), "empty"]),
+            Self::Verify => digest([task.as_str(), "verify"]),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Checked {
+    Graded(Box<Grade>),
+    /// With why the task is unsound, if it is.
+    Verified(Option<String>),
+    /// It says nothing of the patch or the task.
+    Failed(String),
+}
+
+/// What the pods have found, by [`Check::key`].
+pub struct Remote(HashMap<String, Checked>);
+
+impl Remote {
+    /// Has the cluster do them all. `None` for any other engine.
+    pub fn of<'a>(
+        workspace: &Workspace,
+        engine: EngineKind,
+        options: &crate::cli::Cluster,
+        checks: impl Iterator<Item = (&'a TaskId, Check)>,
+    ) -> Result<Option<Self>> {
+        if engine != EngineKind::Kubernetes {
+            return Ok(options.check_unused().map(|()| None)?);
+        }
+        let mut groups = BTreeMap::<_, (f64, BTreeMap<_, _>)>::new();
+        for (id, check) in checks {
+            let task = workspace.database.task(id)?;
+            let (seconds, group) = groups.entry(task.environment).or_default();
+            // Verifying runs the unfixed tree three times, and most tasks share their gold runs.
+            *seconds +=
+                (task.grading_seconds + 0.2) * if check.submission().is_some() { 1.0 } else { 3.5 };
+            group.insert((id, check.key(id)), check);
+        }
+        groups.keys().try_for_each(|it| base_of(&workspace.database.environment(it)?).map(drop))?;
+        let purpose = digest(groups.values().flat_map(|it| it.1.keys().map(|it| &it.1)));
+        let (mut coordinator, mut orders) =
+            (Coordinator::open(workspace, options, &purpose)?, Vec::new());
+        let total = groups.values().map(|it| it.1.len()).sum();
+        for (id, (seconds, group)) in groups {
+            let image = coordinator.image_of(&workspace.database.environment(&id)?)?;
+            let items =
+                Vec::from_iter(group.into_iter().map(|((id, _), check)| (id.clone(), check)));
+            for shard in items.chunks(coordinator.shard_size(seconds / items.len() as f64, total)) {
+                let mut tasks = Vec::from_iter(shard.iter().map(|it| it.0.clone()));
+                tasks.dedup();
+                let input = coordinator.send(
+                    &digest(tasks.iter().map(TaskId::as_str)),
+                    Part::Environment(&id, &tasks),
+                    |_, _| Ok(None),
+                )?;
+                orders.push(coordinator.order(
+                    &input,
+                    Duty::Checks { items: shard.to_vec() },
+                    &image,
+                )?);
+            }
+        }
+        let mut found = HashMap::new();
+        for end in coordinator.wait(&orders, "shard")?.into_iter().flatten() {
+            match end {
+                Ok(work) => {
+                    let parcel = coordinator.result(&work)?;
+                    for line in parcel.lines()? {
+                        let (key, mut checked): (String, Checked) = line?;
+                        if let Checked::Graded(grade) = &mut checked {
+                            let log = grade
+                                .log
+                                .take()
+                                .map(|it| parcel.unload_log(&it, workspace))
+                                .transpose()?;
+                            grade.log = log.flatten().map(|it| it.display().to_string());
+                        }
+                        found.insert(key, checked);
+                    }
+                }
+                Err(Failed { item, reason }) => {
+                    let (id, check): (TaskId, Check) = serde_json::from_value(item)?;
+                    found.insert(
+                        check.key(&id),
+                        Checked::Failed(format!("its pods kept failing: {reason}")),
+                    );
+                }
+            }
+        }
+        coordinator.cluster.finish()?;
+        Ok(Some(Self(found)))
+    }
+
+    fn fault(checked: Option<&Checked>) -> String {
+        if let Some(Checked::Failed(why)) = checked {
+            why.clone()
+        } else {
+            "no pod has told of it".to_owned()
+        }
+    }
+
+    pub fn grade(&self, task: &TaskId, submission: Submission<'_>) -> Grade {
+        match self.0.get(&Check::grade(submission).key(task)) {
+            Some(Checked::Graded(grade)) => (**grade).clone(),
+            other => Grade::new(task, Verdict::Error, Some(Self::fault(other))),
+        }
+    }
+
+    /// As [`swemill_gate::Gate::verify`] gives it.
+    pub fn finding(&self, task: &TaskId) -> Result<Option<String>> {
+        match self.0.get(&Check::Verify.key(task)) {
+            Some(Checked::Verified(finding)) => Ok(finding.clone()),
+            other => Err(anyhow!(Self::fault(other))),
+        }
+    }
+}
