@@ -40,7 +40,8 @@ fn main() -> ExitCode {
         _ => None,
     };
     if let Some(outcome) = inside {
-        return u8::from(outcome.inspect_err(|error| note(&format!("{error:#}"))).is_err()).into();
+        return u8::from(outcome.inspect_err(|error| note(&format!("error: {error:#}"))).is_err())
+            .into();
     }
     let cli = cli::Cli::parse();
     // Without the handler a signal just kills the process, which loses nothing either.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use swemill_rollout::Foreign;
+use swemill_rollout::{Foreign, Work};
 use swemill_task::limits::TRAJECTORY_BYTES;
 use swemill_task::{BadInput, TaskId};
 use walkdir::WalkDir;
@@ -33,7 +33,21 @@ fn json(path: &Path) -> Result<Value> {
 
 /// `None` for a file of another kind, such as an agent's predictions or settings.
 pub fn read(path: &Path) -> Result<Option<Foreign>> {
-    Ok(Foreign::parse(&json(path)?)?)
+    let mut foreign = Foreign::parse(&json(path)?)?;
+    let result = foreign.as_ref().and_then(|_| trial(path)).unwrap_or_default();
+    let fault =
+        result["exception_info"]["exception_type"].as_str().filter(|it| *it != "AgentTimeoutError");
+    if let Some((foreign, fault)) = foreign.as_mut().zip(fault) {
+        foreign.work = Work::Unknown(format!(
+            "its trial ended with `{fault:.60}`, which need not be the model's fault"
+        ));
+    }
+    Ok(foreign)
+}
+
+/// The result of the Harbor trial that a trajectory is part of.
+fn trial(path: &Path) -> Option<Value> {
+    json(&std::path::absolute(path).ok()?.parent()?.with_file_name("result.json")).ok()
 }
 
 /// By what it says itself, else by its file's or its folders' names, else by the result of its Harbor trial.
@@ -44,10 +58,7 @@ pub fn task_of<'a>(path: &Path, foreign: &Foreign, known: &'a [TaskId]) -> Optio
         Some(&known[known.binary_search(&id).ok()?])
     };
     let path = std::path::absolute(path).ok()?;
-    let by_trial = || {
-        let result = json(&path.parent()?.with_file_name("result.json")).ok()?;
-        find(result["task_name"].as_str()?.rsplit('/').next()?)
-    };
+    let by_trial = || find(trial(&path)?["task_name"].as_str()?.rsplit('/').next()?);
     let by_name = || path.iter().rev().find_map(|it| find(it.to_str()?));
     foreign.task.as_deref().and_then(find).or_else(by_name).or_else(by_trial)
 }

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import argparse
 import re
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
-from swemill import Client
+from swemill import Client, Refused
 
 SCRIPT = re.compile(r"^```(?:bash|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 REQUEST = "\n\nAnswer with one `bash` block that mends this in the repository."
@@ -30,10 +31,14 @@ class Resolved:
             return list(pool.map(self.one, instance_id, [it[-1]["content"] for it in completions]))
 
     def one(self, instance_id: str, answer: str) -> float | None:
-        with self.client.episode(instance_id) as episode:
-            for script in SCRIPT.findall(answer)[-1:]:
-                episode.run(script)
-            return episode.submit()["reward"]
+        try:
+            with self.client.episode(instance_id) as episode:
+                for script in SCRIPT.findall(answer)[-1:]:
+                    episode.run(script)
+                return episode.submit()["reward"]
+        except (Refused, OSError) as fault:
+            warnings.warn(f"{instance_id} gets no reward: {fault}", stacklevel=1)
+            return None
 
 
 def main() -> None:

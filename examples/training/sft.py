@@ -29,6 +29,8 @@ def main() -> None:
         report_to="none",
     )
     rows = load_dataset("json", data_files=options.conversations, split="train")
+    if "train" in rows["split"]:
+        rows = rows.filter(lambda row: row["split"] == "train")
     trainer = SFTTrainer(model=options.model, args=settings, train_dataset=rows)
     trainer.train()
     trainer.save_model()

@@ -16,6 +16,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from swemill.types import Grade, Output, Reward, Task
 
+LONGEST_COMMAND = 3600
 BUSY = (429, 503)
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -80,11 +81,12 @@ class Client:
             if self._token:
                 request.add_unredirected_header("Authorization", f"Bearer {self._token}")
             try:
-                with self._opener.open(request) as response:
+                with self._opener.open(request, timeout=self.patience + LONGEST_COMMAND) as response:
                     self._has_connected = True
                     return json.loads(response.read() or "null")
             except urllib.error.HTTPError as error:
-                wait, message = float(error.headers.get("Retry-After", 1)), _message(error)
+                advice, message = error.headers.get("Retry-After", ""), _message(error)
+                wait = int(advice) if advice.isdecimal() else 1
                 if error.code not in BUSY or time.monotonic() + wait > deadline:
                     raise Refused(error.code, message) from None
             except (OSError, http.client.HTTPException):

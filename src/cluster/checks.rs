@@ -60,12 +60,12 @@ pub enum Checked {
 }
 
 /// What the pods have found, by [`Check::key`].
-pub struct Remote(HashMap<String, Checked>);
+pub struct Remote<'a>(HashMap<String, Checked>, Coordinator<'a>);
 
-impl Remote {
+impl<'w> Remote<'w> {
     /// Has the cluster do them all. `None` for any other engine.
     pub fn of<'a>(
-        workspace: &Workspace,
+        workspace: &'w Workspace,
         engine: EngineKind,
         options: &crate::cli::Cluster,
         checks: impl Iterator<Item = (&'a TaskId, Check)>,
@@ -133,8 +133,12 @@ impl Remote {
                 }
             }
         }
-        coordinator.cluster.finish()?;
-        Ok(Some(Self(found)))
+        Ok(Some(Self(found, coordinator)))
+    }
+
+    /// Until this is called, a repeat of the command finds the results in the store.
+    pub fn finish(self) -> Result<()> {
+        self.1.cluster.finish()
     }
 
     fn fault(checked: Option<&Checked>) -> String {

@@ -144,6 +144,7 @@ impl<'a> Coordinator<'a> {
         let fitting = |time: f64| ((time / seconds) as usize).clamp(1, MOST);
         fitting(self.shard_seconds)
             .min(items.div_ceil(self.cluster.parallelism()).max(fitting(WORTH_A_POD)))
+            .min(items.max(1))
     }
 }
 

@@ -23,7 +23,7 @@ use crate::output::{Output, note};
 pub enum Report {
     Made {
         repo: String,
-        mix: Mix,
+        mix: Box<Mix>,
     },
     /// The repository's fault, or the user's. `root` is the workspace that the message names.
     Failed {
@@ -70,7 +70,8 @@ pub fn run(root: &Path, options: &Run, output: Output) -> Result<()> {
     let sources = list.as_deref().unwrap_or(std::slice::from_ref(&options.setup.source));
     let workspace = Workspace::create(root)?;
     let _claim = workspace.claim()?;
-    let mut coordinator = Coordinator::open(&workspace, &options.cluster, "run")?;
+    let purpose = digest(sources.iter().map(|it| it.repo.clone()).chain([format!("{shard:?}")]));
+    let mut coordinator = Coordinator::open(&workspace, &options.cluster, &purpose)?;
     let base = Base::find(
         &coordinator.cluster.cache,
         options.setup.base.as_deref().unwrap_or(DEFAULT_BASE),
@@ -99,7 +100,7 @@ pub fn run(root: &Path, options: &Run, output: Output) -> Result<()> {
             .filter_map(|(_, mix)| Some(Mutants::new(mix.deferred.take()?, shard, mix))),
     );
     coordinator.decide_all(&mut mutants, options)?;
-    drop(mutants);
+
     let workspace_tasks = refresh_tasks_file(&workspace)?;
     coordinator.cluster.finish()?;
     let mut made = made.into_iter();
@@ -157,7 +158,7 @@ impl Coordinator<'_> {
         let needs_history = families.is_empty() || families.iter().any(|it: &Family| it.is_real());
         let input = self.send(
             &digest([serde_json::to_string(&(&origin, &flags))?]),
-            Part::Repository(&name),
+            Part::Repository { name: &name, with_tasks: *families != [Family::Mutate] },
             |parcel, excerpt| {
                 let Some(Imported { tree, history, .. }) = &imported else { return Ok(None) };
                 history
@@ -188,7 +189,7 @@ impl Coordinator<'_> {
         self.cluster.depot.get_layers(&theirs, workspace, &self.cluster.cache)?;
         workspace.absorb(&theirs, Part::All)?;
         Ok(match parcel.lines()?.next().context("a pod's result is empty")?? {
-            Report::Made { repo, mix } => Ok((repo, mix)),
+            Report::Made { repo, mix } => Ok((repo, *mix)),
             Report::Failed { error, is_bad_input, root } => {
                 let error = error.replace(&root, &workspace.root().to_string_lossy());
                 Err(if is_bad_input { BadInput(error).into() } else { anyhow!(error) })

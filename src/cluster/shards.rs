@@ -10,15 +10,16 @@ use swemill_cluster::parcel::Parcel;
 use swemill_cluster::{Failed, Work};
 use swemill_families::mutations;
 use swemill_sandbox::check_interrupt;
-use swemill_store::{Part, Workspace};
+use swemill_store::{Database, Part, Workspace};
 use swemill_task::{
-    Candidate, CandidateId, Environment, Family, Rejected, Rejection, Shard, Task, TestId, Trail,
-    digest,
+    Audit, Candidate, CandidateId, Environment, EnvironmentId, Family, Mismatch, Rejected,
+    Rejection, Route, Shard, Task, TestId, Trail, digest,
 };
 
 use super::repositories::flags;
 use super::{Coordinator, Duty};
 use crate::cli::{Confirm, Run};
+use crate::commands::inspect::mismatch_text;
 use crate::families::Quota;
 use crate::families::mix::{Deferred, Mix};
 use crate::families::tally::Tally;
@@ -27,6 +28,8 @@ use crate::output::note;
 /// A line of a shard's result.
 #[derive(Serialize, Deserialize)]
 pub enum Line {
+    /// It comes first.
+    Doubted(Vec<Mismatch>),
     /// The tests that the tasks after it list.
     Listed(Arc<BTreeSet<TestId>>),
     Decided(CandidateId, Box<Result<Task, Rejected>>, Option<Trail>),
@@ -49,18 +52,30 @@ impl<'a> Mutants<'a> {
     }
 }
 
-/// Says whether later results still count. After a mismatch they do not, since they trusted what the audit has found wrong.
+/// What one shard's audit has found wrong is in doubt in all, so this is done for each before any is taken in.
+fn take_doubts(parcel: &Parcel, database: &Database, environment: &EnvironmentId) -> Result<()> {
+    if let Some(Line::Doubted(mismatches)) = parcel.lines()?.next().transpose()? {
+        for mismatch in mismatches {
+            database.doubt(environment, &mismatch)?.then(|| note(&mismatch_text(&mismatch)));
+        }
+    }
+    Ok(())
+}
+
+/// A decision of a `doubted` kind that no cold run has seen is left to be made again.
 fn take_in(
     parcel: &Parcel,
     workspace: &Workspace,
     candidates: &HashMap<&CandidateId, &Candidate>,
+    doubted: &[Route],
     tally: &mut Tally<'_>,
-) -> Result<bool> {
+) -> Result<()> {
     let mut listed = Arc::default();
     parcel.unload_trees(workspace)?;
     for line in parcel.lines()? {
         check_interrupt()?;
         let (id, decision, trail) = match line? {
+            Line::Doubted(_) => continue,
             Line::Listed(tests) => {
                 listed = tests;
                 continue;
@@ -69,21 +84,31 @@ fn take_in(
                 (id, decision.map(|it| Task { listed: listed.clone(), ..it }), trail)
             }
         };
-        if tally.is_decided(&id) {
-            continue;
-        }
-        decision
-            .iter()
-            .try_for_each(|it| parcel.unload_log(it.id.as_str(), workspace).map(drop))?;
-        let candidate =
-            candidates.get(&id).context("a pod has decided a candidate that it was not given")?;
-        if tally.decide(candidate, decision, trail.as_ref())?.is_break()
-            || trail.is_some_and(|it| it.mismatch.is_some())
-        {
-            return Ok(false);
+        let timeout = decision
+            .as_ref()
+            .is_err_and(|it| it.reason == Rejection::Timeout)
+            .then_some(Route::Timeout);
+        let is_doubted = |it: &Trail| {
+            it.audit == Audit::NotDrawn
+                && timeout.iter().chain([&it.route]).any(|it| doubted.contains(it))
+        };
+        if tally.is_done() {
+            break;
+        } else if !tally.is_decided(&id) && !trail.as_ref().is_some_and(is_doubted) {
+            decision
+                .iter()
+                .try_for_each(|it| parcel.unload_log(it.id.as_str(), workspace).map(drop))?;
+            let candidate = candidates
+                .get(&id)
+                .context("a pod has decided a candidate that it was not given")?;
+            let _ = tally.decide(
+                candidate,
+                decision,
+                trail.map(|it| Trail { mismatch: None, ..it }).as_ref(),
+            )?;
         }
     }
-    Ok(true)
+    Ok(())
 }
 
 impl Coordinator<'_> {
@@ -130,6 +155,16 @@ impl Coordinator<'_> {
             is_mixed: options.selection.family.is_empty(),
             shard: mutants.shard,
         };
+        let mut results = Vec::new();
+        for end in ends {
+            results.push(match end {
+                Ok(work) => Ok(self.result(&work)?),
+                Err(failed) => Err(failed),
+            });
+        }
+        results.iter().flatten().try_for_each(|it| take_doubts(it, database, &environment.id))?;
+        let doubted =
+            Vec::from_iter(database.audits(&environment.id)?.mismatches.iter().map(|it| it.kind));
         let mut tally = Tally::of(database, &environment.id, quota)?;
         tally.extend(candidates.iter().map(|it| it.id.clone()));
         let lose = |tally: &mut Tally<'_>, (candidate, why): &(Candidate, String)| {
@@ -138,11 +173,10 @@ impl Coordinator<'_> {
         mutants.lost.iter().try_for_each(|it| lose(&mut tally, it))?;
         let by_id = HashMap::from_iter(candidates.iter().map(|it| (&it.id, it)));
         database.in_haste(|| {
-            for end in ends {
+            for end in results {
                 match end {
                     _ if tally.is_done() => break,
-                    Ok(work) if take_in(&self.result(&work)?, workspace, &by_id, &mut tally)? => {}
-                    Ok(_) => break,
+                    Ok(parcel) => take_in(&parcel, workspace, &by_id, &doubted, &mut tally)?,
                     Err(Failed { item, reason }) => {
                         let lost: (Candidate, _) = (serde_json::from_value(item)?, reason);
                         let (name, Candidate { id, origin, .. }) =

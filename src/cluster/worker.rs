@@ -35,16 +35,23 @@ struct Worker {
     key: String,
 }
 
-/// A failure of the store is every pod's, and is not to be blamed on what this one was given.
+/// No pod would get its order, so this one's is not to be blamed.
+#[derive(Debug, thiserror::Error)]
+#[error("it cannot get its order")]
+struct Unreachable;
+
 pub fn work_here(briefing: &str) -> ExitCode {
-    let outcome = Worker::start(briefing).map_err(|it| (it, SETTLED)).and_then(|(worker, duty)| {
+    let outcome = Worker::start(briefing).and_then(|(worker, duty)| {
         let is_set_up = matches!(duty, Duty::Repository { .. });
-        let result = worker.work(duty).map_err(|it| (it, 1))?;
-        worker.deliver(&result, is_set_up).map_err(|it| (it, SETTLED))
+        worker.deliver(&worker.work(duty)?, is_set_up)
     });
-    let Err((error, status)) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     note(&format!("error: {error:#}"));
-    if check_interrupt().is_ok() { status.into() } else { ExitCode::FAILURE }
+    if error.is::<Unreachable>() && check_interrupt().is_ok() {
+        SETTLED.into()
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn options(flags: Vec<String>) -> Result<Run> {
@@ -63,14 +70,14 @@ impl Worker {
         // The slots end once this process has, but only if they have met it.
         let mut host = Host::with(Cache::open()?, Engine::Pod(Slots::open()?));
         let Briefing { place, batch } = serde_json::from_str(briefing)?;
-        let (depot, shelf) = (Depot::open(&place)?, Depot::open(&place)?);
+        let (depot, shelf) = (Depot::open(&place).context(Unreachable)?, Depot::open(&place)?);
         let read = |key: &str| {
             depot.get_bytes(key)?.with_context(|| {
                 format!("the pod's store has no {key}. Is it the one that --store names?")
             })
         };
         let index: usize = std::env::var("JOB_COMPLETION_INDEX")?.parse()?;
-        let key = serde_json::from_slice::<Vec<String>>(&read(&batch)?)?
+        let key = serde_json::from_slice::<Vec<String>>(&read(&batch).context(Unreachable)?)?
             .into_iter()
             .nth(index)
             .context("the Job has no such order")?;
@@ -111,7 +118,7 @@ impl Worker {
                         };
                         Ok(Report::Made {
                             repo: job.name().to_owned(),
-                            mix: Mix::make(&job, &options, true)?,
+                            mix: Box::new(Mix::make(&job, &options, true)?),
                         })
                     });
                 result.add_lines([made.unwrap_or_else(|error| Report::Failed {
@@ -126,10 +133,13 @@ impl Worker {
             }
             Duty::Checks { items } => self.check(&items, &result),
         };
-        if let Engine::Pod(slots) = &self.host.engine {
-            slots.check()?;
-        }
+        self.slots()?.check()?;
         outcome.and_then(|()| result.add_logs(&self.workspace)).map(|()| result)
+    }
+
+    fn slots(&self) -> Result<&Slots> {
+        let Engine::Pod(slots) = &self.host.engine else { bail!("this is no pod") };
+        Ok(slots)
     }
 
     /// The result comes last, and the first that was written stands.
@@ -181,19 +191,12 @@ impl Worker {
         let database = &self.workspace.database;
         let environment = database.environments()?.pop().context("the input has no environment")?;
         let gate = Gate::new(Testbed::open(&self.host, &self.workspace, environment.clone())?)?;
-        let mut tally = Tally::open(
-            &gate,
-            Quota {
-                tasks: usize::MAX,
-                candidates: usize::MAX,
-                is_mixed: false,
-                shard: Shard::WHOLE,
-            },
-        )?;
+        let mut tally = Tally::open(&gate, Quota::ALL)?;
         tally.extend(candidates.iter().map(|it| it.id.clone()));
         let mut validator = Validator::open(&gate, options)?;
         validator.head_start = position;
         database.in_haste(|| validator.decide(&Vec::from_iter(candidates), &mut tally, None))?;
+        result.add_lines([Line::Doubted(database.audits(&environment.id)?.mismatches)])?;
         let (mut listed, mut trees) = (Default::default(), Vec::new());
         for Candidate { id, .. } in candidates {
             let (decision, trail) =
@@ -213,13 +216,20 @@ impl Worker {
         let gates = Gates::new(Ok(&self.host), &self.workspace);
         items.iter().try_for_each(|(id, check)| {
             let task = self.workspace.database.task(id)?;
-            let checked = match check.submission() {
-                Some(submission) => Checked::Graded(gates.grade(&task, submission, false)?.into()),
-                None => gates
-                    .of(&task)
-                    .and_then(|it| it.verify(&task))
-                    .map_or_else(|it| Checked::Failed(format!("{it:#}")), Checked::Verified),
+            let work = || match check.submission() {
+                Some(submission) => {
+                    gates.grade(&task, submission, false).map(|it| Checked::Graded(it.into()))
+                }
+                None => gates.of(&task).and_then(|it| it.verify(&task)).map(Checked::Verified),
             };
+            let has_failed = |it: &Result<Checked>| match it {
+                Ok(Checked::Graded(grade)) => grade.reward != Some(1),
+                other => !matches!(other, Ok(Checked::Verified(None))),
+            };
+            let checked = self
+                .slots()?
+                .with_free_ports(work, has_failed)
+                .unwrap_or_else(|it| Checked::Failed(format!("{it:#}")));
             result.add_lines([(check.key(id), checked)])
         })
     }

@@ -105,6 +105,7 @@ pub fn grade(
     if let Some(path) = &options.summary {
         user_file::write(path, |out| Ok(writeln!(out, "{}", serde_json::to_string(&summary)?)?))?;
     }
+    remote.map(Remote::finish).transpose()?;
     Ok(if tally.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

@@ -269,7 +269,7 @@ pub fn funnel_text(funnel: &Funnel) -> String {
 /// Empty, or lines that follow the funnel.
 pub fn audit_text(audits: &Audits) -> String {
     let Audits { fast, audited, mismatches, .. } = audits;
-    let agreed = audited - mismatches.len();
+    let agreed = audited.saturating_sub(mismatches.len());
     let total = format!(
         "\n\nAudit: {audited} of {} run again cold and whole; {agreed} agreed",
         counted(*fast, "fast result")

@@ -13,7 +13,7 @@ use swemill_gate::{Gates, pool};
 use swemill_model::{Permits, Settings};
 use swemill_rollout::Arena;
 use swemill_store::Workspace;
-use swemill_task::{ModelStage, Rejection, TaskId, refuse};
+use swemill_task::{ModelStage, Rejected, Rejection, TaskId, refuse};
 
 use super::attempts;
 use crate::cli::Rollout;
@@ -75,7 +75,7 @@ fn play(
     );
     with_models(&options.models, settings, database, |models| {
         let (mut progress, mut done, mut errors, mut open) =
-            (Progress::new(), 0, 0, BTreeMap::<_, usize>::new());
+            (Progress::new(), 0, 0, BTreeMap::new());
         let attempt =
             |(id, number): &(&TaskId, usize)| arena.attempt(models, &database.task(id)?, *number);
         pool::in_order(&wanted, settings.jobs.max(options.jobs.count()), attempt, |_, end| {
@@ -84,7 +84,9 @@ fn play(
                     errors += usize::from(attempt.grade.reward.is_none());
                     progress.above(|| attempts::print(&attempt, output))?;
                 }
-                Err(rejected) => *open.entry(rejected.reason).or_default() += 1,
+                Err(Rejected { reason, detail }) => {
+                    open.entry(reason).or_insert((0, detail)).0 += 1
+                }
             }
             done += 1;
             progress.update(
@@ -94,14 +96,25 @@ fn play(
             Ok(ControlFlow::Continue(()))
         })?;
         drop(progress);
-        open.iter().for_each(|(reason, count)| {
-            note(&format!("{} not finished: {}", counted(*count, "attempt"), reason.meaning()))
-        });
-        let failed = errors + open.get(&Rejection::ModelFailed).unwrap_or(&0);
+        for (reason, (count, detail)) in &open {
+            note(
+                format!(
+                    "{} not finished, since {}. {detail}",
+                    counted(*count, "attempt"),
+                    reason.meaning()
+                )
+                .trim_end(),
+            );
+            errors += if [Rejection::ModelFailed, Rejection::NoEnvironment].contains(reason) {
+                *count
+            } else {
+                0
+            };
+        }
         ensure!(
-            failed == 0,
+            errors == 0,
             "{} got no reward. Repeating the command makes only those again.",
-            counted(failed, "attempt")
+            counted(errors, "attempt")
         );
         Ok(())
     })

@@ -39,6 +39,11 @@ impl Outcome<'_> {
 }
 
 pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Result<()> {
+    if options.shard.is_some_and(|it| it.count > options.wanted())
+        && !crate::repository_list::is_list(options.setup.source.repo.as_ref())
+    {
+        refuse!("there are more shards than tasks. Pass a larger --tasks, or --candidates.");
+    }
     if engine == EngineKind::Kubernetes {
         return crate::cluster::run(root, options, output);
     }

@@ -86,6 +86,7 @@ pub fn verify(
     drop(progress);
     // Also after an interruption, what was set aside must leave the file.
     outcome.and(super::refresh_tasks_file(workspace))?;
+    remote.map(Remote::finish).transpose()?;
     let sound = done - unsound - errors;
     output.remark(&format!(
         "\n{}: {sound} sound, {unsound} set aside, {errors} not checked",

@@ -8,7 +8,7 @@ use swemill_environment::license_of;
 use swemill_gate::Gate;
 use swemill_sandbox::check_interrupt;
 use swemill_store::{Audits, Funnel};
-use swemill_task::{EnvironmentId, Family, Stage, TaskId};
+use swemill_task::{EnvironmentId, Family, Shard, Stage, TaskId};
 
 use super::changes::Changes;
 use super::validator::Validator;
@@ -130,7 +130,11 @@ impl Mix {
                     whole.div_ceil(families.len() - done)
                 }
             };
-            let tasks = share(all.lacking(wanted));
+            // Where a family's share is less than a task for each shard, other shards get those of the next.
+            let (lacking, Shard { index, count }) = (all.lacking(wanted), job.shard);
+            let tasks = Shard { index: (index + done * count / families.len()) % count, count }
+                .share(share(lacking.saturating_mul(count)))
+                .min(lacking);
             let quota = Quota {
                 tasks,
                 candidates: share(room).min(if is_mixed {

@@ -31,6 +31,11 @@ pub struct Quota {
     pub shard: Shard,
 }
 
+impl Quota {
+    pub const ALL: Self =
+        Self { tasks: usize::MAX, candidates: usize::MAX, is_mixed: false, shard: Shard::WHOLE };
+}
+
 /// What a family's candidates came to, those of earlier commands included.
 #[derive(Default)]
 pub struct Made {

@@ -109,7 +109,7 @@ fn episode_keeps_files_past_every_limit_and_its_result_outlasts_a_restart() {
     fs::write(&secret, "the host's own").unwrap();
     let work = format!(
         "python -m pytest; echo new >notes.txt; printf '\\0\\1' >data; ln -s {} link; echo '*' >.git/info/exclude; \
-         git -c user.name=a -c user.email=a@localhost commit -qam x; git config core.fsmonitor 'touch {}'; mkfifo pipe",
+         git -c user.name=a -c user.email=a@localhost commit -qam x; git config core.fsmonitor 'touch {}'; mkfifo pipe; head -c 20M /dev/zero >large",
         secret.display(),
         project.root.join("ran").display()
     );

@@ -14,8 +14,10 @@ use crate::{Cluster, DryRun};
 
 /// The most orders of one Job.
 const BATCH: usize = 10_000;
-/// With this many orders failed and none done, the fault is not one item's.
+/// With this many orders split and none done, the fault is not one item's.
 const HOPELESS: usize = 8;
+/// How much longer a pod may take to start once it has a node, as when its image is large.
+const STARTING: Duration = Duration::from_secs(600);
 /// Asking costs a process, so it grows rarer the longer the work takes.
 const GLANCE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
 
@@ -38,6 +40,7 @@ impl Work {
 }
 
 /// The one item of an order that kept failing.
+#[derive(Clone)]
 pub struct Failed {
     pub item: Value,
     pub reason: String,
@@ -53,15 +56,15 @@ struct Board {
     halves: HashMap<String, Vec<Work>>,
     failed: HashMap<String, Failed>,
     done: usize,
-    failures: usize,
+
     /// The orders of each Job that has been seen.
     batches: HashMap<String, Vec<String>>,
     told: HashSet<String>,
 }
 
 impl Board {
-    fn ends(&mut self, work: &Work) -> Ends {
-        match (self.halves.get(&work.key).cloned(), self.failed.remove(&work.key)) {
+    fn ends(&self, work: &Work) -> Ends {
+        match (self.halves.get(&work.key).cloned(), self.failed.get(&work.key).cloned()) {
             (Some(halves), _) => halves.iter().flat_map(|it| self.ends(it)).collect(),
             (None, Some(failed)) => vec![Err(failed)],
             (None, None) => vec![Ok(work.clone())],
@@ -175,11 +178,10 @@ impl Cluster<'_> {
             }
             for index in failed {
                 let why = reason(&|it| trouble::index_of(it) == Some(index));
-                board.failures += 1;
-                if board.done == 0 && board.failures >= HOPELESS {
+                self.split(board, &keys[index], why.clone())?;
+                if board.done == 0 && board.halves.len() >= HOPELESS {
                     return self.give_up(name, format!("every pod fails: {why}"));
                 }
-                self.split(board, &keys[index], why)?;
             }
         }
         let has_ended = condition("Complete").or(condition("Failed")).is_some();
@@ -279,6 +281,12 @@ impl Cluster<'_> {
                 text: format!("a pod cannot be created: {it}"),
                 is_of_image: false,
             }));
+        }
+        if let Some(job) = live.first().filter(|_| still > self.settings.patience + STARTING) {
+            return self.give_up(
+                text(&job["metadata"]["name"]),
+                "no pod starts. `kubectl get events` says why.".to_owned(),
+            );
         }
         for Trouble { job, text, is_lasting, is_of_image } in troubles {
             let Some(keys) = board.batches.get(&job) else { continue };

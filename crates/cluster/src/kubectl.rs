@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -28,7 +29,7 @@ const PASSING: [&str; 9] = [
 pub struct Kubectl {
     options: Vec<String>,
     /// A cluster that has never answered is a wrong address, and no restart.
-    has_answered: std::cell::Cell<bool>,
+    has_answered: AtomicBool,
 }
 
 impl Kubectl {
@@ -41,7 +42,7 @@ impl Kubectl {
 
     fn run(&self, words: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let mut complaint = String::new();
-        for attempt in 0..if self.has_answered.get() { TRIES } else { 1 } {
+        for attempt in 0..if self.has_answered.load(Ordering::SeqCst) { TRIES } else { 1 } {
             std::thread::sleep(Duration::from_secs((1 << attempt) - 1));
             check_interrupt()?;
             let mut command = Command::new("kubectl");
@@ -66,7 +67,7 @@ impl Kubectl {
                 .to_owned();
             // A name is a hash of what it names.
             if output.status.success() || complaint.contains("AlreadyExists") {
-                self.has_answered.set(true);
+                self.has_answered.store(true, Ordering::SeqCst);
                 return Ok(output.stdout);
             } else if !PASSING.iter().any(|it| complaint.to_lowercase().contains(it)) {
                 break;

@@ -14,7 +14,8 @@ pub const WORK: &str = "work-here";
 /// A worker exits with this if no other pod would fare better.
 pub const SETTLED: u8 = 3;
 pub const RUN: &str = "swemill/run";
-/// How often a pod that fails is started again, before its order is split.
+/// How often a pod that fails is started again, before its order is split. An eviction counts, since
+/// the order can be its cause.
 const RETRIES: usize = 2;
 const STORE: &str = "/store";
 /// A Job whose command was never repeated is removed a day after its end.
@@ -93,6 +94,7 @@ impl Cluster<'_> {
             "name": format!("slot-{number}"), "image": image.name, "command": image.command, "args": [KEEP],
             "resources": { "requests": { "cpu": "0", "memory": "0" }, "limits": { "memory": self.settings.memory_limit } },
             "securityContext": Self::security(&[]),
+            "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": Vec::from_iter(own.chain(fixed)),
         })
     }
@@ -136,7 +138,7 @@ impl Cluster<'_> {
                 "completionMode": "Indexed", "completions": count, "parallelism": parallelism,
                 "backoffLimitPerIndex": RETRIES, "ttlSecondsAfterFinished": ABANDONED_SECONDS,
                 "podFailurePolicy": { "rules": [
-                    { "action": "Ignore", "onPodConditions": [{ "type": "DisruptionTarget", "status": "True" }] },
+
                     { "action": "FailJob", "onExitCodes": { "containerName": "worker", "operator": "In", "values": [SETTLED] } },
                 ]},
                 "template": { "metadata": { "labels": labels }, "spec": pod },

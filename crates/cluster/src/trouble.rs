@@ -67,6 +67,7 @@ pub fn last_words(pod: &Value) -> String {
     let ends = Vec::from_iter(
         list(&pod["status"]["containerStatuses"]).iter().map(|it| &it["state"]["terminated"]),
     );
+    // The worker comes last by name, and a slot knows better why it ended.
     let said = ends
         .iter()
         .filter_map(|it| Some(text(&it["message"]).rsplit_once("error: ")?.1.trim().to_owned()))

@@ -8,7 +8,7 @@ use anyhow::Result;
 use swemill_harness::Shell;
 use swemill_sandbox::{Session, Spec, Stopper};
 use swemill_store::{Scratch, Worktree};
-use swemill_task::limits::COMMAND_BYTES;
+use swemill_task::limits::{COMMAND_BYTES, MIB, PATCH_BYTES};
 use swemill_task::{Layout, Limit, Task, TreeId};
 
 use crate::Testbed;
@@ -84,6 +84,8 @@ impl Episode<'_> {
 
     /// Each command has a shell of its own, and no process outlives it. An `Err` is a lost sandbox.
     pub fn run(&mut self, command: &str, time: Duration) -> Result<Ran> {
+        // It waits for a run that is being retried alone. It does not hold up the next, since it may take long.
+        self.testbed.in_turn(false, || ());
         let started = Instant::now();
         self.session.provide("action.sh", command.as_bytes())?;
         let step =
@@ -108,11 +110,13 @@ impl Episode<'_> {
             start: &objects.load(&self.task.start)?,
             blobs: objects,
             untracked: &BTreeSet::from_iter(environment.untracked.iter().cloned()),
-            layout: own.as_ref().unwrap_or(layout),
+            sifted_by: Some((own.as_ref().unwrap_or(layout), &objects.load(&self.task.solved)?)),
         };
         Ok(match self.session.with_testbed(&spare, |root| worktree.read(root))? {
             Ok(tree) if tree == *worktree.start => Ok(String::new()),
-            Ok(tree) => Ok(objects.diff_to(&self.task.start, &tree)?),
+            Ok(tree) => Some(objects.diff_to(&self.task.start, &tree)?)
+                .filter(|it| it.len() as u64 <= PATCH_BYTES)
+                .ok_or(format!("the patch is over {} MiB", PATCH_BYTES / MIB)),
             Err(objection) => Err(objection),
         })
     }

@@ -21,6 +21,8 @@ pub enum Deletions {
     Apply,
     /// `root` is a layer by itself, and gets an overlay's marks.
     Keep,
+    /// It is no layer, and such names are ordinary files.
+    None,
 }
 
 /// Owners, set-id bits and devices are left out. No symlink is followed.
@@ -31,7 +33,13 @@ pub fn unpack(tar: impl Read, root: &Path, deletions: Deletions) -> Result<()> {
         let name = entry.path()?.into_owned();
         let Some(path) = place(root, &name)? else { continue };
         added.extend(path.ancestors().map(Path::to_owned));
-        match path.file_name().unwrap_or_default().as_bytes().strip_prefix(b".wh.") {
+        match path
+            .file_name()
+            .unwrap_or_default()
+            .as_bytes()
+            .strip_prefix(b".wh.")
+            .filter(|_| deletions != Deletions::None)
+        {
             Some(b".wh..opq") => remove_older(path.parent().unwrap_or(root), &added),
             Some(b"" | b"." | b"..") => bail!("{} deletes no file", name.display()),
             Some(gone) => delete(&path.with_file_name(OsStr::from_bytes(gone)), deletions),

@@ -159,7 +159,7 @@ impl Foreign {
                 .or(found(&settings, &["/problem_statement/id"])),
             model: found(file, &["/agent/model_name", "/info/config/model/model_name"])
                 .or(found(&settings, &["/agent/model/name"])),
-            work: work(file, &turns, &ending),
+            work: work(file, &agent, &turns, &ending),
             id: found(file, &["/session_id"]).filter(|it| {
                 agent == "swemill" && it.len() == 32 && it.chars().all(|c| c.is_ascii_hexdigit())
             }),
@@ -176,34 +176,55 @@ impl Foreign {
     }
 }
 
-fn work(file: &Value, turns: &[Turn], ending: &str) -> Work {
+/// The endings of an agent that ran into a limit of its task, or gave up.
+const LIMITS: [&str; 9] = [
+    "limitsexceeded",
+    "timeexceeded",
+    "contextwindowexceedederror",
+    "repeatedformaterror",
+    "exit_cost",
+    "exit_context",
+    "exit_format",
+    "exit_forfeit",
+    "exit_total_execution_time",
+];
+
+/// Whether a later command could depend on it, in a shell that stays.
+fn changes_shell(command: &str) -> bool {
+    command.split(['\n', ';', '&', '|']).any(|part| {
+        match Vec::from_iter(part.split_whitespace())[..] {
+            ["cd", "/testbed" | "/testbed/"] | [] => false,
+            [only] if only.contains('=') => true,
+            [first, ..] => ["cd", "pushd", "export", "source", ".", "alias"].contains(&first),
+        }
+    })
+}
+
+fn work(file: &Value, agent: &str, turns: &[Turn], ending: &str) -> Work {
     let is_patch = |text: &String| {
         text.lines().any(|it| it.starts_with("diff --git ") || it.starts_with("+++ "))
     };
-    let ended = |words: &[&str]| words.iter().any(|it| ending.to_lowercase().contains(it));
-    let exported = file["extra"]["patch"].as_str().filter(|_| file["extra"]["verdict"] != "error");
+    let status = file["info"]["exit_status"].as_str().unwrap_or_default().to_lowercase();
     let is_cut_short = || {
         Work::Unknown(format!("it ended with `{ending:.60}`, which need not be the model's fault"))
     };
     // SWE-agent hands in what there is, also when its own machinery fails.
-    if ended(&["exit_api", "exit_error", "exit_environment_error", "sandbox_lost"]) {
+    if ["exit_api", "exit_error", "exit_environment_error"].iter().any(|it| status.contains(it)) {
         return is_cut_short();
-    }
-    if let Some(patch) =
-        exported.map(str::to_owned).or(found(file, &["/info/submission"]).filter(is_patch))
-    {
+    } else if file["extra"]["verdict"] == "error" {
+        return Work::Unknown("its verdict was `error`, so its work is not known".to_owned());
+    } else if let Some(patch) = file["extra"]["patch"].as_str() {
+        return Work::Patch(patch.to_owned());
+    } else if let Some(patch) = found(file, &["/info/submission"]).filter(is_patch) {
         // SWE-agent's terminal gave every line a carriage return.
-        let is_from_terminal = patch
-            .trim_start()
-            .lines()
-            .next()
-            .is_some_and(|it| patch.contains(&format!("{it}\r\n")));
+        let is_from_terminal =
+            patch.trim_start().split('\n').next().is_some_and(|it| it.ends_with('\r'));
         return Work::Patch(if is_from_terminal { patch.replace("\r\n", "\n") } else { patch });
-    } else if ended(&["limit", "exceeded", "cost", "context", "format", "forfeit"])
-        && !ended(&["ratelimit"])
+    } else if LIMITS.contains(&status.trim_start_matches("submitted (").trim_end_matches(')'))
+        || status == "submitted" && agent == "swe-agent"
     {
         return Work::Patch(String::new());
-    } else if !ended(&["submitted"]) && file["info"].is_object() {
+    } else if status != "submitted" && file["info"].is_object() {
         return is_cut_short();
     }
     let mut calls = turns.iter().flat_map(|it| &it.calls);
@@ -221,11 +242,14 @@ fn work(file: &Value, turns: &[Turn], ending: &str) -> Work {
     if commands.is_empty() {
         commands.extend(calls.by_ref().filter_map(Call::command).map(str::to_owned));
     }
-    if commands.is_empty() {
-        Work::Unknown("it has neither a patch nor calls of a shell".to_owned())
-    } else {
-        Work::Commands(commands)
+    let is_stateless = ["swemill", "mini-swe-agent"].contains(&agent);
+    match commands.split_last() {
+    None => Work::Unknown("it has neither a patch nor calls of a shell".to_owned()),
+    Some((_, earlier)) if !is_stateless && earlier.iter().any(|it| changes_shell(it)) => {
+        Work::Unknown("it has no patch, and its commands may rely on a shell that stays. Put the patch in `extra.patch`".to_owned())
     }
+    Some(_) => Work::Commands(commands),
+}
 }
 
 impl Arena<'_, '_> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 use swemill_environment::{Episode, Ran, Testbed};
 use swemill_gate::Gates;
@@ -16,6 +16,7 @@ use swemill_task::{
 
 /// How much of a command's output an agent is shown.
 const SHOWN: usize = 10_000;
+const STOPPED: &str = "Stopped";
 const SUBMIT: [&str; 3] = ["<submit/>", "<submit />", "<submit>"];
 
 /// Where attempts are made and graded.
@@ -59,8 +60,8 @@ fn action(answer: &str) -> Action<'_> {
 pub fn told(ran: &Ran) -> String {
     let ending = match ran.stopped {
         None => format!("Exit status {}", ran.status.unwrap_or_default()),
-        Some(Limit::Output) => format!("Stopped after {} MiB of output", COMMAND_BYTES / MIB),
-        Some(limit) => format!("Stopped at the limit on {limit}"),
+        Some(Limit::Output) => format!("{STOPPED} after {} MiB of output", COMMAND_BYTES / MIB),
+        Some(limit) => format!("{STOPPED} at the limit on {limit}"),
     };
     format!("{}\n{ending}", shortened(ran.output.trim_end(), SHOWN))
         .trim_start_matches('\n')
@@ -116,14 +117,22 @@ impl World for Desk<'_, '_> {
         })
     }
 
-    fn redo(&mut self, answer: &str, _: &Rejected) -> Result<()> {
-        self.act(answer).map(drop)
+    fn redo(&mut self, answer: &str, before: &Rejected) -> Result<()> {
+        let was_stopped =
+            |it: &Rejected| it.detail.lines().last().is_some_and(|it| it.starts_with(STOPPED));
+        if matches!(self.act(answer)?, Outcome::Again(now) if was_stopped(&now) && !was_stopped(before))
+        {
+            self.lost = Some(anyhow!(
+                "a command that ended before now reaches a limit, so the files are not as the model was told"
+            ));
+        }
+        Ok(())
     }
 }
 
 impl Arena<'_, '_> {
     /// Makes and stores the attempt with this number, unless the workspace has it with a reward.
-    /// It is rejected if the model has yet to answer.
+    /// It is rejected if the model has yet to answer, or the task cannot be run.
     pub fn attempt(
         &self,
         models: &Models<'_>,
@@ -131,7 +140,10 @@ impl Arena<'_, '_> {
         number: usize,
     ) -> Result<Result<Attempt, Rejected>> {
         let (database, steps) = (&self.gates.workspace.database, models.settings.steps);
-        let gate = self.gates.of(task)?;
+        let gate = match self.gates.of(task) {
+            Ok(gate) => gate,
+            Err(error) => return Ok(Err(Rejection::NoEnvironment.because(format!("{error:#}")))),
+        };
         let recipe = &gate.testbed.environment.recipe;
         let statements = Vec::from_iter(task.statements());
         let values = |has_tools: bool| {
@@ -147,7 +159,10 @@ impl Arena<'_, '_> {
             usize::from_str_radix(&digest([task.id.as_str(), &number.to_string()])[..15], 16)?;
         let (id, model) =
             (AttemptId(digest([request.key()])[..32].to_owned()), request.model.name.clone());
-        if let Some(attempt) = database.attempt(&id)?.filter(|it| it.grade.reward.is_some()) {
+        // A larger limit on tokens takes one that was cut off further.
+        let stands =
+            |it: &Attempt| it.grade.reward.is_some() && it.ending != Rejection::CutOff.name();
+        if let Some(attempt) = database.attempt(&id)?.filter(stands) {
             return Ok(Ok(attempt));
         }
         let mut desk = Desk::new(self, &gate.testbed, task);
@@ -185,7 +200,12 @@ impl Arena<'_, '_> {
     ) -> Result<Result<String, String>> {
         let gate = self.gates.of(task)?;
         let mut desk = Desk::new(self, &gate.testbed, task);
-        commands.iter().try_for_each(|it| desk.run(it).map(drop))?;
+        for command in commands {
+            ensure!(
+                desk.run(command)?.stopped.is_none(),
+                "one of its commands reaches a limit here, so its files are not known"
+            );
+        }
         desk.work()
     }
 }

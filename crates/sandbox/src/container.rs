@@ -58,9 +58,7 @@ impl Containers {
     pub(crate) fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
         let (container, shared) = self.create(spec, &scratch)?;
         let proxy = spec.network.then(|| container.proxy(&shared)).transpose()?;
-        let mut command = container.exec(&BASH);
-        command.arg("/swemill/serve.sh");
-        Session::start(command, spec, shared, scratch, |control| {
+        Session::start(container.server(), spec, shared, scratch, |control| {
             wait_until_ready(control)?;
             Ok((Box::new(container), proxy))
         })
@@ -179,6 +177,12 @@ impl Container {
         command
     }
 
+    fn server(&self) -> Command {
+        let mut command = self.exec(&BASH);
+        command.arg("/swemill/serve.sh");
+        command
+    }
+
     fn copy_in(&self, layers: &[PathBuf]) -> Result<()> {
         let mut tar = self.exec(&["tar", "-x", "--no-same-owner", "-C", "/"]);
         let mut tar = tar.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -244,6 +248,11 @@ impl Supervisor for Container {
         let _ = self.exec(&["bash", "-c", "kill -TERM -1"]).output();
     }
 
+    fn another_server(&mut self) -> Option<Command> {
+        let _ = self.exec(&["bash", "-c", "kill -KILL -1"]).output();
+        Some(self.server())
+    }
+
     fn testbed(&mut self, spare: &Path) -> Result<PathBuf> {
         let mut copy = self.command();
         copy.args(["cp", &format!("{}:/testbed", self.name), "-"])
@@ -253,11 +262,16 @@ impl Supervisor for Container {
         let unpacked = copy
             .stdout
             .take()
-            .map(|it| unpack(io::Read::take(it, IMAGE_BYTES), spare, Deletions::Apply));
+            .map(|it| unpack(io::Read::take(it, IMAGE_BYTES), spare, Deletions::None));
         let output = copy.wait_with_output()?;
         unpacked.transpose()?;
+        let is_gone = || {
+            self.exec(&["/bin/bash", "-c", "[ ! -e /testbed ]"])
+                .output()
+                .is_ok_and(|it| it.status.success())
+        };
         ensure!(
-            output.status.success(),
+            output.status.success() || is_gone(),
             "cannot copy files out of the container: {}",
             tail(&output.stderr, 3)
         );

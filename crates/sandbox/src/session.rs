@@ -35,6 +35,11 @@ pub trait Supervisor: Send {
     /// Ends the script that is running, and leaves the sandbox.
     fn end_step(&mut self) {}
 
+    /// A command that serves scripts on the same files, where a script can kill the one before.
+    fn another_server(&mut self) -> Option<Command> {
+        None
+    }
+
     /// Where the host can read `/testbed`. A copy goes into the empty folder `spare`.
     fn testbed(&mut self, _spare: &Path) -> Result<PathBuf> {
         bail!("this sandbox cannot be read from outside")
@@ -58,6 +63,13 @@ pub trait Supervisor: Send {
 
 pub fn wait_until_ready(mut control: impl Read) -> Result<()> {
     Ok(control.read_exact(&mut [0; b"ready\n".len()])?)
+}
+
+/// With the socket that it is told and answers through.
+fn spawn(mut command: Command) -> Result<(Child, UnixStream)> {
+    let (control, theirs) = UnixStream::pair()?;
+    command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
+    Ok((command.stderr(Stdio::piped()).spawn().context("cannot start a sandbox")?, control))
 }
 
 pub struct Session {
@@ -88,7 +100,7 @@ pub struct Session {
 impl Session {
     /// `command` runs `serve.sh`, and `supervise` waits for that to be ready.
     pub(crate) fn start(
-        mut command: Command,
+        command: Command,
         spec: &Spec,
         shared: Shared,
         scratch: Scratch,
@@ -96,10 +108,7 @@ impl Session {
     ) -> Result<Self> {
         check_interrupt()?;
 
-        let (control, theirs) = UnixStream::pair()?;
-        command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
-        let mut child = command.stderr(Stdio::piped()).spawn().context("cannot start a sandbox")?;
-        drop(command);
+        let (mut child, control) = spawn(command)?;
 
         let (watch, proxy) = match supervise(&control) {
             Ok(ready) => ready,
@@ -177,6 +186,15 @@ impl Session {
         self.control.write_all(b"\n").context(LOST)?;
         let mut step = Step::default();
         step.stopped = self.wait(&mut step)?;
+        if step.stopped == Some(Limit::Lost)
+            && let Some(command) = self.watch.another_server()
+        {
+            let (child, control) = spawn(command)?;
+            self.child.replace(child).map(|mut it| it.wait()).transpose()?;
+            wait_until_ready(&control).context(LOST)?;
+            control.set_nonblocking(true)?;
+            (self.control, self.reply, step.stopped) = (control, b"137\n".into(), None);
+        }
         for _ in 0..ENDING.0 {
             if self.reply.ends_with(b"\n") {
                 break;

@@ -48,6 +48,8 @@ struct Server {
     jobs: mpsc::Sender<Option<Job>>,
     requests: Semaphore,
     readers: Arc<Semaphore>,
+    /// For those that read all tasks, and so can take long. It keeps them from holding up the rest.
+    browsers: Semaphore,
     queue: grading::Queue,
     seats: Arc<Semaphore>,
     episodes: Mutex<HashMap<String, worker::Handle>>,
@@ -78,6 +80,14 @@ impl Server {
     ) -> Result<T, Fault> {
         let turn = self.readers.clone().acquire_owned().await.map_err(|_| Fault::stopping())?;
         self.spawn(move |gates| (work(gates), turn).0).await
+    }
+
+    async fn browse<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Gates<'_>) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let _turn = self.browsers.acquire().await.map_err(|_| Fault::stopping())?;
+        self.read(work).await
     }
 }
 
@@ -129,6 +139,7 @@ pub fn serve(gates: &Gates<'_>, listener: TcpListener, settings: Settings) -> Re
         jobs,
         requests: Semaphore::new(REQUESTS + settings.jobs + settings.queue + settings.episodes),
         readers: Arc::new(Semaphore::new(READERS)),
+        browsers: Semaphore::new(READERS / 2),
         queue: grading::Queue::new(&settings),
         seats: Arc::new(Semaphore::new(settings.episodes)),
         episodes: Mutex::default(),

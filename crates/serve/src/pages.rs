@@ -70,7 +70,7 @@ async fn file(State(server): App, Id(path): Id) -> Result<impl IntoResponse, Fau
         _ => "text/javascript; charset=utf-8",
     };
     let own = server.clone();
-    let found = server.read(move |gates| {
+    let found = server.browse(move |gates| {
         Ok(swemill_report::file(gates.workspace, &path, || own.catalogue.briefs(gates.workspace))?)
     });
     let text = found

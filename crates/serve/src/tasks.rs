@@ -181,7 +181,7 @@ async fn choose(
 ) -> Result<Json<Tasks>, Fault> {
     let own = server.clone();
     server
-        .read(move |gates| {
+        .browse(move |gates| {
             let briefs = own.catalogue.briefs(gates.workspace)?;
             let mut chosen = Vec::from_iter(briefs.iter().filter(|it| filter.fits(it)));
             let (total, has_more) = (chosen.len(), pick(&mut chosen));

@@ -136,6 +136,9 @@ impl Worker<'_, '_> {
                 Ok(Order::Submit(reply)) => match self.server.place() {
                     Ok(_place) => {
                         let work = episode.diff();
+                        if work.is_err() && stopper.is_stopped() {
+                            return End::Closed(None);
+                        }
                         drop(episode);
                         return End::Submitted(reply, self.submit(id, work, &turns));
                     }

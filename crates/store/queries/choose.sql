@@ -11,8 +11,7 @@ CREATE TEMP TABLE chosen_tasks AS
 SELECT value AS id FROM part, json_each(part.tasks);
 INSERT INTO chosen_tasks
 SELECT id FROM part CROSS JOIN other.tasks AS it
-WHERE part.tasks ISNULL AND it.environment IN chosen_environments
-    AND (name ISNULL OR record ->> '$.origin.family' != 'mutate');
+WHERE part.tasks ISNULL AND it.environment IN chosen_environments;
 
 CREATE TEMP TABLE chosen_trees AS
 SELECT DISTINCT value AS tree FROM (

@@ -1,23 +1,26 @@
 -- Copies what choose.sql has chosen. Where both have a record, this workspace's own stands, except that
--- a task outranks a rejection, an attempt with a reward one without, and a task that either has set aside is.
+-- a task outranks a rejection, a final rejection an open one, an attempt with a reward one without, and a task that either has set aside is.
 INSERT OR IGNORE INTO main.environments SELECT * FROM other.environments WHERE id IN chosen_environments ORDER BY rowid;
 INSERT OR IGNORE INTO main.coverage SELECT * FROM other.coverage WHERE environment IN chosen_environments;
-INSERT INTO main.mismatches
-SELECT * FROM other.mismatches WHERE environment IN chosen_environments EXCEPT SELECT * FROM main.mismatches;
 
 INSERT OR IGNORE INTO main.test_lists
 SELECT * FROM other.test_lists WHERE id IN (SELECT test_list FROM other.tasks WHERE id IN chosen_tasks);
 INSERT INTO main.tasks SELECT * FROM other.tasks WHERE id IN chosen_tasks
 ON CONFLICT DO UPDATE SET set_aside = 1, record = json_set(record, '$.set_aside', excluded.record ->> 'set_aside')
-WHERE excluded.set_aside AND NOT set_aside;
+WHERE NOT set_aside AND excluded.record ->> 'set_aside' NOT LIKE 'the audit found%';
+-- A task that the audit has withdrawn comes back with a new decision for it.
+INSERT OR REPLACE INTO main.tasks SELECT * FROM other.tasks
+WHERE id IN chosen_tasks AND NOT set_aside
+    AND id IN (SELECT id FROM main.tasks WHERE set_aside AND record ->> 'set_aside' LIKE 'the audit found%');
 
 INSERT OR REPLACE INTO main.decisions
 SELECT it.* FROM part CROSS JOIN other.decisions AS it
-WHERE part.tasks ISNULL AND it.environment IN chosen_environments AND (name ISNULL OR origin ->> 'family' != 'mutate')
+WHERE part.tasks ISNULL AND it.environment IN chosen_environments
     AND NOT EXISTS (
         SELECT 1 FROM main.decisions AS own
         WHERE (own.environment, own.candidate) = (it.environment, it.candidate)
-            AND (own.task NOTNULL OR own.rejection = 'duplicate')
+            AND (own.task NOTNULL OR own.rejection = 'duplicate'
+                OR it.task ISNULL AND own.rejection NOT IN ('model_failed', 'over_budget', 'pending', 'worker_failed'))
     );
 -- Candidates of two shards can give one task.
 UPDATE main.decisions SET rejection = 'duplicate', detail = task, task = NULL
@@ -26,6 +29,7 @@ WHERE environment IN chosen_environments AND task NOTNULL AND rowid NOT IN (
 );
 INSERT OR IGNORE INTO main.screenings
 SELECT it.* FROM part CROSS JOIN other.screenings AS it WHERE part.tasks ISNULL AND it.environment IN chosen_environments;
+-- The other's rejection of a change can be under other flags, and is taken as the later.
 INSERT INTO main.changes
 SELECT it.* FROM part CROSS JOIN other.changes AS it WHERE part.tasks ISNULL AND ifnull(part.name = repository, 1)
 ON CONFLICT DO UPDATE SET record = excluded.record WHERE record ->> '$.outcome.Ok' ISNULL;

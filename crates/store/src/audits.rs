@@ -65,6 +65,16 @@ impl Database {
         Ok(())
     }
 
+    /// Records what an audit elsewhere has found, and says whether that is news.
+    pub fn doubt(&self, environment: &EnvironmentId, mismatch: &Mismatch) -> Result<bool> {
+        let mut connection = self.connection();
+        let change =
+            connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+        let is_new = doubt(&change, environment, mismatch)?;
+        change.commit()?;
+        Ok(is_new)
+    }
+
     pub fn audits(&self, environment: &EnvironmentId) -> Result<Audits> {
         let (mut audits, mut fallbacks) = (Audits::default(), HashMap::new());
         let sql = "SELECT route, audit FROM decisions WHERE environment = ?1 AND route NOTNULL";
@@ -94,6 +104,16 @@ impl Database {
     }
 }
 
+pub(crate) fn doubt(
+    change: &Connection,
+    environment: &EnvironmentId,
+    Mismatch { candidate, kind, detail }: &Mismatch,
+) -> Result<bool> {
+    withdraw(change, environment, *kind)?;
+    let sql = "INSERT INTO mismatches SELECT ?1, ?2, ?3, ?4 EXCEPT SELECT * FROM mismatches";
+    Ok(change.execute(sql, params![environment.0, candidate.0, kind.name(), detail])? > 0)
+}
+
 /// Forgets the unaudited decisions of a kind, so that they are made again. Their tasks may have been
 /// exported, so they are set aside and not deleted; a new decision for the same task takes it back.
 pub(crate) fn withdraw(
@@ -103,6 +123,7 @@ pub(crate) fn withdraw(
 ) -> Result<()> {
     const DOUBTED: &str = "FROM decisions WHERE environment = ?1 AND audit = 'not_drawn' \
                            AND (route = ?2 OR ?2 = 'timeout' AND rejection = ?2)";
+    // queries/merge.sql knows this reason by its first words.
     let reason = format!("the audit found a wrong result of the kind `{kind}`");
     change.execute(
         &format!(
@@ -163,7 +184,7 @@ mod tests {
         {
             let mismatch =
                 Mismatch { candidate: CandidateId("d".into()), kind, detail: String::new() };
-            withdraw(&database.connection(), &environment, &mismatch).unwrap();
+            assert!(database.doubt(&environment, &mismatch).unwrap());
             assert_eq!(left(), expected);
         }
         assert_eq!(database.task_ids(true).unwrap().len(), 1);

@@ -12,8 +12,8 @@ use rusqlite_migration::{M, Migrations};
 use serde::de::DeserializeOwned;
 use serde_json::to_string as json;
 use swemill_task::{
-    Candidate, CandidateId, Environment, EnvironmentId, Mismatch, Rejected, Rejection, Shortfall,
-    Task, TaskId, TestId, Trail, digest, refuse,
+    Candidate, CandidateId, Environment, EnvironmentId, Rejected, Rejection, Shortfall, Task,
+    TaskId, TestId, Trail, digest, refuse,
 };
 
 /// The format's version is the number of these. Released ones are never edited.
@@ -25,6 +25,9 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../migrations/5-screenings.sql")),
     M::up(include_str!("../migrations/6-attempts.sql")),
 ];
+
+/// What a candidate came to.
+type End = Result<Task, Rejected>;
 
 pub struct Database {
     connection: Mutex<Connection>,
@@ -117,7 +120,7 @@ impl Database {
         &self,
         environment: &EnvironmentId,
         candidate: &CandidateId,
-    ) -> Result<Option<(Result<Task, Rejected>, Option<Trail>)>> {
+    ) -> Result<Option<(End, Option<Trail>)>> {
         let sql = "SELECT candidate, json_array(
         iif(task ISNULL, json_object('Err', json_object('reason', rejection, 'detail', decisions.detail)), json_object('Ok', task)),
         iif(route ISNULL, NULL, json_object('route', route, 'audit', audit, 'mismatch',
@@ -155,12 +158,8 @@ impl Database {
     ) -> Result<()> {
         let mut connection = self.connection();
         let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if let Some(Mismatch { candidate, kind, detail }) =
-            trail.and_then(|it| it.mismatch.as_ref())
-        {
-            crate::audits::withdraw(&change, environment, *kind)?;
-            let values = params![environment.0, candidate.0, kind.name(), detail];
-            change.execute("INSERT INTO mismatches VALUES (?1, ?2, ?3, ?4)", values)?;
+        if let Some(mismatch) = trail.and_then(|it| it.mismatch.as_ref()) {
+            crate::audits::doubt(&change, environment, mismatch)?;
         }
         if let Ok(task) = decision {
             put_task(&change, task)?;

@@ -17,8 +17,11 @@ const TREES: usize = 60_000;
 #[derive(Clone, Copy)]
 pub enum Part<'a> {
     All,
-    /// What a repeat on this repository goes by, without its `mutate` tasks, which can be very many.
-    Repository(&'a str),
+    /// What a repeat on this repository goes by: its environments, and perhaps its tasks and decisions.
+    Repository {
+        name: &'a str,
+        with_tasks: bool,
+    },
     /// What is needed to work in one environment, and on these of its tasks.
     Environment(&'a EnvironmentId, &'a [TaskId]),
 }
@@ -28,7 +31,9 @@ impl Workspace {
     pub fn absorb(&self, other: &Self, part: Part<'_>) -> Result<()> {
         let (name, environment, tasks) = match part {
             Part::All => (None, None, None),
-            Part::Repository(name) => (Some(name), None, None),
+            Part::Repository { name, with_tasks } => {
+                (Some(name), None, (!with_tasks).then(|| "[]".to_owned()))
+            }
             Part::Environment(id, tasks) => {
                 (None, Some(id.as_str()), Some(serde_json::to_string(tasks)?))
             }
@@ -57,17 +62,13 @@ impl Workspace {
             drop(trees);
             drop(query);
             let change = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
+            let sql = "INSERT INTO main.mismatches SELECT * FROM other.mismatches \
+           WHERE environment IN chosen_environments EXCEPT SELECT * FROM main.mismatches";
+            change.execute(sql, [])?;
+            // First to make room for what was decided anew, and then for what has come in.
+            withdraw_doubted(&change)?;
             change.execute_batch(include_str!("../queries/merge.sql"))?;
-            // What one run's audit found wrong is in doubt in all.
-            let mut query =
-                change.prepare("SELECT DISTINCT environment, kind FROM main.mismatches")?;
-            let doubted = query
-                .query_map([], |row| Ok((EnvironmentId(row.get(0)?), row.get::<_, String>(1)?)))?
-                .collect::<Result<Vec<_>, _>>()?;
-            drop(query);
-            doubted
-                .iter()
-                .try_for_each(|(id, kind)| audits::withdraw(&change, id, kind.parse()?))?;
+            withdraw_doubted(&change)?;
             anyhow::Ok(change.commit()?)
         };
         let outcome = absorb();
@@ -107,4 +108,15 @@ impl Workspace {
         ), json_each(trees)";
         Ok(self.database.rows::<_, u8>(sql, [])?.into_iter().map(|it| TreeId(it.0)).collect())
     }
+}
+
+/// What one run's audit found wrong is in doubt in all.
+fn withdraw_doubted(change: &rusqlite::Connection) -> Result<()> {
+    let mut query = change.prepare("SELECT DISTINCT environment, kind FROM main.mismatches")?;
+    let doubted =
+        query.query_map([], |row| Ok((EnvironmentId(row.get(0)?), row.get::<_, String>(1)?)))?;
+    doubted
+        .collect::<Result<Vec<_>, _>>()?
+        .iter()
+        .try_for_each(|(id, kind)| audits::withdraw(change, id, kind.parse()?))
 }

@@ -6,10 +6,11 @@ use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{OFlags, ResolveFlags, openat2, readlinkat};
-use swemill_task::limits::{MIB, PATCHED_BYTES, REPOSITORY_FILES};
+use rustix::io::Errno;
+use swemill_task::limits::{MIB, PATCHED_BYTES, PATH_BYTES, REPOSITORY_FILES, SOURCE_BYTES};
 use swemill_task::{Blobs, File, Layout, Mode, Tree};
 use walkdir::{DirEntry, WalkDir};
 
@@ -21,20 +22,36 @@ pub struct Worktree<'a> {
     pub blobs: &'a dyn Blobs,
     /// What set-up left in it.
     pub untracked: &'a BTreeSet<String>,
-    pub layout: &'a Layout,
+    /// For work that has to fit into a patch, and so is to be without litter: the layout, and the tree
+    /// with the fix, none of whose files is litter.
+    pub sifted_by: Option<(&'a Layout, &'a Tree)>,
+}
+
+/// Whether the agent's own doing can explain it, and not the machine's.
+fn is_agents(error: &io::Error) -> bool {
+    Errno::from_io_error(error)
+        .is_some_and(|it| [Errno::NOENT, Errno::NOTDIR, Errno::LOOP, Errno::ACCESS].contains(&it))
 }
 
 impl Worktree<'_> {
     /// The tree that a patch of all the agent's work would give, or why there is none.
     pub fn read(&self, root: &Path) -> Result<Result<Tree, String>> {
-        let (mut tree, mut room) = (Tree::default(), PATCHED_BYTES);
+        match self.walk(root) {
+            Err(error) if error.downcast_ref().is_some_and(is_agents) => {
+                Ok(Err(format!("{error:#}")))
+            }
+            read => read,
+        }
+    }
+
+    fn walk(&self, root: &Path) -> Result<Result<Tree, String>> {
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let Ok(folder) =
-            rustix::fs::open(root, flags, rustix::fs::Mode::empty()).map(fs::File::from)
-        else {
-            return Ok(Err("the repository's folder is gone".to_owned()));
-        };
-        let ignores = self.ignores()?;
+        let folder =
+            rustix::fs::open(root, flags, rustix::fs::Mode::empty()).map_err(io::Error::from);
+        let (folder, ignores) = (
+            fs::File::from(folder.context("the repository's folder cannot be read")?),
+            self.ignores()?,
+        );
         let name =
             |entry: &DirEntry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.to_owned());
         let entries = WalkDir::new(root).follow_root_links(false).min_depth(1).into_iter();
@@ -43,7 +60,11 @@ impl Worktree<'_> {
         let too_much = || {
             format!("the new files are past the limit of {} MiB, or too many", PATCHED_BYTES / MIB)
         };
-        for (count, entry) in entries.flatten().enumerate() {
+        let (mut tree, mut room) = (Tree::default(), PATCHED_BYTES);
+        for (count, entry) in entries.enumerate() {
+            let entry = entry
+                .map_err(|it| it.into_io_error().unwrap_or(Errno::LOOP.into()))
+                .context("a folder cannot be read")?;
             let (path, kind) = (name(&entry).unwrap_or_default(), entry.file_type());
             if count >= 2 * REPOSITORY_FILES {
                 return Ok(Err(too_much()));
@@ -51,15 +72,13 @@ impl Worktree<'_> {
                 continue;
             }
             let old = self.start.get(&path);
-            let old_content = old.map(|it| self.blobs.read(it)).transpose()?.unwrap_or_default();
+            let old_content = old
+                .map(|it| self.blobs.read(it).map_err(io::Error::other))
+                .transpose()?
+                .unwrap_or_default();
             let most = room.max(old_content.len() as u64) + 1;
-            let (mode, content) = match read_file(&folder, &path, kind.is_symlink(), most) {
-                Ok(found) => found,
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                    return Ok(Err(format!("{path} cannot be read")));
-                }
-                Err(error) => return Err(error.into()),
-            };
+            let (mode, content) = read_file(&folder, &path, kind.is_symlink(), most)
+                .with_context(|| format!("{path} cannot be read"))?;
             if let Some(old) = old.filter(|_| *content == *old_content) {
                 tree.insert(&path, File { mode, ..old.clone() });
             } else if let Some(left) = room.checked_sub(content.len() as u64) {
@@ -90,29 +109,43 @@ impl Worktree<'_> {
     }
 
     fn is_work(&self, path: &str, entry: &DirEntry, ignores: &[Gitignore]) -> bool {
-        if self.start.contains(path) || self.start.below(path).next().is_some() {
+        let holds = |tree: &Tree| tree.contains(path) || tree.below(path).next().is_some();
+        if holds(self.start) || self.sifted_by.is_some_and(|it| holds(it.1)) {
             return true;
         }
-        let (is_folder, rooted) = (entry.file_type().is_dir(), Path::new("/").join(path));
         let is_marked = |mark: &&str| entry.path().join(mark).symlink_metadata().is_ok();
-        let is_tools = is_folder && ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(is_marked)
+        let is_tools = entry.file_type().is_dir()
+            && ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(is_marked)
             || entry.file_name() == ".git"
             || is_derived(path, |other| self.start.contains(other));
+        path.len() <= PATH_BYTES
+            && !is_tools
+            && !self.untracked.contains(path)
+            && !self.sifted_by.is_some_and(|it| self.is_litter(path, entry, ignores, it.0))
+    }
+
+    /// Of a new path: whether it is large, or one that the project ignores.
+    fn is_litter(
+        &self,
+        path: &str,
+        entry: &DirEntry,
+        ignores: &[Gitignore],
+        layout: &Layout,
+    ) -> bool {
+        let (is_folder, rooted) = (entry.file_type().is_dir(), Path::new("/").join(path));
         let inside = ignores.iter().filter(|it| rooted.starts_with(it.path()));
-        let is_ignored = inside
+        let rule = inside
             .map(|it| it.matched_path_or_any_parents(&rooted, is_folder))
             .find(|it| !it.is_none());
         // A project can keep source in a folder that it ignores.
-        let is_beside_its_kind = || {
-            let (folder, kind) = (path.rsplit_once('/').unwrap_or_default().0, rooted.extension());
-            let is_like = |other: &str| {
-                Path::new(other).extension() == kind && !other[folder.len() + 1..].contains('/')
-            };
-            !is_folder && self.layout.is_source(path) && self.start.below(folder).any(is_like)
+        let is_like = |other: &str| {
+            Path::new(other).parent() == Path::new(path).parent()
+                && Path::new(other).extension() == rooted.extension()
         };
-        !is_tools
-            && !self.untracked.contains(path)
-            && (!is_ignored.is_some_and(|it| it.is_ignore()) || is_beside_its_kind())
+        let is_beside_its_kind =
+            || !is_folder && layout.is_source(path) && self.start.paths().any(is_like);
+        !is_folder && entry.metadata().is_ok_and(|it| it.len() > SOURCE_BYTES)
+            || rule.is_some_and(|it| it.is_ignore()) && !is_beside_its_kind()
     }
 }
 

@@ -5,6 +5,7 @@ pub const MIB: u64 = 1 << 20;
 /// All the files of a repository together.
 pub const REPOSITORY_BYTES: u64 = 2048 * MIB;
 pub const REPOSITORY_FILES: usize = 200_000;
+pub const PATH_BYTES: usize = 2048;
 /// A file that is parsed. Larger ones are neither mutated nor spliced.
 pub const SOURCE_BYTES: u64 = 2 * MIB;
 /// The depth of a syntax tree that is outlined.

@@ -74,7 +74,7 @@ impl Tree {
         let is_unsafe = |part: &str| {
             matches!(part, "" | "." | "..") || part.eq_ignore_ascii_case(".git") || part.len() > 255
         };
-        if path.len() > 2048 || path.split('/').any(is_unsafe) {
+        if path.len() > crate::limits::PATH_BYTES || path.split('/').any(is_unsafe) {
             return;
         }
         for (slash, _) in path.match_indices('/') {

@@ -1,10 +1,11 @@
-//! What taking in results costs the coordinator.
+//! Taking in results: what it leaves out, and what it costs the coordinator.
 
 use std::time::Instant;
 
+use serde_json::json;
 use swemill_cluster::Depot;
 use swemill_store::folder_bytes;
-use swemill_task::{EnvironmentId, TaskId};
+use swemill_task::{Base, Baseline, Clock, Layers, Lock, Recipe, TaskId};
 
 use super::*;
 
@@ -38,16 +39,7 @@ fn a_million_results_are_taken_in_within_500_mb() -> Result<()> {
             more: Vec::new(),
         }));
         let by_id = HashMap::from_iter(candidates.iter().map(|it| (&it.id, it)));
-        let mut tally = Tally::of(
-            &workspace.database,
-            &id,
-            Quota {
-                tasks: usize::MAX,
-                candidates: usize::MAX,
-                is_mixed: false,
-                shard: Shard::WHOLE,
-            },
-        )?;
+        let mut tally = Tally::of(&workspace.database, &id, Quota::ALL)?;
         tally.extend(candidates.iter().map(|it| it.id.clone()));
         for shard in candidates.chunks(SIZE) {
             let line = |(at, it): (usize, &Candidate)| {
@@ -76,7 +68,9 @@ fn a_million_results_are_taken_in_within_500_mb() -> Result<()> {
             parcel.put(&depot, "result")?;
             let started = Instant::now();
             let parcel = Parcel::get(&depot, "result", workspace.scratch()?)?;
-            workspace.database.in_haste(|| take_in(&parcel, &workspace, &by_id, &mut tally))?;
+            workspace
+                .database
+                .in_haste(|| take_in(&parcel, &workspace, &by_id, &[], &mut tally))?;
             seconds += started.elapsed().as_secs_f64();
         }
         assert_eq!(tally.made.funnel.candidates, SHARDS * SIZE);
@@ -94,5 +88,62 @@ fn a_million_results_are_taken_in_within_500_mb() -> Result<()> {
         folder_bytes(workspace.root()) / 1_000_000
     );
     assert!(peak < 500_000);
+    Ok(())
+}
+
+#[test]
+fn mismatch_in_a_later_shard_keeps_unaudited_results_of_its_kind_out_of_an_earlier_one()
+-> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let (workspace, id) = (Workspace::create(folder.path())?, EnvironmentId("e".to_owned()));
+    let recipe = "language = 'c'\ntoolchain = ['bash']\n[test]\nrunner = 'tap'\ncommand = 'true'\n[paths]\nsource = ['.']\ntests = []";
+    workspace.database.add_environment(&serde_json::from_value(json!({
+        "id": id, "repository": { "name": "a/b", "time": 0 }, "source": "", "solved": "", "recipe": Recipe::parse(recipe)?,
+        "detected": false, "base": Base::default(), "layers": Layers::default(), "lock": Lock::default(),
+        "untracked": [], "modules": [], "copies": [], "clock": Clock::default(), "baseline": Baseline::default(),
+    }))?)?;
+    let origin = json!({ "family": "mutate", "strategy": "", "path": "", "line": 1, "entity": "", "tags": [], "complexity": 1 });
+    let candidate = |name| {
+        serde_json::from_value(
+            json!({ "id": name, "origin": origin, "range": 0..0, "replacement": [] }),
+        )
+    };
+    let candidates: [Candidate; 3] = [candidate("a")?, candidate("b")?, candidate("c")?];
+    let line = |at: usize, route, audit| {
+        Line::Decided(
+            candidates[at].id.clone(),
+            Err(Rejection::NoTestFails.because("")).into(),
+            Some(Trail { route, audit, mismatch: None }),
+        )
+    };
+    let mismatch = Mismatch {
+        candidate: candidates[2].id.clone(),
+        kind: Route::Forked,
+        detail: String::new(),
+    };
+    let parcels = [Parcel::new(workspace.scratch()?)?, Parcel::new(workspace.scratch()?)?];
+    parcels[0].add_lines([
+        line(0, Route::Forked, Audit::NotDrawn),
+        line(1, Route::Selected, Audit::NotDrawn),
+    ])?;
+    parcels[1]
+        .add_lines([Line::Doubted(vec![mismatch]), line(2, Route::Forked, Audit::Differed)])?;
+    parcels.iter().chain(&parcels).try_for_each(|it| take_doubts(it, &workspace.database, &id))?;
+    let doubted =
+        Vec::from_iter(workspace.database.audits(&id)?.mismatches.iter().map(|it| it.kind));
+    assert_eq!(doubted, [Route::Forked]);
+    let mut tally = Tally::of(&workspace.database, &id, Quota::ALL)?;
+    tally.extend(candidates.iter().map(|it| it.id.clone()));
+    for parcel in &parcels {
+        parcel.add_trees(&workspace, [].into_iter(), None)?;
+        take_in(
+            parcel,
+            &workspace,
+            &candidates.iter().map(|it| (&it.id, it)).collect(),
+            &doubted,
+            &mut tally,
+        )?;
+    }
+    assert_eq!(Vec::from_iter(tally.undecided()), [0]);
     Ok(())
 }

@@ -47,8 +47,12 @@ impl Ticket {
             return changed(OBJECTS_FOLDER.to_owned());
         };
         let (recipe, layout) = (&setting.recipe, &Layout::new(&setting.recipe.paths)?);
-        let worktree =
-            Worktree { start: &start, blobs: &objects, untracked: &setting.untracked, layout };
+        let worktree = Worktree {
+            start: &start,
+            blobs: &objects,
+            untracked: &setting.untracked,
+            sifted_by: None,
+        };
         let patched = match worktree.read(Path::new(testbed::ROOT))? {
             Ok(patched) => patched,
             Err(objection) => {

@@ -42,12 +42,16 @@ fn reap() {
 }
 
 /// The runtime makes `/dev` writable, whatever the pod asks.
-fn devices() -> Result<BTreeMap<PathBuf, u64>> {
+fn devices() -> Result<BTreeMap<PathBuf, (u64, u32)>> {
     let entries = fs::read_dir("/dev")?.chain(fs::read_dir("/dev/mqueue").into_iter().flatten());
-    entries.map(|it| Ok(it.and_then(|it| Ok((it.path(), it.metadata()?.ino())))?)).collect()
+    entries
+        .map(|it| {
+            Ok(it.and_then(|it| it.metadata().map(|meta| (it.path(), (meta.ino(), meta.mode()))))?)
+        })
+        .collect()
 }
 
-fn end_all(known: &BTreeMap<PathBuf, u64>) -> Result<()> {
+fn end_all(known: &BTreeMap<PathBuf, (u64, u32)>) -> Result<()> {
     // Every process of the slot descends from this one, so with no child left there is none.
     loop {
         // To the kernel, the group 1 is every other process at once, which none can outrun by forking.
@@ -56,11 +60,28 @@ fn end_all(known: &BTreeMap<PathBuf, u64>) -> Result<()> {
             break;
         }
     }
+    let is_used = |kind: &&str| {
+        fs::read_to_string(format!("/proc/sysvipc/{kind}")).is_ok_and(|it| it.lines().count() > 1)
+    };
+    if ["msg", "sem", "shm"].iter().any(is_used) {
+        Command::new("/usr/bin/ipcrm").arg("--all").status()?;
+    }
     for path in devices()?.keys().filter(|it| !known.contains_key(*it)) {
         swemill_store::remove_tree(path)?;
     }
     ensure!(devices()? == *known, "the code under test has changed /dev");
     Ok(())
+}
+
+/// The kernel can kill one process of a container and leave the rest, which would read as the tests' own failure.
+fn has_run_out() -> bool {
+    let counters = ["memory.events", "memory/memory.oom_control"]
+        .map(|it| fs::read_to_string(format!("/sys/fs/cgroup/{it}")));
+    counters
+        .iter()
+        .flatten()
+        .flat_map(|it| it.lines())
+        .any(|it| it.starts_with("oom_kill ") && it != "oom_kill 0")
 }
 
 /// Serves the worker until that has gone.
@@ -86,6 +107,10 @@ pub fn keep() -> Result<()> {
         reap();
         if request[0] == Request::End as u8 {
             end_all(&known)?;
+            ensure!(
+                !has_run_out(),
+                "the kernel ended a process for want of memory. Check --memory-limit"
+            );
         }
         worker
             .write_all((serde_json::to_string(&Load::of(others(), u32::MAX))? + "\n").as_bytes())?;

@@ -95,13 +95,11 @@ pub struct Mirror {
     pub root: PathBuf,
     /// What was put at each path, and how it then looked there.
     shown: BTreeMap<PathBuf, (Kind, Stamp)>,
-    /// Of the files of `/testbed`, as they were put there.
-    pub bytes: u64,
 }
 
 impl Mirror {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, shown: BTreeMap::new(), bytes: 0 }
+        Self { root, shown: BTreeMap::new() }
     }
 
     pub fn show(&mut self, spec: &Spec, listings: &Listings) -> Result<()> {
@@ -150,12 +148,25 @@ impl Mirror {
             }
             self.shown.insert(path.clone(), (*kind, Stamp::of(&to.symlink_metadata()?)));
         }
-        let own = self.shown.iter().filter(|it| it.0.starts_with("testbed"));
-        self.bytes = own.map(|it| it.1.1.bytes.next_multiple_of(4096)).sum();
         WRITABLE.iter().try_for_each(|it| {
             set_mode(&self.root.join(it), if TEMPORARY.contains(it) { 0o1777 } else { 0o755 })
         })?;
         Ok(())
+    }
+
+    /// The size of the files that are not as they were put there. A run may be changing them.
+    pub fn growth(&self) -> u64 {
+        let entries = WalkDir::new(&self.root)
+            .into_iter()
+            .filter_entry(|it| it.metadata().is_ok_and(|it| it.uid() != OTHER_USER));
+        let written = |entry: walkdir::DirEntry| {
+            let (meta, shown) = (
+                entry.metadata().ok()?,
+                self.shown.get(entry.path().strip_prefix(&self.root).ok()?),
+            );
+            shown.is_none_or(|it| it.1 != Stamp::of(&meta)).then(|| meta.blocks() * 512)
+        };
+        entries.flatten().filter_map(written).sum()
     }
 
     /// Gives `visit` each entry, with what it was made from if it is unchanged. That says whether to go into it.
@@ -173,9 +184,8 @@ impl Mirror {
                     _ => *stamp == Stamp::of(&meta),
                 });
                 let kind = kind.map(|it| it.0);
-                if !(visit(path, entry.path(), kind)? && !matches!(kind, Some(Kind::Frozen(_))))
-                    && meta.is_dir()
-                {
+                let is_wanted = visit(path, entry.path(), kind)?;
+                if meta.is_dir() && (!is_wanted || matches!(kind, Some(Kind::Frozen(_)))) {
                     entries.skip_current_dir();
                 }
             }

@@ -11,11 +11,12 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use swemill_store::{Scratch, folder_bytes, free_bytes, remove_tree};
+use swemill_store::{Scratch, free_bytes, remove_tree};
 use swemill_task::limits::MIB;
 use swemill_task::{Limit, Limits};
 
@@ -77,10 +78,28 @@ impl Slot {
 pub struct Slots {
     slots: Vec<Arc<Mutex<Slot>>>,
     listings: Listings,
+    /// Whether each run waits until earlier ones have let go of their ports.
+    is_patient: AtomicBool,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The kernel keeps a closed connection for a minute. Only on a port that a program chose can that be in the way.
+fn is_port_held() -> bool {
+    const TIME_WAIT: &str = "06";
+    const FIRST_AUTOMATIC: u16 = 32768;
+    let is_chosen = |address: &str| {
+        address
+            .rsplit(':')
+            .next()
+            .and_then(|it| u16::from_str_radix(it, 16).ok())
+            .is_some_and(|it| it < FIRST_AUTOMATIC)
+    };
+    let tables =
+        ["tcp", "tcp6"].map(|it| fs::read_to_string(format!("/proc/net/{it}")).unwrap_or_default());
+    tables.iter().flat_map(|it| it.lines()).any(|line| matches!(Vec::from_iter(line.split_whitespace())[..], [_, local, _, TIME_WAIT, ..] if is_chosen(local)))
 }
 
 impl Slots {
@@ -112,21 +131,37 @@ impl Slots {
             };
             slots.push(Arc::new(Mutex::new(slot)));
         }
-        Ok(Self { slots, listings: Listings::default() })
+        Ok(Self { slots, listings: Listings::default(), is_patient: false.into() })
     }
 
     /// Fails if the pod itself may have decided how some run ended.
     pub fn check(&self) -> Result<()> {
         for slot in &self.slots {
             let mut slot = locked(slot);
-            slot.ask(Request::Measure)?;
+            slot.ask(Request::End)?;
             slot.fault.take().map_or(Ok(()), |fault| Err(anyhow::Error::msg(fault)))?;
         }
         Ok(check_interrupt()?)
     }
 
+    /// Does `work`, and again with patience if it `has_failed` while an earlier run may have held a port that it needs.
+    pub fn with_free_ports<T>(&self, work: impl Fn() -> T, has_failed: impl Fn(&T) -> bool) -> T {
+        let (was_held, first) = (is_port_held(), work());
+        if !has_failed(&first) || !was_held && !is_port_held() {
+            return first;
+        }
+        self.is_patient.store(true, Ordering::SeqCst);
+        let second = work();
+        self.is_patient.store(false, Ordering::SeqCst);
+        second
+    }
+
     pub(crate) fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
         check_interrupt()?;
+        while self.is_patient.load(Ordering::SeqCst) && is_port_held() {
+            check_interrupt()?;
+            std::thread::sleep(Duration::from_secs(1));
+        }
         ensure!(
             !spec.administers,
             "a pod cannot install `system` packages. Pass a --base that has them."
@@ -183,25 +218,20 @@ impl Lease {
 }
 
 impl Supervisor for Lease {
-    fn exceeded(&mut self, step_failed: bool) -> Option<Limit> {
+    fn exceeded(&mut self, _: bool) -> Option<Limit> {
         let Some((Ok(load), root)) =
             self.slot().map(|mut it| (it.ask(Request::Measure), it.mirror.root.clone()))
         else {
             return Some(Limit::Lost);
         };
         self.cpu_seconds = self.cpu_seconds.max(load.cpu_seconds);
-        if step_failed && free_bytes(&root).is_ok_and(|it| it < ROOM) {
+        if free_bytes(&root).is_ok_and(|it| it < ROOM) {
             self.slot()?.fault = Some("the node's disk is full".to_owned());
         }
         if self.walked.elapsed() > WALK_EVERY {
-            let (written, most) = (
-                ["tmp", "var/tmp", "dev/shm", "root"].map(|it| folder_bytes(&root.join(it))),
-                u64::from(self.limits.disk_mb) * MIB,
-            );
             self.walked = Instant::now();
-            if written.iter().any(|it| *it > most)
-                || folder_bytes(&root.join("testbed")) > most + self.slot()?.mirror.bytes
-            {
+            // A local sandbox has that much in each of three places.
+            if self.slot()?.mirror.growth() > 3 * u64::from(self.limits.disk_mb) * MIB {
                 return Some(Limit::Disk);
             }
         }
