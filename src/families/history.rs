@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use swemill_environment::{detect, license_of};
@@ -13,7 +13,7 @@ use swemill_statement::{Fix, Writer};
 use swemill_store::Imported;
 use swemill_task::{
     BadInput, Change, EnvironmentId, Family, Layout, Pair, Rejected, Rejection, Task, digest,
-    unless_rejected,
+    locked, unless_rejected,
 };
 
 use super::changes::Changes;
@@ -111,7 +111,7 @@ impl Maker<'_> {
     fn known(
         &self,
     ) -> std::sync::MutexGuard<'_, HashMap<(String, EnvironmentId), Result<Decision, String>>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.known)
     }
 
     /// The repository before and after a change.

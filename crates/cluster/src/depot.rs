@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use swemill_sandbox::check_interrupt;
 use swemill_task::{BadInput, refuse};
 use ureq::http::Response;
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 const TRIES: u32 = 7;
@@ -185,12 +184,8 @@ impl Depot {
                 "AWS_ENDPOINT_URL must be like https://host:port, and the bucket's name fit into it"
             )
         };
-        let is_local =
-            matches!(bucket.base_url().host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        let config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
-            .http_status_as_error(false)
+        let is_local = bucket.base_url().host_str().is_some_and(swemill_http::is_local);
+        let config = swemill_http::client(is_local)
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(15)))
             .timeout_global(Some(SIGNED_FOR));

@@ -7,7 +7,7 @@ use anyhow::Result;
 use swemill_harness::{Shell, clock_variables};
 use swemill_image::seal;
 use swemill_syntax::{Language, Manifest};
-use swemill_task::{Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Report, Tree};
+use swemill_task::{Baseline, BaselineTest, Clock, Conditions, Instability, Tree};
 
 use crate::setup::Failed;
 use crate::{Note, TestRun, Testbed, Trial, ecosystem};
@@ -23,7 +23,7 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Fail
     let command = testbed.environment.recipe.test.command.clone();
     if let Some(limit) = first.report.stopped {
         return Ok(Err(failed(format!("`{command}` ran past its limit on {limit}"), first)));
-    } else if passes(&first.report) == 0 {
+    } else if first.report.passes() == 0 {
         let is_empty =
             first.report.tests.is_empty() && first.report.broken.keys().all(|it| *it == command);
         let what = if is_empty {
@@ -45,7 +45,7 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Fail
     };
     let mut second = repeat(testbed, Conditions::VARIED)?;
     if testbed.environment.clock != Clock::TimeZone
-        && (second.report.stopped.is_some() || 2 * passes(&second.report) < passes(&first.report))
+        && (second.report.stopped.is_some() || 2 * second.report.passes() < first.report.passes())
     {
         testbed.environment.clock = Clock::TimeZone;
         second = repeat(testbed, Conditions::VARIED)?;
@@ -77,10 +77,6 @@ fn failed(what: String, run: TestRun) -> Failed {
         .next()
         .map_or(run.log.clone(), |error| error.clone().into_bytes());
     Failed::new(what, &reason, run.log)
-}
-
-fn passes(report: &Report) -> usize {
-    report.tests.values().filter(|test| test.outcome == Outcome::Passed).count()
 }
 
 /// The first run is cold, and what it builds is kept for the others.

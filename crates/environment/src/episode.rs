@@ -1,7 +1,7 @@
 //! An agent's sandbox that takes one command after another, and keeps its files between them.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -9,7 +9,7 @@ use swemill_harness::Shell;
 use swemill_sandbox::{Session, Spec, Stopper};
 use swemill_store::{Scratch, Worktree};
 use swemill_task::limits::{COMMAND_BYTES, MIB, PATCH_BYTES};
-use swemill_task::{Layout, Limit, Task, TreeId};
+use swemill_task::{Layout, Limit, Task, TreeId, locked};
 
 use crate::Testbed;
 
@@ -45,7 +45,7 @@ impl<'a> Testbed<'a> {
     }
 
     fn checkout(&self, tree: &TreeId) -> Result<Arc<Scratch>> {
-        let recent = || self.checkouts.lock().unwrap_or_else(PoisonError::into_inner);
+        let recent = || locked(&self.checkouts);
         if let Some((_, files)) = recent().iter().find(|it| it.0 == *tree) {
             return Ok(files.clone());
         }

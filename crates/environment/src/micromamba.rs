@@ -11,7 +11,6 @@ use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 use swemill_store::Cache;
 use swemill_task::limits::MIB;
-use ureq::tls::{RootCerts, TlsConfig};
 
 const PACKAGE: &str = "micromamba-2.9.0-0";
 pub const CREATE: &[&str] =
@@ -54,9 +53,8 @@ pub fn program(cache: &Cache) -> Result<PathBuf> {
 }
 
 fn download(url: &str) -> Result<Vec<u8>> {
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
+    let config = swemill_http::client(false)
+        .http_status_as_error(true)
         .timeout_global(Some(Duration::from_secs(300)));
     let mut response = config.build().new_agent().get(url).call()?;
     Ok(response.body_mut().with_config().limit(64 * MIB).read_to_vec()?)

@@ -16,7 +16,7 @@ mod selection;
 mod splits;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
@@ -25,7 +25,7 @@ use swemill_gate::{Setting, Ticket};
 use swemill_image::{PROGRAM_FOLDER, Program};
 use swemill_sandbox::check_interrupt;
 use swemill_store::Workspace;
-use swemill_task::{Environment, EnvironmentId, Task, TaskId, digest};
+use swemill_task::{Environment, EnvironmentId, Task, TaskId, digest, locked};
 
 pub use self::brief::Brief;
 pub use self::bundle::Bundle;
@@ -93,7 +93,7 @@ impl<'a> Export<'a> {
     }
 
     fn setting(&self, environment: &Environment) -> Result<Arc<Setting>> {
-        let mut settings = self.settings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut settings = locked(&self.settings);
         if !settings.contains_key(&environment.id) {
             settings.insert(
                 environment.id.clone(),

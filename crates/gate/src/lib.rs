@@ -18,12 +18,12 @@ mod validate;
 mod verify;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use anyhow::Result;
 use swemill_environment::Testbed;
-use swemill_task::{Conditions, Failure, Shortfall, Site, Suite, Task, TestId};
+use swemill_task::{Conditions, Failure, Shortfall, Site, Suite, Task, TestId, locked};
 
 pub use container::{OBJECTS_FOLDER, inventory_file};
 pub use fast::{Fast, Step};
@@ -87,10 +87,6 @@ impl<'a> Gate<'a> {
     fn suite_of<'t>(&'t self, task: &'t Task) -> &'t Suite {
         task.suite.as_ref().unwrap_or(&self.suite)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The first of some tests, and how many more there are.

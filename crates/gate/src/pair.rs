@@ -11,7 +11,7 @@ use swemill_store::Scratch;
 use swemill_syntax::{Language, Outline, lines};
 use swemill_task::{
     Baseline, Change, Conditions, Confirmation, Failure, Label, Layout, Limit, Outcome, Pair,
-    Rejected, Rejection, Report, Shortfall, Site, Suite, Task, TaskId, TestId, Tree, Verdict,
+    Rejected, Rejection, Shortfall, Site, Suite, Task, TaskId, TestId, Tree, Verdict,
     unless_rejected,
 };
 
@@ -44,10 +44,6 @@ struct Lists {
     not_loaded: BTreeSet<TestId>,
     /// Whether the agent's own tests show a failure.
     is_visible: bool,
-}
-
-fn passes(report: &Report) -> usize {
-    report.tests.values().filter(|it| it.outcome == Outcome::Passed).count()
 }
 
 pub(crate) fn stopped(limit: Limit) -> Rejected {
@@ -93,15 +89,15 @@ impl Gate<'_> {
                 "{what} does not load or build: {}",
                 error.lines().last().unwrap_or_default()
             ))
-        } else if passes(report) == 0 {
+        } else if report.passes() == 0 {
             Some("no test passes".to_owned())
         } else {
-            let is_telling = 9 * failing.len() > passes(report)
+            let is_telling = 9 * failing.len() > report.passes()
                 || failing.iter().any(|it| is_touched(&it.1.site));
             is_telling
                 .then(|| format!("{} fails with the fix", some_of(failing.iter().map(|it| it.0))))
         };
-        let passes = if report.stopped.is_some() { 0 } else { passes(report) };
+        let passes = if report.stopped.is_some() { 0 } else { report.passes() };
         Ok(Tryout { complaint, passes, after })
     }
 
@@ -339,7 +335,7 @@ impl Gate<'_> {
         let seconds = self.testbed.at_most(5.0 * baseline.seconds + 30.0);
         let start =
             self.run_candidate(&pair.start, Trial::cold(Conditions::STANDARD, seconds))?.report;
-        if passes(&start) == 0 && !start.broken.is_empty() {
+        if start.passes() == 0 && !start.broken.is_empty() {
             return Ok(Err(Rejection::NoEnvironment
                 .because("an agent could not run the tests that are there before the change")));
         }

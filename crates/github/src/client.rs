@@ -13,7 +13,6 @@ use swemill_task::limits::EVENT_BYTES;
 use swemill_task::{digest, refuse};
 use ureq::Agent;
 use ureq::http::{Request, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
 
 const PUBLIC: &str = "https://api.github.com";
 const TRIES: u32 = 5;
@@ -70,7 +69,7 @@ impl<'a> GitHub<'a> {
         let (Some(scheme), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
             refuse!("--github-url is no URL. Give one such as https://github.example.org.");
         };
-        let is_local = matches!(authority.host(), "localhost" | "127.0.0.1" | "[::1]");
+        let is_local = swemill_http::is_local(authority.host());
         if scheme != "https" && !(scheme == "http" && is_local) || authority.as_str().contains('@')
         {
             refuse!(
@@ -92,12 +91,8 @@ impl<'a> GitHub<'a> {
             .filter_map(|it| std::env::var(it).ok())
             .map(|it| it.trim().to_owned())
             .find(|it| !it.is_empty());
-        let config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
-            .http_status_as_error(false)
+        let config = swemill_http::client(is_local)
             .max_redirects(0)
-            .user_agent("swemill")
             .timeout_global(Some(Duration::from_secs(60)));
         Ok(Self {
             agent: config.build().new_agent(),

@@ -1,12 +1,12 @@
 //! Scans the files of a start tree in memory.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use swemill_store::is_derived;
 use swemill_task::limits::{MIB, SOURCE_BYTES};
-use swemill_task::{BlobId, Blobs, Mode, Tree};
+use swemill_task::{BlobId, Blobs, Mode, Tree, locked};
 
 use crate::Answer;
 use crate::answer::squeezed;
@@ -26,7 +26,7 @@ impl Texts {
         blobs: &dyn Blobs,
         answer: &Answer,
     ) -> Result<Option<String>> {
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || locked(&self.0);
         for (path, file) in start.files().filter(|(_, file)| file.mode != Mode::Symlink) {
             if is_derived(path, |other| {
                 start.contains(other) || start.below(other).next().is_some()

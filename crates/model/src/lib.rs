@@ -11,13 +11,13 @@ mod transport;
 mod wire;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
 use swemill_store::Database;
-use swemill_task::{Ending, ModelStage, Rejected, Rejection, Reply, Usage, digest, refuse};
+use swemill_task::{Ending, ModelStage, Rejected, Rejection, Reply, Usage, digest, locked, refuse};
 
 pub use self::budget::{Budget, Price, amount};
 pub use self::permits::Permits;
@@ -98,10 +98,6 @@ pub struct Models<'a> {
     transport: Transport<'a>,
     turns: Permits,
     state: Mutex<State>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Settings {

@@ -11,7 +11,6 @@ use swemill_task::limits::REPLY_BYTES;
 use swemill_task::{Reply, Usage};
 use ureq::Agent;
 use ureq::http::{self, HeaderMap, Response};
-use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::provider::{Protocol, Server};
 use crate::{Budget, Request, locked, wire};
@@ -43,23 +42,15 @@ pub(crate) struct Transport<'a> {
 
 impl<'a> Transport<'a> {
     pub fn new(timeout: Duration, note: &'a (dyn Fn(&str) + Sync)) -> Self {
-        let agent = |proxy| {
-            let config = Agent::config_builder()
-                .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-                .proxy(proxy)
-                .http_status_as_error(false)
+        let agent = |is_local| {
+            let config = swemill_http::client(is_local)
                 .max_redirects(0)
                 .max_idle_connections(0)
-                .user_agent("swemill")
                 .timeout_connect(Some(Duration::from_secs(30)))
                 .timeout_global(Some(timeout));
             config.build().new_agent()
         };
-        Self {
-            agents: [ureq::Proxy::try_from_env(), None].map(agent),
-            quiet_until: Mutex::default(),
-            note,
-        }
+        Self { agents: [false, true].map(agent), quiet_until: Mutex::default(), note }
     }
 
     pub fn send(
@@ -218,7 +209,7 @@ impl<'a> Transport<'a> {
             (Some(key), _) => request.header("authorization", format!("Bearer {key}")),
             (None, _) => request,
         };
-        let is_local = matches!(server.url.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        let is_local = server.url.host().is_some_and(swemill_http::is_local);
         let (agent, request) =
             (self.agents[usize::from(is_local)].clone(), request.body(body.to_string())?);
         let (sender, receiver) = mpsc::channel();

@@ -12,14 +12,14 @@ use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
 use swemill_harness::tail;
 use swemill_image::{Deletions, Loader, Packer, Program, Sink, has_image, layer_blob, unpack};
 use swemill_store::{Cache, Scratch};
 use swemill_task::limits::IMAGE_BYTES;
-use swemill_task::{Limit, digest};
+use swemill_task::{Limit, digest, locked};
 
 use crate::network::{self, Proxy};
 use crate::session::{Supervisor, wait_until_ready};
@@ -87,7 +87,7 @@ impl Containers {
             "localhost/swemill-sandbox:{}",
             &digest(ids.map(|it| it.as_encoded_bytes()))[..32]
         );
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = locked(&self.loaded);
         if !loaded.contains(&name) && has_image(self.program, &name).is_none() {
             let mut image = base.image.clone();
             for layer in &spec.layers {

@@ -9,13 +9,14 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use swemill_task::locked;
 
 #[derive(Default)]
 pub struct Group(Mutex<Option<Child>>);
 
 impl Group {
     pub fn add(&self, command: &mut Command) -> Result<()> {
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = locked(&self.0);
         let leader = match slot.take() {
             Some(leader) => leader,
             None => {

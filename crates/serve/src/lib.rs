@@ -11,7 +11,7 @@ mod worker;
 
 use std::collections::HashMap;
 use std::net::TcpListener;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,6 +23,7 @@ use axum::{Router, middleware};
 use swemill_gate::Gates;
 use swemill_sandbox::check_interrupt;
 use swemill_task::limits::REQUEST_BYTES;
+use swemill_task::locked;
 use tokio::sync::{Semaphore, oneshot};
 
 use self::fault::Fault;
@@ -58,10 +59,6 @@ struct Server {
 }
 
 type App = axum::extract::State<Arc<Server>>;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Server {
     /// `work` goes on to its end if the client goes away.

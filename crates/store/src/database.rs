@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::to_string as json;
 use swemill_task::{
     Candidate, CandidateId, Environment, EnvironmentId, Rejected, Rejection, Shortfall, Task,
-    TaskId, TestId, Trail, digest, refuse,
+    TaskId, TestId, Trail, digest, locked, refuse,
 };
 
 /// The format's version is the number of these. Released ones are never edited.
@@ -54,7 +54,7 @@ impl Database {
     }
 
     pub(crate) fn connection(&self) -> MutexGuard<'_, Connection> {
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.connection)
     }
 
     pub(crate) fn rows<A: rusqlite::types::FromSql, B: rusqlite::types::FromSql>(
@@ -210,7 +210,7 @@ impl Database {
             return Ok(None);
         };
         task.scores = self.scores(&task.id)?;
-        let mut lists = self.test_lists.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lists = locked(&self.test_lists);
         if !lists.contains_key(&list_id) {
             let sql = "SELECT id, record FROM test_lists WHERE id = ?1";
             lists.extend(self.records(sql, [&list_id])?);

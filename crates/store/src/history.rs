@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use swemill_task::limits::{COMMITS, REPOSITORY_BYTES};
-use swemill_task::{BlobId, Blobs, File};
+use swemill_task::{BlobId, Blobs, File, locked};
 
 use crate::git::{self, Batch, Git};
 use crate::{Cache, Imported, Scratch, import};
@@ -158,7 +158,7 @@ impl History {
 
 impl Blobs for History {
     fn read_saved(&self, blob: &BlobId) -> io::Result<Arc<[u8]>> {
-        let mut slot = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = locked(&self.reader);
         let mut reader = slot.take().map_or_else(|| Batch::of_blobs(self.git()), Ok)?;
         let content = reader.read(blob, REPOSITORY_BYTES).map_err(|error| {
             io::Error::other(format!("{error}. If this is a partial clone, pass a whole one."))

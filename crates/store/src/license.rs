@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::str::FromStr;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use spdx::detection::{Store, TextData};
 use spdx::{Expression, ParseMode};
-use swemill_task::{BadInput, BlobId, InMemory, Tree, refuse};
+use swemill_task::{BadInput, BlobId, InMemory, Tree, locked, refuse};
 
 /// How much like a licence's own text a file has to be, from 0 to 1.
 const LIKENESS: f32 = 0.85;
@@ -58,7 +58,7 @@ fn in_files(tree: &Tree) -> Option<String> {
             let found = TEXTS.as_ref()?.analyze(&TextData::new(&String::from_utf8_lossy(&text?)));
             (found.score >= LIKENESS).then(|| found.name.to_owned())
         };
-        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = locked(&KNOWN);
         if let Some(id) = known.entry(file.blob.clone()).or_insert_with(identify) {
             // Projects that offer a choice name each file for its licence.
             let family = id.split('-').next().unwrap_or_default().to_uppercase();

@@ -4,12 +4,12 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use flate2::Compression;
 use sha1::{Digest, Sha1};
-use swemill_task::{BlobId, Blobs, File, Tree, TreeId};
+use swemill_task::{BlobId, Blobs, File, Tree, TreeId, locked};
 
 use crate::git::{self, Batch, Git};
 use crate::transfer::loose_at;
@@ -112,7 +112,7 @@ impl Objects {
 
 impl Blobs for Objects {
     fn read_saved(&self, blob: &BlobId) -> io::Result<Arc<[u8]>> {
-        let mut slot = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = locked(&self.reader);
         let mut reader = slot.take().map_or_else(|| Batch::of_blobs(self.git()), Ok)?;
         let content = reader.read(blob, u64::MAX)?;
         *slot = Some(reader);

@@ -5,12 +5,11 @@ use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::PoisonError;
 
 use anyhow::{Result, bail};
 use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
 use swemill_task::limits::{MIB, PATCH_BYTES, PATCHED_BYTES};
-use swemill_task::{BlobId, File, Task, Tree, TreeId};
+use swemill_task::{BlobId, File, Task, Tree, TreeId, locked};
 
 use crate::Objects;
 use crate::git::{self, Batch, Git};
@@ -70,7 +69,7 @@ impl Objects {
                 return git.args([from.as_str(), to.as_str()]).bytes();
             }
             // An export makes two of these for each task, and starting git would be most of that.
-            let mut slot = self.differ.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slot = locked(&self.differ);
             let (mut differ, count) = match slot.take().filter(|(_, count)| *count < DIFFS) {
                 Some(running) => running,
                 None => (Batch::start(git.arg("--stdin"))?, 0),

@@ -1,7 +1,9 @@
 //! Spares parses: the same few files of tests are outlined for task after task.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use swemill_task::locked;
 
 use crate::outline::Shape;
 use crate::{Edit, Item, Language, Outline, Span};
@@ -20,7 +22,7 @@ pub(crate) fn shape(
     text: &[u8],
     read: impl FnOnce() -> Option<Arc<Shape>>,
 ) -> Option<Arc<Shape>> {
-    let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let recent = || locked(&RECENT);
     let mut entries = recent();
     let found = entries.iter().position(|it| it.0 == language.name && *it.1 == *text);
     let entry = match found.and_then(|at| entries.remove(at)) {

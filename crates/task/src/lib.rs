@@ -52,6 +52,11 @@ pub use verdict::{Flag, FlagKind, Grade, Shortfall, Verdict};
 #[error("{0}")]
 pub struct BadInput(pub String);
 
+/// Takes a lock, also after a thread has panicked with it: one failed job must not fail all later ones.
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 /// Returns early with a [`BadInput`] error, formatted like `format!`.
 #[macro_export]
 macro_rules! refuse {

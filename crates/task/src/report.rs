@@ -108,6 +108,10 @@ impl Report {
         self.tests.get(id).map(|result| result.outcome)
     }
 
+    pub fn passes(&self) -> usize {
+        self.tests.values().filter(|it| it.outcome == Outcome::Passed).count()
+    }
+
     pub fn passed(&self, id: &TestId) -> bool {
         self.outcome(id) == Some(Outcome::Passed)
     }

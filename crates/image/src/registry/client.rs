@@ -10,7 +10,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use docker_credential::{DockerCredential, get_credential, get_podman_credential};
 use serde_json::Value;
 use ureq::http::{Request, Response};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::reference::DEFAULT_REGISTRY;
@@ -61,11 +60,8 @@ impl Client {
             DEFAULT_REGISTRY => ("registry-1.docker.io", "https://index.docker.io/v1/"),
             _ => (registry, registry),
         };
-        let is_local = matches!(host.split(':').next(), Some("localhost" | "127.0.0.1"));
-        let config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
-            .http_status_as_error(false)
+        let is_local = host.split(':').next().is_some_and(swemill_http::is_local);
+        let config = swemill_http::client(is_local)
             .timeout_connect(Some(Duration::from_secs(30)))
             .timeout_recv_body(Some(Duration::from_secs(3600)));
         let agent = config.build().new_agent();

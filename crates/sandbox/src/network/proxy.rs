@@ -2,10 +2,11 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use anyhow::{Context, Result};
+use swemill_task::locked;
 use ureq::http::Uri;
 
 use super::route::{self, Route};
@@ -36,7 +37,7 @@ impl Proxy {
     }
 
     pub fn take_refusal(&self) -> Option<String> {
-        self.refusal.lock().unwrap_or_else(PoisonError::into_inner).take()
+        locked(&self.refusal).take()
     }
 }
 
@@ -56,7 +57,7 @@ fn serve(mut client: &TcpStream, refusal: &Mutex<Option<String>>) -> io::Result<
                 "HTTP/1.1 502 Bad Gateway\r\nContent-Length: {}\r\n\r\n{reason}",
                 reason.len()
             );
-            *refusal.lock().unwrap_or_else(PoisonError::into_inner) = Some(reason);
+            *locked(&refusal) = Some(reason);
             return client.write_all(answer.as_bytes());
         }
     };

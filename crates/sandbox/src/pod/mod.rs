@@ -12,13 +12,13 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use swemill_store::{Scratch, free_bytes, remove_tree};
 use swemill_task::limits::MIB;
-use swemill_task::{Limit, Limits};
+use swemill_task::{Limit, Limits, locked};
 
 use self::keeper::Request;
 pub use self::keeper::{KEEP, keep};
@@ -80,10 +80,6 @@ pub struct Slots {
     listings: Listings,
     /// Whether each run waits until earlier ones have let go of their ports.
     is_patient: AtomicBool,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The kernel keeps a closed connection for a minute. Only on a port that a program chose can that be in the way.
