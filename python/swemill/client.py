@@ -81,7 +81,9 @@ class Client:
             if self._token:
                 request.add_unredirected_header("Authorization", f"Bearer {self._token}")
             try:
-                with self._opener.open(request, timeout=self.patience + LONGEST_COMMAND) as response:
+                with self._opener.open(
+                    request, timeout=self.patience + LONGEST_COMMAND
+                ) as response:
                     self._has_connected = True
                     return json.loads(response.read() or "null")
             except urllib.error.HTTPError as error:

@@ -77,7 +77,10 @@ class Node:
 
     def swemill(self, workspace):
         """It has only the rights of deploy/rbac.yaml."""
-        env = {"KUBECONFIG": self.folder / "user.conf", "AWS_ENDPOINT_URL": f"http://{ADDRESS}:8333"}
+        env = {
+            "KUBECONFIG": self.folder / "user.conf",
+            "AWS_ENDPOINT_URL": f"http://{ADDRESS}:8333",
+        }
         swemill = Swemill(workspace, "--engine=kubernetes", **env, **KEYS, **PROXY)
         swemill.words[:0] = self.inside
         return swemill

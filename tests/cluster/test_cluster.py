@@ -40,7 +40,9 @@ if not os.environ.get("SEARCHED"):
 
 def essence(swemill):
     keys = ["instance_id", "family", "labels", "FAIL_TO_PASS", "PASS_TO_PASS", "patch"]
-    return [[row[key] for key in keys] for row in lines((swemill.workspace / "tasks.jsonl").read_text())]
+    return [
+        [row[key] for key in keys] for row in lines((swemill.workspace / "tasks.jsonl").read_text())
+    ]
 
 
 def funnel(outcome):
@@ -52,7 +54,9 @@ def is_clear(node):
 
 
 def workers(node, network):
-    return node.items("pods", f"--selector=swemill/network={network}", "--field-selector=status.phase=Running")
+    return node.items(
+        "pods", f"--selector=swemill/network={network}", "--field-selector=status.phase=Running"
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +65,10 @@ def workers(node, network):
 def test_cluster_gives_the_tasks_and_verdicts_of_a_local_run(node, request, tmp_path, kind, flags):
     words = ["run", request.config.getoption(kind), *flags]
     local, remote = Swemill(tmp_path / "local"), node.swemill(tmp_path / "remote")
-    [here], [there] = local(*words), remote(*words, "--base", node.base, *FLAGS, "--shard-seconds=4")
+    [here], [there] = (
+        local(*words),
+        remote(*words, "--base", node.base, *FLAGS, "--shard-seconds=4"),
+    )
     assert essence(remote) == essence(local) and funnel(there) == funnel(here)
     rows = remote.rows()
     assert {row["meta"]["isolation"] for row in rows} == {"pod"} and there["audit"]["fast"] > 0
@@ -75,7 +82,13 @@ def test_cluster_gives_the_tasks_and_verdicts_of_a_local_run(node, request, tmp_
 
 
 def test_lost_pods_and_a_killed_command_lose_and_repeat_nothing(node, request, tmp_path):
-    words = ["run", request.config.getoption("--python"), *MUTATE, "--candidates=40", "--confirm=full"]
+    words = [
+        "run",
+        request.config.getoption("--python"),
+        *MUTATE,
+        "--candidates=40",
+        "--confirm=full",
+    ]
     local, remote = Swemill(tmp_path / "local"), node.swemill(tmp_path / "remote")
     [here] = local(*words)
     words += ["--base", node.base, *FLAGS, "--shard-seconds=12", "--parallelism=2"]
@@ -109,11 +122,18 @@ def test_list_on_a_shared_volume_names_the_candidate_that_wrecks_its_pods(node, 
     shutil.copytree(PROJECT / "tests/fixtures/pytest_project", repo)
     (repo / "tests/test_fatal.py").write_text(FATAL)
     (tmp_path / "list.txt").write_text(f"{repo}\n{tmp_path}/nowhere\n")
-    remote, flags = node.swemill(tmp_path / "remote"), ["--store", store, "--store-claim=shared", *FLAGS[2:]]
+    remote, flags = (
+        node.swemill(tmp_path / "remote"),
+        ["--store", store, "--store-claim=shared", *FLAGS[2:]],
+    )
     words = ["run", tmp_path / "list.txt", *MUTATE, "--base", node.base, *flags]
     done = run(*remote.words, *words, env=remote.env)
     made, failed = lines(done.stdout)
-    assert made["rejected"]["worker_failed"] == 1 and made["tasks"] > 1 and "nowhere" in failed["error"]
+    assert (
+        made["rejected"]["worker_failed"] == 1
+        and made["tasks"] > 1
+        and "nowhere" in failed["error"]
+    )
     assert "at src/tally/__init__.py:5, fails its pods" in done.stderr
     assert not list(store.glob("runs/*"))
 
@@ -122,7 +142,10 @@ def test_list_on_a_shared_volume_names_the_candidate_that_wrecks_its_pods(node, 
         for number in (1, 2):
             script = f"git apply; cat >>src/tally/__init__.py <<'END'\n{SEARCH}# {number}\nEND"
             patch = remote.patch(row, script, tmp_path / f"checkout{number}")
-            print(json.dumps({"instance_id": row["instance_id"], "model_patch": patch}), file=predictions)
+            print(
+                json.dumps({"instance_id": row["instance_id"], "model_patch": patch}),
+                file=predictions,
+            )
     grades = remote("grade", predictions.name, "--task", row["instance_id"], *flags)
     assert [it["verdict"] for it in grades] == ["resolved"] * 2, grades
 

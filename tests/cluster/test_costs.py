@@ -55,10 +55,14 @@ def test_cluster_adds_at_most_a_fifth_to_the_cpu_time(node, request, tmp_path):
     time.sleep(10)
     idle = cost(lambda: time.sleep(20))[0] / 20
     *local, [here] = cost(lambda: Swemill(tmp_path / "local")(*words, "--jobs=2"))
-    *remote, [there] = cost(lambda: node.swemill(tmp_path / "remote")(*words, *FLAGS, "--parallelism=2"))
+    *remote, [there] = cost(
+        lambda: node.swemill(tmp_path / "remote")(*words, *FLAGS, "--parallelism=2")
+    )
     # The cluster is up for both, and what it takes when it has nothing to do is neither's.
     own, all_in = (cpu - idle * seconds for cpu, seconds in (local, remote))
-    print(f"local {own:.0f} CPU s, cluster {all_in:.0f} CPU s, idle {idle:.2f} cores", local, remote)
+    print(
+        f"local {own:.0f} CPU s, cluster {all_in:.0f} CPU s, idle {idle:.2f} cores", local, remote
+    )
     assert here["candidates"] == there["candidates"] == 1000
     assert [it["instance_id"] for it in Swemill(tmp_path / "remote")("list")] == [
         it["instance_id"] for it in Swemill(tmp_path / "local")("list")

@@ -41,7 +41,9 @@ def test_schemathesis_finds_no_fault(swemill, tmp_path):
     with swemill.serving("--idle-seconds=3600") as server:
         client = Client(server.url)
         task = client.sample()[0]["instance_id"]
-        (tmp_path / "known.toml").write_text(f'[parameters]\n"path.id" = "{client.episode(task).id}"\n')
+        (tmp_path / "known.toml").write_text(
+            f'[parameters]\n"path.id" = "{client.episode(task).id}"\n'
+        )
         words = ["run", f"{server.url}/openapi.json", "--checks", checks, "--seed", 1]
         print(run("schemathesis", *words, cwd=tmp_path).stdout[-900:])
         # It cannot guess an episode's id. Its commands are random text, and run in the sandbox.
@@ -98,7 +100,9 @@ def test_many_clients_get_no_wrong_or_lost_verdict_and_leave_nothing(swemill, re
         with ThreadPoolExecutor(CLIENTS) as pool:
             list(pool.map(work, range(CLIENTS)))
         time.sleep(40)
-        wait_for("the end of the episodes", lambda: not metrics(server.url)["swemill_episodes_open",])
+        wait_for(
+            "the end of the episodes", lambda: not metrics(server.url)["swemill_episodes_open",]
+        )
         refused = sum(count for key, count in metrics(server.url).items() if key[-1] == "429")
         print(collections.Counter(seen), refused, "refusals")
         assert refused and {"timeout", "dropped"} <= set(seen)

@@ -61,5 +61,7 @@ def test_harbor_reads_every_trajectory(swemill, tmp_path):
     from harbor.models.trajectories import Trajectory
 
     swemill("export", "--format", "atif", "--out", tmp_path / "atif")
-    found = [Trajectory.model_validate_json(it.read_text()) for it in tmp_path.glob("atif/*/*.json")]
+    found = [
+        Trajectory.model_validate_json(it.read_text()) for it in tmp_path.glob("atif/*/*.json")
+    ]
     assert [len(it.steps) for it in found] == [4] * 24

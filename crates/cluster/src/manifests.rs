@@ -138,7 +138,6 @@ impl Cluster<'_> {
                 "completionMode": "Indexed", "completions": count, "parallelism": parallelism,
                 "backoffLimitPerIndex": RETRIES, "ttlSecondsAfterFinished": ABANDONED_SECONDS,
                 "podFailurePolicy": { "rules": [
-
                     { "action": "FailJob", "onExitCodes": { "containerName": "worker", "operator": "In", "values": [SETTLED] } },
                 ]},
                 "template": { "metadata": { "labels": labels }, "spec": pod },

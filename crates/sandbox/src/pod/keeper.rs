@@ -41,10 +41,11 @@ fn reap() {
     while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
 }
 
-/// The runtime makes `/dev` writable, whatever the pod asks.
+/// The runtime makes `/dev` writable, whatever the pod asks. The worker looks after `/dev/shm`.
 fn devices() -> Result<BTreeMap<PathBuf, (u64, u32)>> {
     let entries = fs::read_dir("/dev")?.chain(fs::read_dir("/dev/mqueue").into_iter().flatten());
     entries
+        .filter(|it| !it.as_ref().is_ok_and(|it| it.path() == Path::new("/dev/shm")))
         .map(|it| {
             Ok(it.and_then(|it| it.metadata().map(|meta| (it.path(), (meta.ino(), meta.mode()))))?)
         })

@@ -9,9 +9,10 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 use swemill_store::{copy_entry, mark_deleted, remove_tree};
+use swemill_task::locked;
 use walkdir::WalkDir;
 
-use super::{WRITABLE, locked};
+use super::WRITABLE;
 use crate::Spec;
 use crate::shared::set_mode;
 
