@@ -55,9 +55,8 @@ def main() -> None:
             command = subprocess.Popen([options.swemill, "--workspace", str(copy), *words])
             _, status, usage = os.wait4(command.pid, 0)
             assert status == 0
-            print(
-                f"{words[0]}: {usage.ru_utime + usage.ru_stime:.0f} CPU s, {usage.ru_maxrss // 1000} MB"
-            )
+            seconds = usage.ru_utime + usage.ru_stime
+            print(f"{words[0]}: {seconds:.0f} CPU s, {usage.ru_maxrss // 1000} MB")
         browse(copy / "report/index.html")
 
 

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from programs import PROJECT, Swemill, run, wait_for, fixing
+from programs import PROJECT, Swemill, fixing, run, wait_for
 
 from swemill import Client
 
