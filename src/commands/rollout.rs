@@ -129,9 +129,10 @@ fn import(arena: &Arena<'_, '_>, ids: &[TaskId], options: &Rollout, output: Outp
         let Some(id) = trajectories::task_of(path, &foreign, &known)
             .or(only.filter(|_| foreign.task.is_none()))
         else {
-            bail!(
-                "neither it nor its path names a task of this workspace. Check --workspace, or name one with --task"
-            );
+            match foreign.task {
+                Some(other) => bail!("its task is `{other:.200}`, which this workspace lacks"),
+                None => bail!("neither it nor its path names a task. Name one with --task"),
+            }
         };
         foreign.model = model.clone().or(foreign.model).or(Some("unnamed".to_owned()));
         let attempt =

@@ -10,6 +10,8 @@ import subprocess
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 from programs import PROJECT, Swemill, run
@@ -85,19 +87,36 @@ class Node:
         swemill.words[:0] = self.inside
         return swemill
 
-    def serve_proxy(self):
-        def listen():
+    def within(self, make):
+        """Makes a socket in the node's network."""
+
+        def enter():
             with open(self.namespace) as namespace:
                 os.setns(namespace, os.CLONE_NEWNET)
-            return socket.create_server((ADDRESS, 3000))
+            return make()
 
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(enter).result()
+
+    def serve_proxy(self):
         def serve():
             while True:
                 threading.Thread(target=tunnel, args=listener.accept()[:1], daemon=True).start()
 
-        with ThreadPoolExecutor(1) as thread:
-            listener = thread.submit(listen).result()
+        listener = self.within(lambda: socket.create_server((ADDRESS, 3000)))
         threading.Thread(target=serve, daemon=True).start()
+
+    def serve_folder(self, folder):
+        """Its address, and a list of those who have asked."""
+        clients = []
+
+        class Handler(SimpleHTTPRequestHandler):
+            def log_message(self, *_):
+                clients.append(self.client_address[0])
+
+        server = self.within(lambda: HTTPServer((ADDRESS, 0), partial(Handler, directory=folder)))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        return f"http://{ADDRESS}:{server.server_port}", clients
 
     def furnish(self):
         self.kubectl("create", "namespace", "tasks")

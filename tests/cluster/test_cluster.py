@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from node import FLAGS, KEYS
+from node import ADDRESS, FLAGS, KEYS
 from programs import PROJECT, Swemill, lines, run, wait_for
 
 MUTATE = ["--family=mutate"]
@@ -79,6 +79,17 @@ def test_cluster_gives_the_tasks_and_verdicts_of_a_local_run(node, request, tmp_
     assert set(Swemill(remote.workspace).verdicts("--gold")) == {"resolved"}
     assert "stand on this host" in node.swemill(local.workspace).refusal("verify", *FLAGS)
     wait_for("the clean-up", lambda: is_clear(node))
+
+
+def test_pod_clones_an_address_itself(node, tmp_path):
+    repo = shutil.copytree(PROJECT / "tests/fixtures/pytest_project", tmp_path / "repo")
+    script = """git init && git add . && git -c user.name=a -c user.email=a@b commit -m first
+        git clone --bare . ../served/a/b.git && git -C ../served/a/b.git update-server-info"""
+    run("bash", "-ec", script, cwd=repo)
+    url, clients = node.serve_folder(tmp_path / "served")
+    words = ["run", f"{url}/a/b.git", *MUTATE, "--tasks=1", "--base", node.base, *FLAGS]
+    [made] = node.swemill(tmp_path / "remote")(*words)
+    assert (made["repo"], made["tasks"]) == ("a/b", 1) and clients and ADDRESS not in clients
 
 
 def test_lost_pods_and_a_killed_command_lose_and_repeat_nothing(node, request, tmp_path):

@@ -2,14 +2,10 @@
 
 use serde_json::Value;
 
-/// No wait mends these.
-const LASTING: [&str; 5] = [
-    "ImagePullBackOff",
-    "ErrImageNeverPull",
-    "InvalidImageName",
-    "CreateContainerConfigError",
-    "CreateContainerError",
-];
+/// No wait mends these, or a secret that is not found.
+const LASTING: [&str; 3] = ["ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"];
+/// The node tries these again, and often with success.
+const PASSING: [&str; 3] = ["ErrImagePull", "CreateContainerConfigError", "CreateContainerError"];
 
 pub struct Trouble {
     pub job: String,
@@ -34,9 +30,9 @@ pub fn index_of(pod: &Value) -> Option<usize> {
     text(&pod["metadata"]["annotations"]["batch.kubernetes.io/job-completion-index"]).parse().ok()
 }
 
-/// Of a pod that is pending.
+/// Of a pod that is pending, unless it is being deleted.
 pub fn of(pod: &Value) -> Option<Trouble> {
-    let job = job_of(pod).to_owned();
+    let job = pod["metadata"]["deletionTimestamp"].is_null().then(|| job_of(pod).to_owned())?;
     if let Some(it) =
         list(&pod["status"]["conditions"]).iter().find(|it| it["reason"] == "Unschedulable")
     {
@@ -49,15 +45,16 @@ pub fn of(pod: &Value) -> Option<Trouble> {
     }
     let mut waits =
         list(&pod["status"]["containerStatuses"]).iter().map(|it| &it["state"]["waiting"]);
-    let wait = waits
-        .find(|it| LASTING.contains(&text(&it["reason"])) || it["reason"] == "ErrImagePull")?;
+    let wait =
+        waits.find(|it| LASTING.iter().chain(&PASSING).any(|reason| it["reason"] == *reason))?;
     let (reason, message) = (text(&wait["reason"]), text(&wait["message"]));
     let is_of_image = reason.contains("Image");
     let what = if is_of_image { "cannot pull its image" } else { "cannot start" };
     Some(Trouble {
         job,
         text: format!("a pod {what}: {message:.600}"),
-        is_lasting: LASTING.contains(&reason),
+        is_lasting: LASTING.contains(&reason)
+            || message.starts_with("secret ") && message.ends_with("not found"),
         is_of_image,
     })
 }
@@ -93,4 +90,26 @@ pub fn indexes(ranges: &Value) -> impl Iterator<Item = usize> {
         Some(first.parse().ok()?..=last.parse().ok()?)
     };
     text(ranges).split(',').filter_map(range).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_fault_that_no_wait_mends_stops_the_command() {
+        let is_lasting = |reason: &str, message: &str, deleted: Option<&str>| {
+            let waiting = json!({ "reason": reason, "message": message });
+            let status = json!({ "containerStatuses": [{ "state": { "waiting": waiting } }] });
+            of(&json!({ "metadata": { "deletionTimestamp": deleted }, "status": status }))
+                .map(|it| it.is_lasting)
+        };
+        let config = "CreateContainerConfigError";
+        assert_eq!(is_lasting(config, "secret \"keys\" not found", None), Some(true));
+        assert_eq!(is_lasting(config, "failed to create subPath directory", None), Some(false));
+        assert_eq!(is_lasting("ImagePullBackOff", "", Some("now")), None);
+        assert_eq!(is_lasting("ContainerCreating", "", None), None);
+    }
 }

@@ -243,13 +243,14 @@ fn work(file: &Value, agent: &str, turns: &[Turn], ending: &str) -> Work {
         commands.extend(calls.by_ref().filter_map(Call::command).map(str::to_owned));
     }
     let is_stateless = ["swemill", "mini-swe-agent"].contains(&agent);
-    match commands.split_last() {
-    None => Work::Unknown("it has neither a patch nor calls of a shell".to_owned()),
-    Some((_, earlier)) if !is_stateless && earlier.iter().any(|it| changes_shell(it)) => {
-        Work::Unknown("it has no patch, and its commands may rely on a shell that stays. Put the patch in `extra.patch`".to_owned())
-    }
-    Some(_) => Work::Commands(commands),
-}
+    let why = match commands.split_last() {
+        None => "it has neither a patch nor calls of a shell",
+        Some((_, earlier)) if !is_stateless && earlier.iter().any(|it| changes_shell(it)) => {
+            "it has no patch, and its commands may rely on a shell that stays. Put the patch in `extra.patch`"
+        }
+        Some(_) => return Work::Commands(commands),
+    };
+    Work::Unknown(why.to_owned())
 }
 
 impl Arena<'_, '_> {

@@ -101,19 +101,29 @@ fn is_port_held() -> bool {
 impl Slots {
     /// Each slot connects once, before any untrusted code has run, and the way in is then removed.
     pub fn open() -> Result<Self> {
+        ensure!(
+            Path::new(VOLUME).is_dir(),
+            "this command runs only in the pods that swemill makes"
+        );
         let (started, mut slots) = (Instant::now(), Vec::new());
+        let wait = || {
+            check_interrupt()?;
+            ensure!(started.elapsed() < PATIENCE, "a container of the pod did not start");
+            std::thread::sleep(POLL);
+            Ok(())
+        };
         for root in (0..SLOTS).map(|it| Path::new(VOLUME).join(folder(it))) {
+            // The node makes this folder, and fails the container if another makes it meanwhile.
+            while !root.join(SHARED).is_dir() {
+                wait()?;
+            }
             let socket = root.join(SHARED).join(keeper::SOCKET);
-            fs::create_dir_all(root.join(SHARED))?;
-            let listener = UnixListener::bind(&socket)
-                .context("this command runs only in the pods that swemill makes")?;
+            let listener = UnixListener::bind(&socket)?;
             set_mode(&socket, 0o666).and_then(|()| listener.set_nonblocking(true))?;
             let keeper = loop {
-                check_interrupt()?;
-                ensure!(started.elapsed() < PATIENCE, "a container of the pod did not start");
                 match listener.accept() {
                     Ok((keeper, _)) => break keeper,
-                    Err(_) => std::thread::sleep(POLL),
+                    Err(_) => wait()?,
                 }
             };
             keeper.set_read_timeout(Some(PATIENCE))?;
