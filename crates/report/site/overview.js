@@ -77,9 +77,10 @@ class Overview {
   figures(tasks, funnels) {
     const [candidates, attempts] = [sum(funnels, (it) => it.candidates), sum(tasks, (it) => it.attempts)];
     const tried = tasks.filter((it) => it.attempts);
+    const repos = new Set(tasks.map((it) => it.repo)).size;
     const figures = [
       [number(tasks.length), tasks.length < this.tasks.length ? `of ${counted(this.tasks.length, "task")}` : "tasks"],
-      [number(new Set(tasks.map((it) => it.repo)).size), "repositories"],
+      [number(repos), repos === 1 ? "repository" : "repositories"],
       [number(candidates), "candidates"],
       [candidates ? percent(sum(funnels, (it) => it.tasks) / candidates) : "–", "yield"],
       [number(attempts), "attempts"],

@@ -61,6 +61,6 @@ function taskPage(task, page, back) {
       el("div", card("Statement", `source: ${page.source}`, prose(page.statement)), evidenceCard(page.evidence)),
       el("div", card("The fix", null, diff(page.patch)), testsCard(page)),
     ),
-    card("Attempts", scores.join(", "), page.attempts.length ? page.attempts.map(attemptFold) : nothing("None yet. `swemill rollout` makes some.")),
+    card("Attempts", scores.join(", "), page.attempts.length ? page.attempts.map(attemptFold) : nothing(inline("None yet. `swemill rollout` makes some."))),
   ];
 }
