@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use clap::Parser;
 use swemill_cluster::parcel::Parcel;
-use swemill_cluster::{Briefing, Depot, SETTLED, Work};
+use swemill_cluster::{Briefing, Depot, SETTLED, Work, baked};
 use swemill_environment::{Host, Testbed};
 use swemill_gate::{Gate, Gates};
 use swemill_model::Models;
@@ -84,6 +84,12 @@ impl Worker {
         let Order { input, duty } = serde_json::from_slice(&read(&key)?)?;
         let input = Parcel::get(&depot, &input, host.cache.scratch()?)?;
         let workspace = input.workspace()?;
+        baked::link_layers(&host.cache)?;
+        if matches!(duty, Duty::Candidates { .. }) {
+            let bases =
+                workspace.database.environments()?.into_iter().filter_map(|it| it.base.image);
+            bases.take(1).try_for_each(|it| baked::sketch_base(&it.id, &host.cache))?;
+        }
         depot.get_layers(&workspace, &workspace, &host.cache)?;
         if let Duty::Repository { base, .. } = &duty {
             depot.get_base(&base.id, &host.cache)?;

@@ -31,7 +31,9 @@ if not os.environ.get("SEARCHED"):
             continue
         assert b"{KEYS["AWS_SECRET_ACCESS_KEY"]}" not in text and b"sleep\\x00777" not in text
     assert not any(map(os.path.exists, ["/work", "/store", "/var/run/secrets"]))
-    for folder in [*"/testbed /tmp /root /dev /dev/shm /usr".split(), sys.prefix, sys.base_prefix]:
+    subprocess.check_output(["git", "init", "/tmp/repository"])
+    folders = "/testbed /tmp /root /dev /dev/shm /usr /opt/swemill/git".split()
+    for folder in [*folders, sys.prefix, sys.base_prefix]:
         assert not os.path.exists(folder + "/litter"), folder
         os.system("touch " + folder + "/litter")
     subprocess.Popen(["sleep", "777"], start_new_session=True)

@@ -1,10 +1,12 @@
 //! The image that pods run: an environment's base and system packages, with git and swemill itself.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use swemill_environment::{EngineKind, GIT, Host, provide_git};
-use swemill_image::{Archive, Base, Blob, Program, Pusher, Reference, Sink, layer_blob};
+use swemill_image::{Archive, Base, Blob, Program, Pusher, Reference, Sink, kept_blob, layer_blob};
+use swemill_sandbox::pod::BAKED;
 use swemill_store::write_atomically;
 use swemill_task::{BaseImage, LayerId, digest};
 
@@ -50,20 +52,19 @@ impl Cluster<'_> {
         }
         let Base { mut image, root, .. } = Base::cached(&self.cache, &base.id)
             .context("the cache has lost the base image. Repeat the `swemill run` that used it.")?;
-        let mut layers = Vec::from_iter(system.map(|it| self.workspace.layer(&self.cache, it)));
-        if !layers.iter().chain([&root]).any(|it| it.join("usr/bin/git").is_file()) {
-            let (git, key) =
+        let (system, mut git) = (system.map(|it| self.workspace.layer(&self.cache, it)), None);
+        if !system.iter().chain([&root]).any(|it| it.join("usr/bin/git").is_file()) {
+            let (layer, key) =
                 provide_git(&Host::open(EngineKind::Bubblewrap, self.note)?, base, self.note)
                     .context("cannot add git to the base. Pass a --base that has it")?;
             self.depot.put_toolchain(&key, &self.cache)?;
-            layers.push(self.cache.layers().join(git.as_str()));
+            git = Some(layer);
         }
         if prefix.is_none() && archive.exists() {
             return Ok(ready);
         }
-        for layer in layers {
-            image.layers.push(layer_blob(&layer, &self.cache, &scratch)?);
-        }
+        image.layers.extend(system.map(|it| layer_blob(&it, &self.cache, &scratch)).transpose()?);
+        image.layers.extend(git.map(|it| self.baked_git(&it)).transpose()?);
         image.layers.push(Blob::pack(&scratch, |packer| {
             ["opt", &FOLDER[1..]].iter().try_for_each(|it| packer.folder(it))?;
             program.files.iter().try_for_each(|(name, path)| {
@@ -79,5 +80,17 @@ impl Cluster<'_> {
             })?,
         }
         Ok(ready)
+    }
+
+    /// It lies where slots see it too, and has a link in its own place.
+    fn baked_git(&self, id: &LayerId) -> Result<Blob> {
+        kept_blob(Path::new(&format!("{id}-baked")), &self.cache, |packer| {
+            let folder = format!("{BAKED}/{id}");
+            ["opt", "opt/swemill", &BAKED[1..], &folder[1..]]
+                .iter()
+                .try_for_each(|it| packer.folder(it))?;
+            packer.link(&GIT[1..], format!("{folder}{GIT}").as_bytes())?;
+            packer.tree_in(&self.cache.layers().join(id.as_str()), Path::new(&folder[1..]))
+        })
     }
 }

@@ -19,7 +19,7 @@ const HOPELESS: usize = 8;
 /// How much longer a pod may take to start once it has a node, as when its image is large.
 const STARTING: Duration = Duration::from_secs(600);
 /// Asking costs a process, so it grows rarer the longer the work takes.
-const GLANCE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
+const GLANCE: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(15));
 
 /// An order in the store. Its result will be at [`Self::result`].
 #[derive(Clone)]
@@ -110,7 +110,7 @@ impl Cluster<'_> {
             }
             self.look_for_trouble(&mut board, &live, moved.elapsed())?;
             progress(board.done, board.open.len());
-            let until = Instant::now() + (started.elapsed() / 10).clamp(GLANCE.0, GLANCE.1);
+            let until = Instant::now() + (started.elapsed() / 3).clamp(GLANCE.0, GLANCE.1);
             while !board.open.is_empty() && Instant::now() < until {
                 check_interrupt()?;
                 std::thread::sleep(Duration::from_millis(100));

@@ -1,12 +1,14 @@
 //! Layers, bases and toolchains in the store. They are named by their content, and outlast a command.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use swemill_environment::Toolchain;
-use swemill_image::{Base, Blob, Deletions, Image, Packer, decompressed, prune, seal, unpack};
+use swemill_image::{Base, Blob, Deletions, Image, Packer, prune, seal, unpack};
 use swemill_store::{Cache, Workspace, write_atomically};
+use swemill_task::limits::IMAGE_BYTES;
 use swemill_task::{Environment, LayerId};
 
 use crate::Depot;
@@ -30,16 +32,31 @@ fn layers_of(environment: &Environment) -> impl Iterator<Item = (&LayerId, bool)
 }
 
 impl Depot {
+    /// Every pod unpacks a toolchain, which with gzip is a large part of what its start costs.
     pub(crate) fn put_folder(&self, key: &str, folder: &Path, scratch: &Path) -> Result<()> {
         if matches!(self, Self::Nowhere) {
             return Ok(());
         }
-        let blob = Blob::write(scratch, |out| {
-            let mut packer = Packer::with_times(out);
-            packer.tree(folder)?;
-            Ok(packer.finish()?)
-        })?;
-        self.put(key, &blob.path)
+        let file = scratch.join("packed");
+        let mut packer = Packer::with_times(snap::write::FrameEncoder::new(File::create(&file)?));
+        packer.tree(folder)?;
+        packer.finish()?;
+        self.put(key, &file)
+    }
+
+    pub(crate) fn get_folder(
+        &self,
+        key: &str,
+        folder: &Path,
+        deletions: Deletions,
+        scratch: &Path,
+    ) -> Result<()> {
+        let file = scratch.join("packed");
+        self.get(key, &file)?;
+        let tar = snap::read::FrameDecoder::new(File::open(&file)?).take(IMAGE_BYTES);
+        unpack(tar, folder, deletions)
+            .with_context(|| format!("cannot unpack the store's {key}"))?;
+        Ok(fs::remove_file(file)?)
     }
 
     fn put_layer(&self, folder: &Path, id: &LayerId, cache: &Cache) -> Result<()> {
@@ -56,10 +73,9 @@ impl Depot {
 
     /// `scratch` is on the file system of `layers`.
     fn get_layer(&self, id: &LayerId, layers: &Path, scratch: &Path) -> Result<()> {
-        let (file, draft) = (scratch.join("tar"), scratch.join("layer"));
-        self.get(&key("layers", id.as_str())?, &file)?;
+        let draft = scratch.join("layer");
         fs::create_dir(&draft)?;
-        unpack(decompressed(&file)?, &draft, Deletions::Keep)?;
+        self.get_folder(&key("layers", id.as_str())?, &draft, Deletions::Keep, scratch)?;
         prune(&draft, &|_, _| true)?;
         ensure!(
             seal(&draft, layers)? == *id,

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use swemill_image::extract;
+
+use swemill_image::Deletions;
 use swemill_store::{Scratch, Workspace, copy_tree};
 use swemill_task::TreeId;
 
@@ -30,8 +31,7 @@ impl Parcel {
 
     pub fn get(depot: &Depot, key: &str, scratch: Scratch) -> Result<Self> {
         let parcel = Self::new(scratch)?;
-        depot.get(key, &parcel.scratch.join("tar"))?;
-        extract(&parcel.scratch.join("tar"), &parcel.root)?;
+        depot.get_folder(key, &parcel.root, Deletions::None, &parcel.scratch)?;
         Ok(parcel)
     }
 

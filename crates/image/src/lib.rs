@@ -17,7 +17,7 @@ pub use blob::{Blob, decompressed, sha256};
 pub use engine::{Loader, copy_out, has_image};
 pub use image::{Image, Sink};
 pub use layer::{Item, inventory, layer_id, prune, seal};
-pub use pack::{Packer, layer_blob};
+pub use pack::{Packer, kept_blob, layer_blob};
 pub use program::{PROGRAM_FOLDER, Program};
 pub use registry::{Pusher, Reference};
 pub use unpack::{Deletions, unpack};

@@ -81,9 +81,14 @@ impl<W: Write> Packer<W> {
 
     /// Adds what lies under `root`.
     pub fn tree(&mut self, root: &Path) -> Result<()> {
+        self.tree_in(root, Path::new(""))
+    }
+
+    /// The same, in a `folder` of the layer.
+    pub fn tree_in(&mut self, root: &Path, folder: &Path) -> Result<()> {
         for entry in WalkDir::new(root).min_depth(1).sort_by_file_name() {
             let entry = entry?;
-            let (path, kind) = (entry.path().strip_prefix(root)?, entry.file_type());
+            let (path, kind) = (&folder.join(entry.path().strip_prefix(root)?), entry.file_type());
             if kind.is_dir() {
                 self.folder(path)?;
             } else if kind.is_symlink() {
@@ -131,7 +136,16 @@ pub fn layer_blob(layer: &Path, cache: &Cache, scratch: &Path) -> Result<Blob> {
     let Ok(id) = layer.strip_prefix(cache.layers()) else {
         return Blob::pack(scratch, |packer| packer.tree(layer));
     };
-    let record = cache.blobs().join(id).with_extension("json");
+    kept_blob(id, cache, |packer| packer.tree(layer))
+}
+
+/// The layer that `add` makes, which the cache keeps under `name`.
+pub fn kept_blob(
+    name: &Path,
+    cache: &Cache,
+    add: impl FnOnce(&mut Packer<&mut dyn Write>) -> Result<()>,
+) -> Result<Blob> {
+    let record = cache.blobs().join(name).with_extension("json");
     let kept = || {
         let blob: Blob = serde_json::from_slice(&fs::read(&record).ok()?).ok()?;
         blob.in_folder(&cache.blobs()).ok().filter(|blob| blob.path.exists())
@@ -140,7 +154,7 @@ pub fn layer_blob(layer: &Path, cache: &Cache, scratch: &Path) -> Result<Blob> {
         return Ok(blob);
     }
     let draft = cache.scratch()?;
-    let blob = Blob::pack(&draft, |packer| packer.tree(layer))?.move_to(&cache.blobs())?;
+    let blob = Blob::pack(&draft, add)?.move_to(&cache.blobs())?;
     write_atomically(&record, &draft, |out| Ok(serde_json::to_writer(out, &blob)?))?;
     Ok(blob)
 }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, Metadata};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, lchown};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -12,7 +12,7 @@ use swemill_store::{copy_entry, mark_deleted, remove_tree};
 use swemill_task::locked;
 use walkdir::WalkDir;
 
-use super::WRITABLE;
+use super::{BAKED, WRITABLE};
 use crate::Spec;
 use crate::shared::set_mode;
 
@@ -55,6 +55,11 @@ pub struct Listings(Mutex<HashMap<(PathBuf, bool), Listing>>);
 
 fn is_writable(path: &Path) -> bool {
     WRITABLE.iter().any(|it| path.starts_with(it))
+}
+
+/// Where a slot can read the layer in its own image.
+fn baked(layer: &Path) -> Option<PathBuf> {
+    fs::read_link(layer).ok().filter(|it| it.starts_with(BAKED))
 }
 
 /// What lies outside the writable folders has to be in the image, as a base is.
@@ -107,12 +112,12 @@ impl Mirror {
         let sealed = Vec::from_iter(spec.base.iter().map(|it| &it.root).chain(&spec.layers));
         let all = Vec::from_iter(sealed.iter().copied().chain(&spec.files));
         // Set-up may write to a toolchain, and its layer then adds to that folder.
-        let freezes = !spec.network
-            && FROZEN
-                .iter()
-                .all(|folder| all.iter().filter(|it| it.join(folder).exists()).count() <= 1);
+        let are_whole = FROZEN
+            .iter()
+            .all(|folder| all.iter().filter(|it| it.join(folder).exists()).count() <= 1);
         let mut wanted = BTreeMap::<PathBuf, (Kind, &Path)>::new();
         for (index, layer) in all.iter().enumerate() {
+            let freezes = are_whole && (!spec.network || baked(layer).is_some());
             let key = (layer.to_path_buf(), freezes);
             let known = locked(&listings.0).get(&key).cloned();
             let listing =
@@ -142,10 +147,12 @@ impl Mirror {
         self.shown.retain(|path, _| stays.contains(path));
         for (path, (kind, layer)) in wanted.iter().filter(|it| !stays.contains(it.0)) {
             let (from, to) = (layer.join(path), self.root.join(path));
-            if matches!(kind, Kind::Frozen(_)) {
-                freeze(&from, &to)?
-            } else {
-                copy_entry(&from, &to)?
+            match kind {
+                Kind::Frozen(_) => match baked(layer) {
+                    Some(layer) => symlink(layer.join(path), &to)?,
+                    None => freeze(&from, &to)?,
+                },
+                _ => copy_entry(&from, &to)?,
             }
             self.shown.insert(path.clone(), (*kind, Stamp::of(&to.symlink_metadata()?)));
         }

@@ -37,6 +37,8 @@ pub const VOLUME: &str = "/work";
 pub const WRITABLE: [&str; 8] =
     ["testbed", "opt/swemill", "root", "tmp", "var/tmp", "var/cache", "var/mamba", "dev/shm"];
 pub const SHARED: &str = "swemill";
+/// Layers that the pod's image has, each under its id. The worker's cache has links to them.
+pub const BAKED: &str = "/opt/swemill-layers";
 /// How long a slot's container may take to start, and to answer.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// With less room than this on the node, a failure need not be the tests' own.
