@@ -57,7 +57,7 @@ fn serve(mut client: &TcpStream, refusal: &Mutex<Option<String>>) -> io::Result<
                 "HTTP/1.1 502 Bad Gateway\r\nContent-Length: {}\r\n\r\n{reason}",
                 reason.len()
             );
-            *locked(&refusal) = Some(reason);
+            *locked(refusal) = Some(reason);
             return client.write_all(answer.as_bytes());
         }
     };
