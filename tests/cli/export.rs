@@ -91,7 +91,9 @@ fn dataset_is_reproducible_and_rebuilds_a_workspace_that_grades() {
             .refusal(&["export", "--format", "parquet", "--out", &out("b")], 2)
             .contains("in the way")
     );
-    assert!(project.refusal(&["import", "rows.jsonl"], 2).contains("but jsonl"));
+    assert!(
+        project.refusal(&["import", "rows.jsonl"], 2).contains("no export that can be imported")
+    );
     project.json(&["import", "a"]);
     assert_eq!(project.tasks(), PYTEST.tasks());
     assert!(project.json(&["grade", "--gold"]).iter().all(|grade| grade["verdict"] == "resolved"));
