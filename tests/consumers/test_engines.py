@@ -81,5 +81,5 @@ def test_episode_outlasts_a_hanging_command_and_is_graded(swemill, engine):
         assert episode.run(fixing(row))["exit_code"] == 0
         assert episode.run("trap '' TERM; sleep 600", 1)["stopped"] == "time"
         assert episode.run("kill -KILL -1")["exit_code"] is not None
-        assert episode.diff() == row["patch"]
+        assert {episode.diff() for _ in range(20)} == {row["patch"]}
         assert episode.submit()["verdict"] == "resolved"

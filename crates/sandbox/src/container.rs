@@ -259,10 +259,12 @@ impl Supervisor for Container {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let mut copy = copy.spawn()?;
-        let unpacked = copy
-            .stdout
-            .take()
-            .map(|it| unpack(io::Read::take(it, IMAGE_BYTES), spare, Deletions::None));
+        let unpacked = copy.stdout.take().map(|files| {
+            let mut files = io::Read::take(files, IMAGE_BYTES);
+            unpack(&mut files, spare, Deletions::None)?;
+            // An archive goes on past its last entry, and a closed pipe would end the engine with a signal.
+            anyhow::Ok(io::copy(&mut files, &mut io::sink())?)
+        });
         let output = copy.wait_with_output()?;
         unpacked.transpose()?;
         let is_gone = || {
