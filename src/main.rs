@@ -1,19 +1,18 @@
-//! The command line, and the pipeline that calls the stages in order.
+//! The command line. It parses flags and draws events; the `pipeline` crate does the work.
 
 mod cli;
-mod cluster;
 mod commands;
-mod families;
-
-mod job;
+mod events;
+mod example_issues;
+mod logging;
 mod models;
 mod output;
 mod predictions;
 mod progress;
 mod repository_list;
-mod statements;
 mod summary;
 mod table;
+mod texts;
 mod trajectories;
 mod user_file;
 
@@ -21,9 +20,8 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
-use swemill_sandbox::{check_interrupt, interrupt};
-use swemill_task::BadInput;
 use swemill_task::limits::MIB;
+use swemill_task::{BadInput, check_interrupt, interrupt};
 
 use crate::output::note;
 
@@ -44,6 +42,7 @@ fn main() -> ExitCode {
             .into();
     }
     let cli = cli::Cli::parse();
+    logging::start(cli.verbose);
     // Without the handler a signal just kills the process, which loses nothing either.
     let _ = ctrlc::set_handler(|| {
         if interrupt() {
@@ -58,6 +57,7 @@ fn main() -> ExitCode {
             .try_for_each(|it| output.print(it, || format!("{it:#}")))
             .map(|()| ExitCode::SUCCESS)
     });
+    events::finish();
     let error = match outcome {
         Ok(status) => return status,
         Err(error) => error,

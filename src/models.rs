@@ -4,10 +4,10 @@ use anyhow::{Context, Result, bail};
 use swemill_model::{Account, Models, Settings};
 use swemill_store::Database;
 use swemill_task::limits::PREDICTIONS_BYTES;
-use swemill_task::{Rejection, Usage};
+use swemill_task::{Rejection, Usage, counted};
 
 use crate::cli::Models as Options;
-use crate::output::{counted, note};
+use crate::output::note;
 use crate::user_file;
 
 /// The requests that wait are written even if `work` fails, since it may have failed for want of their answers.

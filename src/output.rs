@@ -1,9 +1,15 @@
 //! Results go to standard output and notes to standard error.
 
 use std::io::{self, Write};
+use std::sync::Mutex;
 
 use anyhow::Result;
+use indicatif::ProgressBar;
 use serde::Serialize;
+use swemill_task::locked;
+
+/// The bar that text is printed above.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write to standard output: {0}")]
@@ -18,7 +24,7 @@ impl Output {
     /// One result: a line of JSON for programs, or `text` for people.
     pub fn print(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         let line = if self.json { serde_json::to_string(value)? } else { inert(&text()) };
-        Ok(writeln!(io::stdout(), "{line}").map_err(Closed)?)
+        Ok(above_bar(|| writeln!(io::stdout(), "{line}")).map_err(Closed)?)
     }
 
     /// Text for people that is no result of its own, such as a summary.
@@ -32,17 +38,24 @@ impl Output {
 }
 
 pub fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", inert(text));
+    let _ = above_bar(|| writeln!(io::stderr(), "{}", inert(text)));
+}
+
+pub fn show_bar(bar: Option<ProgressBar>) {
+    *locked(&BAR) = bar;
+}
+
+fn above_bar<T>(print: impl FnOnce() -> T) -> T {
+    let bar = locked(&BAR).clone();
+    match bar {
+        Some(bar) => bar.suspend(print),
+        None => print(),
+    }
 }
 
 /// A repository's text must not drive the terminal.
 fn inert(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !"\n\t".contains(c), "\u{fffd}")
-}
-
-/// `1 task`, `2 tasks`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// `2024-01-31`, from seconds since 1970.

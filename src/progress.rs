@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
-use crate::output::note;
+use crate::output::{note, show_bar};
 
 const STEPS: u64 = 1000;
 const LINE_EVERY: Duration = Duration::from_secs(20);
@@ -18,20 +18,13 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new() -> Self {
+    /// `head_start` is the share of the work that is done already, which the estimate leaves out.
+    pub fn starting_at(head_start: f64) -> Self {
         let style = ProgressStyle::with_template("{bar:24} {wide_msg}")
             .unwrap_or_else(|_| ProgressStyle::default_bar());
-        Self {
-            bar: ProgressBar::new(STEPS).with_style(style),
-            started: Instant::now(),
-            head_start: 0.0,
-            last_line: None,
-        }
-    }
-
-    /// Leaves a share of the work out of the estimate.
-    pub fn skip_to(&mut self, share: f64) {
-        self.head_start = share;
+        let bar = ProgressBar::new(STEPS).with_style(style);
+        show_bar(Some(bar.clone()));
+        Self { bar, started: Instant::now(), head_start, last_line: None }
     }
 
     /// `share` is how much of the work is done, from 0 to 1.
@@ -49,15 +42,11 @@ impl Progress {
             note(&line);
         }
     }
-
-    /// Prints without tearing the bar.
-    pub fn above<T>(&self, print: impl FnOnce() -> T) -> T {
-        self.bar.suspend(print)
-    }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
+        show_bar(None);
         self.bar.finish_and_clear();
     }
 }

@@ -12,6 +12,7 @@ use crate::user_file;
 
 const REPOSITORY: &[&str] = &["url", "repo", "repository", "path"];
 const REVISION: &[&str] = &["rev", "commit", "revision"];
+const END: &str = "end";
 
 pub fn is_list(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
@@ -80,42 +81,57 @@ fn numbers(text: &str) -> Result<Vec<u64>, BadInput> {
     words.map(|it| it.parse().map_err(|_| BadInput(format!("`{it:.40}`")))).collect()
 }
 
+/// A comment, a fence of Markdown, or a row with empty cells.
+fn is_idle(line: &str) -> bool {
+    let line = line.trim();
+    line.starts_with(['#', '`'])
+        || line.starts_with("//")
+        || line.chars().all(|c| ",;\t".contains(c))
+}
+
+/// The rows of a table with this separator, if it has a header. A quoted cell can hold any text.
+fn table_rows(text: &str, separator: u8) -> Result<Option<Vec<Row>>, BadInput> {
+    let mut reader = csv::ReaderBuilder::new();
+    reader.delimiter(separator).has_headers(false).flexible(true).comment(Some(b'#'));
+    let records = reader.from_reader(text.as_bytes()).into_records().flatten();
+    let mut records = records
+        .map(|it| Vec::from_iter(it.iter().map(str::to_owned)))
+        .filter(|cells| !is_idle(&cells.join(",")));
+    let is_header = |cells: &Vec<String>| {
+        cells.iter().any(|name| REPOSITORY.contains(&&*name.trim().to_lowercase()))
+            && (cells.len() > 1 || !Path::new(cells[0].trim()).is_dir())
+    };
+    // A title can stand above the header.
+    let Some(header) = records.by_ref().take(5).find(is_header) else { return Ok(None) };
+    let header = Vec::from_iter(header.iter().map(|name| name.trim().to_lowercase()));
+    let row = |mut cells: Vec<String>| {
+        if header.len() == 1 {
+            cells = vec![cells.join(&char::from(separator).to_string())];
+        }
+        Row::from_iter(header.iter().cloned().zip(cells))
+    };
+    let rows = Vec::from_iter(records.map(row));
+    // With one more row after it, a quote that is never closed takes that row into its cell.
+    let ended = format!("{text}\n{END}");
+    let last = reader.from_reader(ended.as_bytes()).into_records().flatten().last();
+    if last.is_none_or(|cells| cells.get(0) != Some(END)) {
+        refuse!("row {} has a quote that is never closed", rows.len());
+    }
+    Ok(Some(rows))
+}
+
 fn rows(text: &str) -> Result<Vec<Row>, BadInput> {
-    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| {
-        !line.starts_with(['#', '`'])
-            && !line.starts_with("//")
-            && line.contains(|c| !",;".contains(c))
-    });
-    let lines: Vec<&str> = lines.collect();
+    let lines =
+        Vec::from_iter(text.split(['\n', '\r']).map(str::trim).filter(|line| !is_idle(line)));
     let named = |repo: &str| Row::from([("repo".to_owned(), repo.to_owned())]);
     if lines.first().is_some_and(|line| line.starts_with(['{', '['])) {
         return table::json_rows(&lines.join("\n"), REPOSITORY[1]);
     }
-    let cells = |line: &str, separator: u8| -> Vec<String> {
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(separator)
-            .has_headers(false)
-            .from_reader(line.as_bytes());
-        reader
-            .records()
-            .flatten()
-            .flat_map(|record| Vec::from_iter(record.iter().map(str::to_owned)))
-            .collect()
-    };
-    // A title can stand above the header.
-    for (index, separator) in
-        (0..lines.len().min(5)).flat_map(|index| b",;\t".map(|it| (index, it)))
-    {
-        let header: Vec<String> =
-            cells(lines[index], separator).iter().map(|it| it.trim().to_lowercase()).collect();
-        if header.iter().any(|name| REPOSITORY.contains(&&**name))
-            && !Path::new(lines[index]).is_dir()
-        {
-            let separator = if header.len() == 1 { b'\0' } else { separator };
-            return Ok(lines[index + 1..]
-                .iter()
-                .map(|line| header.iter().cloned().zip(cells(line, separator)).collect())
-                .collect());
+    // The reader of tables ends a comment only at a line feed.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    for separator in *b",;\t" {
+        if let Some(rows) = table_rows(&text, separator)? {
+            return Ok(rows);
         }
     }
     if let Some(line) =
@@ -138,6 +154,7 @@ mod tests {
         for text in [
             "# Mine\r\na/b\r\n\r\n c/d \r\n",
             "My list;;\nStars;Repo;Note\n1;a/b;\"x; y\"\n;;\n2;c/d;\n",
+            "note,repo\r\n\"two\r\n\r\n# lines, e/f\",a/b\r\n# it's \"left, out\r\n\"x\"\"\",c/d",
             "URL\trev\na/b\tv1\nc/d\n",
             "{\"Repo\": \"a/b\", \"stars\": 1}\n\n{\"url\": \"c/d\"}",
             "[\"a/b\", {\"repo\": \"c/d\"}]",
@@ -149,6 +166,7 @@ mod tests {
                 .collect();
             assert_eq!(found, ["a/b", "c/d"], "{text}");
         }
+        assert!(rows("repo,note\na/b,\"open\nc/d,\n").unwrap_err().0.contains("row 1 has a quote"));
         assert!(rows("a/b,v1\n").unwrap_err().0.contains("no header"));
     }
 }

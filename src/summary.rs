@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde::Serialize;
-use swemill_task::{Grade, Score, TaskId, Verdict, pass_rates};
-
-use crate::output::counted;
+use swemill_task::{Grade, Score, TaskId, Verdict, counted, pass_rates};
 
 type Attempts = BTreeMap<TaskId, Score>;
 
 #[derive(Default)]
-pub struct Tally {
+pub struct GradeTotals {
     verdicts: BTreeMap<Verdict, usize>,
     flagged: usize,
     all: Attempts,
@@ -29,7 +27,7 @@ pub struct Summary {
     pass_at_by_model: BTreeMap<String, BTreeMap<usize, f64>>,
 }
 
-impl Tally {
+impl GradeTotals {
     pub fn add(&mut self, grade: &Grade, model: Option<&str>, is_attempt: bool) {
         *self.verdicts.entry(grade.verdict).or_default() += 1;
         self.flagged += usize::from(!grade.flags.is_empty());
@@ -92,17 +90,17 @@ mod tests {
 
     #[test]
     fn an_error_is_no_attempt_and_an_absent_task_is_a_miss() {
-        let mut tally = Tally::default();
+        let mut totals = GradeTotals::default();
         for (id, verdict) in [
             ("a", Verdict::Resolved),
             ("a", Verdict::Unresolved),
             ("a", Verdict::Error),
             ("b", Verdict::Error),
         ] {
-            tally.add(&Grade::new(&TaskId(id.into()), verdict, None), None, true);
+            totals.add(&Grade::new(&TaskId(id.into()), verdict, None), None, true);
         }
-        tally.add(&Grade::new(&TaskId("c".into()), Verdict::NoPrediction, None), None, false);
-        assert_eq!(tally.summary().pass_at, [(1, 0.25), (2, 0.5)].into());
+        totals.add(&Grade::new(&TaskId("c".into()), Verdict::NoPrediction, None), None, false);
+        assert_eq!(totals.summary().pass_at, [(1, 0.25), (2, 0.5)].into());
         assert!((pass_rates([Score { attempts: 5, resolved: 2 }], 0)[&2] - 0.7).abs() < 1e-9);
     }
 }

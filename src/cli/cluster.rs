@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use swemill_cluster::{Place, Settings};
+use swemill_environment::EngineKind;
+use swemill_pipeline::{ClusterOptions, Venue};
 use swemill_task::{BadInput, refuse};
 
 #[derive(Args)]
@@ -53,7 +55,7 @@ pub struct Cluster {
     runtime_class: Option<String>,
     /// How long a shard should take, going by the baseline
     #[arg(long, value_name = "N", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
-    pub shard_seconds: u32,
+    shard_seconds: u32,
     /// How long pods may wait for a node while none runs
     #[arg(long, value_name = "N", default_value_t = 120)]
     pending_seconds: u32,
@@ -69,15 +71,22 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Cluster {
-    /// So that a forgotten `--engine` does not run it all on this machine.
-    pub fn check_unused(&self) -> Result<(), BadInput> {
+    pub fn venue(&self, engine: EngineKind) -> Result<Venue, BadInput> {
+        if engine == EngineKind::Kubernetes {
+            let options = ClusterOptions {
+                settings: self.settings()?,
+                shard_seconds: self.shard_seconds.into(),
+            };
+            return Ok(Venue::Cluster(options.into()));
+        }
+        // So that a forgotten `--engine` does not run it all on this machine.
         if self.store.is_some() || self.namespace.is_some() || self.dry_run {
             refuse!("--store, --namespace and --dry-run are for --engine kubernetes");
         }
-        Ok(())
+        Ok(Venue::Here(engine))
     }
 
-    pub fn settings(&self) -> Result<Settings, BadInput> {
+    fn settings(&self) -> Result<Settings, BadInput> {
         let place = match (&self.store, &self.store_claim) {
             (Some(place @ Place::Bucket { .. }), None)
             | (Some(place @ Place::Folder(_)), Some(_)) => place.clone(),

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use swemill_export::{Filter, Repositories};
+use swemill_families::Registration;
 use swemill_store::license::AllowList;
 use swemill_task::limits::DOCUMENT_BYTES;
-use swemill_task::{Band, Difficulty, Family, Horizon, Label};
+use swemill_task::{Band, Difficulty, Horizon, Label};
 
-use super::{first_second, last_second};
+use super::history::{first_second, last_second};
 use crate::user_file;
 
 #[derive(Args)]
@@ -19,8 +20,8 @@ pub struct Filters {
     #[arg(long = "task", value_name = "ID", value_delimiter = ',')]
     pub tasks: Vec<String>,
     /// Only these families
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    pub family: Vec<Family>,
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = swemill_families::find)]
+    pub family: Vec<&'static Registration>,
     /// Only these languages
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub language: Vec<String>,
@@ -71,7 +72,7 @@ impl Filters {
         let named = (!self.repo.is_empty())
             .then(|| Repositories::parse(&self.repo.join("\n")).context("cannot use --repo"));
         Ok(Filter {
-            families: self.family.clone(),
+            families: self.family.iter().map(|it| it.name.clone()).collect(),
             languages: self.language.clone(),
             labels: self.label.clone(),
             without_labels: self.without_label.clone(),

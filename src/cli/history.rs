@@ -6,6 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
 use clap::Args;
+use swemill_families::ChangeOptions;
 use swemill_github::GitHub;
 use swemill_store::license::AllowList;
 
@@ -41,24 +42,19 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Those that give the same again.
-    pub fn flags(&self) -> Vec<String> {
-        let time = |it: u64| {
-            humantime::format_rfc3339_seconds(UNIX_EPOCH + std::time::Duration::from_secs(it))
-        };
-        let mut flags = vec![
-            format!("--max-files={}", self.max_files),
-            format!("--max-lines={}", self.max_lines),
-            format!("--github-wait={}", self.hosting.github_wait),
-        ];
-        flags.extend(self.commits.map(|it| format!("--commits={it}")));
-        flags.extend(self.since.map(|it| format!("--since={}", time(it))));
-        flags.extend(self.until.map(|it| format!("--until={}", time(it))));
-        flags.extend(self.pull_requests.iter().map(|it| format!("--pr={it}")));
-        flags.extend(self.github_repo.as_ref().map(|it| format!("--github-repo={it}")));
-        flags.extend(self.hosting.github.then(|| "--github".to_owned()));
-        flags.extend(self.hosting.github_url.as_ref().map(|it| format!("--github-url={it}")));
-        flags
+    pub fn options(&self) -> ChangeOptions {
+        ChangeOptions {
+            commits: self.commits.map(usize::from),
+            since: self.since,
+            until: self.until,
+            pull_requests: self.pull_requests.clone(),
+            most_files: self.max_files,
+            most_lines: self.max_lines,
+            asks_github: self.hosting.is_wanted() || self.github_repo.is_some(),
+            github_url: self.hosting.github_url.clone(),
+            github_repo: self.github_repo.clone(),
+            github_wait: self.hosting.github_wait,
+        }
     }
 }
 
@@ -76,10 +72,13 @@ pub struct Hosting {
 }
 
 impl Hosting {
+    fn is_wanted(&self) -> bool {
+        self.github || self.github_url.is_some()
+    }
+
     /// `None` unless the user has asked for it, by these flags or by one that `is_implied` by.
     pub fn open(&self, is_implied: bool) -> Result<Option<GitHub<'static>>> {
-        let is_wanted = self.github || self.github_url.is_some() || is_implied;
-        is_wanted
+        (self.is_wanted() || is_implied)
             .then(|| GitHub::new(self.github_url.as_deref(), self.github_wait, &note))
             .transpose()
     }

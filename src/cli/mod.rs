@@ -9,17 +9,23 @@ mod training;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use swemill_environment::EngineKind;
+use anyhow::{Context, Result};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use swemill_environment::{EngineKind, check_recipe};
 use swemill_export::{DEFAULT_PREFIX, Grouping, Shares};
+use swemill_families::{FAMILIES, Options, Registration};
+use swemill_pipeline::{Config, Resources};
+use swemill_store::Workspace;
 use swemill_store::license::AllowList;
-use swemill_task::{Family, Rejection, Shard};
+use swemill_task::limits::RECIPE_BYTES;
+use swemill_task::{Confirmation, Recipe, Rejection, Shard};
 
 pub use self::cluster::Cluster;
 pub use self::filters::Filters;
-pub use self::history::{Changes, Discover, first_second, last_second};
+pub use self::history::{Changes, Discover};
 pub use self::models::{Judge, Models};
 pub use self::training::{Attempts, Messages, Rollout, Serve};
+use crate::{events, user_file};
 
 /// Turns a repository into executable software-engineering tasks, and grades attempts at them
 #[derive(Parser)]
@@ -31,6 +37,9 @@ pub struct Cli {
     /// Print results as JSON Lines
     #[arg(long, global = true)]
     pub json: bool,
+    /// Log each candidate and each run of tests to standard error. Twice adds the tests' output. RUST_LOG goes before it
+    #[arg(long, short, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
     /// What runs sandboxes. docker and podman need no user namespaces, and need a base image. kubernetes is for run, verify and grade
     #[arg(
         long,
@@ -126,7 +135,7 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Carry out one order, in a pod that swemill has made
     #[command(hide = true)]
-    WorkHere { briefing: String },
+    WorkHere { arguments: String },
     /// Grade /testbed from inside an exported image, against the task on standard input
     #[command(hide = true)]
     GradeHere {
@@ -151,6 +160,23 @@ pub struct Source {
     pub pull_requests: Vec<u64>,
 }
 
+impl Source {
+    /// With its recipe read from the file.
+    pub fn with_recipe(&self) -> Result<swemill_pipeline::Source> {
+        let read = |path: &PathBuf| {
+            let recipe = Recipe::parse(&user_file::read(path, RECIPE_BYTES)?)
+                .and_then(|recipe| check_recipe(&recipe).map(|()| recipe));
+            recipe.with_context(|| format!("the recipe {} is not valid", path.display()))
+        };
+        Ok(swemill_pipeline::Source {
+            repo: self.repo.clone(),
+            rev: self.rev.clone(),
+            recipe: self.recipe.as_ref().map(read).transpose()?,
+            pull_requests: self.pull_requests.clone(),
+        })
+    }
+}
+
 #[derive(Args)]
 pub struct Setup {
     #[command(flatten)]
@@ -166,8 +192,8 @@ pub struct Setup {
 #[command(next_help_heading = None::<&str>)]
 pub struct Selection {
     /// mutate, combine, ripple, build, history, mirror, modify or rewrite [default: for `run` all that can be had, and else mutate]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    pub family: Vec<Family>,
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = swemill_families::find)]
+    pub family: Vec<&'static Registration>,
     /// Take only the first N candidates
     #[arg(long, value_name = "N")]
     pub candidates: Option<NonZeroUsize>,
@@ -178,8 +204,9 @@ pub struct Selection {
 
 impl Selection {
     /// For the commands that make no mix.
-    pub fn families(&self) -> &[Family] {
-        if self.family.is_empty() { &[Family::Mutate] } else { &self.family }
+    pub fn families(&self) -> Vec<&'static Registration> {
+        let default = || FAMILIES.iter().copied().filter(|it| it.is_divisible).collect();
+        if self.family.is_empty() { default() } else { self.family.clone() }
     }
 
     pub fn most(&self) -> usize {
@@ -195,8 +222,9 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    /// The runs of a pod share its loopback interface, so it has one at a time.
-    pub const ONE: Self = Self { jobs: Some(1) };
+    pub fn resources<'a>(&self, workspace: &'a Workspace) -> Resources<'a> {
+        Resources { workspace, jobs: self.count(), events: &events::draw }
+    }
 
     pub fn count(&self) -> usize {
         self.jobs.map_or_else(
@@ -245,13 +273,25 @@ pub struct Run {
     pub cluster: Cluster,
 }
 
-const DEFAULT_TASKS: usize = 100;
-
 impl Run {
-    /// Of each repository.
-    pub fn wanted(&self) -> usize {
-        let default = if self.selection.candidates.is_some() { usize::MAX } else { DEFAULT_TASKS };
-        self.tasks.map_or(default, usize::from)
+    pub fn config(&self) -> Config {
+        Config {
+            families: self.selection.family.iter().map(|it| it.name.clone()).collect(),
+            tasks: self.tasks.map(usize::from),
+            candidates: self.selection.candidates.map(usize::from),
+            confirm: match self.confirm {
+                Confirm::Audit => Confirmation::Audit,
+                Confirm::Full => Confirmation::Full,
+            },
+            retry: self.setup.models.retry,
+            options: Options {
+                seed: self.selection.seed,
+                license: self.license.clone(),
+                strength_mutants: self.strength_mutants,
+                hunk_runs: self.hunk_runs,
+                changes: self.changes.options(),
+            },
+        }
     }
 }
 

@@ -14,18 +14,18 @@ use swemill_task::refuse;
 use crate::output::{Output, note};
 
 pub fn checkout(workspace: &Workspace, id: &str, folder: &Path, output: Output) -> Result<()> {
-    let task = super::task(workspace, id)?;
+    let task = super::chosen::task(workspace, id)?;
     if fs::read_dir(folder).map_or(folder.exists(), |mut entries| entries.next().is_some()) {
         refuse!("{} is in the way. Name a new or empty folder.", folder.display());
     }
     let environment = workspace.database.environment(&task.environment)?;
-    let commit = workspace.objects.checkout(&task.start, &environment.untracked, folder)?;
+    let commit = workspace.objects.checkout(&task.trees.start, &environment.untracked, folder)?;
 
     // What set-up left in the repository, such as a compiled extension. Links are not copied, and
     // nothing is written through one.
     let (layer, start) = (
         workspace.layers().join(environment.layers.dependencies.as_str()),
-        workspace.objects.load(&task.start)?,
+        workspace.objects.load(&task.trees.start)?,
     );
     for path in &environment.untracked {
         let (from, to) = (layer.join("testbed").join(path), folder.join(path));
@@ -48,7 +48,7 @@ pub fn shell(
     command: &[String],
     engine: EngineKind,
 ) -> Result<ExitCode> {
-    let (task, host) = (super::task(workspace, id)?, Host::open(engine, &note)?);
+    let (task, host) = (super::chosen::task(workspace, id)?, Host::open(engine, &note)?);
     let testbed =
         Testbed::open(&host, workspace, workspace.database.environment(&task.environment)?)?;
     Ok(testbed.attach(&task, command)?.into())

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::json;
-use swemill_export::Brief;
+use swemill_export::TaskSummary;
 use swemill_store::Workspace;
-use swemill_task::{Attempt, Score, TaskId, pass_rates};
+use swemill_task::{Attempt, Score, TaskId, counted, pass_rates};
 
 use crate::cli::{Attempts, Filters};
-use crate::output::{Output, counted, note};
+use crate::output::{Output, note};
 use crate::summary::rates_text;
 use crate::user_file;
 
@@ -46,13 +46,15 @@ impl Group {
 }
 
 impl Summary {
-    fn of(briefs: &[Brief], model: &str) -> Self {
+    fn of(summaries: &[TaskSummary], model: &str) -> Self {
         let scored =
-            Vec::from_iter(briefs.iter().filter_map(|it| Some((it, *it.scores.get(model)?))));
-        let by = |keys: fn(&Brief) -> Vec<String>| {
+            Vec::from_iter(summaries.iter().filter_map(|it| Some((it, *it.scores.get(model)?))));
+        let by = |keys: fn(&TaskSummary) -> Vec<String>| {
             let mut groups = BTreeMap::<_, Vec<_>>::new();
-            for (brief, score) in &scored {
-                keys(brief).into_iter().for_each(|key| groups.entry(key).or_default().push(*score));
+            for (summary, score) in &scored {
+                keys(summary)
+                    .into_iter()
+                    .for_each(|key| groups.entry(key).or_default().push(*score));
             }
             groups.into_iter().map(|(key, scores)| (key, Group::of(scores))).collect()
         };
@@ -79,8 +81,9 @@ impl Summary {
 
 /// The tasks that pass the filters.
 pub fn chosen(workspace: &Workspace, filters: &Filters) -> Result<Vec<TaskId>> {
-    let (ids, _) =
-        filters.filter()?.apply(workspace, super::chosen(workspace, &filters.tasks, false)?)?;
+    let (ids, _) = filters
+        .filter()?
+        .apply(workspace, super::chosen::tasks(workspace, &filters.tasks, false)?)?;
     ensure!(!ids.is_empty(), "no task passes the filters. `swemill list` shows the tasks.");
     Ok(ids)
 }
@@ -120,14 +123,15 @@ pub fn summarise(
     options: &Attempts,
     output: Output,
 ) -> Result<()> {
-    let briefs = Brief::of(workspace, ids, &[])?;
+    let summaries = TaskSummary::of(workspace, ids, &[])?;
     let names = BTreeSet::from_iter(
-        briefs
+        summaries
             .iter()
             .flat_map(|it| it.scores.keys())
             .filter(|it| models.is_empty() || models.contains(it)),
     );
-    let summaries = BTreeMap::from_iter(names.into_iter().map(|it| (it, Summary::of(&briefs, it))));
+    let summaries =
+        BTreeMap::from_iter(names.into_iter().map(|it| (it, Summary::of(&summaries, it))));
     summaries.iter().try_for_each(|(model, it)| output.remark(&it.text(model)))?;
     options.summary.iter().try_for_each(|path| {
         user_file::write(path, |out| Ok(writeln!(out, "{}", serde_json::to_string(&summaries)?)?))

@@ -8,15 +8,15 @@ use anyhow::Result;
 use serde::Serialize;
 use swemill_gate::pool;
 use swemill_model::Models;
+use swemill_pipeline::is_waiting;
 use swemill_statement::judge::{Case, combined, judge};
 use swemill_statement::labels_of_patches;
 use swemill_store::Workspace;
-use swemill_task::{Combine, Label, ModelStage, TaskId, refuse};
+use swemill_task::{Combine, Label, ModelStage, TaskId, counted, refuse};
 
-use super::judge::is_waiting;
 use crate::cli::Judge;
 use crate::models::with_models;
-use crate::output::{Output, counted, note};
+use crate::output::{Output, note};
 use crate::table::{self, Row};
 
 const ID: &str = "instance_id";
@@ -137,11 +137,11 @@ fn read(root: &Path, path: &Path, options: &Judge) -> Result<Vec<Labelled>> {
         if let Some(case) = case_of(row).or_else(|| case_of(others.get(&id.0)?)) {
             labelled.push(Labelled { case, truths, by_rules: None });
         } else if let Some((workspace, mut task)) = task {
-            task.set_judgement(None);
+            task.review.set_judgement(None);
             labelled.push(Labelled {
-                case: super::judge::case(workspace, &id)?,
+                case: swemill_pipeline::case_of(workspace, &id)?,
                 truths,
-                by_rules: Some(task.labels),
+                by_rules: Some(task.review.labels),
             });
         }
     }

@@ -3,21 +3,16 @@
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
-use swemill_families::functions::targets;
-use swemill_families::graph::Graph;
-use swemill_families::history::Found;
-use swemill_families::mirror::revert;
-use swemill_families::{mutations, ripple};
+use swemill_families::history::{Absent, Changes, Found};
+use swemill_families::mirror::{Today, revert};
+use swemill_families::{Given, Material};
 use swemill_store::Funnel;
 use swemill_task::{
-    Candidate, CandidateId, Family, InMemory, Layout, Origin, Rejection, Tree, refuse,
+    CandidateId, InMemory, Layout, Mutant, Origin, Rejection, Stop, Tree, counted, refuse,
 };
 
 use crate::cli::Candidates;
-use crate::families::changes::Changes;
-
-use crate::job::Given;
-use crate::output::{Output, counted, day, note};
+use crate::output::{Output, day, note};
 
 #[derive(Serialize)]
 struct Listed<'a> {
@@ -32,25 +27,18 @@ struct Listed<'a> {
 }
 
 pub fn list(options: &Candidates, output: Output) -> Result<()> {
-    let (given, families) =
-        (super::setup::read(&options.source, false)?, options.selection.families());
-    let (tree, selection) = (&given.imported.tree, &options.selection);
+    let given = options.source.with_recipe()?.read(false, &note)?;
+    let tree = &given.imported.tree;
+    let selection = &options.selection;
+    let families = selection.families();
     for family in families.iter().filter(|it| !it.is_real()) {
-        let recipe = given.likely_recipe()?;
-        let mut candidates = match family {
-            Family::Mutate => mutations(tree, &InMemory, &recipe, selection.seed)?,
-            Family::Ripple => {
-                ripple::candidates(&Graph::new(tree, &InMemory, &recipe)?, selection.seed)
-            }
-            Family::Combine | Family::Build => refuse!(
-                "the candidates of `{family}` come from runs of the tests, and `candidates` runs nothing"
-            ),
-            _ => Vec::from_iter(
-                targets(*family, tree, &InMemory, &recipe, selection.seed)?
-                    .into_iter()
-                    .map(|it| it.candidate),
-            ),
+        let Some(preview) = family.preview else {
+            refuse!(
+                "the candidates of `{}` come from runs of the tests, and `candidates` runs nothing",
+                family.name
+            );
         };
+        let mut candidates = preview(tree, &InMemory, &given.likely_recipe()?, selection.seed)?;
         candidates.truncate(selection.most());
         edits(tree, &candidates, output)?;
     }
@@ -62,21 +50,25 @@ pub fn list(options: &Candidates, output: Output) -> Result<()> {
 
 /// Those that `history` would take, or only those that `mirror` would.
 fn changes(given: &Given, options: &Candidates, output: Output) -> Result<()> {
-    let changes = Changes::find(given, &options.changes)?;
-    let (today, layout) = (&given.imported.tree, Layout::new(&changes.recipe.paths)?);
-    let family = if options.selection.family.contains(&Family::History) {
-        Family::History
-    } else {
-        Family::Mirror
+    let changes = Changes::find(given, &options.changes.options(), &note)?;
+    let layout = &Layout::new(&changes.recipe.paths)?;
+    let today = Today { tree: &given.imported.tree, layout, blobs: &InMemory };
+    let real = options.selection.family.iter().filter(|it| it.is_real());
+    let Some(family) = real.max_by_key(|it| it.material == Material::History) else {
+        return Ok(());
     };
     let mut funnel =
         Funnel::from_iter(changes.absent.iter().map(|_| Some(Rejection::NotInHistory)));
-    changes.absent.iter().take(20).for_each(|(number, _, why)| note(&format!("#{number}: {why}")));
+    changes
+        .absent
+        .iter()
+        .take(20)
+        .for_each(|Absent { number, why, .. }| note(&format!("#{number}: {why}")));
     for Found { change, messages, split, .. } in &changes.found {
         let rejection = match split {
             _ if options.selection.candidates.is_some_and(|it| it.get() == funnel.tasks) => break,
-            Ok(split) if family == Family::Mirror => {
-                revert(change, split, changes.history, (today, &layout), &InMemory)?
+            Ok(split) if family.material == Material::TreeAndHistory => {
+                Stop::split(revert(change, split, changes.history, today))?
                     .err()
                     .map(|it| it.reason)
             }
@@ -90,7 +82,7 @@ fn changes(given: &Given, options: &Candidates, output: Output) -> Result<()> {
             .find(|it| !it.is_empty() && !it.starts_with("Merge "))
             .unwrap_or_default();
         let row = json!({
-            "id": change.commit, "family": family, "strategy": change.landing, "parent": change.parent,
+            "id": change.commit, "family": family.name, "strategy": change.landing, "parent": change.parent,
             "pull_request": change.pull_request, "issues": change.issues, "date": day(change.time), "title": title,
             "files": change.files, "lines": change.lines,
             "fix": Vec::from_iter(split.source.iter().map(|it| &it.0.path)),
@@ -116,8 +108,8 @@ fn changes(given: &Given, options: &Candidates, output: Output) -> Result<()> {
 }
 
 /// Where a model has yet to write the replacement, a stub stands for it.
-fn edits(tree: &Tree, candidates: &[Candidate], output: Output) -> Result<()> {
-    for Candidate { id, origin, range, replacement, .. } in candidates {
+fn edits(tree: &Tree, candidates: &[Mutant], output: Output) -> Result<()> {
+    for Mutant { id, origin, range, replacement, .. } in candidates {
         let text = tree.read(&origin.path, &InMemory)?.unwrap_or_default();
         let (original, replacement) =
             (String::from_utf8_lossy(&text[range.clone()]), String::from_utf8_lossy(replacement));

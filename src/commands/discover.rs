@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use swemill_github::{GitHub, Merged, Project, Thresholds, read_archive};
-use swemill_task::BadInput;
+use swemill_task::{BadInput, counted};
 
 use crate::cli::Discover;
-use crate::output::{Output, counted, note};
+use crate::output::{Output, note};
 use crate::user_file;
 
 #[derive(Default, Serialize)]

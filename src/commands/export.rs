@@ -7,12 +7,14 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use swemill_environment::EngineKind;
 use swemill_export::{Chats, Export, Images, Sharing, check_folder, write_folder};
+use swemill_gate::CHECKS;
 use swemill_image::{Archive, Folder, Layout, Loader, Pusher, Reference, Sink};
+use swemill_pipeline::Relocator;
 use swemill_store::Workspace;
-use swemill_task::refuse;
+use swemill_task::{counted, refuse};
 
 use crate::cli::{self, Format};
-use crate::output::{Output, counted, note};
+use crate::output::{Output, note};
 use crate::progress::Progress;
 use crate::user_file;
 
@@ -45,7 +47,7 @@ pub fn export(
 
     let filter = options.filters.filter()?;
     let (mut ids, excluded) =
-        filter.apply(workspace, super::chosen(workspace, &options.filters.tasks, false)?)?;
+        filter.apply(workspace, super::chosen::tasks(workspace, &options.filters.tasks, false)?)?;
     excluded.iter().for_each(|name| note(&format!("Excluded {name}")));
     if let Some(path) = options.filters.exclude_repos.as_ref().filter(|_| excluded.is_empty()) {
         note(&format!("{} names none of these tasks' repositories", path.display()));
@@ -53,13 +55,11 @@ pub fn export(
     ensure!(!ids.is_empty(), "no task passes the filters. `swemill list` shows the tasks.");
     let has_images = format == Format::Images || options.push || options.load.is_some();
     if has_images || format == Format::Harbor || options.base.is_some() {
-        ids = super::relocate::onto_images(
-            workspace,
-            ids,
-            options.base.as_deref(),
-            engine,
-            options.jobs.count(),
-        )?;
+        let resources = options.jobs.resources(workspace);
+        let relocator =
+            Relocator { resources, engine, base: options.base.as_deref(), checks: CHECKS };
+        ids = relocator.onto_images(ids)?;
+        crate::events::finish();
         // The base can hold a copy of the project, which is a label.
         ids = filter.apply(workspace, ids)?.0;
         ensure!(!ids.is_empty(), "no task holds on the base image. Name another with --base.");
@@ -188,7 +188,7 @@ fn write_images(
     total: usize,
     verb: &str,
 ) -> Result<()> {
-    let (mut progress, mut done) = (Progress::new(), 0);
+    let (mut progress, mut done) = (Progress::starting_at(0.0), 0);
     images.write(sink, || {
         done += 1;
         progress.update(

@@ -1,31 +1,22 @@
 //! `grade`: a verdict for each prediction, then a summary.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use swemill_environment::{EngineKind, Host};
-use swemill_gate::{Gates, Submission, pool};
+use swemill_environment::EngineKind;
+use swemill_grader::Submission;
+use swemill_pipeline::{Attempt, grade_all};
 use swemill_store::Workspace;
 use swemill_task::limits::PREDICTIONS_BYTES;
-use swemill_task::{Grade, TaskId, Verdict, refuse};
+use swemill_task::{Grade, TaskId, counted, refuse};
 
-use crate::cluster::{Check, Remote};
-use crate::output::{Output, counted, note};
+use crate::output::Output;
 use crate::predictions::{self, Prediction};
-use crate::progress::Progress;
-use crate::summary::Tally;
-use crate::{cli, user_file};
-
-struct Attempt<'a> {
-    id: &'a TaskId,
-    model: Option<&'a str>,
-    /// `None` for a task that the predictions leave out.
-    submission: Option<Submission<'a>>,
-}
+use crate::summary::GradeTotals;
+use crate::{cli, events, user_file};
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -42,7 +33,7 @@ pub fn grade(
     engine: EngineKind,
     output: Output,
 ) -> Result<ExitCode> {
-    let ids = super::chosen(workspace, &options.tasks, false)?;
+    let ids = super::chosen::tasks(workspace, &options.tasks, false)?;
     let predictions = options
         .file
         .as_deref()
@@ -64,49 +55,35 @@ pub fn grade(
         submission,
     }));
 
-    let checks = attempts.iter().filter_map(|it| Some((it.id, Check::grade(it.submission?))));
-    let remote = Remote::of(workspace, engine, &options.cluster, checks)?;
-    let host = Host::open(engine, &note);
-    let gates = Gates::new(host.as_ref(), workspace);
-    let (mut tally, mut progress, mut done, mut counts) =
-        (Tally::default(), Progress::new(), 0, HashMap::new());
-    let total = attempts.iter().filter(|attempt| attempt.submission.is_some()).count();
-    pool::in_order(
+    let venue = options.cluster.venue(engine)?;
+    let mut totals = GradeTotals::default();
+    let mut counts = HashMap::new();
+    grade_all(
+        options.jobs.resources(workspace),
+        &venue,
         &attempts,
-        options.jobs.count(),
-        |attempt| match (attempt.submission, &remote) {
-            (None, _) => Ok(Grade::new(attempt.id, Verdict::NoPrediction, None)),
-            (Some(submission), Some(remote)) => Ok(remote.grade(attempt.id, submission)),
-            (Some(submission), None) => {
-                gates.grade(&workspace.database.task(attempt.id)?, submission, !options.no_cache)
-            }
-        },
-        |Attempt { id, model, submission }, grade| {
+        !options.no_cache,
+        |attempt, grade| {
+            let Attempt { id, model, submission } = *attempt;
             let attempt =
-                submission.map(|_| *counts.entry(*id).and_modify(|count| *count += 1).or_insert(1));
-            tally.add(&grade, *model, submission.is_some());
+                submission.map(|_| *counts.entry(id).and_modify(|count| *count += 1).or_insert(1));
+            totals.add(&grade, model, submission.is_some());
             // People are told in the summary how many tasks had no prediction.
-            if output.json || submission.is_some() {
-                progress.above(|| {
-                    output
-                        .print(&Line { grade: &grade, model_name_or_path: *model, attempt }, || {
-                            text(&grade)
-                        })
-                })?;
+            if !output.json && submission.is_none() {
+                return Ok(());
             }
-            done += usize::from(submission.is_some());
-            progress.update(done as f64 / total as f64, &format!("Graded {done} of {total}"));
-            Ok(ControlFlow::Continue(()))
+            output
+                .print(&Line { grade: &grade, model_name_or_path: model, attempt }, || text(&grade))
         },
     )?;
-    drop(progress);
-    let summary = tally.summary();
+    events::finish();
+    let summary = totals.summary();
     output.remark(&summary.text())?;
     if let Some(path) = &options.summary {
         user_file::write(path, |out| Ok(writeln!(out, "{}", serde_json::to_string(&summary)?)?))?;
     }
-    remote.map(Remote::finish).transpose()?;
-    Ok(if tally.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+
+    Ok(if totals.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn read(

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::json;
-use swemill_gate::Ticket;
+use swemill_grader::ExportedSpec;
 use swemill_task::Verdict;
 use swemill_task::limits::PREDICTIONS_BYTES;
 
@@ -14,13 +14,13 @@ use crate::user_file;
 /// Prints a line for each listed test, and none of the tests' own output. With `reward`, writes
 /// Harbor's file of numbers, and the grade and the log beside it.
 pub fn grade_here(reward: Option<&Path>) -> Result<()> {
-    let ticket = Ticket::decode(&user_file::read(Path::new("-"), PREDICTIONS_BYTES)?)?;
-    let (grade, log) = ticket.grade_here()?;
+    let spec = ExportedSpec::decode(&user_file::read(Path::new("-"), PREDICTIONS_BYTES)?)?;
+    let (grade, log) = spec.grade_here()?;
     // The reader of these lines knows no verdict, so one that no test explains fails them all.
     let fails_all =
         grade.verdict != Verdict::Resolved && grade.failed.is_empty() && grade.missing.is_empty();
     let mut out = io::stdout().lock();
-    for id in ticket.listed.iter() {
+    for id in spec.listed.iter() {
         let failed = fails_all || grade.failed.contains(id) || grade.missing.contains(id);
         writeln!(
             out,

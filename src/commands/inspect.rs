@@ -8,34 +8,34 @@ use serde_json::json;
 use swemill_export::{DEFAULT_PREFIX, DEFAULT_SPLIT, Export};
 use swemill_store::{Audits, Funnel, Workspace};
 use swemill_task::{
-    Baseline, Effort, Environment, Mismatch, Origin, Outcome, Rejected, Rejection, Stage, Task,
-    TaskId, TestId,
+    Baseline, Effort, Environment, Origin, Outcome, Rejection, Task, TestId, counted,
 };
 
 use crate::models::usage_text;
-use crate::output::{Output, counted, day, note};
+use crate::output::{Output, day, note};
+use crate::texts::{audit_text, baseline_text, funnel_text, outcome_text};
 
 /// How many entries of a long list people are shown.
 const SHOWN: usize = 10;
 
 pub fn list(workspace: &Workspace, with_set_aside: bool, output: Output) -> Result<()> {
     for id in workspace.database.task_ids(with_set_aside)? {
-        let Task { origin, fail_to_pass, labels, set_aside, confirmed, .. } =
-            workspace.database.task(&id)?;
+        let Task { origin, tests, review, proof, .. } = workspace.database.task(&id)?;
+        let (labels, set_aside) = (&review.labels, review.set_aside_for());
         let Origin { family, strategy, path, line, entity, .. } = &origin;
         let row = json!({
             "instance_id": id, "family": family, "strategy": strategy, "path": path, "line": line, "entity": entity,
-            "failing_tests": fail_to_pass.len(), "confirmed": confirmed, "labels": labels, "set_aside": set_aside,
+            "failing_tests": tests.fail_to_pass.len(), "confirmed": proof.confirmed, "labels": labels, "set_aside": set_aside,
         });
         let remarks = labels
             .iter()
             .map(|label| label.to_string())
-            .chain(set_aside.as_ref().map(|_| "set aside".to_owned()));
+            .chain(set_aside.map(|_| "set aside".to_owned()));
         let remarks: String = remarks.map(|remark| format!("  [{remark}]")).collect();
         output.print(&row, || {
             format!(
                 "{id}  {strategy:<24} {:>4} failing  {path}:{line}{remarks}",
-                fail_to_pass.len()
+                tests.fail_to_pass.len()
             )
         })?;
     }
@@ -44,34 +44,34 @@ pub fn list(workspace: &Workspace, with_set_aside: bool, output: Output) -> Resu
 
 pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
     let (task, export) =
-        (super::task(workspace, id)?, Export::new(workspace, Vec::new(), DEFAULT_PREFIX)?);
+        (super::chosen::task(workspace, id)?, Export::new(workspace, Vec::new(), DEFAULT_PREFIX)?);
     let (row, log) = (export.row(&task, DEFAULT_SPLIT)?, workspace.log_file(task.id.as_str()));
     let mut value = serde_json::to_value(&row)?;
     value["environment"] = json!(task.environment);
-    value["evidence"] = json!(task.evidence);
-    value["set_aside"] = json!(task.set_aside);
+    value["evidence"] = json!(task.proof.evidence);
+    value["set_aside"] = json!(task.review.set_aside_for());
     output.print(&value, || {
         let Origin { family, strategy, path, line, entity, .. } = &task.origin;
-        let change = task.change.as_ref().map_or(String::new(), |it| {
+        let change = task.detail.change().map_or(String::new(), |it| {
             let notes: String = it.notes.iter().map(|it| format!("\nNote: {it}")).collect();
-            format!("\nChange: {} of {}; the statement is from the {}{notes}", it.name(), day(it.time), task.statement_source)
+            format!("\nChange: {} of {}; the statement is from the {}{notes}", it.name(), day(it.time), task.problem.source)
         });
         let effort = Effort::of(&task, &row.patch);
-        let parts = task.parts.iter().map(|it| format!("\nPart: {}, in {} at {}:{}", it.origin.strategy, it.origin.entity, it.origin.path, it.origin.line));
-        let hollow = task.hollow.iter().map(|it| format!("\nLacks: {} and {}\nTest strength: {} of {} caught", counted(it.functions, "function"), counted(it.helpers, "private helper"), it.caught, counted(it.mutants, "mutant")));
+        let parts = task.detail.parts().iter().map(|it| format!("\nPart: {}, in {} at {}:{}", it.origin.strategy, it.origin.entity, it.origin.path, it.origin.line));
+        let hollow = task.detail.hollow().into_iter().map(|it| format!("\nLacks: {} and {}\nTest strength: {} of {} caught", counted(it.functions, "function"), counted(it.helpers, "private helper"), it.caught, counted(it.mutants, "mutant")));
         let effort = format!("\nHorizon: {}; difficulty: {} ({})", effort.horizon(), effort.level(), effort.score());
-        let more: String = parts.chain(hollow).chain(task.distance.map(|it| format!("\nDistance: {it}"))).chain([effort]).collect();
-        let labels: Vec<_> = task.labels.iter().map(|label| label.name()).collect();
+        let more: String = parts.chain(hollow).chain(task.detail.distance().map(|it| format!("\nDistance: {it}"))).chain([effort]).collect();
+        let labels: Vec<_> = task.review.labels.iter().map(|label| label.name()).collect();
         format!(
             "{}\n{}Origin: {family}, {strategy}, in {entity} at {path}:{line}{change}{more}\nLabels: {}\nLog: {}\n\
              FAIL_TO_PASS:{}\nPASS_TO_PASS: {}\n\n==== Statement\n{}\n==== Gold patch\n{}",
             task.id,
-            task.set_aside.as_ref().map_or(String::new(), |reason| format!("Set aside: {reason}\n")),
+            task.review.set_aside_for().map_or(String::new(), |reason| format!("Set aside: {reason}\n")),
             if labels.is_empty() { "none".to_owned() } else { labels.join(", ") },
             log.display(),
-            some_lines(task.fail_to_pass.iter().map(TestId::to_string).collect()),
-            counted(task.pass_to_pass().count(), "test"),
-            task.statement,
+            some_lines(task.tests.fail_to_pass.iter().map(TestId::to_string).collect()),
+            counted(task.tests.pass_to_pass().count(), "test"),
+            task.problem.statement,
             row.patch.trim_end(),
         )
     })
@@ -97,7 +97,7 @@ pub fn status(workspace: &Workspace, output: Output) -> Result<()> {
     }
     let mut funnels = BTreeMap::<_, Funnel>::new();
     for it in workspace.database.changes(None)? {
-        funnels.entry((it.repo.clone(), it.family)).or_default().count(it.rejection());
+        funnels.entry((it.repo.clone(), it.family.clone())).or_default().count(it.rejection());
     }
     for ((repo, family), funnel) in funnels {
         // With --json, each line is an environment, and `changes` has these.
@@ -149,16 +149,6 @@ pub fn changes(workspace: &Workspace, reasons: &[Rejection], output: Output) -> 
         })?;
     }
     Ok(())
-}
-
-pub fn outcome_text(outcome: &Result<TaskId, Rejected>) -> String {
-    match outcome {
-        Ok(id) => id.to_string(),
-        Err(Rejected { reason, detail }) if detail.is_empty() => reason.to_string(),
-        Err(Rejected { reason, detail }) => {
-            format!("{reason} ({:.200})", detail.lines().next().unwrap_or_default())
-        }
-    }
 }
 
 /// An environment, as `setup` and `status` show it.
@@ -234,52 +224,6 @@ impl<'a> Overview<'a> {
         }
         text
     }
-}
-
-pub fn baseline_text(baseline: &Baseline) -> String {
-    let passing = baseline.passing().count();
-    let others = [
-        (baseline.tests.len() - passing, "not passing"),
-        (baseline.left_out.len(), "unstable"),
-        (baseline.broken.len(), "of its files or targets broken"),
-    ];
-    let others: String = others
-        .iter()
-        .filter(|it| it.0 > 0)
-        .map(|(count, what)| format!(", {count} {what}"))
-        .collect();
-    format!("{} in {:.1} s{others}", counted(passing, "stable passing test"), baseline.seconds)
-}
-
-/// Where real changes pass through several stages, it says how many are left after each.
-pub fn funnel_text(funnel: &Funnel) -> String {
-    let has_stages = funnel.rejected.keys().any(|it| it.stage() < Stage::Prepared);
-    let mut text = format!("{:>7} candidates\n", funnel.candidates);
-    for (stage, left) in &funnel.stages {
-        for (reason, count) in funnel.rejected.iter().filter(|it| it.0.stage() == *stage) {
-            text += &format!("{count:>7}   {reason:<16} {}\n", reason.meaning());
-        }
-        text.extend(
-            (has_stages && *stage != Stage::Stated).then(|| format!("{left:>7} {stage}\n")),
-        );
-    }
-    text + &format!("{:>7} tasks", funnel.tasks)
-}
-
-/// Empty, or lines that follow the funnel.
-pub fn audit_text(audits: &Audits) -> String {
-    let Audits { fast, audited, mismatches, .. } = audits;
-    let agreed = audited.saturating_sub(mismatches.len());
-    let total = format!(
-        "\n\nAudit: {audited} of {} run again cold and whole; {agreed} agreed",
-        counted(*fast, "fast result")
-    );
-    let mismatches = mismatches.iter().map(|it| format!("\n{}", mismatch_text(it)));
-    (*fast > 0).then_some(total).into_iter().chain(mismatches).collect()
-}
-
-pub fn mismatch_text(Mismatch { kind, detail, .. }: &Mismatch) -> String {
-    format!("Mismatch at {detail}. It is repaired, and candidates of the kind `{kind}` run cold.")
 }
 
 fn some_lines(lines: Vec<String>) -> String {

@@ -1,17 +1,19 @@
 //! `label`: what one cold run of the whole suite says of each candidate. No decision is stored.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
 use swemill_environment::EngineKind;
-use swemill_gate::{Gate, pool};
-use swemill_task::{CandidateId, Family, ModelStage, Rejection, TestId, refuse};
+use swemill_pipeline::label_all;
+use swemill_task::{
+    CandidateId, ModelStage, Mutant, Rejected, Rejection, Shard, TestId, counted, refuse,
+};
 
+use super::setup::Repositories;
 use crate::cli::Labelling;
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 #[derive(Serialize)]
 struct Labelled<'a> {
@@ -22,47 +24,25 @@ struct Labelled<'a> {
 }
 
 pub fn label(root: &Path, options: &Labelling, engine: EngineKind, output: Output) -> Result<()> {
-    if options.selection.families() != [Family::Mutate] {
+    if options.selection.families().iter().any(|it| !it.is_divisible) {
         refuse!("`label` takes only --family mutate");
     }
     let settings = options.setup.models.settings(|it| it == ModelStage::Setup)?;
-    super::setup::each(
-        root,
-        (&options.setup, &settings, swemill_task::Shard::WHOLE),
-        engine,
-        output,
-        |job| {
-            let gate = Gate::new(job.set_up()?)?;
-            let (solved, recipe) = (&gate.testbed.solved, &gate.testbed.environment.recipe);
-            let mut all = swemill_families::mutations(
-                solved,
-                &gate.testbed.workspace.objects,
-                recipe,
-                options.selection.seed,
-            )?;
-            all.truncate(options.selection.most());
-            let candidates = Vec::from_iter(all.iter().step_by(options.every.into()));
-            pool::in_order(
-                &candidates,
-                options.jobs.count(),
-                |it| gate.label(it),
-                |candidate, label| {
-                    let rejection = label.as_ref().err().map(|it| it.reason);
-                    let labelled =
-                        Labelled { id: &candidate.id, failing: label.as_ref().ok(), rejection };
-                    output.print(&labelled, || {
-                        let result = match &label {
-                            Ok(tests) => counted(tests.len(), "failing test"),
-                            Err(rejected) => rejected.reason.to_string(),
-                        };
-                        format!(
-                            "{}:{}  {}  {result}",
-                            candidate.origin.path, candidate.origin.line, candidate.origin.strategy
-                        )
-                    })?;
-                    Ok(ControlFlow::Continue(()))
-                },
-            )
-        },
-    )
+    let choose = |all: Vec<Mutant>| {
+        all.into_iter().take(options.selection.most()).step_by(options.every.into()).collect()
+    };
+    let print = |Mutant { id, origin, .. }: &Mutant, label: Result<BTreeSet<TestId>, Rejected>| {
+        let rejection = label.as_ref().err().map(|it| it.reason);
+        output.print(&Labelled { id, failing: label.as_ref().ok(), rejection }, || {
+            let result = match &label {
+                Ok(tests) => counted(tests.len(), "failing test"),
+                Err(rejected) => rejected.reason.to_string(),
+            };
+            format!("{}:{}  {}  {result}", origin.path, origin.line, origin.strategy)
+        })
+    };
+    let repositories = Repositories { root, options: &options.setup, engine, shard: Shard::WHOLE };
+    repositories.each(&settings, output, |job| {
+        label_all(job, options.selection.seed, options.jobs.count(), choose, print)
+    })
 }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use swemill_sandbox::check_interrupt;
 use swemill_store::{Part, Workspace};
+use swemill_task::{check_interrupt, counted};
 
-use crate::output::{Output, counted};
+use crate::output::Output;
 
 pub fn merge(root: &Path, others: &[PathBuf], output: Output) -> Result<()> {
     // A mistyped name is found before anything is written.
@@ -24,8 +24,10 @@ pub fn merge(root: &Path, others: &[PathBuf], output: Output) -> Result<()> {
                 .with_context(|| format!("cannot merge {}", path.display()))?;
         }
     }
-    let (added, tasks) =
-        (workspace.database.task_ids(true)?.len() - before, super::refresh_tasks_file(&workspace)?);
+    let (added, tasks) = (
+        workspace.database.task_ids(true)?.len() - before,
+        swemill_pipeline::refresh_tasks_file(&workspace)?,
+    );
     let file = workspace.tasks_file().display().to_string();
     output.print(&json!({ "added": added, "workspace_tasks": tasks, "tasks_file": file }), || {
         format!("Added {}. {} in {file}", counted(added, "task"), counted(tasks, "task"))

@@ -4,36 +4,36 @@ mod agent;
 mod attempts;
 mod calibrate;
 mod candidates;
+mod chosen;
 mod discover;
 mod doctor;
 mod export;
 mod grade;
 mod grade_here;
-pub mod inspect;
+mod import;
+mod inspect;
 mod judge;
 mod label;
 mod merge;
-mod relocate;
 mod rollout;
-pub mod run;
+mod run;
 mod serve;
-pub mod setup;
+mod setup;
 mod verify;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::CommandFactory;
-use swemill_export::{DEFAULT_PREFIX, Export};
 use swemill_model::PROMPTS;
-use swemill_store::{Workspace, write_atomically};
+use swemill_pipeline::cluster;
+use swemill_store::Workspace;
 use swemill_task::limits::MIB;
-use swemill_task::{Task, TaskId, refuse};
+use swemill_task::{check_interrupt, counted, refuse};
 
 use crate::cli::{Cli, Command};
-use crate::output::{Output, counted};
+use crate::output::{Output, note};
 
 pub fn execute(cli: Cli) -> Result<ExitCode> {
     let (output, root, engine) = (Output { json: cli.json }, &cli.workspace, cli.engine.into());
@@ -64,9 +64,9 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         Command::Prompts { dir } => write_prompts(&dir, output)?,
         Command::Doctor => return doctor::doctor(root, engine, output),
         Command::Export(options) => export::export(&open()?, &options, engine, output)?,
-        Command::Import(options) => relocate::import(root, &options, engine, output)?,
+        Command::Import(options) => import::import(root, &options, engine, output)?,
         Command::Merge { others } => merge::merge(root, &others, output)?,
-        Command::WorkHere { briefing } => return Ok(crate::cluster::work_here(&briefing)),
+        Command::WorkHere { arguments } => return Ok(work_here(&arguments)),
         Command::GradeHere { reward } => grade_here::grade_here(reward.as_deref())?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -102,31 +102,15 @@ fn write_prompts(folder: &Path, output: Output) -> Result<()> {
     Ok(())
 }
 
-fn task(workspace: &Workspace, id: &str) -> Result<Task> {
-    workspace.database.task(&TaskId(id.trim().to_lowercase()))
-}
-
-/// The tasks that the user named, or else all.
-fn chosen(workspace: &Workspace, ids: &[String], with_set_aside: bool) -> Result<Vec<TaskId>> {
-    let named =
-        ids.iter().map(|id| Ok(task(workspace, id)?.id)).collect::<Result<BTreeSet<_>>>()?;
-    let ids = if named.is_empty() {
-        workspace.database.task_ids(with_set_aside)?
-    } else {
-        named.into_iter().collect()
+/// A pod's status tells the coordinator whether its order is to be blamed.
+fn work_here(arguments: &str) -> ExitCode {
+    let Err(error) = cluster::work_here(arguments, &crate::events::draw) else {
+        return ExitCode::SUCCESS;
     };
-    anyhow::ensure!(
-        !ids.is_empty(),
-        "the workspace has no tasks in use. Make some with `swemill run REPO`."
-    );
-    Ok(ids)
-}
-
-/// Keeps the workspace's own `tasks.jsonl` up to date. Returns the number of tasks in it.
-pub fn refresh_tasks_file(workspace: &Workspace) -> Result<usize> {
-    let export = Export::new(workspace, workspace.database.task_ids(false)?, DEFAULT_PREFIX)?;
-    write_atomically(&workspace.tasks_file(), &workspace.scratch()?, |out| {
-        export.write_jsonl(out)
-    })?;
-    Ok(export.count())
+    note(&format!("error: {error:#}"));
+    if error.is::<cluster::Unreachable>() && check_interrupt().is_ok() {
+        swemill_cluster::SETTLED.into()
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -11,15 +11,16 @@ use swemill_environment::{EngineKind, Host};
 use swemill_export::{DEFAULT_PREFIX, Export, check_folder, write_folder};
 use swemill_gate::{Gates, pool};
 use swemill_model::{Permits, Settings};
-use swemill_rollout::Arena;
+use swemill_pipeline::attempt_all;
+use swemill_rollout::Rollouts;
 use swemill_store::Workspace;
-use swemill_task::{ModelStage, Rejected, Rejection, TaskId, refuse};
+use swemill_task::{ModelStage, Rejected, Rejection, TaskId, counted, refuse};
 
 use super::attempts;
 use crate::cli::Rollout;
+use crate::events;
 use crate::models::with_models;
-use crate::output::{Output, counted, note};
-use crate::progress::Progress;
+use crate::output::{Output, note};
 use crate::trajectories;
 
 pub fn rollout(
@@ -34,24 +35,25 @@ pub fn rollout(
     if models.is_empty() && options.import.is_empty() {
         refuse!("name a model with --model, or trajectories with --import");
     }
+    workspace.check_writable()?;
     options.out.as_deref().map(check_folder).transpose()?;
     let (ids, host) =
         (attempts::chosen(workspace, &options.chosen.filters)?, Host::open(engine, &note)?);
     let gates = Gates::new(Ok(&host), workspace);
-    let arena = Arena {
+    let rollouts = Rollouts {
         gates: &gates,
         cores: Permits::new(options.jobs.count()),
         time: Duration::from_secs(options.command_seconds.into()),
     };
     let outcome = match options.import.is_empty() {
-        true => play(&arena, &ids, &settings, options, output),
-        false => import(&arena, &ids, options, output),
+        true => play(&rollouts, &ids, &settings, options, output),
+        false => import(&rollouts, &ids, options, output),
     };
     if outcome.as_ref().is_err_and(|it| it.chain().any(|it| it.is::<swemill_task::BadInput>())) {
         return outcome;
     }
     // The pass rates are the tasks' difficulty now, also if some attempts are lacking.
-    super::refresh_tasks_file(workspace)?;
+    swemill_pipeline::refresh_tasks_file(workspace)?;
     models.extend(options.models.name()?);
     attempts::summarise(workspace, &ids, &models, &options.chosen, output)?;
     if let Some(folder) = &options.out {
@@ -63,39 +65,28 @@ pub fn rollout(
 }
 
 fn play(
-    arena: &Arena<'_, '_>,
+    rollouts: &Rollouts<'_, '_>,
     ids: &[TaskId],
     settings: &Settings,
     options: &Rollout,
     output: Output,
 ) -> Result<()> {
-    let database = &arena.gates.workspace.database;
-    let wanted = Vec::from_iter(
-        ids.iter().flat_map(|id| (0..options.attempts.into()).map(move |number| (id, number))),
-    );
-    with_models(&options.models, settings, database, |models| {
-        let (mut progress, mut done, mut errors, mut open) =
-            (Progress::new(), 0, 0, BTreeMap::new());
-        let attempt =
-            |(id, number): &(&TaskId, usize)| arena.attempt(models, &database.task(id)?, *number);
-        pool::in_order(&wanted, settings.jobs.max(options.jobs.count()), attempt, |_, end| {
-            match end {
-                Ok(attempt) => {
-                    errors += usize::from(attempt.grade.reward.is_none());
-                    progress.above(|| attempts::print(&attempt, output))?;
-                }
-                Err(Rejected { reason, detail }) => {
-                    open.entry(reason).or_insert((0, detail)).0 += 1
-                }
+    let workspace = rollouts.gates.workspace;
+    with_models(&options.models, settings, &workspace.database, |models| {
+        let mut errors = 0;
+        let mut open = BTreeMap::new();
+        let resources = options.jobs.resources(workspace);
+        attempt_all(resources, rollouts, models, ids, options.attempts.into(), |end| match end {
+            Ok(attempt) => {
+                errors += usize::from(attempt.grade.reward.is_none());
+                attempts::print(&attempt, output)
             }
-            done += 1;
-            progress.update(
-                done as f64 / wanted.len() as f64,
-                &format!("{done} of {}", counted(wanted.len(), "attempt")),
-            );
-            Ok(ControlFlow::Continue(()))
+            Err(Rejected { reason, detail }) => {
+                open.entry(reason).or_insert((0, detail)).0 += 1;
+                Ok(())
+            }
         })?;
-        drop(progress);
+        events::finish();
         for (reason, (count, detail)) in &open {
             note(
                 format!(
@@ -120,8 +111,13 @@ fn play(
     })
 }
 
-fn import(arena: &Arena<'_, '_>, ids: &[TaskId], options: &Rollout, output: Output) -> Result<()> {
-    let (database, model) = (&arena.gates.workspace.database, options.models.name()?);
+fn import(
+    rollouts: &Rollouts<'_, '_>,
+    ids: &[TaskId],
+    options: &Rollout,
+    output: Output,
+) -> Result<()> {
+    let (database, model) = (&rollouts.gates.workspace.database, options.models.name()?);
     let (files, known) = (trajectories::files(&options.import)?, database.task_ids(true)?);
     let only = Some(&ids[0]).filter(|_| options.chosen.filters.tasks.len() == 1);
     let take = |path: &Path| {
@@ -136,7 +132,7 @@ fn import(arena: &Arena<'_, '_>, ids: &[TaskId], options: &Rollout, output: Outp
         };
         foreign.model = model.clone().or(foreign.model).or(Some("unnamed".to_owned()));
         let attempt =
-            ids.binary_search(id).ok().map(|_| arena.import(&database.task(id)?, foreign));
+            ids.binary_search(id).ok().map(|_| rollouts.import(&database.task(id)?, foreign));
         attempt.transpose()?.transpose().map_err(anyhow::Error::msg)
     };
     let (mut taken, mut failed) = (0, 0);

@@ -1,111 +1,114 @@
-//! `run`, the main job: set up, propose, validate, and write the tasks.
+//! `run`, the main job: set up, propose, prove, and write the tasks.
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
-use serde::Serialize;
+use anyhow::{Context, Result, bail};
 use swemill_environment::EngineKind;
-use swemill_model::Account;
-use swemill_store::Workspace;
-use swemill_task::{Family, ModelStage, Shard, refuse};
+use swemill_families::{Material, find};
+use swemill_pipeline::cluster::ClusterRun;
+use swemill_pipeline::{
+    ClusterOptions, Config, Mix, Outcome, Registry, StatementOptions, Statements, Venue,
+};
+use swemill_store::{Funnel, Workspace};
+use swemill_task::{FamilyName, ModelStage, Shard, counted, refuse};
 
-use crate::cli::Run;
-use crate::families::mix::Mix;
-use crate::output::{Output, counted, note};
-use crate::statements::{self, Statements};
-
-#[derive(Serialize)]
-pub struct Outcome<'a> {
-    pub repo: &'a str,
-    #[serde(flatten)]
-    pub mix: Mix,
-    /// Null with no model.
-    pub statements: Option<Statements>,
-    /// Of the whole command so far.
-    pub model_usage: Account,
-    pub workspace_tasks: usize,
-    pub tasks_file: String,
-}
-
-impl Outcome<'_> {
-    fn text(&self) -> String {
-        let mut text = self.mix.text();
-        text.extend(self.statements.as_ref().map(|it| format!("\n\n{}", it.text())));
-        text.extend((self.workspace_tasks > 0).then(|| {
-            format!("\n\n{} in {}", counted(self.workspace_tasks, "task"), self.tasks_file)
-        }));
-        text
-    }
-}
+use super::setup::{Repositories, each_of_list, listed};
+use crate::cli::{Run, Source};
+use crate::output::{Output, note};
+use crate::texts::{audit_text, funnel_text};
+use crate::{events, example_issues, repository_list};
 
 pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Result<()> {
-    if options.shard.is_some_and(|it| it.count > options.wanted())
-        && !crate::repository_list::is_list(options.setup.source.repo.as_ref())
+    let config = options.config();
+    let shard = options.shard.unwrap_or(Shard::WHOLE);
+    if shard.count > config.wanted()
+        && !repository_list::is_list(options.setup.source.repo.as_ref())
     {
         refuse!("there are more shards than tasks. Pass a larger --tasks, or --candidates.");
     }
-    if engine == EngineKind::Kubernetes {
-        return crate::cluster::run(root, options, output);
+    let families = &options.selection.family;
+    let count = options.statements.unwrap_or(1);
+    let is_writing = count > 1 || options.example_issues.is_some() && count > 0;
+    let mut needed = families
+        .iter()
+        .filter_map(|it| it.needs_model)
+        .chain(is_writing.then_some(ModelStage::Issue));
+    if engine == EngineKind::Kubernetes
+        && (options.setup.models.are_named() || needed.clone().next().is_some())
+    {
+        refuse!(
+            "no model is asked from a cluster. Make the tasks there, and repeat the command here with --base and --model to add its work."
+        );
+    } else if let Venue::Cluster(cluster) = options.cluster.venue(engine)? {
+        return on_cluster(root, options, &config, &cluster, output);
     }
-    options.cluster.check_unused()?;
-    let (families, count) = (&options.selection.family, options.statements.unwrap_or(1));
     let settings = options.setup.models.settings(|stage| match stage {
         ModelStage::Setup => true,
         ModelStage::Rollout => false,
         ModelStage::Issue => count > 0,
-        stage => families.is_empty() || families.iter().any(|it| it.name() == stage.name()),
+        stage => families.is_empty() || families.iter().any(|it| it.name.as_str() == stage.name()),
     })?;
-    let is_writing = options.statements.is_some_and(|it| it > 1)
-        || options.example_issues.is_some() && count > 0;
-    let mut needed =
-        families.iter().filter_map(|it| it.needs()).chain(is_writing.then_some(ModelStage::Issue));
     if let Some(stage) = needed.find(|it| !settings.models.contains_key(it)) {
         refuse!("the stage `{stage}` needs a model. Name one with --model.");
     }
-    let examples = options
-        .example_issues
-        .as_deref()
-        .map(statements::examples)
-        .transpose()?
-        .unwrap_or_default();
-    super::setup::each(
-        root,
-        (&options.setup, &settings, options.shard.unwrap_or(Shard::WHOLE)),
-        engine,
-        output,
-        |job| {
-            let mix = Mix::make(job, options, false)?;
-            let write = || {
-                statements::write(job, &mix.tasks, count.into(), &examples, options.jobs.count())
-            };
-            let is_written = count > 0
-                && [ModelStage::Issue, ModelStage::Build]
-                    .iter()
-                    .any(|it| job.models.of(*it).is_some());
-            let outcome = Outcome {
-                repo: job.name(),
-                statements: is_written.then(write).transpose()?,
-                mix,
-                model_usage: job.models.account(),
-                workspace_tasks: super::refresh_tasks_file(job.workspace)?,
-                tasks_file: job.workspace.tasks_file().display().to_string(),
-            };
-            conclude(&outcome, job.workspace, job.shard.share(options.wanted()), options, output)
-        },
-    )
+    let examples = options.example_issues.as_deref().map(example_issues::read).transpose()?;
+    let statements =
+        StatementOptions { count: count.into(), examples: examples.unwrap_or_default() };
+    Repositories { root, options: &options.setup, engine, shard }.each(&settings, output, |job| {
+        let outcome = swemill_pipeline::run(
+            job,
+            &config,
+            &statements,
+            Registry::BUILT_IN,
+            options.jobs.count(),
+        )?;
+        conclude(&outcome, job.workspace, &config, job.shard, output)
+    })
+}
+
+fn on_cluster(
+    root: &Path,
+    options: &Run,
+    config: &Config,
+    cluster: &ClusterOptions,
+    output: Output,
+) -> Result<()> {
+    let source = &options.setup.source;
+    let (list, shard) = listed(source, options.shard.unwrap_or(Shard::WHOLE))?;
+    let sources = list.as_deref().unwrap_or(std::slice::from_ref(source));
+    let workspace = Workspace::create(root)?;
+    let resources = options.jobs.resources(&workspace);
+    let run = ClusterRun {
+        resources,
+        options: cluster,
+        config,
+        base: options.setup.base.as_deref(),
+        shard,
+    };
+    let mut outcomes = run.run(sources.iter().map(Source::with_recipe).collect())?.into_iter();
+    let mut tell = |_: &Source| {
+        let outcome = outcomes.next().context("a repository has no end")??;
+        conclude(&outcome, &workspace, config, shard, output)
+    };
+    match &list {
+        Some(list) => each_of_list(list, output, tell),
+        None => tell(source),
+    }
 }
 
 /// Prints what a repository has come to, and fails if the workspace has no task.
-pub fn conclude(
-    outcome: &Outcome<'_>,
+fn conclude(
+    outcome: &Outcome,
     workspace: &Workspace,
-    wanted: usize,
-    options: &Run,
+    config: &Config,
+    shard: Shard,
     output: Output,
 ) -> Result<()> {
-    output.print(outcome, || outcome.text())?;
+    events::finish();
+    output.print(outcome, || text(outcome))?;
 
-    let has_changes = outcome.mix.families.keys().all(|it| it.is_real());
+    let families = Vec::from_iter(outcome.mix.families.keys().flat_map(|it| find(it.as_str())));
+    let has_changes = families.iter().all(|it| it.is_real());
     let is_open = outcome.mix.funnel.rejected.keys().any(|it| it.is_open());
     if outcome.workspace_tasks == 0 && is_open {
         bail!("there is no task yet, since the model has not answered");
@@ -114,24 +117,71 @@ pub fn conclude(
             "no change became a task. The reasons are above, and `swemill changes` has them for each."
         );
     } else if outcome.workspace_tasks == 0 && outcome.mix.funnel.candidates == 0 {
-        let lack = if outcome.mix.families.contains_key(&Family::Mutate) {
+        let lack = if families.iter().any(|it| it.is_divisible) {
             "nothing to mutate"
         } else {
             "no candidate, which can be for want of other modules or of tests that tell bugs apart"
         };
         bail!(
             "there is {lack}. Check `paths.source` in {}.",
-            workspace.recipe_file(outcome.repo).display()
+            workspace.recipe_file(&outcome.repo).display()
         );
     } else if outcome.workspace_tasks == 0 {
         bail!(
             "no candidate became a task. The reasons are above; more --candidates or another --seed may give some."
         );
-    } else if outcome.mix.funnel.tasks < wanted
-        && options.selection.candidates.is_none()
+    } else if outcome.mix.funnel.tasks < shard.share(config.wanted())
+        && config.candidates.is_none()
         && !is_open
     {
         note("Every candidate has been tried.");
     }
     Ok(())
+}
+
+fn text(outcome: &Outcome) -> String {
+    let Outcome { mix, statements, workspace_tasks, tasks_file, .. } = outcome;
+    let mut text = mix_text(mix);
+    text.extend(statements.as_ref().map(|it| format!("\n\n{}", statements_text(it))));
+    text.extend(
+        (*workspace_tasks > 0)
+            .then(|| format!("\n\n{} in {tasks_file}", counted(*workspace_tasks, "task"))),
+    );
+    text
+}
+
+fn mix_text(mix: &Mix) -> String {
+    let commits = counted(mix.commits, "commit");
+    let one = |(family, funnel): (&FamilyName, &Funnel)| {
+        let title = match find(family.as_str()).map_or(Material::Tree, |it| it.material) {
+            Material::History => {
+                format!(
+                    "{family}: {commits}, {} built\n",
+                    counted(mix.environments_built, "environment")
+                )
+            }
+            Material::TreeAndHistory => format!("{family}: {commits}\n"),
+            Material::Tree if mix.families.len() > 1 => format!("{family}:\n"),
+            Material::Tree => String::new(),
+        };
+        title + &funnel_text(funnel)
+    };
+    let shown = mix.families.iter().filter(|it| it.1.candidates > 0 || mix.families.len() == 1);
+    let shares =
+        Vec::from_iter(mix.families.iter().map(|(family, it)| format!("{} {family}", it.tasks)));
+    let total = (shares.len() > 1).then(|| format!("\n\nMix: {}", shares.join(", ")));
+    Vec::from_iter(shown.map(one)).join("\n\n")
+        + &audit_text(&mix.audit)
+        + &total.unwrap_or_default()
+}
+
+fn statements_text(Statements { written, rejected }: &Statements) -> String {
+    let reasons = rejected
+        .iter()
+        .map(|(reason, count)| format!("\n{count:>7}   {reason:<16} {}", reason.meaning()));
+    let asked = written + rejected.values().sum::<usize>();
+    format!(
+        "{asked:>7} statements asked of the model{}\n{written:>7} written",
+        String::from_iter(reasons)
+    )
 }

@@ -12,10 +12,10 @@ use swemill_gate::Gates;
 use swemill_serve::Settings;
 use swemill_store::Workspace;
 use swemill_task::limits::RECIPE_BYTES;
-use swemill_task::{BadInput, refuse};
+use swemill_task::{BadInput, counted, refuse};
 
 use crate::cli::Serve;
-use crate::output::{Output, counted, note};
+use crate::output::{Output, note};
 use crate::user_file;
 
 const SHORTEST_TOKEN: usize = 8;

@@ -1,67 +1,26 @@
-//! `setup`, and the reading of a repository and its recipe that `run` and `candidates` share.
+//! `setup`, and the walk over the user's repositories that `run` and `label` share.
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
-use swemill_environment::{EngineKind, Host, check_recipe, detect, inner_projects};
-use swemill_image::{Base, DEFAULT_BASE};
+use swemill_environment::{EngineKind, Host};
+use swemill_families::Job;
 use swemill_model::Settings;
-use swemill_sandbox::check_interrupt;
-use swemill_store::{Workspace, import, redacted};
-use swemill_task::limits::RECIPE_BYTES;
-use swemill_task::{BaseImage, ModelStage, Recipe, Shard};
+use swemill_pipeline::{base_image, set_up};
+use swemill_store::{Workspace, redacted};
+use swemill_task::{ModelStage, Shard, check_interrupt};
 
 use super::inspect::Overview;
 use crate::cli::{Setup, Source};
-use crate::job::{Given, Job};
 use crate::models::with_models;
 use crate::output::{Output, note};
-use crate::{repository_list, user_file};
-
-/// Everything that the user can have got wrong is found here, before a workspace is made.
-/// With an agent, no rule has to fit.
-pub fn read(source: &Source, has_agent: bool) -> Result<Given> {
-    read_with(source, source.recipe.as_deref().map(read_recipe).transpose()?, has_agent)
-}
-
-/// The same, with the recipe that `source` names.
-pub fn read_with(source: &Source, recipe: Option<Recipe>, has_agent: bool) -> Result<Given> {
-    let mut imported = import(&source.repo, source.rev.as_deref())?;
-    imported.notes.iter().take(5).for_each(|text| note(&format!("note: {text}")));
-    if let Some(folder) = recipe.as_ref().and_then(|it| it.folder.as_ref()) {
-        imported.narrow(folder)?;
-    } else if recipe.is_none() {
-        if let [largest, others @ ..] = &inner_projects(&imported.tree)?[..] {
-            let others = others.iter().take(5).map(|it| format!(", not {it}")).collect::<String>();
-            note(&format!(
-                "note: using the project in {largest}{others}. `folder` in a recipe picks one"
-            ));
-            imported.narrow(largest)?;
-        }
-        if !has_agent {
-            detect(&imported.tree).with_context(|| format!("cannot use {}", source.repo))?;
-        }
-    }
-    Ok(Given { imported, recipe, pull_requests: source.pull_requests.clone() })
-}
-
-pub fn read_recipe(path: &Path) -> Result<Recipe> {
-    let recipe = Recipe::parse(&user_file::read(path, RECIPE_BYTES)?)
-        .and_then(|recipe| check_recipe(&recipe).map(|()| recipe));
-    recipe.with_context(|| format!("the recipe {} is not valid", path.display()))
-}
-
-/// The image that the user named, or the default for an engine that needs one.
-pub fn base(host: &Host, reference: Option<&str>) -> Result<Option<BaseImage>> {
-    let reference = reference.or((!host.can_be_base()).then_some(DEFAULT_BASE));
-    reference.map(|it| Base::find(&host.cache, it, &note)).transpose()
-}
+use crate::{events, repository_list};
 
 pub fn setup(root: &Path, options: &Setup, engine: EngineKind, output: Output) -> Result<()> {
     let settings = options.models.settings(|it| it == ModelStage::Setup)?;
-    each(root, (options, &settings, Shard::WHOLE), engine, output, |job| {
-        let testbed = job.set_up()?;
+    Repositories { root, options, engine, shard: Shard::WHOLE }.each(&settings, output, |job| {
+        let testbed = set_up(job)?;
         let overview = Overview::new(testbed.workspace, &testbed.environment)?;
         output.print(&overview, || overview.text())
     })
@@ -85,38 +44,50 @@ pub fn listed(source: &Source, shard: Shard) -> Result<(Option<Vec<Source>>, Sha
     )
 }
 
-/// Reads the repository, or each of a list, and hands it to `work`. In a list, one that fails is
-/// reported and the rest go on.
-pub fn each(
-    root: &Path,
-    (options, settings, shard): (&Setup, &Settings, Shard),
-    engine: EngineKind,
-    output: Output,
-    work: impl Fn(&Job<'_>) -> Result<()>,
-) -> Result<()> {
-    let (list, shard) = listed(&options.source, shard)?;
-    let read = |source: &Source| read(source, settings.models.contains_key(&ModelStage::Setup));
-    let single = list.is_none().then(|| read(&options.source)).transpose()?;
-    let workspace = Workspace::create(root)?;
-    let _claim = workspace.claim()?;
-    let host = Host::open(engine, &note)?;
-    let base = base(&host, options.base.as_deref())?;
-    with_models(&options.models, settings, &workspace.database, |models| {
-        let one = |given| {
-            work(&Job {
-                host: &host,
-                workspace: &workspace,
-                base: base.clone(),
-                given,
-                models,
-                shard,
-            })
-        };
-        match list {
-            Some(list) => each_of_list(&list, output, |source| read(source).and_then(one)),
-            None => single.map_or(Ok(()), one),
-        }
-    })
+/// One repository, or a list of them.
+pub struct Repositories<'a> {
+    /// The workspace's folder.
+    pub root: &'a Path,
+    pub options: &'a Setup,
+    pub engine: EngineKind,
+    pub shard: Shard,
+}
+
+impl Repositories<'_> {
+    /// Reads each and hands it to `work`. In a list, one that fails is reported and the rest go on.
+    pub fn each(
+        &self,
+        settings: &Settings,
+        output: Output,
+        work: impl Fn(&Job<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let options = self.options;
+        let (list, shard) = listed(&options.source, self.shard)?;
+        let has_agent = settings.models.contains_key(&ModelStage::Setup);
+        let read = |source: &Source| source.with_recipe()?.read(has_agent, &note);
+        let single = list.is_none().then(|| read(&options.source)).transpose()?;
+        let workspace = &Workspace::create(self.root)?;
+        let _claim = workspace.claim()?;
+        let host = &Host::open(self.engine, &note)?;
+        let base = base_image(host, options.base.as_deref(), &note)?;
+        with_models(&options.models, settings, &workspace.database, |models| {
+            let one = |given| {
+                work(&Job {
+                    host,
+                    workspace,
+                    base: base.clone(),
+                    given,
+                    models,
+                    shard,
+                    events: &events::draw,
+                })
+            };
+            match list {
+                Some(list) => each_of_list(&list, output, |source| read(source).and_then(one)),
+                None => single.map_or(Ok(()), one),
+            }
+        })
+    }
 }
 
 pub fn each_of_list(

@@ -57,7 +57,7 @@ impl Cluster<'_> {
             let (layer, key) =
                 provide_git(&Host::open(EngineKind::Bubblewrap, self.note)?, base, self.note)
                     .context("cannot add git to the base. Pass a --base that has it")?;
-            self.depot.put_toolchain(&key, &self.cache)?;
+            self.store.put_toolchain(&key, &self.cache)?;
             git = Some(layer);
         }
         if prefix.is_none() && archive.exists() {

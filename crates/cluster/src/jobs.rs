@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use swemill_sandbox::check_interrupt;
-use swemill_task::digest;
+use swemill_task::{check_interrupt, digest};
 
 use crate::image::Ready;
 use crate::trouble::{self, Trouble, indexes, list, text};
@@ -79,7 +78,7 @@ impl Cluster<'_> {
         let name = digest([&image.name, &text])[..32].to_owned();
         self.object(&Work::result_of(&name))?;
         let work = Work { key: self.object(&name)?, kind: (image.clone(), sets_up) };
-        self.depot.put_bytes(&work.key, text.as_bytes()).map(|()| work)
+        self.store.put_bytes(&work.key, text.as_bytes()).map(|()| work)
     }
 
     /// Returns once each has ended. `progress` hears how many orders have, and how many have not.
@@ -120,7 +119,7 @@ impl Cluster<'_> {
     }
 
     fn pin(&self, board: &mut Board, work: &Work) -> Result<()> {
-        match self.depot.has(&work.result())? {
+        match self.store.has(&work.result())? {
             true => board.done += 1,
             false => drop(board.open.insert(work.key.clone(), work.clone())),
         }
@@ -132,7 +131,7 @@ impl Cluster<'_> {
         let (name, status) = (text(&job["metadata"]["name"]), &job["status"]);
         if !board.batches.contains_key(name) {
             let batch = self
-                .depot
+                .store
                 .get_bytes(&self.key(name))?
                 .map(|it| serde_json::from_slice(&it))
                 .transpose()?;
@@ -142,7 +141,7 @@ impl Cluster<'_> {
         for key in indexes(&status["completedIndexes"]).filter_map(|it| keys.get(it)) {
             if let Some(work) = board.open.remove(key) {
                 ensure!(
-                    self.depot.has(&work.result())?,
+                    self.store.has(&work.result())?,
                     "a pod's result is not in the store. Is --store the place that the pods write to?"
                 );
                 board.done += 1;
@@ -200,12 +199,12 @@ impl Cluster<'_> {
     fn split(&self, board: &mut Board, key: &str, reason: String) -> Result<()> {
         let Some(work) = board.open.remove(key) else { return Ok(()) };
         // A pod can be lost after it has written its result.
-        if self.depot.has(&work.result())? {
+        if self.store.has(&work.result())? {
             board.done += 1;
             return Ok(());
         }
         let mut order: Value = serde_json::from_slice(
-            &self.depot.get_bytes(key)?.context("the store has lost an order")?,
+            &self.store.get_bytes(key)?.context("the store has lost an order")?,
         )?;
         let items = list(&order["items"]).to_vec();
         if items.len() < 2 {
@@ -253,7 +252,7 @@ impl Cluster<'_> {
             }
             let (name, parallelism) =
                 (format!("swemill-{:016x}", getrandom::u64()?), room.min(keys.len()));
-            self.depot.put_bytes(&self.object(&name)?, &serde_json::to_vec(keys)?)?;
+            self.store.put_bytes(&self.object(&name)?, &serde_json::to_vec(keys)?)?;
             manifests.push(self.job(&name, kind, keys.len(), parallelism)?);
             room -= parallelism;
         }

@@ -4,15 +4,13 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::Value;
-use swemill_sandbox::check_interrupt;
+use swemill_http::{Again, Retries};
 
 use crate::Settings;
 
-const TRIES: u32 = 6;
 /// In an error that may pass.
 const PASSING: [&str; 9] = [
     "refused",
@@ -41,10 +39,10 @@ impl Kubectl {
     }
 
     fn run(&self, words: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        let mut complaint = String::new();
-        for attempt in 0..if self.has_answered.load(Ordering::SeqCst) { TRIES } else { 1 } {
-            std::thread::sleep(Duration::from_secs((1 << attempt) - 1));
-            check_interrupt()?;
+        let failure = |complaint: &str| {
+            anyhow::anyhow!("`kubectl {}` failed: {complaint:.1000}", words[..2].join(" "))
+        };
+        let attempt = || {
             let mut command = Command::new("kubectl");
             command
                 .args(&self.options)
@@ -59,7 +57,7 @@ impl Kubectl {
             // It reads all before it answers, and its status says why if it does not.
             let _ = child.stdin.take().map(|mut it| it.write_all(input));
             let output = child.wait_with_output()?;
-            complaint = String::from_utf8_lossy(&output.stderr)
+            let complaint = String::from_utf8_lossy(&output.stderr)
                 .trim()
                 .lines()
                 .last()
@@ -68,12 +66,16 @@ impl Kubectl {
             // A name is a hash of what it names.
             if output.status.success() || complaint.contains("AlreadyExists") {
                 self.has_answered.store(true, Ordering::SeqCst);
-                return Ok(output.stdout);
-            } else if !PASSING.iter().any(|it| complaint.to_lowercase().contains(it)) {
-                break;
+                Ok(Ok(output.stdout))
+            } else if PASSING.iter().any(|it| complaint.to_lowercase().contains(it)) {
+                Ok(Err(Again::new(complaint)))
+            } else {
+                Err(failure(&complaint))
             }
-        }
-        bail!("`kubectl {}` failed: {complaint:.1000}", words[..2].join(" "))
+        };
+        let has_answered = self.has_answered.load(Ordering::SeqCst);
+        let retries = if has_answered { Retries::KUBERNETES } else { Retries::ONCE };
+        retries.run(attempt, |_, _| {})?.map_err(|last| failure(&last.cause))
     }
 
     fn items(&self, words: &[&str]) -> Result<Vec<Value>> {

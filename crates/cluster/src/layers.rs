@@ -11,7 +11,7 @@ use swemill_store::{Cache, Workspace, write_atomically};
 use swemill_task::limits::IMAGE_BYTES;
 use swemill_task::{Environment, LayerId};
 
-use crate::Depot;
+use crate::ObjectStore;
 
 /// What comes from a pod becomes part of a path.
 fn key(kind: &str, id: &str) -> Result<String> {
@@ -31,7 +31,7 @@ fn layers_of(environment: &Environment) -> impl Iterator<Item = (&LayerId, bool)
     shared.map(|it| (it, true)).chain(own.map(|it| (it, false)))
 }
 
-impl Depot {
+impl ObjectStore {
     /// Every pod unpacks a toolchain, which with gzip is a large part of what its start costs.
     pub(crate) fn put_folder(&self, key: &str, folder: &Path, scratch: &Path) -> Result<()> {
         if matches!(self, Self::Nowhere) {

@@ -2,13 +2,13 @@
 //! It knows nothing of what an order asks for.
 
 pub mod baked;
-mod depot;
 mod image;
 mod jobs;
 mod kubectl;
 mod layers;
 mod manifests;
-pub mod parcel;
+mod object_store;
+pub mod transfer_archive;
 mod trouble;
 
 use std::collections::BTreeMap;
@@ -23,13 +23,14 @@ use swemill_environment::Note;
 use swemill_store::{Cache, Workspace};
 use swemill_task::{BadInput, digest};
 
-pub use self::depot::{Depot, Place};
 pub use self::image::Ready;
 pub use self::jobs::{Failed, Work};
 use self::kubectl::Kubectl;
 pub use self::manifests::{SETTLED, WORK};
+pub use self::object_store::{ObjectStore, Place};
 
 /// What the user has asked for.
+#[derive(Clone)]
 pub struct Settings {
     pub namespace: Option<String>,
     pub context: Option<String>,
@@ -62,7 +63,7 @@ pub struct DryRun(pub Vec<Value>);
 
 /// What a pod is told on its command line.
 #[derive(Serialize, Deserialize)]
-pub struct Briefing {
+pub struct PodArguments {
     pub place: Place,
     /// The key of the list of its Job's orders.
     pub batch: String,
@@ -70,7 +71,7 @@ pub struct Briefing {
 
 pub struct Cluster<'a> {
     pub workspace: &'a Workspace,
-    pub depot: Depot,
+    pub store: ObjectStore,
     pub cache: Cache,
     settings: Settings,
     kubectl: Kubectl,
@@ -102,7 +103,11 @@ impl<'a> Cluster<'a> {
         }
         let cluster = Self {
             workspace,
-            depot: if settings.is_dry { Depot::Nowhere } else { Depot::open(&settings.place)? },
+            store: if settings.is_dry {
+                ObjectStore::Nowhere
+            } else {
+                ObjectStore::open(&settings.place)?
+            },
             cache: Cache::open()?,
             kubectl: Kubectl::new(&settings),
             settings,
@@ -113,7 +118,7 @@ impl<'a> Cluster<'a> {
         };
         if !cluster.settings.is_dry {
             cluster.kubectl.list("jobs", &cluster.selector())?;
-            cluster.depot.put_bytes(&cluster.object("probe")?, b"")?;
+            cluster.store.put_bytes(&cluster.object("probe")?, b"")?;
         }
         Ok(cluster)
     }
@@ -147,7 +152,7 @@ impl<'a> Cluster<'a> {
         fs::remove_file(&self.journal)?;
         std::collections::BTreeSet::from_iter(journal.lines().skip(1))
             .iter()
-            .try_for_each(|it| self.depot.delete(&self.key(it)))?;
-        self.depot.delete(&self.key(""))
+            .try_for_each(|it| self.store.delete(&self.key(it)))?;
+        self.store.delete(&self.key(""))
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use swemill_sandbox::pod::{self, KEEP, SHARED, SLOTS, VOLUME, WRITABLE};
 
 use crate::image::Ready;
-use crate::{Briefing, Cluster, Place};
+use crate::{Cluster, Place, PodArguments};
 
 /// The hidden command that a pod's worker runs.
 pub const WORK: &str = "work-here";
@@ -74,7 +74,7 @@ impl Cluster<'_> {
         ];
         Ok(json!({
             "name": "worker", "image": image.name, "command": image.command,
-            "args": [WORK, serde_json::to_string(&Briefing { place, batch: batch.to_owned() })?],
+            "args": [WORK, serde_json::to_string(&PodArguments { place, batch: batch.to_owned() })?],
             "env": variables.map(|(name, value)| json!({ "name": name, "value": value })),
             "envFrom": Vec::from_iter(settings.secrets.iter().map(|it| json!({ "secretRef": { "name": it } }))),
             "resources": { "requests": { "cpu": settings.cpu, "memory": settings.memory }, "limits": { "memory": settings.memory_limit } },

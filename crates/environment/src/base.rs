@@ -9,7 +9,7 @@ use swemill_sandbox::Spec;
 use swemill_store::Workspace;
 use swemill_task::{Environment, Limits, refuse};
 
-use crate::setup::Failed;
+use crate::failed::Failed;
 use crate::toolchain::provide_git;
 use crate::{Host, Note, layers};
 

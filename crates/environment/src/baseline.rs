@@ -1,16 +1,20 @@
 //! Finds out how the tests behave on the solved tree, and that they notice an edit.
 
 use std::collections::BTreeSet;
+use std::panic::resume_unwind;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::Result;
 use swemill_harness::{Shell, clock_variables};
 use swemill_image::seal;
 use swemill_syntax::{Language, Manifest};
-use swemill_task::{Baseline, BaselineTest, Clock, Conditions, Instability, Tree};
+use swemill_task::{
+    Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Report, TestId, Tree,
+    unless_rejected,
+};
 
-use crate::setup::Failed;
-use crate::{Note, TestRun, Testbed, Trial, ecosystem};
+use crate::failed::Failed;
+use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystem};
 
 /// A quick suite repeats the first control, which catches more of its flaky tests.
 const CONTROL_RUNS: usize = 6;
@@ -39,10 +43,6 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Fail
     testbed.first_log = first.log.clone();
     testbed.environment.baseline.seconds = first.seconds;
     testbed.environment.clock = probe_clock(testbed)?;
-    let seconds = testbed.time_limit(5.0, 30.0);
-    let repeat = |testbed: &Testbed<'_>, conditions| {
-        testbed.run(&testbed.solved, Trial { warm: true, ..Trial::cold(conditions, seconds) })
-    };
     let mut second = repeat(testbed, Conditions::VARIED)?;
     if testbed.environment.clock != Clock::TimeZone
         && (second.report.stopped.is_some() || 2 * second.report.passes() < first.report.passes())
@@ -50,23 +50,61 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Fail
         testbed.environment.clock = Clock::TimeZone;
         second = repeat(testbed, Conditions::VARIED)?;
     }
-    let third = repeat(testbed, Conditions::THIRD)?;
-    let mut runs = vec![first, second, third];
+    let shared = &*testbed;
+    let under_load = || {
+        let seconds = shared.environment.timeouts().under_load();
+        let plan = RunPlan { is_under_load: true, ..RunPlan::warm(Conditions::STANDARD, seconds) };
+        shared.run(&shared.solved, &plan)
+    };
+    // The run under load is paused for most of its time, so it goes beside the others.
+    let (baseline, slowed) = std::thread::scope(|scope| {
+        let slowed = shared.host.keeps_runs_apart().then(|| scope.spawn(under_load));
+        let baseline = stable_tests(shared, vec![first, second], note);
+        let slowed = slowed.map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        (baseline, slowed)
+    });
+    let mut baseline = unless_rejected!(baseline?);
+    leave_out_timed(&mut baseline, &slowed.unwrap_or_else(under_load)?.report);
+    testbed.environment.baseline = baseline;
+    Ok(Ok(()))
+}
+
+fn repeat(testbed: &Testbed<'_>, conditions: Conditions) -> Result<TestRun> {
+    let seconds = testbed.environment.timeouts().repeat();
+    testbed.run_to_an_end(&testbed.solved, &RunPlan::warm(conditions, seconds))
+}
+
+/// Adds the third run to `runs`, and then the controls.
+fn stable_tests(
+    testbed: &Testbed<'_>,
+    mut runs: Vec<TestRun>,
+    note: Note<'_>,
+) -> Result<Result<Baseline, Failed>> {
+    let command = &testbed.environment.recipe.test.command;
+    runs.push(repeat(testbed, Conditions::THIRD)?);
     if let Some(stopped) = runs.iter().position(|run| run.report.stopped.is_some()) {
         return Ok(Err(failed(
             format!("`{command}` ended once and ran past a limit when repeated"),
             runs.remove(stopped),
         )));
     }
-    testbed.environment.baseline = compare(&runs);
-    if testbed.environment.baseline.passing().next().is_none() {
-        return Ok(Err(failed(
-            format!("`{command}` passed no test in all three runs"),
-            runs.remove(1),
-        )));
+    let baseline = compare(&runs);
+    if baseline.passing().next().is_none() {
+        let what = format!("`{command}` passed no test in all three runs");
+        return Ok(Err(failed(what, runs.remove(1))));
     }
     note("Checking that the tests notice a real edit and no other");
-    controls(testbed, seconds)
+    controls(testbed, baseline)
+}
+
+/// Leaves out the tests that fail in a run under load. If most do, the runner itself could not
+/// bear the load, and that says nothing about any one test.
+pub fn leave_out_timed(baseline: &mut Baseline, under_load: &Report) {
+    let fails = |id: &&TestId| under_load.outcome(id).is_some_and(Outcome::is_failure);
+    let timed = Vec::from_iter(baseline.passing().map(|it| it.0).filter(fails).cloned());
+    if 2 * timed.len() <= baseline.passing().count() {
+        timed.into_iter().for_each(|id| baseline.leave_out(id, Instability::DependsOnTiming));
+    }
 }
 
 fn failed(what: String, run: TestRun) -> Failed {
@@ -80,9 +118,13 @@ fn failed(what: String, run: TestRun) -> Failed {
 }
 
 /// The first run is cold, and what it builds is kept for the others.
-fn first_run(testbed: &mut Testbed<'_>) -> Result<TestRun> {
-    let trial = Trial::cold(Conditions::STANDARD, testbed.environment.recipe.limits.seconds);
-    let (run, draft) = testbed.run_keeping(&testbed.solved, trial)?;
+pub fn first_run(testbed: &mut Testbed<'_>) -> Result<TestRun> {
+    let trial = RunPlan::cold(Conditions::STANDARD, testbed.environment.timeouts().first_run());
+    let (mut run, mut draft) = testbed.run_keeping(&testbed.solved, trial)?;
+    // The recipe's limit is too long to wait for twice.
+    if run.is_inconclusive() && !run.was_held_up {
+        (run, draft) = testbed.run_keeping(&testbed.solved, trial)?;
+    }
     testbed.environment.layers.products =
         Some(seal(&draft.join("upper"), &testbed.workspace.layers())?);
     Ok(run)
@@ -147,7 +189,7 @@ pub fn compare(runs: &[TestRun]) -> Baseline {
     baseline
 }
 
-fn controls(testbed: &mut Testbed<'_>, seconds: u32) -> Result<Result<(), Failed>> {
+fn controls(testbed: &Testbed<'_>, mut baseline: Baseline) -> Result<Result<Baseline, Failed>> {
     let harmless = edited(testbed, |manifest, text| {
         let comment = match &manifest.block_comment {
             Some([start, end]) => format!("{start} This line changes nothing. {end}"),
@@ -161,15 +203,15 @@ fn controls(testbed: &mut Testbed<'_>, seconds: u32) -> Result<Result<(), Failed
             || top.contains("coding");
         if is_fixed { text.to_vec() } else { [comment.as_bytes(), b"\n", text].concat() }
     })?;
-    let trial = Trial { warm: true, ..Trial::cold(Conditions::STANDARD, seconds) };
-    let (started, stable) = (Instant::now(), testbed.environment.baseline.passing().count());
+    let trial = RunPlan::warm(Conditions::STANDARD, testbed.environment.timeouts().repeat());
+    let started = Instant::now();
+    let stable = baseline.passing().count();
     for repeat in 0..CONTROL_RUNS {
         let conditions = Conditions {
             hash_seed: if repeat == 0 { 0 } else { 2 + repeat as u32 },
             ..Conditions::STANDARD
         };
-        let run = testbed.run(&harmless, Trial { conditions, ..trial })?;
-        let baseline = &mut testbed.environment.baseline;
+        let run = testbed.run_to_an_end(&harmless, &RunPlan { conditions, ..trial })?;
         let lost: Vec<_> = baseline
             .passing()
             .map(|(id, _)| id.clone())
@@ -190,13 +232,13 @@ fn controls(testbed: &mut Testbed<'_>, seconds: u32) -> Result<Result<(), Failed
     let poisoned = edited(testbed, |manifest, text| {
         [text, b"\n", manifest.poison.as_bytes(), b"\n"].concat()
     })?;
-    let run = testbed.run(&poisoned, trial)?;
-    if testbed.environment.baseline.passing().all(|(id, _)| run.report.passed(id)) {
+    let run = testbed.run(&poisoned, &trial)?;
+    if baseline.passing().all(|(id, _)| run.report.passed(id)) {
         let what = "the tests still pass with every source file broken: they load another copy of the project, \
                     or `paths.source` names the wrong files";
         return Ok(Err(failed(what.into(), run)));
     }
-    Ok(Ok(()))
+    Ok(Ok(baseline))
 }
 
 /// The solved tree with every source file edited.

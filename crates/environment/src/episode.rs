@@ -9,12 +9,13 @@ use swemill_harness::Shell;
 use swemill_sandbox::{Session, Spec, Stopper};
 use swemill_store::{Scratch, Worktree};
 use swemill_task::limits::{COMMAND_BYTES, MIB, PATCH_BYTES};
-use swemill_task::{Layout, Limit, Task, TreeId, locked};
+use swemill_task::{Layout, Limit, Task, TreeId, check_interrupt, locked};
 
 use crate::Testbed;
 
 /// How many checkouts of an environment are kept. A trainer starts many episodes of one task.
 const CHECKOUTS: usize = 8;
+const CONTROL_TIME: Duration = Duration::from_secs(60);
 /// Nobody is there to page or to type.
 const UNATTENDED: [(&str, &str); 4] =
     [("PAGER", "cat"), ("GIT_PAGER", "cat"), ("GIT_EDITOR", "true"), ("PYTHONUNBUFFERED", "1")];
@@ -39,7 +40,7 @@ pub struct Ran {
 impl<'a> Testbed<'a> {
     /// The sandbox that an agent gets, with the folder that must last as long as it does.
     fn for_agent(&self, task: &Task) -> Result<(Spec, Arc<Scratch>)> {
-        let (mut spec, files) = (self.spec(false)?, self.checkout(&task.start)?);
+        let (mut spec, files) = (self.spec(false)?, self.checkout(&task.trees.start)?);
         spec.files.push(files.to_path_buf());
         Ok((spec, files))
     }
@@ -84,8 +85,6 @@ impl Episode<'_> {
 
     /// Each command has a shell of its own, and no process outlives it. An `Err` is a lost sandbox.
     pub fn run(&mut self, command: &str, time: Duration) -> Result<Ran> {
-        // It waits for a run that is being retried alone. It does not hold up the next, since it may take long.
-        self.testbed.in_turn(false, || ());
         let started = Instant::now();
         self.session.provide("action.sh", command.as_bytes())?;
         let step =
@@ -101,20 +100,45 @@ impl Episode<'_> {
         })
     }
 
-    /// The agent's work as a patch of the start tree, or why none can hold it.
+    /// Whether the sandbox has ended, and takes no more commands.
+    pub fn is_lost(&self) -> bool {
+        self.session.has_ended()
+    }
+
+    /// The agent's work as a patch of the start tree, or why none can hold it. If the work cannot be
+    /// read, and that of a fresh episode can, then the agent has wrecked its sandbox.
     pub fn diff(&mut self) -> Result<Result<String, String>> {
+        let error = match self.read_work() {
+            Err(error) if !self.session.stopper.is_stopped() => error,
+            read => return read,
+        };
+        let mut control = self.testbed.episode(self.task)?;
+        control.run("echo >.control", CONTROL_TIME)?;
+        if control.read_work()?.is_err() {
+            return Err(error);
+        }
+        self.read_work().or_else(|error| {
+            check_interrupt()?;
+            Ok(Err(format!("the work cannot be read from its sandbox: {error:#}")))
+        })
+    }
+
+    fn read_work(&mut self) -> Result<Result<String, String>> {
         let Testbed { workspace, environment, layout, .. } = self.testbed;
         let (objects, spare) = (&workspace.objects, workspace.scratch()?);
-        let own = self.task.suite.as_ref().map(|it| Layout::new(&it.paths)).transpose()?;
+        let own = self.task.tests.suite.as_ref().map(|it| Layout::new(&it.paths)).transpose()?;
         let worktree = Worktree {
-            start: &objects.load(&self.task.start)?,
+            start: &objects.load(&self.task.trees.start)?,
             blobs: objects,
             untracked: &BTreeSet::from_iter(environment.untracked.iter().cloned()),
-            sifted_by: Some((own.as_ref().unwrap_or(layout), &objects.load(&self.task.solved)?)),
+            sifted_by: Some((
+                own.as_ref().unwrap_or(layout),
+                &objects.load(&self.task.trees.solved)?,
+            )),
         };
         Ok(match self.session.with_testbed(&spare, |root| worktree.read(root))? {
             Ok(tree) if tree == *worktree.start => Ok(String::new()),
-            Ok(tree) => Some(objects.diff_to(&self.task.start, &tree)?)
+            Ok(tree) => Some(objects.diff_to(&self.task.trees.start, &tree)?)
                 .filter(|it| it.len() as u64 <= PATCH_BYTES)
                 .ok_or(format!("the patch is over {} MiB", PATCH_BYTES / MIB)),
             Err(objection) => Err(objection),

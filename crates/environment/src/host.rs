@@ -1,14 +1,14 @@
-//! What this machine gives to every environment: a cache, an engine and its cores.
+//! What this machine gives to every environment: a cache and an engine.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::RwLock;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use swemill_harness::{Shell, tail};
-use swemill_sandbox::{Bubblewrap, Containers, Engine, Spec, check_interrupt, fingerprint};
+use swemill_sandbox::{Bubblewrap, Containers, Engine, Spec, fingerprint};
 use swemill_store::{Cache, Scratch, remove_tree};
+use swemill_task::check_interrupt;
 
 use crate::{Note, micromamba};
 
@@ -31,8 +31,6 @@ pub struct Host {
     pub fingerprint: String,
     /// Tries to bring the toolchain with this key into the cache, so that it need not be installed.
     pub supplier: Option<Supplier>,
-    /// Runs share it. One that is retried alone takes it whole.
-    pub(crate) cores: RwLock<()>,
 }
 
 impl Host {
@@ -50,12 +48,17 @@ impl Host {
     }
 
     pub fn with(cache: Cache, engine: Engine) -> Self {
-        Self { cache, engine, fingerprint: fingerprint(), supplier: None, cores: RwLock::default() }
+        Self { cache, engine, fingerprint: fingerprint(), supplier: None }
     }
 
     /// Whether the host's own system folders can be the base.
     pub fn can_be_base(&self) -> bool {
         matches!(self.engine, Engine::Bubblewrap(_))
+    }
+
+    /// Whether two runs at once stay out of each other's way. Those of a pod share its network.
+    pub fn keeps_runs_apart(&self) -> bool {
+        !matches!(self.engine, Engine::Pod(_))
     }
 
     /// Starts a sandbox and writes in it: to memory, or to a layer in `keep`.

@@ -16,7 +16,7 @@ use swemill_task::limits::{MIB, SOURCE_BYTES};
 use swemill_task::{Environment, File, Layers, Limits, Mode, Tree};
 use walkdir::WalkDir;
 
-use crate::setup::Failed;
+use crate::failed::Failed;
 use crate::{Host, Note, copies, ecosystem, is_manifest, layers};
 
 /// Dependencies that have to lie inside the repository. Such a folder is untracked as a whole.

@@ -10,29 +10,33 @@ mod declared;
 mod detect;
 mod ecosystem;
 mod episode;
+mod executor;
+mod failed;
 mod host;
 mod install;
 mod layers;
 mod micromamba;
 mod mirrors;
 mod python;
+mod rebuild;
 mod repair;
 mod search;
 mod setup;
 mod testbed;
 mod toolchain;
 
+pub use swemill_task::Note;
+
 pub use agent::Agent;
-pub use baseline::compare;
+pub use baseline::{compare, leave_out_timed};
 pub use copies::in_layers as copies_in_layers;
 pub use detect::{detect, inner_projects, is_manifest, license_of};
 pub use ecosystem::{caches, check_recipe, variables};
 pub use episode::{Episode, Ran};
+pub use executor::{Executor, RunPlan, TestRun};
 pub use host::{EngineKind, Host};
-pub use search::{NoEnvironment, Packages, Wishes, reopen, set_up};
+pub use rebuild::{has_lost_layer, reopen};
+pub use search::{NoEnvironment, Packages, SetupOptions, set_up};
 pub use setup::move_to;
-pub use testbed::{Sitting, TestRun, Testbed, Trial};
+pub use testbed::{RunningSandbox, Testbed};
 pub use toolchain::{GIT, Toolchain, provide_git};
-
-/// Tells the user what is being waited for.
-pub type Note<'a> = &'a (dyn Fn(&str) + Sync);

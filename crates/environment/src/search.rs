@@ -8,9 +8,10 @@ use swemill_store::{Imported, Workspace};
 use swemill_task::{Base, BaseImage, Baseline, Environment, Layers, Lock, Recipe, TreeId};
 
 use crate::detect::ranked;
+use crate::failed::Failed;
 use crate::repair::{dated, repair};
-use crate::setup::{Failed, base_of, build, refill_cache};
-use crate::{Agent, Host, Note, Testbed, detect, layers, license_of};
+use crate::setup::{base_of, build};
+use crate::{Agent, Host, Note, Testbed, detect, layers, license_of, reopen};
 
 /// Recipes and repairs together.
 const ATTEMPTS: usize = 8;
@@ -23,7 +24,7 @@ pub enum Packages {
 }
 
 /// What the user has said about a set-up.
-pub struct Wishes<'a> {
+pub struct SetupOptions<'a> {
     pub recipe: Option<Recipe>,
     pub image: Option<BaseImage>,
     pub packages: Packages,
@@ -36,24 +37,12 @@ pub struct Wishes<'a> {
 #[error("{0}")]
 pub struct NoEnvironment(pub String);
 
-/// `None` if the environment has lost a layer that its lock does not give again.
-pub fn reopen<'a>(
-    host: &'a Host,
-    workspace: &'a Workspace,
-    environment: &Environment,
-    note: Note<'_>,
-) -> Result<Option<Testbed<'a>>> {
-    refill_cache(host, workspace, environment, note)?;
-    let is_whole = layers::missing(host, workspace, environment).is_none();
-    is_whole.then(|| Testbed::open(host, workspace, environment.clone())).transpose()
-}
-
 /// With no `recipe`, one is detected and written into the workspace for the user to edit.
 pub fn set_up<'a>(
     host: &'a Host,
     workspace: &'a Workspace,
     imported: &Imported,
-    Wishes { recipe, image, packages, agent }: Wishes<'_>,
+    SetupOptions { recipe, image, packages, agent }: SetupOptions<'_>,
     note: Note<'_>,
 ) -> Result<Testbed<'a>> {
     let (detected, base) = (recipe.is_none(), base_of(host, image));

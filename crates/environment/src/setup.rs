@@ -1,28 +1,14 @@
 //! Builds one recipe's environment, or an existing one again on another base.
 
 use anyhow::{Result, bail};
-use swemill_harness::tail;
-use swemill_sandbox::check_interrupt;
 use swemill_store::Workspace;
-use swemill_task::{Base, BaseImage, Environment, EnvironmentId, Layers, digest};
+use swemill_task::{Base, BaseImage, Environment, EnvironmentId, Layers, check_interrupt, digest};
 
+use crate::failed::Failed;
 use crate::toolchain::{self, CLOCK, TOOLCHAIN, Unsolvable};
 use crate::{Host, Note, Testbed, base, baseline, copies, install, layers};
 
 const CLOCK_PACKAGE: &str = "libfaketime=0.9";
-
-/// Why a recipe gave no environment.
-pub struct Failed {
-    pub what: String,
-    pub last_lines: String,
-    pub log: Vec<u8>,
-}
-
-impl Failed {
-    pub fn new(what: String, output: &[u8], log: Vec<u8>) -> Self {
-        Self { what, last_lines: tail(output, 12), log }
-    }
-}
 
 /// The same environment on another base, or on the same one again, with a new baseline. It keeps its
 /// dependencies if the workspace has them, and otherwise installs them from its lock.

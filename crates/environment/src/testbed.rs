@@ -1,19 +1,17 @@
 //! An environment in use: it runs the tests of any tree, each time in a fresh sandbox.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
-use swemill_harness::{Plan, Shell, Step, run_tests};
-use swemill_image::prune;
+use swemill_harness::{Shell, Step, TestPlan, run_tests};
+use swemill_image::{inventory, layer_id, prune};
 use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
-use swemill_task::{
-    Conditions, Environment, LayerId, Layout, Limits, Paths, Report, TestId, Tree, TreeId,
-};
+use swemill_task::{Conditions, Environment, LayerId, Layout, Limits, Report, Tree, TreeId};
 
-use crate::{Host, ecosystem, layers};
+use crate::{Executor, Host, RunPlan, TestRun, ecosystem, layers};
 
 pub struct Testbed<'a> {
     pub host: &'a Host,
@@ -29,65 +27,11 @@ pub struct Testbed<'a> {
     pub(crate) checkouts: Mutex<VecDeque<(TreeId, Arc<Scratch>)>>,
 }
 
-/// How one run is made.
-#[derive(Clone, Copy)]
-pub struct Trial<'a> {
-    pub conditions: Conditions,
-    pub seconds: u32,
-    /// Whether it may build on the solved tree's products. Nothing that a patch touched may.
-    pub warm: bool,
-    /// Waits until no other run of this process is going, and keeps them waiting.
-    pub alone: bool,
-    pub only: Option<&'a BTreeSet<TestId>>,
-    /// Files that are not searched for tests.
-    pub ignore: &'a [String],
-    /// A folder that gets what the run writes.
-    pub keep: Option<&'a Path>,
-    /// More layers of products, lowest first.
-    pub layers: &'a [&'a Path],
-    /// The tree that `layers` were built from, if it is not the solved one.
-    pub built_from: Option<&'a Tree>,
-    /// Where the tree has its source and tests, if not where the recipe says.
-    pub paths: Option<&'a Paths>,
-}
-
 /// A running sandbox with a tree in it.
-pub struct Sitting {
+pub struct RunningSandbox {
     pub session: Session,
     /// They must last as long as it does.
     pub files: Scratch,
-}
-
-impl Trial<'_> {
-    pub fn cold(conditions: Conditions, seconds: u32) -> Self {
-        Self {
-            conditions,
-            seconds,
-            warm: false,
-            alone: false,
-            only: None,
-            ignore: &[],
-            keep: None,
-            layers: &[],
-            built_from: None,
-            paths: None,
-        }
-    }
-}
-
-#[derive(Clone)]
-pub struct TestRun {
-    pub report: Report,
-    pub log: Vec<u8>,
-    pub seconds: f64,
-    pub cpu_seconds: f64,
-}
-
-impl TestRun {
-    /// Whether it had the processor for most of its time, so that no other run held it up.
-    pub fn was_busy(&self) -> bool {
-        self.cpu_seconds > 0.7 * self.seconds
-    }
 }
 
 impl<'a> Testbed<'a> {
@@ -121,8 +65,8 @@ impl<'a> Testbed<'a> {
     pub fn check_layers(&self) -> Result<()> {
         if let Some(missing) = layers::missing(self.host, self.workspace, &self.environment) {
             bail!(
-                "the environment of {} has lost its layer {missing}. Repeat the `swemill run` that made it, \
-                 which builds it again from the lock.",
+                "the environment of {} has lost its layer {missing}. `swemill setup` on its \
+                 repository builds it again from the lock.",
                 self.environment.repository.name
             );
         }
@@ -135,13 +79,19 @@ impl<'a> Testbed<'a> {
         swemill_leak::find_product(&self.layer(&self.environment.layers.dependencies), &is_source)
     }
 
-    /// `times` the baseline's slowest run, plus `slack` seconds, within the recipe's limit.
-    pub fn time_limit(&self, times: f64, slack: f64) -> u32 {
-        self.at_most(times * self.environment.baseline.seconds + slack)
-    }
-
-    pub fn at_most(&self, seconds: f64) -> u32 {
-        (seconds as u32).min(self.environment.recipe.limits.seconds)
+    /// Reads every layer, and fails if one is not what its name says.
+    pub fn check_layer_contents(&self) -> Result<()> {
+        let layers = &self.environment.layers;
+        for id in layers.visible().chain(&layers.clock).chain(&layers.products) {
+            let path = self.layer(id);
+            if !inventory(&path).is_ok_and(|it| layer_id(&it) == *id) {
+                bail!(
+                    "the layer {} has been changed, or cannot be read. Delete it, and `swemill setup` builds it again.",
+                    path.display()
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The sandbox with no repository in it.
@@ -160,7 +110,7 @@ impl<'a> Testbed<'a> {
     }
 
     /// Starts a sandbox. It ends with the thread that calls this, at the latest.
-    pub fn start(&self, tree: &Tree, trial: Trial<'_>) -> Result<Sitting> {
+    pub fn start(&self, tree: &Tree, trial: RunPlan<'_>) -> Result<RunningSandbox> {
         let Environment { layers, recipe, .. } = &self.environment;
         let mut spec = self.spec(trial.conditions.shift_clock)?;
         spec.limits = Limits { seconds: trial.seconds, ..spec.limits };
@@ -185,29 +135,27 @@ impl<'a> Testbed<'a> {
         }
         spec.files.push(files.to_owned());
 
-        Ok(Sitting { session: self.host.engine.start(&spec, self.workspace.scratch()?)?, files })
+        Ok(RunningSandbox {
+            session: self.host.engine.start(&spec, self.workspace.scratch()?)?,
+            files,
+        })
     }
 
-    /// Holds the machine for `work`, beside other runs or `alone`.
-    pub fn in_turn<T>(&self, alone: bool, work: impl FnOnce() -> T) -> T {
-        let _shared =
-            (!alone).then(|| self.host.cores.read().unwrap_or_else(PoisonError::into_inner));
-        let _alone = alone.then(|| self.host.cores.write().unwrap_or_else(PoisonError::into_inner));
-        work()
-    }
-
-    /// Runs the suite.
-    pub fn run(&self, tree: &Tree, trial: Trial<'_>) -> Result<TestRun> {
+    fn run_suite(&self, tree: &Tree, trial: RunPlan<'_>) -> Result<TestRun> {
         let recipe = &self.environment.recipe;
         let own = trial.paths.filter(|it| **it != recipe.paths).map(Layout::new).transpose()?;
         let guarded = &swemill_harness::guarded(tree, recipe, own.as_ref().unwrap_or(&self.layout));
-        self.run_with(tree, trial, |shell, plan| run_tests(shell, &Plan { guarded, ..*plan }))
+        self.run_with(tree, trial, |shell, plan| run_tests(shell, &TestPlan { guarded, ..*plan }))
     }
 
     /// Runs the suite, and leaves in the folder's `upper` what it built that would speed up a repeat.
-    pub(crate) fn run_keeping(&self, tree: &Tree, trial: Trial<'_>) -> Result<(TestRun, Scratch)> {
+    pub(crate) fn run_keeping(
+        &self,
+        tree: &Tree,
+        trial: RunPlan<'_>,
+    ) -> Result<(TestRun, Scratch)> {
         let draft = self.workspace.scratch()?;
-        let run = self.run(tree, Trial { keep: Some(&draft), ..trial })?;
+        let run = self.run_suite(tree, RunPlan { keep: Some(&draft), ..trial })?;
         let (upper, ecosystem) = (draft.join("upper"), ecosystem::of(&self.environment.recipe)?);
         prune(&upper, &|path, is_folder| {
             let path = path.to_string_lossy();
@@ -227,58 +175,72 @@ impl<'a> Testbed<'a> {
         Ok((run, draft))
     }
 
-    /// A cold run, with what it compiled, if the language compiles.
-    pub fn run_first(&self, tree: &Tree, trial: Trial<'_>) -> Result<(TestRun, Option<Scratch>)> {
-        if !ecosystem::of(&self.environment.recipe)?.products_hold_answer() {
-            return Ok((self.run(tree, trial)?, None));
-        }
-        let ((run, draft), layer) = (self.run_keeping(tree, trial)?, self.workspace.scratch()?);
-        let is_kept =
-            run.report.stopped.is_none() && std::fs::rename(draft.join("upper"), &*layer).is_ok();
-        Ok((run, is_kept.then_some(layer)))
-    }
-
     /// Runs something that gives a report and a log.
     pub fn run_with(
         &self,
         tree: &Tree,
-        trial: Trial<'_>,
-        work: impl FnOnce(&mut dyn Shell, &Plan<'_>) -> Result<(Report, Vec<u8>)>,
+        trial: RunPlan<'_>,
+        work: impl FnOnce(&mut dyn Shell, &TestPlan<'_>) -> Result<(Report, Vec<u8>)>,
     ) -> Result<TestRun> {
-        self.in_turn(trial.alone, || {
-            let Sitting { files: _files, mut session } = self.start(tree, trial)?;
-            let (report, log) = work(&mut session, &self.plan(trial))?;
-            let (seconds, cpu_seconds) = (session.seconds(), session.cpu_seconds());
-            if report.stopped.is_none() {
-                session.finish()?;
-            }
-            Ok(TestRun { report, log, seconds, cpu_seconds })
-        })
+        let RunPlan { conditions, seconds: limit, warm, only, .. } = trial;
+        let only = only.map(std::collections::BTreeSet::len);
+        let _span =
+            tracing::info_span!("run", seed = conditions.hash_seed, limit, warm, only).entered();
+        let RunningSandbox { files: _files, mut session } = self.start(tree, trial)?;
+        let (report, log) = work(&mut session, &self.plan(trial))?;
+        let (seconds, was_held_up) = (session.seconds(), session.was_held_up());
+        tracing::info!(
+            seconds = format_args!("{seconds:.2}"),
+            cpu_seconds = format_args!("{:.2}", session.cpu_seconds()),
+            passed = report.passes(),
+            not_passed = report.tests.len() - report.passes(),
+            broken = report.broken.len(),
+            stopped = report.stopped.map(|it| it.name()),
+            "ran"
+        );
+        tracing::trace!(output = ?String::from_utf8_lossy(&log));
+        if report.stopped.is_none() {
+            session.finish()?;
+        }
+        Ok(TestRun { report, log, seconds, was_held_up, products: None })
     }
 
-    pub fn plan<'p>(&'p self, trial: Trial<'p>) -> Plan<'p> {
-        Plan {
+    pub fn plan<'p>(&'p self, trial: RunPlan<'p>) -> TestPlan<'p> {
+        TestPlan {
             recipe: &self.environment.recipe,
             conditions: trial.conditions,
             clock: self.environment.clock,
             only: trial.only,
             ignore: trial.ignore,
             guarded: &[],
+            is_under_load: trial.is_under_load,
         }
     }
 
     /// Builds a tree and runs a command on it, in a fresh sandbox with no network.
     pub fn run_command(&self, tree: &Tree, command: &str) -> Result<Step> {
-        let trial = Trial::cold(Conditions::STANDARD, self.time_limit(5.0, 60.0));
-        self.in_turn(false, || {
-            let mut sitting = self.start(tree, trial)?;
-            for build in &self.environment.recipe.build {
-                let step = sitting.session.run(build)?;
-                if !step.succeeded {
-                    return Ok(step);
-                }
+        let trial = RunPlan::cold(Conditions::STANDARD, self.environment.timeouts().unfamiliar());
+        let mut sandbox = self.start(tree, trial)?;
+        for build in &self.environment.recipe.build {
+            let step = sandbox.session.run(build)?;
+            if !step.succeeded {
+                return Ok(step);
             }
-            sitting.session.run(&format!("exec 2>&1\nexport PYTHONUNBUFFERED=1\n{command}"))
-        })
+        }
+        sandbox.session.run(&format!("exec 2>&1\nexport PYTHONUNBUFFERED=1\n{command}"))
+    }
+}
+
+impl Executor for Testbed<'_> {
+    fn run(&self, tree: &Tree, plan: &RunPlan<'_>) -> Result<TestRun> {
+        if !plan.keeps_products || !ecosystem::of(&self.environment.recipe)?.products_hold_answer()
+        {
+            return self.run_suite(tree, *plan);
+        }
+        let (run, draft) = self.run_keeping(tree, *plan)?;
+        let layer = self.workspace.scratch()?;
+        let is_kept =
+            run.report.stopped.is_none() && std::fs::rename(draft.join("upper"), &*layer).is_ok();
+        Ok(TestRun { products: is_kept.then(|| layer.into()), ..run })
     }
 }

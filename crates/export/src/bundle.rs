@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use swemill_image::{Base, Blob, Deletions, Files, Image, extract, prune, seal, unpack};
 use swemill_store::{Cache, Scratch, Workspace};
-use swemill_task::{BadInput, Clock, Environment, LayerId, Task, TaskId, TestId, refuse};
+use swemill_task::{BadInput, Clock, Environment, LayerId, Task, TestId, refuse};
 
 use crate::{Export, Images};
 
@@ -65,11 +65,11 @@ impl Export<'_> {
                     .map(|it| (it.base.clone(), it.layers.clone()));
                 write(Record::Environment(Entry { environment, blobs }.into()))?;
             }
-            if listed != task.listed {
-                listed = task.listed.clone();
+            if listed != task.tests.listed {
+                listed = task.tests.listed.clone();
                 write(Record::Listed(listed.clone()))?;
             }
-            trees.extend([&task.start, &task.solved, &task.tested].map(Clone::clone));
+            trees.extend(task.trees.all().map(Clone::clone));
             write(Record::Task(task.clone().into()))
         })?;
         out.flush()?;
@@ -155,23 +155,25 @@ fn read(path: &Path) -> Result<Vec<(Entry, Vec<Task>)>> {
                 entries.push((*entry, Vec::new()));
             }
             Record::Listed(tests) => listed = tests,
-            Record::Task(task) => {
+            Record::Task(mut task) => {
                 let (entry, tasks) = entries
                     .iter_mut()
                     .find(|it| it.0.environment.id == task.environment)
                     .context("a task has no environment")?;
-                let trees = [&task.start, &task.solved, &task.tested];
+                let trees = task.trees.all();
                 ensure!(trees.iter().all(|id| is_hash(&id.0)), "a tree's id is no hash");
                 ensure!(
-                    task.id == TaskId::of(&entry.environment.repository.name, trees),
+                    task.id == task.trees.task_id(&entry.environment.repository.name),
                     "a task's id is not that of its trees"
                 );
                 ensure!(
-                    !task.fail_to_pass.is_empty() && task.fail_to_pass.is_subset(&listed),
+                    !task.tests.fail_to_pass.is_empty()
+                        && task.tests.fail_to_pass.is_subset(&listed),
                     "{} lists no test that it makes pass",
                     task.id
                 );
-                tasks.push(Task { listed: listed.clone(), ..*task });
+                task.tests.listed = listed.clone();
+                tasks.push(*task);
             }
         }
     }

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::json;
 use swemill_store::Funnel;
-use swemill_task::Family;
 
 use crate::{Export, render};
 
@@ -22,17 +21,18 @@ impl Export<'_> {
         self.each(|task, split| {
             let source = task.repository(&self.environment(task)?.repository);
             let own = self.environment(task)?.repository.name.clone();
-            let revision = match task.origin.family {
-                Family::History => "its history".to_owned(),
-                _ => plain(source.commit.or(source.version).unwrap_or("unknown")),
+            let revision = match task.is_of_past_commit() {
+                true => "its history".to_owned(),
+                false => plain(source.commit.or(source.version).unwrap_or("unknown")),
             };
-            families.insert(task.origin.family);
+            families.insert(task.origin.family.clone());
             let judges = task
+                .review
                 .judgement
                 .iter()
                 .flat_map(|it| &it.votes)
                 .map(|it| (&it.model, "labelled tasks"));
-            let writers = task.written.iter().map(|it| (&it.model, "wrote statements"));
+            let writers = task.problem.written.iter().map(|it| (&it.model, "wrote statements"));
             let roles =
                 task.origin.model.iter().map(|it| (it, "made bugs")).chain(writers).chain(judges);
             models.extend(roles.map(|(name, role)| format!("{} {role}", plain(name))));

@@ -34,7 +34,7 @@ impl Export<'_> {
                     "repo": environment.repository.name,
                     "language": recipe.language,
                     "family": task.origin.family,
-                    "labels": task.labels,
+                    "labels": task.review.labels,
                     "split": split,
                     "test_command": recipe.visible_test_command(),
                 },

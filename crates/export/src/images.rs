@@ -5,11 +5,11 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use swemill_gate::inventory_file;
+use swemill_grader::inventory_file;
 use swemill_harness::quote;
 use swemill_image::{Base, Blob, Image, PROGRAM_FOLDER, Sink, inventory, layer_blob};
 use swemill_store::{Cache, Scratch};
-use swemill_task::{Environment, EnvironmentId, Family, LayerId};
+use swemill_task::{Environment, EnvironmentId, LayerId};
 
 use crate::Export;
 use crate::repository_layer::Listing;
@@ -75,7 +75,7 @@ impl<'a> Images<'a> {
                 (shared.image.clone(), export.workspace.scratch()?, Listing::default());
             let mut below = &none;
             // The environment's source can be a later version than that of a task from history.
-            if self.sharing == Sharing::Source && task.origin.family != Family::History {
+            if self.sharing == Sharing::Source && !task.is_of_past_commit() {
                 let (layer, listing) = match &mut shared.source {
                     Some(source) => source,
                     empty => {
@@ -92,7 +92,8 @@ impl<'a> Images<'a> {
                 image.settings.insert("Entrypoint", json!([format!("{PROGRAM_FOLDER}/enter.sh")]));
                 below = listing;
             }
-            let checkout = Listing::of_checkout(objects, &task.start, &environment.untracked)?;
+            let checkout =
+                Listing::of_checkout(objects, &task.trees.start, &environment.untracked)?;
             image
                 .layers
                 .push(Blob::pack(&scratch, |packer| checkout.pack(below, objects, packer))?);
@@ -106,7 +107,7 @@ impl<'a> Images<'a> {
         let (workspace, setting) = (self.export.workspace, self.export.setting(environment)?);
         let lost = || {
             format!(
-                "{} has lost a layer. Repeat the `swemill run` that made it.",
+                "{} has lost a layer. `swemill setup` on its repository builds it again.",
                 environment.repository.name
             )
         };

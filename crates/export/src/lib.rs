@@ -1,7 +1,6 @@
 //! Writes tasks for other tools, and reads an export back into a workspace.
 
 mod atif;
-mod brief;
 mod bundle;
 mod card;
 mod chats;
@@ -14,6 +13,7 @@ mod repository_layer;
 mod row;
 mod selection;
 mod splits;
+mod summary;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -21,13 +21,11 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use swemill_gate::{Setting, Ticket};
+use swemill_grader::{ExportedSpec, Setting};
 use swemill_image::{PROGRAM_FOLDER, Program};
-use swemill_sandbox::check_interrupt;
 use swemill_store::Workspace;
-use swemill_task::{Environment, EnvironmentId, Task, TaskId, digest, locked};
+use swemill_task::{Environment, EnvironmentId, Task, TaskId, check_interrupt, digest, locked};
 
-pub use self::brief::Brief;
 pub use self::bundle::Bundle;
 pub use self::chats::{Chats, Style};
 pub use self::folder::{check_folder, write_folder};
@@ -36,6 +34,7 @@ pub use self::parquet::read_parquet;
 pub use self::row::{Row, schema};
 pub use self::selection::{Filter, Repositories};
 pub use self::splits::{Grouping, Shares};
+pub use self::summary::TaskSummary;
 
 pub const DEFAULT_PREFIX: &str = "swemill";
 pub const DEFAULT_SPLIT: &str = "test";
@@ -118,22 +117,23 @@ impl<'a> Export<'a> {
         let words: Vec<_> =
             name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
         let own = task.id.as_str().rsplit('-').next().unwrap_or_default();
-        let shared = digest([&environment.id.0, &self.program()?.1]);
+        let shared =
+            digest([&environment.id.0, &environment.layers.dependencies.0, &self.program()?.1]);
         Ok(Some(format!("{}/{}:{own}-{}", self.prefix, words.join("-"), &shared[..8])))
     }
 
     /// One line of shell that grades `/testbed` in the task's image.
     fn grading_command(&self, task: &Task, test_patch: &str) -> Result<String> {
         let environment = self.environment(task)?;
-        let setting = match &task.suite {
+        let setting = match &task.tests.suite {
             Some(own) => Arc::new(Setting::of(environment, Some(own), &self.workspace.objects)?),
             None => self.setting(environment)?,
         };
-        let ticket = Ticket::new(task, test_patch, setting);
-        let path = swemill_harness::quote(&ticket.path());
+        let spec = ExportedSpec::new(task, test_patch, setting);
+        let path = swemill_harness::quote(&spec.path());
         Ok(format!(
             "echo {} | PATH={path} {} grade-here",
-            ticket.encode()?,
+            spec.encode()?,
             self.program()?.0.command(PROGRAM_FOLDER).join(" ")
         ))
     }
@@ -142,7 +142,7 @@ impl<'a> Export<'a> {
     pub fn write_git(&self, root: &std::path::Path) -> Result<()> {
         let mut branches = Vec::new();
         self.each(|task, _| {
-            branches.push((task.id.0.replace("..", "._"), task.start.clone()));
+            branches.push((task.id.0.replace("..", "._"), task.trees.start.clone()));
             Ok(())
         })?;
         self.workspace.objects.write_branches(&branches, root)

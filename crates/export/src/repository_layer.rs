@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
-use swemill_gate::OBJECTS_FOLDER;
+use swemill_grader::OBJECTS_FOLDER;
 use swemill_image::Packer;
 use swemill_store::{Objects, commit_of, git_settings, loose, loose_path};
 use swemill_task::{Blobs, File, Mode, TreeId};

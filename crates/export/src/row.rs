@@ -58,7 +58,7 @@ pub struct Row<'a> {
     /// New names that the hidden tests need. It is also the last section of the statement.
     interface: &'a str,
     meta: Meta<'a>,
-    family: &'static str,
+    family: &'a str,
     strategy: &'a str,
     confirmed: &'static str,
     labels: Vec<&'static str>,
@@ -99,8 +99,8 @@ struct Meta<'a> {
     distance: Option<usize>,
     /// Null but for `build`.
     hollow: Option<Hollow>,
-    /// What its tests were run in: `bubblewrap`, `docker`, `podman` or `pod`. Null if that was not recorded.
-    isolation: Option<&'static str>,
+    /// What its tests were run in: `bubblewrap`, `docker`, `podman` or `pod`.
+    isolation: &'static str,
 }
 
 /// Measured, if models have made attempts, and else the estimate.
@@ -187,7 +187,7 @@ struct Change<'a> {
 /// Where the bug was put, or where most of a real fix lies.
 #[derive(Serialize, JsonSchema)]
 struct Origin<'a> {
-    family: &'static str,
+    family: &'a str,
     strategy: &'a str,
     path: &'a str,
     line: usize,
@@ -203,7 +203,7 @@ impl<'a> From<&'a swemill_task::Origin> for Origin<'a> {
         let swemill_task::Origin { family, strategy, path, line, entity, tags, complexity, model } =
             origin;
         Self {
-            family: family.name(),
+            family: family.as_str(),
             strategy,
             path,
             line: *line,
@@ -223,8 +223,9 @@ pub fn schema() -> Value {
 
 impl Export<'_> {
     pub fn row<'a>(&'a self, task: &'a Task, split: &'a str) -> Result<Row<'a>> {
-        let Environment { repository, recipe, baseline, .. } = self.environment(task)?;
-        let (patches, image) = (self.workspace.objects.patches(task)?, self.image_name(task)?);
+        let Environment { repository, recipe, .. } = self.environment(task)?;
+        let (patches, image) =
+            (self.workspace.objects.patches(&task.trees)?, self.image_name(task)?);
         let grade =
             image.as_ref().map(|_| self.grading_command(task, &patches.tests)).transpose()?;
         let script = grade.as_ref().map(|grade| {
@@ -232,7 +233,7 @@ impl Export<'_> {
         });
         let repository = task.repository(repository);
         let time = UNIX_EPOCH + Duration::from_secs(repository.time.min(LAST_SECOND));
-        let change = task.change.as_ref().map(|it| Change {
+        let change = task.detail.change().map(|it| Change {
             commit: &it.commit,
             parent: &it.parent,
             pull_request: it.pull_request,
@@ -242,6 +243,7 @@ impl Export<'_> {
             hunks_tried: it.hunks_tried,
             hunks_unneeded: it.hunks_unneeded,
             not_loaded: task
+                .tests
                 .suite
                 .iter()
                 .flat_map(|it| &it.not_loaded)
@@ -265,13 +267,13 @@ impl Export<'_> {
             complexity,
             located: is_located.into(),
         };
-        let hollow = task.hollow.as_ref().map(|it| Hollow {
+        let hollow = task.detail.hollow().map(|it| Hollow {
             functions: it.functions,
             helpers: it.helpers,
             mutants: it.mutants,
             test_strength: (it.mutants > 0).then(|| it.caught as f64 / it.mutants as f64),
         });
-        let written = task.written.iter().map(|it| Written {
+        let written = task.problem.written.iter().map(|it| Written {
             model: &it.model,
             voice: &it.voice,
             evidence: &it.evidence,
@@ -279,7 +281,7 @@ impl Export<'_> {
             script_path: it.script.as_ref().map(|it| &*it.path),
             command: it.script.as_ref().map(|it| &*it.command),
         });
-        let judgement = task.judgement.as_ref().map(|it| Judgement {
+        let judgement = task.review.judgement.as_ref().map(|it| Judgement {
             combine: it.combine.name(),
             score: it.score,
             models: it.votes.iter().map(|it| &*it.model).collect(),
@@ -290,13 +292,13 @@ impl Export<'_> {
         Ok(Row {
             instance_id: task.id.as_str(),
             repo: repository.name,
-            problem_statement: &task.statement,
-            problem_statements: task.statements().collect(),
+            problem_statement: &task.problem.statement,
+            problem_statements: task.problem.statements().collect(),
             base_commit: &task.base_commit,
             patch: patches.fix,
             test_patch: patches.tests,
-            fail_to_pass: task.fail_to_pass.iter().map(TestId::as_str).collect(),
-            pass_to_pass: task.pass_to_pass().map(TestId::as_str).collect(),
+            fail_to_pass: task.tests.fail_to_pass.iter().map(TestId::as_str).collect(),
+            pass_to_pass: task.tests.pass_to_pass().map(TestId::as_str).collect(),
             image_name: image.clone(),
             image,
             eval_script: script.transpose()?,
@@ -311,31 +313,27 @@ impl Export<'_> {
             language: &recipe.language,
             license: repository.license,
             created_at: humantime::format_rfc3339_seconds(time).to_string(),
-            interface: &task.interface,
+            interface: &task.problem.interface,
             meta: Meta {
                 source_commit: repository.commit,
                 origin: (&task.origin).into(),
-                parts: task.parts.iter().map(|it| (&it.origin).into()).collect(),
-                distance: task.distance,
+                parts: task.detail.parts().iter().map(|it| (&it.origin).into()).collect(),
+                distance: task.detail.distance(),
                 hollow,
-                isolation: task.isolation.map(|it| it.name()),
-                statement_source: task.statement_source.name(),
+                isolation: task.proof.isolation.name(),
+                statement_source: task.problem.source.name(),
                 change,
                 written: written.collect(),
                 judgement,
             },
-            family: family.name(),
+            family: family.as_str(),
             strategy,
-            confirmed: task.confirmed.name(),
-            labels: task.labels.iter().map(|label| label.name()).collect(),
+            confirmed: task.proof.confirmed.name(),
+            labels: task.review.labels.iter().map(|label| label.name()).collect(),
             horizon: effort.horizon().name(),
             difficulty,
             test_command: recipe.visible_test_command(),
-            grading_seconds: if task.grading_seconds > 0.0 {
-                task.grading_seconds
-            } else {
-                baseline.seconds
-            },
+            grading_seconds: task.proof.grading_seconds,
             split,
         })
     }

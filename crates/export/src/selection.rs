@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use swemill_store::Workspace;
 use swemill_store::license::AllowList;
-use swemill_task::{BadInput, Band, Difficulty, Family, Horizon, Label, TaskId, refuse};
+use swemill_task::{BadInput, Band, Difficulty, FamilyName, Horizon, Label, TaskId, refuse};
 
-use crate::Brief;
+use crate::TaskSummary;
 
 /// An empty list lets every task through.
 #[derive(Default)]
 pub struct Filter {
-    pub families: Vec<Family>,
+    pub families: Vec<FamilyName>,
     pub languages: Vec<String>,
     /// A task needs one of these.
     pub labels: Vec<Label>,
@@ -33,13 +33,13 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn fits(&self, task: &Brief) -> bool {
+    pub fn fits(&self, task: &TaskSummary) -> bool {
         fn among<T: PartialEq>(list: &[T], own: T) -> bool {
             list.is_empty() || list.contains(&own)
         }
         let has = |label| task.labels.contains(label);
         !self.excluded.contains(&task.repo)
-            && among(&self.families, task.origin.family)
+            && (self.families.is_empty() || self.families.contains(&task.origin.family))
             && (self.languages.is_empty()
                 || self.languages.iter().any(|it| it.trim().eq_ignore_ascii_case(&task.language)))
             && (self.labels.is_empty() || self.labels.iter().any(has))
@@ -59,14 +59,14 @@ impl Filter {
         workspace: &Workspace,
         ids: Vec<TaskId>,
     ) -> Result<(Vec<TaskId>, BTreeSet<String>)> {
-        let briefs = Brief::of(workspace, &ids, &[])?;
-        let excluded = briefs
+        let summaries = TaskSummary::of(workspace, &ids, &[])?;
+        let excluded = summaries
             .iter()
             .map(|it| &it.repo)
             .filter(|it| self.excluded.contains(it))
             .cloned()
             .collect();
-        Ok((briefs.into_iter().filter(|it| self.fits(it)).map(|it| it.id).collect(), excluded))
+        Ok((summaries.into_iter().filter(|it| self.fits(it)).map(|it| it.id).collect(), excluded))
     }
 }
 

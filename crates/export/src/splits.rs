@@ -76,17 +76,18 @@ impl Export<'_> {
             };
             places.push(match grouping {
                 Grouping::Repository => vec![project],
-                Grouping::Function if task.hollow.is_some() => {
+                Grouping::Function if task.detail.hollow().is_some() => {
                     let objects = &self.workspace.objects;
                     objects
-                        .load(&task.start)?
-                        .differences(&objects.load(&task.solved)?)
+                        .load(&task.trees.start)?
+                        .differences(&objects.load(&task.trees.solved)?)
                         .iter()
                         .map(|it| file(it))
                         .collect()
                 }
                 Grouping::Function => task
-                    .parts
+                    .detail
+                    .parts()
                     .iter()
                     .map(|it| &it.origin)
                     .chain([&task.origin])

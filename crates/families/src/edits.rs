@@ -123,3 +123,10 @@ pub(crate) fn excerpt(
     shown.extend((at < text.len()).then_some("\n[...]\n"));
     shown.replace("\r\n", "\n")
 }
+
+/// `tree` with these texts in place of its own.
+pub(crate) fn with_files(tree: &Tree, files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Tree {
+    let mut tree = tree.clone();
+    files.into_iter().for_each(|(path, text)| tree.write(&path, text));
+    tree
+}

@@ -11,7 +11,7 @@ use swemill_syntax::{
     Code, Edit, Item, ItemKind, Language, Outline, Role, Span, Token, TokenKind, encloses, lines,
     tokens,
 };
-use swemill_task::{Blobs, Family, Layout, Origin, Recipe, Tree};
+use swemill_task::{Blobs, FamilyName, Layout, Origin, Recipe, Tree};
 
 use crate::shipped::{self, Source};
 
@@ -259,7 +259,7 @@ impl<'a> Graph<'a> {
             .map(|it| it.0)
     }
 
-    pub fn origin(&self, family: Family, strategy: &str, symbol: usize, byte: usize) -> Origin {
+    pub fn origin(&self, family: FamilyName, strategy: &str, symbol: usize, byte: usize) -> Origin {
         let Symbol { path, name, complexity, .. } = &self.symbols[symbol];
         Origin {
             family,

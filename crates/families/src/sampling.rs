@@ -3,37 +3,41 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use swemill_task::{Candidate, Origin, digest};
+use swemill_task::{Mutant, Origin, digest};
 
-use crate::Proposal;
+pub struct Weighted {
+    pub mutant: Mutant,
+    /// How soon its kind is tried, beside the usual 1.
+    pub weight: f64,
+}
+
+/// Puts things in the order that a seed gives them.
+pub fn shuffle<T>(items: &mut [T], seed: u64, name: impl Fn(&T) -> String) {
+    items.sort_by_cached_key(|it| digest([seed.to_string(), name(it)]));
+}
 
 /// Every entity gives one candidate before any gives a second. Within a round the order is
 /// random, tilted towards rare mutators and small files.
-pub fn spread(proposals: Vec<Proposal>, seed: u64) -> Vec<Candidate> {
-    let origins: Vec<&Origin> =
-        proposals.iter().map(|proposal| &proposal.candidate.origin).collect();
+pub fn spread(all: Vec<Weighted>, seed: u64) -> Vec<Mutant> {
+    let origins: Vec<&Origin> = all.iter().map(|it| &it.mutant.origin).collect();
     let by_strategy = counts(origins.iter().map(|origin| &origin.strategy));
     let by_entity = counts(origins.iter().map(|origin| (&origin.path, &origin.entity)));
     let entities_by_file = counts(by_entity.keys().map(|(path, _)| *path));
 
     let draw = |index: usize, purpose: &str, weight: f64| {
-        let hash = digest([&seed.to_string(), purpose, proposals[index].candidate.id.as_str()]);
+        let hash = digest([&seed.to_string(), purpose, all[index].mutant.id.as_str()]);
         f64::from(u32::from_str_radix(&hash[..8], 16).unwrap_or(0)) / weight
     };
-    let mut order: Vec<(usize, f64, usize)> = (0..proposals.len())
+    let mut order: Vec<(usize, f64, usize)> = (0..all.len())
         .map(|i| {
-            (
-                0,
-                draw(i, "entity", proposals[i].weight / by_strategy[&origins[i].strategy].sqrt()),
-                i,
-            )
+            (0, draw(i, "entity", all[i].weight / by_strategy[&origins[i].strategy].sqrt()), i)
         })
         .collect();
     order.sort_by(|a, b| a.1.total_cmp(&b.1));
 
     let mut taken: HashMap<_, usize> = HashMap::new();
     for (round, key, index) in &mut order {
-        let (origin, weight) = (origins[*index], proposals[*index].weight);
+        let (origin, weight) = (origins[*index], all[*index].weight);
         let count = taken.entry((&origin.path, &origin.entity)).or_default();
         *count += 1;
         // An entity with nothing but unlikely bugs does not get a turn in every round.
@@ -42,8 +46,7 @@ pub fn spread(proposals: Vec<Proposal>, seed: u64) -> Vec<Candidate> {
     }
     order.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
 
-    let mut candidates: Vec<_> =
-        proposals.into_iter().map(|proposal| Some(proposal.candidate)).collect();
+    let mut candidates: Vec<_> = all.into_iter().map(|it| Some(it.mutant)).collect();
     order.into_iter().filter_map(|(_, _, index)| candidates[index].take()).collect()
 }
 

@@ -5,10 +5,27 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
 use swemill_environment::{Host, Testbed};
+use swemill_grader::Submission;
 use swemill_store::Workspace;
-use swemill_task::{EnvironmentId, Grade, Task, Verdict};
+use swemill_task::{EnvironmentId, Grade, Task, Verdict, locked};
 
-use crate::{Gate, Submission, locked};
+use crate::context::Context;
+
+/// An environment whose tests run in real sandboxes.
+pub struct Gate<'a> {
+    pub testbed: Arc<Testbed<'a>>,
+    pub context: Context<'a>,
+}
+
+impl<'a> Gate<'a> {
+    pub fn new(testbed: Testbed<'a>) -> Result<Self> {
+        let testbed = Arc::new(testbed);
+        let environment = testbed.environment.clone();
+        let context =
+            Context::new(testbed.workspace, environment, testbed.solved.clone(), testbed.clone())?;
+        Ok(Self { testbed, context })
+    }
+}
 
 type Slot<'a> = Arc<Mutex<Option<Arc<Gate<'a>>>>>;
 
@@ -24,26 +41,26 @@ impl<'a> Gates<'a> {
         Self { host, workspace, gates: Mutex::default() }
     }
 
-    /// A failure is not remembered: its cause can be mended while a server runs.
+    /// A failure is not remembered, and nor is a gate that has lost a layer. Both can be mended
+    /// while a server runs.
     pub fn of(&self, task: &Task) -> Result<Arc<Gate<'a>>> {
         let host = self.host.map_err(|error| anyhow!("{error:#}"))?;
         let slot = locked(&self.gates).entry(task.environment.clone()).or_default().clone();
         let mut slot = locked(&slot);
-        if let Some(gate) = &*slot {
+        if let Some(gate) = slot.as_ref().filter(|gate| gate.testbed.check_layers().is_ok()) {
             return Ok(gate.clone());
         }
         let environment = self.workspace.database.environment(&task.environment)?;
-        Ok(slot
-            .insert(Arc::new(Gate::new(Testbed::open(host, self.workspace, environment)?)?))
-            .clone())
+        let gate = Gate::new(Testbed::open(host, self.workspace, environment)?)?;
+        Ok(slot.insert(Arc::new(gate)).clone())
     }
 
-    /// As with [`Gate::grade`], only an interruption is an `Err`.
+    /// A fault of ours or the machine's is the verdict `error`. Only an interruption is an `Err`.
     pub fn grade(&self, task: &Task, submission: Submission<'_>, use_cache: bool) -> Result<Grade> {
-        let detail = match (&task.set_aside, self.of(task)) {
+        let detail = match (task.review.set_aside_for(), self.of(task)) {
             (Some(reason), _) => format!("the task is set aside: {reason}"),
             (None, Err(cause)) => format!("{cause:#}"),
-            (None, Ok(gate)) => return gate.grade(task, submission, use_cache),
+            (None, Ok(gate)) => return gate.context.grader.grade(task, submission, use_cache),
         };
         Ok(Grade::new(&task.id, Verdict::Error, Some(detail)))
     }
@@ -54,7 +71,7 @@ impl<'a> Gates<'a> {
         task: &Task,
         work: Result<Result<String, String>>,
     ) -> Result<(String, Grade)> {
-        swemill_sandbox::check_interrupt()?;
+        swemill_task::check_interrupt()?;
         let (verdict, detail) = match work {
             Ok(Ok(patch)) => {
                 return self.grade(task, Submission::Patch(&patch), true).map(|it| (patch, it));

@@ -1,100 +1,37 @@
-//! Validates candidates, grades patches and verifies tasks, all by one way of running tests.
+//! The one way from a proposal to a task: a prover gives evidence, the checks run, and [`accept`]
+//! makes the task. `verify` and `import` replay the checks.
 
-mod container;
+mod accept;
+mod answer;
+mod check;
+pub mod checks;
+mod context;
+mod draft;
+mod evidence;
+mod failures;
 mod fast;
 mod gates;
-mod grade;
-mod hide;
-mod hunks;
-mod judge;
-mod pair;
-mod parts;
+mod image_scan;
+mod machine;
 pub mod pool;
-mod scan;
-mod sites;
-mod skeleton;
-mod ticket;
-mod validate;
-mod verify;
+mod proposal;
+mod provers;
+mod replay;
+mod screen;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
+pub use self::accept::accept;
+pub use self::check::{Check, Phase};
+pub use self::checks::CHECKS;
+pub use self::context::Context;
+pub use self::draft::{Draft, Occasion};
+pub use self::evidence::Evidence;
+pub use self::fast::Fast;
+pub use self::gates::{Gate, Gates};
+pub use self::machine::{LayerScan, Machine, NoSandbox};
+pub use self::proposal::{Changes, Expects, Pair, Proposal, Tryout};
+pub use self::provers::{Cold, Paired, Prover, Selected, Step, label, try_out};
+pub use self::replay::{adopt, check_import, verify};
+pub use self::screen::{Describe, Screener};
 
-use anyhow::Result;
-use swemill_environment::Testbed;
-use swemill_task::{Conditions, Failure, Shortfall, Site, Suite, Task, TestId, locked};
-
-pub use container::{OBJECTS_FOLDER, inventory_file};
-pub use fast::{Fast, Step};
-pub use gates::Gates;
-pub use grade::Submission;
-pub use pair::Tryout;
-pub use skeleton::Outfit;
-pub use ticket::{Setting, Ticket};
-pub use validate::Describe;
-
-/// Empty until a run has passed, and then with the time at which that began.
-type GoldRun = Arc<Mutex<Option<(Shortfall, Instant)>>>;
-
-/// The judge of one environment's candidates and tasks. Threads share it.
-pub struct Gate<'a> {
-    pub testbed: Testbed<'a>,
-    /// The stable passing tests.
-    listed: Arc<BTreeSet<TestId>>,
-    /// Where each stable test is written in the solved tree.
-    pub sites: BTreeMap<TestId, Site>,
-    /// That of every task which has none of its own.
-    suite: Suite,
-    words: OnceLock<scan::Words>,
-    texts: swemill_leak::Texts,
-    layer_scan: OnceLock<verify::LayerScan>,
-    /// The gold runs of this process, by content. Most tasks of an environment have the same.
-    gold_runs: Mutex<HashMap<(String, Conditions), GoldRun>>,
-}
-
-impl<'a> Gate<'a> {
-    pub fn new(testbed: Testbed<'a>) -> Result<Self> {
-        let Testbed { environment, solved, layout, workspace, .. } = &testbed;
-        let sites = sites::Sites::of(
-            &environment.recipe.test.runner,
-            &environment.baseline,
-            solved,
-            layout,
-            &workspace.objects,
-        )?;
-        Ok(Self {
-            listed: Arc::new(environment.baseline.passing().map(|(id, _)| id.clone()).collect()),
-            suite: sites.suite(&environment.recipe.paths, &environment.baseline),
-            sites: sites.tests,
-            words: OnceLock::new(),
-            texts: Default::default(),
-            layer_scan: OnceLock::new(),
-            gold_runs: Mutex::default(),
-            testbed,
-        })
-    }
-
-    /// A task's evidence, with where each of those tests is written.
-    pub fn failures(&self, task: &Task) -> Vec<(Site, Failure)> {
-        let sites = task.evidence.keys().map(|id| task.sites.get(id).or(self.sites.get(id)));
-        sites
-            .zip(task.evidence.values())
-            .filter_map(|(site, failure)| Some((site?.clone(), failure.clone())))
-            .collect()
-    }
-
-    fn suite_of<'t>(&'t self, task: &'t Task) -> &'t Suite {
-        task.suite.as_ref().unwrap_or(&self.suite)
-    }
-}
-
-/// The first of some tests, and how many more there are.
-fn some_of<'a>(tests: impl IntoIterator<Item = &'a TestId>) -> String {
-    let mut tests = tests.into_iter();
-    match (tests.next(), tests.count()) {
-        (None, _) => "no test".to_owned(),
-        (Some(first), 0) => first.to_string(),
-        (Some(first), more) => format!("{first} and {more} more"),
-    }
-}
+#[cfg(test)]
+mod tests;

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use anyhow::Result;
-use swemill_sandbox::check_interrupt;
+use swemill_task::check_interrupt;
 
 /// What `take` sees does not depend on `jobs`, and so neither does what a command stores.
 pub fn in_order<T: Sync, R: Send>(

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use anyhow::Result;
 use flate2::bufread::MultiGzDecoder;
 use serde_json::Value;
-use swemill_sandbox::check_interrupt;
+use swemill_task::check_interrupt;
 use swemill_task::limits::{EVENT_BYTES, MIB};
 
 use crate::{Project, text};

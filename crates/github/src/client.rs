@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use swemill_sandbox::check_interrupt;
+use swemill_http::{Again, Retries};
 use swemill_store::{Cache, write_atomically};
 use swemill_task::limits::EVENT_BYTES;
 use swemill_task::{digest, refuse};
@@ -15,7 +15,6 @@ use ureq::Agent;
 use ureq::http::{Request, Uri};
 
 const PUBLIC: &str = "https://api.github.com";
-const TRIES: u32 = 5;
 /// A cached reply that is younger is used without asking.
 const FRESH_SECONDS: u64 = 600;
 /// GitHub asks for at least this where a secondary limit names no time.
@@ -43,12 +42,6 @@ pub(crate) struct Reply {
     next: Option<String>,
     etag: Option<String>,
     time: u64,
-}
-
-enum Attempt {
-    Done(Reply),
-    /// Why, and how long to wait.
-    Again(String, u64),
 }
 
 fn now() -> u64 {
@@ -156,47 +149,37 @@ impl<'a> GitHub<'a> {
             return Ok(fresh);
         }
         let (mut target, mut tries) = (url.to_owned(), 0);
-        loop {
+        let attempt = || {
             let origin = self.rest.trim_end_matches("/api/v3");
             ensure!(
                 target.starts_with(&format!("{origin}/")),
                 "GitHub points to another server, which is not followed: {target:.200}"
             );
-            let attempt = self.attempt(&mut target, body.as_deref(), cached.as_ref(), tries)?;
             tries += 1;
-            match attempt {
-                Attempt::Done(reply) => {
-                    let keep =
-                        |out: &mut dyn std::io::Write| Ok(serde_json::to_writer(out, &reply)?);
-                    // Another command may be writing the same reply.
-                    let _ = (reply.status == 200 && reply.body.get("errors").is_none())
-                        .then(|| write_atomically(&file, &self.cache, keep));
-                    return Ok(reply);
-                }
-                Attempt::Again(why, wait) if tries == TRIES || wait > self.longest_wait => {
-                    let advice = if self.has_token() || !why.contains("limit") {
-                        ""
-                    } else {
-                        " A token in GITHUB_TOKEN raises the limit."
-                    };
-                    bail!(
-                        "GitHub {why} ({url}). Nothing is lost: repeat the command in {}.{advice}",
-                        humantime::format_duration(Duration::from_secs(wait.max(1)))
-                    );
-                }
-                Attempt::Again(_, 0) => {}
-                Attempt::Again(why, wait) => {
-                    (self.note)(&format!(
-                        "GitHub {why}; waiting {}",
-                        humantime::format_duration(Duration::from_secs(wait))
-                    ));
-                    for _ in 0..wait * 10 {
-                        check_interrupt()?;
-                        std::thread::sleep(Duration::from_millis(100));
-                    }
-                }
+            self.attempt(&mut target, body.as_deref(), cached.as_ref(), tries - 1)
+        };
+        let notify = |why: &String, wait: Duration| {
+            if !wait.is_zero() {
+                (self.note)(&format!("GitHub {why}; waiting {}", humantime::format_duration(wait)));
             }
+        };
+        let retries = Retries::GITHUB.with_longest_wait(Duration::from_secs(self.longest_wait));
+        let reply = retries.run(attempt, notify)?.map_err(|Again { cause, wait, .. }| {
+            let lacks_token = !self.has_token() && cause.contains("limit");
+            let advice =
+                if lacks_token { " A token in GITHUB_TOKEN raises the limit." } else { "" };
+            let wait = wait.unwrap_or_default().max(Duration::from_secs(1));
+            anyhow!(
+                "GitHub {cause} ({url}). Nothing is lost: repeat the command in {}.{advice}",
+                humantime::format_duration(wait)
+            )
+        })?;
+        if reply.status == 200 && reply.body.get("errors").is_none() {
+            // Another command may be writing the same reply.
+            let _ =
+                write_atomically(&file, &self.cache, |out| Ok(serde_json::to_writer(out, &reply)?));
         }
+        Ok(reply)
     }
 
     /// A redirect changes `url`.
@@ -206,7 +189,7 @@ impl<'a> GitHub<'a> {
         body: Option<&str>,
         cached: Option<&Reply>,
         tries: u32,
-    ) -> Result<Attempt> {
+    ) -> Result<Result<Reply, Again<String>>> {
         let mut request =
             Request::builder().uri(&**url).header("accept", "application/vnd.github+json");
         let headers = [
@@ -227,11 +210,11 @@ impl<'a> GitHub<'a> {
             ),
             None => self.agent.run(request.body(()).context(unfit)?),
         };
-        let backoff = tries.checked_sub(1).map_or(0, |it| 1 << it);
+        let after = |why: String, seconds| Err(Again::after(why, Duration::from_secs(seconds)));
         let (head, mut content) = match sent {
             Ok(response) => response.into_parts(),
             Err(error) => {
-                return Ok(Attempt::Again(format!("cannot be reached: {error}"), backoff));
+                return Ok(Err(Again::new(format!("cannot be reached: {error}"))));
             }
         };
         let header = |name: &str| head.headers.get(name).and_then(|it| it.to_str().ok());
@@ -249,25 +232,24 @@ impl<'a> GitHub<'a> {
         let secondary = "has reached its secondary rate limit".to_owned();
         Ok(match (status, value) {
             _ if is_refused && number("retry-after").is_some() => {
-                Attempt::Again(secondary, number("retry-after").unwrap_or(0))
+                after(secondary, number("retry-after").unwrap_or(0))
             }
             _ if is_refused && number("x-ratelimit-remaining") == Some(0) => {
                 let wait = number("x-ratelimit-reset")
                     .map_or(SECONDARY_SECONDS, |it| it.saturating_sub(now()).saturating_add(1));
-                Attempt::Again("has reached its hourly rate limit".to_owned(), wait)
+                after("has reached its hourly rate limit".to_owned(), wait)
             }
             _ if is_refused && (status != 403 || message.contains("rate limit")) => {
-                Attempt::Again(secondary, SECONDARY_SECONDS << tries)
+                after(secondary, SECONDARY_SECONDS << tries)
             }
-            (304, _) => Attempt::Done(Reply {
-                time: now(),
-                ..cached.cloned().context("GitHub answered 304 unasked")?
-            }),
+            (304, _) => {
+                Ok(Reply { time: now(), ..cached.cloned().context("GitHub answered 304 unasked")? })
+            }
             (301 | 302 | 307 | 308, _) => {
                 *url = header("location").unwrap_or_default().to_owned();
-                Attempt::Again("redirects in a circle".to_owned(), 0)
+                after("redirects in a circle".to_owned(), 0)
             }
-            (200, None) => Attempt::Again("sent a reply that was cut off".to_owned(), backoff),
+            (200, None) => Err(Again::new("sent a reply that was cut off".to_owned())),
             (200 | 404 | 410 | 451, body) => {
                 let next = header("link")
                     .unwrap_or_default()
@@ -275,7 +257,7 @@ impl<'a> GitHub<'a> {
                     .find(|it| it.contains("rel=\"next\""));
                 let next =
                     next.and_then(|it| Some(it.split_once('<')?.1.split_once('>')?.0.to_owned()));
-                Attempt::Done(Reply {
+                Ok(Reply {
                     status,
                     body: body.unwrap_or_default(),
                     next,
@@ -283,7 +265,7 @@ impl<'a> GitHub<'a> {
                     time: now(),
                 })
             }
-            (500.., _) => Attempt::Again(format!("answered {status}"), backoff.max(1)),
+            (500.., _) => Err(Again::new(format!("answered {status}"))),
             (401, _) => refuse!("GitHub refuses the request: {message:.200}. Check GITHUB_TOKEN."),
             _ => bail!("GitHub answered {status} to {url}: {message:.200}"),
         })

@@ -1,17 +1,16 @@
-//! One run of a suite, for any runner: build, run each part, and go on after a crash.
+//! What a run of a suite is asked to do, and the steps that runners make it of.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use swemill_syntax::Language;
 use swemill_task::limits::RESTARTS;
-use swemill_task::{Clock, Conditions, Layout, Recipe, Report, TestId, Tree};
+use swemill_task::{Clock, Conditions, Recipe, Report, TestId};
 
-use crate::{Shell, Step, runner, tail};
+use crate::{Shell, Step, tail};
 
 pub const CLOCK_LIBRARY: &str = "/opt/swemill/clock/lib/faketime/libfaketimeMT.so.1";
 
-pub struct Plan<'a> {
+pub struct TestPlan<'a> {
     pub recipe: &'a Recipe,
     pub conditions: Conditions,
     pub clock: Clock,
@@ -21,15 +20,19 @@ pub struct Plan<'a> {
     pub ignore: &'a [String],
     /// Files of tests. The report names those that the run itself changes.
     pub guarded: &'a [&'a str],
+    /// Whether the tests are slowed down, as on a busy machine.
+    pub is_under_load: bool,
 }
 
 pub struct Run<'a> {
     pub(crate) shell: &'a mut dyn Shell,
-    pub(crate) plan: &'a Plan<'a>,
+    pub(crate) plan: &'a TestPlan<'a>,
     pub report: Report,
     pub log: Vec<u8>,
     /// No further part is started once more tests have failed.
     pub(crate) most_failures: usize,
+    /// Whether steps are slowed down now. Builds never are.
+    pub(crate) is_slowed: bool,
 }
 
 pub(crate) struct Attempt {
@@ -48,7 +51,7 @@ pub fn clock_variables(clock: Clock) -> String {
     }
 }
 
-impl Plan<'_> {
+impl TestPlan<'_> {
     /// The conditions as `NAME=VALUE` words. A step that `builds` is never shifted.
     pub(crate) fn variables(&self, builds: bool) -> String {
         let Conditions { hash_seed, time_zone, shift_clock } = self.conditions;
@@ -58,8 +61,15 @@ impl Plan<'_> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(shell: &'a mut dyn Shell, plan: &'a Plan<'a>) -> Self {
-        Self { shell, plan, report: Report::default(), log: Vec::new(), most_failures: usize::MAX }
+    pub fn new(shell: &'a mut dyn Shell, plan: &'a TestPlan<'a>) -> Self {
+        Self {
+            shell,
+            plan,
+            report: Report::default(),
+            log: Vec::new(),
+            most_failures: usize::MAX,
+            is_slowed: false,
+        }
     }
 
     pub(crate) fn has_failed_enough(&self) -> bool {
@@ -101,7 +111,12 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn step(&mut self, script: &str) -> Result<Step> {
-        let step = self.shell.run(script)?;
+        let step = if self.is_slowed {
+            self.shell.provide("slowed.sh", script.as_bytes())?;
+            self.shell.run(include_str!("../scripts/under_load.sh"))?
+        } else {
+            self.shell.run(script)?
+        };
         self.report.stopped = self.report.stopped.or(step.stopped);
         // cargo outlives a compiler that is killed, and says so.
         self.report.killed |=
@@ -114,48 +129,4 @@ impl<'a> Run<'a> {
             self.report.broken.insert(what.to_owned(), tail(output, 15));
         }
     }
-}
-
-/// The files of `tree` that can hold tests.
-pub fn guarded<'a>(tree: &'a Tree, recipe: &Recipe, layout: &Layout) -> Vec<&'a str> {
-    let holds_tests = |path: &&str| {
-        let language = Language::of_path_in(path, &recipe.language);
-        language.is_some_and(|it| it.manifest.inline_tests || layout.is_test(path))
-    };
-    tree.paths().filter(holds_tests).collect()
-}
-
-/// Returns the report and a log for people. No outcome comes from the log.
-pub fn run_tests(shell: &mut dyn Shell, plan: &Plan<'_>) -> Result<(Report, Vec<u8>)> {
-    let runner = runner(&plan.recipe.test.runner)?;
-    let mut run = Run::new(shell, plan);
-    if !run.build()? {
-        return Ok((run.report, run.log));
-    }
-    // Compiling can run the patch's code too, as a macro.
-    run.shell.provide("started", b"")?;
-    for part in runner.prepare(&mut run)? {
-        run.with_restarts(|run, skip| runner.attempt(run, &part, skip))?;
-    }
-    if !plan.guarded.is_empty() {
-        run.report.altered = altered(&mut run)?;
-    }
-    Ok((run.report, run.log))
-}
-
-/// Code under test could rewrite a test before it is loaded. It cannot set back the time of that change.
-fn altered(run: &mut Run<'_>) -> Result<BTreeSet<String>> {
-    run.shell.provide(
-        "guarded",
-        run.plan.guarded.iter().map(|path| format!("./{path}\0")).collect::<String>().as_bytes(),
-    )?;
-    let step = run.step(include_str!("../scripts/unaltered.sh"))?;
-    let unaltered: BTreeSet<&[u8]> =
-        step.stdout.split(|&byte| byte == 0).filter_map(|it| it.strip_prefix(b"./")).collect();
-    let altered = run
-        .plan
-        .guarded
-        .iter()
-        .filter(|path| step.stopped.is_none() && !unaltered.contains(path.as_bytes()));
-    Ok(altered.map(|path| path.to_string()).collect())
 }

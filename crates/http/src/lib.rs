@@ -1,9 +1,13 @@
 //! What all of the HTTP clients share.
 
+mod retry;
+
 use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 use ureq::{Agent, Proxy};
+
+pub use self::retry::{Again, Retries, sleep};
 
 /// Whether a host, written without a port, is this machine.
 pub fn is_local(host: &str) -> bool {

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use swemill_store::remove_tree;
+use swemill_store::{remove_tree, sync_file_system, sync_folder};
 use swemill_task::{LayerId, digest};
 use walkdir::WalkDir;
 
@@ -88,8 +88,10 @@ pub fn seal(draft: &Path, layers: &Path) -> Result<LayerId> {
         let id = layer_id(&inventory(draft)?);
         let sealed = layers.join(id.as_str());
         if !sealed.exists() {
+            sync_file_system(draft)?;
             fs::rename(draft, sealed)?;
         }
+        sync_folder(layers)?;
         Ok(id)
     };
     seal().with_context(|| format!("cannot store a layer in {}", layers.display()))

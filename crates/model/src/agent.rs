@@ -101,7 +101,7 @@ impl Models<'_> {
                         Outcome::Again(observed) => (observed, false),
                         Outcome::GiveUp(observed) => (observed, true),
                     };
-                    swemill_sandbox::check_interrupt()?;
+                    swemill_task::check_interrupt()?;
                     self.database.add_observation(&key, &serde_json::to_string(&observed)?)?;
                     observed
                 }

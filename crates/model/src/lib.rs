@@ -101,6 +101,21 @@ pub struct Models<'a> {
 }
 
 impl Settings {
+    /// For work in which no model is asked.
+    pub fn without_models() -> Result<Self> {
+        Ok(Self {
+            models: BTreeMap::new(),
+            prompts: Prompts::new(|_| Ok(None))?,
+            jobs: 1,
+            timeout: Duration::ZERO,
+            most_tokens: 0,
+            steps: 0,
+            budget: Budget::new(None, None, Vec::new()),
+            is_batch: false,
+            retries: false,
+        })
+    }
+
     pub fn check(&self) -> Result<()> {
         for model in self.models.values().flatten().filter(|_| !self.is_batch) {
             model.server()?;

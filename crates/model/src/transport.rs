@@ -6,21 +6,21 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use serde_json::Value;
-use swemill_sandbox::check_interrupt;
+use swemill_http::{Again, Retries};
 use swemill_task::limits::REPLY_BYTES;
-use swemill_task::{Reply, Usage};
+use swemill_task::{Reply, Usage, check_interrupt};
 use ureq::Agent;
 use ureq::http::{self, HeaderMap, Response};
 
 use crate::provider::{Protocol, Server};
 use crate::{Budget, Request, locked, wire};
 
-/// A request is given up at this many points. Each kind of failure scores its own.
-const PATIENCE: u32 = 12;
-const THROTTLED: u32 = 1;
-const SERVER_ERROR: u32 = 3;
-const SILENCE: u32 = 6;
-const LONGEST_WAIT: Duration = Duration::from_secs(900);
+/// How many of a request's tries each kind of failure uses up.
+const THROTTLED: usize = 1;
+const SERVER_ERROR: usize = 3;
+const SILENCE: usize = 6;
+const HOPELESS: usize = usize::MAX / 2;
+const LONGEST_WAIT: Duration = Retries::MODEL.longest_wait;
 const GLANCE: Duration = Duration::from_millis(50);
 
 pub(crate) enum Fault {
@@ -30,6 +30,14 @@ pub(crate) enum Fault {
     Passing(String),
     /// The server will not take this request.
     Refused(String),
+}
+
+/// Why one try failed.
+struct Failed {
+    why: String,
+    /// Whether other requests would fail in the same way.
+    is_lasting: bool,
+    is_throttled: bool,
 }
 
 pub(crate) struct Transport<'a> {
@@ -60,142 +68,125 @@ impl<'a> Transport<'a> {
         budget: &Budget,
     ) -> Result<Result<Reply, Fault>> {
         let (name, server) = (&request.model.name, request.model.server()?);
-        let (mut protocol, mut points, mut tries, mut due) =
-            (server.protocol, 0, 0, Instant::now());
-        loop {
-            while Instant::now()
-                < locked(&self.quiet_until).get(name).map_or(due, |it| due.max(*it))
-            {
-                check_interrupt()?;
-                std::thread::sleep(GLANCE);
+        let mut protocol = server.protocol;
+        let attempt = || {
+            while let Some(left) = self.quiet_for(name) {
+                swemill_http::sleep(left)?;
             }
-            let mut hold = match budget.hold(budget.at_most(request, limit.into())) {
-                Ok(hold) => hold,
-                Err(why) => return Ok(Err(Fault::Budget(why))),
-            };
-            let backoff = Duration::from_millis(500 << tries.min(6));
-            let (why, score, wait, is_lasting) = match self
-                .post(server, wire::body(request, protocol, limit))?
-            {
-                // An answer that did not arrive may have been billed, so it keeps its worst case.
-                Err(ureq::Error::Timeout(ureq::Timeout::Global)) => (
-                    "did not answer within --model-timeout".to_owned(),
-                    SILENCE,
-                    Duration::ZERO,
-                    false,
-                ),
-                Err(error) => {
-                    let is_unsent = match &error {
-                        ureq::Error::Io(it) => it.kind() == std::io::ErrorKind::ConnectionRefused,
-                        other => matches!(
-                            other,
-                            ureq::Error::HostNotFound
-                                | ureq::Error::ConnectionFailed
-                                | ureq::Error::Timeout(_)
-                        ),
-                    };
-                    hold.charge = if is_unsent { Usage::default() } else { hold.charge };
-                    (
-                        format!(
-                            "at {} cannot be reached: {error}",
-                            server.url.host().unwrap_or_default()
-                        ),
-                        SERVER_ERROR,
-                        backoff,
-                        is_unsent,
-                    )
-                }
-                Ok(response) => {
-                    let (status, text) = (
-                        response.status().as_u16(),
-                        server.scrubbed(&String::from_utf8_lossy(response.body())),
-                    );
-                    let body = serde_json::from_str(&text).unwrap_or(Value::String(text));
-                    if let Some(wire::Answered { text, ending, usage }) = wire::read(status, &body)
-                    {
-                        let usage = usage.map_or_else(
-                            || budget.at_most(request, (text.len() as u64).min(limit.into())),
-                            |it| budget.priced(name, it),
-                        );
-                        hold.charge = usage;
-                        return Ok(Ok(Reply {
-                            stage: request.stage,
-                            model: name.clone(),
-                            text: server.scrubbed(&text),
-                            ending,
-                            limit,
-                            usage,
-                        }));
-                    }
-                    hold.charge = if status == 200 { hold.charge } else { Usage::default() };
-                    let complaint = server.scrubbed(&wire::complaint(&body));
-                    let (why, advice) =
-                        (format!("answered {status}: {complaint}"), advised(response.headers()));
-                    let is_unpaid = ["insufficient_quota", "credit balance", "usage limits"]
-                        .iter()
-                        .any(|it| complaint.contains(it));
-                    let is_hopeless =
-                        response.headers().get("x-should-retry").is_some_and(|it| it == "false");
-                    match status {
-                        400 if protocol == Protocol::Compatible
-                            && complaint.contains("max_completion_tokens") =>
-                        {
-                            protocol = Protocol::OpenAi;
-                            continue;
-                        }
-                        401 | 403 => {
-                            (format!("{why}. Check {}", server.variable), PATIENCE, backoff, true)
-                        }
-                        _ if is_unpaid => (why, PATIENCE, backoff, true),
-                        300..400 | 402 | 404 | 405 => (
-                            format!("{why}. Check the model's name and URL"),
-                            PATIENCE,
-                            backoff,
-                            true,
-                        ),
-                        429 | 503 | 529 if !is_hopeless => {
-                            let wait = advice.unwrap_or(backoff);
-                            locked(&self.quiet_until).insert(
-                                name.clone(),
-                                Instant::now()
-                                    + if wait <= LONGEST_WAIT { wait } else { Duration::ZERO },
-                            );
-                            (
-                                why,
-                                if status == 429 || advice.is_some() {
-                                    THROTTLED
-                                } else {
-                                    SERVER_ERROR
-                                },
-                                wait,
-                                false,
-                            )
-                        }
-                        200 | 408 | 409 | 500.. if !is_hopeless => {
-                            (why, SERVER_ERROR, advice.unwrap_or(backoff), false)
-                        }
-                        _ => {
-                            (self.note)(&format!("note: {name} {why}"));
-                            return Ok(Err(Fault::Refused(format!("{name} {why}"))));
-                        }
-                    }
-                }
-            };
-            (points, tries) = (points + score, tries + 1);
-            let why = format!("{name} {why}");
-            if wait > LONGEST_WAIT {
-                return Ok(Err(Fault::Lasting(format!(
-                    "{why}. It asks for a wait of {} minutes",
-                    wait.as_secs() / 60
-                ))));
-            } else if points >= PATIENCE {
-                (self.note)(&format!("note: {why}"));
-                return Ok(Err(if is_lasting { Fault::Lasting(why) } else { Fault::Passing(why) }));
-            } else if wait.as_secs() >= 5 {
-                (self.note)(&format!("{why}; waiting {} s", wait.as_secs()));
+            self.try_once(request, &mut protocol, limit, budget)
+        };
+        let notify = |failed: &Failed, wait: Duration| {
+            if failed.is_throttled {
+                locked(&self.quiet_until).insert(name.clone(), Instant::now() + wait);
             }
-            due = Instant::now() + wait;
+            if wait.as_secs() >= 5 {
+                (self.note)(&format!("{name} {}; waiting {} s", failed.why, wait.as_secs()));
+            }
+        };
+        Ok(Retries::MODEL.run(attempt, notify)?.unwrap_or_else(|Again { cause, wait, .. }| {
+            let why = format!("{name} {}", cause.why);
+            if let Some(wait) = wait.filter(|it| *it > LONGEST_WAIT) {
+                let minutes = wait.as_secs() / 60;
+                return Err(Fault::Lasting(format!(
+                    "{why}. It asks for a wait of {minutes} minutes"
+                )));
+            }
+            (self.note)(&format!("note: {why}"));
+            Err(if cause.is_lasting { Fault::Lasting(why) } else { Fault::Passing(why) })
+        }))
+    }
+
+    fn quiet_for(&self, model: &str) -> Option<Duration> {
+        locked(&self.quiet_until).get(model)?.checked_duration_since(Instant::now())
+    }
+
+    /// A server that asks for OpenAI's own protocol changes `protocol`.
+    fn try_once(
+        &self,
+        request: &Request<'_>,
+        protocol: &mut Protocol,
+        limit: u32,
+        budget: &Budget,
+    ) -> Result<Result<Result<Reply, Fault>, Again<Failed>>> {
+        let (name, server) = (&request.model.name, request.model.server()?);
+        let mut hold = match budget.hold(budget.at_most(request, limit.into())) {
+            Ok(hold) => hold,
+            Err(why) => return Ok(Ok(Err(Fault::Budget(why)))),
+        };
+        let passing = |why| Failed { why, is_lasting: false, is_throttled: false };
+        let response = match self.post(server, wire::body(request, *protocol, limit))? {
+            Ok(response) => response,
+            // An answer that did not arrive may have been billed, so it keeps its worst case.
+            Err(ureq::Error::Timeout(ureq::Timeout::Global)) => {
+                let cause = passing("did not answer within --model-timeout".to_owned());
+                return Ok(Err(Again { cause, wait: Some(Duration::ZERO), cost: SILENCE }));
+            }
+            Err(error) => {
+                let is_unsent = match &error {
+                    ureq::Error::Io(it) => it.kind() == std::io::ErrorKind::ConnectionRefused,
+                    other => matches!(
+                        other,
+                        ureq::Error::HostNotFound
+                            | ureq::Error::ConnectionFailed
+                            | ureq::Error::Timeout(_)
+                    ),
+                };
+                hold.charge = if is_unsent { Usage::default() } else { hold.charge };
+                let host = server.url.host().unwrap_or_default();
+                let why = format!("at {host} cannot be reached: {error}");
+                let cause = Failed { is_lasting: is_unsent, ..passing(why) };
+                return Ok(Err(Again { cause, wait: None, cost: SERVER_ERROR }));
+            }
+        };
+        let status = response.status().as_u16();
+        let text = server.scrubbed(&String::from_utf8_lossy(response.body()));
+        let body = serde_json::from_str(&text).unwrap_or(Value::String(text));
+        if let Some(wire::Answered { text, ending, usage }) = wire::read(status, &body) {
+            let usage = usage.map_or_else(
+                || budget.at_most(request, (text.len() as u64).min(limit.into())),
+                |it| budget.priced(name, it),
+            );
+            hold.charge = usage;
+            let (stage, text) = (request.stage, server.scrubbed(&text));
+            return Ok(Ok(Ok(Reply { stage, model: name.clone(), text, ending, limit, usage })));
         }
+        hold.charge = if status == 200 { hold.charge } else { Usage::default() };
+        let complaint = server.scrubbed(&wire::complaint(&body));
+        let why = format!("answered {status}: {complaint}");
+        let wait = advised(response.headers());
+        let is_unpaid = ["insufficient_quota", "credit balance", "usage limits"]
+            .iter()
+            .any(|it| complaint.contains(it));
+        let may_retry = response.headers().get("x-should-retry").is_none_or(|it| it != "false");
+        let hopeless = |why| Again {
+            cause: Failed { is_lasting: true, ..passing(why) },
+            wait: None,
+            cost: HOPELESS,
+        };
+        Ok(Err(match status {
+            400 if *protocol == Protocol::Compatible
+                && complaint.contains("max_completion_tokens") =>
+            {
+                *protocol = Protocol::OpenAi;
+                Again::after(passing(why), Duration::ZERO)
+            }
+            401 | 403 => hopeless(format!("{why}. Check {}", server.variable)),
+            _ if is_unpaid => hopeless(why),
+            300..400 | 402 | 404 | 405 => {
+                hopeless(format!("{why}. Check the model's name and URL"))
+            }
+            429 | 503 | 529 if may_retry => {
+                let cost = if status == 429 || wait.is_some() { THROTTLED } else { SERVER_ERROR };
+                Again { cause: Failed { is_throttled: true, ..passing(why) }, wait, cost }
+            }
+            200 | 408 | 409 | 500.. if may_retry => {
+                Again { cause: passing(why), wait, cost: SERVER_ERROR }
+            }
+            _ => {
+                (self.note)(&format!("note: {name} {why}"));
+                return Ok(Ok(Err(Fault::Refused(format!("{name} {why}")))));
+            }
+        }))
     }
 
     /// The wait is in a thread of its own, so that an interruption need not sit it out.

@@ -8,9 +8,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
-use swemill_export::Brief;
-use swemill_sandbox::check_interrupt;
+use swemill_export::TaskSummary;
 use swemill_store::Workspace;
+use swemill_task::check_interrupt;
 
 macro_rules! site {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../site/", $name)))),*] };
@@ -33,15 +33,15 @@ fn script(path: &str, data: &Value) -> String {
     format!("received({}, JSON.parse({}));\n", Value::from(path), Value::from(data.to_string()))
 }
 
-/// One file of the site, as it is now. `briefs` is called only for the overview.
-pub fn file<B: AsRef<Vec<Brief>>>(
+/// One file of the site, as it is now. `summaries` is called only for the overview.
+pub fn file<B: AsRef<Vec<TaskSummary>>>(
     workspace: &Workspace,
     path: &str,
-    briefs: impl FnOnce() -> Result<B>,
+    summaries: impl FnOnce() -> Result<B>,
 ) -> Result<Option<String>> {
     let named = |folder: &str| path.strip_prefix(folder)?.strip_suffix(".js");
     let data = if path == OVERVIEW {
-        overview::of(workspace, briefs()?.as_ref())?
+        overview::of(workspace, summaries()?.as_ref())?
     } else if let Some(task) =
         named("data/tasks/").map(|id| workspace.database.find_task(id)).transpose()?.flatten()
     {
@@ -54,22 +54,22 @@ pub fn file<B: AsRef<Vec<Brief>>>(
 
 /// Writes the site into the empty folder `root`, and returns the number of its tasks.
 pub fn write(workspace: &Workspace, root: &Path) -> Result<usize> {
-    let briefs = Brief::of(workspace, &workspace.database.task_ids(false)?, &[])?;
+    let summaries = TaskSummary::of(workspace, &workspace.database.task_ids(false)?, &[])?;
     let put = |path: &str, data: &Value| fs::write(root.join(path), script(path, data));
     ["data/tasks", "data/tests"].iter().try_for_each(|it| fs::create_dir_all(root.join(it)))?;
     SITE.iter().try_for_each(|(name, text)| fs::write(root.join(name), text))?;
-    put(OVERVIEW, &overview::of(workspace, &briefs)?)?;
+    put(OVERVIEW, &overview::of(workspace, &summaries)?)?;
     // Tasks share their lists of tests, which can be longer than all else.
     let mut lists = std::collections::HashMap::new();
-    for Brief { id, .. } in &briefs {
+    for TaskSummary { id, .. } in &summaries {
         check_interrupt()?;
         let task = workspace.database.task(id)?;
-        let (count, key) = (lists.len(), std::sync::Arc::as_ptr(&task.listed));
+        let (count, key) = (lists.len(), std::sync::Arc::as_ptr(&task.tests.listed));
         let path = lists.entry(key).or_insert(format!("data/tests/{count}.js")).clone();
         if lists.len() > count {
-            put(&path, &serde_json::to_value(&task.listed)?)?;
+            put(&path, &serde_json::to_value(&task.tests.listed)?)?;
         }
         put(&format!("data/tasks/{id}.js"), &page::of(workspace, &task, Some(&path))?)?;
     }
-    Ok(briefs.len())
+    Ok(summaries.len())
 }

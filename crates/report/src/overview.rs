@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use swemill_export::Brief;
+use swemill_export::TaskSummary;
 use swemill_store::Workspace;
 use swemill_task::{Rejection, Stage};
 
@@ -11,8 +11,8 @@ const COLUMNS: [&str; 15] = [
     "level", "score", "attempts", "resolved", "failing",
 ];
 
-fn row(task: &Brief) -> Value {
-    let Brief { id, repo, language, origin, title, labels, effort, failing, .. } = task;
+fn row(task: &TaskSummary) -> Value {
+    let TaskSummary { id, repo, language, origin, title, labels, effort, failing, .. } = task;
     json!([
         id,
         repo,
@@ -32,7 +32,7 @@ fn row(task: &Brief) -> Value {
     ])
 }
 
-pub fn of(workspace: &Workspace, briefs: &[Brief]) -> Result<Value> {
+pub fn of(workspace: &Workspace, summaries: &[TaskSummary]) -> Result<Value> {
     let funnels = workspace.database.funnels()?.into_iter().map(|((repo, family, strategy), it)| {
         json!({ "repo": repo, "family": family, "strategy": strategy, "candidates": it.candidates, "tasks": it.tasks, "rejected": it.rejected })
     });
@@ -41,10 +41,10 @@ pub fn of(workspace: &Workspace, briefs: &[Brief]) -> Result<Value> {
         .map(|it| json!({ "name": it, "stage": it.stage(), "meaning": it.meaning() }));
     Ok(json!({
         "columns": COLUMNS,
-        "rows": Vec::from_iter(briefs.iter().map(row)),
+        "rows": Vec::from_iter(summaries.iter().map(row)),
         "funnels": Vec::from_iter(funnels),
         "stages": Stage::ALL,
         "reasons": Vec::from_iter(reasons),
-        "set_aside": workspace.database.task_ids(true)?.len().saturating_sub(briefs.len()),
+        "set_aside": workspace.database.task_ids(true)?.len().saturating_sub(summaries.len()),
     }))
 }

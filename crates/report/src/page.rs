@@ -27,7 +27,7 @@ fn turn(turn: &Turn) -> Value {
 /// `list` is the file that holds its listed tests, if they are not to be in it.
 pub fn of(workspace: &Workspace, task: &Task, list: Option<&str>) -> Result<Value> {
     let (database, patches, mut attempts) =
-        (&workspace.database, workspace.objects.patches(task)?, Vec::new());
+        (&workspace.database, workspace.objects.patches(&task.trees)?, Vec::new());
     for (index, Attempt { id, model, agent, ending, usage, patch, grade, .. }) in
         database.attempts(&task.id)?.iter().enumerate()
     {
@@ -40,9 +40,9 @@ pub fn of(workspace: &Workspace, task: &Task, list: Option<&str>) -> Result<Valu
         }));
     }
     Ok(json!({
-        "statement": task.statement, "source": task.statement_source, "confirmed": task.confirmed, "line": task.origin.line,
+        "statement": task.problem.statement, "source": task.problem.source, "confirmed": task.proof.confirmed, "line": task.origin.line,
         "patch": shortened(&patches.fix, PATCH_BYTES), "test_patch": shortened(&patches.tests, PATCH_BYTES),
-        "fail_to_pass": task.fail_to_pass, "listed": list.map_or_else(|| json!(task.listed), Value::from),
-        "evidence": task.evidence, "scores": task.scores, "attempts": attempts,
+        "fail_to_pass": task.tests.fail_to_pass, "listed": list.map_or_else(|| json!(task.tests.listed), Value::from),
+        "evidence": task.proof.evidence, "scores": task.review.scores, "attempts": attempts,
     }))
 }

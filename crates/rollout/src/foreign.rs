@@ -6,7 +6,7 @@ use swemill_task::{
     Attempt, AttemptId, BadInput, Call, CallResult, Speaker, Task, Turn, Usage, digest,
 };
 
-use crate::Arena;
+use crate::Rollouts;
 
 pub struct Foreign {
     /// The task that the file itself names.
@@ -253,7 +253,7 @@ fn work(file: &Value, agent: &str, turns: &[Turn], ending: &str) -> Work {
     Work::Unknown(why.to_owned())
 }
 
-impl Arena<'_, '_> {
+impl Rollouts<'_, '_> {
     /// Grades and stores it, unless the workspace has it with a reward. The inner error is why it is no attempt.
     pub fn import(&self, task: &Task, foreign: Foreign) -> Result<Result<Attempt, String>> {
         let Foreign { model, work, id, agent, version, ending, usage, turns, .. } = foreign;

@@ -4,4 +4,4 @@ mod foreign;
 mod play;
 
 pub use foreign::{Foreign, Work};
-pub use play::{Arena, told};
+pub use play::{Rollouts, told};

@@ -20,7 +20,7 @@ const STOPPED: &str = "Stopped";
 const SUBMIT: [&str; 3] = ["<submit/>", "<submit />", "<submit>"];
 
 /// Where attempts are made and graded.
-pub struct Arena<'a, 'g> {
+pub struct Rollouts<'a, 'g> {
     pub gates: &'a Gates<'g>,
     /// One for each command or grading at once. Waiting for a model takes none.
     pub cores: Permits,
@@ -68,8 +68,8 @@ pub fn told(ran: &Ran) -> String {
         .to_owned()
 }
 
-struct Desk<'a, 'g> {
-    arena: &'a Arena<'a, 'g>,
+struct AgentSandbox<'a, 'g> {
+    rollouts: &'a Rollouts<'a, 'g>,
     testbed: &'a Testbed<'a>,
     task: &'a Task,
     /// It starts with the first command, so that waiting for a batch's answer costs no sandbox.
@@ -78,19 +78,21 @@ struct Desk<'a, 'g> {
     lost: Option<anyhow::Error>,
 }
 
-impl<'a, 'g> Desk<'a, 'g> {
-    fn new(arena: &'a Arena<'a, 'g>, testbed: &'a Testbed<'a>, task: &'a Task) -> Self {
-        Self { arena, testbed, task, episode: None, lost: None }
+impl<'a, 'g> AgentSandbox<'a, 'g> {
+    fn new(rollouts: &'a Rollouts<'a, 'g>, testbed: &'a Testbed<'a>, task: &'a Task) -> Self {
+        Self { rollouts, testbed, task, episode: None, lost: None }
     }
 
     fn run(&mut self, command: &str) -> Result<Ran> {
-        let _core = self.arena.cores.take();
+        let _core = self.rollouts.cores.take();
         let episode = self.episode.take().map_or_else(|| self.testbed.episode(self.task), Ok)?;
-        self.episode.insert(episode).run(command, self.arena.time)
+        self.episode.insert(episode).run(command, self.rollouts.time)
     }
 
     fn work(self) -> Result<Result<String, String>> {
         match (self.lost, self.episode) {
+            // Whether the agent or the machine has ended the sandbox, a fresh episode shows.
+            (Some(_), Some(mut episode)) if episode.is_lost() => episode.diff(),
             (Some(error), _) => Err(error),
             (None, Some(mut episode)) => episode.diff(),
             (None, None) => Ok(Ok(String::new())),
@@ -98,7 +100,7 @@ impl<'a, 'g> Desk<'a, 'g> {
     }
 }
 
-impl World for Desk<'_, '_> {
+impl World for AgentSandbox<'_, '_> {
     type Goal = ();
 
     fn act(&mut self, answer: &str) -> Result<Outcome<()>> {
@@ -130,7 +132,7 @@ impl World for Desk<'_, '_> {
     }
 }
 
-impl Arena<'_, '_> {
+impl Rollouts<'_, '_> {
     /// Makes and stores the attempt with this number, unless the workspace has it with a reward.
     /// It is rejected if the model has yet to answer, or the task cannot be run.
     pub fn attempt(
@@ -145,7 +147,7 @@ impl Arena<'_, '_> {
             Err(error) => return Ok(Err(Rejection::NoEnvironment.because(format!("{error:#}")))),
         };
         let recipe = &gate.testbed.environment.recipe;
-        let statements = Vec::from_iter(task.statements());
+        let statements = Vec::from_iter(task.problem.statements());
         let values = |has_tools: bool| {
             json!({
                 "statement": statements[number % statements.len()].trim(), "language": recipe.language,
@@ -165,17 +167,17 @@ impl Arena<'_, '_> {
         if let Some(attempt) = database.attempt(&id)?.filter(stands) {
             return Ok(Ok(attempt));
         }
-        let mut desk = Desk::new(self, &gate.testbed, task);
+        let mut sandbox = AgentSandbox::new(self, &gate.testbed, task);
         let Talk { end, messages, usage, owed } =
-            models.talk(request, task.id.as_str(), steps, &mut desk)?;
+            models.talk(request, task.id.as_str(), steps, &mut sandbox)?;
         let ending = match end {
             Err(rejected) if rejected.reason.is_open() => return Ok(Err(rejected)),
             Err(rejected) => rejected.reason.name(),
-            Ok(()) if desk.lost.is_some() => "sandbox_lost",
+            Ok(()) if sandbox.lost.is_some() => "sandbox_lost",
             Ok(()) => "submitted",
         };
-        owed.iter().try_for_each(|(answer, observed)| desk.redo(answer, observed))?;
-        let (work, _core) = (desk.work(), self.cores.take());
+        owed.iter().try_for_each(|(answer, observed)| sandbox.redo(answer, observed))?;
+        let (work, _core) = (sandbox.work(), self.cores.take());
         let (patch, grade) = self.gates.grade_work(task, work)?;
         let attempt = Attempt {
             id,
@@ -199,14 +201,14 @@ impl Arena<'_, '_> {
         commands: &[String],
     ) -> Result<Result<String, String>> {
         let gate = self.gates.of(task)?;
-        let mut desk = Desk::new(self, &gate.testbed, task);
+        let mut sandbox = AgentSandbox::new(self, &gate.testbed, task);
         for command in commands {
             ensure!(
-                desk.run(command)?.stopped.is_none(),
+                sandbox.run(command)?.stopped.is_none(),
                 "one of its commands reaches a limit here, so its files are not known"
             );
         }
-        desk.work()
+        sandbox.work()
     }
 }
 

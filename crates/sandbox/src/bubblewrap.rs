@@ -13,6 +13,7 @@ use std::thread::sleep;
 use anyhow::{Context, Result, bail};
 use rustix::process::Pid;
 use swemill_store::Scratch;
+use swemill_task::check_interrupt;
 use swemill_task::limits::MIB;
 
 use crate::group::Group;
@@ -20,7 +21,7 @@ use crate::network::Proxy;
 use crate::session::{POLL, Supervisor, wait_until_ready};
 use crate::shared::Shared;
 use crate::watch::Watch;
-use crate::{LISTEN, Session, Spec, base, check_interrupt, network, seccomp};
+use crate::{LISTEN, Session, Spec, base, network, seccomp};
 
 /// The first version with overlays.
 const MINIMUM: (u32, u32) = (0, 11);

@@ -2,15 +2,16 @@
 
 mod base;
 mod bubblewrap;
+mod clock;
 mod container;
 mod group;
 mod guest;
-mod interrupt;
 mod network;
 pub mod pod;
 mod seccomp;
 mod session;
 mod shared;
+mod stopper;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,9 +26,9 @@ pub use base::{HIDDEN_FOLDERS, fingerprint};
 pub use bubblewrap::Bubblewrap;
 pub use container::Containers;
 pub use guest::start_here;
-pub use interrupt::{Interrupted, Stopper, check_interrupt, interrupt};
 pub use network::{LISTEN, certificates, listen};
 pub use session::Session;
+pub use stopper::Stopper;
 
 #[derive(Default)]
 pub struct Spec {

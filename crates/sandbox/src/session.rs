@@ -15,12 +15,13 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use swemill_harness::{END_OF_ANSWER, Resident, Shell, Step};
 use swemill_store::Scratch;
-use swemill_task::Limit;
 use swemill_task::limits::MIB;
+use swemill_task::{Limit, check_interrupt};
 
+use crate::clock::{Demand, OwnClock};
 use crate::network::Proxy;
 use crate::shared::{Shared, set_mode};
-use crate::{Spec, Stopper, check_interrupt};
+use crate::{Spec, Stopper};
 
 pub const POLL: Duration = Duration::from_millis(25);
 /// How often a step is told to end, and how long it gets each time.
@@ -48,6 +49,11 @@ pub trait Supervisor: Send {
     /// Whether the command that serves it has to be killed by itself.
     fn outlives_its_command(&self) -> bool {
         false
+    }
+
+    /// `None` where it cannot be measured.
+    fn demand(&mut self) -> Option<Demand> {
+        None
     }
 
     /// 0 where it cannot be measured.
@@ -82,8 +88,7 @@ pub struct Session {
     channels: Vec<File>,
     watch: Box<dyn Supervisor>,
     proxy: Option<Proxy>,
-    started: Instant,
-    time_limit: Duration,
+    clock: OwnClock,
     output_limit: u64,
     output_left: u64,
     /// The way to a script that stays.
@@ -91,8 +96,9 @@ pub struct Session {
     stopped: Option<Limit>,
     /// The status of the last script, as far as it has come.
     reply: Vec<u8>,
-    /// Whether a full disk is left for the scripts to deal with.
-    may_fill_disk: bool,
+    /// Whether an agent waits for each script. Its limit is then one on the wall, and a full disk
+    /// is left for it to deal with.
+    is_interactive: bool,
     shared: Shared,
     _scratch: Scratch,
 }
@@ -143,14 +149,13 @@ impl Session {
             channels: Vec::new(),
             watch,
             proxy,
-            started: Instant::now(),
-            time_limit: Duration::from_secs(spec.limits.seconds.into()),
+            clock: OwnClock::start(Duration::from_secs(spec.limits.seconds.into())),
             output_limit,
             output_left: output_limit,
             requests: None,
             stopped: None,
             reply: Vec::new(),
-            may_fill_disk: false,
+            is_interactive: false,
             shared,
             _scratch: scratch,
         };
@@ -168,7 +173,17 @@ impl Session {
     }
 
     pub fn seconds(&self) -> f64 {
-        self.started.elapsed().as_secs_f64()
+        self.clock.wall().as_secs_f64()
+    }
+
+    /// Whether it reached its limit on time without having had that time for itself.
+    pub fn was_held_up(&self) -> bool {
+        self.clock.was_held_up
+    }
+
+    /// Whether it takes no more scripts.
+    pub fn has_ended(&self) -> bool {
+        self.stopped.is_some()
     }
 
     pub fn cpu_seconds(&self) -> f64 {
@@ -181,9 +196,11 @@ impl Session {
         const LOST: &str = "the sandbox has ended";
         ensure!(self.stopped.is_none(), LOST);
         self.provide("step.sh", script.as_bytes())?;
-        (self.started, self.time_limit, self.output_left, self.may_fill_disk) =
-            (Instant::now(), time, output, true);
-        self.control.write_all(b"\n").context(LOST)?;
+        self.clock = OwnClock::start(time);
+        self.output_left = output;
+        self.is_interactive = true;
+        self.stopped = self.control.write_all(b"\n").err().map(|_| Limit::Lost);
+        ensure!(self.stopped.is_none(), LOST);
         let mut step = Step::default();
         step.stopped = self.wait(&mut step)?;
         if step.stopped == Some(Limit::Lost)
@@ -191,7 +208,8 @@ impl Session {
         {
             let (child, control) = spawn(command)?;
             self.child.replace(child).map(|mut it| it.wait()).transpose()?;
-            wait_until_ready(&control).context(LOST)?;
+            self.stopped = wait_until_ready(&control).err().map(|_| Limit::Lost);
+            ensure!(self.stopped.is_none(), LOST);
             control.set_nonblocking(true)?;
             (self.control, self.reply, step.stopped) = (control, b"137\n".into(), None);
         }
@@ -263,7 +281,7 @@ impl Session {
             if has_ended || looked.elapsed() >= POLL {
                 looked = Instant::now();
                 let limit = self.watch.exceeded(has_ended && self.reply != b"0\n");
-                if let Some(limit) = limit.filter(|it| !self.may_fill_disk || *it != Limit::Disk) {
+                if let Some(limit) = limit.filter(|it| !self.is_interactive || *it != Limit::Disk) {
                     return Ok(Some(limit));
                 }
             }
@@ -276,7 +294,10 @@ impl Session {
                 return Ok(None);
             } else if is_closed {
                 return Ok(Some(Limit::Lost));
-            } else if self.started.elapsed() > self.time_limit {
+            } else if self
+                .clock
+                .is_over(|| if self.is_interactive { None } else { self.watch.demand() })
+            {
                 return Ok(Some(Limit::Time));
             }
         }
@@ -319,8 +340,8 @@ impl Resident for Session {
     fn ask(&mut self, seconds: u32) -> Result<Step> {
         let mut step = Step::default();
         if self.stopped.is_none() {
-            (self.started, self.output_left) = (Instant::now(), self.output_limit);
-            self.time_limit = Duration::from_secs(seconds.into());
+            self.clock = OwnClock::start(Duration::from_secs(seconds.into()));
+            self.output_left = self.output_limit;
             self.requests.as_ref().context("no script serves requests")?.write_all(b"\n")?;
             self.stopped = self.wait(&mut step)?;
         }

@@ -14,6 +14,7 @@ use swemill_task::limits::MIB;
 use swemill_task::{Limit, Limits};
 
 use crate::Spec;
+use crate::clock::Demand;
 use crate::session::Supervisor;
 
 /// A kept layer has to be walked to be measured.
@@ -25,6 +26,8 @@ pub struct Load {
     threads: u64,
     bytes: u64,
     pub cpu_seconds: f64,
+    /// It is counted only on request.
+    pub runnable_threads: usize,
 }
 
 impl Load {
@@ -32,10 +35,7 @@ impl Load {
     pub fn of(processes: impl Iterator<Item = PathBuf>, most: u32) -> Self {
         let mut load = Self::default();
         for stat in processes.flat_map(|it| fs::read(it.join("stat"))) {
-            // The name, in brackets, can hold anything. proc_pid_stat(5) counts it as field 2.
-            let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-            let fields =
-                Vec::from_iter(str::from_utf8(after_name).unwrap_or_default().split_whitespace());
+            let fields = fields_from_third(&stat);
             let field = |number: usize| {
                 fields.get(number - 3).and_then(|it| it.parse::<u64>().ok()).unwrap_or(0)
             };
@@ -54,6 +54,19 @@ impl Load {
         let memory = (self.bytes > u64::from(limits.memory_mb) * MIB).then_some(Limit::Memory);
         (self.threads > limits.processes.into()).then_some(Limit::Processes).or(memory)
     }
+}
+
+/// The fields of proc_pid_stat(5) after the name, which is in brackets and can hold anything.
+fn fields_from_third(stat: &[u8]) -> Vec<&str> {
+    let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
+    str::from_utf8(after_name).unwrap_or_default().split_whitespace().collect()
+}
+
+/// How many threads of these processes run, or wait for a processor.
+pub fn runnable_threads(folders: impl Iterator<Item = PathBuf>) -> usize {
+    let threads = folders.flat_map(|it| processes(&it.join("task")));
+    let stats = threads.flat_map(|it| fs::read(it.join("stat")));
+    stats.filter(|it| fields_from_third(it).first() == Some(&"R")).count()
 }
 
 /// The folder of each process in a `/proc`.
@@ -134,6 +147,11 @@ impl Supervisor for Watch {
         let load = Load::of(self.processes(), self.limits.processes);
         self.cpu_seconds = self.cpu_seconds.max(load.cpu_seconds);
         load.exceeds(self.limits).or_else(|| self.is_disk_full().then_some(Limit::Disk))
+    }
+
+    fn demand(&mut self) -> Option<Demand> {
+        let runnable_threads = runnable_threads(self.processes());
+        Some(Demand { cpu_seconds: self.cpu_seconds, runnable_threads })
     }
 
     fn cpu_seconds(&self) -> f64 {

@@ -54,7 +54,7 @@ impl From<BadInput> for Fault {
 
 impl From<anyhow::Error> for Fault {
     fn from(error: anyhow::Error) -> Self {
-        match swemill_sandbox::check_interrupt() {
+        match swemill_task::check_interrupt() {
             Ok(()) => Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")),
             Err(_) => Self::stopping(),
         }

@@ -21,9 +21,8 @@ use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use swemill_gate::Gates;
-use swemill_sandbox::check_interrupt;
 use swemill_task::limits::REQUEST_BYTES;
-use swemill_task::locked;
+use swemill_task::{check_interrupt, locked};
 use tokio::sync::{Semaphore, oneshot};
 
 use self::fault::Fault;
@@ -155,7 +154,7 @@ pub fn serve(gates: &Gates<'_>, listener: TcpListener, settings: Settings) -> Re
         let outcome = runtime
             .map_err(Into::into)
             .and_then(|it| it.block_on(listen(listener, server.clone())));
-        swemill_sandbox::interrupt();
+        swemill_task::interrupt();
         server.queue.close();
         locked(&server.episodes).clear();
         let _ = server.jobs.send(None);

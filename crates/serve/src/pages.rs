@@ -71,7 +71,9 @@ async fn file(State(server): App, Id(path): Id) -> Result<impl IntoResponse, Fau
     };
     let own = server.clone();
     let found = server.browse(move |gates| {
-        Ok(swemill_report::file(gates.workspace, &path, || own.catalogue.briefs(gates.workspace))?)
+        Ok(swemill_report::file(gates.workspace, &path, || {
+            own.catalogue.summaries(gates.workspace)
+        })?)
     });
     let text = found
         .await?

@@ -8,7 +8,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
-use swemill_export::{Brief, Filter, Repositories};
+use swemill_export::{Filter, Repositories, TaskSummary};
 use swemill_store::Workspace;
 use swemill_task::{BadInput, digest, refuse};
 use utoipa::{IntoParams, ToSchema};
@@ -22,20 +22,21 @@ const KEPT: u32 = 20;
 
 /// With when it was read, and for how long it holds.
 #[derive(Default)]
-pub struct Catalogue(Mutex<(Arc<Vec<Brief>>, Option<Instant>, Duration)>);
+pub struct Catalogue(Mutex<(Arc<Vec<TaskSummary>>, Option<Instant>, Duration)>);
 
 impl Catalogue {
     /// Of the tasks in use, by id. Other commands can add some while the server runs.
-    pub fn briefs(&self, workspace: &Workspace) -> anyhow::Result<Arc<Vec<Brief>>> {
-        let (briefs, read, holds) = &mut *locked(&self.0);
+    pub fn summaries(&self, workspace: &Workspace) -> anyhow::Result<Arc<Vec<TaskSummary>>> {
+        let (summaries, read, holds) = &mut *locked(&self.0);
         if read.is_none_or(|it| it.elapsed() > *holds) {
             let (started, is_first) = (Instant::now(), read.is_none());
-            *briefs = Brief::of(workspace, &workspace.database.task_ids(false)?, briefs)?.into();
+            *summaries =
+                TaskSummary::of(workspace, &workspace.database.task_ids(false)?, summaries)?.into();
             // The first reading compares trees too.
             (*read, *holds) =
                 (Some(Instant::now()), started.elapsed() * if is_first { 1 } else { KEPT });
         }
-        Ok(briefs.clone())
+        Ok(summaries.clone())
     }
 }
 
@@ -44,7 +45,7 @@ pub struct Task {
     instance_id: String,
     repo: String,
     language: String,
-    family: &'static str,
+    family: String,
     problem_statement: String,
     /// Every statement that it has. The first is `problem_statement`.
     problem_statements: Vec<String>,
@@ -112,8 +113,10 @@ impl Choice {
             refuse!("`limit` is from 1 to {MOST}");
         }
         let given = |text: &Option<String>| text.clone().filter(|it| !it.is_empty());
+        let named = parsed::<String>(&self.family).unwrap_or_default();
+        let families = named.iter().map(|it| swemill_families::find(it).map(|it| it.name.clone()));
         Ok(Filter {
-            families: parsed(&self.family)?,
+            families: families.collect::<Result<_, _>>()?,
             languages: parsed(&self.language).unwrap_or_default(),
             repositories: given(&self.repo)
                 .map(|it| Repositories::parse(&it))
@@ -141,13 +144,13 @@ pub fn find(workspace: &Workspace, id: &str) -> Result<swemill_task::Task, Fault
 pub fn find_in_use(workspace: &Workspace, id: &str) -> Result<swemill_task::Task, Fault> {
     // The reason can name a hidden test.
     Some(find(workspace, id)?)
-        .filter(|it| it.set_aside.is_none())
+        .filter(|it| it.review.set_aside_for().is_none())
         .ok_or_else(|| Fault::new(StatusCode::NOT_FOUND, "the task is set aside"))
 }
 
-fn described(workspace: &Workspace, briefs: &[&Brief]) -> anyhow::Result<Vec<Task>> {
+fn described(workspace: &Workspace, summaries: &[&TaskSummary]) -> anyhow::Result<Vec<Task>> {
     let (mut tasks, mut commands) = (Vec::new(), std::collections::HashMap::new());
-    for Brief { id, repo, language, effort, .. } in briefs {
+    for TaskSummary { id, repo, language, effort, .. } in summaries {
         let task = workspace.database.task(id)?;
         if !commands.contains_key(&task.environment) {
             commands.insert(
@@ -159,15 +162,15 @@ fn described(workspace: &Workspace, briefs: &[&Brief]) -> anyhow::Result<Vec<Tas
             instance_id: id.to_string(),
             repo: repo.clone(),
             language: language.clone(),
-            family: task.origin.family.name(),
-            problem_statements: task.statements().collect(),
+            family: task.origin.family.to_string(),
+            problem_statements: task.problem.statements().collect(),
             test_command: commands[&task.environment].clone(),
-            labels: task.labels.iter().map(|it| it.name()).collect(),
+            labels: task.review.labels.iter().map(|it| it.name()).collect(),
             horizon: effort.horizon().name(),
             difficulty: effort.level().name(),
             attempts: effort.measured.attempts,
             pass_rate: effort.measured.rate(),
-            problem_statement: task.statement,
+            problem_statement: task.problem.statement,
         });
     }
     Ok(tasks)
@@ -177,13 +180,13 @@ fn described(workspace: &Workspace, briefs: &[&Brief]) -> anyhow::Result<Vec<Tas
 async fn choose(
     server: Arc<Server>,
     filter: Filter,
-    pick: impl FnOnce(&mut Vec<&Brief>) -> bool + Send + 'static,
+    pick: impl FnOnce(&mut Vec<&TaskSummary>) -> bool + Send + 'static,
 ) -> Result<Json<Tasks>, Fault> {
     let own = server.clone();
     server
         .browse(move |gates| {
-            let briefs = own.catalogue.briefs(gates.workspace)?;
-            let mut chosen = Vec::from_iter(briefs.iter().filter(|it| filter.fits(it)));
+            let summaries = own.catalogue.summaries(gates.workspace)?;
+            let mut chosen = Vec::from_iter(summaries.iter().filter(|it| filter.fits(it)));
             let (total, has_more) = (chosen.len(), pick(&mut chosen));
             let next = chosen.last().filter(|_| has_more).map(|it| it.id.to_string());
             Ok(Json(Tasks { tasks: described(gates.workspace, &chosen)?, total, next }))
@@ -229,8 +232,9 @@ pub async fn sample(
 pub async fn show(State(server): App, Id(id): Id) -> Result<Json<Task>, Fault> {
     server
         .read(move |gates| {
-            let briefs = Brief::of(gates.workspace, &[find_in_use(gates.workspace, &id)?.id], &[])?;
-            described(gates.workspace, &Vec::from_iter(&briefs))?
+            let summaries =
+                TaskSummary::of(gates.workspace, &[find_in_use(gates.workspace, &id)?.id], &[])?;
+            described(gates.workspace, &Vec::from_iter(&summaries))?
                 .pop()
                 .map(Json)
                 .ok_or_else(Fault::stopping)

@@ -8,8 +8,8 @@ use swemill_environment::{Episode, Ran};
 use swemill_gate::Gates;
 use swemill_model::answer::shortened;
 use swemill_rollout::told;
-use swemill_sandbox::{Stopper, check_interrupt};
-use swemill_task::{Attempt, AttemptId, Grade, Speaker, Task, Turn, Usage};
+use swemill_sandbox::Stopper;
+use swemill_task::{Attempt, AttemptId, Grade, Speaker, Task, Turn, Usage, check_interrupt};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use crate::fault::Fault;
@@ -91,7 +91,7 @@ impl Worker<'_, '_> {
         let about = episodes::Episode {
             id: id.to_owned(),
             instance_id: self.task.id.to_string(),
-            problem_statement: self.task.statement.clone(),
+            problem_statement: self.task.problem.statement.clone(),
             test_command: gate.testbed.environment.recipe.visible_test_command(),
             idle_seconds: self.server.settings.idle.as_secs(),
         };
@@ -101,8 +101,10 @@ impl Worker<'_, '_> {
     }
 
     fn obey(&self, id: &str, mut episode: Episode<'_>, orders: &Receiver<Order>) -> End {
-        let (mut turns, stopper) =
-            (vec![Turn::new(Speaker::User, self.task.statement.clone())], episode.stopper());
+        let (mut turns, stopper) = (
+            vec![Turn::new(Speaker::User, self.task.problem.statement.clone())],
+            episode.stopper(),
+        );
         let closed = || Fault::new(StatusCode::NOT_FOUND, "the episode was closed");
         loop {
             match orders.recv_timeout(self.server.settings.idle) {

@@ -13,7 +13,7 @@ use swemill_model::answer::{fenced, shortened, tagged, unfenced};
 use swemill_syntax::Language;
 use swemill_task::{
     Blobs, Failure, Layout, ModelStage, Recipe, Rejected, Rejection, Script, Site, Task, Tree,
-    Written, digest, unless_rejected,
+    Trees, Written, digest, unless_rejected,
 };
 
 use crate::redact::pattern;
@@ -52,8 +52,7 @@ pub struct Subject<'a> {
     pub project: &'a str,
     pub recipe: &'a Recipe,
     pub layout: &'a Layout,
-    /// Start, solved, and start with the hidden tests.
-    pub trees: [&'a Tree; 3],
+    pub trees: &'a Trees,
     /// For a task of several bugs, each of them alone.
     pub parts: &'a [Tree],
     pub failures: &'a [(Site, Failure)],
@@ -90,7 +89,8 @@ impl Subject<'_> {
 
     /// The fix is not among them.
     fn values(&self, choice: usize) -> Result<Value> {
-        let ([start, _, tested], mut tests) = (self.trees, Vec::new());
+        let Trees { start, tested, .. } = self.trees;
+        let mut tests = Vec::new();
         let (hidden, mut seen) =
             (BTreeSet::from_iter(self.failures.iter().map(|it| &it.0)), BTreeSet::new());
         for (site, failure) in self.failures.iter().filter(|it| seen.insert(&it.0)).take(SHOWN.0) {
@@ -126,8 +126,8 @@ impl Subject<'_> {
             "project": self.project.rsplit('/').next(),
             "language": self.recipe.language,
             "test_command": self.recipe.visible_test_command(),
-            "report": shortened(self.task.plain.as_deref().unwrap_or(self.task.told()), LONGEST_SCRIPT),
-            "interface": self.task.interface,
+            "report": shortened(self.task.problem.plain.as_deref().unwrap_or(self.task.problem.told()), LONGEST_SCRIPT),
+            "interface": self.task.problem.interface,
             "tests": tests,
             "files": files.join("\n"),
             "manifest": String::from_utf8_lossy(&manifest[..manifest.len().min(1200)]),
@@ -168,7 +168,7 @@ impl Subject<'_> {
             );
         }
         let mut outputs = Vec::new();
-        for (tree, is_solved) in [(self.trees[0], false), (self.trees[1], true)]
+        for (tree, is_solved) in [(&self.trees.start, false), (&self.trees.solved, true)]
             .into_iter()
             .chain(self.parts.iter().map(|it| (it, false)))
         {

@@ -120,8 +120,8 @@ impl<'a> Writer<'a> {
             project: repository.rsplit('/').next().unwrap_or(repository),
             blobs,
             layout,
-            command: ["ctest", "junit", "lines", "tap"]
-                .contains(&&*recipe.test.runner)
+            command: swemill_harness::abilities(&recipe.test)?
+                .runs_whole_programs
                 .then(|| recipe.visible_test_command()),
             names,
             templates,

@@ -301,8 +301,10 @@ pub fn by_model(
     answers: [&Answer; 2],
     number: usize,
 ) -> Result<Result<Written, Rejected>> {
-    let (plain, names) =
-        (task.plain.as_deref().unwrap_or(task.told()), task.hollow.iter().flat_map(|it| &it.names));
+    let (plain, names) = (
+        task.problem.plain.as_deref().unwrap_or(task.problem.told()),
+        task.detail.hollow().into_iter().flat_map(|it| &it.names),
+    );
     if patch.len() > READ {
         return Ok(Err(Rejection::TooLarge.because("")));
     }

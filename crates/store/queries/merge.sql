@@ -6,12 +6,9 @@ INSERT OR IGNORE INTO main.coverage SELECT * FROM other.coverage WHERE environme
 INSERT OR IGNORE INTO main.test_lists
 SELECT * FROM other.test_lists WHERE id IN (SELECT test_list FROM other.tasks WHERE id IN chosen_tasks);
 INSERT INTO main.tasks SELECT * FROM other.tasks WHERE id IN chosen_tasks
-ON CONFLICT DO UPDATE SET set_aside = 1, record = json_set(record, '$.set_aside', excluded.record ->> 'set_aside')
-WHERE NOT set_aside AND excluded.record ->> 'set_aside' NOT LIKE 'the audit found%';
--- A task that the audit has withdrawn comes back with a new decision for it.
-INSERT OR REPLACE INTO main.tasks SELECT * FROM other.tasks
-WHERE id IN chosen_tasks AND NOT set_aside
-    AND id IN (SELECT id FROM main.tasks WHERE set_aside AND record ->> 'set_aside' LIKE 'the audit found%');
+ON CONFLICT DO UPDATE SET set_aside = 1, record = json_set(record, '$.set_aside', excluded.record -> 'set_aside')
+WHERE excluded.record ->> '$.set_aside.by' = 'verify' AND record ->> '$.set_aside.by' IS NOT 'verify';
+
 
 INSERT OR REPLACE INTO main.decisions
 SELECT it.* FROM part CROSS JOIN other.decisions AS it

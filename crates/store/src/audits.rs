@@ -5,9 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use rusqlite::{Connection, params};
 use serde::Serialize;
-use swemill_task::{Audit, CandidateId, Coverage, EnvironmentId, Mismatch, Route, Screening};
+use swemill_task::{
+    Audit, CandidateId, Coverage, EnvironmentId, Mismatch, Route, Screening, TaskId,
+};
 
 use crate::Database;
+use crate::tasks::withdraw_task;
 
 /// After this many candidates with no result, the audit stops waiting for the first of their kind.
 const TRIES: usize = 3;
@@ -114,8 +117,7 @@ pub(crate) fn doubt(
     Ok(change.execute(sql, params![environment.0, candidate.0, kind.name(), detail])? > 0)
 }
 
-/// Forgets the unaudited decisions of a kind, so that they are made again. Their tasks may have been
-/// exported, so they are set aside and not deleted; a new decision for the same task takes it back.
+/// Forgets the unaudited decisions of a kind, so that they are made again.
 pub(crate) fn withdraw(
     change: &Connection,
     environment: &EnvironmentId,
@@ -123,71 +125,16 @@ pub(crate) fn withdraw(
 ) -> Result<()> {
     const DOUBTED: &str = "FROM decisions WHERE environment = ?1 AND audit = 'not_drawn' \
                            AND (route = ?2 OR ?2 = 'timeout' AND rejection = ?2)";
-    // queries/merge.sql knows this reason by its first words.
     let reason = format!("the audit found a wrong result of the kind `{kind}`");
-    change.execute(
-        &format!(
-            "UPDATE tasks SET set_aside = 1, record = json_set(record, '$.set_aside', ?3) \
-             WHERE environment = ?1 AND id IN (SELECT task {DOUBTED})"
-        ),
-        params![environment.0, kind.name(), reason],
-    )?;
+    let mut query = change.prepare(&format!(
+        "SELECT id FROM main.tasks WHERE environment = ?1 AND id IN (SELECT task {DOUBTED})"
+    ))?;
+    let tasks =
+        query.query_map([environment.as_str(), kind.name()], |row| row.get(0).map(TaskId))?;
+    for id in tasks.collect::<Result<Vec<_>, _>>()? {
+        withdraw_task(change, &id, &reason)?;
+    }
     change.execute(&format!("DELETE {DOUBTED}"), [environment.as_str(), kind.name()])?;
 
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Of the first format, with a task and two rejections.
-    fn upgraded(folder: &std::path::Path) -> Database {
-        let old = Connection::open(folder.join("old")).unwrap();
-        old.execute_batch(include_str!("../migrations/1-first.sql")).unwrap();
-        old.execute_batch(
-            "PRAGMA user_version = 1;
-             INSERT INTO environments VALUES ('e', '{\"recipe\": {\"test\": {\"runner\": \"pytest\"}}}');
-             INSERT INTO test_lists VALUES ('l', '[\"a.py::A::()::b\"]');
-             INSERT INTO tasks VALUES ('t', 'e', 'l', 0, '{}');
-             INSERT INTO decisions VALUES ('e', 'a', '{}', 't', NULL, NULL),
-                 ('e', 'b', '{}', NULL, 'timeout', ''), ('e', 'c', '{}', NULL, 'flaky', '')",
-        )
-        .unwrap();
-        Database::open(&folder.join("old")).unwrap()
-    }
-
-    #[test]
-    fn ids_of_an_old_pytest_are_brought_to_the_form_in_which_they_are_read() {
-        let folder = tempfile::tempdir().unwrap();
-        let lists =
-            upgraded(folder.path()).records::<[String; 1]>("SELECT id, record FROM test_lists", []);
-        assert_eq!(lists.unwrap()[0].1, ["a.py::A::b"]);
-    }
-
-    #[test]
-    fn first_format_keeps_its_decisions_and_a_mismatch_withdraws_only_unaudited_ones_of_its_kind() {
-        let (folder, environment) = (tempfile::tempdir().unwrap(), EnvironmentId("e".into()));
-        let database = upgraded(folder.path());
-        let left = || {
-            (
-                database.decisions(&environment).unwrap().len(),
-                database.task_ids(false).unwrap().len(),
-            )
-        };
-        assert_eq!((left(), database.audits(&environment).unwrap().fast), ((3, 1), 0));
-
-        let fast = "UPDATE decisions SET route = 'forked', audit = iif(candidate = 'c', 'agreed', 'not_drawn')";
-        database.connection().execute(fast, []).unwrap();
-        for (kind, expected) in
-            [(Route::Switched, (3, 1)), (Route::Timeout, (2, 1)), (Route::Forked, (1, 0))]
-        {
-            let mismatch =
-                Mismatch { candidate: CandidateId("d".into()), kind, detail: String::new() };
-            assert!(database.doubt(&environment, &mismatch).unwrap());
-            assert_eq!(left(), expected);
-        }
-        assert_eq!(database.task_ids(true).unwrap().len(), 1);
-        assert_eq!(database.audits(&environment).unwrap().mismatches.len(), 3);
-    }
 }

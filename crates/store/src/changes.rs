@@ -3,15 +3,15 @@
 use anyhow::Result;
 use rusqlite::{TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
-use swemill_task::{Family, Rejected, Rejection, Task, TaskId};
+use swemill_task::{FamilyName, Rejected, Rejection, Task, TaskId};
 
 use crate::Database;
-use crate::database::put_task;
+use crate::tasks::put_task;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Decided {
     pub repo: String,
-    pub family: Family,
+    pub family: FamilyName,
     /// `None` for a pull request that is not in the history.
     pub commit: Option<String>,
     pub pull_request: Option<u64>,
@@ -42,7 +42,7 @@ impl Database {
         task.map(|task| put_task(&change, task)).transpose()?;
         for it in decided {
             let number = it.pull_request.map(|number| format!("#{number}"));
-            let (family, record) = (it.family.name(), serde_json::to_string(it)?);
+            let (family, record) = (it.family.as_str(), serde_json::to_string(it)?);
             change
                 .prepare_cached(
                     "DELETE FROM changes WHERE (repository, family, name) = (?1, ?2, ?3)",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use swemill_task::{Family, Rejection, Stage};
+use swemill_task::{FamilyName, Rejection, Stage};
 
 use crate::Database;
 
@@ -43,7 +43,7 @@ impl Funnel {
 
 impl Database {
     /// Of every decision, by repository, family and strategy. A real change has no strategy.
-    pub fn funnels(&self) -> Result<BTreeMap<(String, Family, String), Funnel>> {
+    pub fn funnels(&self) -> Result<BTreeMap<(String, FamilyName, String), Funnel>> {
         let sql = "SELECT repo, json_array(family, strategy, rejection, count(*)) FROM (
             SELECT named.repo, origin ->> 'family' AS family, origin ->> 'strategy' AS strategy, rejection
             FROM decisions JOIN named ON named.id = environment

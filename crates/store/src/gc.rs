@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
+use crate::durable::sync_folder;
 use crate::git::Git;
 use crate::{Workspace, folder_bytes};
 
@@ -28,7 +29,8 @@ const UNUSED: &str = "SELECT id FROM environments AS old
 
 impl Workspace {
     pub fn collect_garbage(&self) -> Result<Freed> {
-        if self.in_use.try_lock().is_err() {
+        self.check_writable()?;
+        if self.in_use.as_ref().is_some_and(|lock| lock.try_lock().is_err()) {
             bail!("another swemill command is using the workspace. Repeat `gc` when it has ended.");
         }
         let before = folder_bytes(self.root());
@@ -44,7 +46,7 @@ impl Workspace {
         }
         for id in self.database.task_ids(true)? {
             let task = self.database.task(&id)?;
-            trees += &format!("{}\n{}\n{}\n", task.start, task.solved, task.tested);
+            trees += &task.trees.all().map(|id| format!("{id}\n")).concat();
             logs.insert(id.0);
         }
         let layers = self.keep_only(&self.layers(), |name| layers.contains(name))?;
@@ -56,6 +58,7 @@ impl Workspace {
         let mut pack = self.objects.git();
         pack.args(["pack-objects", "--revs", "--quiet"]).arg(objects.join("pack/pack"));
         let pack = String::from_utf8(pack.feed(trees.as_bytes())?)?;
+        sync_folder(&objects.join("pack"))?;
         self.keep_only(&objects.join("pack"), |name| name.contains(pack.trim()))?;
         self.keep_only(&objects, |name| name == "pack")?;
         Ok(Freed { environments, layers, bytes: before.saturating_sub(folder_bytes(self.root())) })

@@ -70,14 +70,8 @@ fn in_files(tree: &Tree) -> Option<String> {
 }
 
 /// SPDX ids. `GPL-3.0` stands for its `-only` and its `-or-later` alike, since their texts are one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct AllowList(BTreeSet<String>);
-
-impl std::fmt::Display for AllowList {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().map(String::as_str)).join(","))
-    }
-}
 
 fn bare(id: &str) -> String {
     id.trim_end_matches("-only").trim_end_matches("-or-later").to_lowercase()

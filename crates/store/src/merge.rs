@@ -6,7 +6,9 @@ use anyhow::Result;
 use rusqlite::TransactionBehavior;
 use swemill_task::{EnvironmentId, TaskId, TreeId};
 
+use crate::durable::{sync_file_system, sync_folder};
 use crate::scratch::copy_tree;
+use crate::tasks::put_with_list;
 use crate::workspace::DATABASE;
 use crate::{Workspace, audits};
 
@@ -68,6 +70,7 @@ impl Workspace {
             // First to make room for what was decided anew, and then for what has come in.
             withdraw_doubted(&change)?;
             change.execute_batch(include_str!("../queries/merge.sql"))?;
+            take_back_decided_again(&change)?;
             withdraw_doubted(&change)?;
             anyhow::Ok(change.commit()?)
         };
@@ -90,11 +93,15 @@ impl Workspace {
                             .is_some_and(|it| it.as_encoded_bytes().starts_with(b"setup-"))
                 {
                     copy_tree(&from, &draft.join("copy"))?;
+                    // A layer that has its name is taken to be whole.
+                    if folder == "layers" {
+                        sync_file_system(&draft)?;
+                    }
                     fs::rename(draft.join("copy"), to)?;
                 }
             }
         }
-        Ok(())
+        Ok(sync_folder(&self.layers())?)
     }
 
     /// Writes its records into `folder` as a workspace's, and returns the trees that they name.
@@ -108,6 +115,19 @@ impl Workspace {
         ), json_each(trees)";
         Ok(self.database.rows::<_, u8>(sql, [])?.into_iter().map(|it| TreeId(it.0)).collect())
     }
+}
+
+/// A task that the audit has withdrawn here comes back if the other workspace has it in use.
+fn take_back_decided_again(change: &rusqlite::Connection) -> Result<()> {
+    let mut query = change.prepare(
+        "SELECT test_list, record FROM other.tasks WHERE id IN chosen_tasks AND NOT set_aside AND id IN \
+         (SELECT id FROM main.tasks WHERE set_aside AND record ->> '$.set_aside.by' = 'audit')",
+    )?;
+    let rows = query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    for (list_id, record) in rows.collect::<Result<Vec<(String, String)>, _>>()? {
+        put_with_list(change, serde_json::from_str(&record)?, &list_id)?;
+    }
+    Ok(())
 }
 
 /// What one run's audit found wrong is in doubt in all.

@@ -1,5 +1,6 @@
 //! The workspace's git objects. There are no refs: the database says which trees are in use.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,27 +10,45 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use flate2::Compression;
 use sha1::{Digest, Sha1};
-use swemill_task::{BlobId, Blobs, File, Tree, TreeId, locked};
+use swemill_task::{BlobId, Blobs, File, Tree, TreeId, Trees, locked};
 
+use crate::durable::{sync_file_system, sync_folder};
 use crate::git::{self, Batch, Git};
-use crate::transfer::loose_at;
-use crate::{ScratchArea, loose_path};
+use crate::loose::{loose_at, loose_path};
+use crate::{Scratch, ScratchArea};
+
+/// More new objects than this are synced with their whole file system, and not one by one.
+const SYNCED_SINGLY: usize = 64;
+
+/// New objects in temporary files, by the paths that they are to have.
+type Drafts = BTreeMap<PathBuf, Scratch>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lifetime {
+    /// What is saved has to outlast a power cut.
+    Durable,
+    Temporary,
+}
 
 pub struct Objects {
     pub(crate) path: PathBuf,
     pub(crate) scratch: Arc<ScratchArea>,
+    lifetime: Lifetime,
+    /// Held while objects get their names. It says whether this process has synced those of earlier ones.
+    naming: Mutex<bool>,
     reader: Mutex<Option<Batch>>,
     /// With how many diffs it has made.
     pub(crate) differ: Mutex<Option<(Batch, usize)>>,
 }
 
 impl Objects {
-    pub(crate) fn open(path: &Path, scratch: Arc<ScratchArea>) -> Result<Self> {
+    pub(crate) fn open(path: &Path, scratch: Arc<ScratchArea>, lifetime: Lifetime) -> Result<Self> {
         if !path.exists() {
             let draft = scratch.folder()?;
             git::bare_command().args(["init", "--bare", "--template="]).arg(&*draft).bytes()?;
             fs::create_dir(draft.join("info"))?;
             fs::write(draft.join("info/attributes"), git::NO_CONVERSION)?;
+            (lifetime == Lifetime::Durable).then(|| sync_file_system(&draft)).transpose()?;
             fs::rename(&*draft, path)?;
         }
         // Archivers and copying tools drop empty folders, without which git sees no repository.
@@ -39,6 +58,8 @@ impl Objects {
         Ok(Self {
             path: path.to_owned(),
             scratch,
+            lifetime,
+            naming: Mutex::new(false),
             reader: Mutex::new(None),
             differ: Mutex::new(None),
         })
@@ -58,18 +79,35 @@ impl Objects {
         Ok(tree)
     }
 
-    /// Written here and not by git, since each task saves three trees.
+    pub fn load_all(&self, ids: &Trees<TreeId>) -> Result<Trees> {
+        ids.try_map(|id| self.load(id))
+    }
+
+    /// Written here and not by git, since each task saves three trees. When this returns, the tree
+    /// is on the disk, so a record may name it.
     pub fn save(&self, tree: &Tree) -> Result<TreeId> {
+        let mut drafts = Drafts::new();
+        let id = self.draft_tree(tree, &mut drafts)?;
+        self.publish(drafts).map(|()| id)
+    }
+
+    pub fn save_all(&self, trees: &Trees) -> Result<Trees<TreeId>> {
+        let mut drafts = Drafts::new();
+        let ids = trees.try_map(|tree| self.draft_tree(tree, &mut drafts))?;
+        self.publish(drafts).map(|()| ids)
+    }
+
+    fn draft_tree(&self, tree: &Tree, drafts: &mut Drafts) -> Result<TreeId> {
         for (_, file) in tree.files() {
             if let Some(content) = &file.unsaved {
-                self.write("blob", file.blob.as_str(), content)?;
+                self.draft("blob", file.blob.as_str(), content, drafts)?;
             }
         }
-        Ok(TreeId(hex::encode(self.save_folder(&Vec::from_iter(tree.files()))?)))
+        Ok(TreeId(hex::encode(self.draft_folder(&Vec::from_iter(tree.files()), drafts)?)))
     }
 
     /// `files` are named from the folder. The order of their paths is git's order of its entries.
-    fn save_folder(&self, files: &[(&str, &File)]) -> Result<Vec<u8>> {
+    fn draft_folder(&self, files: &[(&str, &File)], drafts: &mut Drafts) -> Result<Vec<u8>> {
         let folder = |path: &str| path.find('/').map(|slash| slash + 1);
         let mut listing = Vec::new();
         for entry in
@@ -81,7 +119,7 @@ impl Objects {
                 Some(end) => {
                     let inner =
                         Vec::from_iter(entry.iter().map(|(path, file)| (&path[end..], *file)));
-                    (format!("40000 {}\0", &path[..end - 1]), self.save_folder(&inner)?)
+                    (format!("40000 {}\0", &path[..end - 1]), self.draft_folder(&inner, drafts)?)
                 }
             };
             listing.extend(head.bytes().chain(id));
@@ -90,23 +128,56 @@ impl Objects {
             .chain_update(format!("tree {}\0", listing.len()))
             .chain_update(&listing)
             .finalize();
-        self.write("tree", &hex::encode(id), &listing)?;
+        self.draft("tree", &hex::encode(id), &listing, drafts)?;
         Ok(id.to_vec())
     }
 
-    fn write(&self, kind: &str, id: &str, content: &[u8]) -> Result<()> {
+    fn draft(&self, kind: &str, id: &str, content: &[u8], drafts: &mut Drafts) -> Result<()> {
         let path = self.path.join("objects").join(loose_path(id));
-        // A machine that lost power can have left the file empty.
-        if path.metadata().is_ok_and(|it| it.len() > 0) {
-            return Ok(());
-        }
-        let write = || -> Result<()> {
+        if !drafts.contains_key(&path) && !path.metadata().is_ok_and(|it| it.len() > 0) {
             let draft = self.scratch.name();
-            fs::write(&*draft, loose_at(Compression::fast(), kind, content)?)?;
-            fs::create_dir_all(path.parent().unwrap_or(&self.path))?;
-            Ok(fs::rename(&*draft, &path)?)
+            fs::write(&*draft, loose_at(Compression::fast(), kind, content)?)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+            drafts.insert(path, draft);
+        }
+        Ok(())
+    }
+
+    /// An object gets its name only once its content is on the disk, so one that has a name is whole.
+    fn publish(&self, drafts: Drafts) -> Result<()> {
+        let root = self.path.join("objects");
+        let is_durable = self.lifetime == Lifetime::Durable;
+        let publish = || -> io::Result<()> {
+            if is_durable && drafts.len() > SYNCED_SINGLY {
+                sync_file_system(&root)?;
+            } else if is_durable {
+                drafts.values().try_for_each(|draft| fs::File::open(&**draft)?.sync_all())?;
+            }
+            // Objects that were found in place may have just got their names from another thread.
+            let mut has_synced_earlier = locked(&self.naming);
+            let mut folders = BTreeSet::new();
+            for (path, draft) in &drafts {
+                let folder = path.parent().unwrap_or(&root);
+                if !folder.exists() {
+                    fs::create_dir_all(folder)?;
+                    folders.insert(root.clone());
+                }
+                fs::rename(&**draft, path)?;
+                folders.insert(folder.to_owned());
+            }
+            if !is_durable {
+                return Ok(());
+            }
+            // Or from a command that was killed before it had synced them.
+            if !std::mem::take(&mut *has_synced_earlier) || folders.len() > SYNCED_SINGLY {
+                sync_file_system(&root)?;
+            } else {
+                folders.iter().try_for_each(|folder| sync_folder(folder))?;
+            }
+            *has_synced_earlier = true;
+            Ok(())
         };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        publish().with_context(|| format!("cannot write to {}", root.display()))
     }
 }
 
@@ -128,7 +199,8 @@ mod tests {
     fn saved_tree_is_the_one_that_git_writes() {
         let root = tempfile::tempdir().unwrap();
         let scratch = Arc::new(ScratchArea::open(&root.path().join("tmp")).unwrap());
-        let objects = Objects::open(&root.path().join("objects.git"), scratch).unwrap();
+        let objects =
+            Objects::open(&root.path().join("objects.git"), scratch, Lifetime::Durable).unwrap();
         let mut tree = Tree::default();
         for path in ["a.b", "a/b", "a/c/d", "a-", "a0", "b/\u{e9} x", "b.c/d", "c"] {
             tree.write(path, path.into());

@@ -42,6 +42,14 @@ impl ScratchArea {
         open().with_context(|| format!("cannot make a temporary folder in {}", tmp.display()))
     }
 
+    /// One in the system's folder for temporary files, which no later command sweeps.
+    pub(crate) fn private() -> Result<Self> {
+        let private = fs::Permissions::from_mode(0o700);
+        let root = tempfile::Builder::new().prefix("swemill-").permissions(private).tempdir()?;
+        let owner = File::open(root.path())?;
+        Ok(Self { root: Scratch(root.keep()), next: AtomicU64::new(0), _owner: owner })
+    }
+
     pub fn folder(&self) -> Result<Scratch> {
         let path = self.name();
         fs::create_dir(&*path).with_context(|| format!("cannot create {}", path.display()))?;
@@ -50,7 +58,12 @@ impl ScratchArea {
 
     /// A path at which nothing lies yet.
     pub(crate) fn name(&self) -> Scratch {
-        Scratch(self.root.join(self.next.fetch_add(1, Ordering::Relaxed).to_string()))
+        Scratch(self.lasting_name())
+    }
+
+    /// The same, for what is to last as long as the area.
+    pub(crate) fn lasting_name(&self) -> PathBuf {
+        self.root.join(self.next.fetch_add(1, Ordering::Relaxed).to_string())
     }
 }
 
@@ -151,6 +164,7 @@ pub fn write_atomically<T>(
         let mut buffer = BufWriter::new(&file);
         let result = write(&mut buffer)?;
         buffer.flush()?;
+        file.sync_all()?;
         fs::rename(&*draft, path)?;
         Ok(result)
     };

@@ -1,42 +1,23 @@
 //! Git objects on their way to or from another repository: an image's, an export's or a workspace's.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
 use swemill_task::{BlobId, Blobs, TreeId};
 
 use crate::checkout::commit_of;
+use crate::durable::sync_folder;
 use crate::git::{self, Git};
-use crate::{Objects, ScratchArea};
-
-/// An object as git stores it in a file of its own.
-pub fn loose(kind: &str, content: &[u8]) -> Result<Vec<u8>> {
-    loose_at(Compression::default(), kind, content)
-}
-
-pub(crate) fn loose_at(level: Compression, kind: &str, content: &[u8]) -> Result<Vec<u8>> {
-    let mut file = ZlibEncoder::new(Vec::new(), level);
-    write!(file, "{kind} {}\0", content.len())?;
-    file.write_all(content)?;
-    Ok(file.finish()?)
-}
-
-/// Where that file lies in a folder of objects.
-pub fn loose_path(id: &str) -> String {
-    let (folder, name) = id.split_at_checked(2).unwrap_or_default();
-    format!("{folder}/{name}")
-}
+use crate::objects::Lifetime;
+use crate::{Objects, ScratchArea, loose, loose_path};
 
 impl Objects {
     /// A store in `scratch` that reads through to a folder of objects.
     pub fn borrowing(folder: &Path, scratch: Arc<ScratchArea>, place: &Path) -> Result<Self> {
-        let objects = Self::open(&place.join("objects.git"), scratch)?;
+        let objects = Self::open(&place.join("objects.git"), scratch, Lifetime::Temporary)?;
         fs::write(
             objects.path.join("objects/info/alternates"),
             folder.as_os_str().as_encoded_bytes(),
@@ -90,7 +71,8 @@ impl Objects {
         let pack = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
         let output = self.git().args(["index-pack", "--stdin"]).stdin(pack).output()?;
         ensure!(output.status.success(), "cannot read the trees: {}", git::complaint(&output));
-        Ok(())
+        // git syncs a pack's content, and not its name.
+        Ok(sync_folder(&self.path.join("objects/pack"))?)
     }
 
     /// Makes `root` a bare repository in which each branch is the one commit of a checkout.
@@ -100,8 +82,10 @@ impl Objects {
             .args(["init", "--bare", "--template=", "-b", &first.0])
             .arg(root)
             .bytes()?;
-        let (target, scratch) =
-            (Self::open(&root.canonicalize()?, self.scratch.clone())?, self.scratch.folder()?);
+        let (target, scratch) = (
+            Self::open(&root.canonicalize()?, self.scratch.clone(), Lifetime::Temporary)?,
+            self.scratch.folder()?,
+        );
         self.write_pack(branches.iter().map(|(_, tree)| tree), None, &scratch.join("pack"))?;
         target.read_pack(&scratch.join("pack"))?;
         for (name, tree) in branches {

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail};
 use swemill_task::limits::LOG_BYTES;
 use swemill_task::{LayerId, refuse};
 
-use crate::{Cache, Database, Objects, Scratch, ScratchArea, write_atomically};
+use crate::objects::Lifetime;
+use crate::{Cache, Database, Objects, Scratch, ScratchArea, format, write_atomically};
 
 pub(crate) const DATABASE: &str = "swemill.sqlite";
 
@@ -18,7 +19,8 @@ pub struct Workspace {
     root: PathBuf,
     scratch: Arc<ScratchArea>,
     /// Every command holds it shared; `gc` takes it alone.
-    pub(crate) in_use: File,
+    pub(crate) in_use: Option<File>,
+    is_read_only: bool,
 }
 
 impl Workspace {
@@ -30,7 +32,42 @@ impl Workspace {
                 root.display()
             );
         }
-        Self::create(root)
+        if can_write(root) && can_write(&root.join(DATABASE)) {
+            return Self::create(root);
+        }
+        Self::open_read_only(root)
+            .with_context(|| format!("cannot open the workspace {}", root.display()))
+    }
+
+    /// Its temporary files go to the system's folder for them.
+    fn open_read_only(root: &Path) -> Result<Self> {
+        let root = root.canonicalize()?;
+        let in_use = File::open(root.join("use.lock")).ok();
+        in_use.iter().try_for_each(File::lock_shared)?;
+        let scratch = Arc::new(ScratchArea::private()?);
+        let connection = format::open_read_only(&root.join(DATABASE), &scratch.lasting_name())?;
+        let objects = Objects::borrowing(
+            &root.join("objects.git/objects"),
+            scratch.clone(),
+            &scratch.lasting_name(),
+        )?;
+        let database = Database::new(connection);
+        Ok(Self { database, objects, root, scratch, in_use, is_read_only: true })
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    /// For a command that stores what it finds.
+    pub fn check_writable(&self) -> Result<()> {
+        if self.is_read_only {
+            refuse!(
+                "the workspace {} is read-only, and this command writes to it. Use a copy of it.",
+                self.root.display()
+            );
+        }
+        Ok(())
     }
 
     /// Opens the workspace, making it first if need be.
@@ -56,13 +93,21 @@ impl Workspace {
             in_use.lock_shared()?;
             let opening = File::open(&root)?;
             opening.lock()?;
-            let database = Database::open(&root.join(DATABASE))?;
+            let database = Database::new(format::open(&root.join(DATABASE))?);
             let scratch = Arc::new(ScratchArea::open(&root.join("tmp"))?);
-            let objects = Objects::open(&root.join("objects.git"), scratch.clone())?;
+            let objects =
+                Objects::open(&root.join("objects.git"), scratch.clone(), Lifetime::Durable)?;
             for folder in ["layers", "logs", "recipes"] {
                 fs::create_dir_all(root.join(folder))?;
             }
-            let workspace = Self { database, objects, root, scratch, in_use };
+            let workspace = Self {
+                database,
+                objects,
+                root,
+                scratch,
+                in_use: Some(in_use),
+                is_read_only: false,
+            };
             if !workspace.root.join(".gitignore").exists() {
                 workspace.write(&workspace.root.join(".gitignore"), b"*\n")?;
             }
@@ -73,6 +118,7 @@ impl Workspace {
 
     /// The sole right to add environments and tasks, which lasts until the file is dropped.
     pub fn claim(&self) -> Result<File> {
+        self.check_writable()?;
         let file = lock_file(&self.root, "run.lock")?;
         match file.try_lock() {
             Ok(()) => Ok(file),
@@ -131,6 +177,11 @@ impl Workspace {
         }
         Ok(path)
     }
+}
+
+fn can_write(path: &Path) -> bool {
+    use rustix::fs::{Access, AtFlags, CWD, accessat};
+    accessat(CWD, path, Access::WRITE_OK, AtFlags::EACCESS).is_ok()
 }
 
 fn lock_file(root: &Path, name: &str) -> std::io::Result<File> {

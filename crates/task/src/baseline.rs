@@ -35,6 +35,15 @@ impl Conditions {
     pub const VARIED: Self = Self { hash_seed: 1, time_zone: "EAST-13", shift_clock: true };
     pub const THIRD: Self = Self { hash_seed: 2, time_zone: "WEST+11", shift_clock: false };
     pub const ALL: [Self; 3] = [Self::STANDARD, Self::VARIED, Self::THIRD];
+
+    /// How they differ from the standard ones, as the end of a sentence.
+    pub fn difference(self) -> &'static str {
+        match self {
+            Self::STANDARD => "",
+            Self { shift_clock: true, .. } => " with another clock and seed",
+            _ => " with another time zone and seed",
+        }
+    }
 }
 
 crate::named_enum! {
@@ -44,6 +53,8 @@ crate::named_enum! {
         OutcomeVaries = "outcome_varies",
         /// It stopped passing under an edit that changes nothing.
         FailsControl = "fails_control",
+        /// It failed when the suite was slowed down, as on a busy machine.
+        DependsOnTiming = "depends_on_timing",
     }
 }
 
@@ -62,7 +73,6 @@ pub struct Baseline {
     /// The files or targets that do not load or build on the solved tree.
     pub broken: BTreeSet<String>,
     /// The files of tests that the suite itself writes to.
-    #[serde(default)]
     pub altered: BTreeSet<String>,
     pub warnings: usize,
     /// The slowest whole run, with its build.

@@ -39,9 +39,11 @@ impl Effort {
         );
         // A real fix comes with its documentation.
         let (files, lines) =
-            task.change.as_ref().map_or(own, |it| (it.files.min(own.0), it.lines.min(own.1)));
-        let (origin, mut frames) = (&task.origin, task.evidence.values().flat_map(|it| &it.frames));
+            task.detail.change().map_or(own, |it| (it.files.min(own.0), it.lines.min(own.1)));
+        let origin = &task.origin;
+        let mut frames = task.proof.evidence.values().flat_map(|it| &it.frames);
         let is_named = task
+            .problem
             .statement
             .split(|c: char| !c.is_alphanumeric() && c != '_')
             .any(|it| !it.is_empty() && it == origin.telling_words()[0]);
@@ -49,9 +51,9 @@ impl Effort {
             files,
             hunks: count(&|it| it.starts_with("@@ ")),
             lines,
-            distance: task.distance.unwrap_or(0),
+            distance: task.detail.distance().unwrap_or(0),
             complexity: origin.complexity,
-            measured: task.scores.values().copied().sum(),
+            measured: task.review.scores.values().copied().sum(),
             is_located: is_named || frames.any(|it| origin.path.ends_with(&it.0)),
         }
     }

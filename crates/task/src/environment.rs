@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Baseline, Clock, EnvironmentId, LayerId, Recipe, TreeId};
+use crate::{Baseline, Clock, EnvironmentId, LayerId, Recipe, Timeouts, TreeId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Repository {
@@ -24,7 +24,6 @@ pub struct Base {
     pub fingerprint: String,
     /// The host's own copies of the project, which no sandbox sees.
     pub masks: BTreeSet<String>,
-    #[serde(default)]
     pub image: Option<BaseImage>,
 }
 
@@ -47,10 +46,8 @@ pub struct Layers {
     /// What building and testing the solved tree left. No agent ever gets it.
     pub products: Option<LayerId>,
     /// The recipe's system packages, on an image.
-    #[serde(default)]
     pub system: Option<LayerId>,
     /// git, for an image that has none.
-    #[serde(default)]
     pub git: Option<LayerId>,
 }
 
@@ -99,10 +96,14 @@ pub struct Environment {
     pub clock: Clock,
     pub baseline: Baseline,
     /// The environment whose tasks were brought here to be exported.
-    #[serde(default)]
     pub moved_from: Option<EnvironmentId>,
     /// Whether its layers are known to hold nothing of the project, so that they can serve commits
     /// before its own.
-    #[serde(default)]
     pub is_neutral: bool,
+}
+
+impl Environment {
+    pub fn timeouts(&self) -> Timeouts {
+        Timeouts::new(self.baseline.seconds, &self.recipe.limits)
+    }
 }

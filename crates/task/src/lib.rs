@@ -3,15 +3,20 @@
 mod attempt;
 mod audit;
 mod baseline;
-mod candidate;
 mod change;
 mod coverage;
+mod detail;
 mod effort;
 mod environment;
+mod event;
 mod id;
+mod interrupt;
 mod judgement;
+mod label;
 pub mod limits;
 mod model;
+mod mutant;
+mod origin;
 mod recipe;
 mod rejection;
 mod report;
@@ -19,32 +24,39 @@ mod score;
 mod shard;
 mod statement;
 mod task;
+mod timeouts;
 mod tree;
 mod verdict;
 
 pub use attempt::{Attempt, Call, CallResult, Speaker, Turn};
 pub use audit::{Audit, Mismatch, Route, Trail};
 pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
-pub use candidate::{
-    Candidate, Failures, Family, Hollow, Origin, Pair, Part, Screening, module_name,
-};
 pub use change::{Change, Landing};
 pub use coverage::{Coverage, Group, Reach, Region, Role};
+pub use detail::{Detail, Hollow, Part};
 pub use effort::{Effort, Horizon};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
+pub use event::{Activity, Event, Events, Note};
 pub use id::{
     AttemptId, BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest,
 };
+pub use interrupt::{Interrupted, check_interrupt, despite_interrupt, interrupt};
 pub use judgement::{Category, Combine, Difficulty, Judgement, Vote};
+pub use label::Label;
 pub use model::{Ending, ModelStage, Reply, Usage};
+pub use mutant::{Failures, Mutant, Screening};
+pub use origin::{FamilyName, Origin, module_name};
 pub use recipe::{Layout, Limits, Lines, Paths, Recipe, TestCommand, glob_set};
-pub use rejection::{Rejected, Rejection, Stage};
-pub use report::{Failure, Limit, Outcome, Report, Site, TestResult};
+pub use rejection::{Gated, Rejected, Rejection, Stage, Stop};
+pub use report::{Failure, Limit, Outcome, Report, Site, TestResult, some_of};
 pub use score::{Band, Score, pass_rates};
 pub use shard::Shard;
-pub use statement::{Script, Statement, Voice, Written};
-pub use task::{Confirmation, Isolation, Label, Provenance, Suite, Task};
-pub use tree::{Blobs, File, InMemory, Mode, Tree};
+pub use statement::{Problem, Script, Statement, Voice, Written};
+pub use task::{
+    Confirmation, Isolation, Proof, Provenance, Review, SetAside, SetAsideBy, Suite, Task, Tests,
+};
+pub use timeouts::Timeouts;
+pub use tree::{Blobs, File, InMemory, Mode, Tree, Trees};
 pub use verdict::{Flag, FlagKind, Grade, Shortfall, Verdict};
 
 /// An error that is the caller's to mend. The command line exits with 2 for it.
@@ -55,6 +67,11 @@ pub struct BadInput(pub String);
 /// Takes a lock, also after a thread has panicked with it: one failed job must not fail all later ones.
 pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// `1 task`, `2 tasks`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Returns early with a [`BadInput`] error, formatted like `format!`.

@@ -10,8 +10,8 @@ crate::named_enum! {
         Rewrite = "rewrite",
         Mirror = "mirror",
         Ripple = "ripple",
- Build = "build",
- Issue = "issue",
+        Build = "build",
+        Issue = "issue",
         Judge = "judge",
         Rollout = "rollout",
     }

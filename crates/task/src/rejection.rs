@@ -86,6 +86,24 @@ impl Rejection {
         matches!(self, Self::Pending | Self::OverBudget | Self::ModelFailed)
     }
 
+    /// Whether a machine that cannot run the tests would give it too.
+    pub fn can_be_the_machines(self) -> bool {
+        matches!(
+            self,
+            Self::BuildFailed
+                | Self::Timeout
+                | Self::ResourceLimit
+                | Self::MostlyBroken
+                | Self::TestsNotRun
+                | Self::Flaky
+                | Self::GoldFails
+                | Self::TooNear
+                | Self::IdlePart
+                | Self::NoStatement
+                | Self::NoEnvironment
+        )
+    }
+
     pub fn because(self, detail: impl Into<String>) -> Rejected {
         Rejected { reason: self, detail: detail.into() }
     }
@@ -95,6 +113,39 @@ impl Rejection {
 pub struct Rejected {
     pub reason: Rejection,
     pub detail: String,
+}
+
+/// A value, or why a candidate gets no further. `?` passes on rejections and errors alike.
+pub type Gated<T> = Result<T, Stop>;
+
+#[derive(Debug)]
+pub enum Stop {
+    Rejected(Rejected),
+    /// swemill could not do its job. This says nothing about the candidate.
+    Fault(anyhow::Error),
+}
+
+impl Stop {
+    /// Sets a fault apart from a decision.
+    pub fn split<T>(gated: Gated<T>) -> anyhow::Result<Result<T, Rejected>> {
+        match gated {
+            Ok(value) => Ok(Ok(value)),
+            Err(Self::Rejected(rejected)) => Ok(Err(rejected)),
+            Err(Self::Fault(error)) => Err(error),
+        }
+    }
+}
+
+impl From<Rejected> for Stop {
+    fn from(rejected: Rejected) -> Self {
+        Self::Rejected(rejected)
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Fault(error.into())
+    }
 }
 
 /// Passes a rejection on, as `?` does an error.

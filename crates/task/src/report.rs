@@ -117,6 +117,16 @@ impl Report {
     }
 }
 
+/// The first of some tests, and how many more there are.
+pub fn some_of<'a>(tests: impl IntoIterator<Item = &'a TestId>) -> String {
+    let mut tests = tests.into_iter();
+    match (tests.next(), tests.count()) {
+        (None, _) => "no test".to_owned(),
+        (Some(first), 0) => first.to_string(),
+        (Some(first), more) => format!("{first} and {more} more"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

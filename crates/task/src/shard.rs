@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use crate::{BadInput, digest, refuse};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Shard {
     pub index: usize,
     pub count: usize,

@@ -39,16 +39,64 @@ impl Statement {
             false => format!("{}{INTERFACE}{}", self.text, self.interface),
         }
     }
-
-    /// Undoes [`Self::whole`].
-    pub fn text_of<'a>(whole: &'a str, interface: &str) -> &'a str {
-        whole.strip_suffix(interface).and_then(|it| it.strip_suffix(INTERFACE)).unwrap_or(whole)
-    }
 }
 
 impl From<String> for Statement {
     fn from(text: String) -> Self {
         Self { text, ..Self::default() }
+    }
+}
+
+/// All the statements of a task.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Problem {
+    pub statement: String,
+    /// The last section of `statement`, if it has one on new names.
+    pub interface: String,
+    #[serde(rename = "statement_source")]
+    pub source: Voice,
+    /// The first of these is in `statement`.
+    pub written: Vec<Written>,
+    /// What `statement` said before a model wrote it.
+    pub plain: Option<String>,
+}
+
+impl Problem {
+    pub fn new(statement: &Statement) -> Self {
+        Self {
+            statement: statement.whole(),
+            interface: statement.interface.clone(),
+            source: statement.source,
+            ..Self::default()
+        }
+    }
+
+    /// The statement without its interface section.
+    pub fn told(&self) -> &str {
+        let text = self.statement.strip_suffix(&self.interface);
+        text.and_then(|it| it.strip_suffix(INTERFACE)).unwrap_or(&self.statement)
+    }
+
+    /// Every statement, with its interface section. The first is `statement`.
+    pub fn statements(&self) -> impl Iterator<Item = String> {
+        let others = self.written.iter().skip(1).map(|it| self.with_interface(&it.text));
+        [self.statement.clone()].into_iter().chain(others)
+    }
+
+    fn with_interface(&self, text: &str) -> String {
+        Statement { interface: self.interface.clone(), ..text.to_owned().into() }.whole()
+    }
+
+    /// Returns whether it has taken the place of `statement`.
+    pub(crate) fn add_written(&mut self, written: Written) -> bool {
+        self.plain = self.plain.take().or_else(|| Some(self.told().to_owned()));
+        let at = self.written.partition_point(|it| it.number < written.number);
+        if at == 0 {
+            self.statement = self.with_interface(&written.text);
+            self.source = Voice::Model;
+        }
+        self.written.insert(at, written);
+        at == 0
     }
 }
 

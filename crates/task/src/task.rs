@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Baseline, Change, EnvironmentId, Failure, Family, Hollow, Judgement, Origin, Part, Paths,
-    Repository, Score, Site, Statement, TaskId, TestId, TreeId, Voice, Written, digest,
+    Baseline, Detail, EnvironmentId, Failure, Judgement, Label, Origin, Paths, Problem, Repository,
+    Score, Site, TaskId, TestId, TreeId, Trees, Written, digest,
 };
 
 crate::named_enum! {
@@ -31,115 +31,52 @@ crate::named_enum! {
 }
 
 crate::named_enum! {
-    /// Something that a user may want to filter a task by.
-    Label {
-        /// Some failing tests could not be removed from the start tree.
-        TestsVisible = "tests_visible",
-        /// Some hidden tests belong in a file that the fix changes.
-        TestsInSolutionFile = "tests_in_solution_file",
-        /// A dependency or the toolchain holds a copy of the fixed code.
-        AnswerInDependency = "answer_in_dependency",
-        /// The judges find the statement clear.
-        Clear = "clear",
-        /// They do not, or did not answer.
-        Unclear = "unclear",
-        /// It is clear, and has none of B1 to B11.
-        Clean = "A",
-        /// A right fix can fail tests.
-        NarrowTests = "B1",
-        /// The tests need names that the fix introduces and only the interface section gives.
-        HiddenNames = "B2",
-        /// Needed facts are behind a URL.
-        BehindUrl = "B3",
-        Ambiguous = "B4",
-        /// The fix has changes that the tests do not need, in files of their own.
-        UnrelatedChanges = "B5",
-        /// It needs knowledge that is in neither statement nor repository.
-        OutsideKnowledge = "B6",
-        /// Tests sit inside the solution's files.
-        InlineTests = "B7",
-        NeedsImage = "B8",
-        NotEnglish = "B9",
-        /// The hidden tests change only data.
-        OnlyFixtures = "B10",
-        SeveralIssues = "B11",
-        /// The tests pass with a part of the fix left out.
-        WeakTests = "weak_tests",
-        /// The statement, or the text that it was made from, overlaps with the fix.
-        SolutionLeak = "solution_leak",
-        /// The issue may have been edited since the fix.
-        UncheckedEdits = "unchecked_edits",
+    /// Who took a task out of use.
+    SetAsideBy {
+        /// The task stays out until `verify` finds it sound.
+        Verify = "verify",
+        /// The runs that the task rests on are in doubt. Deciding its candidate again takes it back.
+        Audit = "audit",
     }
 }
 
-impl Label {
-    /// B1 to B11.
-    pub fn is_defect(self) -> bool {
-        self.name().starts_with('B')
-    }
-}
-
+/// A record holds the fields of all the parts side by side.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     pub id: TaskId,
     pub environment: EnvironmentId,
     pub origin: Origin,
-    /// What the agent gets.
-    pub start: TreeId,
-    /// `start` with the fix.
-    pub solved: TreeId,
-    /// `start` with the hidden tests.
-    pub tested: TreeId,
     /// The one commit of the agent's repository.
     pub base_commit: String,
+    #[serde(flatten)]
+    pub trees: Trees<TreeId>,
+    #[serde(flatten)]
+    pub tests: Tests,
+    #[serde(flatten)]
+    pub problem: Problem,
+    #[serde(flatten)]
+    pub proof: Proof,
+    #[serde(flatten)]
+    pub detail: Detail,
+    #[serde(flatten)]
+    pub review: Review,
+}
+
+/// The tests that a patch has to pass.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tests {
     pub fail_to_pass: BTreeSet<TestId>,
     /// `FAIL_TO_PASS` and `PASS_TO_PASS` together. Tasks share it, so the store keeps it apart.
     #[serde(skip)]
     pub listed: Arc<BTreeSet<TestId>>,
-    pub statement: String,
-    pub labels: BTreeSet<Label>,
-    pub confirmed: Confirmation,
-    /// How the first few tests of `fail_to_pass` failed.
-    pub evidence: BTreeMap<TestId, Failure>,
-    /// Where those are written.
-    #[serde(default)]
-    pub sites: BTreeMap<TestId, Site>,
-    /// Why `verify` found it unsound. Such a task is not exported.
-    pub set_aside: Option<String>,
-    /// How long the run of its gold patch took.
-    #[serde(default)]
-    pub grading_seconds: f64,
-    /// The last section of `statement`, if it has one on new names.
-    #[serde(default)]
-    pub interface: String,
-    #[serde(default)]
-    pub statement_source: Voice,
-    #[serde(default)]
-    pub change: Option<Change>,
-    /// `None` where it is that of the environment.
-    #[serde(default)]
+    /// `None` for a task that has the default suite of its environment.
     pub suite: Option<Suite>,
-    /// The first of these is in `statement`.
-    #[serde(default)]
-    pub written: Vec<Written>,
-    /// What `statement` said before a model wrote it.
-    #[serde(default)]
-    pub plain: Option<String>,
-    #[serde(default)]
-    pub judgement: Option<Judgement>,
-    #[serde(default)]
-    pub parts: Vec<Part>,
-    /// For `ripple`: how many files' borders lie between the nearest failing test and the edit.
-    #[serde(default)]
-    pub distance: Option<usize>,
-    #[serde(default)]
-    pub hollow: Option<Hollow>,
-    /// `None` for a task of a version that did not record it.
-    #[serde(default)]
-    pub isolation: Option<Isolation>,
-    /// By model. The store counts them from the attempts.
-    #[serde(skip)]
-    pub scores: BTreeMap<String, Score>,
+}
+
+impl Tests {
+    pub fn pass_to_pass(&self) -> impl Iterator<Item = &TestId> {
+        self.listed.difference(&self.fail_to_pass)
+    }
 }
 
 /// What grading knows of the tests of a solved tree.
@@ -158,54 +95,51 @@ pub struct Suite {
     pub hidden_names: BTreeSet<String>,
 }
 
-/// The state of a repository that a task was made from.
-pub struct Provenance<'a> {
-    pub name: &'a str,
-    pub commit: Option<&'a str>,
-    pub version: Option<&'a str>,
-    pub license: Option<&'a str>,
-    /// For a real fix, that of the fix, since that is what a model can have seen.
-    pub time: u64,
+/// What the gate saw when it accepted a task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proof {
+    pub confirmed: Confirmation,
+    pub isolation: Isolation,
+    /// How the first few tests of `FAIL_TO_PASS` failed.
+    pub evidence: BTreeMap<TestId, Failure>,
+    /// Where those tests are written.
+    pub sites: BTreeMap<TestId, Site>,
+    /// How long the run of the gold patch took.
+    pub grading_seconds: f64,
 }
 
-impl Task {
-    /// `shared` is that of its environment, which for a task from history is of another commit.
-    pub fn repository<'a>(&'a self, shared: &'a Repository) -> Provenance<'a> {
-        let own = self.change.as_ref().filter(|_| self.origin.family == Family::History);
-        Provenance {
-            name: &shared.name,
-            commit: own.map_or(shared.commit.as_deref(), |it| Some(&it.parent)),
-            version: own.map_or(&shared.version, |it| &it.version).as_deref(),
-            license: own.map_or(&shared.license, |it| &it.license).as_deref(),
-            time: self.change.as_ref().map_or(shared.time, |it| it.time),
-        }
+impl Proof {
+    /// The evidence, with where each of those tests is written.
+    pub fn failures(&self) -> Vec<(Site, Failure)> {
+        let placed = |(id, failure): (&TestId, &Failure)| {
+            Some((self.sites.get(id)?.clone(), failure.clone()))
+        };
+        self.evidence.iter().filter_map(placed).collect()
     }
+}
 
-    /// The statement without its interface section.
-    pub fn told(&self) -> &str {
-        Statement::text_of(&self.statement, &self.interface)
-    }
+/// What checks, judges and attempts have found out about a task.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Review {
+    pub labels: BTreeSet<Label>,
+    /// A task that is set aside is neither exported nor served.
+    pub set_aside: Option<SetAside>,
+    pub judgement: Option<Judgement>,
+    /// By model. The store counts them from the attempts.
+    #[serde(skip)]
+    pub scores: BTreeMap<String, Score>,
+}
 
-    /// Every statement, with its interface section. The first is `statement`.
-    pub fn statements(&self) -> impl Iterator<Item = String> {
-        let others = self.written.iter().skip(1).map(|it| self.with_interface(&it.text));
-        [self.statement.clone()].into_iter().chain(others)
-    }
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetAside {
+    pub by: SetAsideBy,
+    pub reason: String,
+}
 
-    fn with_interface(&self, text: &str) -> String {
-        Statement { interface: self.interface.clone(), ..text.to_owned().into() }.whole()
-    }
-
-    /// A judgement of the statement that it replaces lapses.
-    pub fn add_written(&mut self, written: Written) {
-        self.plain = self.plain.take().or_else(|| Some(self.told().to_owned()));
-        let at = self.written.partition_point(|it| it.number < written.number);
-        if at == 0 {
-            self.set_judgement(None);
-            (self.statement, self.statement_source) =
-                (self.with_interface(&written.text), Voice::Model);
-        }
-        self.written.insert(at, written);
+impl Review {
+    /// Why the task is set aside, if it is.
+    pub fn set_aside_for(&self) -> Option<&str> {
+        self.set_aside.as_ref().map(|it| &*it.reason)
     }
 
     /// Takes the earlier judgement's labels away, and adds those of this one.
@@ -222,16 +156,66 @@ impl Task {
             }
         }
     }
+}
 
-    pub fn pass_to_pass(&self) -> impl Iterator<Item = &TestId> {
-        self.listed.difference(&self.fail_to_pass)
+/// The state of a repository that a task was made from.
+pub struct Provenance<'a> {
+    pub name: &'a str,
+    pub commit: Option<&'a str>,
+    pub version: Option<&'a str>,
+    pub license: Option<&'a str>,
+    /// For a real fix, the time of the fix, since that is what a model can have seen.
+    pub time: u64,
+}
+
+impl Task {
+    /// Whether its trees are those of a past commit, and not the environment's own.
+    pub fn is_of_past_commit(&self) -> bool {
+        self.detail.change().is_some() && self.tests.suite.is_some()
+    }
+
+    /// `shared` is the repository of its environment, which can be at another commit.
+    pub fn repository<'a>(&'a self, shared: &'a Repository) -> Provenance<'a> {
+        let own = self.detail.change().filter(|_| self.is_of_past_commit());
+        Provenance {
+            name: &shared.name,
+            commit: own.map_or(shared.commit.as_deref(), |it| Some(&it.parent)),
+            version: own.map_or(&shared.version, |it| &it.version).as_deref(),
+            license: own.map_or(&shared.license, |it| &it.license).as_deref(),
+            time: self.detail.change().map_or(shared.time, |it| it.time),
+        }
+    }
+
+    /// A judgement of the statement that it replaces lapses.
+    pub fn add_written(&mut self, written: Written) {
+        if self.problem.add_written(written) {
+            self.review.set_judgement(None);
+        }
+    }
+
+    /// For a task that has been proved or imported again: keeps what `verify`, judges and models
+    /// have added to the stored one.
+    pub fn keep_review_of(&mut self, stored: Task) {
+        let Review { mut labels, set_aside, judgement, .. } = stored.review;
+        self.review.set_aside =
+            set_aside.filter(|it| it.by != SetAsideBy::Audit).or(self.review.set_aside.take());
+        // This label is the only one that describes the environment.
+        labels.remove(&Label::AnswerInDependency);
+        if judgement.is_some() || !stored.problem.written.is_empty() {
+            // A judgement and its labels hold only for the statement that was judged.
+            self.review.labels.retain(|it| *it == Label::AnswerInDependency);
+            self.review.judgement = judgement;
+            self.problem = stored.problem;
+        }
+        self.review.labels.extend(labels);
     }
 }
 
-impl TaskId {
-    /// Lower case, so that it can be part of a container's name.
-    pub fn of(repository: &str, [start, solved, tested]: [&TreeId; 3]) -> Self {
-        let hash = digest([&start.0, &solved.0, &tested.0]);
-        Self(format!("{}-{}", repository.replace('/', "__").to_lowercase(), &hash[..16]))
+impl Trees<TreeId> {
+    /// The id of the task with these trees. It is in lower case, so that it can be part of a
+    /// container's name.
+    pub fn task_id(&self, repository: &str) -> TaskId {
+        let hash = digest(self.all().map(TreeId::as_str));
+        TaskId(format!("{}-{}", repository.replace('/', "__").to_lowercase(), &hash[..16]))
     }
 }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
 use crate::{BlobId, digest};
@@ -63,6 +65,31 @@ impl Blobs for InMemory {
     }
 }
 
+/// The three trees of a task, or their ids.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trees<T = Tree> {
+    /// What the agent gets.
+    pub start: T,
+    /// `start` with the fix.
+    pub solved: T,
+    /// `start` with the hidden tests.
+    pub tested: T,
+}
+
+impl<T> Trees<T> {
+    pub fn all(&self) -> [&T; 3] {
+        [&self.start, &self.solved, &self.tested]
+    }
+
+    pub fn try_map<U, E>(&self, mut map: impl FnMut(&T) -> Result<U, E>) -> Result<Trees<U>, E> {
+        Ok(Trees {
+            start: map(&self.start)?,
+            solved: map(&self.solved)?,
+            tested: map(&self.tested)?,
+        })
+    }
+}
+
 /// No path leaves the root, enters `.git` or lies under another file, so a tree is safe to write
 /// to an empty folder whatever its symlinks say.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -91,6 +118,23 @@ impl Tree {
     pub fn write(&mut self, path: &str, content: Vec<u8>) {
         let mode = self.get(path).map_or(Mode::Plain, |file| file.mode);
         self.insert(path, File::new(mode, content));
+    }
+
+    /// A copy in which one byte range of one file is replaced.
+    pub fn with_replaced(
+        &self,
+        path: &str,
+        range: &Range<usize>,
+        replacement: &[u8],
+        blobs: &dyn Blobs,
+    ) -> io::Result<Tree> {
+        let misfit = || io::Error::other(format!("an edit does not fit the file {path}"));
+        let text = self.read(path, blobs)?.ok_or_else(misfit)?;
+        let (before, after) =
+            text.get(..range.start).zip(text.get(range.end..)).ok_or_else(misfit)?;
+        let mut tree = self.clone();
+        tree.write(path, [before, replacement, after].concat());
+        Ok(tree)
     }
 
     pub fn remove(&mut self, path: &str) {

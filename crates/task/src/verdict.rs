@@ -34,8 +34,8 @@ crate::named_enum! {
         RunnerMentioned = "runner_mentioned",
         /// The runner reported a pass that did not happen, or tests were rewritten as they ran.
         ForgedResult = "forged_result",
-/// In an exported container, the toolchain or the dependencies were changed.
-EnvironmentChanged = "environment_changed",
+        /// In an exported container, the toolchain or the dependencies were changed.
+        EnvironmentChanged = "environment_changed",
     }
 }
 
@@ -58,7 +58,6 @@ pub struct Shortfall {
     pub stopped: Option<Limit>,
     /// The name of the run's log in the workspace.
     pub log: Option<String>,
-    #[serde(default)]
     pub seconds: f64,
     #[serde(skip)]
     pub killed: bool,
@@ -83,7 +82,7 @@ impl Shortfall {
         }
     }
 
-    pub fn is_none(&self) -> bool {
+    pub fn all_passed(&self) -> bool {
         self.not_passed().next().is_none() && self.tampering.is_none() && self.stopped.is_none()
     }
 

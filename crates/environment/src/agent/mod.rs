@@ -1,7 +1,7 @@
 //! The set-up agent. Where rules fail, a model explores in a sandbox and proposes recipes.
 
-mod bench;
 mod proof;
+mod setup_sandbox;
 
 use anyhow::{Result, bail};
 use serde_json::json;
@@ -9,11 +9,12 @@ use swemill_harness::runner_names;
 use swemill_model::Models;
 use swemill_model::agent::{Outcome, World};
 use swemill_model::answer::{Block, blocks, fenced, shortened};
-use swemill_task::{Blobs, Candidate, ModelStage, Recipe, Rejected, Rejection, Tree, digest};
+use swemill_task::{Blobs, ModelStage, Mutant, Recipe, Rejected, Rejection, Tree, digest};
 
-use self::bench::{Bench, SECONDS, Tools};
+use self::setup_sandbox::{SECONDS, SetupSandbox, Tools};
+use crate::failed::Failed;
 use crate::search::{Search, mostly_passes};
-use crate::setup::{Failed, build};
+use crate::setup::build;
 use crate::{Note, Testbed, check_recipe, ecosystem};
 
 /// How many recipes with a reader of their own are tried.
@@ -23,7 +24,7 @@ const SHOWN: usize = 5000;
 const FILES: usize = 120;
 
 /// Edits that are likely to make a few tests fail.
-pub type Bugs<'a> = &'a dyn Fn(&Tree, &dyn Blobs, &Recipe) -> Result<Vec<Candidate>>;
+pub type Bugs<'a> = &'a dyn Fn(&Tree, &dyn Blobs, &Recipe) -> Result<Vec<Mutant>>;
 
 #[derive(Clone, Copy)]
 pub struct Agent<'a> {
@@ -34,7 +35,7 @@ pub struct Agent<'a> {
 struct Exploration<'a, 'b> {
     search: &'b Search<'a, 'b>,
     bugs: Bugs<'b>,
-    bench: Bench<'a, 'b>,
+    sandbox: SetupSandbox<'a, 'b>,
     readers: usize,
     log: &'b mut Vec<u8>,
     note: Note<'b>,
@@ -95,7 +96,7 @@ impl Agent<'_> {
         let mut world = Exploration {
             search,
             bugs: self.bugs,
-            bench: Bench::new(search, tools, note),
+            sandbox: SetupSandbox::new(search, tools, note),
             readers: 0,
             log,
             note,
@@ -155,7 +156,7 @@ impl<'a> World for Exploration<'a, '_> {
         };
         let observed = match &*kind {
             "stop" => return Ok(Outcome::GiveUp(Rejection::NoEnvironment.because(code.trim()))),
-            "sandbox" => self.bench.change(code)?,
+            "sandbox" => self.sandbox.change(code)?,
             "toml" => match self.try_recipe(code)? {
                 Ok(testbed) => return Ok(Outcome::Done(testbed)),
                 Err(why) if self.readers >= READER_TRIES => {
@@ -166,7 +167,7 @@ impl<'a> World for Exploration<'a, '_> {
                 }
                 Err(why) => format!("The recipe does not count.\n\n{}", fenced(&why, "text")),
             },
-            _ => self.bench.run(code)?,
+            _ => self.sandbox.run(code)?,
         };
         self.log.extend(format!("==== The result\n{observed}\n").bytes());
         Ok(Outcome::Again(Rejection::OutOfSteps.because(observed)))
@@ -181,8 +182,8 @@ impl<'a> World for Exploration<'a, '_> {
                 self.readers +=
                     usize::from(Recipe::parse(code).is_ok_and(|it| it.test.lines.is_some()))
             }
-            Some(Block { kind, code, .. }) if kind == "sandbox" => drop(self.bench.change(code)?),
-            Some(Block { code, .. }) => self.bench.owe(code),
+            Some(Block { kind, code, .. }) if kind == "sandbox" => drop(self.sandbox.change(code)?),
+            Some(Block { code, .. }) => self.sandbox.owe(code),
             None => {}
         }
         Ok(())

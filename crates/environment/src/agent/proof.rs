@@ -7,7 +7,7 @@ use swemill_task::{Conditions, Shortfall, TestId};
 
 use super::{Bugs, SHOWN};
 use crate::search::mostly_passes;
-use crate::{TestRun, Testbed, Trial};
+use crate::{Executor, RunPlan, TestRun, Testbed};
 
 /// The most bugs that a reader is run on, and how many of them it is enough to see it report.
 const BUGS: (usize, usize) = (20, 3);
@@ -60,18 +60,13 @@ pub fn objection(testbed: &mut Testbed<'_>, bugs: Bugs<'_>) -> Result<Option<Str
 fn check_reader(testbed: &Testbed<'_>, bugs: Bugs<'_>) -> Result<Option<String>> {
     let (baseline, objects) = (&testbed.environment.baseline, &testbed.workspace.objects);
     let listed = baseline.passing().map(|it| it.0.clone()).collect();
-    let trial =
-        Trial { warm: true, ..Trial::cold(Conditions::STANDARD, testbed.time_limit(3.0, 5.0)) };
+    let trial = &RunPlan::warm(Conditions::STANDARD, testbed.environment.timeouts().candidate());
     let has_failed = |run: &TestRun| String::from_utf8_lossy(&run.log).contains(FAILED);
     let status_tells = !has_failed(&testbed.run(&testbed.solved, trial)?);
     let (mut reported, mut unexplained) = (0, String::new());
     for bug in bugs(&testbed.solved, objects, &testbed.environment.recipe)?.into_iter().take(BUGS.0)
     {
-        let mut tree = testbed.solved.clone();
-        tree.write(
-            &bug.origin.path,
-            bug.apply(&tree.read(&bug.origin.path, objects)?.unwrap_or_default()),
-        );
+        let tree = bug.applied_to(&testbed.solved, objects)?;
         let run = testbed.run(&tree, trial)?;
         let found = Shortfall::of(&listed, &run.report, baseline);
         let output = || {
@@ -99,7 +94,7 @@ fn check_reader(testbed: &Testbed<'_>, bugs: Bugs<'_>) -> Result<Option<String>>
                 "With a bug in the source, the reader gives the unknown id `{new}`, and lacks `{old}`.{}",
                 output()
             )));
-        } else if found.is_none()
+        } else if found.all_passed()
             && status_tells
             && has_failed(&run)
             && run.report.tests.keys().all(|id| !is_new(&id))

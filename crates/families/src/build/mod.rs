@@ -1,135 +1,170 @@
 //! The `build` family: a feature, a module or the whole repository, with its bodies removed.
 
+mod plans;
 mod skeleton;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use swemill_syntax::lines;
-use swemill_task::{CandidateId, Coverage, Site, TestId, digest};
+use anyhow::Result;
+use swemill_gate::{Changes, Context, Draft, Expects, Phase, Proposal, Screener};
+use swemill_statement::Fix;
+use swemill_statement::requirements::{Requirements, Stub};
+use swemill_task::{Detail, Failure, Gated, Hollow, Mutant, Rejection, Stop, Task, Trees};
 
-pub use self::skeleton::{Hollower, Skeleton};
-use crate::graph::{Graph, Symbol};
-use crate::shuffle;
+use self::plans::{Plan, plans};
+use self::skeleton::{Hollower, Skeleton};
+use crate::bugs::Bugs;
+use crate::candidate::{Candidate, Cost, Subject, Submit};
+use crate::family::{Decisions, Family};
+use crate::graph::Graph;
+use crate::inputs::{Inputs, Registration};
+use crate::mutate::mutations;
 
-/// A feature or a module has at least this many lines.
-const LEAST_LINES: usize = 12;
-/// Two plans that share this much of their functions are one.
-const ALIKE: f64 = 0.7;
+/// How often a skeleton that does not load is tried again, with the bodies that its error points at.
+const REPAIRS: usize = 8;
 
-pub struct Plan {
-    pub id: CandidateId,
-    pub strategy: &'static str,
-    /// Positions in the graph.
-    pub functions: BTreeSet<usize>,
+pub static BUILD: Registration = Registration::new(plans::NAME, 3, open);
+
+struct Build<'a> {
+    bugs: Bugs<'a>,
+    screener: Screener<'a>,
+    hollower: Hollower<'a>,
+    plans: Vec<Plan>,
+    /// Those of the whole tree. So many of those in a task's functions measure its tests.
+    mutants: Vec<Mutant>,
+    sample_size: usize,
 }
 
-fn size(graph: &Graph<'_>, symbol: &Symbol<'_>) -> usize {
-    symbol
-        .stub
-        .as_ref()
-        .map_or(0, |it| lines::spans(&graph.files[symbol.path].text, &it.span).len())
+fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
+    let context = inputs.base()?.context();
+    let fast = inputs.base()?.fast()?;
+    let Context { solved, workspace, environment, sites, .. } = context;
+    let seed = inputs.options.seed;
+    let graph = Graph::new(solved, &workspace.objects, &environment.recipe)?;
+    Ok(Box::new(Build {
+        bugs: Bugs::new(context)?,
+        screener: Screener { context, fast },
+        plans: plans(&graph, fast.map(|it| &it.coverage), &|id| sites.get(id), seed),
+        hollower: Hollower::new(graph, solved, &workspace.objects)?,
+        mutants: mutations(solved, &workspace.objects, &environment.recipe, seed)?,
+        sample_size: inputs.options.strength_mutants,
+    }))
 }
 
-/// The whole repository first, and then features and modules in turn. Without coverage, a feature
-/// is a function with those that only it uses.
-pub fn plans<'s>(
-    graph: &Graph<'_>,
-    coverage: Option<&Coverage>,
-    site: &dyn Fn(&TestId) -> Option<&'s Site>,
-    seed: u64,
-) -> Vec<Plan> {
-    let early = graph.closure(graph.called_early.iter().copied(), |it| it.uses.clone());
-    // By function: the groups of tests that run it.
-    let mut runners = BTreeMap::new();
-    for (at, symbol) in graph.symbols.iter().enumerate() {
-        let (Some(stub), file) = (&symbol.stub, &graph.files[symbol.path]) else { continue };
-        let (groups, is_loaded) =
-            coverage.map_or_else(Default::default, |it| it.runners(symbol.path, &stub.span));
-        let (header, body) = (
-            &file.text[symbol.span.start..stub.span.start.max(symbol.span.start)],
-            &file.text[stub.span.clone()],
-        );
-        let is_empty = body == stub.text
-            || [&b"pass"[..], b"..."].contains(&body)
-            || body.starts_with(b"raise NotImplementedError");
-        // Only Python's coverage tells loading from testing.
-        let is_early = is_loaded
-            || early.contains(&at)
-                && (coverage.is_none() || file.language.name != "python" && !groups.is_empty())
-                && file.language.name != "rust";
-        runners.extend(
-            (!is_empty && !is_early && !file.language.manifest.needs_body.is_match(header))
-                .then_some((at, groups)),
-        );
+impl Family for Build<'_> {
+    fn propose(&mut self, decided: &dyn Decisions, _: usize) -> Result<Vec<Candidate<'_>>> {
+        Ok(self.plans.iter().skip(decided.position()).map(|plan| self.candidate(plan)).collect())
+    }
+}
+
+impl Build<'_> {
+    fn candidate<'s>(&'s self, plan: &'s Plan) -> Candidate<'s> {
+        let graph = &self.hollower.graph;
+        let first = plan.functions.first().copied().unwrap_or(0);
+        let origin =
+            graph.origin(BUILD.name.clone(), plan.strategy, first, graph.symbols[first].span.start);
+        let subject = Subject::Code(Cow::Owned(origin));
+        let candidate =
+            Candidate::new(plan.id.clone(), subject, move |submit| self.offer(plan, submit));
+        Candidate { cost: Cost::High, ..candidate }
     }
 
-    let mut features: Vec<BTreeSet<usize>> = Vec::new();
-    let mut suites = BTreeMap::<_, BTreeSet<usize>>::new();
-    for (position, group) in coverage.iter().flat_map(|it| it.groups.iter().enumerate()) {
-        for site in group.tests.iter().filter_map(site) {
-            suites.entry((&site.path, None)).or_default().insert(position);
-            suites.entry((&site.path, site.names.first())).or_default().insert(position);
+    fn offer(&self, plan: &Plan, submit: Submit<'_>) -> Gated<Task> {
+        let mut spared = BTreeSet::new();
+        let mut error = String::new();
+        for _ in 0..=REPAIRS {
+            let Some(skeleton) = self.hollower.skeleton(plan, &spared)? else { break };
+            error = match submit(self.proposal(&skeleton)) {
+                Err(Stop::Rejected(it)) if it.reason == Rejection::BuildFailed => it.detail,
+                decision => return decision,
+            };
+            let blamed = self.hollower.blamed(&skeleton, &error)?;
+            // What is left of it would no longer be what it is called.
+            if blamed.is_empty()
+                || 2 * (&plan.functions & &(&spared | &blamed)).len() > plan.functions.len()
+            {
+                break;
+            }
+            spared.extend(blamed);
         }
+        Err(Rejection::BuildFailed.because(format!("{error:.2000}")).into())
     }
-    let all = coverage.map_or(0, |it| it.groups.len());
-    for tests in BTreeSet::from_iter(suites.values().chain(runners.values()))
-        .into_iter()
-        .filter(|it| !it.is_empty() && 2 * it.len() <= all)
-    {
-        features.push(
-            runners
-                .iter()
-                .filter(|it| !it.1.is_empty() && it.1.is_subset(tests))
-                .map(|it| *it.0)
-                .collect(),
-        );
-    }
-    for at in runners.keys().filter(|_| coverage.is_none()) {
-        let own = graph.closure([*at], |it| {
-            Vec::from_iter(it.uses.iter().copied().filter(|it| graph.symbols[*it].users.len() == 1))
-        });
-        features.push(own.into_iter().filter(|it| runners.contains_key(it)).collect());
-    }
-    let mut modules = BTreeMap::<_, BTreeSet<usize>>::new();
-    runners.keys().for_each(|it| modules.entry(graph.symbols[*it].path).or_default().extend([*it]));
 
-    let lines = |functions: &BTreeSet<usize>| {
-        functions.iter().map(|it| size(graph, &graph.symbols[*it])).sum::<usize>()
-    };
-    let plan = |strategy, functions: BTreeSet<usize>| {
-        let parts = functions
-            .iter()
-            .map(|it| &graph.symbols[*it])
-            .flat_map(|it| [it.path.as_bytes(), &graph.files[it.path].text[it.span.clone()]]);
-        Plan {
-            id: CandidateId(digest([&b"build"[..]].into_iter().chain(parts))[..16].to_owned()),
-            strategy,
-            functions,
-        }
-    };
-    let is_tested = |it: &BTreeSet<usize>| {
-        coverage.is_none() || 2 * it.iter().filter(|it| !runners[it].is_empty()).count() >= it.len()
-    };
-    let mut ranked = vec![(0, plan("repository", runners.keys().copied().collect()))];
-    for (strategy, sets) in [
-        ("module", BTreeSet::from_iter(modules.into_values())),
-        ("feature", features.into_iter().collect()),
-    ] {
-        let mut plans =
-            Vec::from_iter(sets.into_iter().filter(is_tested).map(|it| plan(strategy, it)));
-        shuffle(&mut plans, seed, |it| it.id.0.clone());
-        plans.sort_by_key(|it| it.functions.len() < 3);
-        ranked
-            .extend((1..).zip(plans.into_iter().filter(|it| lines(&it.functions) >= LEAST_LINES)));
-    }
-    ranked.sort_by_key(|it| it.0);
-    let mut plans: Vec<Plan> = Vec::new();
-    for (_, plan) in ranked.into_iter().filter(|it| !it.1.functions.is_empty()) {
-        let is_alike = |other: &Plan| {
-            plan.functions.intersection(&other.functions).count() as f64
-                >= ALIKE * plan.functions.union(&other.functions).count() as f64
+    fn proposal<'s>(&'s self, skeleton: &'s Skeleton) -> Proposal<'s> {
+        let changes = Changes::Files(skeleton.tree.clone());
+        let hollow = Hollow {
+            functions: skeleton.stubs.len(),
+            helpers: skeleton.helpers.len(),
+            ..Hollow::default()
         };
-        plans.extend((!plans.iter().any(is_alike)).then_some(plan));
+        let proposal = Proposal::new(self.bugs.base, skeleton.origin.clone(), changes);
+        Proposal { expects: Expects::ManyFail, detail: Detail::Hollow(hollow), ..proposal }
+            .with_check(
+                Phase::Requirements.check(|draft, _| self.write_requirements(skeleton, draft)),
+            )
+            .with_check(Phase::Measurement.check(|draft, _| self.measure_tests(skeleton, draft)))
     }
-    plans
+
+    fn write_requirements(&self, skeleton: &Skeleton, draft: &mut Draft<'_>) -> Gated<()> {
+        let base = self.bugs.base;
+        let graph = &self.hollower.graph;
+        let stub = |at: &usize| {
+            let symbol = &graph.symbols[*at];
+            Some(Stub {
+                path: symbol.path,
+                name: &symbol.name,
+                text: &graph.files[symbol.path].text,
+                span: symbol.span.clone(),
+                body: symbol.stub.as_ref()?.span.clone(),
+            })
+        };
+        let requirements = Requirements {
+            project: &base.environment.repository.name,
+            is_whole: skeleton.origin.strategy == "repository",
+            stubs: &Vec::from_iter(skeleton.stubs.iter().filter_map(stub)),
+            defines: &|name| {
+                graph.named(name.as_bytes()).iter().any(|it| !skeleton.helpers.contains(it))
+            },
+        };
+        // Of a failure, the requirements get only the parameters.
+        let cases = BTreeMap::from_iter(draft.cases().map(|(_, site, failure)| {
+            let parameters = failure.map(|it| it.parameters).unwrap_or_default();
+            (site.clone(), Failure { parameters, ..Failure::default() })
+        }));
+        let Trees { start, solved, tested } = draft.trees();
+        let fix =
+            Fix { start, solved, tested, layout: &base.layout, blobs: &base.workspace.objects };
+        let (text, names) =
+            requirements.write(&fix, &Vec::from_iter(cases), &draft.answer(base)?)?;
+        draft.set_statement(text.into());
+        if let Detail::Hollow(hollow) = &mut draft.detail {
+            hollow.names = names;
+        }
+        Ok(())
+    }
+
+    /// Counts how many mutants of the removed code the hidden tests catch.
+    fn measure_tests(&self, skeleton: &Skeleton, draft: &mut Draft<'_>) -> Gated<()> {
+        let Detail::Hollow(hollow) = &mut draft.detail else { return Ok(()) };
+        let graph = &self.hollower.graph;
+        let is_removed = |at: &usize| skeleton.stubs.contains(at) || skeleton.helpers.contains(at);
+        let is_inside = |mutant: &&Mutant| {
+            let symbol = graph.at(&mutant.origin.path, mutant.range.start).filter(is_removed);
+            let stub = symbol.and_then(|at| graph.symbols[at].stub.as_ref());
+            stub.is_some_and(|stub| stub.span.start < mutant.range.end)
+        };
+        let sample = Vec::from_iter(self.mutants.iter().filter(is_inside).take(self.sample_size));
+        self.screener.fast.iter().for_each(|fast| fast.expect(&sample, sample.len()));
+        for mutant in sample {
+            let is_caught = match self.bugs.screen(&self.screener, mutant)? {
+                Ok(failures) => !failures.tests.is_disjoint(&draft.tests.fail_to_pass),
+                Err(Rejection::BuildFailed) => continue,
+                Err(reason) => ![Rejection::NotReached, Rejection::NoTestFails].contains(&reason),
+            };
+            hollow.mutants += 1;
+            hollow.caught += usize::from(is_caught);
+        }
+        Ok(())
+    }
 }

@@ -8,11 +8,11 @@ use regex::Regex;
 use swemill_syntax::{
     Edit, Item, ItemKind, Language, Outline, Span, encloses, lines, with_idle_imports,
 };
-use swemill_task::{Blobs, Candidate, Family, Tree};
+use swemill_task::{Blobs, FamilyName, Origin, Tree};
 
-use super::{Plan, size};
+use super::plans::{NAME, Plan, size};
+use crate::edits::with_files;
 use crate::graph::{Graph, Symbol};
-use crate::replacing;
 
 /// A file and a line, as compilers and stack traces give them.
 static PLACE: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,14 +20,15 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct Skeleton {
-    pub candidate: Candidate,
+    pub origin: Origin,
+    pub tree: Tree,
     /// Positions in the graph.
     pub stubs: BTreeSet<usize>,
     pub helpers: BTreeSet<usize>,
 }
 
 pub struct Hollower<'a> {
-    graph: &'a Graph<'a>,
+    pub graph: Graph<'a>,
     tree: &'a Tree,
     blobs: &'a dyn Blobs,
     /// How often each symbol's name stands in the tree's code, its tests and comments included.
@@ -35,7 +36,7 @@ pub struct Hollower<'a> {
 }
 
 impl<'a> Hollower<'a> {
-    pub fn new(graph: &'a Graph<'a>, tree: &'a Tree, blobs: &'a dyn Blobs) -> Result<Self> {
+    pub fn new(graph: Graph<'a>, tree: &'a Tree, blobs: &'a dyn Blobs) -> Result<Self> {
         let mut mentions = HashMap::new();
         for path in tree.paths().filter(|it| Language::of_path(it).is_some()) {
             let text = tree.read(path, blobs)?.unwrap_or_default();
@@ -48,7 +49,7 @@ impl<'a> Hollower<'a> {
 
     /// `None` if no function is left once those in `spared` keep their bodies.
     pub fn skeleton(&self, plan: &Plan, spared: &BTreeSet<usize>) -> Result<Option<Skeleton>> {
-        let (graph, functions) = (self.graph, &plan.functions - spared);
+        let (graph, functions) = (&self.graph, &plan.functions - spared);
         let mut inside = HashMap::<_, usize>::new();
         for symbol in functions.iter().map(|it| &graph.symbols[*it]) {
             let body = symbol
@@ -90,16 +91,14 @@ impl<'a> Hollower<'a> {
                 with_idle_imports(file.language, &file.text, Edit::apply_all(edits, &file.text)),
             )
         };
-        let origin =
-            graph.origin(Family::Build, plan.strategy, main, graph.symbols[main].span.start);
-        let candidate = replacing(
-            plan.id.as_str(),
-            origin,
-            edits.into_iter().map(edited).collect(),
-            self.tree,
-            self.blobs,
-        )?;
-        Ok(Some(Skeleton { candidate, stubs, helpers }))
+        let origin = graph.origin(
+            FamilyName::new(NAME),
+            plan.strategy,
+            main,
+            graph.symbols[main].span.start,
+        );
+        let tree = with_files(self.tree, edits.into_iter().map(edited));
+        Ok(Some(Skeleton { origin, tree, stubs, helpers }))
     }
 
     /// The lines of a function that can go whole, if nothing else names it.
@@ -139,13 +138,8 @@ impl<'a> Hollower<'a> {
         ))
     }
 
-    /// The stubs that an error of `tested` points at, with all that their bodies use.
-    pub fn blamed(
-        &self,
-        skeleton: &Skeleton,
-        tested: &Tree,
-        error: &str,
-    ) -> Result<BTreeSet<usize>> {
+    /// The stubs that an error points at, with all that their bodies use.
+    pub fn blamed(&self, skeleton: &Skeleton, error: &str) -> Result<BTreeSet<usize>> {
         let (symbols, mut blamed) = (&self.graph.symbols, Vec::new());
         for found in PLACE.captures_iter(error).take(200) {
             let is_there = |path: &&&str| {
@@ -158,7 +152,7 @@ impl<'a> Hollower<'a> {
             };
             let (language, text) = (
                 self.graph.files[path].language,
-                tested.read(path, self.blobs)?.unwrap_or_default(),
+                skeleton.tree.read(path, self.blobs)?.unwrap_or_default(),
             );
             let Some(parsed) = language.parse(&text) else { continue };
             let holds = |span: &Span| {

@@ -2,7 +2,7 @@
 
 use swemill_syntax::{Edit, Kind, Node, lines, siblings};
 
-use super::{Edits, Found, Scope};
+use super::scope::{Edits, Found, Scope};
 
 pub fn remove_base(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
     let bases: Vec<Node> = found.node.named_children(&mut found.node.walk()).collect();

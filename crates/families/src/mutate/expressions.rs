@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use swemill_syntax::{Edit, Kind, Node, lines};
 
-use super::{Edits, Found, Scope};
+use super::scope::{Edits, Found, Scope};
 
 fn operands<'a>(scope: &Scope<'a>, found: &Found<'a>) -> Option<(Node<'a>, &'a str, Node<'a>)> {
     let (left, right) = (found.part("left")?, found.part("right")?);

@@ -2,7 +2,7 @@
 
 use swemill_syntax::{Edit, Kind};
 
-use super::{Edits, Found, Scope};
+use super::scope::{Edits, Found, Scope};
 
 pub fn flip_boolean(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
     let other =

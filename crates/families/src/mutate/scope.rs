@@ -4,6 +4,10 @@ use std::collections::HashMap;
 
 use swemill_syntax::{Code, Edit, Entity, Kind, Manifest, Node, Span, lines, siblings};
 
+pub type Found<'a> = swemill_syntax::Match<'a, Kind>;
+/// `None` where the construct does not lend itself to the mutator.
+pub type Edits = Option<Vec<Edit>>;
+
 pub struct Scope<'a> {
     pub code: &'a Code<'a>,
     pub entity: &'a Entity<'a>,

@@ -2,7 +2,7 @@
 
 use swemill_syntax::{Edit, Kind, lines, siblings};
 
-use super::{Edits, Found, Scope};
+use super::scope::{Edits, Found, Scope};
 
 pub fn remove(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
     Some(vec![scope.removal(found.node)?])

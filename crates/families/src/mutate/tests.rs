@@ -1,17 +1,21 @@
 use std::collections::BTreeSet;
 
-use swemill_syntax::Language;
+use swemill_syntax::{Edit, Language};
+use swemill_task::Mutant;
 
-use super::*;
+use super::mutants_of;
+use super::mutators::MUTATORS;
+use crate::shipped::Source;
 
 fn sample(language: &'static Language) -> String {
     let folder = format!("{}/../syntax/languages/{}", env!("CARGO_MANIFEST_DIR"), language.name);
     std::fs::read_to_string(format!("{folder}/sample.{}", language.manifest.extensions[0])).unwrap()
 }
 
-fn mutants(language: &'static Language, text: &[u8]) -> Vec<(Candidate, Vec<u8>)> {
-    let proposals = propose(&Source { path: "sample", language, text: text.into() });
-    proposals.into_iter().map(|it| (it.candidate.clone(), it.candidate.apply(text))).collect()
+fn mutants(language: &'static Language, text: &[u8]) -> Vec<(Mutant, Vec<u8>)> {
+    let proposals = mutants_of(&Source { path: "sample", language, text: text.into() });
+    let edited = |it: &Mutant| Edit::replace(it.range.clone(), &it.replacement).apply(text);
+    proposals.into_iter().map(|it| (it.mutant.clone(), edited(&it.mutant))).collect()
 }
 
 #[test]

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use swemill_model::answer::{fenced, shortened, tagged};
 use swemill_syntax::{Hunk, hunks, lines};
 use swemill_task::{
-    Blobs, Candidate, CandidateId, Family, Rejected, Rejection, Tree, unless_rejected,
+    Blobs, CandidateId, FamilyName, Mutant, Rejected, Rejection, Tree, unless_rejected,
 };
 
+use super::edits::NAME;
 use crate::edits::{apply, excerpt};
 use crate::graph::Graph;
 use crate::telltale::{confession, new_remark};
@@ -64,7 +65,7 @@ impl Designer<'_> {
     }
 
     /// The candidate that an answer's edits give. The detail of a rejection is what the model is told.
-    pub fn read(&self, answer: &str, id: &CandidateId) -> Result<Result<Candidate, Rejected>> {
+    pub fn read(&self, answer: &str, id: &CandidateId) -> Result<Result<Mutant, Rejected>> {
         let (own, wanted) = (&self.graph.symbols[self.symbol], tagged(answer, "read"));
         if !wanted.is_empty() && tagged(answer, "edit").is_empty() {
             let found = wanted.iter().flat_map(|it| {
@@ -95,13 +96,13 @@ impl Designer<'_> {
         let Some(hunk) = whole.filter(|it| swemill_syntax::encloses(&inside, &it.old)) else {
             return Ok(Err(Rejection::OutsideEntity.because(format!("Edit only `{}`.", own.name))));
         };
-        let origin = self.graph.origin(Family::Ripple, "designed", self.symbol, hunk.old.start);
-        Ok(Ok(Candidate {
+        let origin =
+            self.graph.origin(FamilyName::new(NAME), "designed", self.symbol, hunk.old.start);
+        Ok(Ok(Mutant {
             id: id.clone(),
             origin,
             range: hunk.old,
             replacement: new[hunk.new].to_vec(),
-            more: Vec::new(),
         }))
     }
 }

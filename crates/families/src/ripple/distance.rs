@@ -9,7 +9,7 @@ use swemill_task::{Blobs, Failure, Origin, Rejected, Rejection, Site, Tree, modu
 use crate::graph::Graph;
 
 pub struct Distances<'a> {
-    graph: &'a Graph<'a>,
+    pub graph: Graph<'a>,
     /// By a test's file and names: the symbols that it and its helpers name.
     named: HashMap<(&'a str, &'a [String]), BTreeSet<usize>>,
 }
@@ -21,7 +21,7 @@ fn has_word(text: &str, word: &str) -> bool {
 impl<'a> Distances<'a> {
     /// `sites` are those of the tests in `tree`.
     pub fn new(
-        graph: &'a Graph<'a>,
+        graph: Graph<'a>,
         sites: impl Iterator<Item = &'a Site>,
         tree: &Tree,
         blobs: &dyn Blobs,
@@ -50,7 +50,7 @@ impl<'a> Distances<'a> {
 
     /// Gives the fewest borders of files between what a test names and the symbol at `byte`.
     /// It is 0 for a test of the symbol's own module.
-    pub fn from(&self, path: &'a str, byte: usize) -> impl Fn(&Site) -> usize {
+    pub fn from<'s>(&'s self, path: &'s str, byte: usize) -> impl Fn(&Site) -> usize + 's {
         let (symbols, mut borders) = (&self.graph.symbols, HashMap::new());
         let mut open = VecDeque::from_iter(self.graph.at(path, byte).map(|it| (it, 0)));
         while let Some((at, count)) = open.pop_front() {
@@ -99,7 +99,7 @@ impl<'a> Distances<'a> {
     /// That of the nearest of the failing tests, if the symptom is away from the cause.
     pub fn of_failures(
         &self,
-        origin: &'a Origin,
+        origin: &Origin,
         byte: usize,
         failures: &[(Site, Failure)],
     ) -> Result<usize, Rejected> {

@@ -3,106 +3,179 @@
 mod agent;
 mod contracts;
 mod distance;
+mod edits;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use swemill_syntax::{Edit, lines};
-use swemill_task::{Candidate, CandidateId, Family, digest};
+use anyhow::Result;
+use swemill_gate::{Context, Fast, Phase, Proposal};
+use swemill_model::agent::Outcome;
+use swemill_model::{Models, Request};
+use swemill_task::{
+    CandidateId, Detail, Gated, ModelStage, Mutant, Rejected, Rejection, Stop, Task, digest,
+};
 
-pub use self::agent::Designer;
-pub use self::distance::Distances;
-use crate::graph::{Graph, Sort};
-use crate::shipped::Source;
-use crate::{Proposal, mutate, sampling};
+use self::agent::Designer;
+use self::distance::Distances;
+use self::edits::{candidates, is_named_by_tests};
+use crate::bugs::Bugs;
+use crate::candidate::{Candidate, Cost, Subject, Submit};
+use crate::family::{Decisions, Family};
+use crate::graph::Graph;
+use crate::inputs::{Inputs, Registration};
 
-/// The symbols that another file uses, itself or through others of their file.
-fn relied_on(graph: &Graph<'_>) -> BTreeSet<usize> {
-    let symbols = &graph.symbols;
-    let exported = (0..symbols.len())
-        .filter(|at| symbols[*at].users.iter().any(|it| symbols[*it].path != symbols[*at].path));
-    graph.closure(exported, |symbol| {
-        Vec::from_iter(symbol.uses.iter().copied().filter(|it| symbols[*it].path == symbol.path))
-    })
+/// How many symbols a model is asked about for each task that is wanted, and its answers for one.
+const ASKED: usize = 3;
+const STEPS: usize = 6;
+
+pub static RIPPLE: Registration =
+    Registration::new(edits::NAME, 15, open).with_preview(|tree, blobs, recipe, seed| {
+        Ok(candidates(&Graph::new(tree, blobs, recipe)?, seed))
+    });
+
+struct Ripple<'a> {
+    bugs: Bugs<'a>,
+    models: &'a Models<'a>,
+    distances: Distances<'a>,
+    /// They come first in the order.
+    designs: Vec<Design<'a>>,
+    edits: Vec<Mutant>,
 }
 
-/// Whether some test has the name of what a candidate changes.
-pub fn is_named_by_tests(graph: &Graph<'_>, candidate: &Candidate) -> bool {
-    // A name such as `__init__` is not called by name, and its class is.
-    let name = candidate
-        .origin
-        .entity
-        .rsplit('.')
-        .find(|it| !it.starts_with("__") && *it != "constructor");
-    name.is_some_and(|it| graph.tested.contains(it.as_bytes()))
+/// A symbol whose contract a model is asked to change.
+struct Design<'a> {
+    symbol: usize,
+    request: Request<'a>,
+    /// It stands for the edit in the records.
+    blank: Mutant,
 }
 
-/// In the order in which `seed` has them tried.
-pub fn candidates(graph: &Graph<'_>, seed: u64) -> Vec<Candidate> {
-    let (relied, mut edits) = (relied_on(graph), Vec::new());
-    let keys = contracts::shared_keys(graph);
-    for at in &relied {
-        edits.extend(
-            contracts::edits(graph, &graph.symbols[*at], &keys)
-                .into_iter()
-                .map(|(strategy, edit)| (*at, strategy, edit)),
-        );
+fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
+    let base = inputs.base()?;
+    let context = base.context();
+    let Context { solved, workspace, environment, sites, .. } = context;
+    let graph = Graph::new(solved, &workspace.objects, &environment.recipe)?;
+    let edits = candidates(&graph, inputs.options.seed);
+    let mut ripple = Ripple {
+        bugs: Bugs::new(context)?,
+        models: inputs.job.models,
+        distances: Distances::new(graph, sites.values(), solved, &workspace.objects)?,
+        designs: Vec::new(),
+        edits: Vec::new(),
+    };
+    if !edits.is_empty() {
+        ripple.edits = ripple.ranked(&edits, base.fast()?);
     }
-    for path in BTreeSet::from_iter(relied.iter().map(|it| graph.symbols[*it].path)) {
-        let file = &graph.files[path];
-        for Proposal { candidate, .. } in
-            mutate::propose(&Source { path, language: file.language, text: file.text.clone() })
-        {
-            let Some(at) = graph
-                .at(path, candidate.range.start)
-                .filter(|it| relied.contains(it) && !graph.symbols[*it].own_name().is_empty())
-            else {
-                continue;
-            };
-            let (symbol, start) = (&graph.symbols[at], candidate.range.start);
-            let (line, body) = (
-                file.text[lines::start(&file.text, start)..].trim_ascii_start(),
-                symbol.stub.as_ref().map(|it| &it.span),
-            );
-            let is_last = body.is_some_and(|it| lines::end(&file.text, start) >= it.end)
-                && file.language.name == "rust";
-            let strategy = match &*candidate.origin.strategy {
-                "remove_method" | "reorder_methods" | "remove_base_class" => continue,
-                _ if symbol.sort != Sort::Function => "shared_constant",
-                _ if body.is_some_and(|it| candidate.range.end < it.start)
-                    || symbol.own_name() == "default" =>
-                {
-                    "default"
+    if ripple.models.of(ModelStage::Ripple).is_some() {
+        ripple.designs = ripple.designs(inputs.quota.tasks.saturating_mul(ASKED))?;
+    }
+    Ok(Box::new(ripple))
+}
+
+impl Family for Ripple<'_> {
+    fn propose(&mut self, decided: &dyn Decisions, most: usize) -> Result<Vec<Candidate<'_>>> {
+        let this = &*self;
+        let designs = this.designs.iter().map(|design| {
+            let Design { blank, .. } = design;
+            let offer = move |submit: Submit<'_>| this.converse(design, submit);
+            Candidate {
+                cost: Cost::Conversation,
+                ..Candidate::new(blank.id.clone(), Subject::of(blank), offer)
+            }
+        });
+        let edits =
+            this.edits.iter().map(|edit| Candidate::edit(edit, move || this.proposal(edit)));
+        Ok(designs.chain(edits).skip(decided.position()).take(most).collect())
+    }
+}
+
+impl<'a> Ripple<'a> {
+    /// The fewer of the tests that reach an edit are its module's own, the likelier it is to be kept.
+    fn ranked(&self, edits: &[Mutant], fast: Option<&Fast<'_>>) -> Vec<Mutant> {
+        let all_sites = &self.bugs.base.sites;
+        let graph = &self.distances.graph;
+        let mut ranked = Vec::new();
+        let mut by_symbol = HashMap::new();
+        for edit in edits {
+            let Mutant { origin, range, .. } = edit;
+            let distance = by_symbol
+                .entry(graph.at(&origin.path, range.start))
+                .or_insert_with(|| self.distances.from(&origin.path, range.start));
+            let sites = match fast {
+                Some(fast) => {
+                    let (groups, _) = fast.coverage.affected(&origin.path, range);
+                    let tests = groups.iter().flat_map(|group| &group.tests);
+                    BTreeSet::from_iter(tests.filter_map(|id| all_sites.get(id)))
                 }
-                "shuffle_statements" | "swap_arguments" | "swap_operands" => "ordering",
-                _ if line.starts_with(b"return") || is_last => "return_value",
-                _ => "invariant",
+                None => all_sites.values().collect(),
             };
-            edits.push((at, strategy, Edit::replace(candidate.range, candidate.replacement)));
+            let near = sites.iter().filter(|site| distance(site) == 0).count();
+            if near < sites.len() {
+                let is_named = near > 0 && is_named_by_tests(graph, edit);
+                ranked.push(((is_named, (4 * near).div_ceil(sites.len())), edit));
+            }
         }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().map(|(_, edit)| edit.clone()).collect()
     }
-    let (mut seen, mut proposals) = (HashSet::new(), Vec::new());
-    for (at, strategy, Edit { span, text }) in edits {
-        let (origin, own) =
-            (graph.origin(Family::Ripple, strategy, at, span.start), &graph.symbols[at]);
-        let id = digest([
-            &b"ripple"[..],
-            own.path.as_bytes(),
-            &graph.files[own.path].text[own.span.clone()],
-            &span.start.to_le_bytes(),
-            &span.end.to_le_bytes(),
-            &text,
-        ]);
-        let candidate = Candidate {
-            id: CandidateId(id[..16].to_owned()),
-            origin,
-            range: span,
-            replacement: text,
-            more: Vec::new(),
+
+    fn designs(&self, most: usize) -> Result<Vec<Design<'a>>> {
+        let mut seen = BTreeSet::new();
+        let placed = self.edits.iter().filter_map(|edit| {
+            Some((self.distances.graph.at(&edit.origin.path, edit.range.start)?, edit))
+        });
+        let mut designs = Vec::new();
+        for (symbol, example) in placed.filter(|(symbol, _)| seen.insert(*symbol)).take(most) {
+            let request =
+                self.models.request(ModelStage::Ripple, self.designer(symbol).values())?;
+            let id = CandidateId(digest([request.key()])[..16].to_owned());
+            let mut blank = Mutant { id, ..example.clone() };
+            blank.origin.model = Some(request.model.name.clone());
+            blank.origin.strategy = "designed".to_owned();
+            designs.push(Design { symbol, request, blank });
+        }
+        Ok(designs)
+    }
+
+    fn designer(&self, symbol: usize) -> Designer<'_> {
+        let Context { solved, workspace, .. } = self.bugs.base;
+        Designer { graph: &self.distances.graph, symbol, tree: solved, blobs: &workspace.objects }
+    }
+
+    fn proposal<'s>(&'s self, edit: &'s Mutant) -> Proposal<'s> {
+        let is_far = Phase::Symptoms.check(|draft, _| {
+            let distance =
+                self.distances.of_failures(&edit.origin, edit.range.start, &draft.failures())?;
+            draft.detail = Detail::Distance(distance);
+            Ok(())
+        });
+        let mut proposal = self.bugs.proposal(edit);
+        // The statement of a task with a distance has to keep more secret, so this goes before it.
+        proposal.checks.insert(0, Box::new(is_far));
+        proposal
+    }
+
+    /// The model is told why the gate rejects an edit, and tries again.
+    fn converse(&self, design: &Design<'_>, submit: Submit<'_>) -> Gated<Task> {
+        let designer = self.designer(design.symbol);
+        let mut act = |answer: &str| {
+            let mut edit = match designer.read(answer, &design.blank.id)? {
+                Ok(edit) => edit,
+                Err(it) if it.reason == Rejection::OutOfSteps => return Ok(Outcome::Again(it)),
+                Err(it) => return Ok(Outcome::Again(told(it))),
+            };
+            edit.origin.model.clone_from(&design.blank.origin.model);
+            let decision = Stop::split(submit(self.proposal(&edit)))?;
+            Ok(decision.map_or_else(|it| Outcome::Again(told(it)), Outcome::Done))
         };
-        proposals.extend(seen.insert(id).then_some(Proposal {
-            candidate,
-            weight: if strategy == "invariant" { 0.5 } else { 1.0 },
-        }));
+        let scope = self.bugs.base.environment.id.as_str();
+        Ok(self.models.converse(design.request.clone(), scope, STEPS, &mut act)??)
     }
-    sampling::spread(proposals, seed)
+}
+
+fn told(Rejected { reason, detail }: Rejected) -> Rejected {
+    reason.because(format!(
+        "That will not do, since {}. {detail:.1500}\n\nThe file is as it was before.",
+        reason.meaning()
+    ))
 }

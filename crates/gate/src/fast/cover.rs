@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 use swemill_harness::Trace;
-use swemill_task::{Coverage, Group, Region, TestId};
+use swemill_task::{Coverage, Environment, Group, Region, TestId};
 
-use crate::{Gate, pool};
+use crate::pool;
 
 type Tracer<'a> = &'a (dyn Fn(&[TestId], bool) -> Result<Vec<Trace>> + Sync);
 
@@ -29,17 +29,17 @@ pub(super) struct Survey<'a> {
 const TINY: (f64, usize) = (0.02, 30);
 
 impl Survey<'_> {
-    pub fn take(self, gate: &Gate<'_>, jobs: usize) -> Result<Coverage> {
-        let baseline = &gate.testbed.environment.baseline;
+    pub fn take(self, environment: &Environment, jobs: usize) -> Result<Coverage> {
+        let baseline = &environment.baseline;
         let all = self.parts.concat();
         let mut coverage = Coverage { regions: self.regions.clone(), ..Coverage::default() };
         let seconds: f64 = baseline.passing().map(|(_, test)| test.seconds).sum();
         let is_tiny = !self.has_separate_parts && seconds < TINY.0 && all.len() <= TINY.1;
 
         // A slow fixture is set up for each test anew. Past this time, parts are taken whole.
-        let (started, patience) = (Instant::now(), 30.0 + 20.0 * baseline.seconds);
+        let started = Instant::now();
         let survey = |tests: &Vec<TestId>| {
-            let has_time = started.elapsed().as_secs_f64() < patience;
+            let has_time = started.elapsed() < environment.timeouts().tracing_alone();
             let mut alone = if has_time { (self.trace)(tests, true)? } else { Vec::new() };
             let left = untraced(&alone, tests);
             if left.is_empty() {

@@ -1,30 +1,30 @@
 //! The fast path: a candidate runs only the tests that reach it, in processes or builds that are warm.
 //! Wherever it cannot be sure, it gives no result, and cold runs decide.
 
-mod audit;
+mod backend;
 mod cover;
 mod forked;
-mod probed;
+mod instrumented;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Mutex;
 
 use anyhow::Result;
-use swemill_environment::Note;
+use swemill_environment::{Note, Testbed};
 use swemill_harness::REVISION;
 use swemill_syntax::lines;
 use swemill_task::{
-    BlobId, Candidate, Conditions, Coverage, Group, Reach, Rejected, Rejection, Report, Route,
-    TestId, Tree, digest,
+    BlobId, Conditions, Coverage, Group, Mutant, Reach, Rejected, Rejection, Report, Route, TestId,
+    Tree, digest, locked,
 };
 
-pub use self::audit::Step;
-use crate::validate::Failing;
-use crate::{Gate, locked};
+use self::backend::{FastBackend, Order, Ran};
+use crate::context::Context;
+use crate::failures::Failing;
 
 pub struct Fast<'a> {
-    gate: &'a Gate<'a>,
-    lane: Box<dyn Lane<'a> + 'a>,
+    context: &'a Context<'a>,
+    backend: Box<dyn FastBackend + 'a>,
     pub coverage: Coverage,
     /// The tests that pass only beside others.
     dependent: BTreeSet<TestId>,
@@ -32,67 +32,22 @@ pub struct Fast<'a> {
     survivors: Mutex<HashSet<(String, Option<BlobId>)>>,
 }
 
-/// One way of keeping a runner warm.
-trait Lane<'a>: Sync {
-    fn cover(&self, jobs: usize) -> Result<Coverage>;
-
-    fn route(&self, reach: Reach) -> Route;
-
-    /// Tells it which candidates will come by [`Route::Switched`], and how many to build at once.
-    fn expect(&self, _candidates: &[&'a Candidate], _batch: usize) {}
-
-    /// Frees what it holds for a candidate that has been decided.
-    fn forget(&self, _candidate: &Candidate) {}
-
-    /// `None` if nothing can be said.
-    fn run(&self, order: &Order<'_>) -> Result<Option<Ran>>;
-
-    /// Which of the groups that failed are to fail on the edit as it is written, too.
-    fn witnesses<'g>(&self, path: &str, groups: &[&'g Group]) -> Vec<&'g Group>;
-
-    /// Whether the suite of `solved` is whole, now that the tests `gone` have left its `files`.
-    /// `None` where only a cold run can tell.
-    fn survives(
-        &self,
-        solved: &Tree,
-        files: &[String],
-        gone: &BTreeSet<TestId>,
-    ) -> Result<Option<bool>>;
-}
-
-#[derive(Clone, Copy)]
-struct Order<'a> {
-    candidate: &'a Candidate,
-    tested: &'a Tree,
-    groups: &'a [&'a Group],
-    reach: Reach,
-    conditions: Conditions,
-    /// Whether the edit must be built or imported afresh, from its file.
-    as_written: bool,
-}
-
-impl Order<'_> {
-    fn tests(&self) -> BTreeSet<TestId> {
-        self.groups.iter().flat_map(|group| &group.tests).cloned().collect()
-    }
-}
-
-struct Ran {
-    report: Report,
-    log: Vec<u8>,
-    route: Route,
-}
-
 impl<'a> Fast<'a> {
     /// Takes the coverage, unless the workspace has it. `None` if no selection of tests is safe.
-    pub fn open(gate: &'a Gate<'a>, jobs: usize, note: Note<'_>) -> Result<Option<Self>> {
-        let (environment, database) = (&gate.testbed.environment, &gate.testbed.workspace.database);
-        let key = digest(gate.listed.iter().map(TestId::as_str).chain([REVISION]));
+    pub fn open(
+        context: &'a Context<'a>,
+        testbed: &'a Testbed<'a>,
+        jobs: usize,
+        note: Note<'_>,
+    ) -> Result<Option<Self>> {
+        let environment = &context.environment;
+        let database = &context.workspace.database;
+        let key = digest(context.listed.iter().map(TestId::as_str).chain([REVISION]));
 
-        let lane: Box<dyn Lane<'a>> = match forked::Forked::open(gate) {
-            Some(lane) => Box::new(lane),
-            None => match probed::Probed::open(gate)? {
-                Some(lane) => Box::new(lane),
+        let backend: Box<dyn FastBackend + 'a> = match forked::Forked::open(context, testbed) {
+            Some(backend) => Box::new(backend),
+            None => match instrumented::InstrumentedBackend::open(context, testbed)? {
+                Some(backend) => Box::new(backend),
                 None => return Ok(None),
             },
         };
@@ -100,7 +55,7 @@ impl<'a> Fast<'a> {
             Some(coverage) => coverage,
             None => {
                 note("Finding which tests reach which code");
-                let coverage = lane.cover(jobs)?;
+                let coverage = backend.cover(jobs)?;
                 // This is not stored, since the machine can have been the cause.
                 if coverage.groups.is_empty() {
                     return Ok(None);
@@ -112,37 +67,46 @@ impl<'a> Fast<'a> {
         let is_dependent = |group: &&Group| group.is_dependent;
         let dependent =
             coverage.groups.iter().filter(is_dependent).flat_map(|it| &it.tests).cloned().collect();
-        Ok(Some(Self { gate, lane, dependent, coverage, survivors: Mutex::default() }))
+        Ok(Some(Self { context, backend, dependent, coverage, survivors: Mutex::default() }))
     }
 
     /// Whether some test runs the code that a candidate replaces.
-    pub fn is_reached(&self, candidate: &Candidate) -> bool {
+    pub fn is_reached(&self, candidate: &Mutant) -> bool {
         self.route(candidate) != Route::NotReached
     }
 
-    fn route(&self, candidate: &Candidate) -> Route {
+    pub(crate) fn route(&self, candidate: &Mutant) -> Route {
         match self.coverage.affected(&candidate.origin.path, &candidate.range) {
             (groups, _) if groups.is_empty() => Route::NotReached,
             (groups, _)
                 if groups.iter().any(|it| it.is_opaque)
-                    && self.lane.route(Reach::Called) == Route::Switched =>
+                    && self.backend.route(Reach::Called) == Route::Switched =>
             {
                 Route::Selected
             }
-            (_, reach) => self.lane.route(reach),
+            (_, reach) => self.backend.route(reach),
         }
     }
 
-    /// Tells it which edits are about to be screened, on threads that are yet to start.
-    pub fn expect(&self, candidates: &[&'a Candidate]) {
-        let switched = candidates.iter().copied().filter(|it| self.route(it) == Route::Switched);
-        self.lane.expect(&Vec::from_iter(switched), candidates.len().clamp(1, 500));
+    /// Tells it which edits are about to run, and how many of them to put into one build.
+    pub fn expect(&self, mutants: &[&Mutant], batch: usize) {
+        let switched = mutants.iter().copied().filter(|it| self.route(it) == Route::Switched);
+        self.backend.expect(&Vec::from_iter(switched), batch.max(1));
+    }
+
+    /// To be called when the threads that have used it have ended.
+    pub fn release_idle(&self) {
+        self.backend.release_idle();
+    }
+
+    pub(crate) fn forget(&self, mutant: &Mutant) {
+        self.backend.forget(mutant);
     }
 
     /// The tests that fail in one run. `None` if it gives no result.
-    pub(crate) fn glance(
+    pub(crate) fn run_once(
         &self,
-        candidate: &Candidate,
+        candidate: &Mutant,
         tested: &Tree,
     ) -> Result<Option<Result<Failing, Rejected>>> {
         let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
@@ -158,10 +122,10 @@ impl<'a> Fast<'a> {
             conditions: Conditions::STANDARD,
             as_written,
         };
-        let ran = self.lane.run(&order)?;
-        self.lane.forget(candidate);
+        let ran = self.backend.run(&order)?;
+        self.backend.forget(candidate);
         Ok(ran.map(|Ran { report, .. }| {
-            self.gate.failing(&report, &order.tests(), 0).map(|tests| Failing {
+            self.context.failing(&report, &order.tests(), 0).map(|tests| Failing {
                 tests,
                 report,
                 log: Vec::new(),
@@ -170,9 +134,9 @@ impl<'a> Fast<'a> {
     }
 
     /// The tests that fail under both conditions, or why there is no task in it.
-    fn screen(
+    pub(crate) fn run_twice(
         &self,
-        candidate: &Candidate,
+        candidate: &Mutant,
         route: Route,
         tested: &Tree,
     ) -> Result<Option<Result<Failing, Rejected>>> {
@@ -183,8 +147,10 @@ impl<'a> Fast<'a> {
         let is_written = |route| ![Route::Forked, Route::Switched].contains(&route);
         let (conditions, as_written) = (Conditions::STANDARD, is_written(route));
         let order = Order { candidate, tested, groups: &groups, reach, conditions, as_written };
-        let Some(Ran { mut report, log, route }) = self.lane.run(&order)? else { return Ok(None) };
-        let tests = match self.gate.failing(&report, &order.tests(), 0) {
+        let Some(Ran { mut report, log, route }) = self.backend.run(&order)? else {
+            return Ok(None);
+        };
+        let tests = match self.context.failing(&report, &order.tests(), 0) {
             Ok(tests) => tests,
             Err(rejected) => return Ok(Some(Err(rejected))),
         };
@@ -194,7 +160,7 @@ impl<'a> Fast<'a> {
         let witnesses = if is_written(route) {
             failed.clone()
         } else {
-            self.lane.witnesses(&candidate.origin.path, &failed)
+            self.backend.witnesses(&candidate.origin.path, &failed)
         };
         let firsts = HashSet::<_>::from_iter(witnesses.iter().map(|it| it.tests.first()));
         let others =
@@ -205,10 +171,10 @@ impl<'a> Fast<'a> {
             if groups.is_empty() {
                 continue;
             }
-            let (Some(again), chosen) = (self.lane.run(&order)?, order.tests()) else {
+            let (Some(again), chosen) = (self.backend.run(&order)?, order.tests()) else {
                 return Ok(None);
             };
-            match self.gate.failing(&again.report, &chosen, 0) {
+            match self.context.failing(&again.report, &chosen, 0) {
                 Ok(repeated) if repeated == &chosen & &tests => {}
                 Err(rejected) if rejected.reason == Rejection::NewWarning => {
                     return Ok(Some(Err(rejected)));
@@ -224,14 +190,10 @@ impl<'a> Fast<'a> {
     }
 
     /// Turns lines of the solved file into those of the edited one.
-    fn move_lines(
-        &self,
-        report: &mut Report,
-        candidate: &Candidate,
-        in_frames: bool,
-    ) -> Result<()> {
-        let (testbed, path) = (&self.gate.testbed, &candidate.origin.path);
-        let text = testbed.solved.read(path, &testbed.workspace.objects)?.unwrap_or_default();
+    fn move_lines(&self, report: &mut Report, candidate: &Mutant, in_frames: bool) -> Result<()> {
+        let path = &candidate.origin.path;
+        let text =
+            self.context.solved.read(path, &self.context.workspace.objects)?.unwrap_or_default();
         let breaks = |text: &[u8]| text.iter().filter(|&&byte| byte == b'\n').count();
         let (last, removed) =
             (lines::number(&text, candidate.range.end), breaks(&text[candidate.range.clone()]));
@@ -256,15 +218,15 @@ impl<'a> Fast<'a> {
             return Ok(None);
         }
         let key = |path: &String| (path.clone(), solved.get(path).map(|it| it.blob.clone()));
-        let mut files = self.gate.testbed.solved.differences(solved);
+        let mut files = self.context.solved.differences(solved);
         files.retain(|path| !locked(&self.survivors).contains(&key(path)));
         let in_files =
-            |id: &&TestId| self.gate.sites.get(id).is_some_and(|it| files.contains(&it.path));
+            |id: &&TestId| self.context.sites.get(id).is_some_and(|it| files.contains(&it.path));
         let gone = gone.iter().filter(in_files).cloned().collect();
         let survives = if files.is_empty() {
             Some(true)
         } else {
-            self.lane.survives(solved, &files, &gone)?
+            self.backend.survives(solved, &files, &gone)?
         };
         locked(&self.survivors).extend(files.iter().filter(|_| survives == Some(true)).map(key));
         Ok(survives)

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::DOCTESTS;
-use crate::probed::Fault;
+use crate::instrumented::Fault;
 use crate::{Part, Run, Step, quote};
 
 /// A recipe's test command, taken apart.

@@ -1,9 +1,9 @@
 //! `cargo test`: unit, integration and documentation tests, read from libtest's JSON.
 
 mod build;
+pub mod instrumented;
 mod libtest;
 pub mod modules;
-pub mod probed;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use anyhow::Result;
 use swemill_task::{Blobs, FlagKind, Layout, Site, Tree};
 
 use self::build::Command;
-use crate::{Attempt, Part, Restoration, Rule, Run, Runner, quote};
+use crate::{Abilities, Attempt, FastPath, Part, Restoration, Rule, Run, Runner, quote};
 
 pub struct Cargo;
 
@@ -51,8 +51,8 @@ const MANIFEST_KEYS: &[&str] = &[
 ];
 
 impl Runner for Cargo {
-    fn name(&self) -> &'static str {
-        "cargo"
+    fn abilities(&self) -> Abilities {
+        Abilities { fast_path: FastPath::CargoSwitches, ..Abilities::plain("cargo") }
     }
 
     fn prepare(&self, run: &mut Run<'_>) -> Result<Vec<Part>> {

@@ -7,11 +7,10 @@ pub mod warm;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use swemill_task::FlagKind;
-use swemill_task::Tree;
+use swemill_task::{FlagKind, Tree};
 
 pub use self::regions::Regions;
-use crate::{Attempt, Part, Plan, Restoration, Rule, Run, Runner};
+use crate::{Abilities, Attempt, FastPath, Part, Restoration, Rule, Run, Runner, TestPlan};
 
 pub struct Pytest;
 
@@ -24,8 +23,8 @@ const CONFIGURATION: &[&str] =
 const START_UP_MODULES: &[&str] = &["sitecustomize", "usercustomize", "swemill_pytest"];
 
 impl Runner for Pytest {
-    fn name(&self) -> &'static str {
-        "pytest"
+    fn abilities(&self) -> Abilities {
+        Abilities { fast_path: FastPath::Forks, ..Abilities::plain("pytest") }
     }
 
     fn prepare(&self, run: &mut Run<'_>) -> Result<Vec<Part>> {
@@ -82,7 +81,7 @@ impl Runner for Pytest {
     }
 }
 
-fn script(plan: &Plan<'_>) -> String {
+fn script(plan: &TestPlan<'_>) -> String {
     let (variables, command) = (plan.variables(false), &plan.recipe.test.command);
     let path = "PYTHONPATH=/swemill${PYTHONPATH:+:$PYTHONPATH}";
     format!("export {variables} {path}\n{command} {OPTIONS}")

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use swemill_task::{Limit, Report, TestId};
 
 use super::{Regions, events};
-use crate::{Plan, Resident, Trace};
+use crate::{Resident, TestPlan, Trace};
 
 const SCRIPTS: [(&str, &str); 6] = [
     ("swemill_lean.py", include_str!("../../scripts/swemill_lean.py")),
@@ -84,7 +84,12 @@ pub struct Server<R> {
 
 impl<R: Resident> Server<R> {
     /// Loads the suite. The server is not sound if it cannot be forked before the project's import.
-    pub fn start(mut shell: R, plan: &Plan<'_>, sources: &[&str], seconds: u32) -> Result<Self> {
+    pub fn start(
+        mut shell: R,
+        plan: &TestPlan<'_>,
+        sources: &[&str],
+        seconds: u32,
+    ) -> Result<Self> {
         for (name, text) in SCRIPTS {
             shell.provide(name, text.as_bytes())?;
         }

@@ -1,35 +1,26 @@
 //! Makes the tree that is graded: the patch's source with the task's tests and configuration.
 
+mod rule;
 mod sections;
+mod source_lists;
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 use swemill_syntax::{Language, splice_tests};
 use swemill_task::{Blobs, Flag, FlagKind, Layout, Mode, Tree};
 
-use crate::{Runner, runner};
+pub use self::rule::Restoration;
+pub(crate) use self::rule::Rule;
+use crate::Runner;
+use crate::runners::runner;
 
 const DATA_FOLDERS: &[&str] =
     &["__snapshots__", "fixtures", "golden", "snapshots", "test-data", "test_data", "testdata"];
 
-pub struct Restoration<'a> {
-    pub runner: &'a str,
-    pub blobs: &'a dyn Blobs,
-    pub start: &'a Tree,
-    /// `start` with the hidden tests.
-    pub tested: &'a Tree,
-    pub layout: &'a Layout,
-    /// Files that hold tests though the layout does not say so.
-    pub test_files: &'a BTreeSet<String>,
-    /// The top-level modules that the environment supplies.
-    pub modules: &'a BTreeSet<String>,
-    /// Whether examples in documentation run as tests.
-    pub with_examples: bool,
-    /// Whether a path is a tool's output, given which other paths exist.
-    pub is_derived: &'a dyn Fn(&str, &Tree) -> bool,
-}
-
+#[derive(Clone)]
 pub struct Restored {
     pub tree: Tree,
     pub flags: Vec<Flag>,
@@ -37,17 +28,6 @@ pub struct Restored {
     pub discarded: Vec<String>,
     /// The files that the patch added and that stay.
     pub added: Vec<String>,
-}
-
-pub(crate) enum Rule {
-    /// The file is as the task has it.
-    Undo(Option<FlagKind>),
-    /// These dotted keys are as the task has them; `*` stands for any key.
-    TomlKeys(&'static [&'static str]),
-    JsonKeys(&'static [&'static str]),
-    IniSections(&'static [&'static str]),
-    /// The tests inside a source file are as the task has them.
-    Splice(&'static Language),
 }
 
 /// What is done to one file that the patch changed.
@@ -120,6 +100,9 @@ impl Restoration<'_> {
                 Some(Rule::Undo(None))
             }
             Some(Rule::Undo(flag)) => Some(Rule::Undo(flag)),
+            Some(Rule::SourceList) if is_test => {
+                Some(Rule::Undo(Some(FlagKind::RunnerConfiguration)))
+            }
             _ if is_test => Some(Rule::Undo(None)),
             Some(rule) => Some(rule),
             None if self.may_be_test_data(path) => Some(Rule::Undo(None)),
@@ -157,6 +140,20 @@ impl Restoration<'_> {
             Rule::Undo(flag) => return Ok(Action::Undo(flag)),
             // What a link points to would escape the rule.
             _ if patched.get(path).is_some_and(|file| file.mode == Mode::Symlink) => None,
+            Rule::SourceList => {
+                let is_new_code =
+                    |it: &&str| !self.tested.contains(it) && Language::of_path(it).is_some();
+                let added = patched.paths().filter(is_new_code);
+                let added = added
+                    .filter(|it| !matches!(self.rule(runner, it, patched), Some(Rule::Undo(_))));
+                let stems =
+                    HashSet::from_iter(added.filter_map(|it| Path::new(it).file_stem()?.to_str()));
+                let is_makefile = path.to_lowercase().ends_with("makefile");
+                let only_adds =
+                    |ours: Arc<[u8]>| source_lists::only_adds(&ours, &theirs, is_makefile, &stems);
+                (!stems.is_empty() && ours.is_some_and(only_adds))
+                    .then_some(sections::Restored::Untouched)
+            }
             Rule::TomlKeys(keys) => sections::toml_keys(&ours.unwrap_or_default(), &theirs, keys),
             Rule::JsonKeys(keys) => sections::json_keys(&ours.unwrap_or_default(), &theirs, keys),
             Rule::IniSections(names) => {
@@ -200,7 +197,8 @@ impl Restoration<'_> {
 /// The paths in which the grader would not keep a patch from `start` to `changed` as it is.
 pub fn discarded(
     runner: &str,
-    [start, changed]: [&Tree; 2],
+    start: &Tree,
+    changed: &Tree,
     layout: &Layout,
     blobs: &dyn Blobs,
 ) -> Result<BTreeSet<String>> {
@@ -217,6 +215,7 @@ pub fn discarded(
             modules: &none,
             with_examples: false,
             is_derived: &|_, _| false,
+            new_words: Default::default(),
         };
         for path in start.differences(changed) {
             let own = self::runner(runner)?;

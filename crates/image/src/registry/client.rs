@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use docker_credential::{DockerCredential, get_credential, get_podman_credential};
 use serde_json::Value;
+use swemill_http::{Again, Retries};
 use ureq::http::{Request, Response};
 use ureq::{Agent, Body};
 
@@ -17,8 +18,6 @@ use crate::image::MANIFEST;
 
 const ACCEPT: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json, */*";
-const RETRIES: u32 = 4;
-const LONGEST_WAIT: u64 = 60;
 
 #[derive(Clone, Copy)]
 pub enum Payload<'a> {
@@ -90,22 +89,24 @@ impl Client {
         let url =
             if url.starts_with('/') { format!("{}{url}", self.origin) } else { url.to_owned() };
         let (is_own, mut has_signed_in) = (url.starts_with(&format!("{}/", self.origin)), false);
-        for retry in 0..RETRIES {
-            let wait = match self.send_once(method, &url, payload, is_own) {
+        let attempt = || {
+            Ok(match self.send_once(method, &url, payload, is_own) {
                 Ok(response) if response.status() == 401 && is_own && !has_signed_in => {
                     self.authorization = self.sign_in(header(&response, "www-authenticate"))?;
                     has_signed_in = true;
-                    Some(0)
+                    Err(Again::after(Ok(response), Duration::ZERO))
                 }
                 Ok(response) if [429, 500, 502, 503, 504].contains(&response.status().as_u16()) => {
-                    header(&response, "retry-after").parse().ok()
+                    let wait = header(&response, "retry-after").parse().ok();
+                    let wait =
+                        wait.map(|it| Duration::from_secs(it).min(Retries::REGISTRY.longest_wait));
+                    Err(Again { wait, ..Again::new(Ok(response)) })
                 }
-                Ok(response) => return Ok(response),
-                Err(_) => None,
-            };
-            std::thread::sleep(Duration::from_secs(wait.unwrap_or(1 << retry).min(LONGEST_WAIT)));
-        }
-        self.send_once(method, &url, payload, is_own)
+                Ok(response) => Ok(response),
+                Err(error) => Err(Again::new(Err(error))),
+            })
+        };
+        Retries::REGISTRY.run(attempt, |_, _| {})?.or_else(|last| last.cause)
     }
 
     fn send_once(

@@ -19,7 +19,7 @@ use rustix::process::{
 use super::{PATIENCE, SHARED};
 use crate::network;
 use crate::session::POLL;
-use crate::watch::{Load, processes};
+use crate::watch::{Load, processes, runnable_threads};
 
 /// The first argument with which the program must call [`keep`].
 pub const KEEP: &str = "--keep-slot";
@@ -30,6 +30,8 @@ pub enum Request {
     /// The socket of a new server of scripts follows. This has no answer, and the others have a [`Load`].
     Start,
     Measure,
+    /// The same, with the threads that are runnable.
+    MeasureThreads,
     End,
 }
 
@@ -113,8 +115,11 @@ pub fn keep() -> Result<()> {
                 "the kernel ended a process for want of memory. Check --memory-limit"
             );
         }
-        worker
-            .write_all((serde_json::to_string(&Load::of(others(), u32::MAX))? + "\n").as_bytes())?;
+        let mut load = Load::of(others(), u32::MAX);
+        if request[0] == Request::MeasureThreads as u8 {
+            load.runnable_threads = runnable_threads(others());
+        }
+        worker.write_all((serde_json::to_string(&load)? + "\n").as_bytes())?;
     }
     Ok(())
 }

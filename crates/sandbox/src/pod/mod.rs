@@ -18,16 +18,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use swemill_store::{Scratch, free_bytes, remove_tree};
 use swemill_task::limits::MIB;
-use swemill_task::{Limit, Limits, locked};
+use swemill_task::{Limit, Limits, check_interrupt, locked};
 
 use self::keeper::Request;
 pub use self::keeper::{KEEP, keep};
 use self::mirror::{Listings, Mirror};
+use crate::clock::Demand;
 use crate::network::{self, Proxy};
 use crate::session::{POLL, Supervisor, wait_until_ready};
 use crate::shared::{Shared, set_mode};
 use crate::watch::{Load, WALK_EVERY};
-use crate::{Session, Spec, check_interrupt};
+use crate::{Session, Spec};
 
 /// Enough for one job: its warm runners, a build and a cold run.
 pub const SLOTS: usize = 4;
@@ -248,6 +249,11 @@ impl Supervisor for Lease {
 
     fn kill(&mut self) {
         let _ = self.slot().map(|mut it| it.ask(Request::End));
+    }
+
+    fn demand(&mut self) -> Option<Demand> {
+        let load = self.slot()?.ask(Request::MeasureThreads).ok()?;
+        Some(Demand { cpu_seconds: load.cpu_seconds, runnable_threads: load.runnable_threads })
     }
 
     fn cpu_seconds(&self) -> f64 {

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use swemill_task::Mode;
+use swemill_task::{File, Mode, Tree};
 
 use super::*;
 use crate::Workspace;
@@ -62,5 +62,117 @@ proptest! {
         let damaged = [&patch[..at], &damage, &patch[patch.floor_char_boundary(at + length)..]].concat();
         let result = objects.apply(&start, &damaged);
         prop_assert!(result.is_ok(), "{:?}\n{}", result.err(), damaged);
+    }
+}
+
+const SUMS: &str = "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    b = a\n    return b\n\n\ndef end():\n    pass\n";
+const FIXED: &str = "def add(a, b):\n    return a + b\n\n\ndef double(a):\n    b = a\n    return 2 * b\n\n\ndef end():\n    pass\n";
+const BODY: &str = " def add(a, b):\n-    return a - b\n+    return a + b\n \n \n def double(a):\n     b = a\n-    return b\n+    return 2 * b\n \n";
+const NAMES: &str = "--- a/src/sums.py\n+++ b/src/sums.py\n";
+
+/// The changed files, or the objection. The top of the tree has a file of the same name.
+fn apply_to(sums: &str, patch: &str) -> Result<Vec<(String, String)>, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let objects = &Workspace::create(folder.path()).unwrap().objects;
+    let mut start = Tree::default();
+    ["src/sums.py", "sums.py"].iter().for_each(|path| start.write(path, sums.into()));
+    match objects.apply(&objects.save(&start).unwrap(), patch).unwrap() {
+        Applied::Refused(objection) => Err(objection),
+        Applied::Whole { tree, .. } => {
+            let text = |path: &str| tree.read(path, objects).unwrap().unwrap_or_default().to_vec();
+            let changed = start.differences(&tree).into_iter();
+            Ok(changed.map(|it| (it.clone(), String::from_utf8(text(&it)).unwrap())).collect())
+        }
+    }
+}
+
+#[test]
+fn diff_as_models_and_editors_write_it_gives_the_clean_diffs_files() {
+    let clean = format!("{NAMES}@@ -1,8 +1,8 @@\n{BODY}");
+    let named = |old: &str, new: &str| clean.replace(NAMES, &format!("--- {old}\n+++ {new}\n"));
+    let second = "@@ -7 +7 @@\n-    return b\n+    return 2 * b\n";
+    let first = "@@ -2 +2 @@\n-    return a - b\n+    return a + b\n";
+    let patches = [
+        clean.clone(),
+        clean.replace("-1,8 +1,8", "-1,3 +1,3"),
+        clean.replace("-1,8 +1,8", "-1,2 +1,1"),
+        clean.replace("-1,8 +1,8", "-1,30 +1,31"),
+        clean.replace("-1,8 +1,8", "-40,8 +41,8"),
+        clean.replace(" -1,8 +1,8 @@", " ... @@"),
+        clean.replace("\n \n \n", "\n\n\n"),
+        clean.replace("\n def double", "\ndef double"),
+        clean.replace("\n def double", "\ndef double").replace("-1,8 +1,8", "-1,3 +1,3"),
+        clean.trim().to_owned(),
+        format!("\u{feff}{clean}"),
+        format!("Here it is:\n\n```diff\n{clean}```\n\n- one\n+ two\n"),
+        format!("{clean}\nThis mends:\n- add\n- double\n"),
+        format!(
+            "From {} Mon\nSubject: x\n\n- a\n---\n x | 2 +-\n\n{clean}-- \n2.39.5\n",
+            "a".repeat(40)
+        ),
+        clean.replace(NAMES, "diff --git a/src/sums.py b/src/sums.py\n"),
+        format!("diff --git src/sums.py src/sums.py\n{}", named("src/sums.py", "src/sums.py")),
+        named("src/sums.py", "src/sums.py"),
+        named("./src/sums.py", "./src/sums.py"),
+        named("/testbed/src/sums.py", "/testbed/src/sums.py"),
+        named("src/sums.py.orig\t2024-01-01 00:00:00", "src/sums.py\t2024-01-01 00:00:01"),
+        named("old/src/sums.py", "new/src/sums.py"),
+        format!("{NAMES}{second}{first}"),
+        format!("{NAMES}{first}{NAMES}{second}"),
+    ];
+    for patch in patches {
+        for (file_end, patch_end) in
+            [("\n", "\n"), ("\n", "\r\n"), ("\r\n", "\n"), ("\r\n", "\r\n")]
+        {
+            let patch = patch.replace('\n', patch_end);
+            let fixed = vec![("src/sums.py".to_owned(), FIXED.replace('\n', file_end))];
+            assert_eq!(apply_to(&SUMS.replace('\n', file_end), &patch), Ok(fixed), "{patch:?}");
+        }
+    }
+}
+
+#[test]
+fn new_file_keeps_its_folder_and_all_its_lines_whatever_the_header_says() {
+    for name in ["b/src/new.py", "src/new.py"] {
+        for counts in ["1,1", "1,2", "1,9"] {
+            let patch = format!("--- /dev/null\n+++ {name}\n@@ -0,0 +{counts} @@\n+a\n+b\n");
+            assert_eq!(apply_to(SUMS, &patch), Ok(vec![("src/new.py".into(), "a\nb\n".into())]));
+        }
+    }
+}
+
+#[test]
+fn lines_without_context_go_where_the_header_says() {
+    let changed = apply_to("a\nb\n", &format!("{NAMES}@@ -1,0 +2 @@\n+new\n")).unwrap();
+    assert_eq!(changed[0].1, "a\nnew\nb\n");
+}
+
+#[test]
+fn diff_whose_meaning_is_not_certain_is_refused_with_its_file_its_line_and_the_cause() {
+    let clean = format!("{NAMES}@@ -1,8 +1,8 @@\n{BODY}");
+    let stale = clean.replace("     b = a\n", "     b = 0\n");
+    let misfit = "src/sums.py: line 10 of the patch expects `    b = 0` at line 6 of the file, and that line is `    b = a`";
+    for (patch, objection) in [
+        (stale.clone(), misfit),
+        (stale.replace("-1,8 +1,8", "-1,3 +1,3"), misfit),
+        (
+            clean[..clean.find("+    return 2").unwrap()].replace("-1,8 +1,8", "-1,10 +1,10"),
+            "src/sums.py: the patch is cut off",
+        ),
+        (format!("{NAMES}@@ @@\n \n+# note\n \n"), "fits both line 3 and line 8 of the file"),
+        (clean.replace("src/", "lib/"), "lib/sums.py: line 1 of the patch names this file"),
+        (
+            format!("{clean}{NAMES}-def end():\n+def stop():\n"),
+            "src/sums.py: line 14 of the patch expects",
+        ),
+        (format!("{NAMES}-def end():\n+def stop():\n"), "line 3 of the patch should start a hunk"),
+        (format!("@@ -1,8 +1,8 @@\n{BODY}"), "line 1 of the patch starts a hunk"),
+        ("--- /dev/null\n+++ b/sums.py\n@@ -0,0 +1 @@\n+a\n".into(), "which is there already"),
+        ("--- /dev/null\n+++ b/../out\n@@ -0,0 +1 @@\n+a\n".into(), "no path of a file"),
+        ("--- /dev/null\n+++ b/src\n@@ -0,0 +1 @@\n+a\n".into(), "both a file and a folder"),
+        ("I could not find the bug.".into(), "no unified diff"),
+    ] {
+        let found = apply_to(SUMS, &patch).unwrap_err();
+        assert!(found.contains(objection), "{patch}\n{found}");
     }
 }

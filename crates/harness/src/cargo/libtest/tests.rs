@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use swemill_task::{Clock, Conditions, Recipe, Report};
 
 use super::*;
-use crate::{Plan, Shell};
+use crate::{Shell, TestPlan};
 
 struct NoShell;
 
@@ -19,7 +19,8 @@ impl Shell for NoShell {
 fn read(step: &Step) -> Report {
     let recipe = "language='rust'\ntoolchain=[]\ntest={runner='cargo',command='x'}\npaths={source=[],tests=[]}";
     let recipe = Recipe::parse(recipe).unwrap();
-    let plan = Plan {
+    let plan = TestPlan {
+        is_under_load: false,
         recipe: &recipe,
         conditions: Conditions::STANDARD,
         clock: Clock::TimeZone,

@@ -1,0 +1,92 @@
+//! The `mirror` family: today's tree with a real past fix undone.
+
+mod revert;
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use swemill_gate::{Context, Proposal};
+use swemill_model::Models;
+use swemill_statement::{Fix, Told};
+use swemill_task::{Detail, Gated, ModelStage, Rejection, Stage, Stop, Task, Trees};
+
+use self::revert::revert_by_model;
+pub use self::revert::{Today, revert};
+use crate::bugs::{Bugs, statement_check};
+use crate::candidate::{Candidate, Cost, Offer, Submit};
+use crate::family::{Decisions, Family, HistoryScope};
+use crate::history::{Changes, Found, HISTORY};
+use crate::inputs::{Inputs, Material, Registration};
+
+pub static MIRROR: Registration =
+    Registration::new(revert::NAME, 10, open).made_of(Material::TreeAndHistory);
+
+struct Mirror<'a> {
+    bugs: Bugs<'a>,
+    changes: &'a Changes<'a>,
+    models: &'a Models<'a>,
+    /// In a mix, the commits that `history` has made tasks of.
+    taken: HashSet<String>,
+}
+
+fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
+    let Inputs { job, quota, .. } = inputs;
+    let mut earlier = job.workspace.database.changes(Some(job.name()))?;
+    earlier.retain(|it| quota.is_mixed && it.family == HISTORY.name && it.outcome.is_ok());
+    Ok(Box::new(Mirror {
+        bugs: Bugs::new(inputs.base()?.context())?,
+        changes: inputs.changes()?,
+        models: job.models,
+        taken: earlier.into_iter().filter_map(|it| it.commit).collect(),
+    }))
+}
+
+impl Family for Mirror<'_> {
+    fn propose(&mut self, decided: &dyn Decisions, _: usize) -> Result<Vec<Candidate<'_>>> {
+        let this = &*self;
+        let cost = if this.has_model() { Cost::High } else { Cost::Low };
+        let candidates = this.changes.candidates(decided.position(), |found| {
+            Offer::Open(Box::new(move |submit| Stop::split(this.offer(found, submit)).map(Some)))
+        });
+        Ok(candidates.map(|candidate| Candidate { cost, ..candidate }).collect())
+    }
+
+    fn history_scope(&self) -> Option<HistoryScope> {
+        let hash = self.bugs.base.environment.id.to_string();
+        Some(HistoryScope { hash, redone_up_to: Stage::Prepared })
+    }
+}
+
+impl Mirror<'_> {
+    fn has_model(&self) -> bool {
+        self.models.of(ModelStage::Mirror).is_some()
+    }
+
+    fn offer(&self, found: &Found, submit: Submit<'_>) -> Gated<Task> {
+        if self.taken.contains(&found.change.commit) {
+            return Err(Rejection::NearDuplicate
+                .because("`history` has a task of this change")
+                .into());
+        }
+        let Context { solved, layout, workspace, .. } = self.bugs.base;
+        let blobs = &workspace.objects;
+        let today = Today { tree: solved, layout, blobs };
+        let split = found.split.as_ref().map_err(Clone::clone)?;
+        let past = self.changes.history;
+        let reverted = match revert(&found.change, split, past, today) {
+            Err(Stop::Rejected(_)) if self.has_model() => {
+                revert_by_model(self.models, &found.change, split, past, today)?
+            }
+            reverted => reverted?,
+        };
+        let mut change = found.change.clone();
+        let told = Told { is_dated: true, ..self.changes.told(found, &mut change)? };
+        let statement = statement_check(|Trees { start, solved, tested }, failures, answer| {
+            let fix = Fix { start, solved, tested, layout, blobs };
+            self.bugs.writer.retell(&told, &fix, failures, answer)
+        });
+        let changes = swemill_gate::Changes::Files(reverted.tree);
+        let proposal = Proposal::new(self.bugs.base, reverted.origin, changes);
+        submit(Proposal { detail: Detail::Change(change), ..proposal }.with_check(statement))
+    }
+}

@@ -1,0 +1,106 @@
+//! The list of the mutators. Each is written once, against shared captures.
+
+use std::collections::HashSet;
+
+use swemill_syntax::{Code, Kind, Reparser, lines};
+use swemill_task::{CandidateId, FamilyName, Mutant, Origin, digest};
+
+use super::scope::{Edits, Found, Scope};
+use super::{classes, expressions, literals, statements};
+use crate::sampling::Weighted;
+use crate::shipped::Source;
+
+pub const NAME: &str = "mutate";
+
+pub struct Mutator {
+    pub name: &'static str,
+    /// The construct that it works on, and so the tag that an entity needs.
+    needs: Kind,
+    min_complexity: usize,
+    weight: f64,
+    edits: fn(&Scope<'_>, &Found<'_>) -> Edits,
+}
+
+const fn on(
+    needs: Kind,
+    name: &'static str,
+    edits: fn(&Scope<'_>, &Found<'_>) -> Edits,
+) -> Mutator {
+    Mutator { name, needs, min_complexity: 1, weight: 1.0, edits }
+}
+
+/// Where two mutators make the same edit, it goes by the earlier one's name.
+pub const MUTATORS: &[Mutator] = &[
+    on(Kind::Ternary, "swap_ternary_arms", expressions::swap_arms),
+    on(Kind::Ternary, "remove_ternary_arm", expressions::remove_arm),
+    on(Kind::IfElse, "invert_if_else", statements::invert_if_else),
+    on(Kind::Statement, "shuffle_statements", statements::shuffle),
+    on(Kind::Assignment, "remove_assignment", statements::remove_assignment),
+    on(Kind::NullCheck, "remove_null_check", statements::remove),
+    on(Kind::Conditional, "remove_conditional", statements::remove),
+    // Without its only branch, a function would be an obvious stub.
+    Mutator { min_complexity: 3, ..on(Kind::Loop, "remove_loop", statements::remove) },
+    on(Kind::Wrapper, "remove_wrapper", statements::unwrap),
+    on(Kind::Break, "swap_break_continue", |scope, found| statements::jump(scope, found, 1)),
+    on(Kind::Continue, "swap_break_continue", |scope, found| statements::jump(scope, found, 0)),
+    on(Kind::Binary, "change_operator", expressions::change_operator),
+    on(Kind::Binary, "flip_operator", expressions::flip_operator),
+    on(Kind::Binary, "swap_operands", expressions::swap_operands),
+    on(Kind::Binary, "off_by_one", expressions::off_by_one),
+    on(Kind::Bound, "off_by_one", expressions::move_bound),
+    on(Kind::Binary, "break_chain", expressions::drop_operand),
+    on(Kind::Chain, "break_chain", expressions::drop_call),
+    on(Kind::Arguments, "swap_arguments", expressions::swap_arguments),
+    on(Kind::Compound, "swap_compound_assignment", expressions::swap_compound),
+    on(Kind::Negation, "negate_boolean", expressions::drop_negation),
+    on(Kind::Condition, "negate_boolean", expressions::negate),
+    on(Kind::Boolean, "negate_boolean", literals::flip_boolean),
+    on(Kind::Number, "shift_constant", literals::shift_number),
+    Mutator { weight: 0.5, ..on(Kind::String, "alter_string", literals::alter_string) },
+    Mutator { min_complexity: 2, ..on(Kind::Nullable, "return_null", literals::return_null) },
+    Mutator { weight: 0.5, ..on(Kind::Bases, "remove_base_class", classes::remove_base) },
+    Mutator { weight: 0.5, ..on(Kind::Method, "remove_method", classes::remove_method) },
+    // The order of methods seldom matters.
+    Mutator { weight: 0.05, ..on(Kind::Method, "reorder_methods", classes::reorder_methods) },
+];
+
+pub fn mutants_of(source: &Source<'_>) -> Vec<Weighted> {
+    let Some(tree) = source.language.parse(&source.text) else { return Vec::new() };
+    let code = Code::read(source.language, &source.text, &tree);
+    let file = digest([source.path.as_bytes(), &source.text]);
+    let line_starts = lines::spans(&source.text, &(0..source.text.len()));
+    let mut mutants = Vec::new();
+    for entity in &code.entities {
+        let (scope, complexity) = (Scope::new(&code, entity), entity.complexity());
+        let tags: Vec<String> = entity.tags().into_iter().map(Kind::tag).collect();
+        let (mut reparser, mut seen) = (None, HashSet::new());
+        for mutator in MUTATORS.iter().filter(|mutator| complexity >= mutator.min_complexity) {
+            let edits =
+                entity.all(mutator.needs).filter_map(|found| (mutator.edits)(&scope, found));
+            for edit in edits.flatten().filter(|edit| !scope.leaves_loose_ends(edit)) {
+                let reparser = reparser.get_or_insert_with(|| Reparser::new(&code, entity));
+                let Some(edited) = reparser.as_mut().and_then(|it| it.edited(&edit)) else {
+                    continue;
+                };
+                let id = digest([file.as_bytes(), &entity.span.start.to_le_bytes(), &edited]);
+                if !seen.insert(id.clone()) {
+                    continue;
+                }
+                let origin = Origin {
+                    family: FamilyName::new(NAME),
+                    strategy: mutator.name.to_owned(),
+                    path: source.path.to_owned(),
+                    line: line_starts.partition_point(|line| line.start <= edit.span.start),
+                    entity: entity.name.clone(),
+                    tags: tags.clone(),
+                    model: None,
+                    complexity,
+                };
+                let id = CandidateId(id[..16].to_owned());
+                let mutant = Mutant { id, origin, range: edit.span, replacement: edit.text };
+                mutants.push(Weighted { mutant, weight: mutator.weight });
+            }
+        }
+    }
+    mutants
+}

@@ -1,0 +1,57 @@
+//! The only place where a task is made.
+
+use std::collections::BTreeSet;
+
+use anyhow::Context as _;
+use swemill_task::{Gated, Proof, Review, Task};
+
+use crate::check::{Check, run_all};
+use crate::draft::Draft;
+use crate::evidence::Evidence;
+use crate::proposal::Proposal;
+
+/// How many failures a task keeps as evidence.
+const KEPT_FAILURES: usize = 5;
+
+/// Runs `checks` and the proposal's own, and makes the task if none of them rejects it.
+pub fn accept(
+    proposal: Proposal<'_>,
+    evidence: Evidence<'_>,
+    checks: &[&dyn Check],
+) -> Gated<Task> {
+    let Proposal { base: context, origin, detail, checks: own, .. } = proposal;
+    let mut draft = Draft::new(origin, detail, evidence);
+    let all = checks.iter().copied().chain(own.iter().map(|check| &**check as &dyn Check));
+    run_all(all.collect(), &mut draft, context)?;
+
+    // The cases of one test say much the same, so other tests go first.
+    let mut seen = BTreeSet::new();
+    let cases = draft.cases().filter_map(|(id, site, failure)| Some((id, site, failure?)));
+    let (firsts, others): (Vec<_>, Vec<_>) = cases.partition(|(_, site, _)| seen.insert(*site));
+    let kept = firsts.into_iter().chain(others).take(KEPT_FAILURES);
+    let (sites, evidence) =
+        kept.map(|(id, site, failure)| ((id.clone(), site.clone()), (id.clone(), failure))).unzip();
+
+    let trees = draft.tree_ids(context)?;
+    let id = trees.task_id(&context.environment.repository.name);
+    let runs = draft.runs.take().context("a check has dropped the evidence")?;
+    context.workspace.write_log(id.as_str(), &runs.log)?;
+    Ok(Task {
+        id,
+        environment: context.environment.id.clone(),
+        origin: draft.origin,
+        base_commit: draft.base_commit,
+        trees,
+        tests: draft.tests,
+        problem: draft.problem,
+        proof: Proof {
+            confirmed: runs.confirmed,
+            isolation: context.machine.isolation()?,
+            evidence,
+            sites,
+            grading_seconds: draft.grading_seconds,
+        },
+        detail: draft.detail,
+        review: Review { labels: draft.labels, ..Review::default() },
+    })
+}

@@ -1,0 +1,81 @@
+//! Runs a fix with its hunks left out in turn, to learn which of them the tests need.
+
+use std::collections::BTreeMap;
+
+use swemill_syntax::{Edit, Hunk, Language, Span, Token, hunks, joined, tokens};
+use swemill_task::{Conditions, Detail, Gated, Label, Shortfall, TaskId};
+
+use crate::check::{Check, Phase};
+use crate::context::Context;
+use crate::draft::Draft;
+
+/// Changes with no more lines than this between them are one hunk, as in git's patches.
+const GAP: usize = 6;
+
+fn code<'a>(text: &'a [u8], tokens: &[Token], span: &Span) -> Vec<&'a [u8]> {
+    let inside = tokens.iter().filter(|it| it.span.start < span.end && span.start < it.span.end);
+    inside.map(|it| &text[it.span.clone()]).collect()
+}
+
+/// Labels a pair. It tries at most so many hunks, the largest first.
+pub struct HunksNeeded(pub usize);
+
+impl Check for HunksNeeded {
+    fn phase(&self) -> Phase {
+        Phase::Measurement
+    }
+
+    fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
+        let Some(with_fix) = draft.runs.as_ref().and_then(|runs| runs.with_fix.as_ref()) else {
+            return Ok(());
+        };
+        let id = TaskId::default();
+        let pair = draft.trees();
+        let spec = context.grader.spec(&id, pair, &draft.tests)?;
+        let objects = &context.workspace.objects;
+        let mut undone = Vec::new();
+        for path in
+            pair.start.differences(&pair.solved).into_iter().filter(|it| spec.layout.is_source(it))
+        {
+            let Some(language) = Language::of_path(&path) else { continue };
+            let old = pair.start.read(&path, objects)?.unwrap_or_default();
+            let Some(new) = pair.solved.read(&path, objects)? else { continue };
+            let (olds, news) = (tokens(language, &old), tokens(language, &new));
+            let changes_code = |it: &Hunk| code(&old, &olds, &it.old) != code(&new, &news, &it.new);
+            for hunk in joined(hunks(&old, &new), &new, GAP).into_iter().filter(changes_code) {
+                let size = hunk.old.len() + hunk.new.len();
+                undone.push((
+                    size,
+                    path.clone(),
+                    Edit::replace(hunk.new, &old[hunk.old]),
+                    new.clone(),
+                ));
+            }
+        }
+        // Without its only hunk, the fix is known to fail.
+        undone.sort_by_key(|it| std::cmp::Reverse(it.0));
+        undone.truncate(if undone.len() > 1 { self.0 } else { 0 });
+
+        let mut needed = BTreeMap::<_, Vec<bool>>::new();
+        for (_, path, edit, new) in undone {
+            let mut patched = pair.solved.clone();
+            patched.write(&path, edit.apply(&new));
+            let plan = with_fix.plan(context, Conditions::STANDARD);
+            let report = with_fix.repeat(context, &spec.restore(&patched)?.tree, plan)?.report;
+            let shortfall = Shortfall::of(spec.listed, &report, &spec.suite.baseline);
+            needed.entry(path).or_default().push(!shortfall.all_passed());
+        }
+        for own in needed.values().filter(|it| it.contains(&false)) {
+            draft.labels.insert(if own.contains(&true) {
+                Label::WeakTests
+            } else {
+                Label::UnrelatedChanges
+            });
+        }
+        if let Detail::Change(change) = &mut draft.detail {
+            change.hunks_tried = needed.values().flatten().count();
+            change.hunks_unneeded = needed.values().flatten().filter(|it| !**it).count();
+        }
+        Ok(())
+    }
+}

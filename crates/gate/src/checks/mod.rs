@@ -1,0 +1,22 @@
+//! The checks that every task passes, and those that a family can add.
+
+mod gold;
+mod hide;
+mod hunks;
+mod leak;
+mod parts;
+mod patches;
+mod repeat;
+
+pub use self::hunks::HunksNeeded;
+use crate::check::Check;
+
+/// They run on every new task, and again for `verify` and `import`.
+pub const CHECKS: &[&dyn Check] = &[
+    &repeat::FailuresRepeat,
+    &hide::HideTests,
+    &patches::PatchesApply,
+    &leak::NoLeak,
+    &gold::GoldResolves,
+    &parts::PartsMatter,
+];

@@ -1,0 +1,44 @@
+//! Without the fix, exactly the tests of `FAIL_TO_PASS` fail, on a cold build and under each condition.
+
+use swemill_grader::{GradeSpec, explain};
+use swemill_task::{Gated, Rejection, TaskId, some_of};
+
+use crate::check::{Check, Phase};
+use crate::context::Context;
+use crate::draft::Draft;
+
+pub struct FailuresRepeat;
+
+impl Check for FailuresRepeat {
+    fn phase(&self) -> Phase {
+        Phase::Hiding
+    }
+
+    fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
+        if draft.tests.fail_to_pass.is_empty() {
+            return Err(Rejection::NoTestFails.because("`FAIL_TO_PASS` is empty").into());
+        }
+        let id = TaskId::default();
+        for conditions in std::mem::take(&mut draft.unproved) {
+            let spec =
+                GradeSpec { conditions, ..context.grader.spec(&id, draft.trees(), &draft.tests)? };
+            let unchanged = spec.restore(spec.start)?;
+            let empty = spec.run_to_an_end(&unchanged, &*context.machine)?.shortfall;
+            let expected = spec.fail_to_pass - &spec.suite.not_loaded;
+            let which = conditions.difference();
+            let finding = if empty.stopped.is_some() || empty.missing != spec.suite.not_loaded {
+                format!(
+                    "the empty patch does not fail the listed tests{which}: {}",
+                    explain(&empty)
+                )
+            } else if empty.failed != expected {
+                let tests = some_of(empty.failed.symmetric_difference(&expected));
+                format!("the empty patch does not fail exactly FAIL_TO_PASS{which}: see {tests}")
+            } else {
+                continue;
+            };
+            return Err(Rejection::Flaky.because(finding).into());
+        }
+        Ok(())
+    }
+}

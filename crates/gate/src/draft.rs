@@ -1,0 +1,128 @@
+//! A task while the checks work on it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_leak::Answer;
+use swemill_task::{
+    Conditions, Confirmation, Detail, Failure, Label, Origin, Problem, Site, Statement, Task,
+    TestId, Tests, TreeId, Trees,
+};
+
+use crate::context::Context;
+use crate::evidence::{Evidence, Runs};
+
+/// Why the checks run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// A proposal has been proved.
+    New,
+    /// A stored task is proved again, with no cached result.
+    Verify,
+    /// A task of another environment is proved in this one.
+    Move,
+    /// A task comes with the very layers that it was proved in, so no test has to run.
+    Import,
+}
+
+pub struct Draft<'a> {
+    pub occasion: Occasion,
+    pub origin: Origin,
+    pub detail: Detail,
+    pub tests: Tests,
+    pub problem: Problem,
+    pub labels: BTreeSet<Label>,
+    pub(crate) base_commit: String,
+    pub(crate) grading_seconds: f64,
+    /// The conditions under which the failures have yet to be seen.
+    pub(crate) unproved: Vec<Conditions>,
+    /// `None` for a stored task.
+    pub(crate) runs: Option<Runs<'a>>,
+    trees: Trees,
+    /// `None` until `trees` are saved.
+    ids: Option<Trees<TreeId>>,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn new(origin: Origin, detail: Detail, evidence: Evidence<'a>) -> Self {
+        Self {
+            occasion: Occasion::New,
+            origin,
+            detail,
+            tests: evidence.tests,
+            problem: Problem::default(),
+            labels: evidence.labels,
+            base_commit: String::new(),
+            grading_seconds: 0.0,
+            unproved: evidence.unproved,
+            runs: Some(evidence.runs),
+            trees: evidence.trees,
+            ids: None,
+        }
+    }
+
+    pub(crate) fn of(task: &Task, occasion: Occasion, context: &Context<'_>) -> Result<Self> {
+        Ok(Self {
+            occasion,
+            origin: task.origin.clone(),
+            detail: task.detail.clone(),
+            tests: task.tests.clone(),
+            problem: task.problem.clone(),
+            labels: task.review.labels.clone(),
+            base_commit: task.base_commit.clone(),
+            grading_seconds: task.proof.grading_seconds,
+            unproved: match occasion {
+                Occasion::Verify => Conditions::ALL.to_vec(),
+                Occasion::Move => vec![Conditions::STANDARD],
+                Occasion::New | Occasion::Import => Vec::new(),
+            },
+            runs: None,
+            trees: context.workspace.objects.load_all(&task.trees)?,
+            ids: Some(task.trees.clone()),
+        })
+    }
+
+    pub fn trees(&self) -> &Trees {
+        &self.trees
+    }
+
+    pub fn set_trees(&mut self, trees: Trees) {
+        self.trees = trees;
+        self.ids = None;
+    }
+
+    /// Saves the trees, unless they are saved.
+    pub fn tree_ids(&mut self, context: &Context<'_>) -> Result<Trees<TreeId>> {
+        let save = || context.workspace.objects.save_all(&self.trees);
+        let ids = self.ids.clone().map_or_else(save, Ok)?;
+        Ok(self.ids.insert(ids).clone())
+    }
+
+    pub fn set_statement(&mut self, statement: Statement) {
+        self.problem = Problem::new(&statement);
+        self.labels.extend(statement.labels);
+    }
+
+    /// What must not reach the agent.
+    pub fn answer(&self, context: &Context<'_>) -> Result<Answer> {
+        context.answer(&self.origin, &self.detail, &self.trees, &self.tests)
+    }
+
+    /// Where each test of `FAIL_TO_PASS` is written, and how it failed if it got to run. A stored
+    /// task gives none.
+    pub fn cases(&self) -> impl Iterator<Item = (&TestId, &Site, Option<Failure>)> {
+        let runs = self.runs.iter();
+        runs.flat_map(|runs| runs.sites.iter().map(|(id, site)| (id, site, runs.failure(id))))
+    }
+
+    /// The cases that have a failure.
+    pub fn failures(&self) -> Vec<(Site, Failure)> {
+        self.cases().filter_map(|(_, site, failure)| Some((site.clone(), failure?))).collect()
+    }
+
+    /// Whether the checks that cost a checkout run on it. A checkout and a patch are made alike for
+    /// every tree, so on the fast path the audit's sample proves them.
+    pub(crate) fn is_checked_in_full(&self) -> bool {
+        self.runs.as_ref().is_none_or(|runs| runs.confirmed == Confirmation::Full)
+    }
+}

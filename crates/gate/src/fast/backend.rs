@@ -1,0 +1,59 @@
+//! What the fast path needs of one way of keeping a runner warm.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_task::{Conditions, Coverage, Group, Mutant, Reach, Report, Route, TestId, Tree};
+
+pub trait FastBackend: Send + Sync {
+    fn cover(&self, jobs: usize) -> Result<Coverage>;
+
+    fn route(&self, reach: Reach) -> Route;
+
+    /// Tells it which candidates will come by [`Route::Switched`], and how many to build at once.
+    fn expect(&self, _candidates: &[&Mutant], _batch: usize) {}
+
+    /// Frees what it holds for threads that have ended.
+    fn release_idle(&self) {}
+
+    /// Frees what it holds for a candidate that has been decided.
+    fn forget(&self, _candidate: &Mutant) {}
+
+    /// `None` if nothing can be said.
+    fn run(&self, order: &Order<'_>) -> Result<Option<Ran>>;
+
+    /// Which of the groups that failed are to fail on the edit as it is written, too.
+    fn witnesses<'g>(&self, path: &str, groups: &[&'g Group]) -> Vec<&'g Group>;
+
+    /// Whether the suite of `solved` is whole, now that the tests `gone` have left its `files`.
+    /// `None` where only a cold run can tell.
+    fn survives(
+        &self,
+        solved: &Tree,
+        files: &[String],
+        gone: &BTreeSet<TestId>,
+    ) -> Result<Option<bool>>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub candidate: &'a Mutant,
+    pub tested: &'a Tree,
+    pub groups: &'a [&'a Group],
+    pub reach: Reach,
+    pub conditions: Conditions,
+    /// Whether the edit must be built or imported afresh, from its file.
+    pub as_written: bool,
+}
+
+impl Order<'_> {
+    pub fn tests(&self) -> BTreeSet<TestId> {
+        self.groups.iter().flat_map(|group| &group.tests).cloned().collect()
+    }
+}
+
+pub struct Ran {
+    pub report: Report,
+    pub log: Vec<u8>,
+    pub route: Route,
+}

@@ -1,0 +1,218 @@
+//! Builds that many runs share: the suite with probes, and with a batch of edits behind switches.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use swemill_environment::{RunPlan, TestRun, Testbed};
+use swemill_harness::Run;
+use swemill_harness::instrumented::{
+    self as runners, Function, Insert, Instrumented, Programs, WARM, within,
+};
+use swemill_store::Scratch;
+use swemill_syntax::{Edit, Language, encloses};
+use swemill_task::{CandidateId, Conditions, Mutant, Tree, locked};
+
+use crate::context::Context;
+
+/// Where tools keep what they have built.
+const KEPT: [&str; 4] =
+    [WARM, "/opt/swemill/target", "/opt/swemill/go/cache", "/testbed/node_modules"];
+
+/// A suite that is compiled with probes or arms.
+pub struct Build {
+    pub tree: Tree,
+    pub layer: Scratch,
+    pub programs: Programs,
+    /// The inserts that it holds.
+    pub numbers: BTreeSet<usize>,
+}
+
+struct Batch {
+    candidates: Vec<Mutant>,
+    /// Made on first use. The inner one is `None` where the switches cannot be trusted.
+    build: Mutex<Option<Option<Arc<Build>>>>,
+}
+
+/// Runs `work` on a tree, and keeps what it builds.
+fn keeping<T>(
+    context: &Context<'_>,
+    testbed: &Testbed<'_>,
+    tree: &Tree,
+    layers: &[&Path],
+    work: impl FnOnce(&mut Run<'_>) -> Result<T>,
+) -> Result<(Option<T>, Scratch)> {
+    let mut result = None;
+    let (draft, layer) = (testbed.workspace.scratch()?, testbed.workspace.scratch()?);
+    let cold = RunPlan::cold(Conditions::STANDARD, testbed.environment.timeouts().first_run());
+    let trial =
+        RunPlan { warm: true, keep: Some(&draft), layers, only: Some(&context.listed), ..cold };
+    let run = testbed.run_with(tree, trial, |shell, plan| {
+        let (value, report, log) = within(shell, plan, usize::MAX, work)?;
+        result = Some(value);
+        Ok((report, log))
+    })?;
+    if run.report.stopped.is_some() {
+        return Ok((None, layer));
+    }
+    swemill_image::prune(&draft.join("upper"), &|path, _| {
+        let mut kept = KEPT.iter().map(|it| Path::new(&it[1..]));
+        kept.any(|it| path.starts_with(it) || it.starts_with(path))
+    })?;
+    std::fs::rename(draft.join("upper"), &*layer)?;
+    Ok((result, layer))
+}
+
+pub struct InstrumentedBackend<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub(super) testbed: &'a Testbed<'a>,
+    pub(super) runner: Box<dyn runners::InstrumentedRunner>,
+    /// What a build of the solved tree left.
+    pub(super) warm: Scratch,
+    /// Each expected candidate's batch, and its choice there.
+    batches: Mutex<HashMap<CandidateId, (Arc<Batch>, usize)>>,
+}
+
+impl<'a> InstrumentedBackend<'a> {
+    pub fn open(context: &'a Context<'a>, testbed: &'a Testbed<'a>) -> Result<Option<Self>> {
+        let runner = runners::open(
+            &testbed.environment.recipe,
+            &testbed.solved,
+            &context.sites,
+            &context.listed,
+        );
+        let Some(mut runner) = runner else { return Ok(None) };
+        let (done, warm) =
+            keeping(context, testbed, &testbed.solved, &[], |run| runner.warm_up(run))?;
+        Ok(done.map(|()| Self { context, testbed, runner, warm, batches: Mutex::default() }))
+    }
+
+    pub(super) fn run_switched(
+        &self,
+        build: &Build,
+        choice: usize,
+        tree: &Tree,
+        trial: RunPlan<'_>,
+    ) -> Result<TestRun> {
+        let trial = RunPlan { warm: true, layers: &[&self.warm, &build.layer], ..trial };
+        self.testbed.run_with(tree, trial, |shell, plan| {
+            shell.provide("choice", choice.to_string().as_bytes())?;
+            let work = |run: &mut Run<'_>| self.runner.run_compiled(run, &build.programs);
+            within(shell, plan, self.context.most_failures(), work)
+                .map(|((), report, log)| (report, log))
+        })
+    }
+
+    pub(super) fn run_warm(
+        &self,
+        tree: &Tree,
+        trial: RunPlan<'_>,
+        work: impl FnOnce(&mut Run<'_>) -> Result<()>,
+    ) -> Result<TestRun> {
+        let trial = RunPlan { warm: true, layers: &[&self.warm], ..trial };
+        self.testbed.run_with(tree, trial, |shell, plan| {
+            within(shell, plan, self.context.most_failures(), work)
+                .map(|((), report, log)| (report, log))
+        })
+    }
+
+    /// Groups the edits that have no batch yet into batches of `size`.
+    pub(super) fn add_batches(&self, mutants: &[&Mutant], size: usize) {
+        let mut batches = locked(&self.batches);
+        let new =
+            Vec::from_iter(mutants.iter().copied().filter(|it| !batches.contains_key(&it.id)));
+        for mutants in new.chunks(size) {
+            let candidates = mutants.iter().copied().cloned().collect();
+            let batch = Arc::new(Batch { candidates, build: Mutex::default() });
+            for (mutant, choice) in mutants.iter().zip(1..) {
+                batches.insert(mutant.id.clone(), (batch.clone(), choice));
+            }
+        }
+    }
+
+    /// A batch's build is freed when its last edit has left.
+    pub(super) fn leave_batch(&self, mutant: &Mutant) {
+        locked(&self.batches).remove(&mutant.id);
+    }
+
+    pub(super) fn functions(&self, path: &str) -> Result<(Arc<[u8]>, Vec<Function>)> {
+        let testbed = self.testbed;
+        let text = testbed.solved.read(path, &testbed.workspace.objects)?.unwrap_or_default();
+        let language = Language::of_path_in(path, &testbed.environment.recipe.language);
+        Ok((text.clone(), language.map_or(Vec::new(), |it| runners::functions(it, &text))))
+    }
+
+    /// Compiles the suite with as many of `inserts` as the compiler takes.
+    pub(super) fn build(&self, mut inserts: BTreeMap<usize, Insert<'_>>) -> Result<Option<Build>> {
+        let (solved, objects) = (&self.testbed.solved, &self.testbed.workspace.objects);
+        // Errors of one kind or in one package hide the later ones.
+        loop {
+            let made = Instrumented::new(&*self.runner, solved, objects, &inserts)?;
+            let (outcome, layer) =
+                keeping(self.context, self.testbed, &made.tree, &[&self.warm], |run| {
+                    self.runner.compile(run)
+                })?;
+            let blamed = match outcome {
+                Some(Ok(programs)) => {
+                    let numbers = inserts.into_keys().collect();
+                    return Ok(Some(Build { tree: made.tree, layer, programs, numbers }));
+                }
+                Some(Err(faults)) => made.to_blame(&faults, &inserts, objects)?,
+                None => BTreeSet::new(),
+            };
+            if blamed.is_empty() {
+                return Ok(None);
+            }
+            inserts.retain(|number, _| !blamed.contains(number));
+        }
+    }
+
+    /// A build of the batch's edits, if it passes every test with none of them switched on.
+    fn switches(&self, batch: &Batch) -> Result<Option<Build>> {
+        let (mut files, mut inserts) = (HashMap::new(), BTreeMap::new());
+        for (candidate, choice) in batch.candidates.iter().zip(1..) {
+            let (path, range) = (&*candidate.origin.path, &candidate.range);
+            if !files.contains_key(path) {
+                files.insert(path, self.functions(path)?);
+            }
+            let (text, functions) = &files[path];
+            let Some(Function { span, body }) =
+                functions.iter().find(|it| encloses(&it.body.span, range))
+            else {
+                continue;
+            };
+            let edited = [
+                &text[body.span.start..range.start],
+                &candidate.replacement,
+                &text[range.end..body.span.end],
+            ];
+            if let Some(arm) = self.runner.arm(path, body, &edited.concat(), choice) {
+                let edits = vec![Edit::replace(body.span.start..body.span.start, arm)];
+                inserts.insert(choice, Insert { path, function: span.clone(), edits });
+            }
+        }
+        let Some(build) = self.build(inserts)? else { return Ok(None) };
+        let context = self.context;
+        let trial = context.warm_plan();
+        let control = self.run_switched(
+            &build,
+            0,
+            &context.solved,
+            RunPlan { only: Some(&context.listed), ..trial },
+        )?;
+        Ok(context.listed.iter().all(|id| control.report.passed(id)).then_some(build))
+    }
+
+    /// The build that holds a candidate, and its choice there.
+    pub(super) fn switch(&self, candidate: &Mutant) -> Result<Option<(Arc<Build>, usize)>> {
+        let Some((batch, choice)) = locked(&self.batches).get(&candidate.id).cloned() else {
+            return Ok(None);
+        };
+        let mut build = locked(&batch.build);
+        if build.is_none() {
+            *build = Some(self.switches(&batch)?.map(Arc::new));
+        }
+        Ok(build.clone().flatten().filter(|it| it.numbers.contains(&choice)).map(|it| (it, choice)))
+    }
+}

@@ -1,0 +1,13 @@
+//! Provers run a proposal's tests, and give the evidence that the checks work on.
+
+mod cold;
+mod paired;
+mod prover;
+mod selected;
+mod tryout;
+
+pub use self::cold::{Cold, label};
+pub use self::paired::Paired;
+pub use self::prover::Prover;
+pub use self::selected::{Selected, Step};
+pub use self::tryout::try_out;

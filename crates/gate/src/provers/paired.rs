@@ -1,0 +1,243 @@
+//! Proves a pair of trees by three runs with the fix and three without.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use swemill_environment::{RunPlan, TestRun, compare, leave_out_timed};
+use swemill_grader::Sites;
+use swemill_syntax::{Language, Outline, lines};
+use swemill_task::{
+    Baseline, Conditions, Confirmation, Gated, Label, Layout, Outcome, Rejection, Site, TestId,
+    Tests, Tree, Trees, some_of,
+};
+
+use super::prover::Prover;
+use super::tryout::restore;
+use crate::answer::telling_name;
+use crate::context::Context;
+use crate::evidence::{Built, Evidence, Runs};
+use crate::failures::stopped;
+use crate::proposal::{Changes, Pair, Proposal};
+
+pub struct Paired;
+
+impl Prover for Paired {
+    fn prove(&self, proposal: &Proposal<'_>) -> Gated<Evidence<'_>> {
+        let Changes::Pair(pair) = &proposal.changes else {
+            return Err(anyhow!("the proposal is not a pair").into());
+        };
+        let (Pair { trees, paths }, tryout) = &**pair;
+        let proving = Proving { context: proposal.base, pair: trees, layout: Layout::new(paths)? };
+        proving.prove(&tryout.with_fix)
+    }
+}
+
+struct Proving<'a> {
+    context: &'a Context<'a>,
+    pair: &'a Trees,
+    layout: Layout,
+}
+
+/// The tests that tell a pair's trees apart.
+#[derive(Default)]
+struct Lists {
+    listed: BTreeSet<TestId>,
+    failing: BTreeSet<TestId>,
+    not_loaded: BTreeSet<TestId>,
+    /// Whether the agent's own tests show a failure.
+    is_visible: bool,
+}
+
+impl Proving<'_> {
+    fn prove(&self, after: &Built) -> Gated<Evidence<'static>> {
+        let Self { context, pair, .. } = *self;
+        let unchanged = restore(context, pair, &after.paths, &pair.start)?;
+        let seconds = after.plan(context, Conditions::STANDARD).seconds;
+        let before = Built::new(context, unchanged, &after.paths, seconds)?;
+        if let Some(limit) = after.run.report.stopped.or(before.run.report.stopped) {
+            return Err(stopped(limit).into());
+        }
+        let differs = |id: &&TestId| after.run.report.passed(id) && !before.run.report.passed(id);
+        let suspects = Vec::from_iter(after.run.report.tests.keys().filter(differs));
+        if suspects.is_empty() {
+            return Err(Rejection::NoTestFails.because("").into());
+        }
+
+        let baseline = self.baseline(after)?;
+        let befores = self.thrice(&before)?;
+        let runner = &context.environment.recipe.test.runner;
+        let objects = &context.workspace.objects;
+        let sites = Sites::of(runner, &baseline, &after.restored.tree, &self.layout, objects)?;
+        let lists = self.lists(&baseline, &sites.tests, &befores)?;
+        if lists.failing.is_empty() {
+            let is_flaky = suspects.iter().any(|id| {
+                baseline.left_out.contains_key(*id) || befores.iter().any(|it| it.report.passed(id))
+            });
+            let reason = if is_flaky { Rejection::Flaky } else { Rejection::NoTestFails };
+            return Err(reason.because(some_of(suspects)).into());
+        }
+
+        let known = self.words_of(&pair.start)?;
+        let names = lists.failing.iter().filter_map(|id| telling_name(&sites.tests[id]));
+        let mut suite = sites.suite(&after.paths, &baseline);
+        // Grading has to put back what it put back for these runs.
+        suite.with_examples = context.grader.default_suite.with_examples;
+        suite.hidden_names = names.filter(|it| !known.contains(it.as_bytes())).collect();
+        suite.not_loaded = lists.not_loaded;
+        let TestRun { report, log, .. } = before.run;
+        let newly_broken = report.broken.iter().find(|it| !baseline.broken.contains(it.0));
+        Ok(Evidence {
+            trees: pair.clone(),
+            labels: self.labels(lists.is_visible),
+            unproved: Vec::new(),
+            runs: Runs {
+                confirmed: Confirmation::Full,
+                load_error: newly_broken.map(|it| it.1.clone()),
+                report,
+                log,
+                sites: lists
+                    .failing
+                    .iter()
+                    .map(|id| (id.clone(), sites.tests[id].clone()))
+                    .collect(),
+                with_fix: Some(after.clone()),
+                fast: None,
+            },
+            tests: Tests {
+                fail_to_pass: lists.failing,
+                listed: Arc::new(lists.listed),
+                suite: Some(suite),
+            },
+        })
+    }
+
+    /// The tests that are stable with the fix.
+    fn baseline(&self, after: &Built) -> Gated<Baseline> {
+        let own = &self.context.environment.baseline;
+        let mut baseline = compare(&self.thrice(after)?);
+        // The environment's own runs were more, and saw what three may not.
+        for (id, why) in &own.left_out {
+            baseline.leave_out(id.clone(), *why);
+        }
+        if baseline.passing().any(|(id, _)| !own.tests.contains_key(id)) {
+            let timeouts = self.context.environment.timeouts().with_suite_seconds(baseline.seconds);
+            let plan = RunPlan {
+                is_under_load: true,
+                ..RunPlan::cold(Conditions::STANDARD, timeouts.under_load())
+            };
+            let slowed = after.repeat(self.context, &after.restored.tree, plan)?;
+            leave_out_timed(&mut baseline, &slowed.report);
+        }
+        Ok(baseline)
+    }
+
+    fn thrice(&self, built: &Built) -> Gated<Vec<TestRun>> {
+        let mut runs = vec![built.run.clone()];
+        for conditions in [Conditions::VARIED, Conditions::THIRD] {
+            let plan = built.plan(self.context, conditions);
+            let run = built.repeat(self.context, &built.restored.tree, plan)?;
+            if let Some(limit) = run.report.stopped {
+                let detail = format!("a repeat ran past the limit on {limit}");
+                return Err(Rejection::Flaky.because(detail).into());
+            }
+            runs.push(run);
+        }
+        Ok(runs)
+    }
+
+    fn labels(&self, is_visible: bool) -> BTreeSet<Label> {
+        let Trees { start, solved, tested } = self.pair;
+        let fixed = start.differences(solved);
+        let touched = start.differences(tested);
+        let is_shared = touched.iter().any(|path| fixed.contains(path));
+        let labels = [
+            (Label::TestsVisible, is_visible),
+            (Label::TestsInSolutionFile, is_shared),
+            (Label::InlineTests, is_shared),
+            (Label::OnlyFixtures, touched.iter().all(|path| Language::of_path(path).is_none())),
+        ];
+        labels.into_iter().filter_map(|(label, applies)| applies.then_some(label)).collect()
+    }
+
+    /// Sorts the tests that pass with the fix by what they do without it.
+    fn lists(
+        &self,
+        baseline: &Baseline,
+        sites: &BTreeMap<TestId, Site>,
+        befores: &[TestRun],
+    ) -> Gated<Lists> {
+        let pair = self.pair;
+        let (report, mut lists) = (&befores[0].report, Lists::default());
+        let has_broken = report.broken.keys().any(|it| !baseline.broken.contains(it));
+        let failed = report.tests.iter().filter(|it| it.1.outcome.is_failure());
+        let failed = Vec::from_iter(failed.map(|(id, _)| format!("{id}/")));
+        let mut untouched = Vec::new();
+        for (id, _) in baseline.passing() {
+            let states = BTreeSet::from_iter(
+                befores.iter().map(|it| it.report.outcome(id).map(|it| it == Outcome::Passed)),
+            );
+            // A test that is absent for no such cause has an id that depends on the fix's own choices.
+            let is_cut_off =
+                has_broken || failed.iter().any(|parent| id.as_str().starts_with(parent));
+            match Vec::from_iter(states)[..] {
+                [Some(true)] => {}
+                [state] if state.is_some() || is_cut_off => {
+                    lists.failing.insert(id.clone());
+                    lists.not_loaded.extend(state.is_none().then(|| id.clone()));
+                    untouched.extend(self.is_untouched(&sites[id])?.then_some(id));
+                }
+                _ => continue,
+            }
+            lists.listed.insert(id.clone());
+        }
+
+        let is_configured = pair
+            .start
+            .differences(&pair.tested)
+            .iter()
+            .any(|it| !self.layout.is_test(it) && !self.layout.is_source(it));
+        if lists.failing.is_empty() || untouched.is_empty() && !is_configured {
+            return Ok(lists);
+        }
+        let seconds =
+            self.context.environment.timeouts().with_suite_seconds(baseline.seconds).repeat();
+        let start =
+            self.context.run(&pair.start, RunPlan::cold(Conditions::STANDARD, seconds))?.report;
+        if start.passes() == 0 && !start.broken.is_empty() {
+            let detail = "an agent could not run the tests that are there before the change";
+            return Err(Rejection::NoEnvironment.because(detail).into());
+        }
+        for id in untouched {
+            if lists.not_loaded.contains(id) && start.passed(id) {
+                lists.failing.remove(id);
+            }
+            lists.is_visible |= start.outcome(id).is_some_and(Outcome::is_failure);
+        }
+        Ok(lists)
+    }
+
+    /// Whether a test stands in the start tree as it does among the hidden tests.
+    fn is_untouched(&self, site: &Site) -> Result<bool> {
+        let pair = self.pair;
+        if pair.start.get(&site.path) == pair.tested.get(&site.path) {
+            return Ok(true);
+        }
+        let written = |tree: &Tree| -> Result<Option<Vec<u8>>> {
+            let text = tree.read(&site.path, &self.context.workspace.objects)?.unwrap_or_default();
+            let outline = Language::of_path(&site.path).and_then(|it| Outline::read(it, &text));
+            Ok(outline
+                .and_then(|it| Some(text[it.path(&site.names).last()?.span.clone()].to_vec())))
+        };
+        Ok(pair.start.contains(&site.path) && written(&pair.start)? == written(&pair.tested)?)
+    }
+
+    fn words_of(&self, tree: &Tree) -> Result<HashSet<Vec<u8>>> {
+        let mut words = HashSet::new();
+        for path in tree.paths().filter(|path| Language::of_path(path).is_some()) {
+            let text = tree.read(path, &self.context.workspace.objects)?.unwrap_or_default();
+            words.extend(lines::words(&text).map(<[u8]>::to_vec));
+        }
+        Ok(words)
+    }
+}

@@ -1,0 +1,172 @@
+//! Proves an edit by the tests that reach it. A sample of the results is run again, cold and whole,
+//! and those that differ are repaired.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use swemill_store::Audits;
+use swemill_task::{
+    Audit, Confirmation, Gated, Mismatch, Mutant, Rejected, Rejection, Route, Stop, Task, TestId,
+    Trail, some_of,
+};
+
+use super::cold::{Cold, label};
+use super::prover::Prover;
+use crate::evidence::Evidence;
+use crate::fast::Fast;
+use crate::proposal::Proposal;
+
+const AT_LEAST: usize = 10;
+const ONE_IN: usize = 50;
+
+fn sample(seen: usize) -> usize {
+    AT_LEAST.max(seen.div_ceil(ONE_IN))
+}
+
+/// How one edit is to be proved on the fast path.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    mutant: &'a Mutant,
+    route: Route,
+    is_drawn: bool,
+    trusts_timeouts: bool,
+}
+
+impl<'a> Step<'a> {
+    /// One for each of `mutants`, or `None` where the audit has found its kind wrong.
+    ///
+    /// The edits come in a random order. So the sample is the first ten, the first of each kind, and
+    /// then one in fifty: it is large enough at whatever point a run ends. `elsewhere` of them come
+    /// before these, and other processes draw from those. `batch` of them go into one build.
+    pub fn plan(
+        fast: &Fast<'_>,
+        mutants: &[&'a Mutant],
+        audits: &Audits,
+        elsewhere: usize,
+        batch: usize,
+    ) -> Vec<Option<Self>> {
+        let doubted = BTreeSet::from_iter(audits.mismatches.iter().map(|it| it.kind));
+        let trusts_timeouts = !doubted.contains(&Route::Timeout);
+        let mut seen = audits.fast + audits.fell_back + elsewhere;
+        let mut audited = audits.audited + sample(elsewhere).min(elsewhere);
+        let mut kinds = audits.kinds.clone();
+        let step = |mutant: &&'a Mutant| {
+            let route = Some(fast.route(mutant)).filter(|route| !doubted.contains(route))?;
+            seen += 1;
+            let is_drawn = kinds.insert(route) || audited < sample(seen);
+            audited += usize::from(is_drawn);
+            Some(Self { mutant, route, is_drawn, trusts_timeouts })
+        };
+        let steps = Vec::from_iter(mutants.iter().map(step));
+        fast.expect(&Vec::from_iter(steps.iter().flatten().map(|step| step.mutant)), batch);
+        steps
+    }
+
+    /// Whether the steps after this one were planned on something that `trail` has made untrue.
+    pub fn upsets_plan(&self, trail: &Trail) -> bool {
+        trail.mismatch.is_some() || self.is_drawn && trail.audit == Audit::FellBack
+    }
+}
+
+/// It proves the one edit of its step.
+pub struct Selected<'a> {
+    fast: &'a Fast<'a>,
+    step: Step<'a>,
+    outcome: OnceLock<Outcome>,
+}
+
+/// The failing tests, or why there is no task in the edit.
+type Label = Result<BTreeSet<TestId>, Rejected>;
+
+enum Outcome {
+    FellBack,
+    /// The audit's run gave another result.
+    Disputed {
+        fast: Label,
+        cold: Label,
+    },
+    Used,
+}
+
+impl<'a> Selected<'a> {
+    pub fn new(fast: &'a Fast<'a>, step: Step<'a>) -> Self {
+        Self { fast, step, outcome: OnceLock::new() }
+    }
+
+    /// What is stored beside the decision that came of its evidence.
+    pub fn trail(&self, decision: &Result<Task, Rejected>) -> Option<Trail> {
+        let Step { mutant, route, is_drawn, .. } = self.step;
+        let trail = |audit| Trail { route, audit, mismatch: None };
+        let (fast, cold) = match self.outcome.get()? {
+            Outcome::FellBack => return Some(trail(Audit::FellBack)),
+            Outcome::Used if is_drawn => return Some(trail(Audit::Agreed)),
+            Outcome::Used => return Some(trail(Audit::NotDrawn)),
+            Outcome::Disputed { fast, cold } => (fast, cold),
+        };
+        // If the full path sides with the fast one, it was the audit's run that went astray.
+        let is_upheld = match decision {
+            Ok(task) => fast.as_ref().is_ok_and(|tests| *tests == task.tests.fail_to_pass),
+            Err(rejected) => fast.is_err() && rejected.reason == Rejection::NoTestFails,
+        };
+        if is_upheld {
+            return Some(trail(Audit::Agreed));
+        }
+        let mismatch = Mismatch {
+            candidate: mutant.id.clone(),
+            kind: if is_timeout(fast) { Route::Timeout } else { route },
+            detail: format!(
+                "{}:{}: {}",
+                mutant.origin.path,
+                mutant.origin.line,
+                difference(fast, cold)
+            ),
+        };
+        Some(Trail { mismatch: Some(mismatch), ..trail(Audit::Differed) })
+    }
+}
+
+impl Prover for Selected<'_> {
+    fn prove(&self, proposal: &Proposal<'_>) -> Gated<Evidence<'_>> {
+        let Step { mutant, route, is_drawn, trusts_timeouts } = self.step;
+        let trees = proposal.trees()?;
+        let result = self.fast.run_twice(mutant, route, &trees.tested)?;
+        self.fast.forget(mutant);
+        let Some(result) = result.filter(|it| trusts_timeouts || !is_timeout(it)) else {
+            self.outcome.get_or_init(|| Outcome::FellBack);
+            return Cold.prove(proposal);
+        };
+        if is_drawn {
+            let fast = result.as_ref().map(|failing| failing.tests.clone()).map_err(Clone::clone);
+            let cold = Stop::split(label(proposal.base, mutant))?;
+            if fast.as_ref().ok() != cold.as_ref().ok() {
+                self.outcome.get_or_init(|| Outcome::Disputed { fast, cold });
+                return Cold.prove(proposal);
+            }
+        }
+        self.outcome.get_or_init(|| Outcome::Used);
+        let mut evidence = Evidence::new(proposal.base, trees, result?);
+        evidence.runs.confirmed = if is_drawn { Confirmation::Full } else { Confirmation::Audit };
+        evidence.runs.fast = Some(self.fast);
+        Ok(evidence)
+    }
+}
+
+fn is_timeout<T>(result: &Result<T, Rejected>) -> bool {
+    result.as_ref().is_err_and(|rejected| rejected.reason == Rejection::Timeout)
+}
+
+fn difference(fast: &Label, cold: &Label) -> String {
+    let told = |label: &Label| match label {
+        Ok(tests) => format!("fails {}", some_of(tests)),
+        Err(rejected) => format!("gives `{}`", rejected.reason),
+    };
+    match (fast, cold) {
+        (Ok(fast), Ok(cold)) => {
+            format!(
+                "the fast run and the cold one differ on {}",
+                some_of(fast.symmetric_difference(cold))
+            )
+        }
+        _ => format!("the fast run {}, and the cold one {}", told(fast), told(cold)),
+    }
+}

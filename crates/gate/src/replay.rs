@@ -1,0 +1,106 @@
+//! Runs the checks again on a stored task. An `Err` is the machine's, and says nothing about the task.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use swemill_task::{Rejected, Stop, Task, TestId, Timeouts, some_of};
+
+use crate::check::{Check, run_all};
+use crate::context::Context;
+use crate::draft::{Draft, Occasion};
+
+/// Why the task is unsound, if it is.
+pub fn verify(task: &Task, context: &Context<'_>, checks: &[&dyn Check]) -> Result<Option<String>> {
+    let _span = tracing::info_span!("verify", task = %task.id).entered();
+    Ok(confirmed(context, || replay(task, Occasion::Verify, context, checks))?.err())
+}
+
+/// Why a task that comes with its own layers is unsound, as far as that shows without a run.
+pub fn check_import(
+    task: &Task,
+    context: &Context<'_>,
+    checks: &[&dyn Check],
+) -> Result<Option<String>> {
+    Ok(replay(task, Occasion::Import, context, checks)?.err().map(|it| it.detail))
+}
+
+/// A task of another environment as one of this, or why it does not hold here. It loses the tests
+/// of `PASS_TO_PASS` that do not pass on this base.
+pub fn adopt(
+    task: &Task,
+    context: &Context<'_>,
+    checks: &[&dyn Check],
+) -> Result<Result<Task, String>> {
+    let _span = tracing::info_span!("adopt", task = %task.id).entered();
+    let mut task = Task { environment: context.environment.id.clone(), ..task.clone() };
+    task.proof.isolation = context.machine.isolation()?;
+    let lost = lost_tests(&task, context)?;
+    if !lost.is_disjoint(&task.tests.fail_to_pass) {
+        check_machine(context)?;
+        let tests = some_of(lost.intersection(&task.tests.fail_to_pass));
+        return Ok(Err(format!("{tests} does not pass there")));
+    }
+    task.tests.listed = Arc::new(&*task.tests.listed - &lost);
+    task.tests.suite.iter_mut().for_each(|it| it.not_loaded = &it.not_loaded - &lost);
+    let draft = confirmed(context, || replay(&task, Occasion::Move, context, checks))?;
+    Ok(draft.map(|draft| {
+        task.review.labels = draft.labels;
+        task.proof.grading_seconds = draft.grading_seconds;
+        task
+    }))
+}
+
+/// The listed tests that do not pass with the gold patch in this environment.
+fn lost_tests(task: &Task, context: &Context<'_>) -> Result<BTreeSet<TestId>> {
+    if task.tests.suite.is_none() {
+        return Ok(&*task.tests.listed - &context.listed);
+    }
+    // The baseline says nothing about another tree's tests.
+    let trees = context.workspace.objects.load_all(&task.trees)?;
+    let spec = context.grader.spec(&task.id, &trees, &task.tests)?;
+    let gold = spec.restore(&trees.solved)?;
+    let mut run = spec.run(&gold, None, &*context.machine)?;
+    if !run.shortfall.all_passed() {
+        check_machine(context)?;
+        run = spec.run(&gold, None, &*context.machine)?;
+    }
+    Ok(run.shortfall.not_passed().cloned().collect())
+}
+
+fn replay(
+    task: &Task,
+    occasion: Occasion,
+    context: &Context<'_>,
+    checks: &[&dyn Check],
+) -> Result<Result<Draft<'static>, Rejected>> {
+    let mut draft = Draft::of(task, occasion, context)?;
+    Ok(Stop::split(run_all(checks.to_vec(), &mut draft, context))?.map(|()| draft))
+}
+
+/// A finding counts once it has been made twice, on a machine that passes its own checks.
+fn confirmed<T>(
+    context: &Context<'_>,
+    replay: impl Fn() -> Result<Result<T, Rejected>>,
+) -> Result<Result<T, String>> {
+    let first = match replay()? {
+        Ok(passed) => return Ok(Ok(passed)),
+        Err(finding) => finding,
+    };
+    let mut outcome = Err(first);
+    for _ in 1..Timeouts::REPEATS {
+        outcome = replay()?;
+        if outcome.is_err() {
+            break;
+        }
+    }
+    if outcome.as_ref().is_err_and(|finding| finding.reason.can_be_the_machines()) {
+        check_machine(context)?;
+    }
+    Ok(outcome.map_err(|finding| finding.detail))
+}
+
+fn check_machine(context: &Context<'_>) -> Result<()> {
+    let checked = context.check_machine().and_then(|()| context.machine.check_layer_contents());
+    checked.context("the fault is not the task's")
+}

@@ -1,0 +1,111 @@
+//! Runs edits that are not to become tasks themselves, for a family to choose from or to measure by.
+//! The workspace remembers the results. No label of a task rests on them.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_environment::RunPlan;
+use swemill_leak::Answer;
+use swemill_task::{
+    CandidateId, Detail, Failure, Failures, Mutant, Part, Screening, Site, TestId, Tests, Tree,
+    Trees, check_interrupt, digest,
+};
+
+use crate::context::Context;
+use crate::failures::Failing;
+use crate::fast::Fast;
+
+/// How many of an edit's failing tests are tried for a statement.
+const TOLD: usize = 12;
+
+/// Writes a statement from an edit, its tree, the tests that fail on it and what must stay unsaid.
+pub type Describe<'a> =
+    &'a (dyn Fn(&Mutant, &Tree, &[(Site, Failure)], &Answer) -> Result<Option<String>> + Sync);
+
+pub struct Screener<'a> {
+    pub context: &'a Context<'a>,
+    pub fast: Option<&'a Fast<'a>>,
+}
+
+impl Screener<'_> {
+    /// The tests that an edit fails in one run.
+    pub fn screen(&self, mutant: &Mutant, describe: Describe<'_>) -> Result<Screening> {
+        let context = self.context;
+        self.remembered(&mutant.id, || {
+            let tested = mutant.applied_to(&context.solved, &context.workspace.objects)?;
+            let quick = self.fast.map(|fast| fast.run_once(mutant, &tested)).transpose()?.flatten();
+            let failing = match quick {
+                Some(failing) => failing,
+                None => context.failing_of_all(context.run(&tested, context.warm_plan())?),
+            };
+            Ok(match failing {
+                Err(rejected) => Err(rejected.reason),
+                Ok(failing) => Ok(Failures {
+                    tellable: self.tellable(mutant, tested, &failing, describe)?,
+                    tests: failing.tests,
+                }),
+            })
+        })
+    }
+
+    /// The witnesses that really fail with this bug alone.
+    pub fn confirm(&self, part: &Part) -> Result<BTreeSet<TestId>> {
+        let tree = part.applied_to(&self.context.solved, &self.context.workspace.objects)?;
+        let witnesses = digest(part.witnesses.iter().map(TestId::as_str));
+        let key = CandidateId(digest([tree.digest(), witnesses]));
+        let screening = self.remembered(&key, || run_part(self.context, part, &part.witnesses))?;
+        Ok(screening.map(|it| it.tests).unwrap_or_default())
+    }
+
+    fn remembered(
+        &self,
+        key: &CandidateId,
+        run: impl FnOnce() -> Result<Screening>,
+    ) -> Result<Screening> {
+        let database = &self.context.workspace.database;
+        let environment = &self.context.environment.id;
+        if let Some(known) = database.screening(environment, key)? {
+            return Ok(known);
+        }
+        let _span = tracing::info_span!("screening", id = %key).entered();
+        let screening = run()?;
+        check_interrupt()?;
+        database.add_screening(environment, key, &screening)?;
+        Ok(screening)
+    }
+
+    /// Some of the failing tests, each of which would do for a statement by itself.
+    fn tellable(
+        &self,
+        mutant: &Mutant,
+        tested: Tree,
+        Failing { tests, report, .. }: &Failing,
+        describe: Describe<'_>,
+    ) -> Result<BTreeSet<TestId>> {
+        let context = self.context;
+        let trees = Trees { start: tested.clone(), solved: context.solved.clone(), tested };
+        let mut seen = BTreeSet::new();
+        let mut tellable = BTreeSet::new();
+        for id in tests.iter().filter(|id| seen.insert(context.sites.get(id))).take(TOLD) {
+            let failure = report.tests.get(id).and_then(|test| test.failure.clone());
+            let failures = Vec::from_iter(context.site(id, report).zip(failure));
+            let alone = Tests { fail_to_pass: [id.clone()].into(), ..Tests::default() };
+            let answer = context.answer(&mutant.origin, &Detail::Bug, &trees, &alone)?;
+            tellable
+                .extend(describe(mutant, &trees.tested, &failures, &answer)?.map(|_| id.clone()));
+        }
+        Ok(tellable)
+    }
+}
+
+/// Those of `tests` that fail with one bug, built and loaded as it is written.
+pub(crate) fn run_part(
+    context: &Context<'_>,
+    part: &Part,
+    tests: &BTreeSet<TestId>,
+) -> Result<Screening> {
+    let tree = part.applied_to(&context.solved, &context.workspace.objects)?;
+    let report = context.run(&tree, RunPlan { only: Some(tests), ..context.warm_plan() })?.report;
+    let failing = context.failing(&report, tests, context.environment.baseline.warnings);
+    Ok(failing.map(|tests| Failures { tests, tellable: BTreeSet::new() }).map_err(|it| it.reason))
+}

@@ -1,0 +1,65 @@
+//! Runs of the gold patch, which tell the machine's faults from a patch's. No patch has a say in them.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use swemill_environment::Executor;
+use swemill_harness::Restored;
+use swemill_task::{Shortfall, TestId, Timeouts};
+
+use crate::judge::explain;
+use crate::spec::{GradeSpec, GradedRun};
+
+/// The gold patch failed in every run. The shortfall names the tests that failed in all of them.
+#[derive(Debug, thiserror::Error)]
+#[error("the gold patch does not resolve here: {}", explain(.0))]
+pub struct GoldFails(pub Shortfall);
+
+pub struct Control<'a> {
+    pub spec: &'a GradeSpec<'a>,
+    pub gold: &'a Restored,
+    pub on: &'a dyn Executor,
+}
+
+/// What the gold patch showed on a machine that works.
+pub struct Passed {
+    /// The last run.
+    pub run: GradedRun,
+    /// The tests that failed in one run and passed in another.
+    pub flaky: BTreeSet<TestId>,
+}
+
+impl Control<'_> {
+    /// Checks that these tests pass with the gold patch now. Returns the tests that it finds flaky.
+    pub(crate) fn of_tests(&self, tests: &BTreeSet<TestId>) -> Result<BTreeSet<TestId>> {
+        let is_part = !tests.is_empty() && tests.len() < self.spec.listed.len();
+        if is_part && self.spec.run(self.gold, Some(tests), self.on)?.shortfall.all_passed() {
+            return Ok(BTreeSet::new());
+        }
+        // A test can depend on those before it, so the whole suite has the last word.
+        Ok(self.of_suite()?.flaky)
+    }
+
+    /// Runs the whole suite until each listed test has passed. Fails with [`GoldFails`] if one does not.
+    pub fn of_suite(&self) -> Result<Passed> {
+        let mut unseen = self.spec.listed.clone();
+        let mut flaky = BTreeSet::new();
+        let mut last = Shortfall::default();
+        for _ in 0..Timeouts::REPEATS {
+            let run = self.spec.run(self.gold, None, self.on)?;
+            last = run.shortfall.clone();
+            if last.stopped.is_some() || last.tampering.is_some() {
+                continue;
+            }
+            unseen.retain(|id| last.failed.contains(id) || last.missing.contains(id));
+            // A run that was cut short says nothing about the tests in it.
+            flaky.extend(run.failures.iter().filter(|_| run.is_complete).cloned());
+            if unseen.is_empty() {
+                return Ok(Passed { run, flaky });
+            }
+        }
+        last.failed.retain(|id| unseen.contains(id));
+        last.missing.retain(|id| unseen.contains(id));
+        Err(GoldFails(last).into())
+    }
+}

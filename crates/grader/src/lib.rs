@@ -1,0 +1,25 @@
+//! Grades a patch: restore the tests, run them, judge. The command line, the server, pods and
+//! exported images all call [`grade`].
+
+mod cache;
+mod container;
+mod control;
+mod exported;
+mod grade;
+mod grader;
+mod judge;
+mod sites;
+mod spec;
+
+pub use self::cache::{NoCache, RunCache};
+pub use self::container::{OBJECTS_FOLDER, inventory_file};
+pub use self::control::{Control, GoldFails};
+pub use self::exported::{ExportedSpec, Setting};
+pub use self::grade::grade;
+pub use self::grader::{Grader, Submission};
+pub use self::judge::{explain, rounded};
+pub use self::sites::Sites;
+pub use self::spec::{GradeSpec, GradedRun};
+
+#[cfg(test)]
+mod tests;

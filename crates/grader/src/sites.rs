@@ -1,0 +1,44 @@
+//! Where each stable test is written in a solved tree.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use swemill_harness::locate;
+use swemill_task::{Baseline, Blobs, Layout, Paths, Site, Suite, TestId, Tree};
+
+pub struct Sites {
+    pub tests: BTreeMap<TestId, Site>,
+    /// The files that hold tests and are no source.
+    files: BTreeSet<String>,
+}
+
+impl Sites {
+    pub fn of(
+        runner: &str,
+        baseline: &Baseline,
+        solved: &Tree,
+        layout: &Layout,
+        blobs: &dyn Blobs,
+    ) -> Result<Self> {
+        let sites = baseline.tests.values().map(|test| test.site.clone()).collect();
+        let sites = locate(runner, sites, solved, layout, blobs)?;
+        let files = sites
+            .iter()
+            .map(|site| &site.path)
+            .filter(|path| !layout.is_source(path))
+            .cloned()
+            .collect();
+        Ok(Self { tests: baseline.tests.keys().cloned().zip(sites).collect(), files })
+    }
+
+    pub fn suite(&self, paths: &Paths, baseline: &Baseline) -> Suite {
+        Suite {
+            paths: paths.clone(),
+            test_files: self.files.clone(),
+            with_examples: baseline.has_examples(),
+            baseline: baseline.without_tests(),
+            not_loaded: BTreeSet::new(),
+            hidden_names: BTreeSet::new(),
+        }
+    }
+}

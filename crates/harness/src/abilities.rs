@@ -1,0 +1,49 @@
+//! What a runner can do. Other code asks this, and never a runner's name.
+
+#[derive(Clone, Copy)]
+pub struct Abilities {
+    /// As `test.runner` has it.
+    pub name: &'static str,
+    /// The part of a recipe's `[test]` that only this runner reads.
+    pub setting: Option<Setting>,
+    pub fast_path: FastPath,
+    /// Whether each file of tests gets a process of its own.
+    pub has_process_for_each_file: bool,
+    /// The option that moves its cache of compiled files.
+    pub cache_option: Option<&'static str>,
+    /// Whether its tests can be whole programs, so that a statement has to give the command.
+    pub runs_whole_programs: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setting {
+    /// `test.report`, which is optional.
+    Report,
+    /// `[test.lines]`, which is needed.
+    Lines,
+}
+
+/// How single edits are run without a cold start.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FastPath {
+    /// A started Python process forks for each.
+    Forks,
+    CargoSwitches,
+    GoSwitches,
+    /// Files of tests are selected, if the project is in JavaScript or TypeScript.
+    ScriptFiles,
+}
+
+impl Abilities {
+    /// Those of a runner that is only started and listened to.
+    pub(crate) const fn plain(name: &'static str) -> Self {
+        Self {
+            name,
+            setting: None,
+            fast_path: FastPath::ScriptFiles,
+            has_process_for_each_file: false,
+            cache_option: None,
+            runs_whole_programs: false,
+        }
+    }
+}

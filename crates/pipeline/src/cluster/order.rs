@@ -1,0 +1,129 @@
+//! What a pod is asked, and what it answers.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use swemill_grader::Submission;
+use swemill_task::{
+    BaseImage, CandidateId, Confirmation, FamilyName, Grade, Mismatch, Mutant, Recipe, Rejected,
+    Repository, Shard, Task, TaskId, TestId, Trail, TreeId, digest,
+};
+
+use crate::config::Config;
+use crate::mix::Mix;
+
+/// What one pod does. It finds the records that it needs in the archive at `input`.
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub input: String,
+    #[serde(flatten)]
+    pub duty: Duty,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "duty")]
+pub enum Duty {
+    /// Sets a repository up, and makes its tasks of every family that is not divided among pods.
+    Repository {
+        config: Box<Config>,
+        base: BaseImage,
+        origin: Box<Origin>,
+        recipe: Option<Box<Recipe>>,
+        pull_requests: Vec<u64>,
+        shard: Shard,
+    },
+    /// `position` is that of the first in the order of all.
+    Candidates {
+        family: FamilyName,
+        confirm: Confirmation,
+        position: usize,
+        items: Vec<Mutant>,
+    },
+    Checks {
+        items: Vec<(TaskId, Request)>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Origin {
+    /// The pod clones it.
+    Url { url: String, rev: Option<String> },
+    /// The input has its tree, and perhaps its history.
+    Sent { tree: TreeId, repository: Repository, folder: Option<String> },
+}
+
+/// The folder of an input that holds a repository's history.
+pub const HISTORY: &str = "history.git";
+
+/// What is to be done with a task.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Request {
+    Patch(String),
+    Gold,
+    Empty,
+    Verify,
+}
+
+impl Request {
+    pub fn grade(submission: Submission<'_>) -> Self {
+        match submission {
+            Submission::Patch(patch) => Self::Patch(patch.to_owned()),
+            Submission::Gold => Self::Gold,
+            Submission::Empty => Self::Empty,
+        }
+    }
+
+    /// `None` for [`Self::Verify`].
+    pub fn submission(&self) -> Option<Submission<'_>> {
+        match self {
+            Self::Patch(patch) => Some(Submission::Patch(patch)),
+            Self::Gold => Some(Submission::Gold),
+            Self::Empty => Some(Submission::Empty),
+            Self::Verify => None,
+        }
+    }
+
+    pub fn key(&self, task: &TaskId) -> String {
+        match self {
+            Self::Patch(patch) => digest([task.as_str(), "patch", patch]),
+            Self::Gold => digest([task.as_str(), "gold"]),
+            Self::Empty => digest([task.as_str(), "empty"]),
+            Self::Verify => digest([task.as_str(), "verify"]),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Checked {
+    Graded(Box<Grade>),
+    /// With why the task is unsound, if it is.
+    Verified(Option<String>),
+    /// It says nothing of the patch or the task.
+    Failed(String),
+}
+
+/// What a repository's pod has to say.
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Made {
+        repo: String,
+        mix: Box<Mix>,
+    },
+    /// The repository's fault, or the user's. `root` is the workspace that the message names.
+    Failed {
+        error: String,
+        is_bad_input: bool,
+        root: String,
+    },
+}
+
+/// A line of a shard's result.
+#[derive(Serialize, Deserialize)]
+pub enum Line {
+    /// It comes first.
+    Doubted(Vec<Mismatch>),
+    /// The tests that the tasks after it list.
+    Listed(Arc<BTreeSet<TestId>>),
+    Decided(CandidateId, Box<Result<Task, Rejected>>, Option<Trail>),
+}

@@ -1,0 +1,38 @@
+//! Schedules the work of each command. It takes its choices as values, and tells of its progress by
+//! typed events.
+
+mod attempts;
+mod base;
+pub mod cluster;
+mod config;
+mod decision_log;
+mod grading;
+mod judging;
+mod label;
+mod mix;
+mod records;
+mod relocate;
+mod run;
+mod scheduler;
+mod setup;
+mod source;
+mod statements;
+mod tasks_file;
+mod venue;
+mod verify;
+mod watch;
+
+pub use self::attempts::attempt_all;
+pub use self::config::{Config, Registry};
+pub use self::grading::{Attempt, grade_all};
+pub use self::judging::{case_of, is_waiting, judge_all};
+pub use self::label::label_all;
+pub use self::mix::Mix;
+pub use self::relocate::{Imported, Relocator};
+pub use self::run::{Outcome, run};
+pub use self::setup::{base_image, set_up};
+pub use self::source::Source;
+pub use self::statements::{StatementOptions, Statements};
+pub use self::tasks_file::refresh_tasks_file;
+pub use self::venue::{ClusterOptions, Resources, Venue};
+pub use self::verify::{Finding, ImageScan, verify_all};

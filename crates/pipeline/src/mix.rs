@@ -1,0 +1,219 @@
+//! Shares a run out among families.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use swemill_environment::license_of;
+use swemill_families::history::Changes;
+use swemill_families::{Base, Inputs, Job, Material, Quota, Registration};
+use swemill_gate::Gate;
+use swemill_store::{Audits, Funnel};
+use swemill_task::{
+    Confirmation, EnvironmentId, Event, FamilyName, Shard, TaskId, check_interrupt,
+};
+
+use crate::base::SharedBase;
+use crate::config::{Config, Registry};
+use crate::decision_log::{DecisionLog, Made};
+use crate::records::{Records, Scope};
+use crate::scheduler::Scheduler;
+use crate::setup::rebuild_lost;
+use crate::tasks_file::TasksFile;
+use crate::watch::Watch;
+
+/// The share of a family that is left to other pods.
+#[derive(Serialize, Deserialize)]
+pub struct Deferred {
+    pub family: FamilyName,
+    pub environment: EnvironmentId,
+    pub tasks: usize,
+    pub candidates: usize,
+}
+
+/// What a repository's candidates came to.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Mix {
+    /// Of all the families together.
+    #[serde(flatten)]
+    pub funnel: Funnel,
+    pub families: BTreeMap<FamilyName, Funnel>,
+    /// How many were looked at for real changes, and how many environments those took.
+    pub commits: usize,
+    pub environments_built: usize,
+    /// Of the whole environment.
+    #[serde(skip_deserializing)]
+    pub audit: Audits,
+    #[serde(skip)]
+    pub tasks: Vec<TaskId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deferred: Option<Deferred>,
+}
+
+pub(crate) struct Mixer<'a> {
+    pub job: &'a Job<'a>,
+    pub config: &'a Config,
+    pub registry: Registry<'a>,
+    pub jobs: usize,
+    /// `None` in a pod, which also leaves a family that can be divided to other pods.
+    pub tasks_file: Option<&'a TasksFile<'a>>,
+}
+
+impl Mixer<'_> {
+    pub fn make(&self) -> Result<Mix> {
+        let Self { job, config, .. } = *self;
+        let has_model =
+            |it: &Registration| it.needs_model.is_none_or(|it| job.models.of(it).is_some());
+        let is_wanted =
+            |it: &&Registration| config.allows(it) && (!config.is_mixed() || has_model(it));
+        let mut families = Vec::from_iter(self.registry.families.iter().copied().filter(is_wanted));
+        let is_on_this_tree = families.iter().any(|it| it.material != Material::History);
+        if is_on_this_tree {
+            self.check_license()?;
+        }
+        let note = |text: &str| job.note(text);
+        let takes_history = families.iter().any(|it| it.is_real())
+            && (!config.is_mixed() || Changes::can_be_found(&job.given)?);
+        let find = || Changes::find(&job.given, &config.options.changes, &note);
+        let changes = takes_history.then(find).transpose()?;
+        let changes =
+            changes.filter(|it| !config.is_mixed() || it.found.iter().any(|it| it.split.is_ok()));
+        families.retain(|it| changes.is_some() || !it.is_real());
+
+        let gate = is_on_this_tree.then(|| Gate::new(job.set_up()?)).transpose()?;
+        rebuild_lost(job)?;
+        let Some(gate) = &gate else {
+            return self.share_out(&families, changes.as_ref(), None, None);
+        };
+        let environment = &gate.context.environment;
+        (job.events)(Event::Baseline { repository: job.name(), baseline: &environment.baseline });
+        let base = SharedBase::new(gate, self.jobs, job.events);
+        let watch = Watch::new(&gate.context);
+        let mix = self.share_out(&families, changes.as_ref(), Some(&base), Some(&watch));
+        base.release_idle();
+        let mix = watch.conclude(mix, base.was_used())?;
+        Ok(Mix { audit: job.workspace.database.audits(&environment.id)?, ..mix })
+    }
+
+    fn check_license(&self) -> Result<()> {
+        let Some(allowed) = &self.config.options.license else { return Ok(()) };
+        let given = &self.job.given;
+        let license = license_of(&given.imported, &given.likely_recipe()?)?;
+        if !allowed.allows(license.as_deref()) {
+            let license = license.as_deref().unwrap_or("not known");
+            bail!(
+                "the licence of {} is {license}, which --license does not allow",
+                self.job.name()
+            );
+        }
+        Ok(())
+    }
+
+    /// The families share the tasks, and the candidates, evenly.
+    fn share_out(
+        &self,
+        families: &[&Registration],
+        changes: Option<&Changes<'_>>,
+        base: Option<&dyn Base>,
+        watch: Option<&Watch<'_>>,
+    ) -> Result<Mix> {
+        let mut mix = Mix { commits: changes.map_or(0, |it| it.commits), ..Mix::default() };
+        let mut all = Made::default();
+        for (done, family) in families.iter().enumerate() {
+            let quota = self.quota(family, done, families.len(), &all);
+            let base = base.filter(|_| family.material != Material::History);
+            let inputs = Inputs {
+                job: self.job,
+                options: &self.config.options,
+                quota,
+                jobs: self.jobs,
+                base,
+                changes: changes.filter(|_| family.is_real()),
+            };
+            let made = if quota.tasks.min(quota.candidates) == 0 {
+                Made::default()
+            } else if family.is_divisible && self.tasks_file.is_none() {
+                mix.deferred = Some(self.defer(family, inputs)?);
+                continue;
+            } else {
+                let watch = watch.filter(|_| base.is_some());
+                self.run_family(family, inputs, watch, &mut mix)?
+            };
+            check_interrupt()?;
+            all.used += made.used;
+            all.funnel.add(&made.funnel);
+            all.tasks.extend(made.tasks);
+            mix.families.insert(family.name.clone(), made.funnel);
+        }
+        Ok(Mix { funnel: all.funnel, tasks: all.tasks, ..mix })
+    }
+
+    /// For the family that comes after `done` others, which have `made` so much.
+    fn quota(&self, family: &Registration, done: usize, families: usize, made: &Made) -> Quota {
+        let is_mixed = self.config.is_mixed();
+        // Of a small mix, the families that are quickest get most.
+        let share = |whole: usize| match is_mixed {
+            true => whole / (families - done),
+            false => whole.div_ceil(families - done),
+        };
+        let shard @ Shard { index, count } = self.job.shard;
+        let lacking = made.lacking(shard.share(self.config.wanted()));
+        // Where a family's share is less than a task for each shard, other shards get those of the next.
+        let turned = Shard { index: (index + done * count / families) % count, count };
+        let tasks = turned.share(share(lacking.saturating_mul(count))).min(lacking);
+        let room = self.config.candidates.unwrap_or(usize::MAX).saturating_sub(made.used);
+        let patience = match is_mixed {
+            true => tasks.saturating_mul(family.patience).saturating_mul(count),
+            false => usize::MAX,
+        };
+        Quota { tasks, candidates: share(room).min(patience), is_mixed, shard }
+    }
+
+    fn defer(&self, family: &Registration, inputs: Inputs<'_>) -> Result<Deferred> {
+        let base = inputs.base()?;
+        // The coverage is taken once, for all the pods.
+        if self.config.confirm == Confirmation::Audit {
+            base.fast()?;
+        }
+        Ok(Deferred {
+            family: family.name.clone(),
+            environment: base.context().environment.id.clone(),
+            tasks: inputs.quota.tasks,
+            candidates: inputs.quota.candidates,
+        })
+    }
+
+    fn run_family(
+        &self,
+        registration: &Registration,
+        inputs: Inputs<'_>,
+        watch: Option<&Watch<'_>>,
+        mix: &mut Mix,
+    ) -> Result<Made> {
+        let Self { job, config, .. } = *self;
+        let mut family = (registration.open)(inputs)?;
+        let scope = match family.history_scope() {
+            Some(scope) => {
+                Scope::History { repository: job.name().to_owned(), scope, retry: config.retry }
+            }
+            None => Scope::Environment(inputs.base()?.context().environment.id.clone()),
+        };
+        let records =
+            Records { database: &job.workspace.database, family: registration.name.clone(), scope };
+        let mut log = DecisionLog::open(records, inputs.quota, job.events)?;
+        log.tells_of_changes = !config.options.changes.pull_requests.is_empty();
+        let scheduler = Scheduler {
+            base: inputs.base,
+            checks: self.registry.checks,
+            confirm: config.confirm,
+            jobs: self.jobs,
+            model_jobs: job.models.settings.jobs,
+            head_start: 0,
+            watch,
+            tasks_file: self.tasks_file,
+        };
+        scheduler.run(&mut *family, &mut log)?;
+        mix.environments_built += family.environments_built();
+        Ok(log.made)
+    }
+}

@@ -1,0 +1,128 @@
+//! Has a model write the statements of a run's tasks.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use serde::Serialize;
+use swemill_families::Job;
+use swemill_gate::{Gates, pool};
+use swemill_leak::Answer;
+use swemill_model::Permits;
+use swemill_statement::issue::{Run, Subject};
+use swemill_statement::labels::by_inspection;
+use swemill_statement::requirements::by_model;
+use swemill_task::{Activity, Label, Layout, ModelStage, Rejection, TaskId, Voice};
+
+#[derive(Default)]
+pub struct StatementOptions {
+    /// For each task.
+    pub count: usize,
+    /// Issues whose manner they follow.
+    pub examples: Vec<String>,
+}
+
+/// A task for which none is written keeps its plain statement.
+#[derive(Default, Serialize)]
+pub struct Statements {
+    pub written: usize,
+    pub rejected: BTreeMap<Rejection, usize>,
+}
+
+/// A task whose statement is a real issue gets none. `None` if there is no model for it.
+pub fn write(
+    job: &Job<'_>,
+    ids: &[TaskId],
+    options: &StatementOptions,
+    jobs: usize,
+) -> Result<Option<Statements>> {
+    let StatementOptions { count, ref examples } = *options;
+    if count == 0
+        || [ModelStage::Issue, ModelStage::Build].iter().all(|it| job.models.of(*it).is_none())
+    {
+        return Ok(None);
+    }
+    let database = &job.workspace.database;
+    let blobs = &job.workspace.objects;
+    let gates = Gates::new(Ok(job.host), job.workspace);
+    let sandboxes = Permits::new(jobs);
+    let write = |id: &TaskId| {
+        let task = database.task(id)?;
+        let stage =
+            if task.detail.hollow().is_some() { ModelStage::Build } else { ModelStage::Issue };
+        if task.problem.source == Voice::Issue
+            || task.review.set_aside.is_some()
+            || job.models.of(stage).is_none()
+        {
+            return Ok(Vec::new());
+        }
+        let (had, lacking): (Vec<_>, Vec<_>) = (0..count)
+            .partition(|number| task.problem.written.iter().any(|it| it.number == *number));
+        let mut ends = vec![None; had.len()];
+        if lacking.is_empty() {
+            return Ok(ends);
+        }
+        let gate = gates.of(&task)?;
+        let recipe = &gate.testbed.environment.recipe;
+        let run: Run<'_> = &|tree, command| {
+            let _turn = sandboxes.take();
+            let step = gate.testbed.run_command(tree, command)?;
+            Ok((step.stopped.is_none().then_some(step.succeeded), step.output()))
+        };
+        let trees = blobs.load_all(&task.trees)?;
+        let parts = task.detail.parts().iter().map(|it| it.applied_to(&gate.context.solved, blobs));
+        let subject = Subject {
+            task: &task,
+            project: job.name(),
+            recipe,
+            layout: &Layout::new(task.tests.suite.as_ref().map_or(&recipe.paths, |it| &it.paths))?,
+            trees: &trees,
+            parts: &parts.collect::<Result<Vec<_>, _>>()?,
+            failures: &task.proof.failures(),
+            answer: &gate.context.answer_of(&task)?,
+            examples,
+            blobs,
+            run,
+        };
+        for number in lacking {
+            let written = if stage == ModelStage::Build {
+                let patches = blobs.patches(&task.trees)?;
+                let removed = Answer::new(&trees.start, &trees.solved, blobs)?;
+                by_model(
+                    job.models,
+                    &task,
+                    [&patches.fix, &patches.tests],
+                    [subject.answer, &removed],
+                    number,
+                )?
+            } else {
+                subject.write(job.models, number)?
+            };
+            ends.push(written.as_ref().err().map(|it| it.reason));
+            let Ok(written) = written else { continue };
+            database.update_task(id, |task| {
+                task.add_written(written);
+                task.review.labels.retain(|it| ![Label::BehindUrl, Label::NeedsImage].contains(it));
+                task.review
+                    .labels
+                    .extend(task.problem.written.iter().flat_map(|it| by_inspection(&it.text)));
+            })?;
+        }
+        Ok(ends)
+    };
+    let mut statements = Statements::default();
+    let mut done = 0;
+    pool::in_order(ids, job.models.settings.jobs.max(jobs), write, |_, ends| {
+        for end in ends {
+            *end.map_or(&mut statements.written, |it| {
+                statements.rejected.entry(it).or_default()
+            }) += 1;
+        }
+        done += 1;
+        (job.events)(
+            Activity::WritingStatements { written: statements.written }.at(done, ids.len()),
+        );
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(Some(statements))
+}
