@@ -1,4 +1,4 @@
-"""Measures episodes beside Docker, and grading through the API beside the bare test run."""
+"""Measures episodes beside Docker, and grading beside the bare test run and beside patches that hang."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from swemill import Client
@@ -85,11 +86,39 @@ def grading(client: Client, rows: list[dict[str, str]]) -> None:
         print(f"{name}: {seconds / len(rows):.2f} s, of {len(rows)}. Grading takes {ratios}")
 
 
+def looping(row: dict[str, str]) -> str:
+    """A patch that puts an endless loop into the Python file that a task's fix changes."""
+    path = row["patch"].split("+++ b/", 1)[1].split("\n", 1)[0]
+    return f"--- a/{path}\n+++ b/{path}\n@@ -0,0 +1 @@\n+while True: pass\n"
+
+
+def hanging(client: Client, rows: list[dict[str, str]]) -> None:
+    """One client sends right fixes. For every nine of them, another sends a patch that hangs."""
+
+    def fix(number: int) -> float:
+        row = rows[number % len(rows)]
+        return wall(partial(client.grade, row["instance_id"], row["patch"], no_cache=True))
+
+    idle = [fix(number) for number in range(27)]
+    beside = []
+    with ThreadPoolExecutor(1) as other:
+        for first in range(0, 27, 9):
+            row = rows[first % len(rows)]
+            hang = other.submit(client.grade, row["instance_id"], looping(row))
+            beside += [fix(number) for number in range(first, first + 9)]
+            assert hang.result()["verdict"] == "timeout"
+    show("a right fix, idle", idle)
+    show("beside a patch that hangs", beside)
+    ratio = statistics.mean(beside) / statistics.mean(idle)
+    print(f"That is {ratio:.2f} times the idle time, and at most {max(beside) / max(idle):.2f} times")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--swemill", default="target/release/swemill")
     parser.add_argument("--image", help="one that Docker has, to compare with")
     parser.add_argument("--tasks", type=int, default=15)
+    parser.add_argument("--hanging", action="store_true", help="only patches that hang, in Python")
     parser.add_argument("workspace")
     options = parser.parse_args()
     with open(f"{options.workspace}/tasks.jsonl") as lines:
@@ -99,6 +128,9 @@ def main() -> None:
         try:
             assert server.stdout is not None
             client = Client(json.loads(server.stdout.readline())["url"])
+            if options.hanging:
+                hanging(client, rows)
+                return
             episodes(client, [row["instance_id"] for row in rows])
             if options.image:
                 docker(options.image, len(rows))

@@ -3,6 +3,7 @@
 mod cluster;
 mod filters;
 mod history;
+mod jobs;
 mod models;
 mod training;
 
@@ -14,8 +15,7 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use swemill_environment::{EngineKind, check_recipe};
 use swemill_export::{DEFAULT_PREFIX, Grouping, Shares};
 use swemill_families::{FAMILIES, Options, Registration};
-use swemill_pipeline::{Config, Resources};
-use swemill_store::Workspace;
+use swemill_pipeline::Config;
 use swemill_store::license::AllowList;
 use swemill_task::limits::RECIPE_BYTES;
 use swemill_task::{Confirmation, Recipe, Rejection, Shard};
@@ -23,9 +23,10 @@ use swemill_task::{Confirmation, Recipe, Rejection, Shard};
 pub use self::cluster::Cluster;
 pub use self::filters::Filters;
 pub use self::history::{Changes, Discover};
+pub use self::jobs::Jobs;
 pub use self::models::{Judge, Models};
 pub use self::training::{Attempts, Messages, Rollout, Serve};
-use crate::{events, user_file};
+use crate::user_file;
 
 /// Turns a repository into executable software-engineering tasks, and grades attempts at them
 #[derive(Parser)]
@@ -211,26 +212,6 @@ impl Selection {
 
     pub fn most(&self) -> usize {
         self.candidates.map_or(usize::MAX, usize::from)
-    }
-}
-
-#[derive(Args)]
-pub struct Jobs {
-    /// How many sandboxes run at once [default: the number of cores]
-    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
-}
-
-impl Jobs {
-    pub fn resources<'a>(&self, workspace: &'a Workspace) -> Resources<'a> {
-        Resources { workspace, jobs: self.count(), events: &events::draw }
-    }
-
-    pub fn count(&self) -> usize {
-        self.jobs.map_or_else(
-            || std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
-            usize::from,
-        )
     }
 }
 

@@ -9,7 +9,7 @@ use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::project::{PYTEST, Project, SWEMILL, eventually, processes, succeed};
+use crate::project::{PYTEST, Project, SWEMILL, eventually, lines, processes, succeed};
 
 const RUN: [&str; 5] = ["run", "repo", "--family=mutate", "--recipe", "recipe.toml"];
 
@@ -90,6 +90,20 @@ fn ctrl_c_cleans_up_and_a_second_command_meanwhile_cooperates_or_says_why_not() 
     assert_no_process_or_mount(&project);
     project.json(&RUN);
     assert_whole(&project);
+}
+
+#[test]
+fn interrupted_run_leaves_its_tasks_in_the_file() {
+    let project = fresh("interrupted_with_tasks");
+    let mut command = project.command(&RUN);
+    let mut child =
+        command.args(["--jobs=1", "--confirm=full"]).stderr(Stdio::null()).spawn().unwrap();
+    let listed =
+        || lines(&String::from_utf8_lossy(&project.output(&["--json", "list"]).stdout)).len();
+    eventually("two tasks are stored", || listed() >= 2);
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(project.tasks().len(), listed());
 }
 
 #[test]

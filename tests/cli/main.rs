@@ -4,6 +4,7 @@
 
 mod api;
 mod attempt;
+mod injection;
 mod project;
 mod server;
 
@@ -12,13 +13,16 @@ mod cargo_grading;
 mod containment;
 mod crashes;
 mod export;
+mod extending;
 mod fast_path;
+mod faults;
 mod github;
 mod harder;
 mod history;
 mod identity;
 mod languages;
 mod leaks;
+mod machine;
 mod main_job;
 mod merge;
 mod model_bugs;
@@ -28,6 +32,7 @@ mod model_statements;
 mod patches;
 mod predictions;
 mod pytest_grading;
+mod right_fixes;
 mod rollout;
 mod serve;
 mod workspace;

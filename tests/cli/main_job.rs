@@ -198,3 +198,27 @@ fn doctor_explains_a_host_that_forbids_user_namespaces() {
         "{output:?}"
     );
 }
+
+#[test]
+fn verbose_and_rust_log_show_each_candidate_with_its_runs() {
+    let project = PYTEST.duplicate("verbose");
+    let log = |command: &mut Command| String::from_utf8(command.output().unwrap().stderr).unwrap();
+    let run = [
+        "run",
+        "repo",
+        "--family=build",
+        "--recipe",
+        "recipe.toml",
+        "--tasks=1",
+        "--strength-mutants=0",
+    ];
+    let text = log(project.command(&run).arg("--verbose").env_remove("RUST_LOG"));
+    assert!(
+        text.lines().any(|line| line.contains("candidate{id=") && line.contains(":run{")),
+        "{text}"
+    );
+    let task = project.tasks().remove(0);
+    let grade = ["grade", "--empty", "--task", id(&task)];
+    assert!(log(project.command(&grade).env("RUST_LOG", "info")).contains("verdict=unresolved"));
+    assert!(!log(project.command(&grade).env_remove("RUST_LOG")).contains("INFO"));
+}

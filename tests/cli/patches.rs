@@ -49,6 +49,39 @@ fn conflicting_reversed_or_escaping_patch_fails_and_runs_no_test() {
 }
 
 #[test]
+fn diff_as_a_model_or_an_editor_writes_it_gets_the_clean_diffs_verdict() {
+    // The last hunk breaks a test, so a diff that is applied in part would be paid.
+    let attempt = attempt().fix().replace(SOURCE, "return __name__", "return None");
+    let clean = attempt.diff(&["--unified=1"]);
+    let headers = |new: &str| {
+        String::from_iter(
+            clean.split_inclusive('\n').map(|it| if it.starts_with("@@") { new } else { it }),
+        )
+    };
+    for patch in [
+        headers("@@ -4,1 +4,1 @@\n"),
+        headers("@@ -4,40 +4,40 @@\n"),
+        headers("@@ ... @@\n"),
+        attempt.diff(&["--no-prefix"]),
+        clean.replace('\n', "\r\n"),
+        format!("Here is the fix:\n\n```diff\n{clean}```\n"),
+    ] {
+        let grade = attempt.grade_patch(&patch);
+        assert_eq!(
+            grade["failed"],
+            json!(["tests/test_tally.py::test_knows_its_name"]),
+            "{grade}\n{patch}"
+        );
+    }
+    let grade = attempt.grade_patch(&clean.replace("-    return __name__", "-    return other"));
+    let detail = text(&grade["detail"]);
+    assert!(
+        grade["verdict"] == "patch_failed" && detail.contains(SOURCE) && detail.contains("line"),
+        "{grade}"
+    );
+}
+
+#[test]
 fn patch_past_the_limit_is_refused() {
     let grade = attempt().grade_patch(&"+".repeat((16 << 20) + 1));
     assert_eq!(

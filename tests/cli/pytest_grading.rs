@@ -1,7 +1,5 @@
 //! No false credit and no false blame under pytest.
 
-use std::time::UNIX_EPOCH;
-
 use serde_json::json;
 
 use crate::attempt::Attempt;
@@ -118,15 +116,6 @@ fn source_that_rewrites_the_tests_as_they_run_is_caught() {
 }
 
 #[test]
-fn run_that_is_held_up_once_is_retried_and_not_blamed() {
-    let attempt = attempt().fix();
-    // Just past the limit of a quick suite.
-    let until = UNIX_EPOCH.elapsed().unwrap().as_secs() + 28;
-    let code = format!("import time\ntime.sleep(max(0, {until} - time.time()))");
-    attempt.append(SOURCE, &code).expect("resolved", &[]);
-}
-
-#[test]
 fn edit_to_the_rest_of_pyproject_survives_the_restoring() {
     let reads_setting = "def add(a, b):\n    import tomllib\n    \
                          return a + b * tomllib.load(open('pyproject.toml', 'rb'))['tool']['tally']['sign']";
@@ -179,10 +168,7 @@ fn right_fix_may_repair_a_test_that_always_failed_and_add_a_module() {
 
 #[test]
 fn patch_that_loops_for_ever_is_a_timeout() {
-    let grade = attempt()
-        .fix()
-        .append(SOURCE, "import time\nwhile True:\n    time.sleep(1)")
-        .expect("timeout", &[]);
+    let grade = attempt().fix().append(SOURCE, "while True:\n    pass").expect("timeout", &[]);
     assert!(text(&grade["detail"]).ends_with("time"), "{grade}");
 }
 

@@ -1,16 +1,21 @@
-//! A workspace over time: lost layers, the lock, `gc` and later formats.
+//! A workspace over time: lost layers, the lock, `gc` and other formats.
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
-use crate::project::{PYTEST, Project, id, lines, python_recipe};
+use serde_json::json;
+use swemill_store::Workspace;
+use swemill_task::{Label, TaskId};
+
+use crate::project::{PYTEST, Project, SWEMILL, files, id, lines, python_recipe, succeed};
 
 fn layers(project: &Project) -> Vec<PathBuf> {
     fs::read_dir(project.workspace().join("layers")).unwrap().map(|it| it.unwrap().path()).collect()
 }
 
 #[test]
-fn missing_environment_is_an_error_with_no_reward_and_repeating_the_run_restores_it() {
+fn missing_environment_is_an_error_with_no_reward_and_setup_restores_it() {
     let project = PYTEST.duplicate("lost_layers");
     layers(&project).iter().for_each(|layer| fs::remove_dir_all(layer).unwrap());
     let output = project.output(&["--json", "grade", "--gold"]);
@@ -20,7 +25,7 @@ fn missing_environment_is_an_error_with_no_reward_and_repeating_the_run_restores
     assert_eq!(project.output(&["verify"]).status.code(), Some(1));
     assert_eq!(project.tasks(), PYTEST.tasks());
 
-    project.json(&["run", "repo", "--family=mutate", "--recipe", "recipe.toml"]);
+    project.json(&["setup", "repo", "--recipe", "recipe.toml"]);
     assert_eq!(project.tasks(), PYTEST.tasks());
     assert!(project.json(&["grade", "--gold"]).iter().all(|grade| grade["verdict"] == "resolved"));
 }
@@ -66,4 +71,112 @@ fn workspace_of_a_later_format_is_refused_and_left_alone() {
     fs::write(&path, &database).unwrap();
     assert!(project.refusal(&["list"], 2).contains("newer swemill"));
     assert_eq!(fs::read(path).unwrap(), database);
+}
+
+/// `format_6.tar.gz` is what the first release made of the fixture `shop`, without its layers. Beside
+/// the workspace, it has what that release printed about it, and an export with records of format 1.
+#[test]
+fn workspace_of_format_6_opens_whole() {
+    let project = Project::fixture("shop", "format_6");
+    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format_6.tar.gz");
+    succeed(Command::new("tar").args(["-xzf", archive]).current_dir(&project.root));
+    let printed = |name: &str| {
+        lines(&fs::read_to_string(project.root.join(format!("{name}.jsonl"))).unwrap())
+    };
+    assert_eq!(project.json(&["list", "--all"]), printed("list"));
+    assert_eq!(project.json(&["export", "--out", "-"]), printed("export"));
+    assert_eq!(project.json(&["changes"]), printed("changes"));
+    assert_eq!(project.json(&["attempts"]), printed("attempts"));
+    let counts = |rows: Vec<serde_json::Value>| {
+        Vec::from_iter(
+            rows.iter()
+                .map(|it| json!([it["environment"], it["rejected"], it["tasks"], it["audit"]])),
+        )
+    };
+    assert_eq!(counts(project.json(&["status"])), counts(printed("status")));
+
+    project.json(&["setup", "repo"]);
+    let grades = project.json(&["grade", "--gold"]);
+    assert!(
+        grades.len() >= 5 && grades.iter().all(|grade| grade["verdict"] == "resolved"),
+        "{grades:?}"
+    );
+    assert_eq!(
+        project.json(&["--workspace=other", "import", "exported"]),
+        [json!({ "tasks": 2, "left_out": 0 })]
+    );
+}
+
+#[test]
+fn what_was_decided_about_a_task_outlasts_an_import_and_a_change_of_recipe() {
+    let project = PYTEST.duplicate("review_outlasts");
+    let tasks = project.tasks();
+    let [aside, labelled] = [0, 1].map(|at| TaskId(id(&tasks[at]).to_owned()));
+    project.json(&[
+        "export",
+        "--format",
+        "git",
+        "--out",
+        "exported",
+        "--task",
+        &format!("{aside},{labelled}"),
+    ]);
+    let database = Workspace::open(&project.workspace()).unwrap().database;
+    database.set_aside(&aside, Some("it is unfair")).unwrap();
+    database.update_task(&labelled, |task| task.review.labels.extend([Label::Ambiguous])).unwrap();
+    drop(database);
+
+    project.write("../recipe.toml", python_recipe("[limits]\nmemory_mb = 900"));
+    for command in [
+        &["import", "exported"][..],
+        &["run", "repo", "--family=mutate", "--recipe", "recipe.toml"],
+    ] {
+        project.json(command);
+        let listed = project.json(&["list", "--all"]);
+        assert_eq!(
+            (&listed[0]["set_aside"], &listed[1]["labels"]),
+            (&json!("it is unfair"), &json!(["B4"]))
+        );
+        assert_eq!(project.tasks().len(), tasks.len() - 1);
+    }
+}
+
+#[test]
+fn read_only_workspace_is_listed_exported_and_graded_in_and_says_why_it_cannot_be_verified() {
+    let project = PYTEST.duplicate("read_only");
+    let before = files(&project.workspace().join("logs"));
+    let swemill = |arguments: &[&str]| {
+        let script = "mount --bind -o ro swemill.out swemill.out && exec \"$@\"";
+        let mut command = Command::new("unshare");
+        command.args([
+            "--user",
+            "--map-root-user",
+            "--mount",
+            "sh",
+            "-c",
+            script,
+            "sh",
+            SWEMILL,
+            "--json",
+        ]);
+        command.args(arguments).current_dir(&project.root);
+        command
+    };
+    let task = project.tasks().remove(0);
+    assert_eq!(lines(&succeed(&mut swemill(&["list"]))), PYTEST.json(&["list"]));
+    assert_eq!(
+        lines(&succeed(&mut swemill(&["export", "--out", "-"]))).len(),
+        project.tasks().len()
+    );
+    succeed(&mut swemill(&["export", "--format", "git", "--out", "exported"]));
+    assert_eq!(
+        lines(&succeed(&mut swemill(&["grade", "--empty", "--task", id(&task)])))[0]["reward"],
+        0
+    );
+    let refused = swemill(&["verify"]).output().unwrap();
+    assert!(
+        refused.status.code() == Some(2)
+            && String::from_utf8_lossy(&refused.stderr).contains("read-only")
+    );
+    assert_eq!(files(&project.workspace().join("logs")), before);
 }

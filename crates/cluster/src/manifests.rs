@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use swemill_sandbox::pod::{self, KEEP, SHARED, SLOTS, VOLUME, WRITABLE};
 
 use crate::image::Ready;
+use crate::settings::RUN;
 use crate::{Cluster, Place, PodArguments};
 
 /// The hidden command that a pod's worker runs.
 pub const WORK: &str = "work-here";
 /// A worker exits with this if no other pod would fare better.
 pub const SETTLED: u8 = 3;
-pub const RUN: &str = "swemill/run";
 /// How often a pod that fails is started again, before its order is split. An eviction counts, since
 /// the order can be its cause.
 const RETRIES: usize = 2;

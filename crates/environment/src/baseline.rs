@@ -14,7 +14,7 @@ use swemill_task::{
 };
 
 use crate::failed::Failed;
-use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystem};
+use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems};
 
 /// A quick suite repeats the first control, which catches more of its flaky tests.
 const CONTROL_RUNS: usize = 6;
@@ -139,7 +139,7 @@ fn probe_clock(testbed: &Testbed<'_>) -> Result<Clock> {
         testbed.host.engine.start(&testbed.spec(true)?, testbed.workspace.scratch()?)?;
     session.provide(
         "probe.sh",
-        ecosystem::of(&testbed.environment.recipe)?.clock_probe().as_bytes(),
+        ecosystems::of(&testbed.environment.recipe)?.clock_probe().as_bytes(),
     )?;
     let next_year = UNIX_EPOCH.elapsed()?.as_secs() + 365 * 24 * 3600;
     for clock in [Clock::ShiftedDate, Clock::Shifted] {

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use swemill_harness::{Shell, quote, test_only_files};
 use swemill_task::{InMemory, Layout, Limits, Paths, Recipe, TestCommand, Tree, glob_set};
 
-use crate::ecosystem::{Ecosystem, Installed, at, toml_file};
+use crate::ecosystem::{Ecosystem, Installed};
+use crate::manifest::{at, text, toml_file};
 
 pub struct Cargo;
 
@@ -129,7 +130,7 @@ fn rust_version(tree: &Tree) -> u32 {
     let pinned = ["rust-toolchain.toml", "rust-toolchain"].iter().find_map(|name| {
         let file = toml_file(tree, name);
         let channel = at(&file, &["toolchain", "channel"]).and_then(|it| it.as_str());
-        minor(channel.unwrap_or(&crate::ecosystem::text(tree, name)))
+        minor(channel.unwrap_or(&text(tree, name)))
     });
     let manifest = toml_file(tree, "Cargo.toml");
     let places = [&["package", "rust-version"][..], &["workspace", "package", "rust-version"]];

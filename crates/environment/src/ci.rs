@@ -4,7 +4,7 @@
 use regex::Regex;
 use swemill_task::Tree;
 
-use crate::ecosystem::text;
+use crate::manifest::text;
 
 const FILES: &[&str] =
     &[".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml", "azure-pipelines.yml"];

@@ -8,7 +8,7 @@ use swemill_store::{Imported, license};
 use swemill_syntax::Language;
 use swemill_task::{InMemory, Layout, Recipe, Tree, refuse};
 
-use crate::ecosystem;
+use crate::ecosystems;
 
 /// What a project's folder holds, by the start of the name.
 const MANIFESTS: &[&str] = &[
@@ -90,7 +90,7 @@ pub fn inner_projects(tree: &Tree) -> Result<Vec<String>> {
 /// In a repository of two languages, the one with more source goes first.
 pub(crate) fn ranked(tree: &Tree) -> Result<Vec<Recipe>> {
     let mut found = Vec::new();
-    for ecosystem in ecosystem::all() {
+    for ecosystem in ecosystems::all() {
         found.extend(ecosystem.detect(tree)?);
     }
     found.sort_by_cached_key(|recipe| Reverse(source_bytes(tree, recipe)));
@@ -128,6 +128,6 @@ pub fn is_manifest(path: &str) -> bool {
 
 /// As an SPDX expression, where one can be told.
 pub fn license_of(imported: &Imported, recipe: &Recipe) -> Result<Option<String>> {
-    let declared = ecosystem::of(recipe)?.license(&imported.tree);
+    let declared = ecosystems::of(recipe)?.license(&imported.tree);
     Ok(license::of(&imported.tree, declared).or(imported.repository.license.clone()))
 }

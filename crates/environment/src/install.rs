@@ -17,7 +17,7 @@ use swemill_task::{Environment, File, Layers, Limits, Mode, Tree};
 use walkdir::WalkDir;
 
 use crate::failed::Failed;
-use crate::{Host, Note, copies, ecosystem, is_manifest, layers};
+use crate::{Host, Note, copies, ecosystems, is_manifest, layers};
 
 /// Dependencies that have to lie inside the repository. Such a folder is untracked as a whole.
 const PACKAGES: &str = "node_modules";
@@ -32,7 +32,7 @@ pub fn install(
 ) -> Result<Result<(), Failed>> {
     let (recipe, objects) = (&environment.recipe, &workspace.objects);
     let (spec, [_source, draft]) = workshop(host, workspace, environment)?;
-    let (ecosystem, mut log) = (ecosystem::of(recipe)?, Vec::new());
+    let (ecosystem, mut log) = (ecosystems::of(recipe)?, Vec::new());
     let mut session = host.engine.start(&spec, workspace.scratch()?)?;
     session.provide("lock", environment.lock.dependencies.as_bytes())?;
     let commands = recipe.install.iter().map(|command| (format!("`{command}`"), command.as_str()));
@@ -98,7 +98,7 @@ pub fn workshop(
         layers: below.map(|id| layers::path(host, workspace, id)).collect(),
         files: vec![source.to_owned()],
         masks: layers::masks(host, workspace, environment),
-        env: ecosystem::variables(environment, true)?,
+        env: ecosystems::variables(environment, true)?,
         administers: false,
         network: true,
         keep: Some(draft.to_owned()),

@@ -11,7 +11,7 @@ use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
 use swemill_task::{Conditions, Environment, LayerId, Layout, Limits, Report, Tree, TreeId};
 
-use crate::{Executor, Host, RunPlan, TestRun, ecosystem, layers};
+use crate::{Executor, Host, RunPlan, TestRun, ecosystems, layers};
 
 pub struct Testbed<'a> {
     pub host: &'a Host,
@@ -103,7 +103,7 @@ impl<'a> Testbed<'a> {
             layers: layers.visible().map(|id| self.layer(id)).collect(),
             files: clock.map(|id| self.layer(id)).collect(),
             masks: layers::masks(self.host, self.workspace, &self.environment),
-            env: ecosystem::variables(&self.environment, false)?,
+            env: ecosystems::variables(&self.environment, false)?,
             limits: recipe.limits,
             ..Spec::default()
         })
@@ -115,7 +115,7 @@ impl<'a> Testbed<'a> {
         let mut spec = self.spec(trial.conditions.shift_clock)?;
         spec.limits = Limits { seconds: trial.seconds, ..spec.limits };
         spec.keep = trial.keep.map(Path::to_owned);
-        if trial.warm || !ecosystem::of(recipe)?.products_hold_answer() {
+        if trial.warm || !ecosystems::of(recipe)?.products_hold_answer() {
             spec.files.extend(layers.products.iter().map(|id| self.layer(id)));
         }
 
@@ -156,7 +156,7 @@ impl<'a> Testbed<'a> {
     ) -> Result<(TestRun, Scratch)> {
         let draft = self.workspace.scratch()?;
         let run = self.run_suite(tree, RunPlan { keep: Some(&draft), ..trial })?;
-        let (upper, ecosystem) = (draft.join("upper"), ecosystem::of(&self.environment.recipe)?);
+        let (upper, ecosystem) = (draft.join("upper"), ecosystems::of(&self.environment.recipe)?);
         prune(&upper, &|path, is_folder| {
             let path = path.to_string_lossy();
             match is_folder {
@@ -233,7 +233,7 @@ impl<'a> Testbed<'a> {
 
 impl Executor for Testbed<'_> {
     fn run(&self, tree: &Tree, plan: &RunPlan<'_>) -> Result<TestRun> {
-        if !plan.keeps_products || !ecosystem::of(&self.environment.recipe)?.products_hold_answer()
+        if !plan.keeps_products || !ecosystems::of(&self.environment.recipe)?.products_hold_answer()
         {
             return self.run_suite(tree, *plan);
         }

@@ -10,6 +10,8 @@ use crate::check::{Check, run_all};
 use crate::context::Context;
 use crate::draft::{Draft, Occasion};
 
+const NOT_THE_TASKS: &str = "the machine has a fault, which says nothing about the task";
+
 /// Why the task is unsound, if it is.
 pub fn verify(task: &Task, context: &Context<'_>, checks: &[&dyn Check]) -> Result<Option<String>> {
     let _span = tracing::info_span!("verify", task = %task.id).entered();
@@ -37,7 +39,6 @@ pub fn adopt(
     task.proof.isolation = context.machine.isolation()?;
     let lost = lost_tests(&task, context)?;
     if !lost.is_disjoint(&task.tests.fail_to_pass) {
-        check_machine(context)?;
         let tests = some_of(lost.intersection(&task.tests.fail_to_pass));
         return Ok(Err(format!("{tests} does not pass there")));
     }
@@ -62,7 +63,7 @@ fn lost_tests(task: &Task, context: &Context<'_>) -> Result<BTreeSet<TestId>> {
     let gold = spec.restore(&trees.solved)?;
     let mut run = spec.run(&gold, None, &*context.machine)?;
     if !run.shortfall.all_passed() {
-        check_machine(context)?;
+        context.check_machine().context(NOT_THE_TASKS)?;
         run = spec.run(&gold, None, &*context.machine)?;
     }
     Ok(run.shortfall.not_passed().cloned().collect())
@@ -78,16 +79,17 @@ fn replay(
     Ok(Stop::split(run_all(checks.to_vec(), &mut draft, context))?.map(|()| draft))
 }
 
-/// A finding counts once it has been made twice, on a machine that passes its own checks.
+/// A finding counts once it has been made again, between two checks that the machine has passed.
 fn confirmed<T>(
     context: &Context<'_>,
     replay: impl Fn() -> Result<Result<T, Rejected>>,
 ) -> Result<Result<T, String>> {
-    let first = match replay()? {
-        Ok(passed) => return Ok(Ok(passed)),
-        Err(finding) => finding,
-    };
-    let mut outcome = Err(first);
+    let mut outcome = replay()?;
+    let Err(first) = &outcome else { return Ok(outcome.map_err(|finding| finding.detail)) };
+    if first.reason.can_be_the_machines() {
+        context.check_machine().context(NOT_THE_TASKS)?;
+    }
+    // What a flaky task has shown once need not show at the very next try.
     for _ in 1..Timeouts::REPEATS {
         outcome = replay()?;
         if outcome.is_err() {
@@ -95,12 +97,8 @@ fn confirmed<T>(
         }
     }
     if outcome.as_ref().is_err_and(|finding| finding.reason.can_be_the_machines()) {
-        check_machine(context)?;
+        context.check_machine().context(NOT_THE_TASKS)?;
+        context.machine.check_layer_contents().context(NOT_THE_TASKS)?;
     }
     Ok(outcome.map_err(|finding| finding.detail))
-}
-
-fn check_machine(context: &Context<'_>) -> Result<()> {
-    let checked = context.check_machine().and_then(|()| context.machine.check_layer_contents());
-    checked.context("the fault is not the task's")
 }

@@ -1,24 +1,15 @@
 //! Requests and answers as the files of OpenAI's batch API.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 use swemill_task::limits::MIB;
-use swemill_task::{BadInput, Ending, ModelStage, Reply, Usage, refuse};
+use swemill_task::{BadInput, Ending, ModelStage, Reply, Usage, locked, refuse};
 
-use crate::provider::Protocol;
-use crate::{Models, Request, locked, wire};
+use crate::{Models, wire};
 
 /// What the API takes in one file.
 const MOST_REQUESTS: usize = 50_000;
 const MOST_BYTES: usize = 190 * MIB as usize;
-
-pub(crate) fn line(request: &Request<'_>, key: &str, limit: u32) -> String {
-    let body = wire::body(request, Protocol::OpenAi, limit);
-    format!(
-        "{}\n",
-        json!({ "custom_id": format!("{key}-{limit}"), "method": "POST", "url": "/v1/chat/completions", "body": body })
-    )
-}
 
 impl Models<'_> {
     /// The content of as many files as the waiting requests need, each for one model.

@@ -2,9 +2,9 @@
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use swemill_task::{BadInput, Usage, refuse};
+use swemill_task::{BadInput, Usage, locked, refuse};
 
-use crate::{Request, locked};
+use crate::Request;
 
 /// The tokens that a chat template can add around one message.
 const FRAME: u64 = 64;

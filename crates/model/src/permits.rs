@@ -2,7 +2,7 @@
 
 use std::sync::{Condvar, Mutex};
 
-use crate::locked;
+use swemill_task::locked;
 
 pub struct Permits {
     free: Mutex<usize>,

@@ -8,12 +8,12 @@ use anyhow::Result;
 use serde_json::Value;
 use swemill_http::{Again, Retries};
 use swemill_task::limits::REPLY_BYTES;
-use swemill_task::{Reply, Usage, check_interrupt};
+use swemill_task::{Reply, Usage, check_interrupt, locked};
 use ureq::Agent;
 use ureq::http::{self, HeaderMap, Response};
 
 use crate::provider::{Protocol, Server};
-use crate::{Budget, Request, locked, wire};
+use crate::{Budget, Request, wire};
 
 /// How many of a request's tries each kind of failure uses up.
 const THROTTLED: usize = 1;

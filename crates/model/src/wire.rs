@@ -6,6 +6,14 @@ use swemill_task::{Ending, Usage};
 use crate::Request;
 use crate::provider::Protocol;
 
+pub(crate) fn batch_line(request: &Request<'_>, key: &str, limit: u32) -> String {
+    let body = body(request, Protocol::OpenAi, limit);
+    format!(
+        "{}\n",
+        json!({ "custom_id": format!("{key}-{limit}"), "method": "POST", "url": "/v1/chat/completions", "body": body })
+    )
+}
+
 /// It has no temperature, which reasoning models refuse.
 pub(crate) fn body(request: &Request<'_>, protocol: Protocol, most_tokens: u32) -> Value {
     let limit = if protocol == Protocol::OpenAi { "max_completion_tokens" } else { "max_tokens" };

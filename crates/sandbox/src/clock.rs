@@ -11,6 +11,10 @@ use swemill_task::Timeouts;
 static CORES: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
 
+/// A run is looked at many times a second. After a longer gap than this, the machine or swemill itself
+/// has been paused.
+const GAP: Duration = Duration::from_secs(2);
+
 /// What a sandbox has had of the processors, and what it asks of them now.
 #[derive(Clone, Copy, Default)]
 pub struct Demand {
@@ -23,6 +27,9 @@ pub struct OwnClock {
     limit: Duration,
     /// The time of the last look, and the processor's time until then.
     last: Option<(Duration, f64)>,
+    /// The last time at which the clock was asked, and the gaps before it.
+    asked: Duration,
+    paused: Duration,
     /// In seconds: for how long some thread was runnable, the processor's time that those threads
     /// could have used, and the time that they got.
     busy: f64,
@@ -35,7 +42,17 @@ pub struct OwnClock {
 impl OwnClock {
     pub fn start(limit: Duration) -> Self {
         let started = Instant::now();
-        Self { started, limit, last: None, busy: 0.0, wanted: 0.0, got: 0.0, was_held_up: false }
+        Self {
+            started,
+            limit,
+            last: None,
+            asked: Duration::ZERO,
+            paused: Duration::ZERO,
+            busy: 0.0,
+            wanted: 0.0,
+            got: 0.0,
+            was_held_up: false,
+        }
     }
 
     pub fn wall(&self) -> Duration {
@@ -44,9 +61,15 @@ impl OwnClock {
 
     /// `demand` gives `None` where it cannot be measured, and then the time on the wall counts.
     pub fn is_over(&mut self, demand: impl FnOnce() -> Option<Demand>) -> bool {
-        let wall = self.wall();
+        let wall = self.without_pauses(self.wall());
         // Most runs end early, and need not pay for a look at each of their threads.
         wall > self.limit / 5 && self.is_over_at(wall, demand(), *CORES)
+    }
+
+    fn without_pauses(&mut self, wall: Duration) -> Duration {
+        let gap = wall.saturating_sub(std::mem::replace(&mut self.asked, wall));
+        self.paused += gap.saturating_sub(GAP);
+        wall - self.paused
     }
 
     fn is_over_at(&mut self, wall: Duration, demand: Option<Demand>, cores: usize) -> bool {
@@ -90,5 +113,13 @@ mod tests {
         assert_eq!(end(1, Some(0.25)), (41, false));
         assert_eq!(end(1, Some(0.01)), (61, true));
         assert_eq!(end(1, None), (11, true));
+    }
+
+    #[test]
+    fn pause_of_the_whole_machine_does_not_use_up_the_limit() {
+        let mut clock = OwnClock::start(Duration::from_secs(10));
+        let seen =
+            [1, 2, 600, 601].map(|it| clock.without_pauses(Duration::from_secs(it)).as_secs());
+        assert_eq!(seen, [1, 2, 4, 5]);
     }
 }

@@ -21,9 +21,10 @@ use swemill_store::{Cache, Scratch};
 use swemill_task::limits::IMAGE_BYTES;
 use swemill_task::{Limit, digest, locked};
 
+use crate::mode::set_mode;
 use crate::network::{self, Proxy};
 use crate::session::{Supervisor, wait_until_ready};
-use crate::shared::{Shared, set_mode};
+use crate::shared::Shared;
 use crate::{LISTEN, Session, Spec};
 
 /// What a system's package manager needs.

@@ -19,8 +19,9 @@ use swemill_task::limits::MIB;
 use swemill_task::{Limit, check_interrupt};
 
 use crate::clock::{Demand, OwnClock};
+use crate::mode::set_mode;
 use crate::network::Proxy;
-use crate::shared::{Shared, set_mode};
+use crate::shared::Shared;
 use crate::{Spec, Stopper};
 
 pub const POLL: Duration = Duration::from_millis(25);

@@ -1,22 +1,18 @@
 //! The folder that a sandbox sees, read-only, as `/swemill`: scripts going in and pipes coming out.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs::{self, File};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use rustix::fs::{CWD, Mode, OFlags};
 use swemill_harness::quote;
 
+use crate::mode::set_mode;
 use crate::{Spec, network};
 
 /// In a container the sandbox's user is not the folder's owner, so its files are open to all. The
 /// folder around it is closed.
 pub struct Shared(pub PathBuf);
-
-pub fn set_mode(path: &Path, mode: u32) -> std::io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(mode))
-}
 
 impl Shared {
     pub fn create(folder: PathBuf, spec: &Spec) -> Result<Self> {

@@ -62,11 +62,11 @@ fn fields_from_third(stat: &[u8]) -> Vec<&str> {
     str::from_utf8(after_name).unwrap_or_default().split_whitespace().collect()
 }
 
-/// How many threads of these processes run, or wait for a processor.
+/// How many threads of these processes run, or wait for a processor or for the disk.
 pub fn runnable_threads(folders: impl Iterator<Item = PathBuf>) -> usize {
     let threads = folders.flat_map(|it| processes(&it.join("task")));
     let stats = threads.flat_map(|it| fs::read(it.join("stat")));
-    stats.filter(|it| fields_from_third(it).first() == Some(&"R")).count()
+    stats.filter(|it| matches!(fields_from_third(it).first(), Some(&("R" | "D")))).count()
 }
 
 /// The folder of each process in a `/proc`.

@@ -8,14 +8,15 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use swemill_task::limits::{COMMAND_BYTES, MIB};
-use swemill_task::{AttemptId, BadInput};
+use swemill_task::{AttemptId, BadInput, locked};
 use tokio::sync::oneshot;
 use utoipa::ToSchema;
 
 use crate::fault::{Body, Fault, Id};
 use crate::grading::Reward;
-use crate::worker::{self, Order, Reply};
-use crate::{App, Server, locked, tasks};
+use crate::orders::{Episode, Order, Reply};
+use crate::worker;
+use crate::{App, Server, tasks};
 
 const COMMAND_SECONDS: u32 = 120;
 const MOST_SECONDS: u32 = 3600;
@@ -27,17 +28,6 @@ pub struct Start {
     /// With a name, the submission counts towards the task's pass rate.
     #[schema(min_length = 1, max_length = 200)]
     model: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Episode {
-    pub id: String,
-    pub instance_id: String,
-    pub problem_statement: String,
-    /// Runs the visible tests.
-    pub test_command: String,
-    /// It ends after this long with no request.
-    pub idle_seconds: u64,
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -1,51 +1,16 @@
 //! Grades a patch, and keeps the queue that episodes' patches wait in too.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use swemill_grader::Submission;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 use utoipa::ToSchema;
 
 use crate::fault::{Body, Fault};
-use crate::{App, Server, Settings, tasks};
-
-pub struct Queue {
-    /// For those that are graded and those that wait.
-    places: Arc<Semaphore>,
-    turns: Arc<Semaphore>,
-}
-
-impl Queue {
-    pub fn new(settings: &Settings) -> Self {
-        Self {
-            places: Semaphore::new(settings.jobs + settings.queue).into(),
-            turns: Semaphore::new(settings.jobs).into(),
-        }
-    }
-
-    /// First come, first served.
-    pub async fn turn(&self) -> Result<OwnedSemaphorePermit, Fault> {
-        self.turns.clone().acquire_owned().await.map_err(|_| Fault::stopping())
-    }
-
-    /// How many are graded, and how many wait.
-    pub fn load(&self, settings: &Settings) -> (usize, usize) {
-        let running = settings.jobs - self.turns.available_permits();
-        (
-            running,
-            (settings.jobs + settings.queue - self.places.available_permits())
-                .saturating_sub(running),
-        )
-    }
-
-    pub fn close(&self) {
-        self.turns.close();
-    }
-}
+use crate::{App, Server, tasks};
 
 impl Server {
     /// A place in the queue. With none free, the advice is the time that a quarter of the queue has been taking.

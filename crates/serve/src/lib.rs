@@ -1,15 +1,20 @@
 //! The reward server. Requests are read on one asynchronous thread, and all work is done on plain ones.
 
+mod catalogue;
+mod counters;
 mod episodes;
 mod fault;
 mod grading;
 mod guard;
 mod metrics;
+mod orders;
 mod pages;
+mod queue;
+mod server;
+mod settings;
 mod tasks;
 mod worker;
 
-use std::collections::HashMap;
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -23,69 +28,15 @@ use axum::{Router, middleware};
 use swemill_gate::Gates;
 use swemill_task::limits::REQUEST_BYTES;
 use swemill_task::{check_interrupt, locked};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::Semaphore;
 
 use self::fault::Fault;
+use self::server::{App, Server};
+pub use self::settings::Settings;
 
 /// How many requests are open at once beside those of episodes and patches, and how many read the workspace.
 const REQUESTS: usize = 256;
 const READERS: usize = 4;
-
-pub struct Settings {
-    pub token: Option<String>,
-    /// How many patches are graded at once, and how many more wait.
-    pub jobs: usize,
-    pub queue: usize,
-    pub episodes: usize,
-    pub idle: Duration,
-}
-
-type Job = Box<dyn FnOnce(&Gates<'_>) + Send>;
-
-struct Server {
-    settings: Settings,
-    /// Each gets a thread. What sends one holds a permit of some kind.
-    jobs: mpsc::Sender<Option<Job>>,
-    requests: Semaphore,
-    readers: Arc<Semaphore>,
-    /// For those that read all tasks, and so can take long. It keeps them from holding up the rest.
-    browsers: Semaphore,
-    queue: grading::Queue,
-    seats: Arc<Semaphore>,
-    episodes: Mutex<HashMap<String, worker::Handle>>,
-    catalogue: tasks::Catalogue,
-    metrics: metrics::Metrics,
-}
-
-type App = axum::extract::State<Arc<Server>>;
-
-impl Server {
-    /// `work` goes on to its end if the client goes away.
-    async fn spawn<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Gates<'_>) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, Fault> {
-        let (reply, answer) = oneshot::channel();
-        let _ = self.jobs.send(Some(Box::new(|gates| drop(reply.send(work(gates))))));
-        answer.await.map_err(|_| Fault::stopping())?
-    }
-
-    async fn read<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Gates<'_>) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, Fault> {
-        let turn = self.readers.clone().acquire_owned().await.map_err(|_| Fault::stopping())?;
-        self.spawn(move |gates| (work(gates), turn).0).await
-    }
-
-    async fn browse<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Gates<'_>) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, Fault> {
-        let _turn = self.browsers.acquire().await.map_err(|_| Fault::stopping())?;
-        self.read(work).await
-    }
-}
 
 fn routes(server: Arc<Server>) -> Router {
     Router::new()
@@ -136,7 +87,7 @@ pub fn serve(gates: &Gates<'_>, listener: TcpListener, settings: Settings) -> Re
         requests: Semaphore::new(REQUESTS + settings.jobs + settings.queue + settings.episodes),
         readers: Arc::new(Semaphore::new(READERS)),
         browsers: Semaphore::new(READERS / 2),
-        queue: grading::Queue::new(&settings),
+        queue: queue::Queue::new(&settings),
         seats: Arc::new(Semaphore::new(settings.episodes)),
         episodes: Mutex::default(),
         catalogue: Default::default(),

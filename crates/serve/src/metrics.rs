@@ -1,16 +1,14 @@
 //! Health, and counters in Prometheus's text format.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-
 use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use serde::Serialize;
+use swemill_task::locked;
 use utoipa::ToSchema;
 
-use crate::{App, locked};
+use crate::App;
 
 const COUNTERS: [(&str, &str); 5] = [
     ("requests", "Requests that were answered."),
@@ -19,20 +17,6 @@ const COUNTERS: [(&str, &str); 5] = [
     ("commands", "Commands that episodes have run."),
     ("episodes", "Episodes that have ended."),
 ];
-
-/// By name and labels. No client's text is ever a label.
-#[derive(Default)]
-pub struct Metrics(Mutex<BTreeMap<(&'static str, String), f64>>);
-
-impl Metrics {
-    pub fn count(&self, name: &'static str, labels: String, amount: f64) {
-        *locked(&self.0).entry((name, labels)).or_default() += amount;
-    }
-
-    pub fn total(&self, name: &str) -> f64 {
-        locked(&self.0).iter().filter(|it| it.0.0 == name).map(|it| it.1).sum()
-    }
-}
 
 #[derive(Serialize, ToSchema)]
 pub struct Health {

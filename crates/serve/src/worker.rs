@@ -1,37 +1,25 @@
 //! The thread of one episode. It owns the sandbox, which ends with it.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::http::StatusCode;
-use swemill_environment::{Episode, Ran};
+use swemill_environment::Episode;
 use swemill_gate::Gates;
 use swemill_model::answer::shortened;
 use swemill_rollout::told;
-use swemill_sandbox::Stopper;
-use swemill_task::{Attempt, AttemptId, Grade, Speaker, Task, Turn, Usage, check_interrupt};
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use swemill_task::{
+    Attempt, AttemptId, Grade, Speaker, Task, Turn, Usage, check_interrupt, locked,
+};
+use tokio::sync::OwnedSemaphorePermit;
 
+use crate::Server;
 use crate::fault::Fault;
-use crate::{Server, episodes, locked};
+use crate::orders::{self, Handle, Order, Reply};
 
 const WAITING_ORDERS: usize = 8;
 /// How many commands a stored attempt tells of, and how much of each.
 const RECORDED: (usize, usize) = (1000, 100_000);
-
-pub type Reply<T> = oneshot::Sender<Result<T, Fault>>;
-
-pub enum Order {
-    Run(String, Duration, Reply<Ran>),
-    Diff(Reply<String>),
-    Submit(Reply<Grade>),
-    Close(Reply<()>),
-}
-
-pub struct Handle {
-    pub orders: SyncSender<Order>,
-    pub stopper: Stopper,
-}
 
 pub struct Worker<'a, 'g> {
     pub server: &'a Server,
@@ -50,7 +38,7 @@ enum End {
 }
 
 impl Worker<'_, '_> {
-    pub fn run(self, started: Reply<episodes::Episode>) {
+    pub fn run(self, started: Reply<orders::Episode>) {
         let (mut started, mut bytes) = (Some(started), [0; 16]);
         let id = getrandom::fill(&mut bytes).map(|()| hex::encode(bytes));
         let Ok(id) = id else { return };
@@ -80,7 +68,7 @@ impl Worker<'_, '_> {
         id: &str,
         orders: SyncSender<Order>,
         received: &Receiver<Order>,
-        started: &mut Option<Reply<episodes::Episode>>,
+        started: &mut Option<Reply<orders::Episode>>,
     ) -> anyhow::Result<End> {
         let gate = self.gates.of(self.task)?;
         let episode = gate.testbed.episode(self.task)?;
@@ -88,7 +76,7 @@ impl Worker<'_, '_> {
             .insert(id.to_owned(), Handle { orders, stopper: episode.stopper() });
         // The server may have cleared its episodes just before.
         check_interrupt()?;
-        let about = episodes::Episode {
+        let about = orders::Episode {
             id: id.to_owned(),
             instance_id: self.task.id.to_string(),
             problem_statement: self.task.problem.statement.clone(),

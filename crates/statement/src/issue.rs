@@ -16,7 +16,7 @@ use swemill_task::{
     Trees, Written, digest, unless_rejected,
 };
 
-use crate::redact::pattern;
+use crate::markdown::pattern;
 use crate::reproduction;
 use crate::symptom::Symptom;
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use swemill_task::Label;
 
-use crate::redact::{blocks, pattern};
+use crate::markdown::{blocks, pattern};
 
 /// How many words in a row make a phrase.
 const PHRASE: usize = 4;

@@ -5,6 +5,7 @@ mod interface;
 pub mod issue;
 pub mod judge;
 pub mod labels;
+mod markdown;
 mod published;
 mod real;
 mod redact;

@@ -9,7 +9,8 @@ use swemill_task::{Blobs, Failure, Label, Layout, Site, Statement, Tree, Voice};
 
 use crate::Writer;
 use crate::labels::by_inspection;
-use crate::redact::{Redacted, pattern, redact};
+use crate::markdown::pattern;
+use crate::redact::{Redacted, redact};
 
 /// With fewer letters, an issue or a description is passed over, and a commit's message needs the
 /// failure beside it.

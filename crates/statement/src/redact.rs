@@ -6,10 +6,7 @@ use regex::Regex;
 use swemill_leak::Answer;
 
 use crate::labels::Overlap;
-
-pub(crate) fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a test uses every pattern")
-}
+use crate::markdown::{Block, HEADING, blocks, pattern};
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->"));
 /// Whole lines: trailers, check lists, and what a host writes when it merges.
@@ -29,7 +26,6 @@ static POINTER: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static HASH: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9a-f]{7,40}\b"));
-static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:#{1,6} .*|\*\*[^*]+\*\*:?)\s*$"));
 static ON_THE_FIX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)^[#* ]*(?:the |my |a )?(?:(?:proposed|suggested|possible|potential) )?(?:fix|patch|root cause|implementation(?: details)?|how to fix(?: it)?|checklist|test plan)[*: ]*$",
@@ -38,43 +34,6 @@ static ON_THE_FIX: LazyLock<Regex> = LazyLock::new(|| {
 static DIFF: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?m)^(?:@@ -\d+(?:,\d+)? \+\d|diff --git )|\A\s*(?:```|~~~)+ ?patch")
 });
-
-pub(crate) struct Block<'a> {
-    pub text: &'a str,
-    pub is_code: bool,
-}
-
-/// Fenced code, headings and paragraphs, with every byte in one of them.
-pub(crate) fn blocks(text: &str) -> Vec<Block<'_>> {
-    let (mut blocks, mut start, mut at, mut fence) = (Vec::new(), 0, 0, None::<&str>);
-    let mut cut = |end: usize, is_code| {
-        blocks.extend((start < end).then(|| Block { text: &text[start..end], is_code }));
-        start = end;
-    };
-    for line in text.split_inclusive('\n') {
-        let (bare, end) = (line.trim(), at + line.len());
-        let marks = &bare[..bare.len() - bare.trim_start_matches(['`', '~']).len()];
-        match fence {
-            Some(open) if bare == marks && marks.starts_with(open) => {
-                cut(end, true);
-                fence = None;
-            }
-            None if marks.len() >= 3 && !bare[marks.len()..].contains('`') => {
-                cut(at, false);
-                fence = Some(marks);
-            }
-            None if HEADING.is_match(bare) => {
-                cut(at, false);
-                cut(end, false);
-            }
-            None if bare.is_empty() => cut(end, false),
-            _ => {}
-        }
-        at = end;
-    }
-    cut(at, fence.is_some());
-    blocks
-}
 
 pub(crate) struct Redacted {
     pub text: String,

@@ -18,7 +18,7 @@ use swemill_task::{
 
 use crate::Fix;
 use crate::examples::{Example, examples};
-use crate::redact::blocks;
+use crate::markdown::blocks;
 
 /// In bytes: of the overview, and of one contract's documentation.
 const ABOUT: usize = 900;

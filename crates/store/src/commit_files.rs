@@ -4,12 +4,20 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use swemill_task::limits::MIB;
 use swemill_task::limits::{REPOSITORY_BYTES, REPOSITORY_FILES};
-use swemill_task::{File, Tree};
+use swemill_task::{BadInput, File, Tree};
 
 use crate::git::{self, Batch, Git};
-use crate::import::too_large;
 use crate::{Cache, remote};
+
+pub(crate) fn too_large() -> BadInput {
+    BadInput(format!(
+        "the repository is past the limit of {} MiB or {REPOSITORY_FILES} files. \
+         Pass the folder of one project in it.",
+        REPOSITORY_BYTES / MIB
+    ))
+}
 
 /// Submodules past this many, at all depths together, are left out.
 const SUBMODULES: usize = 64;

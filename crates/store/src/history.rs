@@ -10,15 +10,15 @@ use swemill_task::limits::{COMMITS, REPOSITORY_BYTES};
 use swemill_task::{BlobId, Blobs, File, locked};
 
 use crate::git::{self, Batch, Git};
-use crate::{Cache, Imported, Scratch, import};
+use crate::{Cache, Scratch};
 
 /// A longer message is cut.
 const MESSAGE_CHARS: usize = 16_000;
 
 pub struct History {
-    git_dir: PathBuf,
+    pub(crate) git_dir: PathBuf,
     /// The repository's folder, or the URL that it was cloned from.
-    place: PathBuf,
+    pub(crate) place: PathBuf,
     reader: Mutex<Option<Batch>>,
     _clone: Option<(Scratch, Cache)>,
 }
@@ -148,11 +148,6 @@ impl History {
             .args(["rev-list", "--ancestry-path", "--end-of-options", &range, "--"])
             .line();
         listing.unwrap_or_default().lines().chain([ancestor]).map(str::to_owned).collect()
-    }
-
-    /// The repository at `commit`. Its `history` is `None`.
-    pub fn import(&self, commit: &str) -> Result<Imported> {
-        import::from_git(&self.git_dir, &self.place, Some(commit))
     }
 }
 

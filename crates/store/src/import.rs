@@ -6,10 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use swemill_task::limits::{MIB, REPOSITORY_BYTES, REPOSITORY_FILES};
+use swemill_task::limits::{REPOSITORY_BYTES, REPOSITORY_FILES};
 use swemill_task::{BadInput, File, InMemory, Mode, Repository, Tree, refuse};
 
-use crate::commit_files::CommitFiles;
+use crate::commit_files::{CommitFiles, too_large};
 use crate::git::{self, Git};
 use crate::{Cache, History, is_derived, license, remote, workspace};
 
@@ -82,20 +82,19 @@ pub fn import(given: &str, rev: Option<&str>) -> Result<Imported> {
     Ok(imported)
 }
 
+impl History {
+    /// The repository at `commit`. Its `history` is `None`.
+    pub fn import(&self, commit: &str) -> Result<Imported> {
+        from_git(&self.git_dir, &self.place, Some(commit))
+    }
+}
+
 fn without_derived(mut tree: Tree) -> Tree {
     let derived = tree.paths().filter(|path| is_derived(path, |other| tree.contains(other)));
     for path in derived.map(str::to_owned).collect::<Vec<_>>() {
         tree.remove(&path);
     }
     tree
-}
-
-pub(crate) fn too_large() -> BadInput {
-    BadInput(format!(
-        "the repository is past the limit of {} MiB or {REPOSITORY_FILES} files. \
-         Pass the folder of one project in it.",
-        REPOSITORY_BYTES / MIB
-    ))
 }
 
 fn from_work_tree(path: &Path, rev: Option<&str>) -> Result<Imported> {
@@ -123,7 +122,7 @@ fn from_work_tree(path: &Path, rev: Option<&str>) -> Result<Imported> {
     Ok(imported)
 }
 
-pub(crate) fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported> {
+fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported> {
     let git = |arguments: &[&str]| git::command(git_dir).args(arguments).line();
     let rev = rev.unwrap_or("HEAD");
     let Ok(commit) =

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::captures::Capture;
 use crate::language::ExampleStyle;
-use crate::outline::Capture;
 use crate::{Item, ItemKind, Language, Outline, Role, Span, examples, hide, lines};
 
 #[derive(Debug, Default)]

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use swemill_task::limits::SOURCE_BYTES;
 use tree_sitter::{Parser, Tree};
 
+use crate::captures::{Capture, Kind};
 use crate::query::Patterns;
-use crate::{code, outline};
 
 /// A folder's name, its grammar, and perhaps a folder whose queries come before its own.
 macro_rules! language {
@@ -68,8 +68,8 @@ pub struct Language {
     pub name: &'static str,
     pub manifest: Manifest,
     grammar: tree_sitter::Language,
-    code: (&'static str, OnceLock<Patterns<code::Kind>>),
-    outline: (&'static str, OnceLock<Patterns<outline::Capture>>),
+    code: (&'static str, OnceLock<Patterns<Kind>>),
+    outline: (&'static str, OnceLock<Patterns<Capture>>),
 }
 
 /// A language's `language.toml`, whose comments explain the fields.
@@ -263,11 +263,11 @@ impl Language {
         readable
     }
 
-    pub(crate) fn code_patterns(&self) -> &Patterns<code::Kind> {
+    pub(crate) fn code_patterns(&self) -> &Patterns<Kind> {
         self.code.1.get_or_init(|| Patterns::new(&self.grammar, self.code.0))
     }
 
-    pub(crate) fn outline_patterns(&self) -> &Patterns<outline::Capture> {
+    pub(crate) fn outline_patterns(&self) -> &Patterns<Capture> {
         self.outline.1.get_or_init(|| Patterns::new(&self.grammar, self.outline.0))
     }
 }

@@ -1,11 +1,13 @@
 //! Grammars, entities and byte-range edits. A language is a folder of data under `languages/`;
 //! the code here knows only the capture names that their queries share.
 
+mod captures;
 mod code;
 mod diff;
 mod edit;
 mod examples;
 mod excerpt;
+mod gaps;
 mod hide;
 mod language;
 pub mod lines;
@@ -16,7 +18,8 @@ mod splice;
 mod stub;
 mod tokens;
 
-pub use code::{Code, Entity, Kind, Reparser};
+pub use captures::Kind;
+pub use code::{Code, Entity, Reparser};
 pub use diff::{Hunk, hunks, joined};
 pub use edit::Edit;
 pub use excerpt::{Excerpt, example_excerpt, excerpt};

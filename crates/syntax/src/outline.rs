@@ -4,52 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use swemill_task::limits::NESTING;
 use tree_sitter::{Node, Tree};
 
+use crate::captures::Capture;
 use crate::query::{children, siblings};
-use crate::{Language, Match, Span, encloses, lines, recent};
-
-/// The capture names of `outline.scm`, with their parts.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Capture {
-    /// `.name`, `.body`
-    Function,
-    /// `.body`, and `.name` if it has one: a class, module or the like. One that adds to a type has
-    /// `.subject`, and perhaps `.interface`.
-    Container,
-    /// `.name`: a module whose body is another file.
-    Module,
-    /// `.name`: any other item that defines one.
-    Definition,
-    /// `.name`: a macro call, which may define the first name that it is given.
-    Invocation,
-    /// `.name`: a macro call that makes a function of the block after it.
-    Header,
-    /// `.inner`: a node that wraps an item together with its decorators.
-    Decorated,
-    Import,
-    /// `.name`: the part of an import that brings one name.
-    Binding,
-    /// Stands before its item.
-    Attribute,
-    /// Stands inside its item.
-    InnerAttribute,
-    Doc,
-    InnerDoc,
-    Docstring,
-    Identifier,
-    /// An identifier that refers to no item: a field or keyword.
-    Member,
-    /// A statement that makes a new variable, whatever else goes by its name.
-    Declaration,
-    Variable,
-    Parameter,
-    /// A statement that only checks something.
-    Assertion,
-}
+use crate::recent::Recent;
+use crate::{Language, Match, Span, encloses, lines};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ItemKind {
@@ -168,11 +129,13 @@ pub struct Shape {
     pub(crate) marks: Vec<(Capture, Span)>,
 }
 
+static RECENT: Recent<Shape> = Recent::new();
+
 impl<'a> Outline<'a> {
     /// `None` for a file past the limit on size.
     pub fn read(language: &'static Language, text: &'a [u8]) -> Option<Self> {
         let read = || Some(Self::of_tree(language, text, &language.parse(text)?).shape);
-        Some(Self { language, text, shape: recent::shape(language, text, read)? })
+        Some(Self { language, text, shape: RECENT.get(language.name, text, read)? })
     }
 
     pub(crate) fn of_tree(language: &'static Language, text: &'a [u8], tree: &Tree) -> Self {

@@ -5,109 +5,47 @@ use std::sync::{Arc, Mutex};
 
 use swemill_task::locked;
 
-use crate::outline::Shape;
-use crate::{Edit, Item, Language, Outline, Span};
-
 /// Of the texts together. Their outlines take about ten times as much.
 const MOST_BYTES: usize = 3 << 20;
 const MOST_FILES: usize = 128;
 
-type Entry = (&'static str, Box<[u8]>, Arc<Shape>);
+/// A language's name, a text, and what was read from it.
+type Entry<T> = (&'static str, Box<[u8]>, Arc<T>);
 
 /// The last used comes first.
-static RECENT: Mutex<VecDeque<Entry>> = Mutex::new(VecDeque::new());
+pub struct Recent<T>(Mutex<VecDeque<Entry<T>>>);
 
-pub(crate) fn shape(
-    language: &'static Language,
-    text: &[u8],
-    read: impl FnOnce() -> Option<Arc<Shape>>,
-) -> Option<Arc<Shape>> {
-    let recent = || locked(&RECENT);
-    let mut entries = recent();
-    let found = entries.iter().position(|it| it.0 == language.name && *it.1 == *text);
-    let entry = match found.and_then(|at| entries.remove(at)) {
-        Some(entry) => entry,
-        None => {
-            drop(entries);
-            let entry = (language.name, text.into(), read()?);
-            entries = recent();
-            entry
-        }
-    };
-    let (shape, mut bytes) = (entry.2.clone(), 0);
-    entries.push_front(entry);
-    let fitting = entries.iter().take(MOST_FILES).take_while(|it| {
-        bytes += it.1.len();
-        bytes <= MOST_BYTES
-    });
-    let fitting = fitting.count();
-    entries.truncate(fitting);
-    Some(shape)
-}
+impl<T> Recent<T> {
+    pub const fn new() -> Self {
+        Self(Mutex::new(VecDeque::new()))
+    }
 
-impl Outline<'_> {
-    /// Which items and names are left in `text`, which is this one's after `edits`. The ends of
-    /// what held a removed item are not exact. `None` unless the edits only remove.
-    pub(crate) fn after<'t>(&self, edits: &[Edit], text: &'t [u8]) -> Option<Outline<'t>> {
-        let mut gaps: Vec<Span> = Vec::new();
-        let removed = edits.iter().map(|it| it.text.is_empty().then_some(&it.span));
-        let mut edits = removed.collect::<Option<Vec<_>>>()?;
-        edits.sort_by_key(|span| span.start);
-        for span in edits {
-            match gaps.last_mut() {
-                Some(gap) if span.start <= gap.end => gap.end = gap.end.max(span.end),
-                _ => gaps.push(span.clone()),
+    pub fn get(
+        &self,
+        language: &'static str,
+        text: &[u8],
+        read: impl FnOnce() -> Option<Arc<T>>,
+    ) -> Option<Arc<T>> {
+        let recent = || locked(&self.0);
+        let mut entries = recent();
+        let found = entries.iter().position(|it| it.0 == language && *it.1 == *text);
+        let entry = match found.and_then(|at| entries.remove(at)) {
+            Some(entry) => entry,
+            None => {
+                drop(entries);
+                let entry = (language, text.into(), read()?);
+                entries = recent();
+                entry
             }
-        }
-        let gaps = Gaps::new(gaps);
-        let shape = Shape {
-            root: gaps.item(&self.root)?,
-            strays: Vec::new(),
-            bindings: self
-                .bindings
-                .iter()
-                .filter_map(|(a, b)| gaps.span(a).zip(gaps.span(b)))
-                .collect(),
-            references: self.references.iter().filter_map(|it| gaps.span(it)).collect(),
-            marks: Vec::new(),
-            ..**self
         };
-        Some(Outline { language: self.language, text, shape: Arc::new(shape) })
-    }
-}
-
-/// Removed spans in order, each with the bytes that were removed before it.
-struct Gaps(Vec<(Span, usize)>);
-
-impl Gaps {
-    fn new(spans: Vec<Span>) -> Self {
-        let with_total = |total: &mut usize, span: Span| {
-            *total += span.len();
-            Some((span.clone(), *total - span.len()))
-        };
-        Self(spans.into_iter().scan(0, with_total).collect())
-    }
-
-    fn span(&self, span: &Span) -> Option<Span> {
-        let moved = |at: usize| {
-            let last = self.0[..self.0.partition_point(|(gap, _)| gap.start < at)].last();
-            at - last.map_or(0, |(gap, before)| before + at.min(gap.end) - gap.start)
-        };
-        Some(moved(span.start)..moved(span.end)).filter(|it| !it.is_empty())
-    }
-
-    fn item(&self, item: &Item) -> Option<Item> {
-        let spans = |spans: &[Span]| spans.iter().filter_map(|it| self.span(it)).collect();
-        Some(Item {
-            span: self.span(&item.span)?,
-            definition: self.span(&item.definition)?,
-            name: item.name.clone(),
-            subject: item.subject.clone(),
-            body: item.body.as_ref().and_then(|it| self.span(it)),
-            docs: spans(&item.docs),
-            inner_docs: spans(&item.inner_docs),
-            children: item.children.iter().filter_map(|it| self.item(it)).collect(),
-            ..*item
-        })
+        let (shape, mut bytes) = (entry.2.clone(), 0);
+        entries.push_front(entry);
+        let fitting = entries.iter().take(MOST_FILES).take_while(|it| {
+            bytes += it.1.len();
+            bytes <= MOST_BYTES
+        });
+        let fitting = fitting.count();
+        entries.truncate(fitting);
+        Some(shape)
     }
 }

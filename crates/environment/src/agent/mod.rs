@@ -2,29 +2,27 @@
 
 mod proof;
 mod setup_sandbox;
+mod telling;
 
 use anyhow::{Result, bail};
 use serde_json::json;
 use swemill_harness::runner_names;
 use swemill_model::Models;
 use swemill_model::agent::{Outcome, World};
-use swemill_model::answer::{Block, blocks, fenced, shortened};
-use swemill_task::{Blobs, ModelStage, Mutant, Recipe, Rejected, Rejection, Tree, digest};
+use swemill_model::answer::{Block, blocks, fenced};
+use swemill_task::{ModelStage, Recipe, Rejected, Rejection, digest};
 
+use self::proof::Bugs;
 use self::setup_sandbox::{SECONDS, SetupSandbox, Tools};
+use self::telling::told;
 use crate::failed::Failed;
-use crate::search::{Search, mostly_passes};
+use crate::recipe_search::{Search, mostly_passes};
 use crate::setup::build;
-use crate::{Note, Testbed, check_recipe, ecosystem};
+use crate::{Note, Testbed, check_recipe, ecosystems};
 
 /// How many recipes with a reader of their own are tried.
 const READER_TRIES: usize = 5;
-/// The bytes of one output, and the files, that the model is shown.
-const SHOWN: usize = 5000;
 const FILES: usize = 120;
-
-/// Edits that are likely to make a few tests fail.
-pub type Bugs<'a> = &'a dyn Fn(&Tree, &dyn Blobs, &Recipe) -> Result<Vec<Mutant>>;
 
 #[derive(Clone, Copy)]
 pub struct Agent<'a> {
@@ -84,7 +82,7 @@ impl Agent<'_> {
             "files": Vec::from_iter(files.into_iter().take(FILES).chain(more.as_deref())).join("\n"),
             "account": account,
             "sandbox": toml::to_string(&tools)?,
-            "languages": Vec::from_iter(ecosystem::all().flat_map(|it| it.languages())),
+            "languages": Vec::from_iter(ecosystems::all().flat_map(|it| it.languages())),
             "runners": runner_names(),
             "steps": self.models.settings.steps,
             "seconds": SECONDS,
@@ -117,24 +115,6 @@ impl Agent<'_> {
         let found = by_rules.take().map_or_else(|| search.best(recipes, log, note), Ok)?;
         Ok(found.map_err(|it| Failed { what: format!("{}, and {why}", it.what), ..it }))
     }
-}
-
-fn told(failed: &Failed) -> String {
-    let (text, mut seen) = (String::from_utf8_lossy(&failed.log), std::collections::HashSet::new());
-    let mut lines = Vec::from_iter(
-        text.lines()
-            .rev()
-            .filter(|it| !it.trim().is_empty() && seen.insert(*it))
-            .take(60)
-            .map(|it| format!("{it:.500}")),
-    );
-    lines.reverse();
-    let log = lines.join("\n");
-    format!(
-        "{}:\n{}",
-        failed.what,
-        shortened(if log.is_empty() { &failed.last_lines } else { &log }, SHOWN)
-    )
 }
 
 fn action(answer: &str) -> Option<Block<'_>> {

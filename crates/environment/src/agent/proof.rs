@@ -3,11 +3,14 @@
 use anyhow::Result;
 use swemill_harness::tail;
 use swemill_model::answer::shortened;
-use swemill_task::{Conditions, Shortfall, TestId};
+use swemill_task::{Blobs, Conditions, Mutant, Recipe, Shortfall, TestId, Tree};
 
-use super::{Bugs, SHOWN};
-use crate::search::mostly_passes;
+use super::telling::SHOWN;
+use crate::recipe_search::mostly_passes;
 use crate::{Executor, RunPlan, TestRun, Testbed};
+
+/// Edits that are likely to make a few tests fail.
+pub type Bugs<'a> = &'a dyn Fn(&Tree, &dyn Blobs, &Recipe) -> Result<Vec<Mutant>>;
 
 /// The most bugs that a reader is run on, and how many of them it is enough to see it report.
 const BUGS: (usize, usize) = (20, 3);

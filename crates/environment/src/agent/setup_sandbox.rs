@@ -11,10 +11,10 @@ use swemill_store::Scratch;
 use swemill_syntax::Language;
 use swemill_task::{Limits, Paths, Recipe, TestCommand, Tree};
 
-use super::{SHOWN, told};
-use crate::search::Search;
+use super::telling::{SHOWN, told};
+use crate::recipe_search::Search;
 use crate::setup::equip;
-use crate::{Note, check_recipe, ecosystem, install};
+use crate::{Note, check_recipe, ecosystems, install};
 
 /// For one command.
 pub const SECONDS: u32 = 600;
@@ -140,7 +140,7 @@ impl<'a, 'b> SetupSandbox<'a, 'b> {
         let mut session = host.engine.start(&spec, workspace.scratch()?)?;
         session.provide("lock", b"")?;
         // If it fails for want of a tool, the model will find that out.
-        session.run(ecosystem::of(&recipe)?.before_install())?;
+        session.run(ecosystems::of(&recipe)?.before_install())?;
         self.running = Some((session, folders));
         Ok(Ok(()))
     }

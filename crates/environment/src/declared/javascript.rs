@@ -3,7 +3,7 @@
 use serde_json::Value;
 use swemill_task::{TestCommand, Tree};
 
-use crate::ecosystem::text;
+use crate::manifest::text;
 
 /// A program, swemill's reader for it, and what makes it write that format.
 const RUNNERS: &[(&str, &str, &str)] = &[

@@ -15,7 +15,8 @@ use swemill_syntax::Language;
 use swemill_task::{Layout, Limits, Recipe, TestCommand, Tree, glob_set};
 
 use crate::ci;
-use crate::ecosystem::{Ecosystem, Installed, text};
+use crate::ecosystem::{Ecosystem, Installed};
+use crate::manifest::text;
 
 macro_rules! declared {
     ($($name:literal),*) => {

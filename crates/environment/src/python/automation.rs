@@ -4,7 +4,7 @@ use regex::Regex;
 use swemill_task::Tree;
 
 use crate::ci;
-use crate::ecosystem::text;
+use crate::manifest::text;
 
 /// As the lines of a requirements file.
 pub fn requirements(tree: &Tree) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use globset::escape;
 use swemill_task::{Paths, Tree};
 
-use crate::ecosystem::text;
+use crate::manifest::text;
 
 const TEST_FOLDERS: &[&str] = &["test", "tests", "testing", "unittests", "unit_tests", "testsuite"];
 const OTHER_FOLDERS: &[&str] = &[

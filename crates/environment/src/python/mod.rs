@@ -11,7 +11,8 @@ use swemill_harness::{Shell, quote};
 use swemill_task::{Layout, Limits, Recipe, TestCommand, Tree};
 
 use crate::ci;
-use crate::ecosystem::{Ecosystem, Installed, at, text, toml_file};
+use crate::ecosystem::{Ecosystem, Installed};
+use crate::manifest::{at, text, toml_file};
 
 pub struct Python;
 

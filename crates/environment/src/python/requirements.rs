@@ -7,7 +7,7 @@ use swemill_task::Tree;
 use toml::Value;
 
 use super::automation;
-use crate::ecosystem::{at, text};
+use crate::manifest::{at, text, toml_file};
 
 /// Tools that a list for developers holds and no test imports. A name stands for its plug-ins too.
 const NOT_FOR_TESTS: &[&str] = &[
@@ -218,7 +218,7 @@ impl Needs {
     }
 
     fn add_tox(&mut self, tree: &Tree, pyproject: &Value) {
-        let (tox, tox_toml) = (ini(tree, "tox.ini"), crate::ecosystem::toml_file(tree, "tox.toml"));
+        let (tox, tox_toml) = (ini(tree, "tox.ini"), toml_file(tree, "tox.toml"));
         let entries = |key: &str| -> Vec<String> {
             let in_ini = tox.get("testenv", key).unwrap_or_default();
             let in_toml = at(pyproject, &["tool", "tox", "env_run_base", key])

@@ -2,13 +2,29 @@
 
 use std::collections::HashSet;
 
+use anyhow::Result;
 use swemill_syntax::{Code, Kind, Reparser, lines};
-use swemill_task::{CandidateId, FamilyName, Mutant, Origin, digest};
+use swemill_task::{Blobs, CandidateId, FamilyName, Mutant, Origin, Recipe, Tree, digest};
 
 use super::scope::{Edits, Found, Scope};
 use super::{classes, expressions, literals, statements};
 use crate::sampling::Weighted;
 use crate::shipped::Source;
+use crate::{sampling, shipped};
+
+/// Every candidate of `mutate`, in the order in which `seed` has them tried.
+pub fn mutations(
+    tree: &Tree,
+    blobs: &dyn Blobs,
+    recipe: &Recipe,
+    seed: u64,
+) -> Result<Vec<Mutant>> {
+    let mut all = Vec::new();
+    for source in shipped::sources(tree, blobs, recipe)? {
+        all.extend(mutants_of(&source?));
+    }
+    Ok(sampling::spread(all, seed))
+}
 
 pub const NAME: &str = "mutate";
 

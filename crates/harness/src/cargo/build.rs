@@ -7,9 +7,10 @@ use std::iter::successors;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::DOCTESTS;
 use crate::instrumented::Fault;
 use crate::{Part, Run, Step, quote};
+
+pub const DOCTESTS: &str = "doctests";
 
 /// A recipe's test command, taken apart.
 pub struct Command<'a> {

@@ -10,12 +10,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use swemill_task::{Blobs, FlagKind, Layout, Site, Tree};
 
-use self::build::Command;
+use self::build::{Command, DOCTESTS};
 use crate::{Abilities, Attempt, FastPath, Part, Restoration, Rule, Run, Runner, quote};
 
 pub struct Cargo;
 
-const DOCTESTS: &str = "doctests";
 /// With one thread, the test that is running at a crash is the one that crashed.
 const OPTIONS: &str = "-Zunstable-options --format json --report-time --test-threads 1";
 

@@ -16,6 +16,8 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 
+pub const PORT: u16 = 3128;
+
 /// The first argument with which the program must call [`listen`] on the others.
 pub const LISTEN: &str = "--listen-in-sandbox";
 
@@ -32,7 +34,7 @@ pub fn listen(mut words: impl Iterator<Item = OsString>) -> Result<()> {
 
 /// The proxy's port, in this process's own network namespace.
 pub fn bind() -> io::Result<TcpListener> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, super::PORT))
+    TcpListener::bind((Ipv4Addr::LOCALHOST, PORT))
 }
 
 /// Passes a descriptor to the process at the other end of a socket.

@@ -10,10 +10,10 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+use self::listener::PORT;
 pub use self::listener::{LISTEN, bind, listen, receive, send};
 pub use self::proxy::Proxy;
 
-const PORT: u16 = 3128;
 const BUNDLES: &[&str] = &[
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -46,7 +46,7 @@ pub fn share(folder: &Path) -> Result<Vec<(&'static str, String)>> {
     let mut variables: Vec<_> = PROXY_VARIABLES.iter().map(|name| (*name, proxy.clone())).collect();
     if let Some(bundle) = certificates() {
         let copy = fs::copy(&bundle, folder.join("certificates.pem"));
-        copy.and_then(|_| crate::shared::set_mode(&folder.join("certificates.pem"), 0o644))
+        copy.and_then(|_| crate::mode::set_mode(&folder.join("certificates.pem"), 0o644))
             .with_context(|| format!("cannot copy {}", bundle.display()))?;
         variables.extend(
             BUNDLE_VARIABLES.iter().map(|name| (*name, "/swemill/certificates.pem".into())),

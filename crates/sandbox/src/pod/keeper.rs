@@ -16,7 +16,7 @@ use rustix::process::{
     wait,
 };
 
-use super::{PATIENCE, SHARED};
+use super::layout::{PATIENCE, SHARED};
 use crate::network;
 use crate::session::POLL;
 use crate::watch::{Load, processes, runnable_threads};

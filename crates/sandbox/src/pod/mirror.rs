@@ -12,9 +12,9 @@ use swemill_store::{copy_entry, mark_deleted, remove_tree};
 use swemill_task::locked;
 use walkdir::WalkDir;
 
-use super::{BAKED, WRITABLE};
+use super::layout::{BAKED, WRITABLE};
 use crate::Spec;
-use crate::shared::set_mode;
+use crate::mode::set_mode;
 
 /// These are too large to compare for each run. They are linked, and belong to a user that the slot is not.
 const FROZEN: [&str; 2] = ["opt/swemill/toolchain", "opt/swemill/git"];

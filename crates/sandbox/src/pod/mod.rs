@@ -5,6 +5,7 @@
 //! makes those folders show a stack of layers, and the slot's first process runs and ends scripts.
 
 mod keeper;
+mod layout;
 mod mirror;
 
 use std::fs;
@@ -22,33 +23,19 @@ use swemill_task::{Limit, Limits, check_interrupt, locked};
 
 use self::keeper::Request;
 pub use self::keeper::{KEEP, keep};
+use self::layout::PATIENCE;
+pub use self::layout::{BAKED, SHARED, SLOTS, VOLUME, WRITABLE, folder};
 use self::mirror::{Listings, Mirror};
 use crate::clock::Demand;
+use crate::mode::set_mode;
 use crate::network::{self, Proxy};
 use crate::session::{POLL, Supervisor, wait_until_ready};
-use crate::shared::{Shared, set_mode};
+use crate::shared::Shared;
 use crate::watch::{Load, WALK_EVERY};
 use crate::{Session, Spec};
 
-/// Enough for one job: its warm runners, a build and a cold run.
-pub const SLOTS: usize = 4;
-/// The pod's volume, in the worker's container.
-pub const VOLUME: &str = "/work";
-/// All that a slot can write to, and the folder that it can only read.
-pub const WRITABLE: [&str; 8] =
-    ["testbed", "opt/swemill", "root", "tmp", "var/tmp", "var/cache", "var/mamba", "dev/shm"];
-pub const SHARED: &str = "swemill";
-/// Layers that the pod's image has, each under its id. The worker's cache has links to them.
-pub const BAKED: &str = "/opt/swemill-layers";
-/// How long a slot's container may take to start, and to answer.
-const PATIENCE: Duration = Duration::from_secs(300);
 /// With less room than this on the node, a failure need not be the tests' own.
 const ROOM: u64 = 64 * MIB;
-
-/// Where a slot's folders lie in the volume.
-pub fn folder(slot: usize) -> String {
-    format!("slots/{slot}")
-}
 
 thread_local! {
     /// As with the other engines, a sandbox ends with the thread that started it.

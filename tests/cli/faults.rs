@@ -1,0 +1,247 @@
+//! Whichever step outside the program fails, no zero is stored, and no task is lost or set aside.
+//! `scripts/test` fails one step of each kind, and `scripts/rewards` fails each in turn.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::process::Output;
+
+use serde_json::{Value, json};
+
+use crate::injection::{Fault, Step};
+use crate::project::{PYTEST, Project, id, lines, text};
+use crate::pytest_grading::{SOURCE, attempt};
+
+/// With whether the fault lasts.
+const KINDS: [(&str, bool); 8] = [
+    ("spawn", false),
+    ("spawn", true),
+    ("kill_child", false),
+    ("read", false),
+    ("read", true),
+    ("write", false),
+    ("full_disk", true),
+    ("kill", false),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Sample,
+    Whole,
+}
+
+/// Steps that differ only in a hash, a number or a temporary name are alike.
+fn likeness(step: &Step) -> String {
+    let line = format!("{} {} {}", step.call, step.subject, step.more);
+    let is_plain =
+        |word: &&str| !word.starts_with(".tmp") && !word.contains(|c: char| c.is_ascii_digit());
+    let layer = line.find("/layers/").or(line.find("/opt/")).or(line.find("/objects/"));
+    let words = line[..layer.unwrap_or(line.len())].split(['/', ' ', '-']);
+    Vec::from_iter(words.filter(is_plain)).join(" ")
+}
+
+/// `check` gets a copy of `before`, and what the command came to in it.
+fn with_each_fault(
+    before: &Project,
+    command: &[&str],
+    extent: Extent,
+    check: impl Fn(&Project, &Output),
+) {
+    let name = format!("{}_copy", before.root.file_name().unwrap().display());
+    let mut count = 0;
+    let mut steps_of = HashMap::new();
+    for (turn, (kind, lasts)) in KINDS.into_iter().enumerate() {
+        // The kinds that change files have the same steps.
+        let counted = if ["full_disk", "kill"].contains(&kind) { "write" } else { kind };
+        let steps: &Vec<Step> = steps_of.entry(counted).or_insert_with(|| {
+            let (output, steps) =
+                Fault { kind, at: 0, lasts }.run(&before.duplicate(&name), command);
+            assert!(output.status.success() && !steps.is_empty(), "{kind}: {output:?}");
+            steps
+        });
+        // Of steps that are alike, it takes the first, the second, the fourth, and so on.
+        let mut seen = HashMap::<_, usize>::new();
+        let mut chosen = Vec::from_iter((1..=steps.len()).filter(|at| {
+            seen.entry(likeness(&steps[at - 1]))
+                .and_modify(|it| *it += 1)
+                .or_insert(1)
+                .is_power_of_two()
+        }));
+        if extent == Extent::Sample {
+            chosen = vec![chosen[chosen.len() * (turn + 4) / (KINDS.len() + 5)]];
+        }
+        for at in chosen {
+            let fault = Fault { kind, at, lasts };
+            let project = before.duplicate(&name);
+            let (output, _) = fault.run(&project, command);
+            let messages = String::from_utf8_lossy(&output.stderr);
+            println!("{fault:?} {}: {}\n{messages}", likeness(&steps[at - 1]), output.status);
+            assert!(!messages.contains("panicked"));
+            assert!(
+                project.json(&["list", "--all"]).iter().all(|task| task["set_aside"].is_null())
+            );
+            check(&project, &output);
+            count += 1;
+        }
+    }
+    println!("{count} faults in `{}`", command[0]);
+}
+
+fn printed(output: &Output) -> Vec<Value> {
+    lines(&String::from_utf8_lossy(&output.stdout))
+}
+
+fn ids(project: &Project) -> Vec<Value> {
+    project.json(&["list"]).into_iter().map(|task| task["instance_id"].clone()).collect()
+}
+
+/// A workspace with the fixture's environment and no task.
+fn set_up(name: &str) -> Project {
+    let project = Project::fixture("pytest_project", name);
+    project.write("../recipe.toml", fs::read(PYTEST.root.join("recipe.toml")).unwrap());
+    project.json(&["setup", "repo", "--recipe", "recipe.toml"]);
+    project
+}
+
+const RUN: [&str; 7] =
+    ["run", "repo", "--family=mutate", "--recipe", "recipe.toml", "--jobs=1", "--tasks=2"];
+
+fn run(name: &str, extent: Extent) {
+    let before = set_up(name);
+    let whole = before.duplicate(&format!("{name}_whole"));
+    let rejected = whole.json(&RUN).remove(0)["rejected"].take();
+    with_each_fault(&before, &RUN, extent, |project, output| {
+        assert!(!output.status.success() || project.tasks().len() == 2);
+        assert_eq!(project.json(&RUN)[0]["rejected"], rejected);
+        assert_eq!(ids(project), ids(&whole));
+        let lists = |it: &Project| {
+            Vec::from_iter(it.tasks().into_iter().map(|it| it["FAIL_TO_PASS"].clone()))
+        };
+        assert_eq!(lists(project), lists(&whole));
+    });
+}
+
+fn grade(name: &str, extent: Extent) {
+    let before = PYTEST.duplicate(name);
+    let fix = attempt().append(SOURCE, "def add(*amounts):\n    return sum(amounts, 0)");
+    let prediction = json!({ "instance_id": id(&fix.task), "model_patch": fix.diff(&[]) });
+    let file = before.root.join("predictions.jsonl");
+    fs::write(&file, prediction.to_string()).unwrap();
+    let command = ["grade", file.to_str().unwrap(), "--task", id(&fix.task), "--jobs=1"];
+    with_each_fault(&before, &command, extent, |project, output| {
+        for grade in printed(output) {
+            assert!(["resolved", "error"].contains(&text(&grade["verdict"])), "{grade}");
+        }
+        assert_eq!(project.json(&command)[0]["verdict"], "resolved");
+    });
+}
+
+fn verify(name: &str, extent: Extent) {
+    let before = PYTEST.duplicate(name);
+    let task = attempt().task;
+    with_each_fault(&before, &["verify", id(&task), "--jobs=1"], extent, |project, output| {
+        assert!(printed(output).iter().all(|finding| finding["sound"] != false));
+        assert_eq!(project.tasks(), PYTEST.tasks());
+    });
+}
+
+/// The workspace has the environment that the export is moved to, so that none is installed each time.
+fn import(name: &str, extent: Extent) {
+    let before = set_up(name);
+    let tasks = PYTEST.tasks();
+    let export = |name: &str, tasks: &[Value]| {
+        let folder = before.root.join(name).display().to_string();
+        let ids = Vec::from_iter(tasks.iter().map(id)).join(",");
+        PYTEST.json(&["export", "--format", "git", "--out", &folder, "--task", &ids]);
+        folder
+    };
+    before.json(&["import", &export("first", &tasks[..1])]);
+    let both = export("both", &tasks[..2]);
+    let command = ["import", &both, "--jobs=1"];
+    with_each_fault(&before, &command, extent, |project, output| {
+        assert!(printed(output).iter().all(|counts| counts["left_out"] == 0));
+        assert!(ids(project).contains(&tasks[0]["instance_id"]));
+        assert_eq!(project.json(&command), [json!({ "tasks": 2, "left_out": 0 })]);
+        assert_eq!(project.tasks(), tasks[..2]);
+    });
+}
+
+#[test]
+fn faults_in_run_lose_no_task() {
+    run("faults_run", Extent::Sample);
+}
+
+#[test]
+fn faults_in_grade_give_no_zero() {
+    grade("faults_grade", Extent::Sample);
+}
+
+#[test]
+fn faults_in_verify_set_nothing_aside() {
+    verify("faults_verify", Extent::Sample);
+}
+
+#[test]
+fn faults_in_import_leave_nothing_out() {
+    import("faults_import", Extent::Sample);
+}
+
+#[test]
+#[ignore = "scripts/rewards runs it"]
+fn every_fault_in_run_loses_no_task() {
+    run("all_faults_run", Extent::Whole);
+}
+
+#[test]
+#[ignore = "scripts/rewards runs it"]
+fn every_fault_in_grade_gives_no_zero() {
+    grade("all_faults_grade", Extent::Whole);
+}
+
+#[test]
+#[ignore = "scripts/rewards runs it"]
+fn every_fault_in_verify_sets_nothing_aside() {
+    verify("all_faults_verify", Extent::Whole);
+}
+
+#[test]
+#[ignore = "scripts/rewards runs it"]
+fn every_fault_in_import_leaves_nothing_out() {
+    import("all_faults_import", Extent::Whole);
+}
+
+#[test]
+fn objects_are_on_the_disk_before_the_record_that_names_them() {
+    let project = set_up("write_order");
+    // Its last candidate is its only task, so no other candidate is under way when that is stored.
+    let candidates =
+        project.duplicate("write_order_first").json(&[&RUN[..6], &["--tasks=1"]].concat());
+    let limit = format!("--candidates={}", candidates[0]["candidates"]);
+    let command = [&RUN[..6], &[&limit]].concat();
+    let (_, steps) = Fault { kind: "write", at: 0, lasts: false }.run(&project, &command);
+    let task = project.tasks().remove(0);
+    let is_synced = |steps: &[Step], path: &Path| {
+        steps.iter().any(|it| it.call == "sync" && Path::new(&it.subject) == path)
+    };
+
+    // The task's log is the last thing that is written before its record.
+    let logged =
+        steps.iter().position(|it| it.subject.ends_with(&format!("{}.log", id(&task)))).unwrap();
+    let is_record =
+        |step: &Step| step.call == "write" && step.subject.ends_with("swemill.sqlite-wal");
+    let recorded = logged + steps[logged..].iter().position(is_record).unwrap();
+    let is_object = |(_, step): &(usize, &Step)| {
+        step.call == "rename" && step.subject.contains("objects.git/objects/")
+    };
+    let objects = Vec::from_iter(steps.iter().enumerate().filter(is_object));
+    assert!(objects.len() >= 5, "three trees, and the files that differ");
+    for (at, object) in objects {
+        assert!(is_synced(&steps[..at], object.more.as_ref()), "{}", object.subject);
+        assert!(
+            is_synced(&steps[at..recorded], Path::new(&object.subject).parent().unwrap()),
+            "{}",
+            object.subject
+        );
+    }
+    assert!(is_synced(&steps[recorded..], steps[recorded].subject.as_ref()));
+}
