@@ -1,4 +1,4 @@
-//! From a repository to its environment: reuse one that fits, or try recipes and their repairs in turn.
+//! From a repository to its environment: reuse one that fits, or search for a recipe.
 
 use std::fs;
 

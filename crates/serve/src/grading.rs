@@ -1,4 +1,4 @@
-//! Grades a patch, and keeps the queue that episodes' patches wait in too.
+//! Grades a patch.
 
 use std::time::{Duration, Instant};
 

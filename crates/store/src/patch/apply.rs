@@ -80,7 +80,15 @@ impl Patching<'_> {
             return Err(Refusal(cause).into());
         }
         if !self.binary.is_empty() {
-            let changes = Stage::new(self.objects, id)?.apply(&self.binary)?;
+            let stage = Stage::new(self.objects, id)?;
+            // A binary file can take the place of what the rest of the patch deletes.
+            stage.remove(
+                self.changes
+                    .iter()
+                    .filter(|it| it.1.is_none() && self.start.contains(it.0))
+                    .map(|it| &**it.0),
+            )?;
+            let changes = stage.apply(&self.binary)?;
             let objection = |it| Refusal(format!("a binary patch does not apply: {it}"));
             self.changes.extend(changes.map_err(objection)?);
         }
@@ -101,7 +109,7 @@ impl Patching<'_> {
         if section.field("Binary files ").is_some() || mode == Some(SUBMODULE) {
             self.dropped.push(path);
             return Ok(());
-        } else if section.field("GIT binary patch").is_some() {
+        } else if section.field("GIT binary patch").is_some() && new.is_some() {
             let [a, b] = [("a", &old), ("b", &new)]
                 .map(|(top, name)| quoted(&format!("{top}/{}", name.as_ref().unwrap_or(&path))));
             let lines = section.extended.join("\n");

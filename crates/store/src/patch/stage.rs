@@ -48,6 +48,12 @@ impl<'a> Stage<'a> {
         git
     }
 
+    pub fn remove<'p>(&self, paths: impl Iterator<Item = &'p str>) -> Result<()> {
+        let entries =
+            String::from_iter(paths.map(|path| format!("0 {}\t{path}\0", "0".repeat(40))));
+        self.git().args(["update-index", "-z", "--index-info"]).feed(entries.as_bytes()).map(drop)
+    }
+
     /// Why the patch does not apply. This writes nothing, so a full disk cannot be the reason.
     pub fn objection(&self, patch: &str) -> Result<Option<String>> {
         let child = self.git().args(APPLY).arg("--check").start()?;
