@@ -18,7 +18,7 @@ pub fn merge(root: &Path, others: &[PathBuf], output: Output) -> Result<()> {
         check_interrupt()?;
         let other = Workspace::open(path)?;
         if other.root() != workspace.root() {
-            let _claim = other.claim()?;
+            let _claim = (!other.is_read_only()).then(|| other.claim()).transpose()?;
             workspace
                 .absorb(&other, Part::All)
                 .with_context(|| format!("cannot merge {}", path.display()))?;

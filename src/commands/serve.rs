@@ -53,6 +53,9 @@ pub fn serve(
             "other machines could reach {listen}, so it needs a token. Set SWEMILL_TOKEN, or pass --token-file."
         );
     }
+    if workspace.is_read_only() {
+        note("note: the workspace is read-only, so no attempt is stored and no grade is cached");
+    }
     let host = Host::open(engine, &note)?;
     let listener = TcpListener::bind(&addresses[..])
         .with_context(|| format!("cannot listen on {listen}. Name another port with --listen"))?;

@@ -157,7 +157,9 @@ impl Worker<'_, '_> {
             patch,
             grade,
         };
-        self.gates.workspace.database.add_attempt(&attempt, turns)?;
+        if !self.gates.workspace.is_read_only() {
+            self.gates.workspace.database.add_attempt(&attempt, turns)?;
+        }
         Ok(attempt.grade)
     }
 }

@@ -17,6 +17,7 @@ use crate::{Objects, ScratchArea, loose, loose_path};
 impl Objects {
     /// A store in `scratch` that reads through to a folder of objects.
     pub fn borrowing(folder: &Path, scratch: Arc<ScratchArea>, place: &Path) -> Result<Self> {
+        fs::create_dir_all(place)?;
         let objects = Self::open(&place.join("objects.git"), scratch, Lifetime::Temporary)?;
         fs::write(
             objects.path.join("objects/info/alternates"),
