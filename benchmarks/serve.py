@@ -1,4 +1,4 @@
-"""Measures episodes beside Docker, and grading beside the bare test run and beside patches that hang."""
+"""Measures episodes beside Docker, and grading beside a bare test run or a patch that hangs."""
 
 from __future__ import annotations
 
@@ -110,7 +110,9 @@ def hanging(client: Client, rows: list[dict[str, str]]) -> None:
     show("a right fix, idle", idle)
     show("beside a patch that hangs", beside)
     ratio = statistics.mean(beside) / statistics.mean(idle)
-    print(f"That is {ratio:.2f} times the idle time, and at most {max(beside) / max(idle):.2f} times")
+    print(
+        f"That is {ratio:.2f} times the idle time, and at most {max(beside) / max(idle):.2f} times"
+    )
 
 
 def main() -> None:

@@ -173,7 +173,10 @@ fn read_only_workspace_is_listed_exported_and_graded_in_and_says_why_it_cannot_b
         lines(&succeed(&mut swemill(&["grade", "--empty", "--task", id(&task)])))[0]["reward"],
         0
     );
-    assert_eq!(lines(&succeed(&mut swemill(&["--workspace=merged", "merge", "swemill.out"])))[0]["added"], project.tasks().len());
+    assert_eq!(
+        lines(&succeed(&mut swemill(&["--workspace=merged", "merge", "swemill.out"])))[0]["added"],
+        project.tasks().len()
+    );
     let refused = swemill(&["verify"]).output().unwrap();
     assert!(
         refused.status.code() == Some(2)

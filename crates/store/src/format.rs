@@ -33,22 +33,24 @@ pub(crate) fn open(path: &Path) -> Result<Connection> {
 }
 
 /// Writes nothing beside `path`. A file of an earlier format is read through an upgraded copy at `copy`.
-pub(crate) fn open_read_only(path: &Path, copy: &Path) -> Result<Connection> {
+/// Returns the name by which another connection can attach it, too.
+pub(crate) fn open_read_only(path: &Path, copy: &Path) -> Result<(Connection, String)> {
     // SQLite cannot make its write-ahead log here, and needs none where no writer has left one.
     let has_log = path.with_extension("sqlite-wal").exists();
     let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let uri = format!("file:{name}?mode=ro&immutable={}", u8::from(!has_log));
     let connection = Connection::open_with_flags(
-        format!("file:{name}?immutable={}", u8::from(!has_log)),
+        &uri,
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
     )?;
     connection.busy_timeout(PATIENCE)?;
     if missing_migrations(&connection)?.is_empty() {
-        return Ok(connection);
+        return Ok((connection, uri));
     }
     connection.execute("VACUUM INTO ?1", [copy.to_string_lossy()])?;
     let upgraded = open(copy)?;
     upgraded.pragma_update(None, "query_only", true)?;
-    Ok(upgraded)
+    Ok((upgraded, copy.to_string_lossy().into_owned()))
 }
 
 fn missing_migrations(connection: &Connection) -> Result<&'static [&'static str]> {

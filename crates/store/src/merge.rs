@@ -44,8 +44,7 @@ impl Workspace {
             self.absorb_files(other)?;
         }
         let mut connection = self.database.connection();
-        connection
-            .execute("ATTACH ?1 AS other", [other.root().join(DATABASE).to_string_lossy()])?;
+        connection.execute("ATTACH ?1 AS other", [&other.database_name])?;
         let mut absorb = || {
             connection.execute_batch("DROP TABLE IF EXISTS temp.part")?;
             connection.execute(

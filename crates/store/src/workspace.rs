@@ -17,6 +17,8 @@ pub struct Workspace {
     pub database: Database,
     pub objects: Objects,
     root: PathBuf,
+    /// What SQLite attaches the database by.
+    pub(crate) database_name: String,
     scratch: Arc<ScratchArea>,
     /// Every command holds it shared; `gc` takes it alone.
     pub(crate) in_use: Option<File>,
@@ -45,14 +47,15 @@ impl Workspace {
         let in_use = File::open(root.join("use.lock")).ok();
         in_use.iter().try_for_each(File::lock_shared)?;
         let scratch = Arc::new(ScratchArea::private()?);
-        let connection = format::open_read_only(&root.join(DATABASE), &scratch.lasting_name())?;
+        let (connection, database_name) =
+            format::open_read_only(&root.join(DATABASE), &scratch.lasting_name())?;
         let objects = Objects::borrowing(
             &root.join("objects.git/objects"),
             scratch.clone(),
             &scratch.lasting_name(),
         )?;
         let database = Database::new(connection);
-        Ok(Self { database, objects, root, scratch, in_use, is_read_only: true })
+        Ok(Self { database, database_name, objects, root, scratch, in_use, is_read_only: true })
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -102,6 +105,7 @@ impl Workspace {
             }
             let workspace = Self {
                 database,
+                database_name: root.join(DATABASE).to_string_lossy().into_owned(),
                 objects,
                 root,
                 scratch,

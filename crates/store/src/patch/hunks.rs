@@ -170,7 +170,7 @@ impl<'a> File<'a> {
         let is_cut_off = match hunk.lines.last() {
             _ if hunk.lines.iter().all(|it| it.kind == Kind::Context) => true,
             Some(last) if last.kind != Kind::Context => {
-                !is_trimmed || missing == 0 && last.end == End::EndOfPatch
+                !is_trimmed || missing == 0 && last.end == End::Patch
             }
             _ => false,
         };
@@ -192,7 +192,7 @@ impl<'a> File<'a> {
         });
         let files_end = own.first().or(self.lines.last()).map_or(&b"\n"[..], |it| line_end(it));
         let written = |line: &Line<'_>| match line.end {
-            End::EndOfFile => line.text.as_bytes().to_vec(),
+            End::File => line.text.as_bytes().to_vec(),
             End::LineFeed if !is_converted => [line.text.as_bytes(), b"\n"].concat(),
             _ => [line.text.trim_end_matches('\r').as_bytes(), files_end].concat(),
         };

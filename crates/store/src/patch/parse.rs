@@ -54,9 +54,9 @@ pub struct Line<'a> {
 pub enum End {
     LineFeed,
     /// The patch says that the file ends here with no line feed.
-    EndOfFile,
+    File,
     /// The patch itself ends here, so the line may have been trimmed.
-    EndOfPatch,
+    Patch,
 }
 
 /// The error is a sentence for whoever wrote the patch.
@@ -221,7 +221,7 @@ impl<'a> Reader<'a> {
         for (text, number) in body.iter().zip(region.start + 1..) {
             let (kind, text) = match text.split_at_checked(1) {
                 Some(("\\", _)) => {
-                    lines.last_mut().into_iter().for_each(|it| it.end = End::EndOfFile);
+                    lines.last_mut().into_iter().for_each(|it| it.end = End::File);
                     continue;
                 }
                 Some(("+", text)) => (Kind::Added, text),
@@ -230,7 +230,7 @@ impl<'a> Reader<'a> {
                 _ => (Kind::Context, *text),
             };
             let is_unended = number == self.lines.len() && !self.has_last_line_feed;
-            let end = if is_unended { End::EndOfPatch } else { End::LineFeed };
+            let end = if is_unended { End::Patch } else { End::LineFeed };
             lines.push(Line { kind, number, text, end });
         }
         let counts = body.iter().fold(Counts::default(), |counts, line| counts.and(line));
