@@ -149,11 +149,11 @@ static IN_GO: Language = Language {
             &[("total.go", "package sums\n\nfunc total(a, b int) int {\n\treturn a + b\n}\n")],
         ),
         place(
-            "arith.Total(firstAmount, secondAmount)",
-            ("package sums\n", "package sums\n\nimport \"example.org/sums/internal/arith\"\n"),
+            "spec.Total(firstAmount, secondAmount)",
+            ("package sums\n", "package sums\n\nimport \"example.org/sums/internal/spec\"\n"),
             &[(
-                "internal/arith/arith.go",
-                "package arith\n\nfunc Total(a, b int) int {\n\treturn a + b\n}\n",
+                "internal/spec/parse_config.go",
+                "package spec\n\nfunc Total(a, b int) int {\n\treturn a + b\n}\n",
             )],
         ),
         place(

@@ -111,7 +111,7 @@ fn workspace_of_format_6_opens_whole() {
 fn what_was_decided_about_a_task_outlasts_an_import_and_a_change_of_recipe() {
     let project = PYTEST.duplicate("review_outlasts");
     let tasks = project.tasks();
-    let [aside, labelled] = [0, 1].map(|at| TaskId(id(&tasks[at]).to_owned()));
+    let [aside, labelled, withdrawn] = [0, 1, 2].map(|at| TaskId(id(&tasks[at]).to_owned()));
     project.json(&[
         "export",
         "--format",
@@ -119,25 +119,26 @@ fn what_was_decided_about_a_task_outlasts_an_import_and_a_change_of_recipe() {
         "--out",
         "exported",
         "--task",
-        &format!("{aside},{labelled}"),
+        &format!("{aside},{labelled},{withdrawn}"),
     ]);
     let database = Workspace::open(&project.workspace()).unwrap().database;
     database.set_aside(&aside, Some("it is unfair")).unwrap();
     database.update_task(&labelled, |task| task.review.labels.extend([Label::Ambiguous])).unwrap();
+    let withdrawn = database.task(&withdrawn).unwrap();
+    database.withdraw(&withdrawn.environment, &[], &[withdrawn.id], true).unwrap();
     drop(database);
 
     project.write("../recipe.toml", python_recipe("[limits]\nmemory_mb = 900"));
-    for command in [
-        &["import", "exported"][..],
-        &["run", "repo", "--family=mutate", "--recipe", "recipe.toml"],
-    ] {
+    // A task that the audit has withdrawn comes back only when its candidate is decided again.
+    let run = ["run", "repo", "--family=mutate", "--recipe", "recipe.toml"];
+    for (command, out_of_use) in [(&["import", "exported"][..], 2), (&run, 1)] {
         project.json(command);
         let listed = project.json(&["list", "--all"]);
         assert_eq!(
             (&listed[0]["set_aside"], &listed[1]["labels"]),
             (&json!("it is unfair"), &json!(["B4"]))
         );
-        assert_eq!(project.tasks().len(), tasks.len() - 1);
+        assert_eq!(project.tasks().len(), tasks.len() - out_of_use);
     }
 }
 

@@ -152,15 +152,15 @@ def test_list_on_a_shared_volume_names_the_candidate_that_wrecks_its_pods(node, 
 
     row = next(it for it in remote.rows() if it["meta"]["origin"]["entity"] == "clamp")
     with open(tmp_path / "predictions.jsonl", "w") as predictions:
-        for number in (1, 2):
-            script = f"git apply; cat >>src/tally/__init__.py <<'END'\n{SEARCH}# {number}\nEND"
+        for number, code in enumerate([SEARCH, SEARCH, "import os; os.unlink('/dev/full')"]):
+            script = f"git apply; cat >>src/tally/__init__.py <<'END'\n{code}# {number}\nEND"
             patch = remote.patch(row, script, tmp_path / f"checkout{number}")
             print(
                 json.dumps({"instance_id": row["instance_id"], "model_patch": patch}),
                 file=predictions,
             )
     grades = remote("grade", predictions.name, "--task", row["instance_id"], *flags)
-    assert [it["verdict"] for it in grades] == ["resolved"] * 2, grades
+    assert [it["verdict"] for it in grades] == ["resolved", "resolved", "unresolved"], grades
 
 
 @pytest.mark.parametrize(

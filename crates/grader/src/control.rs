@@ -25,37 +25,49 @@ pub struct Control<'a> {
 pub struct Passed {
     /// The last run.
     pub run: GradedRun,
-    /// The tests that failed in one run and passed in another.
+    pub lapses: Lapses,
+}
+
+/// How gold fell short before it passed.
+#[derive(Default)]
+pub struct Lapses {
+    /// Whether it did at all, if only in a part of the suite.
+    pub has_any: bool,
+    /// The tests that did not pass in some run of the whole suite.
+    pub not_passed: BTreeSet<TestId>,
+    /// Those of them that failed in a run which was not cut short.
     pub flaky: BTreeSet<TestId>,
 }
 
 impl Control<'_> {
-    /// Checks that these tests pass with the gold patch now. Returns the tests that it finds flaky.
-    pub(crate) fn of_tests(&self, tests: &BTreeSet<TestId>) -> Result<BTreeSet<TestId>> {
+    /// Checks that these tests pass with the gold patch now.
+    pub(crate) fn of_tests(&self, tests: &BTreeSet<TestId>) -> Result<Lapses> {
         let is_part = !tests.is_empty() && tests.len() < self.spec.listed.len();
         if is_part && self.spec.run(self.gold, Some(tests), self.on)?.shortfall.all_passed() {
-            return Ok(BTreeSet::new());
+            return Ok(Lapses::default());
         }
         // A test can depend on those before it, so the whole suite has the last word.
-        Ok(self.of_suite()?.flaky)
+        let lapses = self.of_suite()?.lapses;
+        Ok(Lapses { has_any: lapses.has_any || is_part, ..lapses })
     }
 
     /// Runs the whole suite until each listed test has passed. Fails with [`GoldFails`] if one does not.
     pub fn of_suite(&self) -> Result<Passed> {
         let mut unseen = self.spec.listed.clone();
-        let mut flaky = BTreeSet::new();
+        let mut lapses = Lapses::default();
         let mut last = Shortfall::default();
         for _ in 0..Timeouts::REPEATS {
             let run = self.spec.run(self.gold, None, self.on)?;
             last = run.shortfall.clone();
+            lapses.has_any |= !last.all_passed();
+            lapses.not_passed.extend(last.not_passed().cloned());
             if last.stopped.is_some() || last.tampering.is_some() {
                 continue;
             }
             unseen.retain(|id| last.failed.contains(id) || last.missing.contains(id));
-            // A run that was cut short says nothing about the tests in it.
-            flaky.extend(run.failures.iter().filter(|_| run.is_complete).cloned());
+            lapses.flaky.extend(run.failures.iter().filter(|_| run.is_complete).cloned());
             if unseen.is_empty() {
-                return Ok(Passed { run, flaky });
+                return Ok(Passed { run, lapses });
             }
         }
         last.failed.retain(|id| unseen.contains(id));

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use swemill_environment::Executor;
 use swemill_harness::Restored;
-use swemill_task::{Grade, Shortfall, TestId, Timeouts, Tree, check_interrupt, digest};
+use swemill_task::{Grade, Shortfall, TestId, Timeouts, Tree, check_interrupt, digest, some_of};
 
 use crate::cache::RunCache;
 use crate::control::Control;
@@ -77,7 +77,7 @@ impl Inquiry<'_> {
         if run.shortfall.all_passed() || self.is_known_failure(&run) {
             return Ok(run);
         }
-        let mut flaky = self.check_machine(&run.shortfall)?;
+        let mut flaky = self.check_machine(&mut run)?;
         for _ in 0..Timeouts::REPEATS {
             if !self.has_only_regressions(&run.shortfall) {
                 break;
@@ -88,7 +88,7 @@ impl Inquiry<'_> {
             }
             self.repeat(&mut run)?;
             if !run.shortfall.all_passed() {
-                flaky = self.check_machine(&run.shortfall)?;
+                flaky = self.check_machine(&mut run)?;
             }
         }
         if self.has_only_regressions(&run.shortfall) {
@@ -102,7 +102,7 @@ impl Inquiry<'_> {
         let failures = match first {
             Ok(first) => &first.failures & self.spec.fail_to_pass,
             Err(error) if self.control.is_none() || is_full_disk(&error) => return Err(error),
-            Err(_) => self.check_machine(&Shortfall::default()).map(|_| BTreeSet::new())?,
+            Err(_) => self.check_machine(&mut GradedRun::default()).map(|_| BTreeSet::new())?,
         };
         let mut run = self.run_or_blame()?;
         // A test of `FAIL_TO_PASS` gets no second chance, or a patch could kill a process to get one.
@@ -144,13 +144,25 @@ impl Inquiry<'_> {
     }
 
     /// Fails if the gold patch falls short in the same way. Returns the tests that are flaky with it.
-    fn check_machine(&self, shortfall: &Shortfall) -> Result<BTreeSet<TestId>> {
+    fn check_machine(&self, run: &mut GradedRun) -> Result<BTreeSet<TestId>> {
         let Some(control) = &self.control else { return Ok(BTreeSet::new()) };
         let _span = tracing::info_span!("control").entered();
-        if shortfall.stopped.is_some() || shortfall.tampering.is_some() {
-            return Ok(control.of_suite()?.flaky);
+        let shortfall = &run.shortfall;
+        let not_passed = shortfall.not_passed().cloned().collect();
+        let lapses = match shortfall.stopped.is_some() || shortfall.tampering.is_some() {
+            true => control.of_suite()?.lapses,
+            false => control.of_tests(&not_passed)?,
+        };
+        // These get no second try, so a fault that has just ended would count against the patch.
+        let targets = &not_passed & self.spec.fail_to_pass;
+        if !targets.is_empty()
+            && targets.is_subset(&lapses.not_passed)
+            && shortfall.tampering.is_none()
+        {
+            bail!("the gold patch has just failed {} here too", some_of(&targets));
         }
-        control.of_tests(&shortfall.not_passed().cloned().collect())
+        run.is_complete &= !lapses.has_any;
+        Ok(lapses.flaky)
     }
 
     /// Whether the tree is the unfixed one, and has failed just as it did when the task was made.
@@ -175,7 +187,7 @@ fn forgive(shortfall: &mut Shortfall, is_forgiven: impl Fn(&TestId) -> bool) {
     shortfall.missing.retain(|id| !is_forgiven(id));
 }
 
-/// A sandbox writes to memory, so a full disk is never a patch's doing.
+/// A sandbox writes to memory, and a patch's own size is limited. So a full disk is the machine's.
 fn is_full_disk(error: &anyhow::Error) -> bool {
     let is_full =
         |it: &io::Error| matches!(it.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);

@@ -183,6 +183,19 @@ fn fault_that_strikes_gold_too_is_an_error_and_is_not_cached() {
 }
 
 #[test]
+fn fault_that_ends_during_the_control_is_no_zero_and_a_lapse_of_gold_keeps_any_result_out_of_the_cache()
+ {
+    let ending = Script::new(&["target"], &["target", "target", ""]);
+    assert_eq!(USUAL.outcome(&ending), (Verdict::Error, false));
+    let forgiven = Script::new(&["other"], &["other", "other", ""]);
+    assert_eq!(USUAL.outcome(&forgiven), (Verdict::Resolved, false));
+    assert_eq!(
+        USUAL.outcome(&Script::new(&["target"], &["target", ""])),
+        (Verdict::Unresolved, false)
+    );
+}
+
+#[test]
 fn what_a_patch_wrecks_is_a_zero_and_is_not_cached() {
     for (patch, verdict) in [
         (&["hangs"], Verdict::Timeout),

@@ -60,10 +60,13 @@ impl<'a> Watch<'a> {
     /// After an `Err`, the work has to end, and [`Self::conclude`] has to be called.
     pub fn check(&self) -> Result<()> {
         let earlier = std::mem::take(&mut locked(&self.state).unchecked);
-        let Err(error) = self.context.check_machine() else { return Ok(()) };
+        let checked =
+            check_interrupt().map_err(Into::into).and_then(|()| self.context.check_machine());
+        let Err(error) = checked else { return Ok(()) };
         let failed = error.downcast_ref().map(|GoldFails(control)| control.failed.clone());
         let mut state = locked(&self.state);
         state.unchecked.extend(earlier);
+        check_interrupt()?;
         state.fault.get_or_insert_default().extend(failed.unwrap_or_default());
         Err(error).with_context(|| {
             format!(
@@ -77,20 +80,22 @@ impl<'a> Watch<'a> {
     /// For the end of the work, whether that has failed or not. `has_screened` says that a family may
     /// have run tests without deciding anything.
     pub fn conclude<T>(&self, outcome: Result<T>, has_screened: bool) -> Result<T> {
-        check_interrupt()?;
         let is_due = {
             let state = locked(&self.state);
             state.fault.is_none() && (has_screened || !state.unchecked.is_empty())
         };
         let checked = if is_due { self.check() } else { Ok(()) };
-        check_interrupt()?;
         let withdrawn = self.withdraw();
         outcome.and_then(|value| checked.and(withdrawn).map(|()| value))
     }
 
+    /// After an interruption there is no time for a check, so the rejections in doubt are dropped too.
     fn withdraw(&self) -> Result<()> {
         let state = locked(&self.state);
-        let Some(failed) = &state.fault else { return Ok(()) };
+        if state.fault.is_none() && check_interrupt().is_ok() {
+            return Ok(());
+        }
+        let failed = &state.fault.clone().unwrap_or_default();
         let mut candidates = Vec::new();
         let mut tasks = Vec::new();
         for seen in &state.unchecked {
@@ -102,6 +107,6 @@ impl<'a> Watch<'a> {
             }
         }
         let Context { workspace, environment, .. } = self.context;
-        workspace.database.withdraw(&environment.id, &candidates, &tasks)
+        workspace.database.withdraw(&environment.id, &candidates, &tasks, state.fault.is_some())
     }
 }

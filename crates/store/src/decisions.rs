@@ -87,17 +87,23 @@ impl Database {
         Ok(change.commit()?)
     }
 
-    /// Forgets what runs on a faulty machine may have shown: the environment's screenings, the decisions
-    /// on `candidates`, and those that gave `tasks`. The tasks come back when they are made again.
+    /// Forgets what runs on a faulty machine may have shown: the decisions on `candidates`, and those
+    /// that gave `tasks`, which come back when they are made again. Of the environment's screenings
+    /// it forgets those that gave no failing tests, and all if the fault `is_certain`.
     pub fn withdraw(
         &self,
         environment: &EnvironmentId,
         candidates: &[CandidateId],
         tasks: &[TaskId],
+        is_certain: bool,
     ) -> Result<()> {
         let mut connection = self.connection();
         let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        change.execute("DELETE FROM screenings WHERE environment = ?1", [&environment.0])?;
+        change.execute(
+            "DELETE FROM screenings WHERE environment = ?1 \
+             AND (?2 OR record ->> 'Err' NOT IN ('not_reached', 'no_test_fails'))",
+            params![environment.0, is_certain],
+        )?;
         for id in candidates {
             let values = [&environment.0, &id.0];
             change.execute(

@@ -8,11 +8,14 @@ use swemill_task::{EnvironmentId, SetAside, SetAsideBy, Task, TaskId, digest, lo
 use crate::Database;
 
 impl Database {
-    /// Adds a task that was decided elsewhere.
+    /// Adds a task that was decided elsewhere. If it is set aside here, it stays so, whoever did that.
     pub fn add_task(&self, task: &Task) -> Result<()> {
         let mut connection = self.connection();
         let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        put_task(&change, task)?;
+        let mut task = task.clone();
+        let set_aside = stored(&change, &task.id)?.and_then(|it| it.review.set_aside);
+        task.review.set_aside = set_aside.or(task.review.set_aside);
+        put_task(&change, &task)?;
         Ok(change.commit()?)
     }
 

@@ -13,8 +13,8 @@ use swemill_harness::{TestPlan, guarded, run_tests};
 use swemill_sandbox::{Spec, start_here};
 use swemill_store::{Applied, Objects, ScratchArea, Worktree};
 use swemill_task::{
-    Blobs, Clock, Conditions, File, Flag, FlagKind, Grade, Layout, Tree, TreeId, Verdict, locked,
-    refuse,
+    Blobs, Clock, Conditions, File, Flag, FlagKind, Grade, Layout, Report, Tree, TreeId, Verdict,
+    locked, refuse,
 };
 
 pub use self::installation::{OBJECTS_FOLDER, inventory_file};
@@ -54,7 +54,11 @@ impl Executor for Here<'_> {
             guarded: &guarded(tree, recipe, self.layout),
             is_under_load: false,
         };
-        let (report, log) = run_tests(&mut session, &plan)?;
+        // The session has started, so from here on it is patched code that can have wrecked it.
+        let (report, log) = run_tests(&mut session, &plan).unwrap_or_else(|error| {
+            let broken = [(recipe.test.command.clone(), format!("{error:#}"))].into();
+            (Report { broken, ..Report::default() }, Vec::new())
+        });
         logs.get_or_insert_default().extend(&log);
         Ok(TestRun { report, log, seconds: session.seconds(), ..TestRun::default() })
     }

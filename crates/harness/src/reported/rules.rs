@@ -39,11 +39,13 @@ const CONFIGURATION: &[&str] = &[
     "gradle",
     "jest.config",
     "junit-platform",
+    "karma.conf",
     "meson",
     "mix.exs",
     "node_modules",
     "phpunit.xml",
     "pom.xml",
+    "postcss.config",
     "project.clj",
     "pubspec.yaml",
     "settings.gradle",
@@ -58,8 +60,10 @@ const PACKAGE_KEYS: &[&str] =
     &["ava", "babel", "imports", "jest", "mocha", "scripts", "tap", "workspaces"];
 /// Folders that tools search by themselves, for tests or for other people's code.
 const SEARCHED_FOLDERS: &[&str] = &["__tests__", "spec", "test", "tests", "vendor"];
-/// Words in the names of files that tools load by themselves, as in `karma.conf.js` or `a-test.js`.
-const LOADED_NAMES: &[&str] = &["conf", "config", "setup", "spec", "test", "workspace"];
+/// Words after a dot in the names of files that tools load by themselves, as in `jest.setup.js`.
+const SETTINGS: &[&str] = &["conf", "config", "setup", "workspace"];
+/// The first or the last word in the name of a file of tests, as in `a-test.js` or `spec_helper.rb`.
+const TESTS: &[&str] = &["spec", "test"];
 
 pub fn rule(path: &str, patched: &Tree, restoration: &Restoration<'_>) -> Option<Rule> {
     let Restoration { layout, tested, blobs, .. } = restoration;
@@ -91,14 +95,27 @@ pub fn rule(path: &str, patched: &Tree, restoration: &Restoration<'_>) -> Option
 /// or any file that the patch's code names.
 fn is_new_source(path: &str, patched: &Tree, restoration: &Restoration<'_>) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_named = |name: &str| restoration.is_named_by_new_code(name, path, patched);
+    // Below the top, such a folder can be a package, as in `internal/spec`.
+    let is_searched = |(depth, folder): (usize, &str)| {
+        SEARCHED_FOLDERS.contains(&folder) && (depth == 0 || !is_named(folder))
+    };
     if path.split('/').any(|it| it.starts_with('.'))
-        || folders.split('/').any(|it| SEARCHED_FOLDERS.contains(&it))
+        || folders.split('/').enumerate().any(is_searched)
     {
         return false;
     }
     let stem = name.rsplit_once('.').map_or(name, |it| it.0);
     let words = Vec::from_iter(stem.split(['.', '-', '_']));
-    let is_loaded = words.len() > 1 && words.iter().any(|it| LOADED_NAMES.contains(it));
-    Language::of_path(path).is_some() && !is_loaded
-        || restoration.is_named_by_new_code(stem, patched)
+    // Go imports folders, so no code names a file, and only `_test.go` has a meaning of its own.
+    let is_loaded = match words[..] {
+        [_, .., last] if name.ends_with(".go") => last == "test",
+        [first, .., last] => {
+            TESTS.contains(&first)
+                || TESTS.contains(&last)
+                || stem.split('.').skip(1).any(|it| SETTINGS.contains(&it))
+        }
+        _ => false,
+    };
+    Language::of_path(path).is_some() && !is_loaded || is_named(stem)
 }

@@ -1,6 +1,6 @@
 //! What a runner decides by, and can decide, about a file that a patch has changed.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use swemill_syntax::Language;
@@ -21,8 +21,8 @@ pub struct Restoration<'a> {
     pub with_examples: bool,
     /// Whether a path is a tool's output, given which other paths exist.
     pub is_derived: &'a dyn Fn(&str, &Tree) -> bool,
-    /// It starts empty, and holds for one patch.
-    pub new_words: OnceLock<HashSet<String>>,
+    /// The words of the patch's code, each with up to two files that hold it. It starts empty.
+    pub new_words: OnceLock<HashMap<String, Vec<String>>>,
 }
 
 pub(crate) enum Rule {
@@ -39,25 +39,24 @@ pub(crate) enum Rule {
 }
 
 impl Restoration<'_> {
-    /// Whether code that the patch has written holds `name`, as an import of a file would.
-    pub(crate) fn is_named_by_new_code(&self, name: &str, patched: &Tree) -> bool {
+    /// Whether code that the patch has written outside the file `own` holds `name`, as an import would.
+    pub(crate) fn is_named_by_new_code(&self, name: &str, own: &str, patched: &Tree) -> bool {
         let words = self.new_words.get_or_init(|| {
             let is_code =
-                |path: &&String| Language::of_path(path).is_some() && !self.layout.is_test(path);
-            let changed = self.start.differences(patched);
-            // A patch's own files are in memory.
-            let texts =
-                changed.iter().filter(is_code).filter_map(|it| patched.get(it)?.unsaved.clone());
-            let mut words = HashSet::new();
-            for text in texts {
+                |path: &String| Language::of_path(path).is_some() && !self.layout.is_test(path);
+            let mut words = HashMap::<_, Vec<String>>::new();
+            for path in self.start.differences(patched).into_iter().filter(is_code) {
+                // A patch's own files are in memory.
+                let text = patched.get(&path).and_then(|it| it.unsaved.clone()).unwrap_or_default();
                 let text = String::from_utf8_lossy(&text);
-                for word in text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)) {
-                    words.insert(word.rsplit_once('.').map_or(word, |it| it.0).to_owned());
-                    words.insert(word.to_owned());
+                let whole = text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
+                for word in whole.flat_map(|it| [it, it.rsplit_once('.').map_or(it, |it| it.0)]) {
+                    let files = words.entry(word.to_owned()).or_default();
+                    files.extend((files.len() < 2 && !files.contains(&path)).then(|| path.clone()));
                 }
             }
             words
         });
-        words.contains(name)
+        words.get(name).is_some_and(|files| files.iter().any(|it| it != own))
     }
 }

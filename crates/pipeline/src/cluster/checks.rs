@@ -3,17 +3,52 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, anyhow};
-use swemill_cluster::Failed;
+use swemill_cluster::{Failed, Work};
 use swemill_grader::Submission;
-use swemill_store::Part;
-use swemill_task::{Grade, Note, TaskId, Verdict, digest};
+use swemill_store::{Part, Workspace};
+use swemill_task::{EnvironmentId, Grade, Note, TaskId, Verdict, digest};
 
 use super::coordinator::{Coordinator, base_of};
 use super::order::{Checked, Duty, Request};
 use crate::venue::{ClusterOptions, Resources};
 
-/// What the pods have found, by [`Request::key`].
-pub struct Remote<'a>(HashMap<String, Checked>, Coordinator<'a>);
+pub struct Remote<'a> {
+    coordinator: Coordinator<'a>,
+    /// What the pods have found, by [`Request::key`].
+    found: HashMap<String, Checked>,
+}
+
+/// A request whose pods kept failing when it had them alone.
+struct Lost {
+    task: TaskId,
+    request: Request,
+    reason: String,
+}
+
+/// The requests for one environment's tasks, and the time that they should take.
+#[derive(Default)]
+struct Group {
+    seconds: f64,
+    requests: BTreeMap<(TaskId, String), Request>,
+}
+
+type Groups = BTreeMap<EnvironmentId, Group>;
+
+fn groups<'a>(
+    workspace: &Workspace,
+    requests: impl Iterator<Item = (&'a TaskId, Request)>,
+) -> Result<Groups> {
+    let mut groups = Groups::new();
+    for (id, request) in requests {
+        let task = workspace.database.task(id)?;
+        let group = groups.entry(task.environment).or_default();
+        // Verifying runs the unfixed tree three times, and most tasks share their gold runs.
+        let runs = if request.submission().is_some() { 1.0 } else { 3.5 };
+        group.seconds += runs * (task.proof.grading_seconds + 0.2);
+        group.requests.insert((id.clone(), request.key(id)), request);
+    }
+    Ok(groups)
+}
 
 impl<'w> Remote<'w> {
     /// Has the cluster do them all.
@@ -21,36 +56,69 @@ impl<'w> Remote<'w> {
         resources: Resources<'w>,
         options: &ClusterOptions,
         note: Note<'w>,
-        checks: impl Iterator<Item = (&'a TaskId, Request)>,
+        requests: impl Iterator<Item = (&'a TaskId, Request)>,
     ) -> Result<Self> {
         let workspace = resources.workspace;
         workspace.check_writable()?;
-        let mut groups = BTreeMap::<_, (f64, BTreeMap<_, _>)>::new();
-        for (id, check) in checks {
-            let task = workspace.database.task(id)?;
-            let (seconds, group) = groups.entry(task.environment).or_default();
-            // Verifying runs the unfixed tree three times, and most tasks share their gold runs.
-            *seconds += (task.proof.grading_seconds + 0.2)
-                * if check.submission().is_some() { 1.0 } else { 3.5 };
-            group.insert((id, check.key(id)), check);
-        }
+        let groups = groups(workspace, requests)?;
         groups.keys().try_for_each(|it| base_of(&workspace.database.environment(it)?).map(drop))?;
-        let purpose = digest(groups.values().flat_map(|it| it.1.keys().map(|it| &it.1)));
-        let mut coordinator = Coordinator::open(resources, options, &purpose, note)?;
+        let purpose = digest(groups.values().flat_map(|it| it.requests.keys().map(|(_, key)| key)));
+        let coordinator = Coordinator::open(resources, options, &purpose, note)?;
+        let mut remote = Self { coordinator, found: HashMap::new() };
+        let lost = remote.carry_out(groups)?;
+        remote.blame_patches(lost).map(|()| remote)
+    }
+
+    /// A patch has wrecked its pods itself if the gold patch then resolves in one.
+    fn blame_patches(&mut self, mut lost: Vec<Lost>) -> Result<()> {
+        lost.retain(|it| matches!(it.request, Request::Patch(_)));
+        if lost.is_empty() {
+            return Ok(());
+        }
+        let controls = lost.iter().map(|it| (&it.task, Request::Gold));
+        self.carry_out(groups(self.coordinator.cluster.workspace, controls)?)?;
+        for Lost { task, request, reason } in lost {
+            if self.grade(&task, Submission::Gold).verdict == Verdict::Resolved {
+                let detail = format!("the patch ends the pods that it runs in: {reason}");
+                let grade = Grade::new(&task, Verdict::Unresolved, Some(detail));
+                self.found.insert(request.key(&task), Checked::Graded(grade.into()));
+            }
+        }
+        Ok(())
+    }
+
+    fn carry_out(&mut self, groups: Groups) -> Result<Vec<Lost>> {
+        let orders = self.orders(groups)?;
+        let mut lost = Vec::new();
+        for end in self.coordinator.wait(&orders, "shard")?.into_iter().flatten() {
+            match end {
+                Ok(work) => self.take_in(&work)?,
+                Err(Failed { item, reason }) => {
+                    let (task, request): (TaskId, Request) = serde_json::from_value(item)?;
+                    let failed = Checked::Failed(format!("its pods kept failing: {reason}"));
+                    self.found.insert(request.key(&task), failed);
+                    lost.push(Lost { task, request, reason });
+                }
+            }
+        }
+        Ok(lost)
+    }
+
+    fn orders(&mut self, groups: Groups) -> Result<Vec<Work>> {
+        let coordinator = &mut self.coordinator;
+        let total = groups.values().map(|it| it.requests.len()).sum();
         let mut orders = Vec::new();
-        let total = groups.values().map(|it| it.1.len()).sum();
-        for (id, (seconds, group)) in groups {
-            let image = coordinator.image_of(&workspace.database.environment(&id)?)?;
+        for (id, Group { seconds, requests }) in groups {
+            let image =
+                coordinator.image_of(&coordinator.cluster.workspace.database.environment(&id)?)?;
             let items =
-                Vec::from_iter(group.into_iter().map(|((id, _), check)| (id.clone(), check)));
+                Vec::from_iter(requests.into_iter().map(|((id, _), request)| (id, request)));
             for shard in items.chunks(coordinator.shard_size(seconds / items.len() as f64, total)) {
                 let mut tasks = Vec::from_iter(shard.iter().map(|it| it.0.clone()));
                 tasks.dedup();
-                let input = coordinator.send(
-                    &digest(tasks.iter().map(TaskId::as_str)),
-                    Part::Environment(&id, &tasks),
-                    |_, _| Ok(None),
-                )?;
+                let name = digest(tasks.iter().map(TaskId::as_str));
+                let input =
+                    coordinator.send(&name, Part::Environment(&id, &tasks), |_, _| Ok(None))?;
                 orders.push(coordinator.order(
                     &input,
                     Duty::Checks { items: shard.to_vec() },
@@ -58,39 +126,27 @@ impl<'w> Remote<'w> {
                 )?);
             }
         }
-        let mut found = HashMap::new();
-        for end in coordinator.wait(&orders, "shard")?.into_iter().flatten() {
-            match end {
-                Ok(work) => {
-                    let archive = coordinator.result(&work)?;
-                    for line in archive.lines()? {
-                        let (key, mut checked): (String, Checked) = line?;
-                        if let Checked::Graded(grade) = &mut checked {
-                            let log = grade
-                                .log
-                                .take()
-                                .map(|it| archive.unload_log(&it, workspace))
-                                .transpose()?;
-                            grade.log = log.flatten().map(|it| it.display().to_string());
-                        }
-                        found.insert(key, checked);
-                    }
-                }
-                Err(Failed { item, reason }) => {
-                    let (id, check): (TaskId, Request) = serde_json::from_value(item)?;
-                    found.insert(
-                        check.key(&id),
-                        Checked::Failed(format!("its pods kept failing: {reason}")),
-                    );
-                }
+        Ok(orders)
+    }
+
+    fn take_in(&mut self, work: &Work) -> Result<()> {
+        let workspace = self.coordinator.cluster.workspace;
+        let archive = self.coordinator.result(work)?;
+        for line in archive.lines()? {
+            let (key, mut checked): (String, Checked) = line?;
+            if let Checked::Graded(grade) = &mut checked {
+                let log =
+                    grade.log.take().map(|it| archive.unload_log(&it, workspace)).transpose()?;
+                grade.log = log.flatten().map(|it| it.display().to_string());
             }
+            self.found.insert(key, checked);
         }
-        Ok(Self(found, coordinator))
+        Ok(())
     }
 
     /// Until this is called, a repeat of the command finds the results in the store.
     pub fn finish(self) -> Result<()> {
-        self.1.cluster.finish()
+        self.coordinator.cluster.finish()
     }
 
     fn fault(checked: Option<&Checked>) -> String {
@@ -102,7 +158,7 @@ impl<'w> Remote<'w> {
     }
 
     pub fn grade(&self, task: &TaskId, submission: Submission<'_>) -> Grade {
-        match self.0.get(&Request::grade(submission).key(task)) {
+        match self.found.get(&Request::grade(submission).key(task)) {
             Some(Checked::Graded(grade)) => (**grade).clone(),
             other => Grade::new(task, Verdict::Error, Some(Self::fault(other))),
         }
@@ -110,7 +166,7 @@ impl<'w> Remote<'w> {
 
     /// As [`swemill_gate::verify`] gives it.
     pub fn finding(&self, task: &TaskId) -> Result<Option<String>> {
-        match self.0.get(&Request::Verify.key(task)) {
+        match self.found.get(&Request::Verify.key(task)) {
             Some(Checked::Verified(finding)) => Ok(finding.clone()),
             other => Err(anyhow!(Self::fault(other))),
         }

@@ -230,13 +230,14 @@ impl<'a> Worker<'a> {
                     .and_then(|it| verify(&task, &it.context, CHECKS))
                     .map(Checked::Verified),
             };
-            let has_failed = |it: &Result<Checked>| match it {
-                Ok(Checked::Graded(grade)) => grade.reward != Some(1),
+            // A patch can hold a port itself, which must not buy it a second try.
+            let may_repeat = |checked: &Result<Checked>, was_held: bool| match checked {
+                Ok(Checked::Graded(grade)) => grade.reward.is_none_or(|it| it == 0 && was_held),
                 other => !matches!(other, Ok(Checked::Verified(None))),
             };
             let checked = self
                 .slots()?
-                .with_free_ports(work, has_failed)
+                .with_free_ports(work, may_repeat)
                 .unwrap_or_else(|it| Checked::Failed(format!("{it:#}")));
             result.add_lines([(check.key(id), checked)])
         })

@@ -140,10 +140,16 @@ impl Slots {
         Ok(check_interrupt()?)
     }
 
-    /// Does `work`, and again with patience if it `has_failed` while an earlier run may have held a port that it needs.
-    pub fn with_free_ports<T>(&self, work: impl Fn() -> T, has_failed: impl Fn(&T) -> bool) -> T {
-        let (was_held, first) = (is_port_held(), work());
-        if !has_failed(&first) || !was_held && !is_port_held() {
+    /// Does `work`, and again with patience if it may have lacked a port that an earlier run held.
+    /// `may_repeat` is told whether one was held before `work` began.
+    pub fn with_free_ports<T>(
+        &self,
+        work: impl Fn() -> T,
+        may_repeat: impl Fn(&T, bool) -> bool,
+    ) -> T {
+        let was_held = is_port_held();
+        let first = work();
+        if !may_repeat(&first, was_held) || !was_held && !is_port_held() {
             return first;
         }
         self.is_patient.store(true, Ordering::SeqCst);

@@ -15,6 +15,9 @@ use crate::Objects;
 /// The mode of a repository inside the repository.
 const SUBMODULE: &str = "160000";
 
+/// What a file or a folder takes of a disk, however little it holds.
+const BLOCK_BYTES: u64 = 4096;
+
 pub enum Applied {
     /// `dropped` names what the patch mentions without its content: binary files, and other repositories.
     Whole { tree: Tree, dropped: Vec<String> },
@@ -163,6 +166,7 @@ impl Patching<'_> {
     fn patched(&self) -> Result<Tree, String> {
         let mut tree = self.start.clone();
         self.changes.keys().for_each(|path| tree.remove(path));
+        let mut room = self.room;
         for (path, file) in &self.changes {
             let Some(file) = file else { continue };
             let mut folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
@@ -171,6 +175,9 @@ impl Patching<'_> {
                     "{path:.200}: the patch makes one path both a file and a folder"
                 ));
             }
+            let folders = path.rmatch_indices('/').map(|(slash, _)| &path[..slash]);
+            let entries = 1 + folders.take_while(|it| tree.below(it).next().is_none()).count();
+            room = room.checked_sub(entries as u64 * BLOCK_BYTES).ok_or_else(too_large)?;
             tree.insert(path, file.clone());
             if !tree.contains(path) || path.contains('\0') {
                 return Err(format!("{path:.200}: this is no path of a file in the repository"));

@@ -91,7 +91,10 @@ pub fn parse(patch: &str) -> Result<Vec<Section<'_>>, String> {
             };
             let region = at..reader.end_of_hunk(at - 1);
             at = region.end;
-            section.hunks.push(reader.hunk(region));
+            let name = section.names.map(|it| it.1).or(section.git_names).unwrap_or_default();
+            section
+                .hunks
+                .push(reader.hunk(region).map_err(|cause| format!("{name:.200}: {cause}"))?);
             is_in_header = false;
         } else if ends_the_diff(line) || line == SIGNATURE {
             is_in_header = false;
@@ -123,6 +126,17 @@ fn ends_the_diff(line: &str) -> bool {
 
 fn is_change(line: &str) -> bool {
     line.starts_with(['+', '-'])
+}
+
+/// A change that cannot be an item of a list in the words around a diff.
+fn is_code_change(line: &str) -> bool {
+    is_change(line) && line.strip_prefix("- ").is_none_or(|it| it.starts_with(' '))
+}
+
+/// Whether what follows `---` and `+++` reads like the two names of one file.
+fn name_one_file(old: &str, new: &str) -> bool {
+    let [old, new] = [old, new].map(|it| it.split('\t').next().unwrap_or_default());
+    [old, new].contains(&"/dev/null") || old.rsplit('/').next() == new.rsplit('/').next()
 }
 
 fn is_empty(line: &str) -> bool {
@@ -191,19 +205,27 @@ impl<'a> Reader<'a> {
     fn end_of_hunk(&self, start: usize) -> usize {
         let promised = header(self.line(start)).map(|it| it.1);
         let mut counts = Counts::default();
+        // The fences before this line are context that has lost its mark, as in a file of Markdown.
+        let mut goes_on_to = start;
         for at in start + 1..self.lines.len() {
             let line = self.line(at);
             // Removing `-- a` and adding `++ b` reads like the start of a file.
-            let starts_file = self.names_at(at).is_some()
-                && self.line(at + 2).starts_with("@@")
-                && promised != Some(counts.and(line).and(self.line(at + 1)));
+            let completes = promised == Some(counts.and(line).and(self.line(at + 1)));
+            let starts_file = self.line(at + 2).starts_with("@@")
+                && self
+                    .names_at(at)
+                    .is_some_and(|(old, new)| !completes || name_one_file(old, new));
+            let is_whole = promised.is_some_and(|it| counts.old >= it.old && counts.new >= it.new);
+            if line.starts_with("```") && !is_whole && goes_on_to < at {
+                goes_on_to = self.next_change(at).unwrap_or(start);
+            }
             let is_signature = line == SIGNATURE
                 && (promised == Some(counts) || self.line(at + 1).starts_with(char::is_numeric));
             if starts_file
                 || is_signature
                 || line.starts_with("@@")
                 || line.starts_with("diff --git ")
-                || ends_the_diff(line)
+                || ends_the_diff(line) && goes_on_to < at
             {
                 return at;
             }
@@ -212,8 +234,19 @@ impl<'a> Reader<'a> {
         self.lines.len()
     }
 
+    /// The next line that changes code, unless another hunk or file starts before it.
+    fn next_change(&self, from: usize) -> Option<usize> {
+        let is_in_hunk = |at: &usize| {
+            let line = self.line(*at);
+            !line.starts_with("@@")
+                && !line.starts_with("diff --git ")
+                && self.names_at(*at).is_none()
+        };
+        (from..self.lines.len()).take_while(is_in_hunk).find(|at| is_code_change(self.line(*at)))
+    }
+
     /// `region` is what follows a header, up to the next.
-    fn hunk(&self, region: Range<usize>) -> Hunk<'a> {
+    fn hunk(&self, region: Range<usize>) -> Result<Hunk<'a>, String> {
         let (start, promised) = header(self.line(region.start - 1)).unzip();
         let all = &self.lines[region.clone()];
         let body = &all[..body_length(all, promised)];
@@ -234,18 +267,31 @@ impl<'a> Reader<'a> {
             lines.push(Line { kind, number, text, end });
         }
         let counts = body.iter().fold(Counts::default(), |counts, line| counts.and(line));
+        // Words after a hunk are ignored, unless they can be the new lines that its header still counts.
+        let rest = &all[body.len()..];
+        let lacking = promised.map_or(0, |it| {
+            it.new.saturating_sub(counts.new).saturating_sub(it.old.saturating_sub(counts.old))
+        });
+        if let Some(at) = rest.iter().position(|it| !it.trim().is_empty())
+            && (1..=rest.len()).contains(&lacking)
+        {
+            return Err(format!(
+                "line {} of the patch does not start with `+`, and the header at line {} counts it as new",
+                region.start + body.len() + at + 1,
+                region.start
+            ));
+        }
         let is_last = self.lines[region.start + body.len()..].iter().all(|it| it.trim().is_empty());
         let cut_short_by = promised
             .filter(|it| is_last && (it.old > counts.old || it.new > counts.new))
             .map(|it| it.old.saturating_sub(counts.old));
-        Hunk { line: region.start, start, lines, cut_short_by }
+        Ok(Hunk { line: region.start, start, lines, cut_short_by })
     }
 }
 
 /// How many of the lines after a header are the hunk's. No change is ever left out.
 fn body_length(lines: &[&str], promised: Option<Counts>) -> usize {
-    let is_bullet = |line: &str| line.strip_prefix("- ").is_some_and(|it| !it.starts_with(' '));
-    let last_code = lines.iter().rposition(|it| is_change(it) && !is_bullet(it)).unwrap_or(0);
+    let last_code = lines.iter().rposition(|it| is_code_change(it)).unwrap_or(0);
     let prose = (last_code + 1..lines.len())
         .find(|at| is_empty(lines[at - 1]) && !is_marked(lines[*at]))
         .unwrap_or(lines.len());

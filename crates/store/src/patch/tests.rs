@@ -142,6 +142,22 @@ fn new_file_keeps_its_folder_and_all_its_lines_whatever_the_header_says() {
 }
 
 #[test]
+fn header_that_counts_one_line_too_many_does_not_swallow_the_next_files_names() {
+    let hunk = "@@ -1,3 +1,3 @@\n a\n-b\n+c\n";
+    let patch = format!("{NAMES}{hunk}--- a/sums.py\n+++ b/sums.py\n{hunk}");
+    let changed = apply_to("a\nb\n", &patch).unwrap();
+    assert_eq!(Vec::from_iter(changed.iter().map(|it| &*it.1)), ["a\nc\n"; 2]);
+}
+
+#[test]
+fn fence_that_has_lost_its_mark_does_not_end_a_hunk() {
+    let diff = format!("{NAMES}@@ -1,3 +1,3 @@\n-a\n+b\n```\n-c\n+d\n");
+    for patch in [format!("```diff\n{diff}```\n"), diff] {
+        assert_eq!(apply_to("a\n```\nc\n", &patch).unwrap()[0].1, "b\n```\nd\n");
+    }
+}
+
+#[test]
 fn lines_without_context_go_where_the_header_says() {
     let changed = apply_to("a\nb\n", &format!("{NAMES}@@ -1,0 +2 @@\n+new\n")).unwrap();
     assert_eq!(changed[0].1, "a\nnew\nb\n");
@@ -170,6 +186,17 @@ fn diff_whose_meaning_is_not_certain_is_refused_with_its_file_its_line_and_the_c
         ("--- /dev/null\n+++ b/sums.py\n@@ -0,0 +1 @@\n+a\n".into(), "which is there already"),
         ("--- /dev/null\n+++ b/../out\n@@ -0,0 +1 @@\n+a\n".into(), "no path of a file"),
         ("--- /dev/null\n+++ b/src\n@@ -0,0 +1 @@\n+a\n".into(), "both a file and a folder"),
+        (
+            "--- /dev/null\n+++ b/new.py\n@@ -0,0 +1,3 @@\n+import x\ndef f():\n    return 1\n"
+                .into(),
+            "b/new.py: line 5 of the patch does not start with `+`",
+        ),
+        (
+            String::from_iter((0..80).map(|it| {
+                format!("--- /dev/null\n+++ b/{it}/{}x\n@@ -0,0 +1 @@\n+a\n", "a/".repeat(1000))
+            })),
+            "writes over 256 MiB",
+        ),
         ("I could not find the bug.".into(), "no unified diff"),
     ] {
         let found = apply_to(SUMS, &patch).unwrap_err();
