@@ -119,11 +119,11 @@ fn failed(what: String, run: TestRun) -> Failed {
 
 /// The first run is cold, and what it builds is kept for the others.
 pub fn first_run(testbed: &mut Testbed<'_>) -> Result<TestRun> {
-    let trial = RunPlan::cold(Conditions::STANDARD, testbed.environment.timeouts().first_run());
-    let (mut run, mut draft) = testbed.run_keeping(&testbed.solved, trial)?;
+    let run_plan = RunPlan::cold(Conditions::STANDARD, testbed.environment.timeouts().first_run());
+    let (mut run, mut draft) = testbed.run_keeping(&testbed.solved, run_plan)?;
     // The recipe's limit is too long to wait for twice.
     if run.is_inconclusive() && !run.was_held_up {
-        (run, draft) = testbed.run_keeping(&testbed.solved, trial)?;
+        (run, draft) = testbed.run_keeping(&testbed.solved, run_plan)?;
     }
     testbed.environment.layers.products =
         Some(seal(&draft.join("upper"), &testbed.workspace.layers())?);
@@ -203,7 +203,7 @@ fn controls(testbed: &Testbed<'_>, mut baseline: Baseline) -> Result<Result<Base
             || top.contains("coding");
         if is_fixed { text.to_vec() } else { [comment.as_bytes(), b"\n", text].concat() }
     })?;
-    let trial = RunPlan::warm(Conditions::STANDARD, testbed.environment.timeouts().repeat());
+    let run_plan = RunPlan::warm(Conditions::STANDARD, testbed.environment.timeouts().repeat());
     let started = Instant::now();
     let stable = baseline.passing().count();
     for repeat in 0..CONTROL_RUNS {
@@ -211,7 +211,7 @@ fn controls(testbed: &Testbed<'_>, mut baseline: Baseline) -> Result<Result<Base
             hash_seed: if repeat == 0 { 0 } else { 2 + repeat as u32 },
             ..Conditions::STANDARD
         };
-        let run = testbed.run_to_an_end(&harmless, &RunPlan { conditions, ..trial })?;
+        let run = testbed.run_to_an_end(&harmless, &RunPlan { conditions, ..run_plan })?;
         let lost: Vec<_> = baseline
             .passing()
             .map(|(id, _)| id.clone())
@@ -232,7 +232,7 @@ fn controls(testbed: &Testbed<'_>, mut baseline: Baseline) -> Result<Result<Base
     let poisoned = edited(testbed, |manifest, text| {
         [text, b"\n", manifest.poison.as_bytes(), b"\n"].concat()
     })?;
-    let run = testbed.run(&poisoned, &trial)?;
+    let run = testbed.run(&poisoned, &run_plan)?;
     if baseline.passing().all(|(id, _)| run.report.passed(id)) {
         let what = "the tests still pass with every source file broken: they load another copy of the project, \
                     or `paths.source` names the wrong files";

@@ -110,22 +110,22 @@ impl<'a> Testbed<'a> {
     }
 
     /// Starts a sandbox. It ends with the thread that calls this, at the latest.
-    pub fn start(&self, tree: &Tree, trial: RunPlan<'_>) -> Result<RunningSandbox> {
+    pub fn start(&self, tree: &Tree, run_plan: RunPlan<'_>) -> Result<RunningSandbox> {
         let Environment { layers, recipe, .. } = &self.environment;
-        let mut spec = self.spec(trial.conditions.shift_clock)?;
-        spec.limits = Limits { seconds: trial.seconds, ..spec.limits };
-        spec.keep = trial.keep.map(Path::to_owned);
-        if trial.warm || !ecosystems::of(recipe)?.products_hold_answer() {
+        let mut spec = self.spec(run_plan.conditions.shift_clock)?;
+        spec.limits = Limits { seconds: run_plan.seconds, ..spec.limits };
+        spec.keep = run_plan.keep.map(Path::to_owned);
+        if run_plan.warm || !ecosystems::of(recipe)?.products_hold_answer() {
             spec.files.extend(layers.products.iter().map(|id| self.layer(id)));
         }
 
-        spec.files.extend(trial.layers.iter().map(PathBuf::from));
+        spec.files.extend(run_plan.layers.iter().map(PathBuf::from));
 
         let (changed, files) = (self.solved.differences(tree), self.workspace.scratch()?);
-        let built_from = trial.built_from.unwrap_or(&self.solved);
+        let built_from = run_plan.built_from.unwrap_or(&self.solved);
         let is_changed = |path: &str| built_from.get(path) != tree.get(path);
         // A layer can replace the files under it, and cannot remove them.
-        if trial.built_from.is_none() && changed.iter().all(|path| tree.contains(path)) {
+        if run_plan.built_from.is_none() && changed.iter().all(|path| tree.contains(path)) {
             let mut changes = Tree::default();
             changed.iter().for_each(|path| changes.take_from(tree, path));
             write_files(&changes, &self.workspace.objects, &files.join("testbed"), is_changed)?;
@@ -141,21 +141,23 @@ impl<'a> Testbed<'a> {
         })
     }
 
-    fn run_suite(&self, tree: &Tree, trial: RunPlan<'_>) -> Result<TestRun> {
+    fn run_suite(&self, tree: &Tree, run_plan: RunPlan<'_>) -> Result<TestRun> {
         let recipe = &self.environment.recipe;
-        let own = trial.paths.filter(|it| **it != recipe.paths).map(Layout::new).transpose()?;
+        let own = run_plan.paths.filter(|it| **it != recipe.paths).map(Layout::new).transpose()?;
         let guarded = &swemill_harness::guarded(tree, recipe, own.as_ref().unwrap_or(&self.layout));
-        self.run_with(tree, trial, |shell, plan| run_tests(shell, &TestPlan { guarded, ..*plan }))
+        self.run_with(tree, run_plan, |shell, plan| {
+            run_tests(shell, &TestPlan { guarded, ..*plan })
+        })
     }
 
     /// Runs the suite, and leaves in the folder's `upper` what it built that would speed up a repeat.
     pub(crate) fn run_keeping(
         &self,
         tree: &Tree,
-        trial: RunPlan<'_>,
+        run_plan: RunPlan<'_>,
     ) -> Result<(TestRun, Scratch)> {
         let draft = self.workspace.scratch()?;
-        let run = self.run_suite(tree, RunPlan { keep: Some(&draft), ..trial })?;
+        let run = self.run_suite(tree, RunPlan { keep: Some(&draft), ..run_plan })?;
         let (upper, ecosystem) = (draft.join("upper"), ecosystems::of(&self.environment.recipe)?);
         prune(&upper, &|path, is_folder| {
             let path = path.to_string_lossy();
@@ -179,15 +181,15 @@ impl<'a> Testbed<'a> {
     pub fn run_with(
         &self,
         tree: &Tree,
-        trial: RunPlan<'_>,
+        run_plan: RunPlan<'_>,
         work: impl FnOnce(&mut dyn Shell, &TestPlan<'_>) -> Result<(Report, Vec<u8>)>,
     ) -> Result<TestRun> {
-        let RunPlan { conditions, seconds: limit, warm, only, .. } = trial;
+        let RunPlan { conditions, seconds: limit, warm, only, .. } = run_plan;
         let only = only.map(std::collections::BTreeSet::len);
         let _span =
             tracing::info_span!("run", seed = conditions.hash_seed, limit, warm, only).entered();
-        let RunningSandbox { files: _files, mut session } = self.start(tree, trial)?;
-        let (report, log) = work(&mut session, &self.plan(trial))?;
+        let RunningSandbox { files: _files, mut session } = self.start(tree, run_plan)?;
+        let (report, log) = work(&mut session, &self.plan(run_plan))?;
         let (seconds, was_held_up) = (session.seconds(), session.was_held_up());
         tracing::info!(
             seconds = format_args!("{seconds:.2}"),
@@ -205,22 +207,23 @@ impl<'a> Testbed<'a> {
         Ok(TestRun { report, log, seconds, was_held_up, products: None })
     }
 
-    pub fn plan<'p>(&'p self, trial: RunPlan<'p>) -> TestPlan<'p> {
+    pub fn plan<'p>(&'p self, run_plan: RunPlan<'p>) -> TestPlan<'p> {
         TestPlan {
             recipe: &self.environment.recipe,
-            conditions: trial.conditions,
+            conditions: run_plan.conditions,
             clock: self.environment.clock,
-            only: trial.only,
-            ignore: trial.ignore,
+            only: run_plan.only,
+            ignore: run_plan.ignore,
             guarded: &[],
-            is_under_load: trial.is_under_load,
+            is_under_load: run_plan.is_under_load,
         }
     }
 
     /// Builds a tree and runs a command on it, in a fresh sandbox with no network.
     pub fn run_command(&self, tree: &Tree, command: &str) -> Result<Step> {
-        let trial = RunPlan::cold(Conditions::STANDARD, self.environment.timeouts().unfamiliar());
-        let mut sandbox = self.start(tree, trial)?;
+        let run_plan =
+            RunPlan::cold(Conditions::STANDARD, self.environment.timeouts().unfamiliar());
+        let mut sandbox = self.start(tree, run_plan)?;
         for build in &self.environment.recipe.build {
             let step = sandbox.session.run(build)?;
             if !step.succeeded {

@@ -63,14 +63,14 @@ pub fn objection(testbed: &mut Testbed<'_>, bugs: Bugs<'_>) -> Result<Option<Str
 fn check_reader(testbed: &Testbed<'_>, bugs: Bugs<'_>) -> Result<Option<String>> {
     let (baseline, objects) = (&testbed.environment.baseline, &testbed.workspace.objects);
     let listed = baseline.passing().map(|it| it.0.clone()).collect();
-    let trial = &RunPlan::warm(Conditions::STANDARD, testbed.environment.timeouts().candidate());
+    let run_plan = &RunPlan::warm(Conditions::STANDARD, testbed.environment.timeouts().candidate());
     let has_failed = |run: &TestRun| String::from_utf8_lossy(&run.log).contains(FAILED);
-    let status_tells = !has_failed(&testbed.run(&testbed.solved, trial)?);
+    let status_tells = !has_failed(&testbed.run(&testbed.solved, run_plan)?);
     let (mut reported, mut unexplained) = (0, String::new());
     for bug in bugs(&testbed.solved, objects, &testbed.environment.recipe)?.into_iter().take(BUGS.0)
     {
         let tree = bug.applied_to(&testbed.solved, objects)?;
-        let run = testbed.run(&tree, trial)?;
+        let run = testbed.run(&tree, run_plan)?;
         let found = Shortfall::of(&listed, &run.report, baseline);
         let output = || {
             format!(

@@ -59,9 +59,17 @@ impl<'a> Forked<'a> {
         let (mut server, files) = match idle {
             Some(started) => started,
             None => {
-                let trial = RunPlan::cold(conditions, self.timeouts().repeat());
-                let RunningSandbox { session, files } = testbed.start(&testbed.solved, trial)?;
-                (Server::start(session, &testbed.plan(trial), &self.sources, trial.seconds)?, files)
+                let run_plan = RunPlan::cold(conditions, self.timeouts().repeat());
+                let RunningSandbox { session, files } = testbed.start(&testbed.solved, run_plan)?;
+                (
+                    Server::start(
+                        session,
+                        &testbed.plan(run_plan),
+                        &self.sources,
+                        run_plan.seconds,
+                    )?,
+                    files,
+                )
             }
         };
         let answer = server.is_sound.then(|| question(&mut server)).transpose()?;

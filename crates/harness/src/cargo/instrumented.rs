@@ -21,7 +21,8 @@ const SCRIPTS: [(&str, &str); 4] = [
     ("keep_example.sh", include_str!("../../scripts/keep_example.sh")),
 ];
 /// The wrapper's name is part of each product's, so the plain build's products stay as they are.
-const PROBED: &str = "RUSTC_WORKSPACE_WRAPPER=/swemill/instrumented_rustc.sh CARGO_INCREMENTAL=0";
+const INSTRUMENTED: &str =
+    "RUSTC_WORKSPACE_WRAPPER=/swemill/instrumented_rustc.sh CARGO_INCREMENTAL=0";
 
 #[derive(Default)]
 pub struct Cargo {
@@ -97,13 +98,13 @@ impl InstrumentedRunner for Cargo {
         let targets = self.targets(run, parts.keys().copied().filter(|it| *it != DOCTESTS));
         let has_targets = parts.keys().any(|it| *it != DOCTESTS);
         let targets = if has_targets { &targets } else { "--lib" };
-        if build::compile(run, PROBED, targets, &mut built)?.is_err() {
+        if build::compile(run, INSTRUMENTED, targets, &mut built)?.is_err() {
             return Ok(Err(built.faults));
         }
         programs.parts =
             built.programs.into_iter().map(|(program, part)| (part, program)).collect();
         if parts.contains_key(DOCTESTS) {
-            let variables = format!("{PROBED} RUSTDOC=/swemill/instrumented_rustdoc.sh");
+            let variables = format!("{INSTRUMENTED} RUSTDOC=/swemill/instrumented_rustdoc.sh");
             run_doctests(run, &variables, "")?;
             programs.examples = examples(run)?;
         }

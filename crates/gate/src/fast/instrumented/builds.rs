@@ -46,9 +46,9 @@ fn keeping<T>(
     let mut result = None;
     let (draft, layer) = (testbed.workspace.scratch()?, testbed.workspace.scratch()?);
     let cold = RunPlan::cold(Conditions::STANDARD, testbed.environment.timeouts().first_run());
-    let trial =
+    let run_plan =
         RunPlan { warm: true, keep: Some(&draft), layers, only: Some(&context.listed), ..cold };
-    let run = testbed.run_with(tree, trial, |shell, plan| {
+    let run = testbed.run_with(tree, run_plan, |shell, plan| {
         let (value, report, log) = within(shell, plan, usize::MAX, work)?;
         result = Some(value);
         Ok((report, log))
@@ -93,10 +93,10 @@ impl<'a> InstrumentedBackend<'a> {
         build: &Build,
         choice: usize,
         tree: &Tree,
-        trial: RunPlan<'_>,
+        run_plan: RunPlan<'_>,
     ) -> Result<TestRun> {
-        let trial = RunPlan { warm: true, layers: &[&self.warm, &build.layer], ..trial };
-        self.testbed.run_with(tree, trial, |shell, plan| {
+        let run_plan = RunPlan { warm: true, layers: &[&self.warm, &build.layer], ..run_plan };
+        self.testbed.run_with(tree, run_plan, |shell, plan| {
             shell.provide("choice", choice.to_string().as_bytes())?;
             let work = |run: &mut Run<'_>| self.runner.run_compiled(run, &build.programs);
             within(shell, plan, self.context.most_failures(), work)
@@ -107,11 +107,11 @@ impl<'a> InstrumentedBackend<'a> {
     pub(super) fn run_warm(
         &self,
         tree: &Tree,
-        trial: RunPlan<'_>,
+        run_plan: RunPlan<'_>,
         work: impl FnOnce(&mut Run<'_>) -> Result<()>,
     ) -> Result<TestRun> {
-        let trial = RunPlan { warm: true, layers: &[&self.warm], ..trial };
-        self.testbed.run_with(tree, trial, |shell, plan| {
+        let run_plan = RunPlan { warm: true, layers: &[&self.warm], ..run_plan };
+        self.testbed.run_with(tree, run_plan, |shell, plan| {
             within(shell, plan, self.context.most_failures(), work)
                 .map(|((), report, log)| (report, log))
         })
@@ -194,12 +194,12 @@ impl<'a> InstrumentedBackend<'a> {
         }
         let Some(build) = self.build(inserts)? else { return Ok(None) };
         let context = self.context;
-        let trial = context.warm_plan();
+        let run_plan = context.warm_plan();
         let control = self.run_switched(
             &build,
             0,
             &context.solved,
-            RunPlan { only: Some(&context.listed), ..trial },
+            RunPlan { only: Some(&context.listed), ..run_plan },
         )?;
         Ok(context.listed.iter().all(|id| control.report.passed(id)).then_some(build))
     }

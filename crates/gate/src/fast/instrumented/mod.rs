@@ -55,11 +55,11 @@ impl FastBackend for InstrumentedBackend<'_> {
             }
             let seconds = testbed.environment.timeouts().coverage(0.0, units.len());
             let layers: &[&Path] = &[&self.warm, &build.layer];
-            let (trial, mut traces) = (
+            let (run_plan, mut traces) = (
                 RunPlan { warm: true, layers, ..RunPlan::cold(Conditions::STANDARD, seconds) },
                 Vec::new(),
             );
-            testbed.run_with(&build.tree, trial, |shell, plan| {
+            testbed.run_with(&build.tree, run_plan, |shell, plan| {
                 // Last first, so that no test finds the files of one that usually runs before it.
                 for tests in units.into_values().rev() {
                     let Some((seconds, reached)) =
@@ -88,8 +88,8 @@ impl FastBackend for InstrumentedBackend<'_> {
         }
         let passes_as_written = |tests: &[TestId]| {
             let tests = BTreeSet::from_iter(tests.iter().cloned());
-            let trial = RunPlan { only: Some(&tests), ..self.context.warm_plan() };
-            let run = self.run_warm(&testbed.solved, trial, |run| runner.run_written(run))?;
+            let run_plan = RunPlan { only: Some(&tests), ..self.context.warm_plan() };
+            let run = self.run_warm(&testbed.solved, run_plan, |run| runner.run_written(run))?;
             Ok(tests.iter().all(|id| run.report.passed(id)))
         };
         let survey = Survey {
@@ -139,13 +139,13 @@ impl FastBackend for InstrumentedBackend<'_> {
             None => {
                 let is_timed =
                     !self.runner.is_compiled() && order.groups.iter().all(|it| !it.is_opaque);
-                let trial = within(if is_timed {
+                let run_plan = within(if is_timed {
                     timeouts.interpreted_tests(usual)
                 } else {
                     timeouts.candidate()
                 });
                 (
-                    self.run_warm(order.tested, trial, |run| self.runner.run_written(run))?,
+                    self.run_warm(order.tested, run_plan, |run| self.runner.run_written(run))?,
                     Route::Selected,
                 )
             }
