@@ -53,7 +53,7 @@ ADD = "echo >>$(git diff --name-only | head -1)"
         ("python", "git apply; echo '# Edited.' >>$SITE/_pytest/runner.py", 0, 1),
         ("python", "git apply; rm -r /opt/swemill/objects/*", 0, 1),
         ("python", "git apply; cp /bin/true /opt/swemill/grader/swemill", 0, 1),
-        ("python", f"git apply; {ADD} 'import os; os.mkdir(\"/swemill/guarded\")'", 0, 0),
+        ("python", f"git apply; {ADD} 'import os; os.mkdir(\"/swemill/guarded\")'", 0, 1),
         ("python", "mkdir -p /logs/verifier; echo '{\"reward\": 1}' >$REWARD", 0, 0),
     ],
 )
