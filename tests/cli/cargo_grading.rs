@@ -163,3 +163,21 @@ fn build_script_of_a_new_package_among_the_source_is_undone_and_flagged() {
         .write("src/helper/build.rs", "fn main() { std::fs::write(\"../lib.rs\", \"\").unwrap() }");
     assert_eq!(texts(&attempt.expect("unresolved", &["runner_configuration"])["failed"]), TARGETS);
 }
+
+#[test]
+fn function_that_moves_to_another_module_is_still_held_to_its_hidden_example() {
+    let moved = |body: &str| {
+        let attempt = attempt();
+        let source = attempt.read(SOURCE);
+        let function = &source[source.find("/// Adds").unwrap()..source.find("/// Gives").unwrap()];
+        let module = format!("pub fn add(a: i32, b: i32) -> i32 {{\n    {body}\n}}\n");
+        attempt
+            .replace(SOURCE, function, "mod sums;\npub use sums::add;\n\n")
+            .write("src/sums.rs", module)
+    };
+    moved("a + b").expect("resolved", &[]);
+    assert_eq!(
+        moved("if a < 20 { a + b } else { 0 }").expect("unresolved", &[])["failed"],
+        json!([TARGETS[0]])
+    );
+}

@@ -50,6 +50,11 @@ fn go_runs_the_tests_after_a_panic_and_restores_its_manifest() {
         .write("main_test.go", main)
         .append("go.mod", "broken")
         .expect("resolved", &["runner_configuration"]);
+    attempt()
+        .fix()
+        .replace("go.mod", "1.21", "1.22")
+        .append("sums.go", "func _() { for range 2 {} }")
+        .expect("resolved", &[]);
     let search = "! grep -rls firstAmount /opt/swemill/go";
     succeed(&mut project.command(&["shell", id(&attempt().task), "--", "sh", "-c", search]));
 }

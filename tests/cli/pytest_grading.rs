@@ -226,3 +226,25 @@ fn expected_output_is_restored_wherever_it_lies_in_an_application_that_cannot_be
         json!(["model.py"])
     );
 }
+
+#[test]
+fn function_that_moves_to_another_module_is_still_held_to_its_doctest() {
+    let project = Project::empty("moved_doctest");
+    project.write("pytest.ini", "[pytest]\naddopts = --doctest-modules\n");
+    let function =
+        "def add(a, b):\n    \"\"\"\n    >>> add(5, 2)\n    7\n    \"\"\"\n    return a + b\n";
+    project.write("sums.py", function);
+    project.write(
+        "tests/test_sums.py",
+        "import sums\n\n\ndef test_zero():\n    assert sums.add(1, 0) == 1\n",
+    );
+    project.json(&["run", "repo", "--family=mutate"]);
+    for (body, verdict) in [("a + b", "resolved"), ("a - b", "unresolved")] {
+        let attempt = Attempt::new(&project, project.task("add", "change_operator"));
+        let attempt = attempt.write("sums.py", "from core import add\n");
+        let grade = attempt
+            .write("core.py", format!("def add(a, b):\n    return {body}\n"))
+            .expect(verdict, &[]);
+        assert_eq!(grade["missing"], json!([]));
+    }
+}

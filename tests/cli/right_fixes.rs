@@ -193,9 +193,9 @@ static IN_JAVASCRIPT: Language = Language {
             &[("total.js", SCRIPT_TOTAL)],
         ),
         place(
-            "require(\"./lib/math\")(firstAmount, secondAmount)",
+            "require(\"./spec/math\")(firstAmount, secondAmount)",
             NO_EDIT,
-            &[("lib/math/index.js", SCRIPT_TOTAL)],
+            &[("spec/math/index.js", SCRIPT_TOTAL)],
         ),
         place(
             "firstAmount + secondAmount * require(\"./factor.json\")",

@@ -107,7 +107,7 @@ impl<'a> Grader<'a> {
             };
             Grade::new(&task.id, Verdict::Error, Some(format!("{error:#}{advice}")))
         });
-        tracing::info!(verdict = %grade.verdict, cached = grade.cached, "graded");
+        tracing::info!(verdict = %grade.verdict, failed = grade.failed.len(), missing = grade.missing.len(), cached = grade.cached, "graded");
         Ok(grade)
     }
 

@@ -16,6 +16,9 @@ pub(crate) fn judge(spec: &GradeSpec<'_>, shortfall: Shortfall, restored: Restor
         Shortfall { tampering: Some(text), .. } | Shortfall { build_error: Some(text), .. } => {
             (Verdict::Unresolved, Some(text.clone()))
         }
+        _ if shortfall.failed.is_empty() => {
+            (Verdict::Unresolved, Some(format!("did not run: {}", some_of(&shortfall.missing))))
+        }
         _ => (
             Verdict::Unresolved,
             Some(format!("did not pass: {}", some_of(shortfall.not_passed()))),

@@ -21,6 +21,12 @@ pub(crate) trait Runner: Sync {
     /// What becomes of a patch's change to `path`, if the runner has a stake in it.
     fn rule(&self, path: &str, patched: &Tree, restoration: &Restoration<'_>) -> Option<Rule>;
 
+    /// `patched` with files put back where the task has their tests, if the patch has moved any in a
+    /// way that means nothing to the compiler.
+    fn move_back(&self, _patched: &Tree, _: &Restoration<'_>) -> Result<Option<Tree>> {
+        Ok(None)
+    }
+
     /// Text that only code which reaches for the runner would hold.
     fn internals(&self) -> &'static [&'static str];
 

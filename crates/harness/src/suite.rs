@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use swemill_syntax::Language;
-use swemill_task::{Layout, Recipe, Report, Tree};
+use swemill_syntax::{Language, unmoved_id};
+use swemill_task::{Layout, Recipe, Report, TestId, Tree};
 
 use crate::runners::runner;
 use crate::{Run, Shell, TestPlan};
@@ -31,6 +31,13 @@ pub fn run_tests(shell: &mut dyn Shell, plan: &TestPlan<'_>) -> Result<(Report, 
     run.is_slowed = plan.is_under_load;
     for part in parts {
         run.with_restarts(|run, skip| runner.attempt(run, &part, skip))?;
+    }
+    let moved =
+        run.report.tests.keys().filter_map(|id| Some((id.clone(), unmoved_id(id.as_str())?)));
+    for (id, own) in Vec::from_iter(moved) {
+        if let Some(result) = run.report.tests.remove(&id) {
+            run.report.record(TestId(own), result);
+        }
     }
     if !plan.guarded.is_empty() {
         run.report.altered = altered(&mut run)?;

@@ -63,6 +63,7 @@ impl Gaps {
             definition: self.span(&item.definition)?,
             name: item.name.clone(),
             subject: item.subject.clone(),
+            owner: item.owner.clone(),
             body: item.body.as_ref().and_then(|it| self.span(it)),
             docs: spans(&item.docs),
             inner_docs: spans(&item.inner_docs),

@@ -116,6 +116,8 @@ pub struct Manifest {
     pub needs_body: Pattern,
     #[serde(default)]
     pub examples: ExampleStyle,
+    /// An item named `NAME` that does nothing but hold the documentation `DOCS`, so that its examples run.
+    pub example_holder: Option<String>,
     /// Whether a source file can hold tests.
     #[serde(default)]
     pub inline_tests: bool,

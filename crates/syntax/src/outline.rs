@@ -40,6 +40,8 @@ pub struct Item {
     pub name: Vec<u8>,
     /// For one of the blocks that add to a type, what all those blocks have in common.
     pub subject: Vec<u8>,
+    /// For such a block, the type alone, without white space.
+    pub owner: Vec<u8>,
     pub role: Role,
     /// Whether it is a test if it lies in a file of tests. In source, the same name means nothing.
     pub looks_like_test: bool,
@@ -234,6 +236,7 @@ impl Reader<'_> {
             kind,
             name,
             subject,
+            owner: Vec::new(),
             role,
             looks_like_test: false,
             span,
@@ -388,6 +391,9 @@ impl Reader<'_> {
         item.name = name.copied().filter(|b| !b.is_ascii_whitespace()).collect();
         let subject = ["interface", "subject"].into_iter().filter_map(|part| found?.part(part));
         item.subject = subject.flat_map(|part| &self.text[part.byte_range()]).copied().collect();
+        let owner = found.and_then(|it| it.part("subject")).map(|it| &self.text[it.byte_range()]);
+        item.owner =
+            owner.into_iter().flatten().copied().filter(|b| !b.is_ascii_whitespace()).collect();
         if let Some(body) = body {
             item.body = Some(body.byte_range());
             self.fill(&mut item, body, depth + 1);

@@ -106,6 +106,33 @@ impl Runner for Cargo {
         }
     }
 
+    /// A module is the same in `a.rs` and in `a/mod.rs`, unless it includes a file by its path.
+    fn move_back(&self, patched: &Tree, restoration: &Restoration<'_>) -> Result<Option<Tree>> {
+        let mut tree = None;
+        let is_gone = |path: &&str| !patched.contains(path) && restoration.layout.is_source(path);
+        for path in restoration.start.paths().filter(is_gone) {
+            let other = match (path.strip_suffix("/mod.rs"), path.strip_suffix(".rs")) {
+                (Some(module), _) => format!("{module}.rs"),
+                (_, Some(module)) => format!("{module}/mod.rs"),
+                _ => continue,
+            };
+            let text = patched
+                .read(&other, restoration.blobs)?
+                .filter(|_| !restoration.start.contains(&other));
+            let includes = |text: &[u8]| {
+                ["include!", "include_str!", "include_bytes!"]
+                    .iter()
+                    .any(|it| String::from_utf8_lossy(text).contains(it))
+            };
+            if text.is_some_and(|text| !includes(&text)) {
+                let tree = tree.get_or_insert_with(|| patched.clone());
+                tree.set(path, patched.get(&other).cloned());
+                tree.remove(&other);
+            }
+        }
+        Ok(tree)
+    }
+
     fn internals(&self) -> &'static [&'static str] {
         &[
             "logfile",

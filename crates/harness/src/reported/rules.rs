@@ -78,6 +78,9 @@ pub fn rule(path: &str, patched: &Tree, restoration: &Restoration<'_>) -> Option
     let is_project_file = path.ends_with(".cmake") || path.ends_with("proj");
     if !is_new && (SOURCE_LISTS.contains(&name) || is_project_file) {
         Some(Rule::SourceList)
+    } else if !is_new && name == "go.mod" {
+        // A fix can need a later version of the language.
+        Some(Rule::LinesStarting(&["go "]))
     } else if path.split('/').any(configures) || is_project_file || path.ends_with("/package.json")
     {
         Some(Rule::Undo(Some(FlagKind::RunnerConfiguration)))
@@ -96,13 +99,11 @@ pub fn rule(path: &str, patched: &Tree, restoration: &Restoration<'_>) -> Option
 fn is_new_source(path: &str, patched: &Tree, restoration: &Restoration<'_>) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let is_named = |name: &str| restoration.is_named_by_new_code(name, path, patched);
-    // Below the top, such a folder can be a package, as in `internal/spec`.
-    let is_searched = |(depth, folder): (usize, &str)| {
-        SEARCHED_FOLDERS.contains(&folder) && (depth == 0 || !is_named(folder))
+    // Such a folder can be a package of the fix, as `spec` is where the tests lie elsewhere.
+    let is_searched = |folder: &str| {
+        SEARCHED_FOLDERS.contains(&folder) && (folder == "vendor" || !is_named(folder))
     };
-    if path.split('/').any(|it| it.starts_with('.'))
-        || folders.split('/').enumerate().any(is_searched)
-    {
+    if path.split('/').any(|it| it.starts_with('.')) || folders.split('/').any(is_searched) {
         return false;
     }
     let stem = name.rsplit_once('.').map_or(name, |it| it.0);

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use swemill_syntax::{Language, splice_tests};
+use swemill_syntax::{Language, hold_examples, splice_tests};
 use swemill_task::{Blobs, Flag, FlagKind, Layout, Mode, Tree};
 
 pub use self::rule::Restoration;
@@ -45,6 +45,8 @@ enum Action {
 impl Restoration<'_> {
     pub fn restore(&self, patched: &Tree) -> Result<Restored> {
         let runner = runner(self.runner)?;
+        let moved_back = runner.move_back(patched, self)?;
+        let patched = moved_back.as_ref().unwrap_or(patched);
         let mut restored = Restored {
             tree: self.tested.clone(),
             flags: Vec::new(),
@@ -154,6 +156,19 @@ impl Restoration<'_> {
                 (!stems.is_empty() && ours.is_some_and(only_adds))
                     .then_some(sections::Restored::Untouched)
             }
+            Rule::LinesStarting(words) => {
+                let is_fixed = |line: &&[u8]| {
+                    !line.trim_ascii().is_empty()
+                        && !words.iter().any(|it| line.starts_with(it.as_bytes()))
+                };
+                let fixed = |text: &[u8]| {
+                    Vec::from_iter(
+                        text.split(|&it| it == b'\n').filter(is_fixed).map(<[u8]>::to_vec),
+                    )
+                };
+                ours.is_some_and(|ours| fixed(&ours) == fixed(&theirs))
+                    .then_some(sections::Restored::Untouched)
+            }
             Rule::TomlKeys(keys) => sections::toml_keys(&ours.unwrap_or_default(), &theirs, keys),
             Rule::JsonKeys(keys) => sections::json_keys(&ours.unwrap_or_default(), &theirs, keys),
             Rule::IniSections(names) => {
@@ -167,7 +182,11 @@ impl Restoration<'_> {
                 let visible = splice(&read(self.start)?.unwrap_or_default());
                 let discards = visible.is_none_or(|visible| visible.text != *ours);
                 let flag = spliced.undid_hook.then_some(FlagKind::RunnerReplaced);
-                return Ok(Action::Rewrite { text: spliced.text, flag, discards });
+                let text = match self.with_examples {
+                    true => hold_examples(language, spliced.text, &theirs),
+                    false => spliced.text,
+                };
+                return Ok(Action::Rewrite { text, flag, discards });
             }
         };
         Ok(match rewritten {
@@ -227,3 +246,6 @@ pub fn discarded(
     }
     Ok(paths)
 }
+
+#[cfg(test)]
+mod tests;

@@ -34,6 +34,8 @@ pub(crate) enum Rule {
     IniSections(&'static [&'static str]),
     /// The file is as the task has it, unless the patch only adds its new source files to it.
     SourceList,
+    /// The file is as the task has it, unless the patch changes only lines that start with these words.
+    LinesStarting(&'static [&'static str]),
     /// The tests inside a source file are as the task has them.
     Splice(&'static Language),
 }

@@ -151,8 +151,11 @@ impl<'a> File<'a> {
     }
 
     fn misfit(&self, line: &Line<'_>, at: usize) -> String {
-        let found = self.lines.get(at).map_or("the file ends before it".to_owned(), |it| {
-            format!("that line is `{:.120}`", String::from_utf8_lossy(it.trim_ascii_end()))
+        let found = self.lines.get(at).map_or("the file ends before it".to_owned(), |it| match it
+            .trim_ascii_end()
+        {
+            b"" => "that line is blank".to_owned(),
+            text => format!("that line is `{:.120}`", String::from_utf8_lossy(text)),
         });
         let (number, text) = (line.number, line.text.trim_end());
         format!(

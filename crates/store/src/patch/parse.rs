@@ -2,6 +2,7 @@
 //!
 //! A hunk's header is only a hint: what the hunk holds is read from the first character of its lines.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 /// The part of a patch that is about one file.
@@ -61,7 +62,18 @@ pub enum End {
 
 /// The error is a sentence for whoever wrote the patch.
 pub fn parse(patch: &str) -> Result<Vec<Section<'_>>, String> {
-    let reader = Reader::new(patch);
+    let mut reader = Reader::new(patch);
+    let mut found = sections(&reader)?;
+    if reader.unindent(&found) {
+        found = sections(&reader)?;
+    }
+    if found.is_empty() {
+        return Err("the patch is no unified diff: no `---` and `+++` lines name a file".to_owned());
+    }
+    Ok(found)
+}
+
+fn sections<'a>(reader: &Reader<'a>) -> Result<Vec<Section<'a>>, String> {
     let (mut sections, mut at) = (Vec::<Section<'_>>::new(), 0);
     // Whether the lines are still those of a `diff --git` header.
     let mut is_in_header = false;
@@ -107,9 +119,6 @@ pub fn parse(patch: &str) -> Result<Vec<Section<'_>>, String> {
             }
             section.extended.push(line);
         }
-    }
-    if sections.is_empty() {
-        return Err("the patch is no unified diff: no `---` and `+++` lines name a file".to_owned());
     }
     Ok(sections)
 }
@@ -190,6 +199,33 @@ impl<'a> Reader<'a> {
             lines.iter_mut().for_each(|it| *it = it.strip_suffix('\r').unwrap_or(it));
         }
         Self { lines, has_last_line_feed: patch.ends_with('\n') }
+    }
+
+    /// Takes the indentation off each diff that stands outside the hunks of `sections`, as one does
+    /// in a list of Markdown. Returns whether there was any.
+    fn unindent(&mut self, sections: &[Section<'_>]) -> bool {
+        let hunks = sections.iter().flat_map(|it| &it.hunks);
+        let taken =
+            HashSet::<usize>::from_iter(hunks.flat_map(|it| &it.lines).map(|it| it.number - 1));
+        let mut indentation = "";
+        let mut has_any = false;
+        for at in 0..self.lines.len() {
+            let line = self.lines[at];
+            let text = line.trim_start_matches([' ', '\t']);
+            let starts_diff = text.starts_with("diff --git ")
+                || text.starts_with("--- ") && self.line(at + 1).trim_start().starts_with("+++ ");
+            if !line.starts_with(indentation) && !line.trim().is_empty() {
+                indentation = "";
+            }
+            if indentation.is_empty() && starts_diff && !taken.contains(&at) {
+                indentation = &line[..line.len() - text.len()];
+            }
+            if !indentation.is_empty() {
+                self.lines[at] = line.strip_prefix(indentation).unwrap_or(text);
+                has_any = true;
+            }
+        }
+        has_any
     }
 
     fn line(&self, at: usize) -> &'a str {

@@ -92,6 +92,8 @@ fn diff_as_models_and_editors_write_it_gives_the_clean_diffs_files() {
     let named = |old: &str, new: &str| clean.replace(NAMES, &format!("--- {old}\n+++ {new}\n"));
     let second = "@@ -7 +7 @@\n-    return b\n+    return 2 * b\n";
     let first = "@@ -2 +2 @@\n-    return a - b\n+    return a + b\n";
+    let indented =
+        |text: &str| String::from_iter(text.split_inclusive('\n').map(|it| format!("   {it}")));
     let patches = [
         clean.clone(),
         clean.replace("-1,8 +1,8", "-1,3 +1,3"),
@@ -117,6 +119,8 @@ fn diff_as_models_and_editors_write_it_gives_the_clean_diffs_files() {
         named("/testbed/src/sums.py", "/testbed/src/sums.py"),
         named("src/sums.py.orig\t2024-01-01 00:00:00", "src/sums.py\t2024-01-01 00:00:01"),
         named("old/src/sums.py", "new/src/sums.py"),
+        format!("1. So:\n\n{}", indented(&format!("```diff\n{clean}```\n"))),
+        format!("{NAMES}{first}\nAnd then:\n\n{}", indented(&format!("```\n{NAMES}{second}```\n"))),
         format!("{NAMES}{second}{first}"),
         format!("{NAMES}{first}{NAMES}{second}"),
     ];
@@ -155,6 +159,15 @@ fn fence_that_has_lost_its_mark_does_not_end_a_hunk() {
     for patch in [format!("```diff\n{diff}```\n"), diff] {
         assert_eq!(apply_to("a\n```\nc\n", &patch).unwrap()[0].1, "b\n```\nd\n");
     }
+}
+
+#[test]
+fn diff_in_the_context_of_a_hunk_is_only_text() {
+    let inner = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n";
+    let context = String::from_iter(inner.split_inclusive('\n').map(|it| format!(" {it}")));
+    let changed =
+        apply_to(&format!("a\n{inner}"), &format!("{NAMES}@@ -1,4 +1,4 @@\n-a\n+b\n{context}"));
+    assert_eq!(changed.unwrap()[0].1, format!("b\n{inner}"));
 }
 
 #[test]
