@@ -7,7 +7,7 @@ use crate::language::ExampleStyle;
 use crate::{Item, ItemKind, Language, Outline, Role, examples, lines};
 
 /// The item's name follows it, in hexadecimal.
-const HOLDER: &str = "swemill_moved_";
+const HOLDER: &str = "examples_of_moved_item_";
 
 /// `patched`, with a holder for each item of `tested` that has examples and that it lacks.
 pub fn hold_examples(language: &'static Language, patched: Vec<u8>, tested: &[u8]) -> Vec<u8> {
@@ -29,12 +29,15 @@ fn holders(language: &'static Language, patched: &[u8], tested: &[u8]) -> Option
     let separator: &[u8] = if is_fenced { b"::" } else { b"." };
     let ours = Outline::read(language, patched)?;
     let theirs = Outline::read(language, tested)?;
-    let kept = HashSet::<_>::from_iter(named(&ours.root, separator).into_iter().map(|it| it.0));
+    let kept = HashSet::<_>::from_iter(
+        named(&ours.root, separator).into_iter().map(|(name, item)| (name, item.kind)),
+    );
     let line_end = lines::ending(patched);
     let mut holders = Vec::new();
     for (name, item) in named(&theirs.root, separator) {
         let docs = if is_fenced { &item.docs } else { &item.inner_docs };
-        if kept.contains(&name) || !docs.iter().any(|doc| examples::may_hold_example(&theirs, doc))
+        if kept.contains(&(name.clone(), item.kind))
+            || !docs.iter().any(|doc| examples::may_hold_example(&theirs, doc))
         {
             continue;
         }
@@ -91,6 +94,8 @@ mod tests {
                 "mod pair;\n{docs}\n#[cfg(doctest)]\nmacro_rules! Pair<A,B>::first {{ () => {{}}; }}\n"
             )
         );
+        let module = held("rust", "mod f;", &format!("{docs}\nfn f() {{}}"));
+        assert!(module.contains("macro_rules! f "), "{module}");
         let docs = "\"\"\"\n        >>> 1\n        1\n        \"\"\"";
         let tested = format!("class Pair:\n    def first():\n        {docs}\n");
         assert_eq!(
