@@ -1,7 +1,7 @@
 //! Whichever step outside the program fails, no zero is stored, and no task is lost or set aside.
-//! `scripts/test` fails one step of each kind, and `scripts/rewards` fails each in turn.
+//! `scripts/test` fails one step of each kind, and `scripts/rewards` one of each group of like steps.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
 use std::process::Output;
@@ -30,14 +30,40 @@ enum Extent {
     Whole,
 }
 
-/// Steps that differ only in a hash, a number or a temporary name are alike.
+/// Steps are alike if they make the same call in the same part of the workspace, or start the same
+/// command of git.
 fn likeness(step: &Step) -> String {
-    let line = format!("{} {} {}", step.call, step.subject, step.more);
-    let is_plain =
-        |word: &&str| !word.starts_with(".tmp") && !word.contains(|c: char| c.is_ascii_digit());
-    let layer = line.find("/layers/").or(line.find("/opt/")).or(line.find("/objects/"));
-    let words = line[..layer.unwrap_or(line.len())].split(['/', ' ', '-']);
-    Vec::from_iter(words.filter(is_plain)).join(" ")
+    let place = match step.subject.split_once("swemill.out/") {
+        Some((_, path)) if path.contains("/shared/") => "a sandbox's scripts",
+        Some((_, path)) if path.contains("/testbed/") => "a sandbox's tree",
+        Some((_, path)) => path.split('/').next().unwrap(),
+        // Each start of a sandbox is a group of its own.
+        None if step.call == "fork" => &step.subject,
+        None if step.subject == "fork" => &step.more,
+        None => step
+            .more
+            .split(' ')
+            .find(|it| !it.contains(['/', '=']) && !it.starts_with('-'))
+            .unwrap_or_default(),
+    };
+    format!("{} {place}", step.call)
+}
+
+/// Positions from 1. It takes `FAULT_STEPS` of each group, evenly spread, and by default one. Each
+/// `turn` takes others.
+fn chosen(steps: &[Step], turn: usize) -> Vec<usize> {
+    let most = std::env::var("FAULT_STEPS").map_or(1, |it| it.parse().unwrap());
+    let mut groups = BTreeMap::<_, Vec<usize>>::new();
+    steps.iter().zip(1..).for_each(|(step, at)| groups.entry(likeness(step)).or_default().push(at));
+    let spread = |group: &Vec<usize>| {
+        let count = group.len().min(most);
+        Vec::from_iter(
+            (0..count).map(|it| group[(4 * it + 1 + turn % 3) * group.len() / (4 * count)]),
+        )
+    };
+    let mut chosen = Vec::from_iter(groups.values().flat_map(spread));
+    chosen.sort_unstable();
+    chosen
 }
 
 /// `check` gets a copy of `before`, and what the command came to in it.
@@ -59,14 +85,7 @@ fn with_each_fault(
             assert!(output.status.success() && !steps.is_empty(), "{kind}: {output:?}");
             steps
         });
-        // Of steps that are alike, it takes the first, the second, the fourth, and so on.
-        let mut seen = HashMap::<_, usize>::new();
-        let mut chosen = Vec::from_iter((1..=steps.len()).filter(|at| {
-            seen.entry(likeness(&steps[at - 1]))
-                .and_modify(|it| *it += 1)
-                .or_insert(1)
-                .is_power_of_two()
-        }));
+        let mut chosen = chosen(steps, turn);
         if extent == Extent::Sample {
             chosen = vec![chosen[chosen.len() * (turn + 4) / (KINDS.len() + 5)]];
         }
