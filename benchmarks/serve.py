@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import shlex
 import statistics
 import subprocess
 import time
@@ -86,10 +87,12 @@ def grading(client: Client, rows: list[dict[str, str]]) -> None:
         print(f"{name}: {seconds / len(rows):.2f} s, of {len(rows)}. Grading takes {ratios}")
 
 
-def looping(row: dict[str, str]) -> str:
+def looping(client: Client, row: dict[str, str]) -> str:
     """A patch that puts an endless loop into the Python file that a task's fix changes."""
     path = row["patch"].split("+++ b/", 1)[1].split("\n", 1)[0]
-    return f"--- a/{path}\n+++ b/{path}\n@@ -0,0 +1 @@\n+while True: pass\n"
+    with client.episode(row["instance_id"]) as episode:
+        episode.run(f"echo 'while True: pass' >>{shlex.quote(path)}")
+        return episode.diff()
 
 
 def hanging(client: Client, rows: list[dict[str, str]]) -> None:
@@ -104,7 +107,7 @@ def hanging(client: Client, rows: list[dict[str, str]]) -> None:
     with ThreadPoolExecutor(1) as other:
         for first in range(0, 27, 9):
             row = rows[first % len(rows)]
-            hang = other.submit(client.grade, row["instance_id"], looping(row))
+            hang = other.submit(client.grade, row["instance_id"], looping(client, row))
             beside += [fix(number) for number in range(first, first + 9)]
             assert hang.result()["verdict"] == "timeout"
     show("a right fix, idle", idle)
