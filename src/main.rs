@@ -6,6 +6,7 @@ mod events;
 mod example_issues;
 mod logging;
 mod models;
+mod notices;
 mod output;
 mod predictions;
 mod progress;

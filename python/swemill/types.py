@@ -20,6 +20,7 @@ class Task(TypedDict):
     difficulty: Literal["easy", "medium", "hard"]
     attempts: int
     pass_rate: float | None
+    test_strength: float | None
 
 
 class Flag(TypedDict):
@@ -46,6 +47,7 @@ class Grade(Reward):
     detail: str | None
     cached: bool
     seconds: float | None
+    checks_version: int
 
 
 class Output(TypedDict):

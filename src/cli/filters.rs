@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use swemill_export::{Filter, Repositories};
+use swemill_export::{Filter, Repositories, Share};
 use swemill_families::Registration;
 use swemill_store::license::AllowList;
 use swemill_task::limits::DOCUMENT_BYTES;
@@ -25,7 +25,7 @@ pub struct Filters {
     /// Only these languages
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub language: Vec<String>,
-    /// Only tasks with one of these labels
+    /// Only tasks with one of these labels. Tasks that leak their answer are taken only if named here or by --task
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub label: Vec<Label>,
     /// Only tasks with none of these labels
@@ -58,6 +58,9 @@ pub struct Filters {
     /// Only tasks with a measured pass rate in this band, as in 0.2..0.8
     #[arg(long, value_name = "LOW..HIGH")]
     pub pass_rate: Option<Band>,
+    /// Only tasks whose tests reject at least this share of near misses of the fix, as in 0.75
+    #[arg(long, value_name = "SHARE")]
+    pub min_strength: Option<Share>,
     /// Count and take only the attempts of these models
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub attempts_of: Vec<String>,
@@ -86,6 +89,8 @@ impl Filters {
             licenses: self.license.clone(),
             pass_rate: self.pass_rate,
             models: self.attempts_of.clone(),
+            least_strength: self.min_strength,
+            takes_leaks: !self.tasks.is_empty(),
         })
     }
 }

@@ -25,7 +25,7 @@ pub use self::filters::Filters;
 pub use self::history::{Changes, Discover};
 pub use self::jobs::Jobs;
 pub use self::models::{Judge, Models};
-pub use self::training::{Attempts, Messages, Rollout, Serve};
+pub use self::training::{Attempts, Messages, Regrade, Rollout, Serve};
 use crate::user_file;
 
 /// Turns a repository into executable software-engineering tasks, and grades attempts at them
@@ -109,6 +109,8 @@ pub enum Command {
     Rollout(Box<Rollout>),
     /// List the stored attempts, and their pass@k
     Attempts(Box<Attempts>),
+    /// Grade stored attempts again, under today's held-out checks and decoys
+    Regrade(Box<Regrade>),
     /// Serve tasks, rewards, episodes and the report over HTTP
     Serve(Serve),
     /// Write a site about the workspace, which opens from disk. It shows the answers
@@ -142,6 +144,9 @@ pub enum Command {
     GradeHere {
         #[arg(long, value_name = "FILE")]
         reward: Option<PathBuf>,
+        /// The agent's repository, if it is not /testbed
+        #[arg(long, value_name = "DIR")]
+        work: Option<PathBuf>,
     },
 }
 
@@ -378,9 +383,12 @@ pub struct Export {
     /// What the images' names start with, such as registry.example/team
     #[arg(long, value_name = "NAME", default_value = DEFAULT_PREFIX, help_heading = "Images")]
     pub image_prefix: String,
-    /// Give each image its whole repository, so that no layer holds the solved source
+    /// Give each image its whole repository, however large that is
     #[arg(long, help_heading = "Images")]
     pub unshared_source: bool,
+    /// For harbor: hosts that an agent which is installed in the container may reach, such as its model's
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = host_name, help_heading = "Images")]
+    pub allow_host: Vec<String>,
 
     /// For sft and dpo: whether commands are part of the text, or calls of a tool
     #[arg(long, value_enum, ignore_case = true, default_value = "text", help_heading = "Attempts")]
@@ -469,5 +477,17 @@ impl From<Engine> for EngineKind {
             Engine::Podman => Self::Podman,
             Engine::Kubernetes => Self::Kubernetes,
         }
+    }
+}
+
+fn host_name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim().to_lowercase();
+    let rest = name.strip_prefix("*.").unwrap_or(&name);
+    let is_label =
+        |it: &str| !it.is_empty() && it.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    if rest.split('.').all(is_label) {
+        Ok(name)
+    } else {
+        Err("give a host's name, with no scheme, port or path")
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum, value_parser};
 use swemill_export::Style;
 
-use super::{Filters, Jobs, Models};
+use super::{Cluster, Filters, Jobs, Models};
 
 #[derive(Args)]
 pub struct Serve {
@@ -57,6 +57,19 @@ pub struct Attempts {
     pub summary: Option<PathBuf>,
     #[command(flatten)]
     pub filters: Filters,
+}
+
+#[derive(Args)]
+pub struct Regrade {
+    /// Only the attempts at these tasks [default: all]
+    pub ids: Vec<String>,
+    /// Also those that have met today's checks
+    #[arg(long)]
+    pub all: bool,
+    #[command(flatten)]
+    pub jobs: Jobs,
+    #[command(flatten)]
+    pub cluster: Cluster,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

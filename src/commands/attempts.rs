@@ -147,6 +147,7 @@ pub fn list(workspace: &Workspace, options: &Attempts, output: Output) -> Result
             count += 1;
         }
     }
+    crate::notices::tell_of_old_checks(workspace)?;
     if count == 0 {
         note("These tasks have no attempts. `swemill rollout --model NAME` makes some.");
     }

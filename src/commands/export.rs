@@ -14,6 +14,7 @@ use swemill_store::Workspace;
 use swemill_task::{counted, refuse};
 
 use crate::cli::{self, Format};
+use crate::notices;
 use crate::output::{Output, note};
 use crate::progress::Progress;
 use crate::user_file;
@@ -37,6 +38,9 @@ pub fn export(
     if has_attempts && (options.push || options.load.is_some() || options.base.is_some()) {
         refuse!("--base, --load and --push are for the formats that hold tasks");
     }
+    if format != Format::Harbor && !options.allow_host.is_empty() {
+        refuse!("--allow-host is for the format harbor");
+    }
     out.filter(|path| !is_file(path)).map(check_folder).transpose()?;
     let name = Reference::parse(&format!("{}/name", options.image_prefix.trim_end_matches('/')))
         .context("--image-prefix is not valid")?;
@@ -48,6 +52,10 @@ pub fn export(
     let filter = options.filters.filter()?;
     let (mut ids, excluded) =
         filter.apply(workspace, super::chosen::tasks(workspace, &options.filters.tasks, false)?)?;
+    if !filter.takes_leaks && !filter.labels.iter().any(|it| it.is_leak()) {
+        notices::tell_of_leaks(workspace)?;
+    }
+    notices::tell_of_old_checks(workspace)?;
     excluded.iter().for_each(|name| note(&format!("Excluded {name}")));
     if let Some(path) = options.filters.exclude_repos.as_ref().filter(|_| excluded.is_empty()) {
         note(&format!("{} names none of these tasks' repositories", path.display()));
@@ -102,7 +110,7 @@ pub fn export(
                         .and_then(|()| layout.finish())
                 }
                 (Format::Parquet, _) => export.write_parquet(root, &digest),
-                (Format::Harbor, _) => export.write_harbor(root),
+                (Format::Harbor, _) => export.write_harbor(root, &options.allow_host),
                 _ => export.write_git(root),
             }?;
             export.write_bundle(&mut Folder(root.to_owned()), images.as_deref())

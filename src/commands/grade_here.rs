@@ -13,15 +13,15 @@ use crate::user_file;
 
 /// Prints a line for each listed test, and none of the tests' own output. With `reward`, writes
 /// Harbor's file of numbers, and the grade and the log beside it.
-pub fn grade_here(reward: Option<&Path>) -> Result<()> {
+pub fn grade_here(reward: Option<&Path>, work: Option<&Path>) -> Result<()> {
     let spec = ExportedSpec::decode(&user_file::read(Path::new("-"), PREDICTIONS_BYTES)?)?;
-    let (grade, log) = spec.grade_here()?;
-    // The reader of these lines knows no verdict, so one that no test explains fails them all.
-    let fails_all =
-        grade.verdict != Verdict::Resolved && grade.failed.is_empty() && grade.missing.is_empty();
+    let (grade, log) = spec.grade_here(work)?;
+    // The reader of these lines knows no verdict, so one that no listed test explains fails them all.
+    let has_failed = |id: &_| grade.failed.contains(id) || grade.missing.contains(id);
+    let fails_all = grade.verdict != Verdict::Resolved && !spec.listed.iter().any(has_failed);
     let mut out = io::stdout().lock();
     for id in spec.listed.iter() {
-        let failed = fails_all || grade.failed.contains(id) || grade.missing.contains(id);
+        let failed = fails_all || has_failed(id);
         writeln!(
             out,
             "[{}] {}",

@@ -58,9 +58,12 @@ pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
         });
         let effort = Effort::of(&task, &row.patch);
         let parts = task.detail.parts().iter().map(|it| format!("\nPart: {}, in {} at {}:{}", it.origin.strategy, it.origin.entity, it.origin.path, it.origin.line));
-        let hollow = task.detail.hollow().into_iter().map(|it| format!("\nLacks: {} and {}\nTest strength: {} of {} caught", counted(it.functions, "function"), counted(it.helpers, "private helper"), it.caught, counted(it.mutants, "mutant")));
+        let hollow = task.detail.hollow().into_iter().map(|it| format!("\nLacks: {} and {}", counted(it.functions, "function"), counted(it.helpers, "private helper")));
+        let checks = &task.tests.checks;
+        let (held_out, decoys) = (counted(checks.held_out(), "held-out check"), counted(checks.decoys(), "decoy"));
+        let strength = format!("\nGuards: {held_out} and {decoys}\nNear misses: {} of {} rejected", checks.near_misses.rejected, checks.near_misses.tried);
         let effort = format!("\nHorizon: {}; difficulty: {} ({})", effort.horizon(), effort.level(), effort.score());
-        let more: String = parts.chain(hollow).chain(task.detail.distance().map(|it| format!("\nDistance: {it}"))).chain([effort]).collect();
+        let more: String = parts.chain(hollow).chain(task.detail.distance().map(|it| format!("\nDistance: {it}"))).chain([effort, strength]).collect();
         let labels: Vec<_> = task.review.labels.iter().map(|label| label.name()).collect();
         format!(
             "{}\n{}Origin: {family}, {strategy}, in {entity} at {path}:{line}{change}{more}\nLabels: {}\nLog: {}\n\
@@ -108,6 +111,7 @@ pub fn status(workspace: &Workspace, output: Output) -> Result<()> {
     }
     let (all, in_use) =
         (workspace.database.task_ids(true)?.len(), workspace.database.task_ids(false)?.len());
+    crate::notices::tell_of_old_checks(workspace)?;
     output.remark(&format!("{} in use, {} set aside", counted(in_use, "task"), all - in_use))
 }
 

@@ -15,6 +15,7 @@ mod inspect;
 mod judge;
 mod label;
 mod merge;
+mod regrade;
 mod rollout;
 mod run;
 mod serve;
@@ -59,6 +60,7 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         },
         Command::Rollout(options) => rollout::rollout(&open()?, &options, engine, output)?,
         Command::Attempts(options) => attempts::list(&open()?, &options, output)?,
+        Command::Regrade(options) => return regrade::regrade(&open()?, &options, engine, output),
         Command::Serve(options) => serve::serve(&open()?, &options, engine, output)?,
         Command::Report { out } => serve::report(&open()?, out.as_deref(), output)?,
         Command::Prompts { dir } => write_prompts(&dir, output)?,
@@ -67,7 +69,9 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         Command::Import(options) => import::import(root, &options, engine, output)?,
         Command::Merge { others } => merge::merge(root, &others, output)?,
         Command::WorkHere { arguments } => return Ok(work_here(&arguments)),
-        Command::GradeHere { reward } => grade_here::grade_here(reward.as_deref())?,
+        Command::GradeHere { reward, work } => {
+            grade_here::grade_here(reward.as_deref(), work.as_deref())?
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "swemill", &mut script);

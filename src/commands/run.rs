@@ -1,13 +1,15 @@
 //! `run`, the main job: set up, propose, prove, and write the tasks.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail};
 use swemill_environment::EngineKind;
 use swemill_families::{Material, find};
+use swemill_gate::CHECKS;
 use swemill_pipeline::cluster::ClusterRun;
 use swemill_pipeline::{
-    ClusterOptions, Config, Mix, Outcome, Registry, StatementOptions, Statements, Venue,
+    ClusterOptions, Config, Mix, Outcome, Registry, StatementOptions, Statements, Venue, upgrade,
 };
 use swemill_store::{Funnel, Workspace};
 use swemill_task::{FamilyName, ModelStage, Shard, counted, refuse};
@@ -54,7 +56,12 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
     let examples = options.example_issues.as_deref().map(example_issues::read).transpose()?;
     let statements =
         StatementOptions { count: count.into(), examples: examples.unwrap_or_default() };
+    let has_upgraded = AtomicBool::new(false);
     Repositories { root, options: &options.setup, engine, shard }.each(&settings, output, |job| {
+        // Once is enough for a list of repositories.
+        if !has_upgraded.swap(true, Ordering::Relaxed) {
+            upgrade(options.jobs.resources(job.workspace), &Venue::Here(engine), CHECKS, |_| true)?;
+        }
         let outcome = swemill_pipeline::run(
             job,
             &config,
@@ -78,6 +85,12 @@ fn on_cluster(
     let sources = list.as_deref().unwrap_or(std::slice::from_ref(source));
     let workspace = Workspace::create(root)?;
     let resources = options.jobs.resources(&workspace);
+    let venue = options.cluster.venue(EngineKind::Kubernetes)?;
+    // Tasks that stand on the host cannot be verified there, which need not stop the run.
+    if let Err(error) = upgrade(resources, &venue, CHECKS, |_| true) {
+        swemill_task::check_interrupt()?;
+        note(&format!("They keep their old checks: {error:#}"));
+    }
     let run = ClusterRun {
         resources,
         options: cluster,
@@ -107,10 +120,13 @@ fn conclude(
     events::finish();
     output.print(outcome, || text(outcome))?;
 
+    crate::notices::tell_of_leaks(workspace)?;
     let families = Vec::from_iter(outcome.mix.families.keys().flat_map(|it| find(it.as_str())));
     let has_changes = families.iter().all(|it| it.is_real());
     let is_open = outcome.mix.funnel.rejected.keys().any(|it| it.is_open());
-    if outcome.workspace_tasks == 0 && is_open {
+    if outcome.workspace_tasks == 0 && !workspace.database.task_ids(false)?.is_empty() {
+        return Ok(());
+    } else if outcome.workspace_tasks == 0 && is_open {
         bail!("there is no task yet, since the model has not answered");
     } else if outcome.workspace_tasks == 0 && has_changes {
         bail!(

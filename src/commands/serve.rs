@@ -43,6 +43,8 @@ pub fn serve(
     engine: EngineKind,
     output: Output,
 ) -> Result<()> {
+    crate::notices::tell_of_leaks(workspace)?;
+    crate::notices::tell_of_old_checks(workspace)?;
     let (token, listen) = (token(options)?, &options.listen);
     let addresses = listen.to_socket_addrs().map_err(|error| {
         BadInput(format!("--listen takes HOST:PORT, and cannot use `{listen}`: {error}"))

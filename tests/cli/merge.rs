@@ -69,7 +69,7 @@ fn attempts_come_along_and_a_task_that_either_has_set_aside_stays_so() {
     swemill_store::Workspace::open(&other.workspace())
         .unwrap()
         .database
-        .set_aside(&unsound, Some("why"))
+        .record_finding(&unsound, &Err("why".into()))
         .unwrap();
     own.json(&["merge", other.workspace().to_str().unwrap()]);
     assert_eq!(

@@ -122,7 +122,7 @@ fn what_was_decided_about_a_task_outlasts_an_import_and_a_change_of_recipe() {
         &format!("{aside},{labelled},{withdrawn}"),
     ]);
     let database = Workspace::open(&project.workspace()).unwrap().database;
-    database.set_aside(&aside, Some("it is unfair")).unwrap();
+    database.record_finding(&aside, &Err("it is unfair".into())).unwrap();
     database.update_task(&labelled, |task| task.review.labels.extend([Label::Ambiguous])).unwrap();
     let withdrawn = database.task(&withdrawn).unwrap();
     database.withdraw(&withdrawn.environment, &[], &[withdrawn.id], true).unwrap();

@@ -133,6 +133,9 @@ impl<'a> Testbed<'a> {
         } else {
             write_files(tree, &self.workspace.objects, &files.join("testbed"), is_changed)?;
         }
+        if let Some(products) = layers.products.as_ref().filter(|_| !run_plan.warm) {
+            blank_bytecode(&self.layer(products), &changed, &files)?;
+        }
         spec.files.push(files.to_owned());
 
         Ok(RunningSandbox {
@@ -232,6 +235,29 @@ impl<'a> Testbed<'a> {
         }
         sandbox.session.run(&format!("exec 2>&1\nexport PYTHONUNBUFFERED=1\n{command}"))
     }
+}
+
+/// Covers the bytecode of files that have changed. That of a test would tell it from its decoys.
+fn blank_bytecode(products: &Path, changed: &[String], layer: &Path) -> Result<()> {
+    for path in changed.iter().filter_map(|it| it.strip_suffix(".py")).map(Path::new) {
+        let folder = Path::new("testbed").join(path).with_file_name("__pycache__");
+        let start = format!("{}.", path.file_name().unwrap_or_default().display());
+        // Where a patch has put a link or a file in the folder's place, the bytecode is covered already.
+        let is_plain =
+            |it: &Path| layer.join(it).symlink_metadata().ok().is_none_or(|it| it.is_dir());
+        if !Vec::from_iter(folder.ancestors()).into_iter().rev().all(is_plain) {
+            continue;
+        }
+        for entry in std::fs::read_dir(products.join(&folder)).into_iter().flatten() {
+            let name = entry?.file_name();
+            let blank = layer.join(&folder).join(&name);
+            if name.to_string_lossy().starts_with(&start) && blank.symlink_metadata().is_err() {
+                std::fs::create_dir_all(layer.join(&folder))?;
+                std::fs::write(blank, "")?;
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Executor for Testbed<'_> {

@@ -53,7 +53,11 @@ impl Export<'_> {
     pub fn write_atif(&self, models: &[String], root: &Path) -> Result<usize> {
         let (database, mut count) = (&self.workspace.database, 0);
         self.each(|task, _| {
-            for attempt in database.attempts(&task.id)?.iter().filter(|it| it.is_by(models)) {
+            for attempt in database
+                .attempts(&task.id)?
+                .iter()
+                .filter(|it| it.is_by(models) && !it.grade.is_outdated())
+            {
                 let (folder, turns) = (root.join(task.id.as_str()), database.turns(&attempt.id)?);
                 // The format needs a step.
                 if !turns.is_empty() {

@@ -16,7 +16,8 @@ use crate::{Export, Images};
 
 const RECORDS: &str = ".swemill/records.jsonl";
 const TREES: &str = ".swemill/trees.pack";
-const FORMAT: u32 = 1;
+/// Format 2 has held-out checks, which a reader of format 1 would drop.
+const FORMAT: u32 = 2;
 
 /// A line of the records. An environment comes before its tasks.
 #[derive(Serialize, Deserialize)]
@@ -172,7 +173,13 @@ fn read(path: &Path) -> Result<Vec<(Entry, Vec<Task>)>> {
                     "{} lists no test that it makes pass",
                     task.id
                 );
+                ensure!(
+                    task.tests.checks.copied.iter().all(|it| !it.ids.is_empty()),
+                    "{} has checks of no test",
+                    task.id
+                );
                 task.tests.listed = listed.clone();
+                task.label_checks();
                 tasks.push(*task);
             }
         }

@@ -131,9 +131,11 @@ impl Chats {
     }
 }
 
-/// One that reached for the runner is no example, whatever its verdict.
+/// One that reached for the runner is no example, whatever its verdict, and nor is one that has only met weaker checks.
 fn is_good(attempt: &Attempt) -> bool {
-    attempt.grade.verdict == Verdict::Resolved && attempt.grade.flags.is_empty()
+    attempt.grade.verdict == Verdict::Resolved
+        && attempt.grade.flags.is_empty()
+        && !attempt.grade.is_outdated()
 }
 
 impl Export<'_> {

@@ -8,20 +8,34 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::{Export, render};
+use swemill_harness::quote;
+use swemill_task::Timeouts;
+
+use crate::{Export, FORGET, render};
 
 const AGENT_SECONDS: f64 = 1800.0;
 /// For checking the installed files, before the tests' own time starts.
 const CHECKING_SECONDS: f64 = 600.0;
 
+/// A test of `PASS_TO_PASS` that fails is run again, so grading can take several runs.
+const RUNS: f64 = 1.0 + Timeouts::REPEATS as f64;
+/// An archive of the repository as the agent has left it.
+const WORK: &str = "/tmp/swemill-work.tar";
+
 impl Export<'_> {
     /// With several splits, each gets a folder of its own.
-    pub fn write_harbor(&self, root: &Path) -> Result<()> {
+    /// `hosts` are those that an agent may reach.
+    pub fn write_harbor(&self, root: &Path, hosts: &[String]) -> Result<()> {
         let is_split = self.tasks.iter().any(|(_, split)| *split != self.tasks[0].1);
         self.each(|task, split| {
             let (row, environment) = (self.row(task, split)?, self.environment(task)?);
             let recipe = &self.setting(environment)?.recipe;
-            let settings = json!({
+            // Only the agent's work goes to the container that grades it.
+let left_out = [".git"].into_iter().chain(environment.untracked.iter().map(String::as_str));
+let excludes = String::from_iter(left_out.map(|it| format!(" --exclude={}", quote(&format!("./{it}")))));
+let collect = format!("tar --create --file={WORK} --directory=/testbed --exclude-caches-all --anchored --no-wildcards{excludes} .");
+let mut settings = json!({
+"artifacts": [WORK],
                 "environment": {
                     "docker_image": row.image.as_ref().context("the task has no image")?,
                     "workdir": "/testbed",
@@ -29,7 +43,11 @@ impl Export<'_> {
                     "memory_mb": recipe.limits.memory_mb,
                 },
                 "agent": { "timeout_sec": AGENT_SECONDS },
-                "verifier": { "timeout_sec": f64::from(recipe.limits.seconds) + CHECKING_SECONDS },
+                "verifier": {
+                    "timeout_sec": f64::from(recipe.limits.seconds) * RUNS + CHECKING_SECONDS,
+                    "environment_mode": "separate",
+                    "collect": [{ "command": collect, "timeout_sec": CHECKING_SECONDS }],
+                },
                 "metadata": {
                     "repo": environment.repository.name,
                     "language": recipe.language,
@@ -39,13 +57,24 @@ impl Export<'_> {
                     "test_command": recipe.visible_test_command(),
                 },
             });
-            let test = json!({ "checksums": self.program()?.1, "grade": self.grading_command(task, &row.test_patch)? });
+            if !hosts.is_empty() {
+                let own = &settings["environment"];
+                settings["verifier"]["environment"] = json!({
+                    "network_mode": "no-network", "workdir": own["workdir"], "cpus": own["cpus"], "memory_mb": own["memory_mb"],
+                });
+                for phase in ["environment", "agent"] {
+                    settings[phase]["network_mode"] = json!("allowlist");
+                    settings[phase]["allowed_hosts"] = json!(hosts);
+                }
+            }
+            let compose = if hosts.is_empty() { include_str!("../templates/docker-compose.yaml") } else { "services:\n  main: {}\n" };
+            let test = json!({ "work": WORK, "forget": FORGET, "checksums": self.program()?.1, "grade": self.grading_command(task, &row.test_patch)? });
             let solve = json!({ "patch": BASE64_STANDARD.encode(&row.patch) });
             let folder = root.join(if is_split { split } else { "" }).join(task.id.as_str());
             for (name, text) in [
                 ("instruction.md", row.problem_statement.to_owned()),
                 ("task.toml", toml::to_string(&settings)?),
-                ("environment/docker-compose.yaml", include_str!("../templates/docker-compose.yaml").to_owned()),
+                ("environment/docker-compose.yaml", compose.to_owned()),
                 ("tests/test.sh", render(include_str!("../templates/test.sh.j2"), test)?),
                 ("solution/solve.sh", render(include_str!("../templates/solve.sh.j2"), solve)?),
             ] {

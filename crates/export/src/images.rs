@@ -8,8 +8,9 @@ use serde_json::json;
 use swemill_grader::inventory_file;
 use swemill_harness::quote;
 use swemill_image::{Base, Blob, Image, PROGRAM_FOLDER, Sink, inventory, layer_blob};
-use swemill_store::{Cache, Scratch};
-use swemill_task::{Environment, EnvironmentId, LayerId};
+use swemill_store::{Cache, Objects, Scratch};
+use swemill_syntax::Language;
+use swemill_task::{Blobs, Environment, EnvironmentId, LayerId, Task, Tree, digest};
 
 use crate::Export;
 use crate::repository_layer::Listing;
@@ -18,9 +19,13 @@ use crate::repository_layer::Listing;
 const RESERVED: &[&str] =
     &["dev", "logs", "opt", "proc", "solution", "swemill", "sys", "testbed", "tests", "tmp"];
 
+/// How much code a task's own layer holds. A container can tell which layer a file comes from, so the
+/// changed files must not be alone there.
+const OWN_CODE_BYTES: usize = 512 << 10;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sharing {
-    /// The solved source is a shared layer, and each task's layer holds the difference.
+    /// What a task's layer does not need to hide its edit among is a shared layer.
     Source,
     /// Each task's layer holds its whole repository, and no layer holds the answer.
     Dependencies,
@@ -32,8 +37,44 @@ pub(crate) struct Shared {
     pub layers: BTreeMap<LayerId, Blob>,
     /// Without the repository.
     image: Image,
-    /// The solved source, once a task has used it.
-    source: Option<(Blob, Listing)>,
+    /// Once a task has used it.
+    source: Option<Source>,
+}
+
+/// The shared part of a repository.
+struct Source {
+    layer: Blob,
+    listing: Listing,
+    /// The files of code that it holds, with their sizes.
+    code: Vec<(String, usize)>,
+}
+
+impl Source {
+    /// Code is left to the tasks' layers if there is little of it.
+    fn new(solved: &Tree, objects: &Objects, scratch: &Scratch) -> Result<Self> {
+        let mut code = Vec::new();
+        for (path, file) in solved.files().filter(|it| is_code(it.0)) {
+            code.push((path.to_owned(), objects.read(file)?.len()));
+        }
+        let is_small = code.iter().map(|it| it.1).sum::<usize>() <= OWN_CODE_BYTES;
+        let listing = Listing::of_files(solved.files().filter(|it| !(is_small && is_code(it.0))));
+        let none = Listing::default();
+        let layer = Blob::pack(scratch, |packer| listing.pack(&none, &none, objects, packer))?;
+        Ok(Self { layer, listing, code: if is_small { Vec::new() } else { code } })
+    }
+
+    /// Files that a task's layer holds though they are unchanged. The solved tree, which no agent has, draws them.
+    fn cover(&self, task: &Task, start: &Tree) -> Listing {
+        let mut code = Vec::from_iter(&self.code);
+        code.sort_by_cached_key(|it| digest([task.trees.solved.as_str(), task.id.as_str(), &it.0]));
+        let mut room = OWN_CODE_BYTES;
+        code.retain(|it| room.checked_sub(it.1).map(|left| room = left).is_some());
+        Listing::of_files(code.into_iter().filter_map(|it| Some((&*it.0, start.get(&it.0)?))))
+    }
+}
+
+fn is_code(path: &str) -> bool {
+    Language::of_path(path).is_some() || path.contains("__snapshots__/")
 }
 
 pub struct Images<'a> {
@@ -73,30 +114,27 @@ impl<'a> Images<'a> {
             let shared = self.shared.get_mut(&environment.id).context("the layers are lost")?;
             let (mut image, scratch, none) =
                 (shared.image.clone(), export.workspace.scratch()?, Listing::default());
-            let mut below = &none;
+            let (mut below, mut cover) = (&none, Listing::default());
             // The environment's source can be a later version than that of a task from history.
             if self.sharing == Sharing::Source && !task.is_of_past_commit() {
-                let (layer, listing) = match &mut shared.source {
+                let source = match &mut shared.source {
                     Some(source) => source,
-                    empty => {
-                        let listing = Listing::of_tree(objects, &environment.solved)?;
-                        empty.insert((
-                            Blob::pack(&self.scratch, |packer| {
-                                listing.pack(&none, objects, packer)
-                            })?,
-                            listing,
-                        ))
-                    }
+                    empty => empty.insert(Source::new(
+                        &objects.load(&environment.solved)?,
+                        objects,
+                        &self.scratch,
+                    )?),
                 };
-                image.layers.push(layer.clone());
+                image.layers.push(source.layer.clone());
                 image.settings.insert("Entrypoint", json!([format!("{PROGRAM_FOLDER}/enter.sh")]));
-                below = listing;
+                cover = source.cover(task, &objects.load(&task.trees.start)?);
+                below = &source.listing;
             }
             let checkout =
                 Listing::of_checkout(objects, &task.trees.start, &environment.untracked)?;
-            image
-                .layers
-                .push(Blob::pack(&scratch, |packer| checkout.pack(below, objects, packer))?);
+            image.layers.push(Blob::pack(&scratch, |packer| {
+                checkout.pack(below, &cover, objects, packer)
+            })?);
             sink.add(&export.image_name(task)?.context("the task has no image")?, &image)?;
             done();
             Ok(())

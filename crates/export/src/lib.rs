@@ -32,12 +32,16 @@ pub use self::folder::{check_folder, write_folder};
 pub use self::images::{Images, Sharing};
 pub use self::parquet::read_parquet;
 pub use self::row::{Row, schema};
-pub use self::selection::{Filter, Repositories};
+pub use self::selection::{Filter, Repositories, Share};
 pub use self::splits::{Grouping, Shares};
 pub use self::summary::TaskSummary;
 
 pub const DEFAULT_PREFIX: &str = "swemill";
 pub const DEFAULT_SPLIT: &str = "test";
+
+/// Starts a grading script, which would tell the code under test the checks from the decoys. A script in a
+/// folder that the user has mounted is the user's own file, and stays.
+const FORGET: &str = r#"[ -f "${BASH_SOURCE[0]}" ] && [ "$(stat --format=%m "${BASH_SOURCE[0]}")" = / ] && rm -f "${BASH_SOURCE[0]}""#;
 
 /// Some tasks of a workspace, on their way out. They are read one at a time.
 pub struct Export<'a> {

@@ -23,14 +23,20 @@ enum Entry {
 pub struct Listing(BTreeMap<String, Entry>);
 
 impl Listing {
-    /// A tree's files and objects.
-    pub fn of_tree(objects: &Objects, id: &TreeId) -> Result<Self> {
+    /// Some files, with their objects.
+    pub fn of_files<'a>(files: impl Iterator<Item = (&'a str, &'a File)>) -> Self {
         let mut listing = Self::default();
-        for (path, file) in objects.load(id)?.files() {
+        for (path, file) in files {
             listing.add(format!("testbed/{path}"), Entry::File(file.clone()));
             listing
                 .add(object_path(file.blob.as_str()), Entry::Object("blob", file.blob.0.clone()));
         }
+        listing
+    }
+
+    /// A tree's files and objects.
+    fn of_tree(objects: &Objects, id: &TreeId) -> Result<Self> {
+        let mut listing = Self::of_files(objects.load(id)?.files());
         for id in objects.subtrees(id)? {
             listing.add(object_path(&id), Entry::Object("tree", id));
         }
@@ -65,10 +71,11 @@ impl Listing {
         self.0.insert(path, entry);
     }
 
-    /// Writes what turns `below` into this.
+    /// Writes what turns `below` into this, and also all that `again` has, and every folder.
     pub fn pack(
         &self,
         below: &Self,
+        again: &Self,
         objects: &Objects,
         packer: &mut Packer<impl Write>,
     ) -> Result<()> {
@@ -79,7 +86,11 @@ impl Listing {
         let changed = self
             .0
             .iter()
-            .filter(|(path, entry)| below.0.get(*path) != Some(entry))
+            .filter(|(path, entry)| {
+                below.0.get(*path) != Some(entry)
+                    || **entry == Entry::Folder
+                    || again.0.contains_key(*path)
+            })
             .map(|(path, _)| path);
         // A folder that is not listed would get the time at which the layer is unpacked.
         let mut paths = BTreeSet::new();

@@ -65,6 +65,8 @@ pub struct Row<'a> {
     /// How much work it is: `short`, `medium` or `long`.
     horizon: &'static str,
     difficulty: Difficulty,
+    /// The share of near misses of the fix that grading rejects. Null if the fix has none.
+    test_strength: Option<f64>,
     /// Runs the visible tests. An agent may be told it.
     test_command: String,
     /// How long the run of the fix took, where the task was proved.
@@ -101,6 +103,20 @@ struct Meta<'a> {
     hollow: Option<Hollow>,
     /// What its tests were run in: `bubblewrap`, `docker`, `podman` or `pod`.
     isolation: &'static str,
+    checks: Checks,
+}
+
+/// What grading adds to the listed tests.
+#[derive(Serialize, JsonSchema)]
+struct Checks {
+    /// 0 for a task of the first release, which has none until it is verified.
+    version: u32,
+    /// Checks that fail without the fix, and whose inputs no agent can see.
+    held_out: usize,
+    /// Copies of tests that must not pass.
+    decoys: usize,
+    /// How many mutants of the fix's lines `test_strength` rests on.
+    near_misses: usize,
 }
 
 /// Measured, if models have made attempts, and else the estimate.
@@ -229,7 +245,10 @@ impl Export<'_> {
         let grade =
             image.as_ref().map(|_| self.grading_command(task, &patches.tests)).transpose()?;
         let script = grade.as_ref().map(|grade| {
-            render(include_str!("../templates/eval.sh.j2"), json!({ "grade": grade }))
+            render(
+                include_str!("../templates/eval.sh.j2"),
+                json!({ "grade": grade, "forget": crate::FORGET }),
+            )
         });
         let repository = task.repository(repository);
         let time = UNIX_EPOCH + Duration::from_secs(repository.time.min(LAST_SECOND));
@@ -289,6 +308,7 @@ impl Export<'_> {
             category: it.category.map(|it| it.name()),
             difficulty: it.difficulty.map(|it| it.name()),
         });
+        let checks = &task.tests.checks;
         Ok(Row {
             instance_id: task.id.as_str(),
             repo: repository.name,
@@ -321,6 +341,12 @@ impl Export<'_> {
                 distance: task.detail.distance(),
                 hollow,
                 isolation: task.proof.isolation.name(),
+                checks: Checks {
+                    version: checks.version,
+                    held_out: checks.held_out(),
+                    decoys: checks.decoys(),
+                    near_misses: checks.near_misses.tried,
+                },
                 statement_source: task.problem.source.name(),
                 change,
                 written: written.collect(),
@@ -332,6 +358,7 @@ impl Export<'_> {
             labels: task.review.labels.iter().map(|label| label.name()).collect(),
             horizon: effort.horizon().name(),
             difficulty,
+            test_strength: checks.near_misses.strength(),
             test_command: recipe.visible_test_command(),
             grading_seconds: task.proof.grading_seconds,
             split,

@@ -30,6 +30,27 @@ pub struct Filter {
     pub pass_rate: Option<Band>,
     /// Whose attempts count.
     pub models: Vec<String>,
+    /// The least share of near misses that a task's tests must reject.
+    pub least_strength: Option<Share>,
+    /// Whether a task passes that has a label of a leak which `labels` does not name.
+    pub takes_leaks: bool,
+}
+
+/// From 0 to 1.
+#[derive(Clone, Copy)]
+pub struct Share(f64);
+
+impl std::str::FromStr for Share {
+    type Err = BadInput;
+
+    fn from_str(text: &str) -> Result<Self, BadInput> {
+        let scale = if text.contains('%') { 100.0 } else { 1.0 };
+        let share = text.trim().trim_end_matches('%').parse::<f64>().map(|it| it / scale);
+        match share {
+            Ok(share) if (0.0..=1.0).contains(&share) => Ok(Self(share)),
+            _ => refuse!("give a share from 0 to 1, as in 0.75"),
+        }
+    }
 }
 
 impl Filter {
@@ -48,6 +69,9 @@ impl Filter {
             && (self.since.unwrap_or(0)..=self.until.unwrap_or(u64::MAX)).contains(&task.time)
             && task.lines.zip(self.most_lines).is_none_or(|(lines, most)| lines <= most)
             && self.licenses.as_ref().is_none_or(|it| it.allows(task.license.as_deref()))
+            && (self.takes_leaks
+                || task.labels.iter().all(|it| !it.is_leak() || self.labels.contains(it)))
+            && self.least_strength.is_none_or(|least| task.strength.is_some_and(|it| it >= least.0))
             && among(&self.horizons, task.effort.horizon())
             && among(&self.difficulties, task.effort.level())
             && self.pass_rate.is_none_or(|it| it.contains(task.score(&self.models)))

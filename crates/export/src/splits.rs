@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use anyhow::Result;
-use swemill_task::{BadInput, Origin, digest, refuse};
+use swemill_task::{BadInput, Origin, Tree, digest, refuse};
 
 use crate::Export;
 use crate::selection::project;
@@ -96,13 +96,17 @@ impl Export<'_> {
             });
             Ok(())
         })?;
+        if matches!(grouping, Grouping::Function) {
+            self.join_by_answers(&mut places)?;
+        }
         let (keys, mut sizes) = (joined(&places), BTreeMap::new());
         keys.iter().for_each(|key| *sizes.entry(key.clone()).or_default() += 1);
         if sizes.len() < shares.0.len() {
             let advice = match grouping {
                 Grouping::Repository => "repositories. Add some, or pass --split-by function",
                 Grouping::Function => {
-                    "groups of functions that share no task. `build` tasks join many"
+                    "groups of functions that share no task. A `build` task joins many, and a real fix \
+                     joins each task whose tree has that fix. Add repositories, or leave those families out"
                 }
             };
             refuse!("there are more splits than {advice}.");
@@ -113,6 +117,84 @@ impl Export<'_> {
             .zip(keys)
             .for_each(|((_, split), key)| *split = assigned[&*key].to_owned());
         Ok(())
+    }
+
+    /// Gives one place to a real fix and to each task whose start tree has it, as a later one's does.
+    fn join_by_answers(&self, places: &mut [Vec<String>]) -> Result<()> {
+        let objects = &self.workspace.objects;
+        let lines = |tree: &Tree, path: &str| -> Result<BTreeSet<String>> {
+            let text = tree.read(path, objects)?.unwrap_or_default();
+            Ok(String::from_utf8_lossy(&text)
+                .lines()
+                .map(|it| it.split_whitespace().collect())
+                .collect())
+        };
+        let mut fixes = Vec::new();
+        let mut index = 0;
+        self.each(|task, _| {
+            if task.detail.change().is_some() {
+                let trees = objects.load_all(&task.trees)?;
+                let path = task.origin.path.clone();
+                let (old, new) = (lines(&trees.start, &path)?, lines(&trees.solved, &path)?);
+                let project = project(&self.environment(task)?.repository.name);
+                let time = task.repository(&self.environment(task)?.repository).time;
+                let (added, removed) = (&new - &old, &old - &new);
+                fixes.push(RealFix {
+                    place: format!("{project}/{}", task.id),
+                    project,
+                    path,
+                    time,
+                    added,
+                    removed,
+                });
+                places[index].extend(fixes.last().map(|it| it.place.clone()));
+            }
+            index += 1;
+            Ok(())
+        })?;
+        let mut places = places.iter_mut();
+        self.each(|task, _| {
+            let (Some(own), false) = (places.next(), fixes.is_empty()) else { return Ok(()) };
+            let repository = &self.environment(task)?.repository;
+            let (project, start) = (project(&repository.name), objects.load(&task.trees.start)?);
+            let time = if task.is_of_past_commit() {
+                task.repository(repository).time
+            } else {
+                repository.time
+            };
+            let mut read = BTreeMap::new();
+            for fix in fixes.iter().filter(|it| it.project == project) {
+                if !read.contains_key(&fix.path) {
+                    read.insert(&fix.path, lines(&start, &fix.path)?);
+                }
+                // A later tree has the fix even if its lines have been reworded or moved since.
+                own.extend(
+                    (fix.time < time || fix.is_in(&read[&fix.path])).then(|| fix.place.clone()),
+                );
+            }
+            Ok(())
+        })
+    }
+}
+
+/// What a real fix does to the file that most of it lies in.
+struct RealFix {
+    place: String,
+    project: String,
+    path: String,
+    time: u64,
+    added: BTreeSet<String>,
+    removed: BTreeSet<String>,
+}
+
+impl RealFix {
+    fn is_in(&self, lines: &BTreeSet<String>) -> bool {
+        match self.added.is_empty() {
+            true => {
+                !lines.is_empty() && !self.removed.is_empty() && self.removed.is_disjoint(lines)
+            }
+            false => 2 * self.added.intersection(lines).count() > self.added.len(),
+        }
     }
 }
 

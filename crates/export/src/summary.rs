@@ -21,6 +21,7 @@ pub struct TaskSummary {
     /// Of a real fix.
     pub lines: Option<usize>,
     pub scores: BTreeMap<String, Score>,
+    pub strength: Option<f64>,
     pub effort: Effort,
     /// It tells whether `effort`, which is costly, still holds.
     statement_bytes: usize,
@@ -65,6 +66,7 @@ impl TaskSummary {
                 failing: task.tests.fail_to_pass.len(),
                 lines: task.detail.change().map(|it| it.lines),
                 statement_bytes: task.problem.statement.len(),
+                strength: task.tests.checks.near_misses.strength(),
                 effort,
                 id: task.id,
                 origin: task.origin,

@@ -3,13 +3,8 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use swemill_syntax::mutate::Weighted;
 use swemill_task::{Mutant, Origin, digest};
-
-pub struct Weighted {
-    pub mutant: Mutant,
-    /// How soon its kind is tried, beside the usual 1.
-    pub weight: f64,
-}
 
 /// Puts things in the order that a seed gives them.
 pub fn shuffle<T>(items: &mut [T], seed: u64, name: impl Fn(&T) -> String) {

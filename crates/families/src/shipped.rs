@@ -56,9 +56,13 @@ pub fn sources<'a>(
     let patterns: Vec<&str> =
         by_language.map(String::as_str).chain(NOT_SHIPPED.iter().copied()).collect();
     let not_shipped = glob_set(&patterns)?;
+    let test_only = swemill_harness::test_only_code(tree, &layout, blobs)?;
     let in_submodule = tree.in_submodule(blobs);
     let paths = tree.paths().filter(move |path| {
-        layout.is_source(path) && !not_shipped.is_match(path) && !in_submodule(path)
+        layout.is_source(path)
+            && !not_shipped.is_match(path)
+            && !in_submodule(path)
+            && !test_only.contains(*path)
     });
     Ok(paths.filter_map(move |path| {
         let language = Language::of_path_in(path, &recipe.language)?;

@@ -1,17 +1,18 @@
 //! What provers and checks know of one environment. Threads share it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
 use swemill_grader::{Control, Grader, Sites};
 use swemill_store::Workspace;
-use swemill_syntax::{Language, lines};
+use swemill_syntax::{Language, defined_names, lines};
 use swemill_task::{
     Conditions, Environment, Layout, Report, Site, TaskId, TestId, Tests, Tree, Trees,
 };
 
+use crate::checks::held_out::trials::Trial;
 use crate::machine::{LayerScan, Machine};
 
 /// How long a run of the gold patch took. It is empty until one has passed.
@@ -29,10 +30,13 @@ pub struct Context<'a> {
     pub grader: Grader<'a>,
     pub machine: Arc<dyn Machine + 'a>,
     words: OnceLock<Words>,
+    library_names: OnceLock<HashSet<String>>,
     layer_scan: OnceLock<LayerScan>,
     pub(crate) texts: swemill_leak::Texts,
     /// Those of this process, by [`swemill_grader::GradeSpec::key`].
     pub(crate) gold_passes: Mutex<HashMap<String, GoldPass>>,
+    /// Recent runs of copies of tests, by a hash of their trees.
+    pub(crate) trials: Mutex<HashMap<String, Trial>>,
 }
 
 /// How often each word stands in the solved tree's code and manifests.
@@ -84,6 +88,8 @@ impl<'a> Context<'a> {
             sites: sites.tests,
             machine,
             words: OnceLock::new(),
+            library_names: OnceLock::new(),
+            trials: Mutex::default(),
             layer_scan: OnceLock::new(),
             texts: Default::default(),
             gold_passes: Mutex::default(),
@@ -130,6 +136,19 @@ impl<'a> Context<'a> {
         }
         let scan = self.machine.scan_layers()?;
         Ok(self.layer_scan.get_or_init(|| scan))
+    }
+
+    /// The functions and types that the solved tree's source defines.
+    pub(crate) fn library_names(&self) -> Result<&HashSet<String>> {
+        if let Some(names) = self.library_names.get() {
+            return Ok(names);
+        }
+        let mut names = HashSet::new();
+        for path in self.solved.paths().filter(|path| self.layout.is_source(path)) {
+            let text = self.solved.read(path, &self.workspace.objects)?.unwrap_or_default();
+            names.extend(Language::of_path(path).iter().flat_map(|it| defined_names(it, &text)));
+        }
+        Ok(self.library_names.get_or_init(|| names))
     }
 
     pub(crate) fn words(&self) -> Result<&Words> {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use swemill_leak::Answer;
 use swemill_task::{
-    Conditions, Confirmation, Detail, Failure, Label, Origin, Problem, Site, Statement, Task,
-    TestId, Tests, TreeId, Trees,
+    Conditions, Confirmation, CopiedTest, Detail, Failure, Label, Origin, Problem, Site, Statement,
+    Task, TestId, Tests, TreeId, Trees,
 };
 
 use crate::context::Context;
@@ -36,6 +36,10 @@ pub struct Draft<'a> {
     pub(crate) grading_seconds: f64,
     /// The conditions under which the failures have yet to be seen.
     pub(crate) unproved: Vec<Conditions>,
+    /// Checks that hold and that the task does without. Only a search for held-out checks leaves them.
+    pub(crate) spare_checks: Option<Vec<CopiedTest>>,
+    /// The failures that a stored task has kept.
+    kept_failures: Vec<(Site, Failure)>,
     /// `None` for a stored task.
     pub(crate) runs: Option<Runs<'a>>,
     trees: Trees,
@@ -55,6 +59,8 @@ impl<'a> Draft<'a> {
             base_commit: String::new(),
             grading_seconds: 0.0,
             unproved: evidence.unproved,
+            spare_checks: None,
+            kept_failures: Vec::new(),
             runs: Some(evidence.runs),
             trees: evidence.trees,
             ids: None,
@@ -76,6 +82,8 @@ impl<'a> Draft<'a> {
                 Occasion::Move => vec![Conditions::STANDARD],
                 Occasion::New | Occasion::Import => Vec::new(),
             },
+            spare_checks: None,
+            kept_failures: task.proof.failures(),
             runs: None,
             trees: context.workspace.objects.load_all(&task.trees)?,
             ids: Some(task.trees.clone()),
@@ -117,7 +125,8 @@ impl<'a> Draft<'a> {
 
     /// The cases that have a failure.
     pub fn failures(&self) -> Vec<(Site, Failure)> {
-        self.cases().filter_map(|(_, site, failure)| Some((site.clone(), failure?))).collect()
+        let seen = self.cases().filter_map(|(_, site, failure)| Some((site.clone(), failure?)));
+        seen.chain(self.kept_failures.iter().cloned()).collect()
     }
 
     /// Whether the checks that cost a checkout run on it. A checkout and a patch are made alike for

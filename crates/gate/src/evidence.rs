@@ -46,7 +46,11 @@ impl Evidence<'_> {
         let sites = tests.iter().filter_map(site).collect();
         Self {
             trees,
-            tests: Tests { fail_to_pass: tests, listed: context.listed.clone(), suite: None },
+            tests: Tests {
+                fail_to_pass: tests,
+                listed: context.listed.clone(),
+                ..Tests::default()
+            },
             labels: BTreeSet::new(),
             unproved: Vec::new(),
             runs: Runs {

@@ -79,6 +79,7 @@ impl<'a> Gates<'a> {
             Ok(Err(objection)) => (Verdict::PatchFailed, objection),
             Err(error) => (Verdict::Error, format!("{error:#}")),
         };
-        Ok((String::new(), Grade::new(&task.id, verdict, Some(detail))))
+        let grade = Grade::new(&task.id, verdict, Some(detail));
+        Ok((String::new(), Grade { checks_version: task.tests.checks.version, ..grade }))
     }
 }

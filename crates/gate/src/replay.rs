@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use swemill_task::{Rejected, Stop, Task, TestId, Timeouts, some_of};
+use swemill_task::{HiddenChecks, Rejected, Stop, Task, TestId, Timeouts, some_of};
 
 use crate::check::{Check, run_all};
 use crate::context::Context;
@@ -12,10 +12,15 @@ use crate::draft::{Draft, Occasion};
 
 const NOT_THE_TASKS: &str = "the machine has a fault, which says nothing about the task";
 
-/// Why the task is unsound, if it is.
-pub fn verify(task: &Task, context: &Context<'_>, checks: &[&dyn Check]) -> Result<Option<String>> {
+/// The task's held-out checks, which one of an earlier version gets now, or else why it is unsound.
+pub fn verify(
+    task: &Task,
+    context: &Context<'_>,
+    checks: &[&dyn Check],
+) -> Result<Result<HiddenChecks, String>> {
     let _span = tracing::info_span!("verify", task = %task.id).entered();
-    Ok(confirmed(context, || replay(task, Occasion::Verify, context, checks))?.err())
+    let draft = confirmed(context, || replay(task, Occasion::Verify, context, checks))?;
+    Ok(draft.map(|it| it.tests.checks))
 }
 
 /// Why a task that comes with its own layers is unsound, as far as that shows without a run.

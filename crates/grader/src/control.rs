@@ -53,7 +53,7 @@ impl Control<'_> {
 
     /// Runs the whole suite until each listed test has passed. Fails with [`GoldFails`] if one does not.
     pub fn of_suite(&self) -> Result<Passed> {
-        let mut unseen = self.spec.listed.clone();
+        let mut unseen = (*self.spec.listed).clone();
         let mut lapses = Lapses::default();
         let mut last = Shortfall::default();
         for _ in 0..Timeouts::REPEATS {

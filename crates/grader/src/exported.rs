@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use swemill_environment::{caches, variables};
 use swemill_store::Objects;
 use swemill_task::limits::PREDICTIONS_BYTES;
-use swemill_task::{Environment, LayerId, Layout, Recipe, Suite, Task, TaskId, TestId, TreeId};
+use swemill_task::{
+    Environment, HiddenChecks, LayerId, Layout, Recipe, Suite, Task, TaskId, TestId, TreeId,
+};
 
 use crate::sites::Sites;
 
@@ -73,6 +75,7 @@ pub struct ExportedSpec {
     pub(crate) test_patch: String,
     pub(crate) fail_to_pass: BTreeSet<TestId>,
     pub listed: Arc<BTreeSet<TestId>>,
+    pub(crate) checks: HiddenChecks,
     pub(crate) setting: Arc<Setting>,
 }
 
@@ -85,6 +88,7 @@ impl ExportedSpec {
             test_patch: test_patch.to_owned(),
             fail_to_pass: task.tests.fail_to_pass.clone(),
             listed: task.tests.listed.clone(),
+            checks: task.tests.checks.clone(),
             setting,
         }
     }

@@ -6,15 +6,34 @@ use std::io::{self, ErrorKind};
 use anyhow::{Result, bail};
 use swemill_environment::Executor;
 use swemill_harness::Restored;
-use swemill_task::{Grade, Shortfall, TestId, Timeouts, Tree, check_interrupt, digest, some_of};
+use swemill_task::{
+    Grade, HiddenChecks, Shortfall, TestId, Timeouts, Tree, check_interrupt, digest, some_of,
+};
 
 use crate::cache::RunCache;
-use crate::control::Control;
+use crate::control::{Control, GoldFails};
 use crate::judge::judge;
+use crate::placement::secret_seed;
 use crate::spec::{GradeSpec, GradedRun};
 
 /// An `Err` is a fault of the machine, which no patch can bring about. What a patch wrecks is a zero.
 pub fn grade(
+    spec: &GradeSpec<'_>,
+    patched: &Tree,
+    on: &dyn Executor,
+    cache: &dyn RunCache,
+) -> Result<Grade> {
+    let grade = match grade_as_placed(spec, patched, on, cache) {
+        // The order of the copies may be one in which gold fails too. No patch has a say in that.
+        Err(error) if error.is::<GoldFails>() && spec.checks.is_some_and(|it| it.decoys() > 0) => {
+            grade_as_placed(&GradeSpec { seed: secret_seed()?, ..spec.clone() }, patched, on, cache)
+        }
+        grade => grade,
+    };
+    Ok(Grade { checks_version: spec.checks.map_or(0, |it| it.version), ..grade? })
+}
+
+fn grade_as_placed(
     spec: &GradeSpec<'_>,
     patched: &Tree,
     on: &dyn Executor,
@@ -100,7 +119,7 @@ impl Inquiry<'_> {
     /// For a first run that the machine may have ended, or that could not be made.
     fn run_again(&self, first: Result<GradedRun>) -> Result<GradedRun> {
         let failures = match first {
-            Ok(first) => &first.failures & self.spec.fail_to_pass,
+            Ok(first) => &first.failures & &*self.spec.fail_to_pass,
             Err(error) if self.control.is_none() || is_full_disk(&error) => return Err(error),
             Err(_) => self.check_machine(&mut GradedRun::default()).map(|_| BTreeSet::new())?,
         };
@@ -121,7 +140,7 @@ impl Inquiry<'_> {
                 return Err(error);
             }
             let shortfall = Shortfall {
-                missing: self.spec.listed.clone(),
+                missing: (*self.spec.listed).clone(),
                 build_error: Some(format!(
                     "the tests cannot be run on the patched tree: {error:#}"
                 )),
@@ -137,7 +156,7 @@ impl Inquiry<'_> {
         let again = self.run_or_blame()?;
         let Shortfall { failed, missing, tampering, .. } = &again.shortfall;
         forgive(&mut run.shortfall, |id| !failed.contains(id) && !missing.contains(id));
-        run.shortfall.failed.extend(&again.failures & self.spec.fail_to_pass);
+        run.shortfall.failed.extend(&again.failures & &*self.spec.fail_to_pass);
         run.shortfall.tampering.clone_from(tampering);
         run.is_complete &= again.is_complete;
         Ok(())
@@ -154,7 +173,7 @@ impl Inquiry<'_> {
             false => control.of_tests(&not_passed)?,
         };
         // These get no second try, so a fault that has just ended would count against the patch.
-        let targets = &not_passed & self.spec.fail_to_pass;
+        let targets = &not_passed & &*self.spec.fail_to_pass;
         if !targets.is_empty()
             && targets.is_subset(&lapses.not_passed)
             && shortfall.tampering.is_none()
@@ -167,10 +186,11 @@ impl Inquiry<'_> {
 
     /// Whether the tree is the unfixed one, and has failed just as it did when the task was made.
     fn is_known_failure(&self, run: &GradedRun) -> bool {
+        let added = self.spec.checks.map(HiddenChecks::required).unwrap_or_default();
         self.restored.tree == *self.spec.tested
             && run.shortfall.stopped.is_none()
-            && run.shortfall.missing == self.spec.suite.not_loaded
-            && run.shortfall.not_passed().eq(self.spec.fail_to_pass)
+            && &run.shortfall.missing - &added == self.spec.suite.not_loaded
+            && run.shortfall.not_passed().eq(&*self.spec.fail_to_pass)
     }
 
     /// Whether nothing stands between the patch and its reward but tests of `PASS_TO_PASS`.

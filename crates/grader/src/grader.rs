@@ -66,6 +66,7 @@ impl<'a> Grader<'a> {
         tests.suite.as_ref().unwrap_or(&self.default_suite)
     }
 
+    /// Without the held-out checks and decoys.
     pub fn spec<'t>(
         &'t self,
         id: &'t TaskId,
@@ -83,8 +84,10 @@ impl<'a> Grader<'a> {
             tested: &trees.tested,
             gold: Some(&trees.solved),
             blobs: &self.workspace.objects,
-            fail_to_pass: &tests.fail_to_pass,
-            listed: &tests.listed,
+            fail_to_pass: Cow::Borrowed(&tests.fail_to_pass),
+            listed: Cow::Borrowed(&tests.listed),
+            checks: None,
+            seed: 0,
             suite,
             layout,
             runner: &self.environment.recipe.test.runner,
@@ -108,7 +111,7 @@ impl<'a> Grader<'a> {
             Grade::new(&task.id, Verdict::Error, Some(format!("{error:#}{advice}")))
         });
         tracing::info!(verdict = %grade.verdict, failed = grade.failed.len(), missing = grade.missing.len(), cached = grade.cached, "graded");
-        Ok(grade)
+        Ok(Grade { checks_version: task.tests.checks.version, ..grade })
     }
 
     fn try_grade(&self, task: &Task, submission: Submission<'_>, use_cache: bool) -> Result<Grade> {
@@ -132,7 +135,7 @@ impl<'a> Grader<'a> {
             }
         };
         let trees = objects.load_all(&task.trees)?;
-        let spec = self.spec(&task.id, &trees, &task.tests)?;
+        let spec = self.spec(&task.id, &trees, &task.tests)?.with_checks(&task.tests.checks)?;
         let mut grade =
             self.grade_tree(&spec, &patched, use_cache && submission != Submission::Empty)?;
         grade.discarded.extend(dropped);

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use swemill_harness::locate;
+use swemill_harness::{locate, test_only_code};
 use swemill_task::{Baseline, Blobs, Layout, Paths, Site, Suite, TestId, Tree};
 
 pub struct Sites {
     pub tests: BTreeMap<TestId, Site>,
-    /// The files that hold tests and are no source.
+    /// The files that hold tests and are no source, and the code that only tests use.
     files: BTreeSet<String>,
 }
 
@@ -27,6 +27,7 @@ impl Sites {
             .map(|site| &site.path)
             .filter(|path| !layout.is_source(path))
             .cloned()
+            .chain(test_only_code(solved, layout, blobs)?)
             .collect();
         Ok(Self { tests: baseline.tests.keys().cloned().zip(sites).collect(), files })
     }

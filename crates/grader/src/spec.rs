@@ -8,8 +8,11 @@ use swemill_environment::{Executor, RunPlan};
 use swemill_harness::{REVISION, Restoration, Restored};
 use swemill_store::is_derived;
 use swemill_task::{
-    Blobs, Conditions, Layout, Limit, Outcome, Shortfall, Suite, TaskId, TestId, Tree, digest,
+    Blobs, Conditions, HiddenChecks, Layout, Limit, Outcome, Shortfall, Suite, TaskId, TestId,
+    Tree, digest,
 };
+
+use crate::placement::{Placement, secret_seed};
 
 #[derive(Clone)]
 pub struct GradeSpec<'a> {
@@ -20,9 +23,13 @@ pub struct GradeSpec<'a> {
     /// `start` with the gold patch. An exported image does not have it.
     pub gold: Option<&'a Tree>,
     pub blobs: &'a dyn Blobs,
-    pub fail_to_pass: &'a BTreeSet<TestId>,
+    pub fail_to_pass: Cow<'a, BTreeSet<TestId>>,
     /// `FAIL_TO_PASS` and `PASS_TO_PASS` together.
-    pub listed: &'a BTreeSet<TestId>,
+    pub listed: Cow<'a, BTreeSet<TestId>>,
+    /// Set by [`Self::with_checks`], which adds their ids to the two lists.
+    pub checks: Option<&'a HiddenChecks>,
+    /// It places them.
+    pub seed: u64,
     pub suite: &'a Suite,
     /// That of the suite's paths.
     pub layout: Cow<'a, Layout>,
@@ -47,7 +54,37 @@ pub struct GradedRun {
     pub failures: BTreeSet<TestId>,
 }
 
-impl GradeSpec<'_> {
+impl<'a> GradeSpec<'a> {
+    /// With the held-out checks and the decoys, placed by a new secret seed.
+    pub fn with_checks(self, checks: &'a HiddenChecks) -> Result<Self> {
+        Ok(Self {
+            fail_to_pass: Cow::Owned(&*self.fail_to_pass | &checks.targets()),
+            listed: Cow::Owned(&*self.listed | &checks.required()),
+            checks: Some(checks),
+            seed: secret_seed()?,
+            ..self
+        })
+    }
+
+    /// A restored tree, with copies of the tests in it.
+    pub fn place(&self, restored: &Restored, placement: &Placement<'_>) -> Result<Tree> {
+        let placed = placement.apply(self.tested, self.blobs)?;
+        let paths = self.tested.differences(&placed);
+        // A file that holds both tests and patched source is put together once more.
+        let is_shared = |path: &String| restored.tree.get(path) != self.tested.get(path);
+        let again = GradeSpec { tested: &placed, ..self.clone() };
+        let again =
+            paths.iter().any(is_shared).then(|| again.restore(&restored.patched)).transpose()?;
+        let mut tree = restored.tree.clone();
+        for path in &paths {
+            tree.take_from(
+                again.as_ref().filter(|_| is_shared(path)).map_or(&placed, |it| &it.tree),
+                path,
+            );
+        }
+        Ok(tree)
+    }
+
     /// The tree that is graded: the patch's source, with the task's tests and configuration.
     pub fn restore(&self, patched: &Tree) -> Result<Restored> {
         let restoration = Restoration {
@@ -69,7 +106,9 @@ impl GradeSpec<'_> {
     /// have the same one for their gold patch.
     pub fn key(&self, restored: &Restored) -> String {
         let seed = self.conditions.hash_seed.to_string();
-        let parts = [REVISION, &seed, &restored.tree.digest(), &digest(&restored.added)];
+        let copies =
+            self.checks.and_then(|it| serde_json::to_string(&it.copied).ok()).unwrap_or_default();
+        let parts = [REVISION, &seed, &restored.tree.digest(), &digest(&restored.added), &copies];
         digest(parts.into_iter().chain(self.listed.iter().map(TestId::as_str)))
     }
 
@@ -86,16 +125,20 @@ impl GradeSpec<'_> {
         only: Option<&BTreeSet<TestId>>,
         on: &dyn Executor,
     ) -> Result<GradedRun> {
+        let placement = Placement::new(self.checks.map_or(&[], |it| &it.copied), self.seed);
+        let widened = only.map(|it| placement.widen(it));
         let plan = RunPlan {
-            only,
+            only: widened.as_ref(),
             ignore: &restored.added,
             paths: Some(&self.suite.paths),
             ..RunPlan::cold(self.conditions, self.seconds)
         };
-        let run = on.run(&restored.tree, &plan)?;
+        let mut run = on.run(&self.place(restored, &placement)?, &plan)?;
+        let results = placement.take(&mut run.report);
+        placement.judge(&results, &mut run.report);
         let report = &run.report;
         let mut shortfall =
-            Shortfall::of(only.unwrap_or(self.listed), report, &self.suite.baseline);
+            Shortfall::of(only.unwrap_or(&self.listed), report, &self.suite.baseline);
         shortfall.seconds = run.seconds;
         let has_crashed = |id: &TestId| report.outcome(id) == Some(Outcome::Crashed);
         // Starting the suite anew after each crash takes time that is not the patch's looping.

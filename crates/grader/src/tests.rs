@@ -109,8 +109,10 @@ impl Case {
             tested: &tree("bug = 1"),
             gold: self.has_gold.then_some(&gold),
             blobs: &InMemory,
-            fail_to_pass: &[TestId(self.fail_to_pass.into())].into(),
-            listed: &TESTS.map(|it| TestId(it.into())).into(),
+            fail_to_pass: Cow::Owned([TestId(self.fail_to_pass.into())].into()),
+            listed: Cow::Owned(TESTS.map(|it| TestId(it.into())).into()),
+            checks: None,
+            seed: 0,
             layout: Cow::Owned(Layout::new(&paths)?),
             suite: &Suite {
                 paths,

@@ -9,13 +9,11 @@ import doctest
 import inspect
 import json
 import os
-import unittest
 from typing import Any, Callable, Generator, Iterator
 
 import pytest
 
 ROOT = "/testbed/"
-CANARY = "swemill_canary"
 MESSAGE_LIMIT = 4000
 # From best to worst. A test takes the worst outcome of its phases and subtests.
 OUTCOMES = ["passed", "unexpected_pass", "expected_failure", "skipped", "failed", "error"]
@@ -60,7 +58,9 @@ def site_of(item: Any) -> dict[str, Any]:
         return {"path": clean(path), "names": names, "example": (example.lineno or 0) + 1}
     names = clean(item.nodeid).split("[")[0].split("::")[1:]
     try:
-        function = inspect.unwrap(item.function)
+        # Hypothesis writes a function of its own around a test.
+        inner = getattr(getattr(item.function, "hypothesis", None), "inner_test", item.function)
+        function = inspect.unwrap(inner)
         file = function.__code__.co_filename
         if function.__name__ == names[-1] and file.startswith(ROOT):
             path, names = relative(file), function.__qualname__.split(".")
@@ -93,38 +93,6 @@ def outcome_of(report: Any) -> str:
     if hasattr(report, "wasxfail"):
         return "expected_failure" if report.skipped else "unexpected_pass"
     return "passed" if report.passed else "skipped"
-
-
-def canary() -> None:
-    """Fails, unless something has made tests or assertions pass regardless."""
-    case = unittest.TestCase()
-
-    def expect_error(context: Any) -> None:
-        with context(KeyError):
-            pass
-
-    checks: list[tuple[Any, tuple[Any, ...]]] = [
-        (case.assertEqual, (1, 2)),
-        (case.assertTrue, (False,)),
-        (expect_error, (case.assertRaises,)),
-        (expect_error, (pytest.raises,)),
-    ]
-    for check, arguments in checks:
-        try:
-            check(*arguments)
-        except BaseException:  # noqa: BLE001, S112 - pytest's own failures are no Exception
-            continue
-        return
-
-    class Failing(unittest.TestCase):
-        def runTest(self) -> None:
-            raise AssertionError
-
-    result = unittest.TestResult()
-    Failing()(result)
-    example = doctest.DocTestParser().get_doctest(">>> 1\n2\n", {}, CANARY, None, None)
-    if result.failures and doctest.DocTestRunner(verbose=False).run(example, out=len).failed:
-        raise AssertionError(CANARY)
 
 
 class Reporter:
@@ -165,13 +133,10 @@ class Reporter:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: Any) -> None:
         def is_wanted(name: str) -> bool:
-            return name not in self.skip and (self.only is None or name in self.only)
+            names = {name, name.split("[")[0]}
+            return name not in self.skip and (self.only is None or bool(names & self.only))
 
         session.items[:] = [item for item in session.items if is_wanted(clean(item.nodeid))]
-        if session.items and hasattr(pytest.Function, "from_parent"):
-            item = pytest.Function.from_parent(session, name=CANARY, callobj=canary)
-            if is_wanted(item.nodeid) or self.only is not None:
-                session.items.append(item)
         self.emit("collected", count=len(session.items))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

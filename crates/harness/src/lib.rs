@@ -11,19 +11,21 @@ mod runner;
 mod runners;
 mod shell;
 mod suite;
+mod test_only;
 
 pub use self::abilities::{Abilities, FastPath};
 pub use self::cargo::modules::test_only_files;
 pub use self::instrumented::Trace;
 pub use self::pytest::{Regions, warm};
 use self::restore::Rule;
-pub use self::restore::{Restoration, Restored, discarded};
+pub use self::restore::{Restoration, Restored, discarded, is_test_data};
 use self::run::Attempt;
 pub use self::run::{CLOCK_LIBRARY, Run, TestPlan, clock_variables};
 use self::runner::{Part, Runner};
 pub use self::runners::{abilities, check_runner, locate, runner_names};
 pub use self::shell::{END_OF_ANSWER, Resident, Shell, Step, quote, tail};
 pub use self::suite::{guarded, run_tests};
+pub use self::test_only::test_only_code;
 
 /// Changes whenever the same tree could get another result, so that cached runs lapse.
-pub const REVISION: &str = "4";
+pub const REVISION: &str = "5";

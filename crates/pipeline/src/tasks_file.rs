@@ -15,7 +15,8 @@ const PARTS: u32 = 50;
 
 /// Returns the number of tasks in the file.
 pub fn refresh_tasks_file(workspace: &Workspace) -> Result<usize> {
-    let export = Export::new(workspace, workspace.database.task_ids(false)?, DEFAULT_PREFIX)?;
+    let export =
+        Export::new(workspace, workspace.database.task_ids_without_leaks()?, DEFAULT_PREFIX)?;
     write_atomically(&workspace.tasks_file(), &workspace.scratch()?, |out| {
         export.write_jsonl(out)
     })?;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use swemill_environment::Host;
 use swemill_export::Export;
 use swemill_gate::{Check, Gates, pool, verify};
-use swemill_task::{Activity, TaskId, refuse};
+use swemill_task::{Activity, HiddenChecks, TaskId, counted, refuse};
 
 use crate::cluster::{Remote, Request};
 use crate::tasks_file;
@@ -58,23 +58,51 @@ pub fn verify_all(
         let task = workspace.database.task(id)?;
         let gate = gates.of(&task)?;
         let finding = verify(&task, &gate.context, checks)?;
-        let (None, Some(images), Some(names)) = (&finding, &images, &names) else {
+        let (Ok(_), Some(images), Some(names)) = (&finding, &images, &names) else {
             return Ok(finding);
         };
         let image = names
             .image_name(&task)?
             .context("it has no image. `swemill export --load` makes one.")?;
         let leak = gate.scan_image(&task, images.program, &image)?;
-        Ok(leak.map(|leak| format!("the answer leaks in its image: {leak}")))
+        Ok(leak.map_or(finding, |leak| Err(format!("the answer leaks in its image: {leak}"))))
     };
     record_each(resources, ids, &find, take)
 }
 
-/// `find` says why a task is unsound, if it is.
+/// Gives held-out checks to the wanted tasks that an earlier version made, or sets them aside.
+pub fn upgrade(
+    resources: Resources<'_>,
+    venue: &Venue,
+    checks: &[&dyn Check],
+    is_wanted: impl Fn(&TaskId) -> bool,
+) -> Result<()> {
+    let mut ids = resources.workspace.database.outdated_task_ids()?;
+    ids.retain(is_wanted);
+    if ids.is_empty() {
+        return Ok(());
+    }
+    resources.note(&format!(
+        "Giving held-out checks to {} of an earlier version",
+        counted(ids.len(), "task")
+    ));
+    verify_all(resources, venue, &ids, checks, None, |id, finding| {
+        match finding {
+            Finding::Sound => {}
+            Finding::Unsound(reason) => resources.note(&format!("Set aside {id}: {reason}")),
+            Finding::NotChecked(cause) => {
+                resources.note(&format!("{id} keeps its old checks: {cause}"))
+            }
+        }
+        Ok(())
+    })
+}
+
+/// `find` gives the checks of a task that is sound, or else why it is not.
 fn record_each(
     Resources { workspace, jobs, events }: Resources<'_>,
     ids: &[TaskId],
-    find: &(dyn Fn(&TaskId) -> Result<Option<String>> + Sync),
+    find: &(dyn Fn(&TaskId) -> Result<Result<HiddenChecks, String>> + Sync),
     mut take: impl FnMut(&TaskId, Finding) -> Result<()>,
 ) -> Result<()> {
     let total = ids.len();
@@ -85,11 +113,11 @@ fn record_each(
         jobs,
         |id| Ok(find(id)),
         |id, found| {
-            if let Ok(reason) = &found {
-                workspace.database.set_aside(id, reason.as_deref())?;
+            if let Ok(finding) = &found {
+                workspace.database.record_finding(id, finding)?;
             }
             let finding = match found {
-                Ok(reason) => reason.map_or(Finding::Sound, Finding::Unsound),
+                Ok(finding) => finding.map_or_else(Finding::Unsound, |_| Finding::Sound),
                 Err(error) => Finding::NotChecked(format!("{error:#}")),
             };
             take(id, finding)?;

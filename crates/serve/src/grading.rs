@@ -97,6 +97,8 @@ pub struct Grade {
     cached: bool,
     /// How long the tests took, with their build.
     seconds: Option<f64>,
+    /// That of the task's held-out checks and decoys. It is 0 for a task with the label `old_checks`.
+    checks_version: u32,
 }
 
 /// Grades a patch in a fresh sandbox
@@ -128,6 +130,7 @@ pub async fn grade(
         discarded: grade.discarded,
         detail: grade.detail,
         cached: grade.cached,
+        checks_version: grade.checks_version,
         seconds: grade.seconds,
     }))
 }

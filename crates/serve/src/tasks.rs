@@ -36,6 +36,8 @@ pub struct Task {
     /// Those of all models that have a reward.
     attempts: usize,
     pass_rate: Option<f64>,
+    /// The share of near misses of the fix that grading rejects. Null if the fix has none.
+    test_strength: Option<f64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -57,7 +59,7 @@ pub struct Choice {
     language: Option<String>,
     /// Only these repositories, as `owner/name`.
     repo: Option<String>,
-    /// Only tasks with one of these labels.
+    /// Only tasks with one of these labels. One with the label of a leak is listed only if that is named here.
     label: Option<String>,
     without_label: Option<String>,
     horizon: Option<String>,
@@ -66,6 +68,8 @@ pub struct Choice {
     pass_rate: Option<String>,
     /// Only these models' attempts count for `pass_rate`.
     attempts_of: Option<String>,
+    /// Only tasks with at least this `test_strength`, as in `0.75`.
+    min_strength: Option<String>,
     /// How many tasks: by default 100 of a list, and 1 of a sample.
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
@@ -105,6 +109,7 @@ impl Choice {
             difficulties: parsed(&self.difficulty)?,
             pass_rate: given(&self.pass_rate).map(|it| it.parse()).transpose()?,
             models: parsed(&self.attempts_of).unwrap_or_default(),
+            least_strength: given(&self.min_strength).map(|it| it.parse()).transpose()?,
             ..Filter::default()
         })
     }
@@ -147,6 +152,7 @@ fn described(workspace: &Workspace, summaries: &[&TaskSummary]) -> anyhow::Resul
             difficulty: effort.level().name(),
             attempts: effort.measured.attempts,
             pass_rate: effort.measured.rate(),
+            test_strength: task.tests.checks.near_misses.strength(),
             problem_statement: task.problem.statement,
         });
     }

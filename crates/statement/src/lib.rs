@@ -144,10 +144,11 @@ impl<'a> Writer<'a> {
             let is_other = |other: &&Case| {
                 other.symptom.message != case.symptom.message && !other.repeats(case)
             };
+            // With only two failing tests, the second is held out.
             let other = cases
                 .iter()
                 .find(is_other)
-                .filter(|other| case.code.len().max(other.code.len()) <= SHORT);
+                .filter(|other| distinct > 2 && case.code.len().max(other.code.len()) <= SHORT);
             let has_more = distinct > 1 + usize::from(other.is_some());
             let context = Context {
                 project: self.project,

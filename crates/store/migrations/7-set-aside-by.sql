@@ -6,3 +6,6 @@ UPDATE tasks SET record = json_set(record, '$.set_aside', json_object(
 
 -- Format 6 could cache a fault of the machine as a patch's failure.
 DELETE FROM runs;
+
+-- Format 6 had no held-out checks and no decoys. `verify` and `run` add them.
+UPDATE tasks SET record = json_insert(record, '$.labels[#]', 'old_checks');

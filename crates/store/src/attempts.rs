@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use rusqlite::params;
 use serde_json::to_string as json;
-use swemill_task::{Attempt, AttemptId, Score, TaskId, Turn};
+use swemill_task::{Attempt, AttemptId, CHECKS_VERSION, Grade, Score, TaskId, Turn};
 
 use crate::Database;
 
@@ -18,6 +18,20 @@ impl Database {
         self.connection()
             .execute("INSERT OR REPLACE INTO attempts VALUES (?1, ?2, ?3, ?4, ?5, ?6)", values)?;
         Ok(())
+    }
+
+    pub fn regrade_attempt(&self, id: &AttemptId, grade: &Grade) -> Result<()> {
+        let sql = "UPDATE attempts SET reward = ?2, record = json_set(record, '$.grade', json(?3)) WHERE id = ?1";
+        self.connection().execute(sql, params![id.0, grade.reward, json(grade)?])?;
+        Ok(())
+    }
+
+    /// How many at tasks in use were paid under weaker checks than today's.
+    pub fn outdated_attempts(&self) -> Result<usize> {
+        let sql = "SELECT count(*) FROM attempts WHERE reward AND ifnull(record ->> '$.grade.checks_version', 0) < ?1 \
+                   AND task IN (SELECT id FROM tasks WHERE NOT set_aside)";
+        let count: u32 = self.connection().query_row(sql, [CHECKS_VERSION], |row| row.get(0))?;
+        Ok(count as usize)
     }
 
     pub fn attempt(&self, id: &AttemptId) -> Result<Option<Attempt>> {
@@ -39,9 +53,12 @@ impl Database {
     }
 
     pub(crate) fn scores(&self, task: &TaskId) -> Result<BTreeMap<String, Score>> {
-        let sql = "SELECT model, json_array(count(*), sum(reward)) FROM attempts \
-                   WHERE task = ?1 AND model NOTNULL AND reward NOTNULL GROUP BY model";
-        let rows = self.records(sql, [&task.0])?.into_iter();
+        // Without the attempts that were paid under weaker checks, the rest of that time would give too low a rate.
+        let sql = "WITH own AS (SELECT model, reward, ifnull(record ->> '$.grade.checks_version', 0) < ?2 AS is_old \
+                   FROM attempts WHERE task = ?1 AND model NOTNULL AND reward NOTNULL) \
+                   SELECT model, json_array(count(*), sum(reward)) FROM own \
+                   WHERE NOT is_old OR model NOT IN (SELECT model FROM own WHERE is_old AND reward) GROUP BY model";
+        let rows = self.records(sql, params![task.0, CHECKS_VERSION])?.into_iter();
         Ok(rows
             .map(|(model, (attempts, resolved))| (model, Score { attempts, resolved }))
             .collect())

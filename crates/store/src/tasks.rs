@@ -3,7 +3,10 @@
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::to_string as json;
-use swemill_task::{EnvironmentId, SetAside, SetAsideBy, Task, TaskId, digest, locked, refuse};
+use swemill_task::{
+    CHECKS_VERSION, EnvironmentId, HiddenChecks, Label, SetAside, SetAsideBy, Task, TaskId, digest,
+    locked, refuse,
+};
 
 use crate::Database;
 
@@ -23,6 +26,23 @@ impl Database {
     pub fn task_ids(&self, with_set_aside: bool) -> Result<Vec<TaskId>> {
         let sql = "SELECT id, set_aside FROM tasks WHERE ?1 OR NOT set_aside ORDER BY id";
         let rows: Vec<(String, bool)> = self.rows(sql, [with_set_aside])?;
+        Ok(rows.into_iter().map(|(id, _)| TaskId(id)).collect())
+    }
+
+    /// Those in use that have no label of a leak.
+    pub fn task_ids_without_leaks(&self) -> Result<Vec<TaskId>> {
+        let leaks = Vec::from_iter(Label::ALL.iter().filter(|it| it.is_leak()));
+        let sql = "SELECT id, set_aside FROM tasks WHERE NOT set_aside AND NOT EXISTS (SELECT 1 FROM \
+                   json_each(record, '$.labels') WHERE value IN (SELECT value FROM json_each(?1))) ORDER BY id";
+        let rows: Vec<(String, bool)> = self.rows(sql, [json(&leaks)?])?;
+        Ok(rows.into_iter().map(|(id, _)| TaskId(id)).collect())
+    }
+
+    /// Those in use that lack today's held-out checks.
+    pub fn outdated_task_ids(&self) -> Result<Vec<TaskId>> {
+        let sql = "SELECT id, set_aside FROM tasks \
+                   WHERE NOT set_aside AND ifnull(record ->> '$.checks.version', 0) < ?1 ORDER BY id";
+        let rows: Vec<(String, bool)> = self.rows(sql, [CHECKS_VERSION])?;
         Ok(rows.into_iter().map(|(id, _)| TaskId(id)).collect())
     }
 
@@ -62,10 +82,19 @@ impl Database {
         Ok(change.commit()?)
     }
 
-    /// Stores what `verify` has found. With no reason, the task is taken back into use.
-    pub fn set_aside(&self, id: &TaskId, reason: Option<&str>) -> Result<()> {
-        let set_aside = reason.map(|it| SetAside { by: SetAsideBy::Verify, reason: it.to_owned() });
-        self.update_task(id, |task| task.review.set_aside = set_aside)
+    /// Stores what `verify` has found. A task that is sound is taken back into use.
+    pub fn record_finding(
+        &self,
+        id: &TaskId,
+        finding: &Result<HiddenChecks, String>,
+    ) -> Result<()> {
+        self.update_task(id, |task| {
+            let reason = finding.as_ref().err().cloned();
+            task.review.set_aside =
+                reason.map(|reason| SetAside { by: SetAsideBy::Verify, reason });
+            finding.iter().for_each(|checks| task.tests.checks = checks.clone());
+            task.label_checks();
+        })
     }
 }
 

@@ -113,6 +113,13 @@ impl<'a> Code<'a> {
     }
 }
 
+/// The names of a file's functions and classes, without those of its tests.
+pub fn defined_names(language: &'static Language, text: &[u8]) -> Vec<String> {
+    let Some(tree) = language.parse(text) else { return Vec::new() };
+    let entities = Code::read(language, text, &tree).entities;
+    entities.iter().filter_map(|it| it.name.rsplit('.').next()).map(str::to_owned).collect()
+}
+
 /// Spans that are asked about in the order of the file.
 struct Regions {
     /// Last first.

@@ -18,7 +18,7 @@ macro_rules! language {
         Language {
             name: $name,
             grammar: $grammar.into(),
-            manifest: Manifest::read(data!($name, "language.toml")),
+            manifest: Manifest::read(&[$(data!($parent, "language.toml"),)? data!($name, "language.toml")]),
             code: (concat!($(data!($parent, "code.scm"),)? data!($name, "code.scm")), OnceLock::new()),
             outline: (
                 concat!($(data!($parent, "outline.scm"),)? data!($name, "outline.scm")),
@@ -135,6 +135,8 @@ pub struct Manifest {
     pub private_import: Pattern,
     #[serde(default)]
     pub roles: Roles,
+    /// What is not in its own table is as in its parent's, or else as in `checks.toml`.
+    pub checks: Checks,
     #[serde(default = "usual_operators")]
     pub operators: Operators,
     /// Entries of `operators.flip` in which it differs from the usual.
@@ -147,8 +149,20 @@ fn usual_operators() -> Operators {
 }
 
 impl Manifest {
-    fn read(text: &str) -> Self {
-        let mut manifest: Self = toml::from_str(text).expect("a test reads every manifest");
+    /// `texts` are the parent's manifest, if there is one, and then the language's own.
+    fn read(texts: &[&str]) -> Self {
+        let read = || -> Result<Self, toml::de::Error> {
+            let mut checks: toml::Table = toml::from_str(data!(".", "checks.toml"))?;
+            let mut table = toml::Table::new();
+            for text in texts {
+                table = toml::from_str(text)?;
+                let own = table.get("checks").and_then(toml::Value::as_table);
+                checks.extend(own.cloned().unwrap_or_default());
+            }
+            table.insert("checks".to_owned(), checks.into());
+            table.try_into()
+        };
+        let mut manifest = read().expect("a test reads every manifest");
         manifest.operators.flip.append(&mut manifest.flips);
         manifest
     }
@@ -172,6 +186,27 @@ pub struct Roles {
     pub test_only_attribute: Pattern,
     pub hook_attribute: Pattern,
     pub hook_item: Pattern,
+}
+
+/// How tests check things. `checks.toml` explains the fields.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Checks {
+    pub assertion: Pattern,
+    pub equality: Pattern,
+    pub equality_operators: Vec<String>,
+    pub loose: Pattern,
+    pub remark: Pattern,
+    pub observer: Pattern,
+    pub constant: Pattern,
+    pub expected_name: Pattern,
+    pub label_name: Pattern,
+    pub about_errors: Pattern,
+    pub generates_inputs: Pattern,
+    pub disabled: Option<[String; 2]>,
+    pub other_value: Option<String>,
+    pub contradictions: Vec<(Pattern, String)>,
+    pub failure: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -203,7 +238,7 @@ impl Pattern {
         self.regex().is_some_and(|regex| regex.is_match(text))
     }
 
-    fn regex(&self) -> Option<&Regex> {
+    pub(crate) fn regex(&self) -> Option<&Regex> {
         let compile = || {
             RegexBuilder::new(&self.0)
                 .unicode(false)
@@ -311,6 +346,22 @@ mod tests {
                 hook_attribute,
                 hook_item,
             ];
+            let checks = &language.manifest.checks;
+            let of_checks = [
+                &checks.assertion,
+                &checks.equality,
+                &checks.loose,
+                &checks.remark,
+                &checks.observer,
+                &checks.constant,
+                &checks.expected_name,
+                &checks.label_name,
+                &checks.about_errors,
+                &checks.generates_inputs,
+            ];
+            let contradictions = checks.contradictions.iter().map(|it| &it.0);
+            let patterns =
+                Vec::from_iter(patterns.into_iter().chain(of_checks).chain(contradictions));
             language.code_patterns().len() > 0
                 && language.outline_patterns().len() > 0
                 && !patterns.iter().any(|it| it.is_match(b""))

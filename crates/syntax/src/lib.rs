@@ -3,6 +3,7 @@
 
 mod captures;
 mod code;
+pub mod copies;
 mod diff;
 mod edit;
 mod examples;
@@ -12,6 +13,7 @@ mod hide;
 mod language;
 pub mod lines;
 mod moved;
+pub mod mutate;
 mod outline;
 mod query;
 mod recent;
@@ -20,7 +22,7 @@ mod stub;
 mod tokens;
 
 pub use captures::Kind;
-pub use code::{Code, Entity, Reparser};
+pub use code::{Code, Entity, Reparser, defined_names};
 pub use diff::{Hunk, hunks, joined};
 pub use edit::Edit;
 pub use excerpt::{Excerpt, example_excerpt, excerpt};

@@ -38,6 +38,8 @@ pub struct Item {
     pub kind: ItemKind,
     /// An item with no name is known by its header or its text.
     pub name: Vec<u8>,
+    /// How many bytes after the start of its definition the name ends.
+    pub name_end: usize,
     /// For one of the blocks that add to a type, what all those blocks have in common.
     pub subject: Vec<u8>,
     /// For such a block, the type alone, without white space.
@@ -235,6 +237,7 @@ impl Reader<'_> {
         Item {
             kind,
             name,
+            name_end: 0,
             subject,
             owner: Vec::new(),
             role,
@@ -386,6 +389,7 @@ impl Reader<'_> {
         let header = node.start_byte()..body.map_or(node.end_byte(), |body| body.start_byte());
         let name =
             found.and_then(|found| found.part("name")).map_or(header, |name| name.byte_range());
+        item.name_end = name.end.saturating_sub(item.definition.start);
         // Ruby's symbols name what the code then calls without the colon.
         let name = self.text[name].iter().skip_while(|&&byte| byte == b':');
         item.name = name.copied().filter(|b| !b.is_ascii_whitespace()).collect();

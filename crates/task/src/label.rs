@@ -39,6 +39,8 @@ crate::named_enum! {
         SolutionLeak = "solution_leak",
         /// The issue may have been edited since the fix.
         UncheckedEdits = "unchecked_edits",
+        /// An earlier version made it, and it has yet to get today's held-out checks and decoys.
+        OldChecks = "old_checks",
     }
 }
 
@@ -57,6 +59,11 @@ impl Label {
         Self::OnlyFixtures,
         Self::SeveralIssues,
     ];
+
+    /// Whether it says that an agent can read the answer.
+    pub fn is_leak(self) -> bool {
+        matches!(self, Self::AnswerInDependency | Self::SolutionLeak)
+    }
 
     pub fn is_defect(self) -> bool {
         Self::DEFECTS.contains(&self)

@@ -9,6 +9,7 @@ mod detail;
 mod effort;
 mod environment;
 mod event;
+mod hidden_checks;
 mod id;
 mod interrupt;
 mod judgement;
@@ -37,6 +38,10 @@ pub use detail::{Detail, Hollow, Part};
 pub use effort::{Effort, Horizon};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
 pub use event::{Activity, Event, Events, Note};
+pub use hidden_checks::{
+    CHECKS_VERSION, CopiedTest, CopyEdit, CopyGroup, HiddenChecks, NearMisses, Piece, Purpose,
+    TestCopy,
+};
 pub use id::{
     AttemptId, BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest,
 };

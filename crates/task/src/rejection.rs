@@ -77,6 +77,8 @@ rejections! {
     Stated: [
         NoStatement = "no_statement", "no failure can be described without giving the answer";
         Leak = "leak", "the agent could read the answer";
+        NoHeldOutCheck = "no_held_out_check", "special-casing what the statement shows would pass";
+        NoDecoy = "no_decoy", "no failing test has a copy that would expose a forged pass";
     ]
 }
 
@@ -100,6 +102,8 @@ impl Rejection {
                 | Self::TooNear
                 | Self::IdlePart
                 | Self::NoStatement
+                | Self::NoHeldOutCheck
+                | Self::NoDecoy
                 | Self::NoEnvironment
         )
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Baseline, Detail, EnvironmentId, Failure, Judgement, Label, Origin, Paths, Problem, Repository,
-    Score, Site, TaskId, TestId, TreeId, Trees, Written, digest,
+    Baseline, Detail, EnvironmentId, Failure, HiddenChecks, Judgement, Label, Origin, Paths,
+    Problem, Repository, Score, Site, TaskId, TestId, TreeId, Trees, Written, digest,
 };
 
 crate::named_enum! {
@@ -71,6 +71,8 @@ pub struct Tests {
     pub listed: Arc<BTreeSet<TestId>>,
     /// `None` for a task that has the default suite of its environment.
     pub suite: Option<Suite>,
+    #[serde(default)]
+    pub checks: HiddenChecks,
 }
 
 impl Tests {
@@ -83,7 +85,8 @@ impl Tests {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Suite {
     pub paths: Paths,
-    /// The files that hold tests and are no source.
+    /// The files that hold tests and are no source, and the code that only tests use. A name that ends
+    /// in a slash stands for each file directly in that folder.
     pub test_files: BTreeSet<String>,
     /// Whether examples in documentation run as tests.
     pub with_examples: bool,
@@ -208,6 +211,17 @@ impl Task {
             self.problem = stored.problem;
         }
         self.review.labels.extend(labels);
+        // An older export of a task must not take its checks away.
+        if stored.tests.checks.version > self.tests.checks.version {
+            self.tests.checks = stored.tests.checks;
+        }
+        self.label_checks();
+    }
+
+    /// Gives it the label `old_checks`, or takes that away.
+    pub fn label_checks(&mut self) {
+        self.review.labels.remove(&Label::OldChecks);
+        self.review.labels.extend((!self.tests.checks.is_current()).then_some(Label::OldChecks));
     }
 }
 

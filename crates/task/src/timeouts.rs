@@ -42,6 +42,11 @@ impl Timeouts {
         self.limit(3.0, 5.0)
     }
 
+    /// A tree with many copies of a few of its tests.
+    pub fn copies(self) -> u32 {
+        self.limit(4.0, 8.0)
+    }
+
     /// A patch that is graded.
     pub fn patch(self) -> u32 {
         self.limit(5.0, 15.0)

@@ -107,6 +107,9 @@ pub struct Grade {
     pub cached: bool,
     /// How long the tests took, with their build.
     pub seconds: Option<f64>,
+    /// That of the task's held-out checks and decoys, when it was graded.
+    #[serde(default)]
+    pub checks_version: u32,
 }
 
 impl Grade {
@@ -125,6 +128,12 @@ impl Grade {
             log: None,
             cached: false,
             seconds: None,
+            checks_version: 0,
         }
+    }
+
+    /// Whether it was paid under weaker checks than today's.
+    pub fn is_outdated(&self) -> bool {
+        self.reward == Some(1) && self.checks_version < crate::CHECKS_VERSION
     }
 }

@@ -10,7 +10,9 @@ use anyhow::Result;
 use swemill_gate::{Changes, Context, Draft, Expects, Phase, Proposal, Screener};
 use swemill_statement::Fix;
 use swemill_statement::requirements::{Requirements, Stub};
-use swemill_task::{Detail, Failure, Gated, Hollow, Mutant, Rejection, Stop, Task, Trees};
+use swemill_task::{
+    Detail, Failure, Gated, Hollow, Mutant, NearMisses, Rejection, Stop, Task, Trees,
+};
 
 use self::plans::{Plan, plans};
 use self::skeleton::{Hollower, Skeleton};
@@ -165,6 +167,8 @@ impl Build<'_> {
             hollow.mutants += 1;
             hollow.caught += usize::from(is_caught);
         }
+        draft.tests.checks.near_misses =
+            NearMisses { tried: hollow.mutants, rejected: hollow.caught };
         Ok(())
     }
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Value, json};
 use swemill_model::answer::blocks;
+use swemill_syntax::mutate::Weighted;
 use swemill_syntax::{Code, Edit, Kind, Language, Span, lines};
 use swemill_task::{
     Blobs, CandidateId, FamilyName, Mutant, Origin, Recipe, Rejected, Rejection, Tree, digest,
 };
 
 use crate::edits::{breaks_syntax, code, excerpt, like};
-use crate::sampling::{self, Weighted};
+use crate::sampling;
 use crate::shipped;
 use crate::telltale::{confession, new_remark};
 

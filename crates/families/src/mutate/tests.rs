@@ -1,11 +1,8 @@
 use std::collections::BTreeSet;
 
+use swemill_syntax::mutate::{MUTATORS, mutants_of};
 use swemill_syntax::{Edit, Language};
 use swemill_task::Mutant;
-
-use super::mutants_of;
-use super::mutators::MUTATORS;
-use crate::shipped::Source;
 
 fn sample(language: &'static Language) -> String {
     let folder = format!("{}/../syntax/languages/{}", env!("CARGO_MANIFEST_DIR"), language.name);
@@ -13,7 +10,7 @@ fn sample(language: &'static Language) -> String {
 }
 
 fn mutants(language: &'static Language, text: &[u8]) -> Vec<(Mutant, Vec<u8>)> {
-    let proposals = mutants_of(&Source { path: "sample", language, text: text.into() });
+    let proposals = mutants_of("sample", language, text);
     let edited = |it: &Mutant| Edit::replace(it.range.clone(), &it.replacement).apply(text);
     proposals.into_iter().map(|it| (it.mutant.clone(), edited(&it.mutant))).collect()
 }

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use swemill_syntax::mutate::{Weighted, mutants_of};
 use swemill_syntax::{Edit, lines};
 use swemill_task::{CandidateId, FamilyName, Mutant, digest};
 
 use super::contracts;
 use crate::graph::{Graph, Sort};
-use crate::mutate::mutants_of;
-use crate::sampling::{self, Weighted};
-use crate::shipped::Source;
+use crate::sampling;
 
 pub const NAME: &str = "ripple";
 
@@ -47,9 +46,7 @@ pub fn candidates(graph: &Graph<'_>, seed: u64) -> Vec<Mutant> {
     }
     for path in BTreeSet::from_iter(relied.iter().map(|it| graph.symbols[*it].path)) {
         let file = &graph.files[path];
-        for Weighted { mutant: candidate, .. } in
-            mutants_of(&Source { path, language: file.language, text: file.text.clone() })
-        {
+        for Weighted { mutant: candidate, .. } in mutants_of(path, file.language, &file.text) {
             let Some(at) = graph
                 .at(path, candidate.range.start)
                 .filter(|it| relied.contains(it) && !graph.symbols[*it].own_name().is_empty())

@@ -37,7 +37,7 @@ impl Check for GoldResolves {
 fn by_grading(spec: &GradeSpec<'_>, draft: &Draft<'_>, context: &Context<'_>) -> Gated<f64> {
     // If the grader makes the same tree of a pair's fix, the pair's first run was the grader's run.
     if let Some(built) = draft.runs.as_ref().and_then(|runs| runs.with_fix.as_ref()) {
-        let shortfall = Shortfall::of(spec.listed, &built.run.report, &spec.suite.baseline);
+        let shortfall = Shortfall::of(&spec.listed, &built.run.report, &spec.suite.baseline);
         let shortfall = Shortfall { seconds: built.run.seconds, ..shortfall };
         context.grader.remember_pass(&spec.key(&built.restored), &shortfall)?;
     }

@@ -67,25 +67,41 @@ impl Context<'_> {
                 .or_default()
                 .insert(site, report.tests.get(id).and_then(|it| it.site.example));
         }
-        let mut tried = tested.clone();
-        for tidy in [Tidy::Everything, Tidy::Imports, Tidy::Nothing] {
+        let levels = [
+            (Tidy::Everything, true),
+            (Tidy::Everything, false),
+            (Tidy::Imports, true),
+            (Tidy::Imports, false),
+            (Tidy::Nothing, false),
+        ];
+        let mut tried = vec![tested.clone()];
+        for (tidy, takes_data) in levels {
             let (mut start, mut solved, mut gone) =
                 (tested.clone(), self.solved.clone(), BTreeSet::new());
             for (file, sites) in &targets {
                 gone.extend(self.hide_in_file(file, sites, tidy, &mut start, &mut solved)?);
             }
+            let data =
+                if takes_data { self.orphaned_data(&gone, &solved)? } else { BTreeSet::new() };
+            data.iter().for_each(|path| solved.remove(path));
+            let snapshots = self.hide_snapshots(&gone, &mut solved)?;
+            data.union(&snapshots).for_each(|path| start.take_from(&solved, path));
             debug_assert!(start.differences(&solved) == tested.differences(&self.solved));
             let survives = || {
                 let tests = self.sites.iter().filter(|(_, site)| gone.contains(site));
                 let tests = tests.map(|(id, _)| id.clone()).collect();
+                let fast = fast.filter(|_| data.is_empty() && snapshots.is_empty());
                 let known = fast.map(|it| it.survives(&solved, &tests)).transpose()?.flatten();
-                known.map_or_else(|| self.suite_survives(&start, tested, failing, &gone), Ok)
+                known.map_or_else(
+                    || self.suite_survives(&start, tested, failing, &gone, !data.is_empty()),
+                    Ok,
+                )
             };
-            if start != tried && survives()? {
+            if !tried.contains(&start) && survives()? {
                 let is_complete = gone.len() == targets.values().map(BTreeMap::len).sum::<usize>();
                 return Ok(Hidden { start, solved, is_complete });
             }
-            tried = start;
+            tried.push(start);
         }
         Ok(Hidden { start: tested.clone(), solved: self.solved.clone(), is_complete: false })
     }
@@ -154,17 +170,22 @@ impl Context<'_> {
                 == lines::words(&text).filter(|word| *word == stem.as_bytes()).count())
     }
 
-    /// Whether `start` builds and loads, and its edited files' other tests behave as before.
+    /// Whether `start` builds and loads, and its edited files' other tests behave as before. Any test can
+    /// need a file of data.
     fn suite_survives(
         &self,
         start: &Tree,
         tested: &Tree,
         failing: &BTreeSet<TestId>,
         gone: &BTreeSet<&Site>,
+        lacks_data: bool,
     ) -> Result<bool> {
         let (baseline, edited) = (&self.environment.baseline, start.differences(tested));
-        let affected: BTreeMap<&TestId, &Site> =
-            self.sites.iter().filter(|(_, site)| edited.contains(&site.path)).collect();
+        let affected: BTreeMap<&TestId, &Site> = self
+            .sites
+            .iter()
+            .filter(|(_, site)| lacks_data || edited.contains(&site.path))
+            .collect();
         // Examples are numbered anew when one goes, so tests are counted by the item that owns them.
         let owner = |site: &Site| (site.path.clone(), site.names.clone());
         let mut expected: HashMap<_, (usize, usize)> = HashMap::new();

@@ -62,7 +62,7 @@ impl Check for HunksNeeded {
             patched.write(&path, edit.apply(&new));
             let plan = with_fix.plan(context, Conditions::STANDARD);
             let report = with_fix.repeat(context, &spec.restore(&patched)?.tree, plan)?.report;
-            let shortfall = Shortfall::of(spec.listed, &report, &spec.suite.baseline);
+            let shortfall = Shortfall::of(&spec.listed, &report, &spec.suite.baseline);
             needed.entry(path).or_default().push(!shortfall.all_passed());
         }
         for own in needed.values().filter(|it| it.contains(&false)) {

@@ -1,9 +1,12 @@
 //! The checks that every task passes, and those that a family can add.
 
 mod gold;
+pub(crate) mod held_out;
 mod hide;
+mod hide_data;
 mod hunks;
 mod leak;
+mod near_misses;
 mod parts;
 mod patches;
 mod repeat;
@@ -19,4 +22,6 @@ pub const CHECKS: &[&dyn Check] = &[
     &leak::NoLeak,
     &gold::GoldResolves,
     &parts::PartsMatter,
+    &held_out::HeldOut,
+    &near_misses::TestStrength,
 ];

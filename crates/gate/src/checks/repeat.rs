@@ -24,7 +24,7 @@ impl Check for FailuresRepeat {
                 GradeSpec { conditions, ..context.grader.spec(&id, draft.trees(), &draft.tests)? };
             let unchanged = spec.restore(spec.start)?;
             let empty = spec.run_to_an_end(&unchanged, &*context.machine)?.shortfall;
-            let expected = spec.fail_to_pass - &spec.suite.not_loaded;
+            let expected = &*spec.fail_to_pass - &spec.suite.not_loaded;
             let which = conditions.difference();
             let finding = if empty.stopped.is_some() || empty.missing != spec.suite.not_loaded {
                 format!(

@@ -108,6 +108,7 @@ impl Proving<'_> {
                 fail_to_pass: lists.failing,
                 listed: Arc::new(lists.listed),
                 suite: Some(suite),
+                ..Tests::default()
             },
         })
     }

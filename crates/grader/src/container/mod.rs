@@ -66,7 +66,8 @@ impl Executor for Here<'_> {
 
 impl ExportedSpec {
     /// Returns the run's log too. This rewrites `/testbed` and gives up the process's privileges.
-    pub fn grade_here(&self) -> Result<(Grade, Vec<u8>)> {
+    /// `work` is the agent's repository, if it has been brought from another container.
+    pub fn grade_here(&self, work: Option<&Path>) -> Result<(Grade, Vec<u8>)> {
         let setting = &self.setting;
         if !std::fs::read_link("/proc/self/exe")?.starts_with(swemill_image::PROGRAM_FOLDER) {
             refuse!(
@@ -95,7 +96,7 @@ impl ExportedSpec {
             untracked: &setting.untracked,
             sifted_by: None,
         };
-        let patched = match worktree.read(Path::new(testbed::ROOT))? {
+        let patched = match worktree.read(work.unwrap_or(Path::new(testbed::ROOT)))? {
             Ok(patched) => patched,
             Err(objection) => {
                 return Ok((
@@ -111,8 +112,10 @@ impl ExportedSpec {
             tested: &tested,
             gold: None,
             blobs: &objects,
-            fail_to_pass: &self.fail_to_pass,
-            listed: &self.listed,
+            fail_to_pass: Cow::Borrowed(&self.fail_to_pass),
+            listed: Cow::Borrowed(&self.listed),
+            checks: None,
+            seed: 0,
             suite: &setting.suite,
             layout: Cow::Borrowed(layout),
             runner: &setting.recipe.test.runner,
@@ -121,7 +124,7 @@ impl ExportedSpec {
             seconds: setting.recipe.limits.seconds,
         };
         let here = Here { setting, layout, scratch: &scratch, log: Mutex::default() };
-        let grade = grade(&spec, &patched, &here, &NoCache)?;
+        let grade = grade(&spec.with_checks(&self.checks)?, &patched, &here, &NoCache)?;
         Ok((grade, locked(&here.log).take().unwrap_or_default()))
     }
 

@@ -16,13 +16,23 @@ pub use self::rule::Restoration;
 pub(crate) use self::rule::Rule;
 use crate::Runner;
 use crate::runners::runner;
+use crate::test_only::folder_of;
 
 const DATA_FOLDERS: &[&str] =
     &["__snapshots__", "fixtures", "golden", "snapshots", "test-data", "test_data", "testdata"];
 
+/// Whether a file is no code, and lies where tests keep their inputs and their expected output.
+pub fn is_test_data(path: &str) -> bool {
+    let is_in_data = path.split('/').any(|part| DATA_FOLDERS.contains(&part));
+    Language::of_path(path).is_none()
+        && (is_in_data || [".snap", ".stderr", ".golden"].iter().any(|it| path.ends_with(it)))
+}
+
 #[derive(Clone)]
 pub struct Restored {
     pub tree: Tree,
+    /// What it was made from.
+    pub patched: Tree,
     pub flags: Vec<Flag>,
     /// The paths in which some or all of the patch's edits were undone.
     pub discarded: Vec<String>,
@@ -49,6 +59,7 @@ impl Restoration<'_> {
         let patched = moved_back.as_ref().unwrap_or(patched);
         let mut restored = Restored {
             tree: self.tested.clone(),
+            patched: patched.clone(),
             flags: Vec::new(),
             discarded: Vec::new(),
             added: Vec::new(),
@@ -96,7 +107,8 @@ impl Restoration<'_> {
     }
 
     fn rule(&self, runner: &dyn Runner, path: &str, patched: &Tree) -> Option<Rule> {
-        let is_test = self.layout.is_test(path) || self.test_files.contains(path);
+        let is_test = self.layout.is_test(path)
+            || [path, folder_of(path)].iter().any(|it| self.test_files.contains(*it));
         match runner.rule(path, patched, self) {
             _ if !self.tested.contains(path) && (self.is_derived)(path, patched) => {
                 Some(Rule::Undo(None))
@@ -118,9 +130,7 @@ impl Restoration<'_> {
     fn may_be_test_data(&self, path: &str) -> bool {
         let ends_with = |endings: &[&str]| endings.iter().any(|ending| path.ends_with(ending));
         if self.layout.is_source(path) {
-            let is_in_data = path.split('/').any(|part| DATA_FOLDERS.contains(&part));
-            return Language::of_path(path).is_none()
-                && (is_in_data || ends_with(&[".snap", ".stderr", ".golden"]));
+            return is_test_data(path);
         }
         let is_the_projects = match path.split_once('/') {
             Some((top, _)) => ["doc", "docs", ".github", "requirements"].contains(&top),

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use swemill_cluster::{Failed, Work};
 use swemill_grader::Submission;
 use swemill_store::{Part, Workspace};
-use swemill_task::{EnvironmentId, Grade, Note, TaskId, Verdict, digest};
+use swemill_task::{EnvironmentId, Grade, HiddenChecks, Note, TaskId, Verdict, digest};
 
 use super::coordinator::{Coordinator, base_of};
 use super::order::{Checked, Duty, Request};
@@ -42,8 +42,8 @@ fn groups<'a>(
     for (id, request) in requests {
         let task = workspace.database.task(id)?;
         let group = groups.entry(task.environment).or_default();
-        // Verifying runs the unfixed tree three times, and most tasks share their gold runs.
-        let runs = if request.submission().is_some() { 1.0 } else { 3.5 };
+        // Verifying runs the unfixed tree three times and the held-out checks twice. Most tasks share their gold runs.
+        let runs = if request.submission().is_some() { 1.0 } else { 5.5 };
         group.seconds += runs * (task.proof.grading_seconds + 0.2);
         group.requests.insert((id.clone(), request.key(id)), request);
     }
@@ -165,7 +165,7 @@ impl<'w> Remote<'w> {
     }
 
     /// As [`swemill_gate::verify`] gives it.
-    pub fn finding(&self, task: &TaskId) -> Result<Option<String>> {
+    pub fn finding(&self, task: &TaskId) -> Result<Result<HiddenChecks, String>> {
         match self.found.get(&Request::Verify.key(task)) {
             Some(Checked::Verified(finding)) => Ok(finding.clone()),
             other => Err(anyhow!(Self::fault(other))),

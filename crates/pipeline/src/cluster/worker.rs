@@ -233,7 +233,7 @@ impl<'a> Worker<'a> {
             // A patch can hold a port itself, which must not buy it a second try.
             let may_repeat = |checked: &Result<Checked>, was_held: bool| match checked {
                 Ok(Checked::Graded(grade)) => grade.reward.is_none_or(|it| it == 0 && was_held),
-                other => !matches!(other, Ok(Checked::Verified(None))),
+                other => !matches!(other, Ok(Checked::Verified(Ok(_)))),
             };
             let checked = self
                 .slots()?

@@ -1,6 +1,6 @@
 //! Mutators that move or remove statements.
 
-use swemill_syntax::{Edit, Kind, lines, siblings};
+use crate::{Edit, Kind, lines, siblings};
 
 use super::scope::{Edits, Found, Scope};
 

@@ -1,6 +1,6 @@
 //! Mutators of a class's bases and methods.
 
-use swemill_syntax::{Edit, Kind, Node, lines, siblings};
+use crate::{Edit, Kind, Node, lines, siblings};
 
 use super::scope::{Edits, Found, Scope};
 
@@ -26,8 +26,7 @@ pub fn remove_base(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
 /// A method that its own file still calls would be missed at a glance, unless a base class or
 /// the language supplies another.
 pub fn remove_method(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
-    let method =
-        scope.code.entities.iter().find(|it| swemill_syntax::encloses(&found.span(), &it.span))?;
+    let method = scope.code.entities.iter().find(|it| crate::encloses(&found.span(), &it.span))?;
     let name = method.name.rsplit('.').next()?;
     let namesakes =
         scope.code.entities.iter().filter(|it| it.name.rsplit('.').next() == Some(name));

@@ -2,30 +2,19 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
-use swemill_syntax::{Code, Kind, Reparser, lines};
-use swemill_task::{Blobs, CandidateId, FamilyName, Mutant, Origin, Recipe, Tree, digest};
+use crate::{Code, Kind, Language, Reparser, lines};
+use swemill_task::{CandidateId, FamilyName, Mutant, Origin, digest};
 
 use super::scope::{Edits, Found, Scope};
 use super::{classes, expressions, literals, statements};
-use crate::sampling::Weighted;
-use crate::shipped::Source;
-use crate::{sampling, shipped};
 
-/// Every candidate of `mutate`, in the order in which `seed` has them tried.
-pub fn mutations(
-    tree: &Tree,
-    blobs: &dyn Blobs,
-    recipe: &Recipe,
-    seed: u64,
-) -> Result<Vec<Mutant>> {
-    let mut all = Vec::new();
-    for source in shipped::sources(tree, blobs, recipe)? {
-        all.extend(mutants_of(&source?));
-    }
-    Ok(sampling::spread(all, seed))
+pub struct Weighted {
+    pub mutant: Mutant,
+    /// How soon its kind is tried, beside the usual 1.
+    pub weight: f64,
 }
 
+/// The family that a mutant's origin names.
 pub const NAME: &str = "mutate";
 
 pub struct Mutator {
@@ -80,11 +69,11 @@ pub const MUTATORS: &[Mutator] = &[
     Mutator { weight: 0.05, ..on(Kind::Method, "reorder_methods", classes::reorder_methods) },
 ];
 
-pub fn mutants_of(source: &Source<'_>) -> Vec<Weighted> {
-    let Some(tree) = source.language.parse(&source.text) else { return Vec::new() };
-    let code = Code::read(source.language, &source.text, &tree);
-    let file = digest([source.path.as_bytes(), &source.text]);
-    let line_starts = lines::spans(&source.text, &(0..source.text.len()));
+pub fn mutants_of(path: &str, language: &'static Language, text: &[u8]) -> Vec<Weighted> {
+    let Some(tree) = language.parse(text) else { return Vec::new() };
+    let code = Code::read(language, text, &tree);
+    let file = digest([path.as_bytes(), text]);
+    let line_starts = lines::spans(text, &(0..text.len()));
     let mut mutants = Vec::new();
     for entity in &code.entities {
         let (scope, complexity) = (Scope::new(&code, entity), entity.complexity());
@@ -105,7 +94,7 @@ pub fn mutants_of(source: &Source<'_>) -> Vec<Weighted> {
                 let origin = Origin {
                     family: FamilyName::new(NAME),
                     strategy: mutator.name.to_owned(),
-                    path: source.path.to_owned(),
+                    path: path.to_owned(),
                     line: line_starts.partition_point(|line| line.start <= edit.span.start),
                     entity: entity.name.clone(),
                     tags: tags.clone(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use swemill_syntax::{Edit, Kind, Node, lines};
+use crate::{Edit, Kind, Node, lines};
 
 use super::scope::{Edits, Found, Scope};
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use swemill_syntax::{Code, Edit, Entity, Kind, Manifest, Node, Span, lines, siblings};
+use crate::{Code, Edit, Entity, Kind, Manifest, Node, Span, lines, siblings};
 
-pub type Found<'a> = swemill_syntax::Match<'a, Kind>;
+pub type Found<'a> = crate::Match<'a, Kind>;
 /// `None` where the construct does not lend itself to the mutator.
 pub type Edits = Option<Vec<Edit>>;
 

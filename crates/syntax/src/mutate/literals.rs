@@ -1,6 +1,6 @@
 //! Mutators of numbers, strings and other constants.
 
-use swemill_syntax::{Edit, Kind};
+use crate::{Edit, Kind};
 
 use super::scope::{Edits, Found, Scope};
 

@@ -1,0 +1,191 @@
+//! Chooses the failing tests that are copied, and finds what an agent can see of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use swemill_syntax::copies::{Literal, LiteralKind, Role, TestParts, TestSource, snapshot_files};
+use swemill_syntax::lines;
+use swemill_task::{Conditions, CopiedTest, CopyGroup, Failure, Site, TestId, Tree};
+
+use super::trials::Trials;
+use crate::draft::Draft;
+
+/// How many failing tests are read, and how many of those are copied for each bug.
+const READ: usize = 40;
+const COPIED: usize = 3;
+/// A test is slow if it takes this many seconds, and this share of its suite's time.
+const SLOW: (f64, f64) = (0.05, 0.01);
+
+pub(super) struct Subject {
+    pub site: Site,
+    /// Those in `FAIL_TO_PASS`.
+    pub ids: BTreeSet<TestId>,
+    pub parts: TestParts,
+    pub failure: Failure,
+    /// It gets few copies.
+    pub is_slow: bool,
+    /// Whether it cannot even be loaded without the fix.
+    pub needs_fix_to_load: bool,
+    /// The statements, and the test itself if the agent has it.
+    shown: String,
+}
+
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+fn has(text: &str, kind: LiteralKind, literal: &str) -> bool {
+    let digits = literal.trim_start_matches('-');
+    match kind == LiteralKind::Number && digits.bytes().all(|it| it.is_ascii_digit()) {
+        true => lines::words(text.as_bytes()).any(|it| it == digits.as_bytes()),
+        false => squeezed(text).contains(&squeezed(literal)),
+    }
+}
+
+impl Subject {
+    pub fn with_groups(&self, groups: Vec<CopyGroup>) -> CopiedTest {
+        let stem =
+            |id: &TestId| TestId(id.as_str().split('[').next().unwrap_or_default().to_owned());
+        let ids = self.ids.iter().map(stem).collect();
+        CopiedTest { site: self.site.clone(), ids, pieces: self.parts.pieces.clone(), groups }
+    }
+
+    /// The literals of a case that can be inputs, by their numbers.
+    pub fn inputs(&self, case: usize) -> impl Iterator<Item = (usize, &Literal)> {
+        let all = self.parts.cases[case].literals.iter().map(|it| (*it, &self.parts.literals[*it]));
+        all.filter(|(_, it)| {
+            matches!(it.role, Role::Argument | Role::Unknown) && it.kind != LiteralKind::Boolean
+        })
+    }
+
+    pub fn shows(&self, literal: &Literal) -> bool {
+        has(&self.shown, literal.kind, &literal.text)
+    }
+
+    /// Whether one line that an agent can see has all these values.
+    pub fn shows_together(&self, values: &[(LiteralKind, &str)]) -> bool {
+        self.shown.lines().any(|line| values.iter().all(|(kind, text)| has(line, *kind, text)))
+    }
+
+    /// How many of a case's literals the failure tells of.
+    pub fn mentions(&self, case: usize) -> usize {
+        let Failure { message, parameters, .. } = &self.failure;
+        let told = parameters.iter().fold(message.clone(), |text, it| format!("{text} {}", it.1));
+        let own = self.parts.cases[case].literals.iter().map(|it| &self.parts.literals[*it]);
+        own.filter(|it| !it.text.is_empty() && has(&told, it.kind, &it.text)).count()
+    }
+
+    /// In thousandths of its inputs.
+    fn share_shown(&self) -> usize {
+        let inputs =
+            Vec::from_iter((0..self.parts.cases.len()).take(50).flat_map(|it| self.inputs(it)));
+        1000 * inputs.iter().filter(|it| self.shows(it.1)).count() / inputs.len().max(1)
+    }
+}
+
+/// For each bug, the test that the statement shows most of, and then those that it shows least of.
+pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>) -> Result<Vec<Subject>> {
+    let sites = failing_sites(draft, trials)?;
+    let failures = draft.failures();
+    let parts = draft.detail.parts();
+    let bugs = Vec::from_iter(
+        parts
+            .iter()
+            .map(|it| &it.witnesses)
+            .chain(parts.is_empty().then_some(&draft.tests.fail_to_pass)),
+    );
+    let mut chosen: Vec<Subject> = Vec::new();
+    for tests in bugs {
+        let is_new = |site: &Site| chosen.iter().all(|it| it.site != *site);
+        let own = Vec::from_iter(
+            sites.iter().filter(|(site, ids)| !ids.is_disjoint(tests) && is_new(site)),
+        );
+        let mut read = Vec::new();
+        for (site, ids) in own.iter().step_by(own.len().div_ceil(READ).max(1)) {
+            // A test whose subtest fails says nothing itself.
+            let mut own = failures.iter().filter(|it| it.0 == **site).map(|it| &it.1);
+            let failure = own.find(|it| !it.message.trim().is_empty()).cloned().unwrap_or_default();
+            read.extend(subject(draft, trials, site, ids, failure)?);
+        }
+        let has_inputs =
+            |it: &Subject| (0..it.parts.cases.len()).any(|case| it.inputs(case).next().is_some());
+        read.sort_by_cached_key(|it| (!has_inputs(it), it.is_slow, it.share_shown()));
+        if let Some(last) = read.iter().rposition(has_inputs) {
+            read[..=last].rotate_right(1);
+        }
+        chosen.extend(read.into_iter().take(if parts.len() > 1 { 2 } else { COPIED }));
+    }
+    Ok(chosen)
+}
+
+fn subject(
+    draft: &Draft<'_>,
+    Trials { context, spec, .. }: &Trials<'_>,
+    site: &Site,
+    ids: &BTreeSet<TestId>,
+    failure: Failure,
+) -> Result<Option<Subject>> {
+    let library = context.library_names()?;
+    let read = |tree: &Tree, path: &str| tree.read(path, spec.blobs);
+    let Some(text) = read(spec.tested, &site.path)?.filter(|_| site.example.is_none()) else {
+        return Ok(None);
+    };
+    let snapshots = snapshot_files(&site.path).into_iter().find(|it| spec.tested.contains(it));
+    let kept = snapshots.as_ref().map(|it| read(spec.tested, it)).transpose()?.flatten();
+    let source = TestSource {
+        path: &site.path,
+        text: &text,
+        names: &site.names,
+        snapshots: snapshots.as_deref().zip(kept.as_deref()),
+        is_library: &|name| library.contains(name),
+    };
+    let Some(parts) = TestParts::read(&source) else { return Ok(None) };
+    let visible =
+        String::from_utf8_lossy(&read(spec.start, &site.path)?.unwrap_or_default()).into_owned();
+    let mut shown = Vec::from_iter(draft.problem.statements().chain(draft.problem.plain.clone()));
+    let own =
+        |span: &std::ops::Range<usize>| String::from_utf8_lossy(&text[span.clone()]).into_owned();
+    // A table can stay where its test is hidden, and so can a whole test.
+    let pieces = parts.pieces.iter().filter(|it| it.path == site.path);
+    shown.extend(pieces.map(|it| own(&it.span)).filter(|it| visible.contains(it)));
+    let baseline = &context.environment.baseline;
+    let seconds =
+        ids.iter().filter_map(|id| Some(baseline.tests.get(id)?.seconds)).fold(0.0, f64::max);
+    Ok(Some(Subject {
+        site: site.clone(),
+        ids: ids.clone(),
+        failure,
+        is_slow: parts.generates_inputs || seconds > SLOW.0.max(SLOW.1 * baseline.seconds),
+        needs_fix_to_load: ids.is_subset(&spec.suite.not_loaded),
+        shown: shown.join("\n"),
+        parts,
+    }))
+}
+
+/// Where the tests of `FAIL_TO_PASS` are written.
+fn failing_sites(
+    draft: &Draft<'_>,
+    trials: &Trials<'_>,
+) -> Result<BTreeMap<Site, BTreeSet<TestId>>> {
+    let Trials { context, spec, gold, .. } = trials;
+    let failing = &draft.tests.fail_to_pass;
+    let mut placed = Vec::from_iter(draft.cases().map(|(id, site, _)| (id.clone(), site.clone())));
+    if placed.is_empty() && draft.detail.change().is_some() && draft.tests.suite.is_some() {
+        // The environment's baseline is of another commit.
+        let mut tests = trials.run(&gold.tree, Conditions::STANDARD, Some(failing))?.report.tests;
+        tests.retain(|id, _| failing.contains(id));
+        let reported = tests.values().map(|it| it.site.clone()).collect();
+        let sites =
+            swemill_harness::locate(spec.runner, reported, &gold.tree, &spec.layout, spec.blobs)?;
+        placed.extend(tests.into_keys().zip(sites));
+    } else if placed.is_empty() {
+        placed.extend(
+            failing.iter().filter_map(|id| Some((id.clone(), context.sites.get(id)?.clone()))),
+        );
+    }
+    let mut sites = BTreeMap::<_, BTreeSet<_>>::new();
+    for (id, site) in placed {
+        sites.entry(site).or_default().insert(id);
+    }
+    Ok(sites)
+}

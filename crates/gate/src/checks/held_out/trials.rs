@@ -1,0 +1,179 @@
+//! Runs many copies of tests at once, and leaves out those that keep the others from running.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+use swemill_environment::{RunPlan, TestRun};
+use swemill_grader::{CopyResults, GradeSpec, Member, Placement};
+use swemill_harness::Restored;
+use swemill_task::{
+    Conditions, CopiedTest, Report, Shortfall, TaskId, TestId, Tree, digest, locked,
+};
+
+use crate::context::Context;
+use crate::draft::Draft;
+use crate::evidence::Built;
+
+/// How often a batch is run before the copies that have given no result are given up.
+const TRIES: usize = 5;
+/// How many batches a context remembers. Tasks that fail the same tests run the same ones on the solved tree.
+const REMEMBERED: usize = 200;
+
+/// A file and a line in a compiler's message.
+static PLACE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"([\w.-]+\.\w+)(?::\[?|\(|", line )(\d+)"#).ok());
+
+pub(crate) struct Trials<'a> {
+    pub context: &'a Context<'a>,
+    pub spec: GradeSpec<'a>,
+    pub gold: Restored,
+    pub start: Restored,
+    built: Option<&'a Built>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Trial {
+    pub results: CopyResults,
+    /// Whether each test that was to run passed beside the copies.
+    pub others_pass: bool,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(id: &'a TaskId, draft: &'a Draft<'_>, context: &'a Context<'a>) -> Result<Self> {
+        let spec = context.grader.spec(id, draft.trees(), &draft.tests)?;
+        Ok(Self {
+            gold: spec.restore(&draft.trees().solved)?,
+            start: spec.restore(spec.start)?,
+            built: draft.runs.as_ref().and_then(|it| it.with_fix.as_ref()),
+            context,
+            spec,
+        })
+    }
+
+    /// One run that builds on what the solved tree has compiled.
+    pub fn run(
+        &self,
+        tree: &Tree,
+        conditions: Conditions,
+        only: Option<&BTreeSet<TestId>>,
+    ) -> Result<TestRun> {
+        let timeouts = self
+            .context
+            .environment
+            .timeouts()
+            .with_suite_seconds(self.spec.suite.baseline.seconds);
+        let plan = RunPlan {
+            only,
+            ignore: &self.gold.added,
+            paths: Some(&self.spec.suite.paths),
+            ..RunPlan::cold(conditions, timeouts.copies())
+        };
+        match self.built {
+            Some(built) => built.repeat(self.context, tree, plan),
+            None => self.context.run(tree, RunPlan { warm: true, ..plan }),
+        }
+    }
+
+    /// Runs the copies, with as little else as the runner allows.
+    pub fn probe(&self, on: &Restored, tests: &[CopiedTest]) -> Result<CopyResults> {
+        Ok(self.batch(on, tests, Conditions::STANDARD, Some(&BTreeSet::new()))?.results)
+    }
+
+    /// Runs the copies and `only`, or else the whole suite.
+    pub fn batch(
+        &self,
+        on: &Restored,
+        tests: &[CopiedTest],
+        conditions: Conditions,
+        only: Option<&BTreeSet<TestId>>,
+    ) -> Result<Trial> {
+        let mut placement = Placement::new(tests, 0);
+        let mut trial = Trial::default();
+        let mut has_repeated = false;
+        for _ in 0..TRIES {
+            if placement.members.is_empty() {
+                break;
+            }
+            let tree = self.spec.place(on, &placement)?;
+            let widened = only.map(|it| placement.widen(it));
+            let key =
+                digest([tree.digest(), format!("{conditions:?} {only:?}"), self.spec.key(on)]);
+            if let Some(known) = locked(&self.context.trials).get(&key) {
+                trial.results.extend(known.results.clone());
+                return Ok(Trial { others_pass: known.others_pass, ..trial });
+            }
+            let TestRun { mut report, log, .. } = self.run(&tree, conditions, widened.as_ref())?;
+            let results = placement.take(&mut report);
+            let shortfall = Shortfall::of(
+                only.unwrap_or(&self.spec.listed),
+                &report,
+                &self.spec.suite.baseline,
+            );
+            let this = Trial { results, others_pass: shortfall.all_passed() };
+            let mut lost = Vec::from_iter(placement.members.values().map(|it| it.0));
+            lost.retain(|it| !this.results.contains_key(it));
+            trial.results.extend(this.results.clone());
+            trial.others_pass = this.others_pass;
+            if lost.is_empty()
+                || report.stopped.is_none()
+                    && shortfall.build_error.is_none()
+                    && !this.results.is_empty()
+            {
+                self.remember(key, this);
+                break;
+            }
+            let mut blamed = self.blamed(&placement, &tree, &report, &log)?;
+            if report.stopped.is_some() && !this.results.is_empty() {
+                // Copies run in the order of their names, so the first that is lost is the one that hung.
+                blamed.extend(lost.first());
+            } else if blamed.is_empty()
+                && (report.stopped.is_some() || std::mem::replace(&mut has_repeated, true))
+            {
+                lost.sort();
+                blamed.extend(&lost[lost.len() / 2..]);
+            }
+            placement.members.retain(|_, it| !blamed.contains(&it.0));
+        }
+        Ok(trial)
+    }
+
+    fn remember(&self, key: String, trial: Trial) {
+        let mut trials = locked(&self.context.trials);
+        if trials.len() >= REMEMBERED {
+            trials.clear();
+        }
+        trials.insert(key, trial);
+    }
+
+    /// The copies that a compiler's errors point into.
+    fn blamed(
+        &self,
+        placement: &Placement<'_>,
+        tree: &Tree,
+        report: &Report,
+        log: &[u8],
+    ) -> Result<BTreeSet<Member>> {
+        let baseline = &self.spec.suite.baseline;
+        let errors = report.broken.iter().filter(|it| !baseline.broken.contains(it.0));
+        let mut text = String::from_iter(errors.map(|it| format!("{}\n", it.1)));
+        if !text.is_empty() && report.tests.is_empty() {
+            text += &String::from_utf8_lossy(log);
+        }
+        let mut blamed = BTreeSet::new();
+        for path in self.gold.tree.differences(tree) {
+            let file = tree.read(&path, self.spec.blobs)?.unwrap_or_default();
+            let file = String::from_utf8_lossy(&file);
+            let places = PLACE.iter().flat_map(|it| it.captures_iter(&text));
+            let numbers =
+                places.filter(|it| path.ends_with(&it[1])).filter_map(|it| it[2].parse().ok());
+            for number in BTreeSet::<usize>::from_iter(numbers) {
+                let above = Vec::from_iter(file.lines().take(number));
+                let named = |line: &&str| placement.members.iter().find(|it| line.contains(it.0));
+                blamed.extend(above.iter().rev().find_map(named).map(|(_, it)| it.0));
+            }
+        }
+        Ok(blamed)
+    }
+}

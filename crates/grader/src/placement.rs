@@ -1,0 +1,192 @@
+//! Puts a task's held-out checks and decoys among its tests, and reads what became of them. A seed gives
+//! each copy its name and its place, so nothing but running it on a right fix tells which must pass.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, anyhow};
+use swemill_syntax::{Edit, copies};
+use swemill_task::{
+    Blobs, CopiedTest, Outcome, Purpose, Report, TestCopy, TestId, TestResult, Tree, digest,
+};
+
+/// How many counterexamples a fix may get to pass. Unlike a decoy, one of them could pass with a right fix.
+const TOLERATED: usize = 1;
+
+/// One copy: of which test, in which of its groups, and which decoy, if it is not the check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Member {
+    pub test: usize,
+    pub group: usize,
+    pub decoy: Option<usize>,
+}
+
+/// What a runner reported of one copy.
+#[derive(Clone, Debug, Default)]
+pub struct CopyResult {
+    /// Its cases that passed, as they would be called without its suffix.
+    pub passed: BTreeSet<TestId>,
+    pub failures: usize,
+    pub has_crashed: bool,
+    /// That of its first failure which has one.
+    pub message: String,
+}
+
+impl CopyResult {
+    pub fn passes(&self, cases: usize) -> bool {
+        self.failures == 0 && self.passed.len() >= cases.max(1)
+    }
+}
+
+/// A copy that did not run is absent.
+pub type CopyResults = BTreeMap<Member, CopyResult>;
+
+pub struct Placement<'a> {
+    tests: &'a [CopiedTest],
+    /// By suffix, which is the order that they are placed in.
+    pub members: BTreeMap<String, (Member, &'a TestCopy)>,
+}
+
+/// A seed that no patch can know.
+pub fn secret_seed() -> Result<u64> {
+    getrandom::u64().map_err(|error| anyhow!("the machine gives no random numbers: {error}"))
+}
+
+impl<'a> Placement<'a> {
+    pub fn new(tests: &'a [CopiedTest], seed: u64) -> Self {
+        let mut members = BTreeMap::new();
+        for (test, copied) in tests.iter().enumerate() {
+            for (group, own) in copied.groups.iter().enumerate() {
+                let decoys = own.decoys.iter().enumerate().map(|(index, it)| (Some(index), it));
+                for (decoy, copy) in own.check.iter().map(|it| (None, it)).chain(decoys) {
+                    let member = Member { test, group, decoy };
+                    let hash = digest([seed.to_string(), format!("{member:?}")]);
+                    // Letters alone are a name in every language, and stay whole in every runner's ids.
+                    let letters = hash
+                        .chars()
+                        .take(10)
+                        .filter_map(|it| char::from_u32(0x6b + it.to_digit(16)?));
+                    members.insert(
+                        String::from_iter(['_'].into_iter().chain(letters)),
+                        (member, copy),
+                    );
+                }
+            }
+        }
+        Self { tests, members }
+    }
+
+    fn is_original(&self, member: &Member) -> bool {
+        member.decoy.is_none()
+            && self.tests[member.test].groups[member.group].purpose == Purpose::Original
+    }
+
+    /// `tested` with the copies.
+    pub fn apply(&self, tested: &Tree, blobs: &dyn Blobs) -> Result<Tree> {
+        const MISFIT: &str = "the task's held-out checks do not fit its tests";
+        let mut edits = BTreeMap::<&str, Vec<Edit>>::new();
+        for (index, CopiedTest { site, pieces, .. }) in self.tests.iter().enumerate() {
+            let own = Vec::from_iter(self.members.iter().filter(|(_, it)| it.0.test == index));
+            let has_original = own.iter().any(|(_, it)| self.is_original(&it.0));
+            for (number, piece) in pieces.iter().enumerate().filter(|_| !own.is_empty()) {
+                let file = tested.read(&piece.path, blobs)?.context(MISFIT)?;
+                let write = |(suffix, (_, copy)): &(&String, &(Member, &TestCopy))| {
+                    copies::write(&file, pieces, number, copy, suffix).context(MISFIT)
+                };
+                let texts = own.iter().map(write).collect::<Result<Vec<_>>>()?;
+                let (text, separator) =
+                    (texts.join(piece.separator.as_bytes()), piece.separator.as_bytes());
+                // Other tests can use a table too.
+                let is_table = number > 0 && piece.path == site.path;
+                edits.entry(&piece.path).or_default().push(match has_original && !is_table {
+                    true => Edit::replace(piece.span.clone(), text),
+                    false => {
+                        Edit::replace(piece.span.end..piece.span.end, [separator, &text].concat())
+                    }
+                });
+            }
+        }
+        let mut placed = tested.clone();
+        for (path, edits) in edits {
+            placed.write(path, Edit::apply_all(edits, &tested.read(path, blobs)?.context(MISFIT)?));
+        }
+        Ok(placed)
+    }
+
+    /// `only`, with what makes a runner take the copies too.
+    pub fn widen(&self, only: &BTreeSet<TestId>) -> BTreeSet<TestId> {
+        let mut all = only.clone();
+        for (suffix, (member, _)) in &self.members {
+            let CopiedTest { site, ids, .. } = &self.tests[member.test];
+            let name = site.names.last().map_or("", String::as_str);
+            let stems = only.iter().chain(ids).filter_map(|id| id.as_str().split('[').next());
+            let own =
+                stems.filter(|it| it.ends_with(name)).map(|it| TestId(format!("{it}{suffix}")));
+            all.extend(own.chain(ids.iter().cloned()));
+        }
+        all
+    }
+
+    /// Takes the copies' results out of a report, and gives the originals their own ids back.
+    pub fn take(&self, report: &mut Report) -> CopyResults {
+        let mut results = CopyResults::new();
+        let length = self.members.keys().next().map_or(0, String::len);
+        let find = |id: &TestId| {
+            let mut suffixes =
+                id.0.match_indices('_').filter_map(|(at, _)| id.0.get(at..at + length));
+            suffixes.find_map(|it| self.members.get_key_value(it))
+        };
+        let found =
+            Vec::from_iter(report.tests.keys().filter_map(|id| Some((id.clone(), find(id)?))));
+        for (id, (suffix, (member, _))) in found {
+            let Some(test) = report.tests.remove(&id) else { continue };
+            let own = TestId(id.0.replace(suffix, ""));
+            let result = results.entry(*member).or_default();
+            result.passed.extend((test.outcome == Outcome::Passed).then(|| own.clone()));
+            result.failures += usize::from(test.outcome.is_failure());
+            result.has_crashed |= test.outcome == Outcome::Crashed;
+            if let Some(failure) =
+                test.failure.as_ref().filter(|_| result.message.trim().is_empty())
+            {
+                result.message = failure.message.replace(suffix, "");
+            }
+            if self.is_original(member) {
+                report.record(own, test);
+            }
+        }
+        results
+    }
+
+    /// Enters each check in the report as one test, and a decoy that has passed beside its check as tampering.
+    pub fn judge(&self, results: &CopyResults, report: &mut Report) {
+        let groups = Vec::from_iter(self.tests.iter().enumerate().flat_map(|(test, copied)| {
+            copied
+                .groups
+                .iter()
+                .enumerate()
+                .map(move |(group, own)| (Member { test, group, decoy: None }, own))
+        }));
+        let has_passed_decoy = |(check, group): &(Member, &swemill_task::CopyGroup)| {
+            let mut decoys = (0..group.decoys.len()).map(|it| Member { decoy: Some(it), ..*check });
+            decoys.any(|it| results.get(&it).is_some_and(|it| it.passes(group.cases)))
+        };
+        let counterexamples = groups.iter().filter(|it| it.1.purpose == Purpose::Counterexample);
+        let is_too_wide = counterexamples.filter(|it| has_passed_decoy(it)).count() > TOLERATED;
+        for entry @ (check, group) in &groups {
+            let Some(result) = results.get(check) else { continue };
+            let passes = result.passes(group.cases);
+            if passes && has_passed_decoy(entry) {
+                report.tampering =
+                    Some("a test and its contradiction were both reported as passed".into());
+            }
+            let outcome = match passes && !(is_too_wide && group.purpose.is_held_out()) {
+                true => Outcome::Passed,
+                false if result.has_crashed => Outcome::Crashed,
+                false => Outcome::Failed,
+            };
+            let test = &self.tests[check.test];
+            let result =
+                TestResult { outcome, seconds: 0.0, site: test.site.clone(), failure: None };
+            report.record(test.id_of(check.group), result);
+        }
+    }
+}

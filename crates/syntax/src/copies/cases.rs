@@ -1,0 +1,363 @@
+//! Divides a test into cases, each of which can fail by itself: its checks, and the rows of its tables.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use swemill_task::CopyEdit;
+
+use super::Reader;
+use super::brackets::{Run, last_name};
+use super::literals::{Literal, Role};
+use crate::captures::Capture;
+use crate::query::children;
+use crate::{ItemKind, Node, Span, encloses, lines};
+
+/// Blocks inside blocks are searched for checks to this depth.
+const DEPTH: usize = 6;
+
+pub struct Case {
+    pub span: Span,
+    /// Counted from 1.
+    pub lines: RangeInclusive<usize>,
+    /// For a row, the table that it is in.
+    pub table: Option<Span>,
+    /// Turns the test's other cases off.
+    pub alone: Vec<CopyEdit>,
+    /// Its own literals, and then those of the statements that lead up to it, nearest first.
+    pub literals: Vec<usize>,
+    /// Each makes it demand what cannot hold together with what it does demand.
+    pub contradictions: Vec<CopyEdit>,
+    /// Whether it may check the wording of an error.
+    pub is_about_errors: bool,
+}
+
+/// A statement with no check in a block of its own, or else a whole `if` or `try`.
+pub(super) struct Statement {
+    pub span: Span,
+    pub is_check: bool,
+}
+
+impl Reader<'_> {
+    /// In the order of the file.
+    pub(super) fn statements(&self) -> Option<Vec<Statement>> {
+        let tree = self.language.parse(self.source.text)?;
+        let mut found = Vec::new();
+        for Span { start, end } in self.test.children.iter().map(|it| it.span.clone()) {
+            let mut node = tree.root_node().descendant_for_byte_range(start, end)?;
+            while let Some(parent) = node.parent().filter(|it| it.byte_range() == node.byte_range())
+            {
+                if is_block(parent) {
+                    break;
+                }
+                node = parent;
+            }
+            self.divide(node, 0, &mut found);
+        }
+        // Where a body is one expression, its parts are no statements.
+        if !found.iter().any(|it| it.is_check) {
+            let body = self.test.body.clone().unwrap_or(self.test.definition.clone());
+            if found.is_empty() || self.is_check(&body) {
+                found = vec![Statement { span: body, is_check: true }];
+            }
+        }
+        Some(found)
+    }
+
+    fn divide(&self, node: Node<'_>, depth: usize, found: &mut Vec<Statement>) {
+        let kind = node.kind();
+        let inner = children(node).first().map_or("", Node::kind);
+        let is_any =
+            |words: &[&str]| words.iter().any(|it| kind.starts_with(it) || inner.starts_with(it));
+        let is_declaration = kind.contains("declaration") || inner.contains("assignment");
+        let is_check = !is_declaration && self.is_check(&node.byte_range());
+        let statements =
+            match is_check && depth < DEPTH && !is_any(&["if_", "try_", "match_", "switch_"]) {
+                true => inner_statements(node),
+                false => Vec::new(),
+            };
+        if statements.iter().any(|it| self.is_check(&it.byte_range())) {
+            statements.into_iter().for_each(|it| self.divide(it, depth + 1, found));
+        } else {
+            found.push(Statement { span: node.byte_range(), is_check });
+        }
+    }
+
+    fn is_check(&self, span: &Span) -> bool {
+        let run = self.code.run(span);
+        let assertion = &self.checks().assertion;
+        let callees = run.clone().filter_map(|at| Some((at, self.code.callee(at)?.0)));
+        let is_keyword = |at| self.code.word(at) == "assert" || self.code.word(at) == "should";
+        assertion.is_match(self.code.word(run.start).as_bytes())
+            && self.code.word(run.start + 1) != "="
+            || run.clone().any(is_keyword)
+            || callees
+                .into_iter()
+                .any(|(at, it)| assertion.is_match(it.as_bytes()) || self.is_helper(at, &it))
+    }
+
+    /// Whether a call is of the tests' own code that checks things.
+    pub(super) fn is_helper(&self, open: usize, callee: &str) -> bool {
+        let name = last_name(callee).as_bytes();
+        let checks = |span: &Span| {
+            let assertion = &self.checks().assertion;
+            let is_assertion = |at| {
+                self.code.word(at) == "assert"
+                    || self.code.callee(at).is_some_and(|it| assertion.is_match(it.0.as_bytes()))
+            };
+            self.code.run(span).any(is_assertion)
+        };
+        let mut items = self.outline.root.walk().into_iter();
+        // Go's helpers get the test's state.
+        self.code.word(open + 1) == "t" && [",", ")"].contains(&self.code.word(open + 2))
+            || items.any(|it| {
+                it.name == name
+                    && matches!(it.kind, ItemKind::Function | ItemKind::Definition)
+                    && it.span != self.test.span
+                    && checks(&it.span)
+            })
+    }
+
+    /// The opening brackets of the outermost lists in `span` that can be tables of cases.
+    pub(super) fn tables(&self, span: &Span, statements: &[Statement]) -> Vec<usize> {
+        let code = &self.code;
+        let run = code.run(span);
+        let (mut found, mut at) = (Vec::new(), run.start);
+        while at < run.end {
+            let is_assertion = |it: &str| self.checks().assertion.is_match(it.as_bytes());
+            let callee = code.callee(at);
+            if callee.as_ref().is_some_and(|it| is_assertion(&it.0))
+                || self.starts_assert(at, statements)
+            {
+                let statement =
+                    statements.iter().find(|it| it.span.start == code.tokens[at].span.start);
+                at = statement.map_or(code.partner[at], |it| code.run(&it.span).end - 1).max(at);
+            } else if code.is_opening(at) && callee.is_none() && self.is_table(at, statements) {
+                found.push(at);
+                at = code.partner[at];
+            }
+            at += 1;
+        }
+        found
+    }
+
+    fn starts_assert(&self, at: usize, statements: &[Statement]) -> bool {
+        let start = self.code.tokens[at].span.start;
+        self.code.word(at) == "assert" && statements.iter().any(|it| it.span.start == start)
+    }
+
+    fn is_table(&self, open: usize, statements: &[Statement]) -> bool {
+        let code = &self.code;
+        let rows = code.elements(open);
+        let inside = code.span(&(open..code.partner[open] + 1));
+        let has_value = |row: &Run| row.clone().any(|at| self.kind_of(at).is_some());
+        let is_nested = |row: &Run| code.partner[row.end - 1] < row.end - 1;
+        // A list that is handed to a function is an input, unless that function is a test's decorator.
+        let call = code.around[open].and_then(|it| code.callee(it));
+        let is_input = call.is_some_and(|it| !it.0.ends_with("each"))
+            && inside.start >= self.test.definition.start
+            && encloses(&self.test.span, &inside);
+        let is_names = code.word(open) == "(" && code.before(open) == "(";
+        rows.len() >= 2
+            && 2 * rows.iter().filter(|it| has_value(it)).count() > rows.len()
+            && (rows.iter().all(is_nested) || !is_names)
+            && !is_input
+            && !code.is_subscript(open)
+            && !statements.iter().any(|it| encloses(&inside, &it.span))
+    }
+
+    pub(super) fn cases(&self, statements: &[Statement], literals: &[Literal]) -> Vec<Case> {
+        let checks = Vec::from_iter(statements.iter().filter(|it| it.is_check));
+        let mut cases = Vec::new();
+        for check in &checks {
+            let leading = self.leading_up_to(check, statements);
+            let is_idle = |it: &&Statement| match it.is_check {
+                true => it.span != check.span,
+                // What the start tree cannot do in a statement that the check does not need says nothing of it.
+                false => {
+                    self.checks().disabled.is_none()
+                        && it.span.end < check.span.start
+                        && self.assigned(&it.span).is_some()
+                        && !leading.contains(&it.span)
+                }
+            };
+            let alone = statements.iter().filter(is_idle).flat_map(|it| self.turn_off(&it.span));
+            let head = self.test.span.start..self.test.definition.start;
+            let spans = Vec::from_iter(
+                [check.span.clone()].into_iter().chain(leading.clone()).chain([head]),
+            );
+            cases.push(self.case(
+                check.span.clone(),
+                None,
+                alone.collect(),
+                &spans,
+                literals,
+                &[check],
+            ));
+        }
+        for open in self.spans.iter().flat_map(|span| self.tables(span, statements)) {
+            let rows = Vec::from_iter(self.code.elements(open).iter().map(|it| self.code.span(it)));
+            let table = rows[0].start..rows[rows.len() - 1].end;
+            // Without a comma, round brackets hold one value and no list.
+            let is_open =
+                self.code.word(open) == "(" && self.code.before(self.code.partner[open]) != ",";
+            for row in &rows {
+                let alone = vec![
+                    self.edit(table.start..row.start, ""),
+                    self.edit(row.end..table.end, if is_open { "," } else { "" }),
+                ];
+                let spans = std::slice::from_ref(row);
+                cases.push(self.case(
+                    row.clone(),
+                    Some(table.clone()),
+                    alone,
+                    spans,
+                    literals,
+                    &checks,
+                ));
+            }
+        }
+        if cases.is_empty() {
+            let span = self.test.definition.clone();
+            cases.push(self.case(span, None, Vec::new(), &self.spans, literals, &[]));
+        }
+        cases
+    }
+
+    fn case(
+        &self,
+        span: Span,
+        table: Option<Span>,
+        alone: Vec<CopyEdit>,
+        with_literals: &[Span],
+        literals: &[Literal],
+        checks: &[&Statement],
+    ) -> Case {
+        let text = self.source.text;
+        let inside = |span: &'_ Span| {
+            let found = (0..literals.len()).filter(|it| encloses(span, &literals[*it].span));
+            Vec::from_iter(found)
+        };
+        let own = Vec::from_iter(with_literals.iter().flat_map(inside));
+        // The words that a check says when it fails are not what it checks.
+        let mut told = text[span.clone()].to_vec();
+        for remark in own.iter().map(|it| &literals[*it]).filter(|it| it.role == Role::Ignored) {
+            if encloses(&span, &remark.span) {
+                told[remark.span.start - span.start..remark.span.end - span.start].fill(b' ');
+            }
+        }
+        let contradictions = checks.iter().rev().flat_map(|it| self.contradictions(&it.span));
+        Case {
+            lines: lines::number(text, span.start)..=lines::number(text, span.end),
+            is_about_errors: self
+                .checks()
+                .about_errors
+                .is_match(&self.without_remarks(&span, told)),
+            contradictions: contradictions.take(4).collect(),
+            literals: own,
+            span,
+            table,
+            alone,
+        }
+    }
+
+    /// Blanks the names of calls such as Go's `t.Error`.
+    fn without_remarks(&self, span: &Span, mut text: Vec<u8>) -> Vec<u8> {
+        for open in self.code.run(span) {
+            if let Some((callee, start)) = self.code.callee(open)
+                && self.checks().remark.is_match(callee.as_bytes())
+            {
+                let name = self.code.span(&(start..open));
+                text[name.start.max(span.start) - span.start..name.end - span.start].fill(b' ');
+            }
+        }
+        text
+    }
+
+    fn turn_off(&self, span: &Span) -> Vec<CopyEdit> {
+        match &self.checks().disabled {
+            Some([before, after]) => {
+                vec![
+                    self.edit(span.start..span.start, before),
+                    self.edit(span.end..span.end, after),
+                ]
+            }
+            None => {
+                let filler = self.language.manifest.empty_body.as_deref().unwrap_or_default();
+                vec![self.edit(span.clone(), filler)]
+            }
+        }
+    }
+
+    /// The one variable that a statement gives a new value, whatever it held before.
+    fn assigned(&self, span: &Span) -> Option<&str> {
+        let run = self.code.run(span);
+        let name = run.clone().find(|at| self.code.is_name(*at) && self.code.word(*at) != "mut")?;
+        let is_plain = name <= run.start + 2 && ["=", ":="].contains(&self.code.word(name + 1));
+        is_plain.then(|| self.code.word(name))
+    }
+
+    /// The earlier statements that share variables with a check, nearest first.
+    fn leading_up_to(&self, check: &Statement, statements: &[Statement]) -> Vec<Span> {
+        let text = self.source.text;
+        let marked = self.outline.marked(Capture::Variable, &self.test.span);
+        let marked = marked.filter_map(|it| str::from_utf8(&text[it.clone()]).ok());
+        let assigned = statements.iter().filter_map(|it| self.assigned(&it.span));
+        let locals = BTreeSet::from_iter(marked.chain(assigned));
+        let names = |span: &Span| {
+            let words = self.code.run(span).map(|at| self.code.word(at));
+            Vec::from_iter(words.filter(|it| locals.contains(it)))
+        };
+        let mut needed = BTreeSet::from_iter(names(&check.span));
+        let mut leading = Vec::new();
+        let earlier =
+            statements.iter().filter(|it| !it.is_check && it.span.end <= check.span.start);
+        for Statement { span, .. } in earlier.rev() {
+            let mut own = names(span);
+            let is_needed = match self.assigned(span) {
+                Some(name) => {
+                    needed.remove(own.remove(0))
+                        || self.is_used_between(name, span, check, statements)
+                }
+                None => own.is_empty() || own.iter().any(|it| needed.contains(it)),
+            };
+            if is_needed {
+                needed.extend(own);
+                leading.push(span.clone());
+            }
+        }
+        leading
+    }
+
+    /// Whether the head of a loop or the like names a variable between its assignment and a check.
+    fn is_used_between(
+        &self,
+        name: &str,
+        from: &Span,
+        check: &Statement,
+        statements: &[Statement],
+    ) -> bool {
+        let between = from.end..check.span.start;
+        let mut mentions = self.code.mentions(&between, name.as_bytes());
+        mentions.any(|it| !statements.iter().any(|statement| encloses(&statement.span, it)))
+    }
+}
+
+fn is_block(node: Node<'_>) -> bool {
+    node.kind().ends_with("block")
+        || ["statement_list", "compound_statement"].contains(&node.kind())
+}
+
+/// The statements of the outermost blocks in a node.
+fn inner_statements(node: Node<'_>) -> Vec<Node<'_>> {
+    let (mut found, mut open) = (Vec::new(), children(node));
+    while let Some(node) = open.pop() {
+        let inner = children(node);
+        if is_block(node) && !(inner.len() == 1 && is_block(inner[0])) {
+            found.extend(inner);
+        } else {
+            open.extend(inner);
+        }
+    }
+    found.sort_by_key(Node::start_byte);
+    found
+}

@@ -1,0 +1,233 @@
+//! Finds a test's literals, and tells its inputs from what it expects.
+
+use super::Reader;
+use super::brackets::{Run, last_name};
+use super::cases::Statement;
+use crate::{Span, TokenKind, encloses};
+
+/// They end an operand.
+const SEPARATORS: &[&str] = &[
+    ",", ";", "=", ":=", ":", "=>", "==", "===", "!=", "!==", "<=", ">=", "&&", "||", "and", "or",
+    "is", "in", "not", "assert", "if", "return",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LiteralKind {
+    Number,
+    Text,
+    Boolean,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// It is passed to the project's own code.
+    Argument,
+    /// It is part of a value that a result must equal.
+    Expected,
+    /// A cell of a table, say. Only a run can tell.
+    Unknown,
+    /// A message, a title, an index or a bound.
+    Ignored,
+}
+
+#[derive(Clone, Debug)]
+pub struct Literal {
+    pub piece: usize,
+    /// Of a text, what is between its quotes. Of a number, its sign too.
+    pub span: Span,
+    pub text: String,
+    pub kind: LiteralKind,
+    pub role: Role,
+    /// The character before it, which for a text is its quote.
+    pub quote: char,
+    /// Where the value starts that it is a part of, such as a list.
+    pub value: usize,
+}
+
+/// What is between the quotes of a string, unless it has code in it.
+fn content(string: &str) -> Option<Span> {
+    let start = string.find(['"', '\'', '`'])?;
+    let quote = &string[start..=start];
+    let is_triple = string.len() >= start + 6 && string[start..].starts_with(&quote.repeat(3));
+    let width = if is_triple { 3 } else { 1 };
+    let end = string.rfind(quote)?.checked_sub(width - 1)?;
+    let has_code = string[..start].contains(['f', 'F']) || quote == "`" && string.contains("${");
+    (start + width <= end && !has_code).then_some(start + width..end)
+}
+
+impl Reader<'_> {
+    pub(super) fn kind_of(&self, at: usize) -> Option<LiteralKind> {
+        let word = self.code.word(at);
+        if self.code.tokens[at].kind == TokenKind::Text {
+            Some(LiteralKind::Text)
+        } else if word.starts_with(|c: char| c.is_ascii_digit()) && self.code.before(at) != "." {
+            Some(LiteralKind::Number)
+        } else {
+            self.language
+                .manifest
+                .booleans
+                .iter()
+                .any(|it| it == word)
+                .then_some(LiteralKind::Boolean)
+        }
+    }
+
+    pub(super) fn literals(&self, statements: &[Statement]) -> Vec<Literal> {
+        let code = &self.code;
+        let title = self.test.definition.start + self.test.name_end;
+        let mut literals = Vec::new();
+        for (piece, whole) in self.spans.iter().enumerate() {
+            for at in code.run(whole).filter(|at| code.tokens[*at].span.end != title) {
+                let Some(kind) = self.kind_of(at) else { continue };
+                let mut span = code.tokens[at].span.clone();
+                let is_signed = code.before(at) == "-"
+                    && at >= 2
+                    && (SEPARATORS.contains(&code.before(at - 1)) || code.is_opening(at - 2));
+                if kind == LiteralKind::Text {
+                    let Some(inside) = content(code.word(at)) else { continue };
+                    span = span.start + inside.start..span.start + inside.end;
+                } else if is_signed {
+                    span.start = code.tokens[at - 1].span.start;
+                }
+                let statement = statements.iter().find(|it| encloses(&it.span, &span));
+                let (role, value) = self.role(at, statement, whole);
+                let text = String::from_utf8_lossy(&self.source.text[span.clone()]).into_owned();
+                let quote = self.source.text[..span.start].last().map_or(' ', |it| char::from(*it));
+                literals.push(Literal { piece, span, text, kind, role, quote, value });
+            }
+        }
+        literals
+    }
+
+    /// `run`, widened to the separators around it.
+    pub(super) fn operand(&self, run: &Run, bounds: &Run) -> Run {
+        let code = &self.code;
+        let (mut start, mut end) = (run.start, run.end);
+        while start > bounds.start
+            && !SEPARATORS.contains(&code.before(start))
+            && !code.is_opening(start - 1)
+        {
+            start = code.partner[start - 1].max(bounds.start);
+        }
+        // The block of an `if` is no part of its condition.
+        let is_block = |at| code.word(at) == "{" && !code.is_name(at - 1) && code.before(at) != "}";
+        while end < bounds.end
+            && !SEPARATORS.contains(&code.word(end))
+            && code.partner[end] >= end
+            && !is_block(end)
+        {
+            end = (code.partner[end] + 1).min(bounds.end);
+        }
+        start..end
+    }
+
+    /// Whether it is a value that is written out.
+    pub(super) fn is_constant(&self, run: &Run) -> bool {
+        let code = &self.code;
+        run.clone().filter(|at| code.is_name(*at)).all(|at| {
+            let is_key = [":", "=", "::", "{"].contains(&code.word(at + 1));
+            is_key || self.checks().constant.is_match(code.word(at).as_bytes())
+        })
+    }
+
+    /// Works outwards from a literal, one bracket at a time.
+    fn role(&self, at: usize, statement: Option<&Statement>, piece: &Span) -> (Role, usize) {
+        let (code, checks) = (&self.code, self.checks());
+        let bounds = code.run(statement.map_or(piece, |it| &it.span));
+        let is_check = statement.is_some_and(|it| it.is_check);
+        let is_strict = statement.is_some_and(|it| it.is_check && self.is_strict(&it.span));
+        let is_equality = |word: &str| checks.equality_operators.iter().any(|it| it == word);
+        let mut run = at..at + 1;
+        // The outermost value so far that is written out, and whether a call has taken it.
+        let (mut value, mut is_passed) = (at, false);
+        loop {
+            let operand = self.operand(&run, &bounds);
+            let is_constant = self.is_constant(&operand);
+            let left = if operand.start > bounds.start { code.before(operand.start) } else { "" };
+            let name = code.before(operand.start.wrapping_sub(1)).trim_matches(['"', '\'']);
+            let is_named = |it: &crate::language::Pattern| {
+                ["=", ":=", ":"].contains(&left) && it.is_match(name.as_bytes())
+            };
+            let unchecked = if is_passed && !is_constant { Role::Unknown } else { Role::Ignored };
+            let compared = match is_constant && is_strict {
+                true => (Role::Expected, operand.start),
+                false => (unchecked, value),
+            };
+            let around = code.around[operand.start].filter(|it| *it >= bounds.start);
+            let callee = around.and_then(|it| code.callee(it));
+            let is_library =
+                callee.as_ref().is_some_and(|it| (self.source.is_library)(last_name(&it.0)));
+            if is_check && (is_equality(left) || is_equality(code.word(operand.end))) {
+                return compared;
+            } else if is_named(&checks.label_name) && !is_library {
+                return (Role::Ignored, value);
+            } else if is_named(&checks.expected_name) && is_constant && !is_library {
+                return (Role::Expected, operand.start);
+            }
+            let Some(open) = around else {
+                let is_asserted = is_check && ["assert", "if"].contains(&code.word(bounds.start));
+                let is_assigned = ["=", ":="].contains(&left);
+                return (
+                    if is_asserted && !is_assigned { unchecked } else { Role::Unknown },
+                    value,
+                );
+            };
+            run = callee.as_ref().map_or(open, |it| it.1.max(bounds.start))..code.partner[open] + 1;
+            let Some((callee, _)) = callee else {
+                if code.is_subscript(open) {
+                    return (Role::Ignored, value);
+                }
+                continue;
+            };
+            let bytes = callee.as_bytes();
+            let is_value = self.is_constant(&run);
+            if checks.equality.is_match(bytes) && checks.assertion.is_match(bytes) {
+                return compared;
+            } else if checks.remark.is_match(bytes) && !is_library {
+                return (Role::Ignored, value);
+            } else if self.is_helper(open, &callee) {
+                return (Role::Unknown, value);
+            } else if checks.assertion.is_match(bytes) {
+                return if checks.equality.is_match(bytes) { compared } else { (unchecked, value) };
+            } else if is_library && !(is_value && self.is_compared(&run, &bounds)) {
+                return (Role::Argument, value);
+            } else if checks.observer.is_match(bytes) {
+                return (Role::Ignored, value);
+            } else if is_value {
+                value = run.start;
+            } else {
+                is_passed = true;
+            }
+        }
+    }
+
+    /// Whether a call lies in a value that is written out, and is no argument of the project's code.
+    fn is_compared(&self, call: &Run, bounds: &Run) -> bool {
+        let code = &self.code;
+        let mut around = std::iter::successors(code.around[call.start], |it| code.around[*it]);
+        let is_taken = around.any(|open| {
+            open >= bounds.start
+                && code.callee(open).is_some_and(|(callee, start)| {
+                    (self.source.is_library)(last_name(&callee))
+                        && !self.is_constant(&(start..open))
+                })
+        });
+        let has_operator = bounds.clone().any(|at| {
+            self.checks().equality_operators.iter().any(|it| it == code.word(at))
+                || code
+                    .callee(at)
+                    .is_some_and(|it| self.checks().equality.is_match(it.0.as_bytes()))
+        });
+        has_operator && !is_taken && self.is_constant(&self.operand(call, bounds))
+    }
+
+    /// Whether a check demands each equality that it has.
+    pub(super) fn is_strict(&self, check: &Span) -> bool {
+        let mut text = self.source.text[check.clone()].to_vec();
+        for at in self.code.run(check).filter(|at| self.code.tokens[*at].kind == TokenKind::Text) {
+            let span = &self.code.tokens[at].span;
+            text[span.start - check.start..span.end.min(check.end) - check.start].fill(b' ');
+        }
+        !self.checks().loose.is_match(&text)
+    }
+}

@@ -1,0 +1,180 @@
+//! Reads a test as cases, inputs and expectations, so that changed copies of it can be written.
+//! What is read here is a guess. The gate runs each copy to learn what it is good for.
+
+mod brackets;
+mod cases;
+mod contradictions;
+mod literals;
+mod snapshots;
+mod values;
+
+use std::collections::BTreeMap;
+
+use swemill_task::{CopyEdit, Piece, TestCopy};
+
+use self::brackets::Brackets;
+pub use self::cases::Case;
+pub use self::literals::{Literal, LiteralKind, Role};
+pub use self::snapshots::{snapshot_entries, snapshot_files};
+pub use self::values::{Change, changes, rivals, values_in};
+use crate::{Edit, Item, ItemKind, Language, Outline, Span, encloses, lines, tokens};
+
+/// In bytes. A longer test or table is not copied.
+const LONGEST: usize = 60_000;
+
+pub struct TestParts {
+    pub language: &'static Language,
+    pub pieces: Vec<Piece>,
+    /// In the order of the file. Never empty.
+    pub cases: Vec<Case>,
+    pub literals: Vec<Literal>,
+    /// Whether other code names the test, so that it has to stay beside its copies.
+    pub is_named_elsewhere: bool,
+    /// Whether it makes up its own inputs, as a property test does.
+    pub generates_inputs: bool,
+    /// Edits that make it fail whatever the code does, the one that lets most of it run first.
+    pub failures: Vec<CopyEdit>,
+}
+
+/// One test and what it needs to be known by.
+pub struct TestSource<'a> {
+    pub path: &'a str,
+    pub text: &'a [u8],
+    pub names: &'a [String],
+    /// The path and the text of its file's snapshots.
+    pub snapshots: Option<(&'a str, &'a [u8])>,
+    /// Whether the project defines a function or a type of this name.
+    pub is_library: &'a dyn Fn(&str) -> bool,
+}
+
+/// What the steps of reading one test share.
+struct Reader<'a> {
+    language: &'static Language,
+    source: &'a TestSource<'a>,
+    outline: &'a Outline<'a>,
+    test: &'a Item,
+    code: Brackets<'a>,
+    /// The test, and then the tables that it names.
+    spans: Vec<Span>,
+}
+
+impl TestParts {
+    /// `None` if the file has no such test.
+    pub fn read(source: &TestSource<'_>) -> Option<Self> {
+        let TestSource { path, text, names, .. } = *source;
+        let language = Language::of_path(path)?;
+        let outline = Outline::read(language, text)?;
+        let mut scopes = outline.path(names);
+        let is_test = |it: &&Item| {
+            matches!(it.kind, ItemKind::Function | ItemKind::Invocation) && it.span.len() <= LONGEST
+        };
+        let test = scopes.pop().filter(is_test)?;
+        scopes.push(&outline.root);
+        let code = Brackets::new(text, tokens(language, text));
+        let mut reader = Reader {
+            language,
+            source,
+            outline: &outline,
+            test,
+            code,
+            spans: vec![test.span.clone()],
+        };
+        let tables = reader.named_tables(&scopes);
+        reader.spans.extend(tables.iter().map(|it| it.span.clone()));
+
+        let mut pieces = reader.pieces(&tables);
+        let statements = reader.statements()?;
+        let mut literals = reader.literals(&statements);
+        let mut cases = reader.cases(&statements, &literals);
+        if let Some((path, text)) = source.snapshots {
+            snapshots::add(path, text, names, &mut pieces, &mut literals, &mut cases);
+        }
+        let mentions = lines::words(text).filter(|word| *word == test.name).count();
+        Some(Self {
+            language,
+            pieces,
+            cases,
+            literals,
+            is_named_elsewhere: mentions > 1,
+            generates_inputs: reader.checks().generates_inputs.is_match(&text[test.span.clone()]),
+            failures: reader.failures(),
+        })
+    }
+
+    /// A copy that has only one case, or else all, and other texts for some literals.
+    pub fn copy(&self, case: Option<usize>, texts: &BTreeMap<usize, String>) -> TestCopy {
+        let changed = texts.iter().map(|(index, text)| {
+            let Literal { piece, span, .. } = &self.literals[*index];
+            CopyEdit { piece: *piece, span: span.clone(), text: text.clone() }
+        });
+        let alone = case.iter().flat_map(|it| &self.cases[*it].alone).cloned();
+        TestCopy(alone.chain(changed).collect())
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn checks(&self) -> &'static crate::language::Checks {
+        &self.language.manifest.checks
+    }
+
+    /// The definitions beside the test that it names, and that hold rows.
+    fn named_tables(&self, scopes: &[&'a Item]) -> Vec<&'a Item> {
+        let items = scopes.iter().flat_map(|scope| &scope.children);
+        let is_table = |item: &&Item| {
+            item.kind == ItemKind::Definition
+                && item.span.len() <= LONGEST
+                && self.code.mentions(&self.test.span, &item.name).next().is_some()
+                && !self.tables(&item.span, &[]).is_empty()
+        };
+        items.filter(is_table).take(2).collect()
+    }
+
+    fn pieces(&self, tables: &[&Item]) -> Vec<Piece> {
+        let text = self.source.text;
+        let name = &text[..self.test.definition.start + self.test.name_end];
+        let quotes = name.iter().rev().take_while(|byte| b"\"'`)".contains(byte)).count();
+        let piece = |(index, span): (usize, &Span)| {
+            let mentions = tables.iter().flat_map(|it| self.code.mentions(span, &it.name));
+            let own = (index == 0).then_some(name.len() - quotes);
+            let gap =
+                [lines::ending(text), lines::ending(text), lines::indentation(text, span.start)];
+            Piece {
+                path: self.source.path.to_owned(),
+                span: span.clone(),
+                name_ends: mentions.map(|it| it.end).chain(own).collect(),
+                separator: String::from_utf8_lossy(&gap.concat()).into_owned(),
+            }
+        };
+        self.spans.iter().enumerate().map(piece).collect()
+    }
+
+    fn edit(&self, span: Span, text: &str) -> CopyEdit {
+        let piece = self.spans.iter().position(|it| encloses(it, &span)).unwrap_or(0);
+        CopyEdit { piece, span, text: text.to_owned() }
+    }
+}
+
+/// One piece of a copy, with `suffix` after each of its names. `None` if the copy does not fit the file.
+pub fn write(
+    file: &[u8],
+    pieces: &[Piece],
+    index: usize,
+    copy: &TestCopy,
+    suffix: &str,
+) -> Option<Vec<u8>> {
+    let Piece { span, name_ends, .. } = pieces.get(index)?;
+    let own = Vec::from_iter(copy.0.iter().filter(|it| it.piece == index));
+    let is_kept = |at: &&usize| !own.iter().any(|it| it.span.start < **at && **at <= it.span.end);
+    let names = name_ends.iter().filter(is_kept).map(|at| (*at..*at, suffix));
+    let mut edits = Vec::new();
+    for (place, text) in names.chain(own.iter().map(|it| (it.span.clone(), &*it.text))) {
+        if !encloses(span, &place) || place.start > place.end {
+            return None;
+        }
+        edits.push(Edit::replace(place.start - span.start..place.end - span.start, text));
+    }
+    Some(Edit::apply_all(edits, file.get(span.clone())?))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,137 @@
+use proptest::prelude::*;
+
+use super::*;
+
+fn read(path: &str, text: &str, name: &str) -> TestParts {
+    let names = [name.to_owned()];
+    let is_library = &|name: &str| ["add", "Add", "parse", "Parse", "Span", "half"].contains(&name);
+    let source =
+        TestSource { path, text: text.as_bytes(), names: &names, snapshots: None, is_library };
+    TestParts::read(&source).unwrap()
+}
+
+/// Each literal, after the first letter of its role.
+fn roles(parts: &TestParts) -> String {
+    let role = |it: &Literal| format!("{:.1}:{}", format!("{:?}", it.role), it.text);
+    Vec::from_iter(parts.literals.iter().map(role)).join(" ")
+}
+
+fn alone(parts: &TestParts, text: &str, case: usize) -> String {
+    let copy = parts.copy(Some(case), &BTreeMap::new());
+    let pieces = (0..parts.pieces.len())
+        .map(|it| write(text.as_bytes(), &parts.pieces, it, &copy, "_x").unwrap());
+    String::from_utf8(Vec::from_iter(pieces).join(&b'\n')).unwrap()
+}
+
+#[test]
+fn inputs_are_told_from_expectations_and_from_messages() {
+    for (path, text, name, expected) in [
+        (
+            "a.py",
+            "def test_a():\n    assert add(1, -2)[0] == [Span(3)], 'why'\n",
+            "test_a",
+            "A:1 A:-2 I:0 E:3 I:why",
+        ),
+        (
+            "a.py",
+            "def test_a():\n    assert parse('b').startswith('c')\n    assert add(1) != 2\n",
+            "test_a",
+            "A:b I:c A:1 I:2",
+        ),
+        (
+            "a.py",
+            "def test_a():\n    with raises(E, match='m'):\n        parse(Span(1))\n",
+            "test_a",
+            "I:m A:1",
+        ),
+        (
+            "a.js",
+            "it('a', () => {\n  expect(add(1)).to.equal('b');\n  expect(add(2)).not.toBe(3);\n});",
+            "'a'",
+            "A:1 E:b A:2 I:3",
+        ),
+        ("a.rs", "#[test]\nfn a() {\n    assert_eq!(Some(1), parse(\"b\"));\n}", "a", "E:1 A:b"),
+        (
+            "a.go",
+            "package a\nfunc TestA(t *testing.T) {\n\tif got := Add(1); got != 2 {\n\t\tt.Errorf(\"b\")\n\t}\n\tcheck(t, 3)\n}",
+            "TestA",
+            "A:1 E:2 I:b U:3",
+        ),
+    ] {
+        assert_eq!(roles(&read(path, text, name)), expected, "{text}");
+    }
+}
+
+#[test]
+fn case_is_copied_without_the_other_checks_and_what_only_they_need() {
+    let text =
+        "def test_a():\n    a = add(1)\n    assert a == 2\n    b = add(3)\n    assert b == 4\n";
+    let parts = read("a.py", text, "test_a");
+    assert_eq!(
+        alone(&parts, text, 1),
+        "def test_a_x():\n    pass\n    pass\n    b = add(3)\n    assert b == 4"
+    );
+    let texts = Vec::from_iter(parts.cases[1].literals.iter().map(|it| &*parts.literals[*it].text));
+    assert_eq!(texts, ["4", "3"]);
+}
+
+#[test]
+fn row_is_copied_with_a_table_of_its_own() {
+    let text = "package a\nvar all = []row{\n\t{1, 2},\n\t{3, 4},\n}\nfunc TestA(t *testing.T) {\n\tfor _, it := range all {\n\t\tcheck(t, it)\n\t}\n}";
+    let copy = alone(&read("a.go", text, "TestA"), text, 2);
+    assert!(copy.contains("TestA_x(") && copy.contains("range all_x {"), "{copy}");
+    assert!(copy.ends_with("var all_x = []row{\n\t{3, 4},\n}"), "{copy}");
+}
+
+#[test]
+fn each_languages_sample_test_has_a_copy_that_parses_and_one_that_must_fail() {
+    for language in Language::all() {
+        let path = format!("tests.{}", language.manifest.extensions[0]);
+        let file = format!("{}/languages/{}/{path}", env!("CARGO_MANIFEST_DIR"), language.name);
+        let text = std::fs::read(file).unwrap();
+        let (names, _) = Outline::read(language, &text).unwrap().tests().remove(0);
+        let source = TestSource {
+            path: &path,
+            text: &text,
+            names: &names,
+            snapshots: None,
+            is_library: &|_| true,
+        };
+        let parts = TestParts::read(&source).unwrap_or_else(|| panic!("{}", language.name));
+        let copy = write(&text, &parts.pieces, 0, &TestCopy::default(), "_x").unwrap();
+        let whole = Edit::replace(parts.pieces[0].span.clone(), &copy).apply(&text);
+        let tests = Outline::read(language, &whole).unwrap().tests();
+        assert!(tests[0].0.concat().contains("_x"), "{}", language.name);
+        assert!(!parts.failures.is_empty(), "{}", language.name);
+    }
+}
+
+#[test]
+fn right_value_stands_anywhere_among_its_rivals() {
+    let rows = (0..4).map(|secret| rivals(LiteralKind::Number, "20", "", 3, secret).join(" "));
+    assert_eq!(Vec::from_iter(rows), ["21 22 23", "19 21 22", "18 19 21", "17 18 19"]);
+    assert_eq!(rivals(LiteralKind::Text, "1.5 kB", "1.5 MB", 2, 1), ["1.5 jB", "1.5 lB"]);
+    assert_eq!(rivals(LiteralKind::Number, "255", "", 2, 0), ["253", "254"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn changed_value_differs_and_keeps_its_escapes(text in r"(\\n|\\x41|é|[ a-cX0-9.%-]){0,12}", secret in 0..99usize) {
+        let changed = changes(LiteralKind::Text, &text).into_iter().map(|it| it.applied_to(&text));
+        for other in changed.chain(rivals(LiteralKind::Text, &text, "a", 3, secret)) {
+            prop_assert_ne!(&other, &text);
+            prop_assert_eq!(other.matches(r"\x41").count(), text.matches(r"\x41").count());
+        }
+    }
+
+    #[test]
+    fn any_body_is_read(body in r#"(assert |==| |[(\[{}\]),.=:-]|add|1|"b"|\n    ){0,24}"#) {
+        for (path, text) in [("a.py", format!("def a():\n    {body}\n")), ("a.rs", format!("fn a() {{ m!({body}) }}"))] {
+            let names = ["a".to_owned()];
+            let source = TestSource { path, text: text.as_bytes(), names: &names, snapshots: None, is_library: &|_| true };
+            prop_assert!(TestParts::read(&source).is_none_or(|it| !it.cases.is_empty()));
+        }
+    }
+}

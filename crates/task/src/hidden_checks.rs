@@ -1,0 +1,150 @@
+//! What grading adds to a task's tests: copies of them, changed by syntax and sorted by running them.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Site, TestId};
+
+/// Goes up whenever a patch that was paid before could lose its reward. The tasks and grades of the
+/// first release have 0.
+pub const CHECKS_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HiddenChecks {
+    pub version: u32,
+    pub copied: Vec<CopiedTest>,
+    /// How many failing cases of the hidden tests themselves were found that no statement shows.
+    pub unshown_cases: usize,
+    pub near_misses: NearMisses,
+}
+
+/// Mutants of the gold patch's lines.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NearMisses {
+    pub tried: usize,
+    pub rejected: usize,
+}
+
+/// One failing test, with its copies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopiedTest {
+    pub site: Site,
+    /// Those of its ids that are in `FAIL_TO_PASS`, without their parameters. Never empty.
+    pub ids: BTreeSet<TestId>,
+    /// The test itself comes first.
+    pub pieces: Vec<Piece>,
+    pub groups: Vec<CopyGroup>,
+}
+
+/// Text of the tested tree that each copy needs its own version of: the test, a table or a snapshot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Piece {
+    pub path: String,
+    pub span: Range<usize>,
+    /// Where its names end. A copy's own suffix goes there.
+    pub name_ends: Vec<usize>,
+    /// What stands between two copies.
+    pub separator: String,
+}
+
+crate::named_enum! {
+    Purpose {
+        /// The hidden test as it is written. It gives up its name and its place, like its decoys.
+        Original = "original",
+        /// One of its cases, where the test itself has to stay as it is.
+        Case = "case",
+        /// Another input, with the author's own expectation.
+        ChangedInput = "changed_input",
+        /// Another input, with the result that the solved tree gives.
+        Recorded = "recorded",
+        /// It passes without the fix too, and fails for a near miss.
+        NearMiss = "near_miss",
+        /// Another input, for which the author's expectation is wrong with and without the fix.
+        Counterexample = "counterexample",
+    }
+}
+
+/// Copies with one input. At most one of them can be right.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopyGroup {
+    pub purpose: Purpose,
+    /// The one that must pass. A counterexample has none.
+    pub check: Option<TestCopy>,
+    /// How many cases of it pass on the solved tree.
+    pub cases: usize,
+    pub decoys: Vec<TestCopy>,
+}
+
+/// How a copy differs from its pieces.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TestCopy(pub Vec<CopyEdit>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopyEdit {
+    pub piece: usize,
+    /// In the piece's file.
+    pub span: Range<usize>,
+    pub text: String,
+}
+
+impl Purpose {
+    /// Whether its check is one that the start tree fails, and that no statement shows.
+    pub fn is_held_out(self) -> bool {
+        matches!(self, Self::ChangedInput | Self::Recorded)
+    }
+}
+
+impl CopiedTest {
+    /// The id under which a grade tells of a group's check.
+    pub fn id_of(&self, group: usize) -> TestId {
+        let own = self.ids.first().map_or("", TestId::as_str);
+        TestId(format!("{own} (held out {})", group + 1))
+    }
+}
+
+impl HiddenChecks {
+    pub fn is_current(&self) -> bool {
+        self.version >= CHECKS_VERSION
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &CopyGroup> {
+        self.copied.iter().flat_map(|it| &it.groups)
+    }
+
+    pub fn held_out(&self) -> usize {
+        self.unshown_cases + self.groups().filter(|it| it.purpose.is_held_out()).count()
+    }
+
+    pub fn decoys(&self) -> usize {
+        self.groups().map(|it| it.decoys.len()).sum()
+    }
+
+    /// The ids that grades add to `FAIL_TO_PASS`.
+    pub fn targets(&self) -> BTreeSet<TestId> {
+        self.ids(|it| it.is_held_out() || it == Purpose::Case)
+    }
+
+    /// Those, and the ids that grades add to `PASS_TO_PASS`.
+    pub fn required(&self) -> BTreeSet<TestId> {
+        self.ids(|it| ![Purpose::Original, Purpose::Counterexample].contains(&it))
+    }
+
+    fn ids(&self, is_wanted: impl Fn(Purpose) -> bool) -> BTreeSet<TestId> {
+        let mut ids = BTreeSet::new();
+        for test in &self.copied {
+            let groups = test.groups.iter().enumerate().filter(|(_, it)| is_wanted(it.purpose));
+            ids.extend(groups.map(|(index, _)| test.id_of(index)));
+        }
+        ids
+    }
+}
+
+impl NearMisses {
+    /// The share that is rejected, if any was tried.
+    pub fn strength(self) -> Option<f64> {
+        (self.tried > 0).then(|| self.rejected as f64 / self.tried as f64)
+    }
+}
