@@ -2,20 +2,18 @@
 //! Where a spare check rejects one more, the task gets that check.
 
 use anyhow::Result;
-use swemill_grader::Member;
+use swemill_grader::{Member, Placement};
 use swemill_syntax::mutate::mutants_of;
 use swemill_syntax::{Language, encloses, hunks};
-use swemill_task::{
-    Conditions, CopiedTest, Detail, Gated, Mutant, NearMisses, Rejection, Shortfall, TaskId, Tree,
-};
+use swemill_task::{Conditions, CopiedTest, Gated, Mutant, Purpose, Route, Shortfall, TaskId};
 
 use super::held_out::trials::Trials;
 use crate::check::{Check, Phase};
 use crate::context::Context;
 use crate::draft::Draft;
 
-/// Each costs up to two runs.
-const MOST: usize = 4;
+/// How many are tried. One costs a run, or a fork on the fast path.
+const MOST: usize = 3;
 
 pub struct TestStrength;
 
@@ -27,25 +25,23 @@ impl Check for TestStrength {
     fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
         // Only checks that have just been found come with spare ones.
         let Some(mut spare) = draft.spare_checks.take() else { return Ok(()) };
-        let _span = tracing::info_span!("near_misses").entered();
-        let mut checks = draft.tests.checks.clone();
-        // `build` measures its tasks by a larger sample.
-        if let Detail::Hollow(hollow) = &draft.detail {
-            draft.tests.checks.near_misses =
-                NearMisses { tried: hollow.mutants, rejected: hollow.caught };
+        // `build` measures its tasks itself, by a larger sample.
+        if let Some(hollow) = draft.detail.hollow() {
+            let near_misses = &mut draft.tests.checks.near_misses;
+            (near_misses.tried, near_misses.rejected) = (hollow.mutants, hollow.caught);
             return Ok(());
         }
+        let _span = tracing::info_span!("near_misses").entered();
+        let mut checks = draft.tests.checks.clone();
         let id = TaskId::default();
         let trials = Trials::new(&id, draft, context)?;
         for mutant in near_misses(draft, &trials)? {
-            let tree = mutant.applied_to(&draft.trees().solved, trials.spec.blobs)?;
-            let Some(is_rejected) = fails_listed_tests(draft, &trials, &mutant, &tree)? else {
-                continue;
+            let is_rejected = match fails_in_a_fork(draft, context, &mutant)? {
+                true => Some(true),
+                false => by_runs(draft, &trials, &mutant, &mut checks.copied, &mut spare)?,
             };
-            let is_rejected =
-                is_rejected || fails_a_check(&trials, &tree, &mut checks.copied, &mut spare)?;
-            checks.near_misses.tried += 1;
-            checks.near_misses.rejected += usize::from(is_rejected);
+            checks.near_misses.tried += usize::from(is_rejected.is_some());
+            checks.near_misses.rejected += usize::from(is_rejected == Some(true));
         }
         draft.tests.checks = checks;
         Ok(())
@@ -78,57 +74,67 @@ fn near_misses(draft: &Draft<'_>, trials: &Trials<'_>) -> Result<Vec<Mutant>> {
     Ok(all)
 }
 
-/// `None` for a mutant that does not build, which is no near miss.
-fn fails_listed_tests(
+/// Whether the fast path has seen listed tests fail. Only forks cost less than a run.
+fn fails_in_a_fork(draft: &Draft<'_>, context: &Context<'_>, mutant: &Mutant) -> Result<bool> {
+    let Some(fast) = draft.runs.as_ref().and_then(|it| it.fast) else { return Ok(false) };
+    // The fast path knows the file as it was before its tests were hidden.
+    let (blobs, path) = (&context.workspace.objects, &mutant.origin.path);
+    let whole = context.solved.read(path, blobs)?.unwrap_or_default();
+    let hidden = hunks(&whole, &draft.trees().solved.read(path, blobs)?.unwrap_or_default());
+    let moved = |at: usize| {
+        hidden.iter().rfind(|it| it.new.end <= at).map_or(at, |it| at + it.old.end - it.new.end)
+    };
+    let mutant = Mutant {
+        range: moved(mutant.range.start)..moved(mutant.range.start) + mutant.range.len(),
+        ..mutant.clone()
+    };
+    if fast.route(&mutant) != Route::Forked {
+        return Ok(false);
+    }
+    let result = fast.run_once(&mutant, &mutant.applied_to(&context.solved, blobs)?)?;
+    Ok(matches!(result, Some(Ok(_))))
+}
+
+/// Whether the task rejects a mutant, once it has the spare check that does so if nothing else does.
+/// `None` for one that does not build, which is no near miss.
+fn by_runs(
     draft: &Draft<'_>,
     trials: &Trials<'_>,
     mutant: &Mutant,
-    tree: &Tree,
-) -> Result<Option<bool>> {
-    let Trials { context, spec, .. } = trials;
-    // Hiding tests can have moved the mutant's lines.
-    let start = |tree: &Tree| -> Result<_> {
-        let text = tree.read(&mutant.origin.path, spec.blobs)?.unwrap_or_default();
-        Ok(text.get(..mutant.range.end).map(<[u8]>::to_vec))
-    };
-    if let Some(fast) = draft.runs.as_ref().and_then(|it| it.fast)
-        && start(&context.solved)? == start(&draft.trees().solved)?
-        && let Some(result) =
-            fast.run_once(mutant, &mutant.applied_to(&context.solved, spec.blobs)?)?
-    {
-        return Ok(match result.map_err(|it| it.reason) {
-            Err(Rejection::BuildFailed | Rejection::NewWarning) => None,
-            Err(Rejection::NotReached | Rejection::NoTestFails) => Some(false),
-            _ => Some(true),
-        });
-    }
-    let report = trials.run(&spec.restore(tree)?.tree, Conditions::STANDARD, None)?.report;
-    let shortfall = Shortfall::of(&spec.listed, &report, &spec.suite.baseline);
-    Ok(shortfall.build_error.is_none().then(|| !shortfall.all_passed()))
-}
-
-/// Moves the spare check that it fails, if it fails no other, among the task's own.
-fn fails_a_check(
-    trials: &Trials<'_>,
-    tree: &Tree,
     own: &mut Vec<CopiedTest>,
     spare: &mut [CopiedTest],
-) -> Result<bool> {
+) -> Result<Option<bool>> {
+    let spec = &trials.spec;
+    let restored = spec.restore(&mutant.applied_to(&draft.trees().solved, spec.blobs)?)?;
     let mut tests = [&own[..], spare].concat();
     for group in tests.iter_mut().flat_map(|it| &mut it.groups) {
         group.decoys.clear();
-        group.purpose = swemill_task::Purpose::Case;
+        group.purpose = Purpose::Case;
     }
-    let results = trials.probe(&trials.spec.restore(tree)?, &tests)?;
-    let Some((&Member { test, group, .. }, _)) = results.iter().find(|it| it.1.failures > 0) else {
-        return Ok(false);
-    };
-    if let Some(found) = test.checked_sub(own.len()).map(|it| &mut spare[it]) {
-        let group = found.groups.remove(group);
-        match own.iter_mut().find(|it| it.site == found.site) {
-            Some(test) => test.groups.push(group),
-            None => own.push(CopiedTest { groups: vec![group], ..found.clone() }),
-        }
+    let placement = Placement::new(&tests, 0);
+    let only = placement.widen(&spec.fail_to_pass);
+    let mut report =
+        trials.run(&spec.place(&restored, &placement)?, Conditions::STANDARD, Some(&only))?.report;
+    let results = placement.take(&mut report);
+    let shortfall = Shortfall::of(&spec.fail_to_pass, &report, &spec.suite.baseline);
+    let failed = results.iter().find(|it| it.1.failures > 0).map(|it| *it.0);
+    if shortfall.build_error.is_some() {
+        return Ok(None);
+    } else if !shortfall.all_passed() || failed.is_some_and(|it| it.test < own.len()) {
+        return Ok(Some(true));
     }
-    Ok(true)
+    if spec.listed.iter().any(|id| report.outcome(id).is_none()) {
+        report = trials.run(&restored.tree, Conditions::STANDARD, None)?.report;
+    }
+    if !Shortfall::of(&spec.listed, &report, &spec.suite.baseline).all_passed() {
+        return Ok(Some(true));
+    }
+    let Some(Member { test, group, .. }) = failed else { return Ok(Some(false)) };
+    let found = &mut spare[test - own.len()];
+    let group = found.groups.remove(group);
+    match own.iter_mut().find(|it| it.site == found.site) {
+        Some(test) => test.groups.push(group),
+        None => own.push(CopiedTest { groups: vec![group], ..found.clone() }),
+    }
+    Ok(Some(true))
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Deserialize;
-use swemill_task::Outcome;
 use swemill_task::limits::RESTARTS;
+use swemill_task::{Outcome, TestId};
 
 use super::Case;
 use crate::quote;
@@ -39,7 +39,21 @@ pub(super) const OPTIONS: &str = "-json -count=1 -vet=off";
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let command = format!("{} {OPTIONS}", run.plan.recipe.test.command);
     let bare = without_packages(&command);
+    let (command, bare) = match run.plan.only.map(selection).filter(|it| !it.0.is_empty()) {
+        Some((packages, names)) => {
+            (format!("{bare} -run {names} {packages}"), format!("{bare} -run {names}"))
+        }
+        None => (command, bare),
+    };
     run_packages(run, &command, &|package, skip| format!("{bare} -skip {skip} {package}"))
+}
+
+/// The packages of some tests, and a pattern for the functions that they are run by.
+fn selection(tests: &BTreeSet<TestId>) -> (String, String) {
+    let parts = tests.iter().filter_map(|id| id.as_str().split_once("::"));
+    let packages = BTreeSet::from_iter(parts.clone().map(|it| quote(it.0)));
+    let names = BTreeSet::from_iter(parts.filter_map(|it| it.1.split(['/', ' ']).next()));
+    (Vec::from_iter(packages).join(" "), pattern(names))
 }
 
 pub(super) fn without_packages(command: &str) -> String {

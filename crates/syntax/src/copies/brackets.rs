@@ -53,9 +53,14 @@ impl<'a> Brackets<'a> {
 
     pub fn is_name(&self, index: usize) -> bool {
         let word = self.word(index);
+        // Each of them is a plain name in some language, as in `assert.equal` or `expect(a).not`.
+        let is_in_chain = [".", "::"].contains(&self.before(index))
+            || word == "assert"
+                && [".", "(", "!"].contains(&self.word(index + 1))
+                && self.tokens[index].span.end == self.tokens[index + 1].span.start;
         word.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$')
             && self.tokens[index].kind != TokenKind::Text
-            && !KEYWORDS.contains(&word)
+            && (is_in_chain || !KEYWORDS.contains(&word))
     }
 
     pub fn is_opening(&self, index: usize) -> bool {

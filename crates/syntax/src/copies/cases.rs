@@ -182,9 +182,9 @@ impl Reader<'_> {
             };
             let alone = statements.iter().filter(is_idle).flat_map(|it| self.turn_off(&it.span));
             let head = self.test.span.start..self.test.definition.start;
-            let spans = Vec::from_iter(
-                [check.span.clone()].into_iter().chain(leading.clone()).chain([head]),
-            );
+            let head = Some(head).filter(|it| self.tables(it, statements).is_empty());
+            let spans =
+                Vec::from_iter([check.span.clone()].into_iter().chain(leading.clone()).chain(head));
             cases.push(self.case(
                 check.span.clone(),
                 None,

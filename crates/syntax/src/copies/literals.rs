@@ -3,7 +3,7 @@
 use super::Reader;
 use super::brackets::{Run, last_name};
 use super::cases::Statement;
-use crate::{Span, TokenKind, encloses};
+use crate::{Span, TokenKind, encloses, lines};
 
 /// They end an operand.
 const SEPARATORS: &[&str] = &[
@@ -89,6 +89,9 @@ impl Reader<'_> {
                 } else if is_signed {
                     span.start = code.tokens[at - 1].span.start;
                 }
+                if kind == LiteralKind::Text && self.names_parameters(&span) {
+                    continue;
+                }
                 let statement = statements.iter().find(|it| encloses(&it.span, &span));
                 let (role, value) = self.role(at, statement, whole);
                 let text = String::from_utf8_lossy(&self.source.text[span.clone()]).into_owned();
@@ -97,6 +100,16 @@ impl Reader<'_> {
             }
         }
         literals
+    }
+
+    /// Whether a text in a test's decorator lists its parameters.
+    fn names_parameters(&self, span: &Span) -> bool {
+        let text = self.source.text;
+        let mut words = lines::words(&text[span.clone()]).peekable();
+        let is_parameter = |word: &[u8]| lines::words(self.test.header(text)).any(|it| it == word);
+        encloses(&(self.test.span.start..self.test.definition.start), span)
+            && words.peek().is_some()
+            && words.all(is_parameter)
     }
 
     /// `run`, widened to the separators around it.

@@ -84,7 +84,7 @@ fn row_is_copied_with_a_table_of_its_own() {
 }
 
 #[test]
-fn each_languages_sample_test_has_a_copy_that_parses_and_one_that_must_fail() {
+fn each_languages_sample_test_has_a_copy_that_parses_and_something_to_contradict() {
     for language in Language::all() {
         let path = format!("tests.{}", language.manifest.extensions[0]);
         let file = format!("{}/languages/{}/{path}", env!("CARGO_MANIFEST_DIR"), language.name);
@@ -102,7 +102,7 @@ fn each_languages_sample_test_has_a_copy_that_parses_and_one_that_must_fail() {
         let whole = Edit::replace(parts.pieces[0].span.clone(), &copy).apply(&text);
         let tests = Outline::read(language, &whole).unwrap().tests();
         assert!(tests[0].0.concat().contains("_x"), "{}", language.name);
-        assert!(!parts.failures.is_empty(), "{}", language.name);
+        assert!(!parts.failures.is_empty() || !parts.literals.is_empty(), "{}", language.name);
     }
 }
 

@@ -129,15 +129,24 @@ fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Plan
     } else {
         0
     }));
+    let changed = Vec::from_iter(with(Purpose::ChangedInput));
+    let (changed, more) = changed.split_at(changed.len().min(scaled(CHANGED)));
+    let is_secret =
+        |it: &Choice<'_>| it.slice.expected.iter().any(|at| it.copies[0].texts.contains_key(at));
     let mut hidden = unshown(search);
     hidden.dedup();
     // A patch that reads the tests has to guess the right one in each group whose value it cannot know.
     // These many decoys leave it less than one chance in 200, or in 16 with a single group.
-    let secret_decoys = match recorded.len().min(RECORDED) + hidden.len() {
+    let secret_decoys = match recorded.len().min(RECORDED)
+        + hidden.len()
+        + changed.iter().filter(|it| is_secret(it)).count()
+    {
         0..=2 => 15,
         3 => 5,
-        _ => 3,
+        4 => 3,
+        _ => 2,
     };
+
     let secret = trials.gold.tree.digest();
     let decoys = |slice: &Slice<'_>, tried: &Tried, is_secret: bool| {
         let count = if slice.subject.is_slow {
@@ -175,14 +184,12 @@ fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Plan
                 .map(|it| group(Purpose::Recorded, slice, it, decoys(slice, it, true), false)),
         );
     }
-    let changed = Vec::from_iter(with(Purpose::ChangedInput));
-    let (changed, more) = changed.split_at(changed.len().min(scaled(CHANGED)));
-    for Choice { slice, copies, .. } in changed {
+    for choice @ Choice { slice, copies, .. } in changed {
         planned.push(group(
             Purpose::ChangedInput,
             slice,
             copies[0],
-            decoys(slice, copies[0], false),
+            decoys(slice, copies[0], is_secret(choice)),
             false,
         ));
     }

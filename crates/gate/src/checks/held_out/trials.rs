@@ -102,7 +102,7 @@ impl<'a> Trials<'a> {
                 digest([tree.digest(), format!("{conditions:?} {only:?}"), self.spec.key(on)]);
             if let Some(known) = locked(&self.context.trials).get(&key) {
                 trial.results.extend(known.results.clone());
-                return Ok(Trial { others_pass: known.others_pass, ..trial });
+                return Ok(Trial { results: trial.results, ..known.clone() });
             }
             let TestRun { mut report, log, .. } = self.run(&tree, conditions, widened.as_ref())?;
             let results = placement.take(&mut report);
@@ -125,6 +125,12 @@ impl<'a> Trials<'a> {
                 break;
             }
             let mut blamed = self.blamed(&placement, &tree, &report, &log)?;
+            tracing::debug!(
+                lost = lost.len(),
+                blamed = blamed.len(),
+                error = shortfall.build_error,
+                "copies did not run"
+            );
             if report.stopped.is_some() && !this.results.is_empty() {
                 // Copies run in the order of their names, so the first that is lost is the one that hung.
                 blamed.extend(lost.first());
@@ -147,7 +153,7 @@ impl<'a> Trials<'a> {
         trials.insert(key, trial);
     }
 
-    /// The copies that a compiler's errors point into.
+    /// The copies that the errors of a build name, or point into.
     fn blamed(
         &self,
         placement: &Placement<'_>,
@@ -161,7 +167,12 @@ impl<'a> Trials<'a> {
         if !text.is_empty() && report.tests.is_empty() {
             text += &String::from_utf8_lossy(log);
         }
-        let mut blamed = BTreeSet::new();
+        let named = placement.members.iter().filter(|it| text.contains(it.0));
+        let mut blamed = BTreeSet::from_iter(named.map(|(_, it)| it.0));
+        if !blamed.is_empty() && blamed.len() < placement.members.len() / 2 {
+            return Ok(blamed);
+        }
+        blamed.clear();
         for path in self.gold.tree.differences(tree) {
             let file = tree.read(&path, self.spec.blobs)?.unwrap_or_default();
             let file = String::from_utf8_lossy(&file);
