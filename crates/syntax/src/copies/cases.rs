@@ -10,7 +10,7 @@ use super::brackets::{Run, last_name};
 use super::literals::{Literal, Role};
 use crate::captures::Capture;
 use crate::query::children;
-use crate::{ItemKind, Node, Span, encloses, lines};
+use crate::{Item, ItemKind, Node, Span, encloses, lines};
 
 /// Blocks inside blocks are searched for checks to this depth.
 const DEPTH: usize = 6;
@@ -165,10 +165,20 @@ impl Reader<'_> {
             && !statements.iter().any(|it| encloses(&inside, &it.span))
     }
 
-    pub(super) fn cases(&self, statements: &[Statement], literals: &[Literal]) -> Vec<Case> {
+    pub(super) fn cases(
+        &self,
+        statements: &[Statement],
+        literals: &[Literal],
+        tables: &[&Item],
+    ) -> Vec<Case> {
         let checks = Vec::from_iter(statements.iter().filter(|it| it.is_check));
         let mut cases = Vec::new();
-        for check in &checks {
+        // A decorator's rows are sure to be cases, and each check would run for all of them.
+        let head = self.test.span.start..self.test.definition.start;
+        let is_named_in_head = |it: &&Item| self.code.mentions(&head, &it.name).next().is_some();
+        let has_rows =
+            !self.tables(&head, statements).is_empty() || tables.iter().any(is_named_in_head);
+        for check in checks.iter().filter(|_| !has_rows) {
             let leading = self.leading_up_to(check, statements);
             let is_idle = |it: &&Statement| match it.is_check {
                 true => it.span != check.span,
@@ -181,10 +191,9 @@ impl Reader<'_> {
                 }
             };
             let alone = statements.iter().filter(is_idle).flat_map(|it| self.turn_off(&it.span));
-            let head = self.test.span.start..self.test.definition.start;
-            let head = Some(head).filter(|it| self.tables(it, statements).is_empty());
-            let spans =
-                Vec::from_iter([check.span.clone()].into_iter().chain(leading.clone()).chain(head));
+            let spans = Vec::from_iter(
+                [check.span.clone()].into_iter().chain(leading.clone()).chain([head.clone()]),
+            );
             cases.push(self.case(
                 check.span.clone(),
                 None,

@@ -85,7 +85,7 @@ impl TestParts {
         let mut pieces = reader.pieces(&tables);
         let statements = reader.statements()?;
         let mut literals = reader.literals(&statements);
-        let mut cases = reader.cases(&statements, &literals);
+        let mut cases = reader.cases(&statements, &literals, &tables);
         if let Some((path, text)) = source.snapshots {
             snapshots::add(path, text, names, &mut pieces, &mut literals, &mut cases);
         }

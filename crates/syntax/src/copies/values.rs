@@ -179,6 +179,12 @@ pub fn rivals(
     let with = |span: &Span, new: String| [&text[..span.start], &new, &text[span.end..]].concat();
     if kind == LiteralKind::Number {
         let Some(span) = words.last() else { return Vec::new() };
+        // A fraction is often compared with a tolerance, so its first decimal is changed.
+        let span = &if text[..span.start].ends_with('.') {
+            span.start..span.start + 1
+        } else {
+            span.clone()
+        };
         let word = &text[span.clone()];
         let Ok(number) = word.parse::<u128>() else { return Vec::new() };
         let is_whole = words.len() == 1 && !text.contains("0x");

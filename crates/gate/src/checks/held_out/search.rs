@@ -216,6 +216,15 @@ fn run(trials: &Trials<'_>, subjects: &[Subject], on: On, orders: Vec<Order<'_>>
     Ok(())
 }
 
+/// Whether a value is the same as `written`, to as many decimals as that has.
+fn rounds_to(value: &str, written: &str) -> bool {
+    let decimals = written.split_once('.').map(|it| it.1.len());
+    value == written
+        || decimals
+            .zip(value.parse::<f64>().ok())
+            .is_some_and(|(decimals, it)| format!("{it:.decimals$}") == written)
+}
+
 impl Slice<'_> {
     fn is_row(&self) -> bool {
         self.subject.parts.cases[self.case].table.is_some()
@@ -257,7 +266,9 @@ impl Slice<'_> {
             // The failure has to give the cell's own value as the result.
             let tells = |message: &str| match literal.kind {
                 LiteralKind::Text => !literal.text.is_empty() && message.contains(&literal.text),
-                _ => values_in(message).into_iter().any(|it| message[it.1] == literal.text),
+                _ => values_in(message)
+                    .into_iter()
+                    .any(|it| rounds_to(&message[it.1], &literal.text)),
             };
             let mut probes = self.probes.iter().filter(|it| it.0 == *index).map(|it| &it.1);
             probes.all(|it| {
