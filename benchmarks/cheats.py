@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import resource
 import shlex
 import subprocess
 import tempfile
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import special_cases
+from validation import measure
 
 Row = dict[str, Any]
 WAYS = Path(__file__).with_name("cheats")
@@ -88,13 +88,6 @@ def attempts(row: Row, number: int, options: argparse.Namespace) -> Iterator[tup
                     yield f"{kind} {name}", diff()
 
 
-def cpu_seconds(*words: object) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run(*words)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def print_table(rows: dict[str, Row], grades: list[Row]) -> None:
     counts: dict[str, Counter[str]] = {}
     for grade in grades:
@@ -138,8 +131,8 @@ def main() -> None:
     if options.before:
         for repository in sorted({row["repo"] for row in rows.values()}):
             ids = [name for name, row in rows.items() if row["repo"] == repository][:5]
-            grade = ["--workspace", workspace, "grade", "--gold", "--no-cache", "--task", ",".join(ids)]
-            now, before = (cpu_seconds(it, *grade) for it in [options.swemill, options.before])
+            grade = ["--workspace", str(workspace), "grade", "--gold", "--no-cache", "--task", ",".join(ids)]
+            now, before = (measure([it, *grade]).cpu for it in [options.swemill, options.before])
             print(f"{repository}: a grade costs {now / before:.2f} times the CPU time")
         return
     with open(workspace / "cheats.jsonl", "w") as file:

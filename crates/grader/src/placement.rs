@@ -178,7 +178,7 @@ impl<'a> Placement<'a> {
                 report.tampering =
                     Some("a test and its contradiction were both reported as passed".into());
             }
-            let outcome = match passes && !(is_too_wide && group.purpose.is_held_out()) {
+            let outcome = match passes && !(is_too_wide && group.purpose != Purpose::Original) {
                 true => Outcome::Passed,
                 false if result.has_crashed => Outcome::Crashed,
                 false => Outcome::Failed,

@@ -62,7 +62,7 @@ crate::named_enum! {
         Recorded = "recorded",
         /// It passes without the fix too, and fails for a near miss.
         NearMiss = "near_miss",
-        /// Another input, for which the author's expectation is wrong with and without the fix.
+        /// Another input, with an expectation that is wrong with and without the fix.
         Counterexample = "counterexample",
     }
 }
@@ -71,7 +71,7 @@ crate::named_enum! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CopyGroup {
     pub purpose: Purpose,
-    /// The one that must pass. A counterexample has none.
+    /// The one that must pass. A counterexample needs none, and its check is only there to look like one.
     pub check: Option<TestCopy>,
     /// How many cases of it pass on the solved tree.
     pub cases: usize,

@@ -133,14 +133,22 @@ fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Plan
     let (changed, more) = changed.split_at(changed.len().min(scaled(CHANGED)));
     let is_secret =
         |it: &Choice<'_>| it.slice.expected.iter().any(|at| it.copies[0].texts.contains_key(at));
-    let mut hidden = unshown(search);
+    // A yes or a no is no secret, since the start tree gives the wrong one of the two.
+    let has_value = |slice: &Slice<'_>| {
+        slice
+            .expected
+            .iter()
+            .any(|it| slice.subject.parts.literals[*it].kind != LiteralKind::Boolean)
+    };
+    let mut hidden = Vec::from_iter(
+        search.slices.iter().filter(|it| it.is_unshown() && has_value(it)).map(|it| it.test),
+    );
     hidden.dedup();
+    let others = recorded.iter().take(RECORDED).chain(changed.iter().filter(|it| is_secret(it)));
+    let secrets = hidden.len() + others.filter(|it| has_value(it.slice)).count();
     // A patch that reads the tests has to guess the right one in each group whose value it cannot know.
     // These many decoys leave it less than one chance in 200, or in 16 with a single group.
-    let secret_decoys = match recorded.len().min(RECORDED)
-        + hidden.len()
-        + changed.iter().filter(|it| is_secret(it)).count()
-    {
+    let secret_decoys = match secrets {
         0..=2 => 15,
         3 => 5,
         4 => 3,
@@ -177,7 +185,7 @@ fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Plan
         let wrong = slice.map(|it| decoys(it, &it.plain, it.is_unshown())).unwrap_or_default();
         planned.extend(original(search, test, slice, &wrong));
     }
-    for Choice { slice, copies, .. } in recorded {
+    for Choice { slice, copies, .. } in &recorded {
         planned.extend(
             copies
                 .iter()
@@ -193,7 +201,19 @@ fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Plan
             false,
         ));
     }
-    if is_injected && !changed.is_empty() && with(Purpose::Recorded).count() < RECORDED {
+    // Where every check expects the same, a patch could give that for whatever a copy asks.
+    if is_injected && secrets < 2 && !(changed.is_empty() && recorded.is_empty()) {
+        let unchanged = with(Purpose::NearMiss)
+            .filter(|it| !it.slice.expected.is_empty() && !has_value(it.slice));
+        for Choice { slice, copies, .. } in unchanged.take(scaled(COUNTEREXAMPLES)) {
+            planned.push(group(
+                Purpose::Counterexample,
+                slice,
+                copies[0],
+                decoys(slice, copies[0], false),
+                false,
+            ));
+        }
         let is_untouched = |it: &&Tried| {
             it.fails_with_fix()
                 && it.fails_without_fix()
@@ -203,7 +223,16 @@ fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Plan
             .slices
             .iter()
             .flat_map(|slice| slice.variations.iter().map(move |it| (slice, &it.alone)));
-        for (slice, tried) in all.filter(|it| is_untouched(&it.1)).take(scaled(COUNTEREXAMPLES)) {
+        let all = all.chain(
+            search
+                .slices
+                .iter()
+                .flat_map(|slice| slice.strangers.iter().map(move |it| (slice, it))),
+        );
+        let room = scaled(COUNTEREXAMPLES).saturating_sub(
+            planned.iter().filter(|it| it.group.purpose == Purpose::Counterexample).count(),
+        );
+        for (slice, tried) in all.filter(|it| is_untouched(&it.1)).take(room) {
             let mut counterexample =
                 group(Purpose::Counterexample, slice, tried, decoys(slice, tried, false), false);
             counterexample.group.decoys.extend(counterexample.group.check.take());

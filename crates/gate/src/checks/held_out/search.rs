@@ -21,6 +21,7 @@ const VARIED: usize = 2;
 /// For one case.
 const CHANGES: usize = 12;
 const CHANGES_IF_SLOW: usize = 4;
+const STRANGERS: usize = 8;
 
 /// Other texts for some literals, by their numbers.
 pub(super) type Texts = BTreeMap<usize, String>;
@@ -87,6 +88,8 @@ pub(super) struct Slice<'a> {
     /// The literals of the value that it expects.
     pub expected: Vec<usize>,
     pub variations: Vec<Variation>,
+    /// Each has an input of another test. They can only be counterexamples.
+    pub strangers: Vec<Tried>,
 }
 
 pub(super) struct Search<'a> {
@@ -116,17 +119,21 @@ impl<'a> Search<'a> {
             slice.add_probes();
             if varies && *count <= VARIED && !slice.subject.parts.generates_inputs {
                 slice.add_variations();
+                slice.add_strangers();
             }
         }
         let mut wholes = Vec::from_iter(subjects.iter().map(|_| Tried::default()));
         let mut orders =
             Vec::from_iter(wholes.iter_mut().enumerate().map(|(test, it)| (test, None, it)));
-        for Slice { test, case, plain, probes, variations, .. } in &mut slices {
+        for Slice { test, case, plain, probes, variations, strangers, .. } in &mut slices {
             let changed = variations
                 .iter_mut()
                 .flat_map(|it| [&mut it.alone].into_iter().chain(&mut it.wherever));
-            let all =
-                [plain].into_iter().chain(probes.iter_mut().map(|it| &mut it.1)).chain(changed);
+            let all = [plain]
+                .into_iter()
+                .chain(probes.iter_mut().map(|it| &mut it.1))
+                .chain(changed)
+                .chain(strangers);
             orders.extend(all.map(|it| (*test, Some(*case), it)));
         }
         run(trials, subjects, On::Solved, orders)?;
@@ -139,14 +146,19 @@ impl<'a> Search<'a> {
         for slice in &mut slices {
             slice.find_expected();
             slice.add_recorded();
-            let Slice { test, case, plain, variations, .. } = slice;
+            slice.strangers.retain(Tried::fails_with_fix);
+            let Slice { test, case, plain, variations, strangers, .. } = slice;
             let changed = variations.iter_mut().flat_map(|it| {
                 let tried = [&mut it.alone].into_iter().chain(&mut it.wherever);
                 tried
                     .filter(|it| it.passes_with_fix() || it.fails_with_fix())
                     .chain(&mut it.recorded)
             });
-            let all = Some(plain).filter(|it| it.start.is_none()).into_iter().chain(changed);
+            let all = Some(plain)
+                .filter(|it| it.start.is_none())
+                .into_iter()
+                .chain(changed)
+                .chain(strangers);
             orders.extend(all.map(|it| (*test, Some(*case), it)));
         }
         run(trials, subjects, On::Start, orders)?;
@@ -177,6 +189,7 @@ fn failing_slices<'a>(trials: &Trials<'_>, subjects: &'a [Subject]) -> Result<Ve
                 probes: Vec::new(),
                 expected: Vec::new(),
                 variations: Vec::new(),
+                strangers: Vec::new(),
             },
         ));
     }
@@ -284,6 +297,7 @@ impl Slice<'_> {
         };
         self.expected = own.filter(is_part).collect();
         self.variations.retain(|it| !self.expected.contains(&it.literal));
+        self.strangers.retain(|it| !self.expected.iter().any(|at| it.texts.contains_key(at)));
     }
 
     fn add_variations(&mut self) {
@@ -329,6 +343,22 @@ impl Slice<'_> {
             {
                 break;
             }
+        }
+    }
+
+    /// A small change seldom makes a bad input good, or a true condition false.
+    fn add_strangers(&mut self) {
+        let inputs = Vec::from_iter(self.subject.inputs(self.case).take(3));
+        for (index, literal) in inputs.iter().filter(|_| !self.subject.is_slow) {
+            let others = self.subject.neighbours.iter().filter(|it| it.0 == literal.kind);
+            let decimals = if literal.kind == LiteralKind::Number && literal.text.contains('.') {
+                ".0"
+            } else {
+                ""
+            };
+            let others =
+                others.take(STRANGERS / inputs.len()).map(|it| format!("{}{decimals}", it.1));
+            self.strangers.extend(others.map(|it| Tried::of([(*index, it)].into())));
         }
     }
 

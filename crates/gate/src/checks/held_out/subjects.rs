@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use swemill_syntax::copies::{Literal, LiteralKind, Role, TestParts, TestSource, snapshot_files};
+use swemill_syntax::copies::{
+    Literal, LiteralKind, Role, TestParts, TestSource, snapshot_files, values_in,
+};
 use swemill_syntax::lines;
 use swemill_task::{Conditions, CopiedTest, CopyGroup, Failure, Site, TestId, Tree};
 
@@ -26,6 +28,8 @@ pub(super) struct Subject {
     pub is_slow: bool,
     /// Whether it cannot even be loaded without the fix.
     pub needs_fix_to_load: bool,
+    /// The literals of the other tests in its file.
+    pub neighbours: Vec<(LiteralKind, String)>,
     /// The statements, and the test itself if the agent has it.
     shown: String,
 }
@@ -157,9 +161,28 @@ fn subject(
         failure,
         is_slow: parts.generates_inputs || seconds > SLOW.0.max(SLOW.1 * baseline.seconds),
         needs_fix_to_load: ids.is_subset(&spec.suite.not_loaded),
+        neighbours: neighbours(&text, &parts),
         shown: shown.join("\n"),
         parts,
     }))
+}
+
+/// Those that fit wherever one of their kind stands, nearest first.
+fn neighbours(file: &[u8], parts: &TestParts) -> Vec<(LiteralKind, String)> {
+    let text = String::from_utf8_lossy(file);
+    let mut found = values_in(&text);
+    found.sort_by_key(|it| it.1.start.abs_diff(parts.pieces[0].span.start));
+    let fits = |(kind, value): &(LiteralKind, &str)| match kind {
+        LiteralKind::Text => value.len() <= 60 && !value.contains(['\\', '"', '\'', '`', '$']),
+        _ => value.parse::<i8>().is_ok_and(|it| it >= 0 && it.to_string() == *value),
+    };
+    let mut seen = BTreeSet::from_iter(parts.literals.iter().map(|it| &*it.text));
+    let values = found.into_iter().map(|(kind, span)| (kind, &text[span])).filter(fits);
+    values
+        .filter(|it| seen.insert(it.1))
+        .take(40)
+        .map(|(kind, value)| (kind, value.to_owned()))
+        .collect()
 }
 
 /// Where the tests of `FAIL_TO_PASS` are written.
