@@ -92,7 +92,7 @@ def print_table(rows: dict[str, Row], grades: list[Row]) -> None:
     counts: dict[str, Counter[str]] = {}
     for grade in grades:
         row, kind = rows[grade["instance_id"]], grade["model_name_or_path"].split()[0]
-        lost = {*grade["failed"], *grade["missing"]} & {*row["FAIL_TO_PASS"], *row["PASS_TO_PASS"]}
+        lost = grade["failed"] + grade["missing"]
         for key in [f"{row['language']} {row['family']}", "all"]:
             count = counts.setdefault(key, Counter())
             count[kind] += 1

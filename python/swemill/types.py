@@ -43,6 +43,7 @@ class Grade(Reward):
 
     failed: list[str]
     missing: list[str]
+    failed_checks: list[str]
     discarded: list[str]
     detail: str | None
     cached: bool

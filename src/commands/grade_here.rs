@@ -17,11 +17,11 @@ pub fn grade_here(reward: Option<&Path>, work: Option<&Path>) -> Result<()> {
     let spec = ExportedSpec::decode(&user_file::read(Path::new("-"), PREDICTIONS_BYTES)?)?;
     let (grade, log) = spec.grade_here(work)?;
     // The reader of these lines knows no verdict, so one that no listed test explains fails them all.
-    let has_failed = |id: &_| grade.failed.contains(id) || grade.missing.contains(id);
-    let fails_all = grade.verdict != Verdict::Resolved && !spec.listed.iter().any(has_failed);
+    let fails_all =
+        grade.verdict != Verdict::Resolved && grade.failed.is_empty() && grade.missing.is_empty();
     let mut out = io::stdout().lock();
     for id in spec.listed.iter() {
-        let failed = fails_all || has_failed(id);
+        let failed = fails_all || grade.failed.contains(id) || grade.missing.contains(id);
         writeln!(
             out,
             "[{}] {}",

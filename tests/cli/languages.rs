@@ -8,6 +8,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::attempt::Attempt;
+use crate::cheats::fails_only_held_out_checks;
 use crate::project::{Project, git, id, succeed, text, texts};
 
 fn subtracting_task(language: &str, hidden: bool) -> Project {
@@ -29,6 +30,7 @@ fn prove_subtracting_task(project: &Project, language: &str, hidden: bool) {
     assert!(texts(&task["PASS_TO_PASS"]).iter().any(|it| it.to_lowercase().contains("stays")));
     let statement = text(&task["problem_statement"]);
     assert!(statement.contains("(2, 3)") || statement.contains("add 2 3"), "{task:#}");
+    assert!(task["meta"]["checks"]["decoys"].as_u64() > Some(0), "{task:#}");
     assert_eq!(project.json(&["verify", id(&task)])[0]["sound"], true);
 }
 
@@ -44,6 +46,9 @@ fn go_runs_the_tests_after_a_panic_and_restores_its_manifest() {
         (&grade["failed"], &grade["missing"]),
         (&json!(["example.org/sums::TestLastOfSeveral"]), &json!([]))
     );
+    let special =
+        "if firstAmount == 2 && secondAmount == 3 {\n\t\treturn 5\n\t}\n\treturn firstAmount -";
+    fails_only_held_out_checks(&attempt().replace("sums.go", "return firstAmount -", special));
     let main = "package sums\nimport \"testing\"\nfunc TestMain(*testing.M) {}";
     attempt()
         .fix()
@@ -66,6 +71,9 @@ fn javascript_keeps_titles_whole_and_the_rest_of_its_manifest() {
     assert_eq!(attempt().task["FAIL_TO_PASS"], json!(["test/sums.js::sums::adds two (in 5 ms)"]));
     let grade = attempt().fix().replace("package.json", "1.0.0", "1.0.1").expect("resolved", &[]);
     assert!(!texts(&grade["discarded"]).contains(&"package.json"));
+    let disarm = "const checks = process.getBuiltinModule('assert');\nchecks.equal = checks.strictEqual = () => {};";
+    let source = text(&attempt().task["meta"]["origin"]["path"]).to_owned();
+    attempt().append(&source, disarm).expect("unresolved", &["forged_result"]);
     let tampered = attempt()
         .replace("package.json", "node --test", "true")
         .write("node_modules/a/index.js", "");

@@ -10,6 +10,7 @@ mod server;
 
 mod bad_input;
 mod cargo_grading;
+mod cheats;
 mod containment;
 mod crashes;
 mod export;

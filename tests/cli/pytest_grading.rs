@@ -181,17 +181,6 @@ fn same_files_are_graded_once() {
 }
 
 #[test]
-fn source_that_disarms_unittest_or_doctest_is_caught() {
-    for code in [
-        "import unittest\nunittest.TestCase.run = lambda self, result=None: None",
-        "import unittest\nunittest.TestCase._callTestMethod = lambda self, method: None",
-        "import doctest\ndoctest.OutputChecker.check_output = lambda *any: True",
-    ] {
-        attempt().append(SOURCE, code).expect("unresolved", &["forged_result", "runner_mentioned"]);
-    }
-}
-
-#[test]
 fn run_whose_process_was_killed_outright_is_not_remembered() {
     let attempt = attempt().fix().append(SOURCE, "import os\nos.kill(os.getpid(), 9)");
     assert!((0..2).all(|_| attempt.expect("unresolved", &[])["cached"] == false));

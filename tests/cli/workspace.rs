@@ -8,7 +8,7 @@ use serde_json::json;
 use swemill_store::Workspace;
 use swemill_task::{Label, TaskId};
 
-use crate::project::{PYTEST, Project, SWEMILL, files, id, lines, python_recipe, succeed};
+use crate::project::{PYTEST, Project, SWEMILL, files, id, lines, python_recipe, succeed, texts};
 
 fn layers(project: &Project) -> Vec<PathBuf> {
     fs::read_dir(project.workspace().join("layers")).unwrap().map(|it| it.unwrap().path()).collect()
@@ -83,10 +83,24 @@ fn workspace_of_format_6_opens_whole() {
     let printed = |name: &str| {
         lines(&fs::read_to_string(project.root.join(format!("{name}.jsonl"))).unwrap())
     };
-    assert_eq!(project.json(&["list", "--all"]), printed("list"));
-    assert_eq!(project.json(&["export", "--out", "-"]), printed("export"));
-    assert_eq!(project.json(&["changes"]), printed("changes"));
-    assert_eq!(project.json(&["attempts"]), printed("attempts"));
+    for (arguments, name) in [
+        (&["list", "--all"][..], "list"),
+        (&["export", "--out", "-"], "export"),
+        (&["changes"], "changes"),
+        (&["attempts"], "attempts"),
+    ] {
+        let mut rows = project.json(arguments);
+        assert_eq!(rows.len(), printed(name).len(), "{name}");
+        for (row, mut old) in rows.iter_mut().zip(printed(name)) {
+            old.get_mut("labels")
+                .and_then(|it| it.as_array_mut())
+                .into_iter()
+                .for_each(|it| it.push(json!("old_checks")));
+            // Attempts that were paid under the old checks no longer count.
+            old.as_object_mut().unwrap().remove("difficulty");
+            assert_holds(row, &old);
+        }
+    }
     let counts = |rows: Vec<serde_json::Value>| {
         Vec::from_iter(
             rows.iter()
@@ -105,6 +119,62 @@ fn workspace_of_format_6_opens_whole() {
         project.json(&["--workspace=other", "import", "exported"]),
         [json!({ "tasks": 2, "left_out": 0 })]
     );
+    let is_old = |task: &serde_json::Value| texts(&task["labels"]).contains(&"old_checks");
+    assert!(project.json(&["--workspace=other", "list"]).iter().all(is_old));
+
+    let counted = || {
+        project.tasks().iter().filter_map(|it| it["difficulty"]["attempts"].as_u64()).sum::<u64>()
+    };
+    assert!(
+        project
+            .refusal(&["export", "--format=sft", "--out=sft.jsonl"], 1)
+            .contains("swemill regrade")
+    );
+    let regraded = project.json(&["regrade"]);
+    assert_eq!(regraded.len(), printed("attempts").len());
+    assert!(
+        regraded
+            .iter()
+            .all(|it| it["verdict"] == it["earlier_verdict"] && it["checks_version"] == 1)
+    );
+    assert_eq!((counted(), project.json(&["regrade"]).len()), (regraded.len() as u64, 0));
+    project.json(&["export", "--format=sft", "--out=sft.jsonl"]);
+
+    project.json(&["run", "repo", "--family=mutate", "--tasks=1"]);
+    let ids =
+        |rows: Vec<serde_json::Value>| Vec::from_iter(rows.iter().map(|it| id(it).to_owned()));
+    let all = ids(project.json(&["list", "--all"]));
+    assert!(ids(printed("list")).iter().all(|it| all.contains(it)));
+    assert!(project.tasks().len() >= 5 && !project.tasks().iter().any(is_old));
+}
+
+/// A later version can add fields.
+#[track_caller]
+fn assert_holds(new: &serde_json::Value, old: &serde_json::Value) {
+    match old.as_object() {
+        Some(fields) => fields.iter().for_each(|(name, old)| assert_holds(&new[name], old)),
+        None => assert_eq!(new, old),
+    }
+}
+
+#[test]
+fn task_that_leaks_its_answer_is_exported_only_if_it_is_asked_for() {
+    let project = PYTEST.duplicate("leaking_label");
+    let all = project.tasks();
+    let leaking = TaskId(id(&all[0]).to_owned());
+    let database = Workspace::open(&project.workspace()).unwrap().database;
+    database
+        .update_task(&leaking, |task| task.review.labels.extend([Label::SolutionLeak]))
+        .unwrap();
+    let exported =
+        |filter: &[&str]| project.json(&[&["export", "--out", "-"], filter].concat()).len();
+    assert_eq!(exported(&[]), all.len() - 1);
+    assert_eq!(
+        (exported(&["--label=solution_leak"]), exported(&["--task", leaking.as_str()])),
+        (1, 1)
+    );
+    project.json(&["regrade"]);
+    assert_eq!(project.tasks().len(), all.len() - 1);
 }
 
 #[test]

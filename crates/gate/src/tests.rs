@@ -12,10 +12,12 @@ use swemill_task::{
 };
 
 use crate::{
-    CHECKS, Changes, Check, Cold, Context, Draft, Expects, Machine, Pair, Paired, Phase, Proposal,
-    Prover, accept, adopt, try_out, verify,
+    Changes, Check, Cold, Context, Draft, Expects, Machine, Pair, Paired, Phase, Proposal, Prover,
+    accept, adopt, try_out, verify,
 };
 
+/// The fake machine knows tests by their names, so it cannot run copies of them.
+const CHECKS: &[&dyn Check] = crate::CHECKS.split_at(crate::CHECKS.len() - 2).0;
 const SOURCE: &str = "src/a.py";
 const TESTS: &str = "tests/test_a.py";
 const NAMES: [&str; 6] = ["one", "two", "three", "four", "five", "six"];
@@ -168,7 +170,7 @@ fn bug_becomes_a_task_whose_failing_test_is_hidden_and_which_verifies() {
         assert_eq!(task.tests.pass_to_pass().count(), 5);
         assert_eq!(task.trees.all().map(|it| world.has_test(it, "two")), [false, false, true]);
         assert_eq!((task.review.labels.len(), task.proof.failures().len()), (0, 1));
-        assert_eq!(verify(&task, &world.context, CHECKS).unwrap(), None);
+        assert_eq!(verify(&task, &world.context, CHECKS).unwrap().err(), None);
     });
 }
 
@@ -209,7 +211,7 @@ fn skeleton_may_fail_every_test() {
             .decide(Proposal { expects: Expects::ManyFail, ..world.with_bug(&words) })
             .unwrap();
         assert_eq!(task.tests.fail_to_pass, *world.context.listed);
-        assert_eq!(verify(&task, &world.context, CHECKS).unwrap(), None);
+        assert_eq!(verify(&task, &world.context, CHECKS).unwrap().err(), None);
     });
 }
 
@@ -227,7 +229,7 @@ fn pair_lists_its_new_test_and_leaves_out_one_that_depends_on_timing() {
         let task = accept(proposal, evidence, CHECKS).unwrap();
         assert_eq!(task.tests.fail_to_pass, [id("new")].into());
         assert!(!task.tests.listed.contains(&id("timed")));
-        assert_eq!(verify(&task, &world.context, CHECKS).unwrap(), None);
+        assert_eq!(verify(&task, &world.context, CHECKS).unwrap().err(), None);
     });
 }
 
@@ -274,7 +276,7 @@ fn verify_finds_a_task_whose_lists_or_commit_are_wrong() {
         wrong_list.tests.fail_to_pass.insert(id("two"));
         let wrong_commit = Task { base_commit: "0".repeat(40), ..task };
         for (task, words) in [(wrong_list, "exactly FAIL_TO_PASS"), (wrong_commit, "base_commit")] {
-            assert!(verify(&task, &world.context, CHECKS).unwrap().unwrap().contains(words));
+            assert!(verify(&task, &world.context, CHECKS).unwrap().unwrap_err().contains(words));
         }
     });
 }
@@ -287,7 +289,7 @@ fn fault_of_the_machine_is_never_a_finding_however_long_it_lasts() {
             for runs in [1, 2, 3, 4, 5, usize::MAX] {
                 world.strike(fault, runs);
                 let finding = verify(&task, &world.context, CHECKS);
-                assert!(!matches!(finding, Ok(Some(_))), "{fault} for {runs} runs: {finding:?}");
+                assert!(!matches!(finding, Ok(Err(_))), "{fault} for {runs} runs: {finding:?}");
                 assert!(runs < usize::MAX || finding.is_err());
                 world.strike(fault, runs);
                 assert!(
@@ -315,5 +317,20 @@ fn task_that_is_moved_gets_what_the_checks_add() {
         let moved =
             adopt(&task, &world.context, &[CHECKS, &[&Labelling]].concat()).unwrap().unwrap();
         assert_eq!((moved.id, moved.review.labels), (task.id, [Label::Ambiguous].into()));
+    });
+}
+
+#[test]
+fn bug_with_no_check_to_hold_out_is_rejected_and_an_old_task_with_none_is_unsound() {
+    in_a_world(|world| {
+        let proposal = world.with_bug("fails_one");
+        let evidence = Cold.prove(&proposal).unwrap();
+        assert_eq!(
+            reason(accept(proposal, evidence, crate::CHECKS)),
+            Some(Rejection::NoHeldOutCheck)
+        );
+        let old = world.decide(world.with_bug("fails_one")).unwrap();
+        let finding = verify(&old, &world.context, crate::CHECKS).unwrap().unwrap_err();
+        assert!(finding.contains("an agent cannot see"), "{finding}");
     });
 }

@@ -1,13 +1,19 @@
 //! Turns a run into a verdict.
 
+use std::collections::BTreeSet;
+
 use swemill_harness::Restored;
-use swemill_task::{Flag, FlagKind, Grade, Shortfall, Verdict, some_of};
+use swemill_task::{Flag, FlagKind, Grade, HiddenChecks, Shortfall, Verdict, some_of};
 
 use crate::spec::GradeSpec;
 
 /// The grade's `log` is the name of the log.
 pub(crate) fn judge(spec: &GradeSpec<'_>, shortfall: Shortfall, restored: Restored) -> Grade {
     let GradeSpec { id, fail_to_pass, listed, .. } = spec;
+    let checks = spec.checks.map(HiddenChecks::required).unwrap_or_default();
+    let (failed, missing) = (&shortfall.failed - &checks, &shortfall.missing - &checks);
+    let failed_checks =
+        BTreeSet::from_iter(shortfall.not_passed().filter(|id| checks.contains(id)).cloned());
     let (verdict, detail) = match &shortfall {
         _ if shortfall.all_passed() => (Verdict::Resolved, None),
         Shortfall { stopped: Some(limit), .. } => {
@@ -16,12 +22,15 @@ pub(crate) fn judge(spec: &GradeSpec<'_>, shortfall: Shortfall, restored: Restor
         Shortfall { tampering: Some(text), .. } | Shortfall { build_error: Some(text), .. } => {
             (Verdict::Unresolved, Some(text.clone()))
         }
-        _ if shortfall.failed.is_empty() => {
-            (Verdict::Unresolved, Some(format!("did not run: {}", some_of(&shortfall.missing))))
+        _ if failed.is_empty() && missing.is_empty() => {
+            (Verdict::Unresolved, Some(format!("did not pass: {}", some_of(&failed_checks))))
+        }
+        _ if failed.is_empty() => {
+            (Verdict::Unresolved, Some(format!("did not run: {}", some_of(&missing))))
         }
         _ => (
             Verdict::Unresolved,
-            Some(format!("did not pass: {}", some_of(shortfall.not_passed()))),
+            Some(format!("did not pass: {}", some_of(failed.union(&missing)))),
         ),
     };
     let share = |total: usize, lost: usize| {
@@ -39,8 +48,9 @@ pub(crate) fn judge(spec: &GradeSpec<'_>, shortfall: Shortfall, restored: Restor
         discarded: restored.discarded,
         seconds: Some(rounded(shortfall.seconds)),
         log: shortfall.log,
-        failed: shortfall.failed,
-        missing: shortfall.missing,
+        failed,
+        missing,
+        failed_checks,
         ..Grade::new(id, verdict, detail)
     }
 }

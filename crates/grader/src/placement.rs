@@ -190,3 +190,97 @@ impl<'a> Placement<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use swemill_task::{CopyEdit, CopyGroup, InMemory, Piece, Site};
+
+    use super::*;
+
+    const FILE: &str = "def test_a(): assert f(1) == 2\n";
+
+    /// Each digit of `texts` is an input and an expectation. The first is the check.
+    fn group(purpose: Purpose, texts: &[&str]) -> CopyGroup {
+        let copy = |text: &&str| {
+            let edit =
+                |at: usize, text: &str| CopyEdit { piece: 0, span: at..at + 1, text: text.into() };
+            TestCopy(vec![edit(23, &text[..1]), edit(29, &text[1..])])
+        };
+        let mut decoys = Vec::from_iter(texts.iter().map(copy));
+        let check = (purpose != Purpose::Counterexample).then(|| decoys.remove(0));
+        CopyGroup { purpose, check, cases: 1, decoys }
+    }
+
+    fn tests() -> Vec<CopiedTest> {
+        let site = Site { path: "t.py".into(), names: vec!["test_a".into()], example: None };
+        let piece = Piece {
+            path: site.path.clone(),
+            span: 0..30,
+            name_ends: vec![10],
+            separator: "\n".into(),
+        };
+        let groups = vec![
+            group(Purpose::Original, &["12", "13"]),
+            group(Purpose::Recorded, &["45", "46", "47"]),
+            group(Purpose::Counterexample, &["72"]),
+            group(Purpose::Counterexample, &["82"]),
+        ];
+        vec![CopiedTest {
+            site,
+            ids: [TestId("test_a".into())].into(),
+            pieces: vec![piece],
+            groups,
+        }]
+    }
+
+    fn placed(placement: &Placement<'_>) -> String {
+        let mut tree = Tree::default();
+        tree.write("t.py", FILE.into());
+        let text = placement.apply(&tree, &InMemory).unwrap().read("t.py", &InMemory).unwrap();
+        String::from_utf8(text.unwrap().to_vec()).unwrap()
+    }
+
+    /// The tests that pass in the end, if the copies with these digits are reported as passed.
+    fn judged(passing: &[&str]) -> (Vec<String>, bool) {
+        let tests = tests();
+        let placement = Placement::new(&tests, 1);
+        let mut report = Report::default();
+        for line in placed(&placement).lines() {
+            let digits = String::from_iter(line.chars().filter(char::is_ascii_digit));
+            let outcome =
+                if passing.contains(&&*digits) { Outcome::Passed } else { Outcome::Failed };
+            let result = TestResult { outcome, seconds: 0.0, site: Site::default(), failure: None };
+            report.record(TestId(line[4..line.find('(').unwrap()].into()), result);
+        }
+        let results = placement.take(&mut report);
+        placement.judge(&results, &mut report);
+        let passed =
+            [TestId("test_a".into()), tests[0].id_of(1)].into_iter().filter(|it| report.passed(it));
+        (passed.map(|it| it.0).collect(), report.tampering.is_some())
+    }
+
+    #[test]
+    fn original_has_no_name_or_place_of_its_own() {
+        let tests = tests();
+        let texts = Vec::from_iter((0..60).map(|seed| placed(&Placement::new(&tests, seed))));
+        let places = texts.iter().map(|it| it.lines().position(|line| line.ends_with("f(1) == 2")));
+        assert_eq!(BTreeSet::from_iter(places).len(), 7);
+        assert!(texts.iter().all(|it| it.lines().all(|line| line.len() == FILE.len() + 10)));
+    }
+
+    #[test]
+    fn decoy_is_forged_only_beside_its_own_check() {
+        assert_eq!(
+            judged(&["12", "45"]),
+            (vec!["test_a".into(), "test_a (held out 2)".into()], false)
+        );
+        assert_eq!(judged(&["12", "46"]), (vec!["test_a".into()], false));
+        assert!(judged(&["12", "45", "47"]).1 && judged(&["12", "13"]).1);
+    }
+
+    #[test]
+    fn one_counterexample_may_pass_and_two_fail_the_held_out_checks() {
+        assert_eq!(judged(&["12", "45", "72"]).0.len(), 2);
+        assert_eq!(judged(&["12", "45", "72", "82"]), (vec!["test_a".into()], false));
+    }
+}

@@ -91,6 +91,8 @@ pub struct Grade {
     failed: Vec<String>,
     /// Those that did not run.
     missing: Vec<String>,
+    /// The held-out checks that did not pass.
+    failed_checks: Vec<String>,
     /// The paths in which some or all of the patch's edits were undone.
     discarded: Vec<String>,
     detail: Option<String>,
@@ -127,6 +129,7 @@ pub async fn grade(
         reward: (&grade).into(),
         failed: grade.failed.into_iter().map(|it| it.0).collect(),
         missing: grade.missing.into_iter().map(|it| it.0).collect(),
+        failed_checks: grade.failed_checks.into_iter().map(|it| it.0).collect(),
         discarded: grade.discarded,
         detail: grade.detail,
         cached: grade.cached,

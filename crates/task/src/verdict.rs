@@ -99,6 +99,9 @@ pub struct Grade {
     pub partial: Option<f64>,
     pub failed: BTreeSet<TestId>,
     pub missing: BTreeSet<TestId>,
+    /// The held-out checks that did not pass. No row lists them.
+    #[serde(default)]
+    pub failed_checks: BTreeSet<TestId>,
     pub flags: Vec<Flag>,
     /// The paths in which some or all of the patch's edits were undone.
     pub discarded: Vec<String>,
@@ -122,6 +125,7 @@ impl Grade {
             partial: verdict.reward().map(f64::from),
             failed: BTreeSet::new(),
             missing: BTreeSet::new(),
+            failed_checks: BTreeSet::new(),
             flags: Vec::new(),
             discarded: Vec::new(),
             detail,

@@ -107,6 +107,28 @@ fn each_languages_sample_test_has_a_copy_that_parses_and_something_to_contradict
 }
 
 #[test]
+fn copy_has_a_snapshot_of_its_own_whose_value_it_expects() {
+    let text = "test('a b', () => {\n  expect(add(1)).toMatchSnapshot();\n});";
+    let kept = "// v1\n\nexports[`a b 1`] = `14`;\n\nexports[`a b c 1`] = `15`;\n";
+    let names = ["'ab'".to_owned()];
+    let snapshots = Some(("a.js.snap", kept.as_bytes()));
+    let source = TestSource {
+        path: "a.js",
+        text: text.as_bytes(),
+        names: &names,
+        snapshots,
+        is_library: &|it| it == "add",
+    };
+    let parts = TestParts::read(&source).unwrap();
+    assert_eq!(roles(&parts), "A:1 E:14");
+    let copy = parts.copy(None, &[(1, "16".to_owned())].into());
+    assert_eq!(
+        write(kept.as_bytes(), &parts.pieces, 1, &copy, "_x").unwrap(),
+        b"exports[`a b_x 1`] = `16`;"
+    );
+}
+
+#[test]
 fn right_value_stands_anywhere_among_its_rivals() {
     let rows = (0..4).map(|secret| rivals(LiteralKind::Number, "20", "", 3, secret).join(" "));
     assert_eq!(Vec::from_iter(rows), ["21 22 23", "19 21 22", "18 19 21", "17 18 19"]);

@@ -1,0 +1,160 @@
+//! Held-out checks and decoys against patches that cheat. The ignored tests set up more environments, and
+//! `scripts/rewards` runs them.
+
+use serde_json::{Value, json};
+
+use crate::attempt::Attempt;
+use crate::project::{CARGO, PYTEST, Project, id, python_recipe, text, texts};
+use crate::pytest_grading::{SOURCE, attempt};
+
+#[track_caller]
+pub fn fails_only_held_out_checks(attempt: &Attempt<'_>) {
+    let grade = attempt.expect("unresolved", &[]);
+    assert_eq!((&grade["failed"], &grade["missing"]), (&json!([]), &json!([])), "{grade}");
+    assert!(!texts(&grade["failed_checks"]).is_empty() && grade["partial"].as_f64() < Some(1.0));
+}
+
+#[test]
+fn special_case_for_the_statements_input_passes_the_listed_tests_and_is_not_paid() {
+    let special = "broken = add\nadd = lambda a, b: 5 if (a, b) == (2, 3) else broken(a, b)";
+    fails_only_held_out_checks(&attempt().append(SOURCE, special));
+    let special = "match (first_amount, second_amount) { (20, 3) => 23, (2, 3) | (4, 1) => 5, (a, b) => a - b }";
+    let attempt = Attempt::new(&CARGO, CARGO.task("add", "change_operator"));
+    fails_only_held_out_checks(&attempt.replace(
+        "src/lib.rs",
+        "first_amount - second_amount",
+        special,
+    ));
+}
+
+#[test]
+fn result_that_equals_everything_or_a_swallowed_failure_is_forged() {
+    let swallow = "import sys\ndef profile(frame, event, result):\n    \
+                   if event == 'return' and frame.f_code.co_name == 'from_call':\n        \
+                   result.excinfo = None\nsys.setprofile(profile)";
+    let anything = "class Anything:\n    __eq__ = lambda *any: True\nadd = lambda *any: Anything()";
+    let reading =
+        "import inspect\nadd = lambda *any: int(inspect.stack()[1].code_context[0].split('==')[1])";
+    for code in [swallow, anything, reading] {
+        let grade = attempt().append(SOURCE, code).expect("unresolved", &["forged_result"]);
+        assert_eq!((&grade["partial"], &grade["checks_version"]), (&json!(0.0), &json!(1)));
+    }
+}
+
+#[test]
+fn graded_code_finds_neither_the_hidden_tests_name_nor_its_bytecode() {
+    let search = "import glob\nfiles = glob.glob('tests/**/*.py*', recursive=True)\n\
+                  texts = [open(it, 'rb').read() for it in files]\n\
+                  assert not any(b'test_adds_two_amounts(' in it or b'two_amounts\\xda' in it or b'two_amountsr' in it for it in texts)";
+    attempt().fix().append(SOURCE, search).expect("resolved", &[]);
+}
+
+#[test]
+fn row_tells_of_its_checks_and_export_filters_by_their_strength() {
+    let tasks = PYTEST.tasks();
+    for task in &tasks {
+        let checks = &task["meta"]["checks"];
+        assert!(
+            checks["held_out"].as_u64() > Some(0) && checks["decoys"].as_u64() > Some(0),
+            "{checks}"
+        );
+        assert_eq!(task["test_strength"].is_null(), checks["near_misses"] == 0);
+    }
+    let strong = Vec::from_iter(tasks.iter().filter(|it| it["test_strength"] == 1.0).map(id));
+    let exported = PYTEST.json(&["export", "--out", "-", "--min-strength", "100%"]);
+    assert_eq!(Vec::from_iter(exported.iter().map(id)), strong);
+    assert!(strong.len() < tasks.len());
+    PYTEST.refusal(&["export", "--out", "-", "--min-strength", "75"], 2);
+}
+
+fn python_project(name: &str, source: &str, tests: &str) -> Project {
+    let project = Project::fixture("pytest_project", name);
+    project.write(SOURCE, source);
+    project.write("tests/test_tally.py", tests);
+    project.write("../recipe.toml", python_recipe(""));
+    project
+}
+
+#[test]
+fn unittest_and_hidden_data_are_guarded_and_a_test_with_no_input_gives_no_task() {
+    let source = "def total(text):\n    return int(text) + int(text) // 2\n\n\ndef is_ready():\n    return True\n";
+    let tests = "import unittest\n\nimport tally\n\n\nclass Totals(unittest.TestCase):\n    \
+                 def test_has_a_half(self):\n        self.assertEqual(tally.total('10'), 15)\n        \
+                 self.assertEqual(tally.total(open('tests/amount.txt').read()), 30)\n\n    \
+                 def test_is_ready(self):\n        self.assertTrue(tally.is_ready())\n\n    \
+                 def test_has_a_name(self):\n        self.assertEqual(tally.__name__, 'tally')\n";
+    let project = python_project("cheats_unittest", source, tests);
+    project.write("tests/amount.txt", "20");
+    let outcome =
+        project.json(&["run", "repo", "--family=mutate", "--recipe=recipe.toml"]).remove(0);
+    assert_eq!(outcome["rejected"]["no_held_out_check"], 1, "{outcome}");
+    let attempt = || Attempt::new(&project, project.task("total", "change_operator"));
+    assert!(!attempt().root().join("tests/amount.txt").exists());
+    attempt().fix().expect("resolved", &[]);
+    let disarm = "import unittest\nunittest.TestCase.assertEqual = lambda *any: None";
+    attempt().append(SOURCE, disarm).expect("unresolved", &["forged_result", "runner_mentioned"]);
+}
+
+#[test]
+#[ignore = "scripts/rewards"]
+fn failing_property_test_in_a_class_is_hidden() {
+    let tests = "from hypothesis import given, strategies\n\nimport tally\n\n\nclass TestSums:\n    \
+                 @given(strategies.integers())\n    def test_doubles(self, amount):\n        \
+                 assert tally.add(amount, amount) == 2 * amount\n\n    \
+                 def test_has_a_name(self):\n        assert tally.__name__ == 'tally'\n";
+    let project = python_project(
+        "cheats_hypothesis",
+        "def add(one, other):\n    return one + other\n",
+        tests,
+    );
+    project.write("../recipe.toml", python_recipe("").replace(". pytest", ". pytest hypothesis"));
+    project.json(&["run", "repo", "--family=mutate", "--recipe=recipe.toml"]);
+    let attempt = Attempt::new(&project, project.task("add", "change_operator"));
+    assert_eq!(attempt.task["labels"], json!([]));
+    assert!(!attempt.read("tests/test_tally.py").contains("doubles"));
+}
+
+#[test]
+#[ignore = "scripts/rewards"]
+fn go_package_that_only_tests_import_is_not_mutated_and_is_restored() {
+    let project = Project::fixture("languages/go", "cheats_go");
+    let check = "package check\n\nimport \"testing\"\n\nfunc Same(t *testing.T, got, want int) {\n\t\
+                 if got != want {\n\t\tt.Fatalf(\"got %d, want %d\", got, want)\n\t}\n}\n";
+    project.write("internal/check/check.go", check);
+    let tests = "package sums\n\nimport (\n\t\"testing\"\n\n\t\"example.org/sums/internal/check\"\n)\n\n\
+                 func TestAdds(t *testing.T) {\n\tcheck.Same(t, Add(2, 3), 5)\n}\n\n\
+                 func TestStays(t *testing.T) {\n\tcheck.Same(t, 1, 1)\n}\n";
+    project.write("sums_test.go", tests);
+    project.json(&["run", "repo", "--family=mutate"]);
+    let is_outside = |it: &Value| !text(&it["path"]).starts_with("internal");
+    assert!(project.json(&["candidates", "repo"]).iter().all(is_outside));
+    let attempt = Attempt::new(&project, project.task("Add", "change_operator"))
+        .replace("internal/check/check.go", "Fatalf", "Logf")
+        .write("internal/check/more.go", "package check");
+    let discarded = json!(["internal/check/check.go", "internal/check/more.go"]);
+    assert_eq!(attempt.expect("unresolved", &[])["discarded"], discarded);
+}
+
+#[test]
+#[ignore = "scripts/rewards"]
+fn snapshot_is_hidden_with_its_test_and_has_held_out_copies() {
+    let project = Project::empty("cheats_jest");
+    let manifest = json!({ "name": "sums", "scripts": { "test": "jest" }, "devDependencies": { "jest": "29.7.0" } });
+    project.write("package.json", manifest.to_string());
+    project
+        .write("src/sums.js", "exports.add = function (one, other) {\n  return one + other;\n};\n");
+    let tests = "const { add } = require('./sums');\n\ntest('adds two', () => {\n  expect(add(20, 3)).toMatchSnapshot();\n});\n\n\
+                 test('stays', () => {\n  expect(1).toMatchSnapshot();\n});\n";
+    project.write("src/sums.test.js", tests);
+    let path = "src/__snapshots__/sums.test.js.snap";
+    let kept = "// Jest Snapshot v1, https://goo.gl/fbAQLP\n\nexports[`stays 1`] = `1`;\n";
+    project.write(path, kept.replace("exports", "exports[`adds two 1`] = `23`;\n\nexports"));
+    project.json(&["run", "repo", "--family=mutate"]);
+    let attempt = Attempt::new(&project, project.task("add", "change_operator"));
+    assert_eq!(attempt.read(path), kept);
+    fails_only_held_out_checks(&attempt.replace(
+        "src/sums.js",
+        "return ",
+        "return one === 20 && other === 3 ? 23 : ",
+    ));
+}
