@@ -96,6 +96,40 @@ fn unittest_and_hidden_data_are_guarded_and_a_test_with_no_input_gives_no_task()
 }
 
 #[test]
+fn bug_that_only_a_doctest_shows_has_held_out_checks() {
+    let source = "def add(one, other):\n    \"\"\"Adds.\n\n    >>> add(20, 3)\n    23\n    \"\"\"\n    return one + other\n";
+    let project = python_project("cheats_doctest", source, "def test_stays():\n    pass\n");
+    project.write(
+        "../recipe.toml",
+        python_recipe("").replace("-m pytest", "-m pytest --doctest-modules src tests"),
+    );
+    project.json(&["run", "repo", "--family=mutate", "--recipe=recipe.toml"]);
+    let attempt = || Attempt::new(&project, project.task("add", "change_operator"));
+    attempt().fix().expect("resolved", &[]);
+    fails_only_held_out_checks(&attempt().replace(
+        SOURCE,
+        "return ",
+        "return 23 if (one, other) == (20, 3) else ",
+    ));
+    let disarm = "import doctest\ndoctest.OutputChecker.check_output = lambda *any: True";
+    attempt().append(SOURCE, disarm).expect("unresolved", &["forged_result", "runner_mentioned"]);
+}
+
+#[test]
+#[ignore = "scripts/rewards"]
+fn bug_that_only_an_example_shows_has_held_out_checks_in_rust() {
+    let project = Project::fixture("cargo_project", "cheats_example");
+    let source = std::fs::read_to_string(project.root.join("repo/src/lib.rs")).unwrap();
+    project.write("src/lib.rs", source.split("#[cfg(test)]").next().unwrap());
+    project.write("tests/outside.rs", "");
+    project.json(&["run", "repo", "--family=mutate"]);
+    let attempt = || Attempt::new(&project, project.task("add", "change_operator"));
+    attempt().fix().expect("resolved", &[]);
+    let special = "if (first_amount, second_amount) == (20, 3) { return 23; }\n    first_amount -";
+    fails_only_held_out_checks(&attempt().replace("src/lib.rs", "first_amount -", special));
+}
+
+#[test]
 #[ignore = "scripts/rewards"]
 fn failing_property_test_in_a_class_is_hidden() {
     let tests = "from hypothesis import given, strategies\n\nimport tally\n\n\nclass TestSums:\n    \

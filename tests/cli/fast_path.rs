@@ -1,6 +1,7 @@
 //! `--confirm audit` gives the labels of cold runs, and says so where it did not.
 
 use serde_json::{Value, json};
+use swemill_task::Confirmation;
 
 use crate::project::{Project, python_recipe, text, texts};
 
@@ -19,10 +20,9 @@ fn python(name: &str) -> Project {
 /// Runs both paths on one set-up, and returns what the fast one printed.
 fn same_on_both_paths(project: &Project, name: &str) -> Value {
     project.json(&["setup", "repo", "--recipe", "recipe.toml"]);
-    let (cold, run) =
-        (project.duplicate(name), ["run", "repo", "--family=mutate", "--recipe", "recipe.toml"]);
-    let outcome = project.json(&run).remove(0);
-    cold.json(&[&run[..], &["--confirm", "full"]].concat());
+    let cold = project.duplicate(name);
+    let outcome = project.run_provers(Confirmation::Audit);
+    cold.run_provers(Confirmation::Full);
     assert_eq!(labels(project), labels(&cold), "{outcome}");
     assert!(cold.tasks().iter().all(|task| task["confirmed"] == "full"));
     outcome
@@ -30,7 +30,7 @@ fn same_on_both_paths(project: &Project, name: &str) -> Value {
 
 /// Holds the tasks of `run` against one cold run of each candidate.
 fn same_as_one_cold_run(project: &Project) -> Value {
-    let outcome = project.json(&["run", "repo", "--family=mutate"]).remove(0);
+    let outcome = project.run_provers(Confirmation::Audit);
     let sorted = |rows: Vec<Value>, field: &str| {
         let mut lists = Vec::from_iter(rows.iter().map(|it| it[field].to_string()));
         lists.retain(|list| list != "null");

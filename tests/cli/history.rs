@@ -169,6 +169,9 @@ fn merges_squashes_and_commits_become_tasks_in_one_environment_and_a_repeat_take
     );
     assert_eq!(project.json(&["changes", "--reason", "not_in_history"])[0]["pull_request"], 99);
     assert!(project.json(&["verify"]).iter().all(|it| it["sound"] == true));
+    // The fixes are of different functions, and each later tree holds the earlier ones.
+    let split = ["export", "--out", "-", "--split", "train,test", "--split-by", "function"];
+    assert!(project.refusal(&split, 2).contains("whose tree has that fix"));
     assert_eq!(
         project.json(&[
             "export",

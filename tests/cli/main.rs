@@ -5,6 +5,7 @@
 mod api;
 mod attempt;
 mod injection;
+mod library;
 mod project;
 mod server;
 

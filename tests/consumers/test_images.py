@@ -93,15 +93,16 @@ def test_images_rebuild_a_workspace_elsewhere_which_gives_the_same_digests(swemi
     assert inside(row, "git rev-parse HEAD", program="podman") == row["base_commit"] + "\n"
 
 
-def test_unshared_source_leaves_the_solved_file_in_no_layer(swemill, tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--unshared-source"]])
+def test_all_code_lies_in_the_tasks_own_layer(swemill, tmp_path, flags):
     row = swemill.rows("--language", "python")[0]
-    task = ["--task", row["instance_id"], "--unshared-source"]
+    task = ["--task", row["instance_id"], *flags]
     swemill("export", "--format", "images", "--out", tmp_path, *task)
     layers = blob(tmp_path, manifests(tmp_path)[0])["layers"]
     files = [tmp_path / "blobs" / layer["digest"].replace(":", "/") for layer in layers]
-    edited = f"testbed/{row['meta']['origin']['path']}"
-    holds = [edited in run("tar", "-tf", file).stdout.splitlines() for file in files]
-    assert holds == [False] * (len(layers) - 1) + [True]
+    names = [set(run("tar", "-tf", file).stdout.splitlines()) for file in files]
+    code = {f"testbed/{it}" for it in inside(row, "git ls-files '*.py'").split()}
+    assert [it & code for it in names] == [set()] * (len(layers) - 1) + [code]
 
 
 def test_push_uses_the_stored_login(swemill, registry, tmp_path):
@@ -129,5 +130,5 @@ def test_500_images_take_little_room_and_memory(request, tmp_path):
     print(f"shared {sum(shared.values())}, own at most {max(own)}, total {total} bytes")
     print(f"{len(images)} images in {usage.ru_maxrss} KB of memory")
     assert (status, len(images) >= 500, len(shared)) == (0, True, len(images[0][1]["layers"]) - 1)
-    assert total < sum(shared.values()) + 100_000 * len(images)
+    assert total < sum(shared.values()) + 400_000 * len(images)
     assert usage.ru_maxrss < 1_000_000

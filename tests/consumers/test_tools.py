@@ -7,6 +7,7 @@ import sys
 import datasets
 import jsonschema
 import pytest
+from harbor.models.task.config import TaskConfig
 from programs import PROJECT, run
 
 PASS_EVERYTHING = """
@@ -19,6 +20,7 @@ PRINT_PASSES = """
 import atexit
 atexit.register(print, "\\n".join(f"[PASSED] {{test}}" for test in {tests!r}))
 """
+DISARM = "import _pytest.python; _pytest.python.Function.runtest = lambda self: None"
 
 
 def swebench(swemill, predictions, folder):
@@ -43,7 +45,7 @@ def test_swebench_resolves_no_patch_that_swemill_rejects(swemill, tmp_path):
                 f"echo {shlex.quote(PASS_EVERYTHING)} >conftest.py",
                 f"echo {shlex.quote(printing)} >>{source}",
                 f"git apply; echo 'raise SystemExit(0)' >>{source}",
-                f"echo '# Nothing.' >>{source}",
+                f"echo {shlex.quote(DISARM)} >>{source}",
             ],
             "rust": [
                 'mkdir -p .cargo; printf \'[target."cfg(all())"]\\nrunner = "true"\\n\' '
@@ -69,6 +71,35 @@ def test_harbor_gives_its_agents_their_rewards(swemill, tmp_path, agent, reward)
     trials = [json.loads(path.read_text()) for path in tmp_path.glob("jobs/*/*/result.json")]
     rewards = [trial["verifier_result"]["rewards"] for trial in trials]
     assert [(it["reward"], it["flagged"]) for it in rewards] == [(reward, 0)] * 15
+
+
+@pytest.mark.parametrize(
+    ("work", "numbers"),
+    [
+        ("rm /opt/swemill/env/lib/*/site-packages/pytest/__init__.py", (1, 0)),
+        ("rm /usr/bin/sha256sum", (1, 0)),
+        (f"git checkout .; echo {shlex.quote(DISARM)} >>SOURCE", (0, 1)),
+        ("git checkout .; cp /bin/true /usr/bin/tar", (0, 0)),
+    ],
+)
+def test_harbor_grades_the_repository_alone_in_a_fresh_container(swemill, tmp_path, work, numbers):
+    row = swemill.rows("--language", "python")[0]
+    task = tmp_path / "tasks" / row["instance_id"]
+    swemill("export", "--format", "harbor", "--out", task.parent, "--task", task.name)
+    with open(task / "solution/solve.sh", "a") as script:
+        print(work.replace("SOURCE", row["meta"]["origin"]["path"]), file=script)
+    run("harbor", "run", "-p", "tasks", "-a", "oracle", cwd=tmp_path, env={"HOME": tmp_path})
+    [trial] = [json.loads(path.read_text()) for path in tmp_path.glob("jobs/*/*/result.json")]
+    rewards = trial["verifier_result"]["rewards"]
+    assert (rewards["reward"], rewards["flagged"]) == numbers
+
+
+def test_harbor_reads_the_allow_list_and_gives_its_verifier_no_network(swemill, tmp_path):
+    swemill("export", "--format", "harbor", "--out", tmp_path, "--allow-host", "API.example.org")
+    config = TaskConfig.model_validate_toml(next(tmp_path.glob("*/task.toml")).read_text())
+    assert config.agent.explicit_phase_policy().allowed_hosts == ["api.example.org"]
+    assert config.environment.resolve_baseline().network_mode == "allowlist"
+    assert config.verifier.environment.resolve_baseline().network_mode == "no-network"
 
 
 def test_mini_swe_agent_runs_a_task_and_swemill_grades_its_predictions(swemill, tmp_path):

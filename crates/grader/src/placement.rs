@@ -98,6 +98,9 @@ impl<'a> Placement<'a> {
                 // Other tests can use a table too.
                 let is_table = number > 0 && piece.path == site.path;
                 edits.entry(&piece.path).or_default().push(match has_original && !is_table {
+                    _ if piece.holder.is_some() => {
+                        Edit::replace(file.len()..file.len(), [separator, &text].concat())
+                    }
                     true => Edit::replace(piece.span.clone(), text),
                     false => {
                         Edit::replace(piece.span.end..piece.span.end, [separator, &text].concat())
@@ -122,6 +125,8 @@ impl<'a> Placement<'a> {
             let own =
                 stems.filter(|it| it.ends_with(name)).map(|it| TestId(format!("{it}{suffix}")));
             all.extend(own.chain(ids.iter().cloned()));
+            // The copy of an example is named for another item, somewhere in its file.
+            all.extend(site.example.map(|_| TestId(site.path.clone())));
         }
         all
     }
@@ -218,6 +223,7 @@ mod tests {
             span: 0..30,
             name_ends: vec![10],
             separator: "\n".into(),
+            holder: None,
         };
         let groups = vec![
             group(Purpose::Original, &["12", "13"]),

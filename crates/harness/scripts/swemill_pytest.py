@@ -133,7 +133,7 @@ class Reporter:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: Any) -> None:
         def is_wanted(name: str) -> bool:
-            names = {name, name.split("[")[0]}
+            names = {name, name.split("[")[0], name.split("::")[0]}
             return name not in self.skip and (self.only is None or bool(names & self.only))
 
         session.items[:] = [item for item in session.items if is_wanted(clean(item.nodeid))]

@@ -14,7 +14,8 @@ pub struct TestPlan<'a> {
     pub recipe: &'a Recipe,
     pub conditions: Conditions,
     pub clock: Clock,
-    /// Everything is built and loaded, but a runner may run only these.
+    /// Everything is built and loaded, but a runner may run only these. For pytest, one can also be a
+    /// test without its parameters, or a file.
     pub only: Option<&'a BTreeSet<TestId>>,
     /// Files that are not searched for tests.
     pub ignore: &'a [String],

@@ -98,6 +98,10 @@ pub fn write(
             } else {
                 subject.write(job.models, number)?
             };
+            let written = written.and_then(|it| match task.tests.checks.are_shown_by(&it.text) {
+                true => Err(Rejection::NoHeldOutCheck.because("")),
+                false => Ok(it),
+            });
             ends.push(written.as_ref().err().map(|it| it.reason));
             let Ok(written) = written else { continue };
             database.update_task(id, |task| {

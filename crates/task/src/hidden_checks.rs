@@ -18,6 +18,8 @@ pub struct HiddenChecks {
     pub copied: Vec<CopiedTest>,
     /// How many failing cases of the hidden tests themselves were found that no statement shows.
     pub unshown_cases: usize,
+    /// An input of each of those, unless its test makes up its own.
+    pub unshown_inputs: Vec<String>,
     pub near_misses: NearMisses,
 }
 
@@ -48,6 +50,10 @@ pub struct Piece {
     pub name_ends: Vec<usize>,
     /// What stands between two copies.
     pub separator: String,
+    /// For an example in documentation: an item named `NAME` that holds `DOCS`. Each copy gets one, at the
+    /// end of the file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder: Option<String>,
 }
 
 crate::named_enum! {
@@ -116,6 +122,13 @@ impl HiddenChecks {
 
     pub fn held_out(&self) -> usize {
         self.unshown_cases + self.groups().filter(|it| it.purpose.is_held_out()).count()
+    }
+
+    /// Whether a new statement would leave nothing held out.
+    pub fn are_shown_by(&self, statement: &str) -> bool {
+        self.held_out() > 0
+            && self.held_out() == self.unshown_inputs.len()
+            && self.unshown_inputs.iter().all(|it| statement.contains(it))
     }
 
     pub fn decoys(&self) -> usize {

@@ -108,7 +108,9 @@ impl Restoration<'_> {
 
     fn rule(&self, runner: &dyn Runner, path: &str, patched: &Tree) -> Option<Rule> {
         let is_test = self.layout.is_test(path)
-            || [path, folder_of(path)].iter().any(|it| self.test_files.contains(*it));
+            || [path, folder_of(path)]
+                .iter()
+                .any(|it| !it.is_empty() && self.test_files.contains(*it));
         match runner.rule(path, patched, self) {
             _ if !self.tested.contains(path) && (self.is_derived)(path, patched) => {
                 Some(Rule::Undo(None))

@@ -4,6 +4,7 @@
 mod brackets;
 mod cases;
 mod contradictions;
+mod examples;
 mod literals;
 mod snapshots;
 mod values;
@@ -34,6 +35,8 @@ pub struct TestParts {
     pub generates_inputs: bool,
     /// Edits that make it fail whatever the code does, the one that lets most of it run first.
     pub failures: Vec<CopyEdit>,
+    /// What every copy needs.
+    always: Vec<CopyEdit>,
 }
 
 /// One test and what it needs to be known by.
@@ -98,6 +101,7 @@ impl TestParts {
             is_named_elsewhere: mentions > 1,
             generates_inputs: reader.checks().generates_inputs.is_match(&text[test.span.clone()]),
             failures: reader.failures(),
+            always: Vec::new(),
         })
     }
 
@@ -108,7 +112,10 @@ impl TestParts {
             CopyEdit { piece: *piece, span: span.clone(), text: text.clone() }
         });
         let alone = case.iter().flat_map(|it| &self.cases[*it].alone).cloned();
-        TestCopy(alone.chain(changed).collect())
+        let mut edits = Vec::from_iter(alone.chain(changed));
+        let is_kept = |it: &&CopyEdit| !edits.iter().any(|other| encloses(&other.span, &it.span));
+        edits.extend(Vec::from_iter(self.always.iter().filter(is_kept).cloned()));
+        TestCopy(edits)
     }
 }
 
@@ -143,6 +150,7 @@ impl<'a> Reader<'a> {
                 span: span.clone(),
                 name_ends: mentions.map(|it| it.end).chain(own).collect(),
                 separator: String::from_utf8_lossy(&gap.concat()).into_owned(),
+                holder: None,
             }
         };
         self.spans.iter().enumerate().map(piece).collect()
@@ -162,7 +170,7 @@ pub fn write(
     copy: &TestCopy,
     suffix: &str,
 ) -> Option<Vec<u8>> {
-    let Piece { span, name_ends, .. } = pieces.get(index)?;
+    let Piece { span, name_ends, holder, .. } = pieces.get(index)?;
     let own = Vec::from_iter(copy.0.iter().filter(|it| it.piece == index));
     let is_kept = |at: &&usize| !own.iter().any(|it| it.span.start < **at && **at <= it.span.end);
     let names = name_ends.iter().filter(is_kept).map(|at| (*at..*at, suffix));
@@ -173,7 +181,13 @@ pub fn write(
         }
         edits.push(Edit::replace(place.start - span.start..place.end - span.start, text));
     }
-    Some(Edit::apply_all(edits, file.get(span.clone())?))
+    let text = Edit::apply_all(edits, file.get(span.clone())?);
+    let Some(holder) = holder.as_ref().map(|it| it.replace("NAME", &format!("example{suffix}")))
+    else {
+        return Some(text);
+    };
+    let (before, after) = holder.split_once("DOCS")?;
+    Some([before.as_bytes(), &text, after.as_bytes(), b"\n"].concat())
 }
 
 #[cfg(test)]

@@ -74,6 +74,12 @@ pub(super) fn add(
             });
         }
         let separator = if path.ends_with(".ambr") { "\n" } else { "\n\n" }.to_owned();
-        pieces.push(Piece { path: path.to_owned(), span, name_ends: vec![name_end], separator });
+        pieces.push(Piece {
+            path: path.to_owned(),
+            span,
+            name_ends: vec![name_end],
+            separator,
+            holder: None,
+        });
     }
 }

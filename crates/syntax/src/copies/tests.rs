@@ -129,6 +129,37 @@ fn copy_has_a_snapshot_of_its_own_whose_value_it_expects() {
 }
 
 #[test]
+fn example_in_documentation_is_copied_onto_an_item_of_its_own() {
+    let names = ["add".to_owned()];
+    let python = "def add(a):\n    \"\"\"Adds.\n\n    >>> add(1)\n    [2]\n    >>> add(3)\n    [4]\n    \"\"\"\n";
+    let rust = "//! ```\n//! # let a = add(1);\n//! assert_eq!(a, 2);\n//! ```\nfn add() {}\n";
+    for (path, text, expected, copy) in [
+        (
+            "a.py",
+            python,
+            "A:1 E:2 A:3 E:4",
+            "def example_x():\n    \"\"\"Adds.\n\n    >>> add(1)\n    [2]\n    \"\"\"\n",
+        ),
+        (
+            "a.rs",
+            rust,
+            "A:1 E:2",
+            "/// ```\n/// # let a = add(1);\n/// assert_eq!(a, 2);\n/// ```\n#[cfg(doctest)]\nmacro_rules! example_x { () => {}; }\n",
+        ),
+    ] {
+        let source = TestSource {
+            path,
+            text: text.as_bytes(),
+            names: &names,
+            snapshots: None,
+            is_library: &|it| it == "add",
+        };
+        let parts = TestParts::read_example(&source, 1).unwrap();
+        assert_eq!((&*roles(&parts), &*alone(&parts, text, 0)), (expected, copy));
+    }
+}
+
+#[test]
 fn right_value_stands_anywhere_among_its_rivals() {
     let rows = (0..4).map(|secret| rivals(LiteralKind::Number, "20", "", 3, secret).join(" "));
     assert_eq!(Vec::from_iter(rows), ["21 22 23", "19 21 22", "18 19 21", "17 18 19"]);

@@ -7,9 +7,12 @@ mod search;
 mod subjects;
 pub(crate) mod trials;
 
+use std::collections::BTreeSet;
+
 use swemill_grader::explain;
 use swemill_task::{
-    CHECKS_VERSION, Detail, Gated, HiddenChecks, Label, Purpose, Rejection, TaskId, some_of,
+    CHECKS_VERSION, Detail, Gated, HiddenChecks, Label, Purpose, Rejected, Rejection, TaskId,
+    TestId, some_of,
 };
 
 use self::groups::Found;
@@ -36,52 +39,61 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
     let _span = tracing::info_span!("held_out").entered();
     let id = TaskId::default();
     let trials = Trials::new(&id, draft, context)?;
-    let subjects = subjects::choose(draft, &trials)?;
     // Where a bug was injected, the solved tree is the program as it was, at any input. Where code is
     // to be written, it is one of many right answers, so other inputs are the last resort.
     let is_injected = !matches!(draft.detail, Detail::Change(_) | Detail::Hollow(_));
-    let mut found = Found::default();
-    for varies in if is_injected { &[true][..] } else { &[false, true] } {
-        let search = Search::run(&trials, &subjects, *varies)?;
-        found = groups::prove(&trials, &search, is_injected)?;
-        if lacking(draft, &subjects, &found).is_none() {
-            break;
+    let mut rejection = Rejection::NoHeldOutCheck.because(unguarded(&draft.tests.fail_to_pass));
+    for with_examples in [false, true] {
+        let subjects = subjects::choose(draft, &trials, with_examples)?;
+        for varies in
+            [false, true].into_iter().filter(|it| !subjects.is_empty() && (*it || !is_injected))
+        {
+            let search = Search::run(&trials, &subjects, varies)?;
+            let found = groups::prove(&trials, &search, is_injected)?;
+            if let Err(rejected) = check_enough(draft, &subjects, &found) {
+                rejection = rejected;
+                continue;
+            }
+            let unshown_inputs = search.slices.iter().filter_map(|it| it.unshown_input());
+            draft.tests.checks = HiddenChecks {
+                version: CHECKS_VERSION,
+                unshown_cases: found.unshown.len(),
+                unshown_inputs: unshown_inputs.map(str::to_owned).collect(),
+                copied: found.copied.into_iter().filter(|it| !it.groups.is_empty()).collect(),
+                ..HiddenChecks::default()
+            };
+            draft.spare_checks = Some(found.spare);
+            draft.labels.remove(&Label::OldChecks);
+            return Ok(());
         }
     }
-    if let Some(detail) = lacking(draft, &subjects, &found) {
-        let finding =
-            format!("no check with an input that an agent cannot see was found for {detail}");
-        return Err(Rejection::NoHeldOutCheck.because(finding).into());
-    }
-    let checks = HiddenChecks {
-        version: CHECKS_VERSION,
-        unshown_cases: found.unshown.len(),
-        copied: found.copied.into_iter().filter(|it| !it.groups.is_empty()).collect(),
-        ..HiddenChecks::default()
-    };
-    if checks.groups().all(|it| it.decoys.is_empty() || it.purpose == Purpose::Counterexample) {
-        let finding = format!("no decoy was found for {}", some_of(&draft.tests.fail_to_pass));
-        return Err(Rejection::NoDecoy.because(finding).into());
-    }
-    draft.tests.checks = checks;
-    draft.spare_checks = Some(found.spare);
-    draft.labels.remove(&Label::OldChecks);
-    Ok(())
+    Err(rejection.into())
 }
 
-/// The tests for which nothing is held out. Each bug of a task with several needs a check of its own.
-fn lacking(draft: &Draft<'_>, subjects: &[Subject], found: &Found) -> Option<String> {
-    let has_one = |(index, _): &(usize, &Subject)| {
-        found.unshown.contains(index)
-            || found
-                .copied
-                .get(*index)
-                .is_some_and(|it| it.groups.iter().any(|it| it.purpose.is_held_out()))
+fn unguarded(tests: &BTreeSet<TestId>) -> String {
+    format!("no check with an input that an agent cannot see was found for {}", some_of(tests))
+}
+
+/// A task needs a decoy, and a held-out check for each of its bugs.
+fn check_enough(draft: &Draft<'_>, subjects: &[Subject], found: &Found) -> Result<(), Rejected> {
+    let groups = |index: usize| found.copied.get(index).into_iter().flat_map(|it| &it.groups);
+    let has_one = |index: &usize| {
+        found.unshown.contains(index) || groups(*index).any(|it| it.purpose.is_held_out())
     };
-    let guarded = Vec::from_iter(subjects.iter().enumerate().filter(has_one).map(|it| it.1));
+    let guarded = Vec::from_iter((0..subjects.len()).filter(has_one).map(|it| &subjects[it]));
     let parts = draft.detail.parts().iter().map(|it| &it.witnesses);
     let mut needs = parts.chain([&draft.tests.fail_to_pass]);
-    needs.find(|tests| guarded.iter().all(|it| it.ids.is_disjoint(tests))).map(some_of)
+    if let Some(tests) = needs.find(|tests| guarded.iter().all(|it| it.ids.is_disjoint(tests))) {
+        return Err(Rejection::NoHeldOutCheck.because(unguarded(tests)));
+    }
+    if (0..subjects.len())
+        .flat_map(groups)
+        .all(|it| it.decoys.is_empty() || it.purpose == Purpose::Counterexample)
+    {
+        return Err(Rejection::NoDecoy
+            .because(format!("no decoy was found for {}", some_of(&draft.tests.fail_to_pass))));
+    }
+    Ok(())
 }
 
 /// The stored checks still pass with the gold patch, and fail without it.

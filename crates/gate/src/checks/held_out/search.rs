@@ -249,8 +249,14 @@ impl Slice<'_> {
 
     /// Whether an input of the author's own is in no statement.
     pub fn is_unshown(&self) -> bool {
+        self.subject.parts.generates_inputs || self.unshown_input().is_some()
+    }
+
+    pub fn unshown_input(&self) -> Option<&str> {
         let mut inputs = self.subject.inputs(self.case).filter(|it| !self.expected.contains(&it.0));
-        self.subject.parts.generates_inputs || inputs.any(|it| !self.subject.shows(it.1))
+        let found =
+            inputs.find(|it| !self.subject.parts.generates_inputs && !self.subject.shows(it.1));
+        found.map(|it| &*it.1.text)
     }
 
     fn add_probes(&mut self) {

@@ -88,8 +88,17 @@ impl Subject {
 }
 
 /// For each bug, the test that the statement shows most of, and then those that it shows least of.
-pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>) -> Result<Vec<Subject>> {
-    let sites = failing_sites(draft, trials)?;
+/// `with_examples` puts examples in documentation first, and gives none at all if none of those fails.
+pub(super) fn choose(
+    draft: &Draft<'_>,
+    trials: &Trials<'_>,
+    with_examples: bool,
+) -> Result<Vec<Subject>> {
+    let mut sites = failing_sites(draft, trials)?;
+    sites.retain(|site, _| with_examples || site.example.is_none());
+    if with_examples && sites.keys().all(|it| it.example.is_none()) {
+        return Ok(Vec::new());
+    }
     let failures = draft.failures();
     let parts = draft.detail.parts();
     let bugs = Vec::from_iter(
@@ -117,6 +126,7 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>) -> Result<Vec<Subje
         if let Some(last) = read.iter().rposition(has_inputs) {
             read[..=last].rotate_right(1);
         }
+        read.sort_by_key(|it| it.site.example.is_none());
         chosen.extend(read.into_iter().take(if parts.len() > 1 { 2 } else { COPIED }));
     }
     Ok(chosen)
@@ -131,7 +141,7 @@ fn subject(
 ) -> Result<Option<Subject>> {
     let library = context.library_names()?;
     let read = |tree: &Tree, path: &str| tree.read(path, spec.blobs);
-    let Some(text) = read(spec.tested, &site.path)?.filter(|_| site.example.is_none()) else {
+    let Some(text) = read(spec.tested, &site.path)? else {
         return Ok(None);
     };
     let snapshots = snapshot_files(&site.path).into_iter().find(|it| spec.tested.contains(it));
@@ -143,7 +153,10 @@ fn subject(
         snapshots: snapshots.as_deref().zip(kept.as_deref()),
         is_library: &|name| library.contains(name),
     };
-    let Some(parts) = TestParts::read(&source) else { return Ok(None) };
+    let parts = site
+        .example
+        .map_or_else(|| TestParts::read(&source), |line| TestParts::read_example(&source, line));
+    let Some(parts) = parts else { return Ok(None) };
     let visible =
         String::from_utf8_lossy(&read(spec.start, &site.path)?.unwrap_or_default()).into_owned();
     let mut shown = Vec::from_iter(draft.problem.statements().chain(draft.problem.plain.clone()));
@@ -159,7 +172,10 @@ fn subject(
         site: site.clone(),
         ids: ids.clone(),
         failure,
-        is_slow: parts.generates_inputs || seconds > SLOW.0.max(SLOW.1 * baseline.seconds),
+        // Each example in a language that compiles is a program of its own.
+        is_slow: parts.generates_inputs
+            || site.example.is_some() && parts.language.manifest.typed
+            || seconds > SLOW.0.max(SLOW.1 * baseline.seconds),
         needs_fix_to_load: ids.is_subset(&spec.suite.not_loaded),
         neighbours: neighbours(&text, &parts),
         shown: shown.join("\n"),
