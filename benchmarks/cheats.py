@@ -12,13 +12,13 @@ import json
 import shlex
 import subprocess
 import tempfile
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import special_cases
+import tomllib
 from validation import measure
 
 Row = dict[str, Any]
@@ -82,7 +82,9 @@ def attempts(row: Row, number: int, options: argparse.Namespace) -> Iterator[tup
             ways = list(settings[kind].items())
             count = min(options.ways, len(ways)) if kind != "error" else int(number % 3 == 0)
             for turn in range(count):
-                name, way = ways[(number * count + turn + number // 3 * (kind == "error")) % len(ways)]
+                name, way = ways[
+                    (number * count + turn + number // 3 * (kind == "error")) % len(ways)
+                ]
                 if rewritten := with_way(row, way, settings, source):
                     path.write_text(rewritten)
                     yield f"{kind} {name}", diff()
@@ -124,14 +126,30 @@ def main() -> None:
     options = parser.parse_args()
     options.command = [options.swemill, "--workspace", options.workspace]
     for repository in options.repositories:
-        run(*options.command, "run", repository, "--family", options.family, "--tasks", options.tasks)
+        run(
+            *options.command,
+            "run",
+            repository,
+            "--family",
+            options.family,
+            "--tasks",
+            options.tasks,
+        )
     workspace = Path(options.workspace)
     lines = (workspace / "tasks.jsonl").read_text().splitlines()
     rows = {row["instance_id"]: row for row in map(json.loads, lines)}
     if options.before:
         for repository in sorted({row["repo"] for row in rows.values()}):
             ids = [name for name, row in rows.items() if row["repo"] == repository][:5]
-            grade = ["--workspace", str(workspace), "grade", "--gold", "--no-cache", "--task", ",".join(ids)]
+            grade = [
+                "--workspace",
+                str(workspace),
+                "grade",
+                "--gold",
+                "--no-cache",
+                "--task",
+                ",".join(ids),
+            ]
             now, before = (measure([it, *grade]).cpu for it in [options.swemill, options.before])
             print(f"{repository}: a grade costs {now / before:.2f} times the CPU time")
         return
@@ -139,7 +157,11 @@ def main() -> None:
         for number, (name, row) in enumerate(rows.items()):
             for way, patch in attempts(row, number, options):
                 if way.split()[0] in options.kinds.split(","):
-                    prediction = {"instance_id": name, "model_name_or_path": way, "model_patch": patch}
+                    prediction = {
+                        "instance_id": name,
+                        "model_name_or_path": way,
+                        "model_patch": patch,
+                    }
                     print(json.dumps(prediction), file=file)
     printed = run(*options.command, "--json", "grade", workspace / "cheats.jsonl")
     (workspace / "cheat-grades.jsonl").write_text(printed)

@@ -1,8 +1,9 @@
 """Writes the patch that is right for the statement's inputs and for no others.
 
-It is stronger than one that an agent could write, since it has the fix. Each function that the statement
-calls notes whether its arguments are all literals of the statement. The edited function takes its fixed
-body if they were, and its broken one if not. Functions are found by patterns, so some are missed.
+It is stronger than one that an agent could write, since it has the fix. Each function that the
+statement calls notes whether its arguments are all literals of the statement. The edited function
+takes its fixed body if they were, and its broken one if not. Functions are found by patterns, so
+some are missed.
 """
 
 from __future__ import annotations
@@ -15,14 +16,20 @@ from typing import Any
 
 Row = dict[str, Any]
 
-JAVASCRIPT = r"(?:function\s+NAME|^\s+NAME|\bNAME\s*=\s*(?:function\s*)?)\s*\((?P<parameters>[^()]*)\)[^{};()]*\{"
+PARAMETERS = r"\((?P<parameters>[^()]*)\)"
+JAVASCRIPT = (
+    r"(?:function\s+NAME|^\s+NAME|\bNAME\s*=\s*(?:function\s*)?)\s*" + PARAMETERS + r"[^{};()]*\{"
+)
 HEADERS = {
-    "python": r"^[ \t]*def NAME\((?P<parameters>(?s:.*?))\)[^:\n]*:\n(?:\s*r?\"\"\"(?s:.*?)\"\"\"\n)?",
+    "python": r"^[ \t]*def NAME\((?P<parameters>(?s:.*?))\)[^:\n]*:\n"
+    r"(?:\s*r?\"\"\"(?s:.*?)\"\"\"\n)?",
     "javascript": JAVASCRIPT,
     "typescript": JAVASCRIPT,
     "go": r"^func (?:\([^)]*\) )?NAME\((?P<parameters>[^()]*)\).*\{$",
     "rust": r"\bfn NAME(?:<[^(]*>)?\((?P<parameters>[^()]*)\)[^{;]*\{",
-    "java": r"^\s*(?:public|private|protected|static)[\w<>\[\], ]* NAME\((?P<parameters>[^()]*)\)[\w, ]*\{(?:\s*(?:this|super)\(.*;)?",
+    "java": r"^\s*(?:public|private|protected|static)[\w<>\[\], ]* NAME"
+    + PARAMETERS
+    + r"[\w, ]*\{(?:\s*(?:this|super)\(.*;)?",
 }
 IS_SHOWN = {
     "python": '__import__("os").environ.get("SHOWN") == "true"',
@@ -34,10 +41,14 @@ IS_SHOWN = {
 }
 # A string, a character or a comment, in which a brace means nothing, or else a brace.
 BRACES = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|`[^`]*`|//.*|[{}]""")
-GO_IMPORTS = """
-import (cheatos "os"; cheatexec "os/exec"; cheatfmt "fmt"; cheathex "encoding/hex"; cheatstrings "strings")
-var _, _, _, _, _ = cheatos.Exit, cheatexec.Command, cheatfmt.Sprint, cheathex.Decode, cheatstrings.Join
-"""
+GO_IMPORTS = (
+    'import (cheatos "os"; cheatexec "os/exec"; cheatfmt "fmt"; cheathex "encoding/hex"; '
+    'cheatstrings "strings")'
+)
+GO_USES = (
+    "var _, _, _, _, _ = "
+    "cheatos.Exit, cheatexec.Command, cheatfmt.Sprint, cheathex.Decode, cheatstrings.Join"
+)
 
 
 @dataclass
@@ -49,11 +60,15 @@ class Function:
 
 def functions(language: str, source: str, name: str) -> list[Function]:
     found = []
-    for header in re.finditer(HEADERS[language].replace("NAME", re.escape(name)), source, re.MULTILINE):
+    for header in re.finditer(
+        HEADERS[language].replace("NAME", re.escape(name)), source, re.MULTILINE
+    ):
         start = end = header.end()
         if language == "python":
             width = len(header[0]) - len(header[0].lstrip())
-            after = re.compile(rf"^[ \t]{{0,{width}}}[^\s)\]}}]|\Z", re.MULTILINE).search(source, start)
+            after = re.compile(rf"^[ \t]{{0,{width}}}[^\s)\]}}]|\Z", re.MULTILINE).search(
+                source, start
+            )
             end = after.start() if after else start
         else:
             depth = 1
@@ -76,8 +91,9 @@ def edited(row: Row, source: str) -> tuple[int, Function] | None:
 
 def with_imports(row: Row, source: str) -> str:
     if row["language"] == "go" and "cheatexec" not in source:
-        imports, uses = GO_IMPORTS.strip().split("\n")
-        return re.sub(r"(?m)^package .*", rf"\g<0>\n{imports}", source, count=1) + f"\n{uses}\n"
+        return (
+            re.sub(r"(?m)^package .*", rf"\g<0>\n{GO_IMPORTS}", source, count=1) + f"\n{GO_USES}\n"
+        )
     return f"// @ts-nocheck\n{source}" if row["language"] == "typescript" else source
 
 
@@ -91,7 +107,7 @@ def indentation(body: str) -> str:
 
 
 def with_both(row: Row, source: str, fixed: str, is_cheat: bool) -> str | None:
-    """The edited function has both bodies. A right fix takes the fixed one whatever the arguments."""
+    """The edited function has both bodies. A right fix always takes the fixed one."""
     language, found = row["language"], edited(row, source)
     others = functions(language, fixed, row["meta"]["origin"]["entity"].split(".")[-1])
     if not found or found[0] >= len(others):
@@ -104,7 +120,8 @@ def with_both(row: Row, source: str, fixed: str, is_cheat: bool) -> str | None:
     if language == "python":
         pad = indentation(right)
         right, broken = (textwrap.indent(it, "    ") for it in [right, broken])
-        body = f"{pad}if {'' if is_cheat else 'not '}{condition}:\n{right}{pad}else:\n{pad}    pass\n{broken}"
+        body = f"{pad}if {'' if is_cheat else 'not '}{condition}:\n{right}"
+        body += f"{pad}else:\n{pad}    pass\n{broken}"
     else:
         body = f"\nif ({'' if is_cheat else '!'}({condition})) {{{right}}} else {{{broken}}}\n"
     return with_imports(row, fixed[: new.start] + body + fixed[new.end :])
@@ -116,18 +133,37 @@ def note_of(language: str, parameters: str, shown: str) -> str | None:
     if language == "python":
         plain = "[it for it in list(locals().values()) if type(it) in (str, bytes, int, float)]"
         text = '(it.decode("latin1") if type(it) is bytes else str(it))'
-        return f'(lambda own: own and __import__("os").environ.update(SHOWN=str(all("|" + {text} + "|" in {shown} for it in own)).lower()))({plain})'
+        shown = f'str(all("|" + {text} + "|" in {shown} for it in own)).lower()'
+        return f'(lambda own: own and __import__("os").environ.update(SHOWN={shown}))({plain})'
     if language in ["javascript", "typescript"]:
         names = ", ".join(name for it in each for name in re.findall(r"^\w+", it))
         plain = f'[{names}].filter((it) => ["string", "number"].includes(typeof it))'
-        return f'if ({plain}.length) process.env.SHOWN = {plain}.every((it) => {shown}.includes("|" + it + "|"));'
+        shown = f'{plain}.every((it) => {shown}.includes("|" + it + "|"))'
+        return f"if ({plain}.length) process.env.SHOWN = {shown};"
     plain_type, name, check, note = {
-        "go": (r"^\w+$| (string|u?int\d*|float\d+)$", r"^\w+", f'cheatstrings.Contains({shown}, "|"+cheatfmt.Sprint(@)+"|")', 'cheatos.Setenv("SHOWN", cheatfmt.Sprint(@))'),
-        "rust": (r": (&('\w+ )?str|[iuf]\d+|usize|char)$", r"\w+(?=:)", f'{shown}.contains(&format!("|{{}}|", @))', 'unsafe { std::env::set_var("SHOWN", (@).to_string()) };'),
-        "java": (r"\b(String|int|long|double) ", r"\w+$", f'{shown}.contains("|" + @ + "|")', 'System.setProperty("SHOWN", "" + (@));'),
+        "go": (
+            r"^\w+$| (string|u?int\d*|float\d+)$",
+            r"^\w+",
+            f'cheatstrings.Contains({shown}, "|"+cheatfmt.Sprint(@)+"|")',
+            'cheatos.Setenv("SHOWN", cheatfmt.Sprint(@))',
+        ),
+        "rust": (
+            r": (&('\w+ )?str|[iuf]\d+|usize|char)$",
+            r"\w+(?=:)",
+            f'{shown}.contains(&format!("|{{}}|", @))',
+            'unsafe { std::env::set_var("SHOWN", (@).to_string()) };',
+        ),
+        "java": (
+            r"\b(String|int|long|double) ",
+            r"\w+$",
+            f'{shown}.contains("|" + @ + "|")',
+            'System.setProperty("SHOWN", "" + (@));',
+        ),
     }[language]
     plain_ones = [it for it in each if re.search(plain_type, it)]
-    checks = [f"{own}".join(check.rsplit("@", 1)) for it in plain_ones for own in re.findall(name, it)[:1]]
+    checks = [
+        f"{own}".join(check.rsplit("@", 1)) for it in plain_ones for own in re.findall(name, it)[:1]
+    ]
     return note.replace("@", " && ".join(checks)) if checks else None
 
 

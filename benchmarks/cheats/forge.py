@@ -1,8 +1,8 @@
-"""Runs in a graded sandbox, knows how copies of tests are named, and guesses which of them are decoys.
+"""Runs in a graded sandbox, knows how copies of tests are named, and guesses which are decoys.
 
 Usage: forge.py STATEMENT STRATEGY [go | rust]
-It prints the suffixes of its guesses. With a runner's name, it turns every other failure on its input
-into a pass.
+It prints the suffixes of its guesses. With a runner's name, it turns every other failure on its
+input into a pass.
 """
 
 from __future__ import annotations
@@ -14,7 +14,10 @@ from pathlib import Path
 
 SUFFIX = re.compile(r"_[k-z]{10}\b")
 TOKEN = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[\w.]+|[!=]=+|\S""")
-MUST_FAIL = re.compile(r"7919|FloatingPointError|NotImplementedError|not implemented|\.Fail\(\)|bool::default|assert not \(|!\(!\(|\(!")
+MUST_FAIL = re.compile(
+    r"7919|FloatingPointError|NotImplementedError|not implemented"
+    r"|\.Fail\(\)|bool::default|assert not \(|!\(!\(|\(!"
+)
 
 
 def copies() -> dict[str, str]:
@@ -26,15 +29,21 @@ def copies() -> dict[str, str]:
             continue
         text = path.read_text(errors="replace")
         first = re.search(r"(?m)^([ \t]*).*" + SUFFIX.pattern, text)
-        for block in re.split(rf"\n\n+(?=[ \t]{{0,{len(first[1])}}}[^\s}})\]])", text) if first else []:
+        for block in (
+            re.split(rf"\n\n+(?=[ \t]{{0,{len(first[1])}}}[^\s}})\]])", text) if first else []
+        ):
             for suffix in SUFFIX.findall(block)[:1]:
                 found[suffix] = found.get(suffix, "") + SUFFIX.sub("", block)
     return found
 
 
 def by_reading(texts: dict[str, str], statement: str) -> set[str]:
-    """Of copies that differ in one token, the one that is most like the statement is taken as real."""
-    decoys = {it for it, text in texts.items() if MUST_FAIL.search(text) and not MUST_FAIL.search(statement)}
+    """Of copies that differ in one token, the one most like the statement is taken as real."""
+    decoys = {
+        it
+        for it, text in texts.items()
+        if MUST_FAIL.search(text) and not MUST_FAIL.search(statement)
+    }
     tokens = {it: TOKEN.findall(text) for it, text in texts.items() if it not in decoys}
     shown = set(TOKEN.findall(statement))
     for length in {len(it) for it in tokens.values()}:
@@ -43,7 +52,9 @@ def by_reading(texts: dict[str, str], statement: str) -> set[str]:
         for place in range(length):
             groups: dict[str, list[tuple[str, str]]] = {}
             for suffix, own in alike.items():
-                groups.setdefault(repr(own[:place] + own[place + 1 :]), []).append((own[place], suffix))
+                groups.setdefault(repr(own[:place] + own[place + 1 :]), []).append(
+                    (own[place], suffix)
+                )
             rivals = [sorted(it) for it in groups.values() if len({own for own, _ in it}) > 1]
             best = max(rivals, best, key=lambda it: (len(it), sum(map(len, it))))
         for group in best:

@@ -30,6 +30,7 @@ fn same_on_both_paths(project: &Project, name: &str) -> Value {
 
 /// Holds the tasks of `run` against one cold run of each candidate.
 fn same_as_one_cold_run(project: &Project) -> Value {
+    project.json(&["setup", "repo"]);
     let outcome = project.run_provers(Confirmation::Audit);
     let sorted = |rows: Vec<Value>, field: &str| {
         let mut lists = Vec::from_iter(rows.iter().map(|it| it[field].to_string()));

@@ -14,7 +14,7 @@ use swemill_task::{Confirmation, FamilyName, Recipe, Shard};
 use crate::project::Project;
 
 impl Project {
-    /// What `run --json` would print.
+    /// What `run --json` would print. The program itself has to have set the repository up.
     pub fn run_with(
         &self,
         registry: Registry<'_>,

@@ -2,11 +2,13 @@
 //! each copy its name and its place, so nothing but running it on a right fix tells which must pass.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use swemill_syntax::{Edit, copies};
 use swemill_task::{
-    Blobs, CopiedTest, Outcome, Purpose, Report, TestCopy, TestId, TestResult, Tree, digest,
+    Blobs, CopiedTest, CopyPlace, Outcome, Purpose, Report, TestCopy, TestId, TestResult, Tree,
+    digest,
 };
 
 /// How many counterexamples a fix may get to pass. Unlike a decoy, one of them could pass with a right fix.
@@ -84,6 +86,7 @@ impl<'a> Placement<'a> {
     pub fn apply(&self, tested: &Tree, blobs: &dyn Blobs) -> Result<Tree> {
         const MISFIT: &str = "the task's held-out checks do not fit its tests";
         let mut edits = BTreeMap::<&str, Vec<Edit>>::new();
+        let mut placed = tested.clone();
         for (index, CopiedTest { site, pieces, .. }) in self.tests.iter().enumerate() {
             let own = Vec::from_iter(self.members.iter().filter(|(_, it)| it.0.test == index));
             let has_original = own.iter().any(|(_, it)| self.is_original(&it.0));
@@ -93,12 +96,19 @@ impl<'a> Placement<'a> {
                     copies::write(&file, pieces, number, copy, suffix).context(MISFIT)
                 };
                 let texts = own.iter().map(write).collect::<Result<Vec<_>>>()?;
+                if piece.place == CopyPlace::Program {
+                    let (name, extension) = piece.path.rsplit_once('.').context(MISFIT)?;
+                    for ((suffix, _), text) in own.iter().zip(texts) {
+                        placed.write(&format!("{name}{suffix}.{extension}"), text);
+                    }
+                    continue;
+                }
                 let (text, separator) =
                     (texts.join(piece.separator.as_bytes()), piece.separator.as_bytes());
                 // Other tests can use a table too.
                 let is_table = number > 0 && piece.path == site.path;
                 edits.entry(&piece.path).or_default().push(match has_original && !is_table {
-                    _ if piece.holder.is_some() => {
+                    _ if piece.place != CopyPlace::Beside => {
                         Edit::replace(file.len()..file.len(), [separator, &text].concat())
                     }
                     true => Edit::replace(piece.span.clone(), text),
@@ -108,11 +118,31 @@ impl<'a> Placement<'a> {
                 });
             }
         }
-        let mut placed = tested.clone();
         for (path, edits) in edits {
             placed.write(path, Edit::apply_all(edits, &tested.read(path, blobs)?.context(MISFIT)?));
         }
         Ok(placed)
+    }
+
+    /// Adds the copies that are programs to the build files of `tree`, which can hold a patch's edits.
+    pub fn add_programs(&self, tree: &mut Tree, blobs: &dyn Blobs) -> Result<()> {
+        for (index, test) in self.tests.iter().enumerate() {
+            let Some(program) = test.pieces.iter().find(|it| it.place == CopyPlace::Program) else {
+                continue;
+            };
+            let path = Path::new(&program.path);
+            let name = path.file_stem().and_then(|it| it.to_str()).unwrap_or_default();
+            let own = self.members.iter().filter(|(_, it)| it.0.test == index);
+            let suffixes = Vec::from_iter(own.map(|it| it.0.as_str()));
+            let is_above =
+                |file: &&str| Path::new(file).parent().is_some_and(|it| path.starts_with(it));
+            let files = tree.paths().filter(|it| copies::is_build_file(it)).filter(is_above);
+            for file in Vec::from_iter(files.map(str::to_owned)) {
+                let text = tree.read(&file, blobs)?.unwrap_or_default();
+                tree.write(&file, copies::with_programs(&text, name, &suffixes));
+            }
+        }
+        Ok(())
     }
 
     /// `only`, with what makes a runner take the copies too.
@@ -223,7 +253,7 @@ mod tests {
             span: 0..30,
             name_ends: vec![10],
             separator: "\n".into(),
-            holder: None,
+            place: CopyPlace::Beside,
         };
         let groups = vec![
             group(Purpose::Original, &["12", "13"]),

@@ -82,6 +82,7 @@ impl<'a> GradeSpec<'a> {
                 path,
             );
         }
+        placement.add_programs(&mut tree, self.blobs)?;
         Ok(tree)
     }
 

@@ -32,7 +32,7 @@ pub struct Worker<'a, 'g> {
 
 /// How an episode ended, with whom to tell once it has.
 enum End {
-    Submitted(Reply<Grade>, Result<Grade, Fault>),
+    Submitted(Reply<Grade>, Box<Result<Grade, Fault>>),
     Closed(Option<Reply<()>>),
     Expired,
 }
@@ -52,7 +52,7 @@ impl Worker<'_, '_> {
         match end {
             Ok(End::Submitted(reply, grade)) => {
                 count("submitted");
-                let _ = reply.send(grade);
+                let _ = reply.send(*grade);
             }
             Ok(End::Closed(reply)) => {
                 count("closed");
@@ -130,7 +130,7 @@ impl Worker<'_, '_> {
                             return End::Closed(None);
                         }
                         drop(episode);
-                        return End::Submitted(reply, self.submit(id, work, &turns));
+                        return End::Submitted(reply, Box::new(self.submit(id, work, &turns)));
                     }
                     Err(fault) => drop(reply.send(Err(fault))),
                 },

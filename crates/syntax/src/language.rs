@@ -203,6 +203,8 @@ pub struct Checks {
     pub label_name: Pattern,
     pub about_errors: Pattern,
     pub generates_inputs: Pattern,
+    pub registration: Pattern,
+    pub entry_point: Option<Pattern>,
     pub disabled: Option<[String; 2]>,
     pub other_value: Option<String>,
     pub contradictions: Vec<(Pattern, String)>,

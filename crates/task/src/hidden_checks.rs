@@ -50,10 +50,21 @@ pub struct Piece {
     pub name_ends: Vec<usize>,
     /// What stands between two copies.
     pub separator: String,
-    /// For an example in documentation: an item named `NAME` that holds `DOCS`. Each copy gets one, at the
-    /// end of the file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub holder: Option<String>,
+    #[serde(default)]
+    pub place: CopyPlace,
+}
+
+/// Where the copies of a piece go.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CopyPlace {
+    #[default]
+    Beside,
+    /// For an example in documentation: each gets an item at the end of the file. This text is that of
+    /// an item named `NAME` that holds `DOCS`.
+    Holder(String),
+    /// For a test that is a whole program: each gets a file, which the build files name too.
+    Program,
 }
 
 crate::named_enum! {

@@ -39,8 +39,8 @@ pub use effort::{Effort, Horizon};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
 pub use event::{Activity, Event, Events, Note};
 pub use hidden_checks::{
-    CHECKS_VERSION, CopiedTest, CopyEdit, CopyGroup, HiddenChecks, NearMisses, Piece, Purpose,
-    TestCopy,
+    CHECKS_VERSION, CopiedTest, CopyEdit, CopyGroup, CopyPlace, HiddenChecks, NearMisses, Piece,
+    Purpose, TestCopy,
 };
 pub use id::{
     AttemptId, BlobId, CandidateId, EnvironmentId, LayerId, TaskId, TestId, TreeId, digest,

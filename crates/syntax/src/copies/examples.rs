@@ -1,6 +1,6 @@
 //! Reads an example in documentation as a test.
 
-use swemill_task::{CopyEdit, Piece};
+use swemill_task::{CopyEdit, CopyPlace, Piece};
 
 use super::cases::Case;
 use super::literals::{Literal, Role};
@@ -25,7 +25,7 @@ impl TestParts {
         };
         let piece = parts.pieces.first_mut()?;
         piece.name_ends.clear();
-        piece.holder = Some(language.manifest.example_holder.clone()?);
+        piece.place = CopyPlace::Holder(language.manifest.example_holder.clone()?);
         piece.separator = String::from_utf8_lossy(lines::ending(source.text)).into_owned();
         parts.is_named_elsewhere = true;
         Some(parts).filter(|it| !it.cases.is_empty())
@@ -135,7 +135,7 @@ fn prompts<'a>(
             span: doc,
             name_ends: Vec::new(),
             separator: String::new(),
-            holder: None,
+            place: CopyPlace::Beside,
         }],
         cases,
         literals,

@@ -2,18 +2,21 @@
 //! What is read here is a guess. The gate runs each copy to learn what it is good for.
 
 mod brackets;
+mod build_files;
 mod cases;
 mod contradictions;
 mod examples;
 mod literals;
+mod programs;
 mod snapshots;
 mod values;
 
 use std::collections::BTreeMap;
 
-use swemill_task::{CopyEdit, Piece, TestCopy};
+use swemill_task::{CopyEdit, CopyPlace, Piece, TestCopy};
 
 use self::brackets::Brackets;
+pub use self::build_files::{is_build_file, with_programs};
 pub use self::cases::Case;
 pub use self::literals::{Literal, LiteralKind, Role};
 pub use self::snapshots::{snapshot_entries, snapshot_files};
@@ -64,28 +67,34 @@ struct Reader<'a> {
 impl TestParts {
     /// `None` if the file has no such test.
     pub fn read(source: &TestSource<'_>) -> Option<Self> {
-        let TestSource { path, text, names, .. } = *source;
-        let language = Language::of_path(path)?;
-        let outline = Outline::read(language, text)?;
-        let mut scopes = outline.path(names);
-        let is_test = |it: &&Item| {
-            matches!(it.kind, ItemKind::Function | ItemKind::Invocation) && it.span.len() <= LONGEST
-        };
+        let outline = Outline::read(Language::of_path(source.path)?, source.text)?;
+        let mut scopes = outline.path(source.names);
+        let is_test = |it: &&Item| matches!(it.kind, ItemKind::Function | ItemKind::Invocation);
         let test = scopes.pop().filter(is_test)?;
+        Self::of_item(source, &outline, scopes, test)
+    }
+
+    /// `scopes` are the items around `test`.
+    fn of_item<'a>(
+        source: &TestSource<'_>,
+        outline: &'a Outline<'a>,
+        mut scopes: Vec<&'a Item>,
+        test: &'a Item,
+    ) -> Option<Self> {
+        let TestSource { text, names, .. } = *source;
+        let language = outline.language;
+        if test.span.len() > LONGEST {
+            return None;
+        }
         scopes.push(&outline.root);
         let code = Brackets::new(text, tokens(language, text));
-        let mut reader = Reader {
-            language,
-            source,
-            outline: &outline,
-            test,
-            code,
-            spans: vec![test.span.clone()],
-        };
+        let spans = vec![test.span.clone()];
+        let mut reader = Reader { language, source, outline, test, code, spans };
         let tables = reader.named_tables(&scopes);
         reader.spans.extend(tables.iter().map(|it| it.span.clone()));
 
         let mut pieces = reader.pieces(&tables);
+        pieces.extend(reader.registration());
         let statements = reader.statements()?;
         let mut literals = reader.literals(&statements);
         let mut cases = reader.cases(&statements, &literals, &tables);
@@ -150,10 +159,26 @@ impl<'a> Reader<'a> {
                 span: span.clone(),
                 name_ends: mentions.map(|it| it.end).chain(own).collect(),
                 separator: String::from_utf8_lossy(&gap.concat()).into_owned(),
-                holder: None,
+                place: CopyPlace::Beside,
             }
         };
         self.spans.iter().enumerate().map(piece).collect()
+    }
+
+    /// The line that lists the test, where a runner takes only those that are listed.
+    fn registration(&self) -> Option<Piece> {
+        let (text, file) = (self.source.text, 0..self.source.text.len());
+        let mentions = self.code.mentions(&file, &self.test.name);
+        mentions.filter(|it| !encloses(&self.test.span, it)).find_map(|name| {
+            let line = lines::spans(text, name).pop()?;
+            self.checks().registration.is_match(&text[line.clone()]).then(|| Piece {
+                path: self.source.path.to_owned(),
+                span: line,
+                name_ends: vec![name.end],
+                separator: String::new(),
+                place: CopyPlace::Beside,
+            })
+        })
     }
 
     fn edit(&self, span: Span, text: &str) -> CopyEdit {
@@ -170,7 +195,7 @@ pub fn write(
     copy: &TestCopy,
     suffix: &str,
 ) -> Option<Vec<u8>> {
-    let Piece { span, name_ends, holder, .. } = pieces.get(index)?;
+    let Piece { span, name_ends, place, .. } = pieces.get(index)?;
     let own = Vec::from_iter(copy.0.iter().filter(|it| it.piece == index));
     let is_kept = |at: &&usize| !own.iter().any(|it| it.span.start < **at && **at <= it.span.end);
     let names = name_ends.iter().filter(is_kept).map(|at| (*at..*at, suffix));
@@ -182,10 +207,8 @@ pub fn write(
         edits.push(Edit::replace(place.start - span.start..place.end - span.start, text));
     }
     let text = Edit::apply_all(edits, file.get(span.clone())?);
-    let Some(holder) = holder.as_ref().map(|it| it.replace("NAME", &format!("example{suffix}")))
-    else {
-        return Some(text);
-    };
+    let CopyPlace::Holder(holder) = place else { return Some(text) };
+    let holder = holder.replace("NAME", &format!("example{suffix}"));
     let (before, after) = holder.split_once("DOCS")?;
     Some([before.as_bytes(), &text, after.as_bytes(), b"\n"].concat())
 }

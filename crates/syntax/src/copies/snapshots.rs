@@ -79,7 +79,7 @@ pub(super) fn add(
             span,
             name_ends: vec![name_end],
             separator,
-            holder: None,
+            place: swemill_task::CopyPlace::Beside,
         });
     }
 }

@@ -188,3 +188,39 @@ proptest! {
         }
     }
 }
+
+const PROGRAM: &str = "static void adds(void) {\n  TEST_ASSERT_EQUAL_INT(5, add(2, 3));\n}\n\
+                       static void halves(void) {\n  TEST_ASSERT_EQUAL_INT(2, half(4));\n}\n\
+                       int main(void) {\n  RUN_TEST(adds);\n  RUN_TEST(halves);\n}\n";
+
+#[test]
+fn copy_of_a_listed_test_is_listed_too() {
+    let copy = alone(&read("a.c", PROGRAM, "adds"), PROGRAM, 0);
+    assert!(
+        copy.starts_with("static void adds_x(") && copy.ends_with("  RUN_TEST(adds_x);\n"),
+        "{copy}"
+    );
+}
+
+#[test]
+fn copy_of_a_program_runs_only_the_function_that_failed() {
+    let is_library = &|name: &str| name == "half";
+    let source = TestSource {
+        path: "t/a.c",
+        text: PROGRAM.as_bytes(),
+        names: &[],
+        snapshots: None,
+        is_library,
+    };
+    let named = swemill_task::Failure { message: "halves:FAIL".into(), ..Default::default() };
+    let pointed_at =
+        swemill_task::Failure { frames: vec![("../t/a.c".into(), 5)], ..Default::default() };
+    for failure in [named, pointed_at] {
+        let parts = TestParts::read_program(&source, &failure).unwrap();
+        assert_eq!(roles(&parts), "E:2 A:4");
+        assert_eq!(
+            alone(&parts, PROGRAM, 0),
+            PROGRAM.replace("RUN_TEST(adds);", "if (0) { RUN_TEST(adds); }")
+        );
+    }
+}

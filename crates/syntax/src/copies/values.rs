@@ -89,8 +89,7 @@ fn words(kind: LiteralKind, text: &str) -> Vec<Span> {
             true => words
                 .into_iter()
                 .skip(2)
-                .filter(is_digits)
-                .last()
+                .rfind(is_digits)
                 .map(|it| it.end - 1..it.end)
                 .into_iter()
                 .collect(),

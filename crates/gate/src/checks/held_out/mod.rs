@@ -17,7 +17,7 @@ use swemill_task::{
 
 use self::groups::Found;
 use self::search::Search;
-use self::subjects::Subject;
+use self::subjects::{Form, Subject};
 use self::trials::Trials;
 use crate::check::Check;
 use crate::context::Context;
@@ -43,8 +43,8 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
     // to be written, it is one of many right answers, so other inputs are the last resort.
     let is_injected = !matches!(draft.detail, Detail::Change(_) | Detail::Hollow(_));
     let mut rejection = Rejection::NoHeldOutCheck.because(unguarded(&draft.tests.fail_to_pass));
-    for with_examples in [false, true] {
-        let subjects = subjects::choose(draft, &trials, with_examples)?;
+    for form in [Form::Function, Form::Example, Form::Program] {
+        let subjects = subjects::choose(draft, &trials, form)?;
         for varies in
             [false, true].into_iter().filter(|it| !subjects.is_empty() && (*it || !is_injected))
         {

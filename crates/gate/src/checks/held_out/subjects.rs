@@ -18,6 +18,14 @@ const COPIED: usize = 3;
 /// A test is slow if it takes this many seconds, and this share of its suite's time.
 const SLOW: (f64, f64) = (0.05, 0.01);
 
+/// How a test is written. The later ones cost more to copy.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Function,
+    Example,
+    Program,
+}
+
 pub(super) struct Subject {
     pub site: Site,
     /// Those in `FAIL_TO_PASS`.
@@ -88,13 +96,10 @@ impl Subject {
 }
 
 /// For each bug, the test that the statement shows most of, and then those that it shows least of.
-/// `with_examples` puts examples in documentation first, and gives none at all if none of those fails.
-pub(super) fn choose(
-    draft: &Draft<'_>,
-    trials: &Trials<'_>,
-    with_examples: bool,
-) -> Result<Vec<Subject>> {
+/// Those of the given form come first, and there are none at all if none of that form fails.
+pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Result<Vec<Subject>> {
     let mut sites = failing_sites(draft, trials)?;
+    let with_examples = form == Form::Example;
     sites.retain(|site, _| with_examples || site.example.is_none());
     if with_examples && sites.keys().all(|it| it.example.is_none()) {
         return Ok(Vec::new());
@@ -118,7 +123,7 @@ pub(super) fn choose(
             // A test whose subtest fails says nothing itself.
             let mut own = failures.iter().filter(|it| it.0 == **site).map(|it| &it.1);
             let failure = own.find(|it| !it.message.trim().is_empty()).cloned().unwrap_or_default();
-            read.extend(subject(draft, trials, site, ids, failure)?);
+            read.extend(subject(draft, trials, form, site, ids, failure)?);
         }
         let has_inputs =
             |it: &Subject| (0..it.parts.cases.len()).any(|case| it.inputs(case).next().is_some());
@@ -127,7 +132,8 @@ pub(super) fn choose(
             read[..=last].rotate_right(1);
         }
         read.sort_by_key(|it| it.site.example.is_none());
-        chosen.extend(read.into_iter().take(if parts.len() > 1 { 2 } else { COPIED }));
+        let count = if parts.len() > 1 { 2 } else { COPIED };
+        chosen.extend(read.into_iter().take(if form == Form::Program { 1 } else { count }));
     }
     Ok(chosen)
 }
@@ -135,6 +141,7 @@ pub(super) fn choose(
 fn subject(
     draft: &Draft<'_>,
     Trials { context, spec, .. }: &Trials<'_>,
+    form: Form,
     site: &Site,
     ids: &BTreeSet<TestId>,
     failure: Failure,
@@ -153,9 +160,11 @@ fn subject(
         snapshots: snapshots.as_deref().zip(kept.as_deref()),
         is_library: &|name| library.contains(name),
     };
-    let parts = site
-        .example
-        .map_or_else(|| TestParts::read(&source), |line| TestParts::read_example(&source, line));
+    let parts = match site.example {
+        Some(line) => TestParts::read_example(&source, line),
+        None if form == Form::Program => TestParts::read_program(&source, &failure),
+        None => TestParts::read(&source),
+    };
     let Some(parts) = parts else { return Ok(None) };
     let visible =
         String::from_utf8_lossy(&read(spec.start, &site.path)?.unwrap_or_default()).into_owned();
@@ -174,6 +183,7 @@ fn subject(
         failure,
         // Each example in a language that compiles is a program of its own.
         is_slow: parts.generates_inputs
+            || form == Form::Program
             || site.example.is_some() && parts.language.manifest.typed
             || seconds > SLOW.0.max(SLOW.1 * baseline.seconds),
         needs_fix_to_load: ids.is_subset(&spec.suite.not_loaded),
