@@ -130,6 +130,7 @@ fn workspace_of_format_6_opens_whole() {
             .refusal(&["export", "--format=sft", "--out=sft.jsonl"], 1)
             .contains("swemill regrade")
     );
+    project.json(&["--workspace=earlier", "merge", project.workspace().to_str().unwrap()]);
     let regraded = project.json(&["regrade"]);
     assert_eq!(regraded.len(), printed("attempts").len());
     assert!(
@@ -146,6 +147,11 @@ fn workspace_of_format_6_opens_whole() {
     let all = ids(project.json(&["list", "--all"]));
     assert!(ids(printed("list")).iter().all(|it| all.contains(it)));
     assert!(project.tasks().len() >= 5 && !project.tasks().iter().any(is_old));
+
+    project.json(&["--workspace=earlier", "merge", project.workspace().to_str().unwrap()]);
+    for command in ["list", "attempts"] {
+        assert_eq!(project.json(&["--workspace=earlier", command]), project.json(&[command]));
+    }
 }
 
 /// A later version can add fields.

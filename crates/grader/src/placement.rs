@@ -55,13 +55,25 @@ pub fn secret_seed() -> Result<u64> {
 
 impl<'a> Placement<'a> {
     pub fn new(tests: &'a [CopiedTest], seed: u64) -> Self {
+        Self::named(tests, |_, member| digest([seed.to_string(), format!("{member:?}")]))
+    }
+
+    /// Group by group, with each check right after a decoy. That is the hardest place for it, since a
+    /// test that fails does not clean up.
+    pub fn in_order(tests: &'a [CopiedTest]) -> Self {
+        Self::named(tests, |place, _| format!("{place:04x}{}", digest([place.to_string()])))
+    }
+
+    /// `hash` gives hexadecimal digits for a copy and its number.
+    fn named(tests: &'a [CopiedTest], hash: impl Fn(usize, Member) -> String) -> Self {
         let mut members = BTreeMap::new();
         for (test, copied) in tests.iter().enumerate() {
             for (group, own) in copied.groups.iter().enumerate() {
-                let decoys = own.decoys.iter().enumerate().map(|(index, it)| (Some(index), it));
-                for (decoy, copy) in own.check.iter().map(|it| (None, it)).chain(decoys) {
+                let mut decoys = own.decoys.iter().enumerate().map(|(index, it)| (Some(index), it));
+                let (first, check) = (decoys.next(), own.check.iter().map(|it| (None, it)));
+                for (decoy, copy) in first.into_iter().chain(check).chain(decoys) {
                     let member = Member { test, group, decoy };
-                    let hash = digest([seed.to_string(), format!("{member:?}")]);
+                    let hash = hash(members.len(), member);
                     // Letters alone are a name in every language, and stay whole in every runner's ids.
                     let letters = hash
                         .chars()

@@ -202,6 +202,7 @@ pub struct Checks {
     pub expected_name: Pattern,
     pub label_name: Pattern,
     pub about_errors: Pattern,
+    pub reads_errors: Pattern,
     pub generates_inputs: Pattern,
     pub registration: Pattern,
     pub entry_point: Option<Pattern>,
@@ -359,6 +360,7 @@ mod tests {
                 &checks.expected_name,
                 &checks.label_name,
                 &checks.about_errors,
+                &checks.reads_errors,
                 &checks.generates_inputs,
             ];
             let contradictions = checks.contradictions.iter().map(|it| &it.0);

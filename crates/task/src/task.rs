@@ -211,8 +211,9 @@ impl Task {
             self.problem = stored.problem;
         }
         self.review.labels.extend(labels);
-        // An older export of a task must not take its checks away.
-        if stored.tests.checks.version > self.tests.checks.version {
+        // An older export of a task must not take its checks away, and nor may a statement that is kept.
+        let is_shown = self.problem.statements().any(|it| self.tests.checks.are_shown_by(&it));
+        if is_shown || stored.tests.checks.version > self.tests.checks.version {
             self.tests.checks = stored.tests.checks;
         }
         self.label_checks();

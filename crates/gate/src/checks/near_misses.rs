@@ -109,9 +109,11 @@ fn by_runs(
     let mut tests = [&own[..], spare].concat();
     for group in tests.iter_mut().flat_map(|it| &mut it.groups) {
         group.decoys.clear();
+        // A grade does not require it.
+        group.check.take_if(|_| group.purpose == Purpose::Counterexample);
         group.purpose = Purpose::Case;
     }
-    let placement = Placement::new(&tests, 0);
+    let placement = Placement::in_order(&tests);
     let only = placement.widen(&spec.fail_to_pass);
     let mut report =
         trials.run(&spec.place(&restored, &placement)?, Conditions::STANDARD, Some(&only))?.report;

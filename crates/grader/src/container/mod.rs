@@ -13,8 +13,8 @@ use swemill_harness::{TestPlan, guarded, run_tests};
 use swemill_sandbox::{Spec, start_here};
 use swemill_store::{Applied, Objects, ScratchArea, Worktree};
 use swemill_task::{
-    Blobs, Clock, Conditions, File, Flag, FlagKind, Grade, Layout, Report, Tree, TreeId, Verdict,
-    locked, refuse,
+    Blobs, Clock, Conditions, File, Flag, FlagKind, Grade, InMemory, Layout, Report, Tree, TreeId,
+    Verdict, locked, refuse,
 };
 
 pub use self::installation::{OBJECTS_FOLDER, inventory_file};
@@ -106,12 +106,15 @@ impl ExportedSpec {
             }
         };
 
+        // The trees are in memory. On disk, the tests could read the hidden ones as they were written.
+        drop((objects, place));
+
         let spec = GradeSpec {
             id: &self.id,
             start: &start,
             tested: &tested,
             gold: None,
-            blobs: &objects,
+            blobs: &InMemory,
             fail_to_pass: Cow::Borrowed(&self.fail_to_pass),
             listed: Cow::Borrowed(&self.listed),
             checks: None,

@@ -9,6 +9,7 @@ use super::Reader;
 use super::brackets::{Run, last_name};
 use super::literals::{Literal, Role};
 use crate::captures::Capture;
+use crate::language::Pattern;
 use crate::query::children;
 use crate::{Item, ItemKind, Node, Span, encloses, lines};
 
@@ -247,20 +248,15 @@ impl Reader<'_> {
             Vec::from_iter(found)
         };
         let own = Vec::from_iter(with_literals.iter().flat_map(inside));
-        // The words that a check says when it fails are not what it checks.
-        let mut told = text[span.clone()].to_vec();
-        for remark in own.iter().map(|it| &literals[*it]).filter(|it| it.role == Role::Ignored) {
-            if encloses(&span, &remark.span) {
-                told[remark.span.start - span.start..remark.span.end - span.start].fill(b' ');
-            }
-        }
+        let says = |pattern: &Pattern, span: &Span| {
+            pattern.is_match(&self.without_remarks(span, literals))
+        };
+        let mut around = with_literals.iter().chain(checks.iter().map(|it| &it.span));
         let contradictions = checks.iter().rev().flat_map(|it| self.contradictions(&it.span));
         Case {
             lines: lines::number(text, span.start)..=lines::number(text, span.end),
-            is_about_errors: self
-                .checks()
-                .about_errors
-                .is_match(&self.without_remarks(&span, told)),
+            is_about_errors: says(&self.checks().about_errors, &span)
+                || around.any(|it| says(&self.checks().reads_errors, it)),
             contradictions: contradictions.take(4).collect(),
             literals: own,
             span,
@@ -269,8 +265,14 @@ impl Reader<'_> {
         }
     }
 
-    /// Blanks the names of calls such as Go's `t.Error`.
-    fn without_remarks(&self, span: &Span, mut text: Vec<u8>) -> Vec<u8> {
+    /// Blanks the words that a check says when it fails, and the names of calls such as Go's `t.Error`.
+    fn without_remarks(&self, span: &Span, literals: &[Literal]) -> Vec<u8> {
+        let mut text = self.source.text[span.clone()].to_vec();
+        for remark in
+            literals.iter().filter(|it| it.role == Role::Ignored && encloses(span, &it.span))
+        {
+            text[remark.span.start - span.start..remark.span.end - span.start].fill(b' ');
+        }
         for open in self.code.run(span) {
             if let Some((callee, start)) = self.code.callee(open)
                 && self.checks().remark.is_match(callee.as_bytes())

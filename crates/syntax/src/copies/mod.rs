@@ -47,6 +47,8 @@ pub struct TestSource<'a> {
     pub path: &'a str,
     pub text: &'a [u8],
     pub names: &'a [String],
+    /// Whether its file holds source too.
+    pub is_source: bool,
     /// The path and the text of its file's snapshots.
     pub snapshots: Option<(&'a str, &'a [u8])>,
     /// Whether the project defines a function or a type of this name.
@@ -87,6 +89,10 @@ impl TestParts {
             return None;
         }
         scopes.push(&outline.root);
+        // Beside source, only what belongs to the tests is restored, and so only that can be copied.
+        if source.is_source {
+            scopes.retain(|it| it.role != crate::Role::Ordinary);
+        }
         let code = Brackets::new(text, tokens(language, text));
         let spans = vec![test.span.clone()];
         let mut reader = Reader { language, source, outline, test, code, spans };

@@ -5,8 +5,14 @@ use super::*;
 fn read(path: &str, text: &str, name: &str) -> TestParts {
     let names = [name.to_owned()];
     let is_library = &|name: &str| ["add", "Add", "parse", "Parse", "Span", "half"].contains(&name);
-    let source =
-        TestSource { path, text: text.as_bytes(), names: &names, snapshots: None, is_library };
+    let source = TestSource {
+        path,
+        text: text.as_bytes(),
+        names: &names,
+        is_source: false,
+        snapshots: None,
+        is_library,
+    };
     TestParts::read(&source).unwrap()
 }
 
@@ -94,6 +100,7 @@ fn each_languages_sample_test_has_a_copy_that_parses_and_something_to_contradict
             path: &path,
             text: &text,
             names: &names,
+            is_source: false,
             snapshots: None,
             is_library: &|_| true,
         };
@@ -116,6 +123,7 @@ fn copy_has_a_snapshot_of_its_own_whose_value_it_expects() {
         path: "a.js",
         text: text.as_bytes(),
         names: &names,
+        is_source: false,
         snapshots,
         is_library: &|it| it == "add",
     };
@@ -151,6 +159,7 @@ fn example_in_documentation_is_copied_onto_an_item_of_its_own() {
             path,
             text: text.as_bytes(),
             names: &names,
+            is_source: false,
             snapshots: None,
             is_library: &|it| it == "add",
         };
@@ -183,7 +192,7 @@ proptest! {
     fn any_body_is_read(body in r#"(assert |==| |[(\[{}\]),.=:-]|add|1|"b"|\n    ){0,24}"#) {
         for (path, text) in [("a.py", format!("def a():\n    {body}\n")), ("a.rs", format!("fn a() {{ m!({body}) }}"))] {
             let names = ["a".to_owned()];
-            let source = TestSource { path, text: text.as_bytes(), names: &names, snapshots: None, is_library: &|_| true };
+            let source = TestSource { path, text: text.as_bytes(), names: &names, is_source: false, snapshots: None, is_library: &|_| true };
             prop_assert!(TestParts::read(&source).is_none_or(|it| !it.cases.is_empty()));
         }
     }
@@ -209,6 +218,7 @@ fn copy_of_a_program_runs_only_the_function_that_failed() {
         path: "t/a.c",
         text: PROGRAM.as_bytes(),
         names: &[],
+        is_source: false,
         snapshots: None,
         is_library,
     };
@@ -223,4 +233,46 @@ fn copy_of_a_program_runs_only_the_function_that_failed() {
             PROGRAM.replace("RUN_TEST(adds);", "if (0) { RUN_TEST(adds); }")
         );
     }
+}
+
+#[test]
+fn wording_of_an_error_is_known_by_the_code_that_reads_it() {
+    let go = |check: &str| {
+        format!(
+            "package a\nfunc TestA(t *testing.T) {{\n\tfor _, c := range []Row{{{{\"a\", \"b\"}}, {{\"c\", \"d\"}}}} {{\n\t\t\
+             got, err := Parse(c.in)\n\t\tif {check} != c.want {{\n\t\t\tt.Error(err)\n\t\t}}\n\t}}\n}}"
+        )
+    };
+    let rust = "#[test]\nfn a() {\n    let said = parse(\"b\").unwrap_err().to_string();\n    assert_eq!(said, \"c\");\n}";
+    for (path, text, name, expected) in [
+        ("a.go", go("err.Error()"), "TestA", true),
+        ("a.go", go("got"), "TestA", false),
+        ("a.rs", rust.to_owned(), "a", true),
+    ] {
+        assert_eq!(
+            read(path, &text, name).cases.last().unwrap().is_about_errors,
+            expected,
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn table_that_belongs_to_the_source_is_not_copied() {
+    let text = "const OWN: [u8; 2] = [1, 2];\n#[cfg(test)]\nmod tests {\n    const ROWS: [u8; 2] = [3, 4];\n    \
+                #[test]\n    fn a() {\n        assert_eq!(add(OWN), add(ROWS));\n    }\n}";
+    let names = ["tests".to_owned(), "a".to_owned()];
+    let source = TestSource {
+        path: "a.rs",
+        text: text.as_bytes(),
+        names: &names,
+        is_source: true,
+        snapshots: None,
+        is_library: &|_| true,
+    };
+    let pieces = TestParts::read(&source).unwrap().pieces;
+    assert_eq!(
+        Vec::from_iter(pieces[1..].iter().map(|it| &text[it.span.clone()][..10])),
+        ["const ROWS"]
+    );
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use swemill_grader::{CopyResults, Member};
 use swemill_syntax::copies::{LiteralKind, Role, rivals};
-use swemill_task::{Conditions, CopiedTest, CopyGroup, Purpose, TestCopy, digest};
+use swemill_task::{Conditions, CopiedTest, CopyGroup, CopyPlace, Purpose, TestCopy, digest};
 
 use super::recorded;
 use super::search::{Search, Slice, Texts, Tried, Variation};
@@ -28,6 +28,8 @@ pub(super) struct Found {
     pub spare: Vec<CopiedTest>,
     /// For each failing case that no statement shows, the number of its subject.
     pub unshown: Vec<usize>,
+    /// How many of the groups have a value that a patch could only guess.
+    secrets: usize,
 }
 
 /// A copy that could be a check.
@@ -46,16 +48,42 @@ struct Planned {
     test: usize,
     group: CopyGroup,
     is_spare: bool,
+    is_secret: bool,
     /// From this one on, its decoys fail by a statement of their own. One is kept if no other holds.
     last_resort: usize,
 }
 
 pub(super) fn prove(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Result<Found> {
-    let mut planned = plan(trials, search, is_injected);
+    let (planned, hoped) = plan(trials, search, is_injected, usize::MAX);
+    let found = prove_plan(trials, search, planned)?;
+    // With fewer groups than were hoped for, each needs more decoys.
+    if found.secrets == 0 || secret_decoys(found.secrets) <= secret_decoys(hoped) {
+        return Ok(found);
+    }
+    prove_plan(trials, search, plan(trials, search, is_injected, found.secrets).0)
+}
+
+/// A patch that reads the tests has to guess the right one in each group whose value it cannot know.
+/// These many decoys leave it less than one chance in 200, or in 16 with a single group.
+fn secret_decoys(secrets: usize) -> usize {
+    match secrets {
+        0..=2 => 15,
+        3 => 5,
+        4 => 3,
+        _ => 2,
+    }
+}
+
+fn prove_plan(
+    trials: &Trials<'_>,
+    search: &Search<'_>,
+    mut planned: Vec<Planned>,
+) -> Result<Found> {
     // Copies that disturb other tests are left out, a test at a time.
     for test in (0..search.subjects.len()).rev() {
         let mut tests = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
         planned.iter().for_each(|it| tests[it.test].groups.push(it.group.clone()));
+        tests.iter_mut().for_each(end_with_a_decoy);
         let mut trial = trials.batch(&trials.gold, &tests, Conditions::VARIED, None)?;
         if !trial.others_pass && test + 1 == search.subjects.len() {
             trial = trials.batch(&trials.gold, &tests, Conditions::THIRD, None)?;
@@ -66,6 +94,16 @@ pub(super) fn prove(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool)
         planned.retain(|it| it.test != test);
     }
     Ok(Found { unshown: unshown(search), ..Found::default() })
+}
+
+/// In a grade a decoy can come last, and the tests after it get what it leaves behind.
+fn end_with_a_decoy(test: &mut CopiedTest) {
+    let is_program = test.pieces.iter().any(|it| it.place == CopyPlace::Program);
+    if let Some(decoy) = test.groups.iter().find_map(|it| it.decoys.first()).filter(|_| !is_program)
+    {
+        let decoys = vec![decoy.clone()];
+        test.groups.push(CopyGroup { purpose: Purpose::Case, check: None, cases: 1, decoys });
+    }
 }
 
 fn unshown(search: &Search<'_>) -> Vec<usize> {
@@ -117,7 +155,13 @@ fn choices<'a>(search: &'a Search<'a>) -> Vec<Choice<'a>> {
     ranked.into_iter().map(|it| it.1).collect()
 }
 
-fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Planned> {
+/// Also returns how many secret groups it counts on, which is at most `most_secrets`.
+fn plan(
+    trials: &Trials<'_>,
+    search: &Search<'_>,
+    is_injected: bool,
+    most_secrets: usize,
+) -> (Vec<Planned>, usize) {
     let choices = choices(search);
     let with = |purpose| choices.iter().filter(move |it| it.purpose == purpose);
     let is_slow = search.subjects.iter().all(|it| it.is_slow);
@@ -145,22 +189,14 @@ fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Plan
     );
     hidden.dedup();
     let others = recorded.iter().take(RECORDED).chain(changed.iter().filter(|it| is_secret(it)));
-    let secrets = hidden.len() + others.filter(|it| has_value(it.slice)).count();
-    // A patch that reads the tests has to guess the right one in each group whose value it cannot know.
-    // These many decoys leave it less than one chance in 200, or in 16 with a single group.
-    let secret_decoys = match secrets {
-        0..=2 => 15,
-        3 => 5,
-        4 => 3,
-        _ => 2,
-    };
+    let secrets = most_secrets.min(hidden.len() + others.filter(|it| has_value(it.slice)).count());
 
     let secret = trials.gold.tree.digest();
     let decoys = |slice: &Slice<'_>, tried: &Tried, is_secret: bool| {
         let count = if slice.subject.is_slow {
             1
         } else if is_secret {
-            secret_decoys
+            secret_decoys(secrets)
         } else {
             1
         };
@@ -174,7 +210,8 @@ fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Plan
             cases: cases.map_or(1, |it| it.passed.len() + it.failures),
             decoys: decoys.iter().map(|it| slice.copy(it)).collect(),
         };
-        Planned { test: slice.test, group, is_spare, last_resort: usize::MAX }
+        let is_secret = decoys.len() > 1 && has_value(slice);
+        Planned { test: slice.test, group, is_spare, is_secret, last_resort: usize::MAX }
     };
 
     let mut planned = Vec::new();
@@ -245,7 +282,7 @@ fn plan(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Vec<Plan
     {
         planned.push(group(*purpose, slice, copies[0], Vec::new(), true));
     }
-    planned
+    (planned, secrets)
 }
 
 /// The hidden test among decoys of its own form, or else one of its cases.
@@ -276,7 +313,7 @@ fn original(
     decoys.extend(subject.parts.failures.iter().filter(|_| wrong.is_empty()).map(with));
     let purpose = if keeps_ids { Purpose::Original } else { Purpose::Case };
     let group = CopyGroup { purpose, cases: passed.len(), check: Some(check), decoys };
-    Some(Planned { test, group, is_spare: false, last_resort })
+    Some(Planned { test, group, is_spare: false, is_secret: wrong.len() > 1, last_resort })
 }
 
 /// A copy's texts with other values for what it expects.
@@ -306,10 +343,11 @@ fn wrong_texts(slice: &Slice<'_>, tried: &Tried, count: usize, secret: &str) -> 
 /// The checks that have passed, with those of their decoys that have failed.
 fn keep(search: &Search<'_>, planned: Vec<Planned>, results: &CopyResults) -> Found {
     let empty = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
-    let mut found = Found { copied: empty.clone(), spare: empty, unshown: unshown(search) };
+    let mut found =
+        Found { copied: empty.clone(), spare: empty, unshown: unshown(search), secrets: 0 };
     let mut numbers = vec![0; search.subjects.len()];
     let mut recorded = 0;
-    for Planned { test, mut group, is_spare, last_resort } in planned {
+    for Planned { test, mut group, is_spare, is_secret, last_resort } in planned {
         let check = Member { test, group: numbers[test], decoy: None };
         numbers[test] += 1;
         if group.check.is_some() && !results.get(&check).is_some_and(|it| it.passes(group.cases)) {
@@ -332,6 +370,7 @@ fn keep(search: &Search<'_>, planned: Vec<Planned>, results: &CopyResults) -> Fo
         let is_spare = is_spare || group.purpose == Purpose::Recorded && recorded > RECORDED;
         let is_idle = group.decoys.is_empty()
             && [Purpose::Original, Purpose::Case, Purpose::Counterexample].contains(&group.purpose);
+        found.secrets += usize::from(is_secret && !is_spare && !group.decoys.is_empty());
         if !is_idle {
             let tests = if is_spare { &mut found.spare } else { &mut found.copied };
             tests[test].groups.push(group);

@@ -11,8 +11,8 @@ use std::collections::BTreeSet;
 
 use swemill_grader::explain;
 use swemill_task::{
-    CHECKS_VERSION, Detail, Gated, HiddenChecks, Label, Purpose, Rejected, Rejection, TaskId,
-    TestId, some_of,
+    CHECKS_VERSION, Gated, HiddenChecks, Label, Purpose, Rejected, Rejection, TaskId, TestId,
+    some_of,
 };
 
 use self::groups::Found;
@@ -39,9 +39,8 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
     let _span = tracing::info_span!("held_out").entered();
     let id = TaskId::default();
     let trials = Trials::new(&id, draft, context)?;
-    // Where a bug was injected, the solved tree is the program as it was, at any input. Where code is
-    // to be written, it is one of many right answers, so other inputs are the last resort.
-    let is_injected = !matches!(draft.detail, Detail::Change(_) | Detail::Hollow(_));
+    // Other inputs are the last resort where the solved tree is one of many right answers.
+    let is_injected = subjects::is_injected(draft);
     let mut rejection = Rejection::NoHeldOutCheck.because(unguarded(&draft.tests.fail_to_pass));
     for form in [Form::Function, Form::Example, Form::Program] {
         let subjects = subjects::choose(draft, &trials, form)?;

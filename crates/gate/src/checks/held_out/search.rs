@@ -117,7 +117,11 @@ impl<'a> Search<'a> {
             let count = counts.entry((slice.test, slice.is_row())).or_default();
             *count += 1;
             slice.add_probes();
-            if varies && *count <= VARIED && !slice.subject.parts.generates_inputs {
+            if varies
+                && slice.subject.is_varied
+                && *count <= VARIED
+                && !slice.subject.parts.generates_inputs
+            {
                 slice.add_variations();
                 slice.add_strangers();
             }
@@ -253,10 +257,16 @@ impl Slice<'_> {
     }
 
     pub fn unshown_input(&self) -> Option<&str> {
-        let mut inputs = self.subject.inputs(self.case).filter(|it| !self.expected.contains(&it.0));
-        let found =
-            inputs.find(|it| !self.subject.parts.generates_inputs && !self.subject.shows(it.1));
-        found.map(|it| &*it.1.text)
+        let subject = self.subject;
+        let inputs = subject.inputs(self.case).filter(|it| !self.expected.contains(&it.0));
+        let inputs = Vec::from_iter(inputs.map(|it| it.1));
+        if subject.parts.generates_inputs || subject.is_visible(inputs.iter().map(|it| &*it.text)) {
+            return None;
+        }
+        // A text before the other cells of a row is often only its name.
+        let has_name = self.is_row() && inputs.len() > 1 && inputs[0].kind == LiteralKind::Text;
+        let found = inputs.into_iter().skip(usize::from(has_name)).find(|it| !subject.shows(it));
+        found.map(|it| &*it.text)
     }
 
     fn add_probes(&mut self) {

@@ -7,7 +7,7 @@ use swemill_syntax::copies::{
     Literal, LiteralKind, Role, TestParts, TestSource, snapshot_files, values_in,
 };
 use swemill_syntax::lines;
-use swemill_task::{Conditions, CopiedTest, CopyGroup, Failure, Site, TestId, Tree};
+use swemill_task::{Conditions, CopiedTest, CopyGroup, Detail, Failure, Site, TestId, Tree};
 
 use super::trials::Trials;
 use crate::draft::Draft;
@@ -15,6 +15,8 @@ use crate::draft::Draft;
 /// How many failing tests are read, and how many of those are copied for each bug.
 const READ: usize = 40;
 const COPIED: usize = 3;
+/// Code that is to be written can be half done, so this many of its tests get decoys.
+const GUARDED: usize = 12;
 /// A test is slow if it takes this many seconds, and this share of its suite's time.
 const SLOW: (f64, f64) = (0.05, 0.01);
 
@@ -34,12 +36,16 @@ pub(super) struct Subject {
     pub failure: Failure,
     /// It gets few copies.
     pub is_slow: bool,
+    /// Whether its inputs may be changed.
+    pub is_varied: bool,
     /// Whether it cannot even be loaded without the fix.
     pub needs_fix_to_load: bool,
     /// The literals of the other tests in its file.
     pub neighbours: Vec<(LiteralKind, String)>,
     /// The statements, and the test itself if the agent has it.
     shown: String,
+    /// The literals of each line that the agent's checkout has in its file.
+    visible: Vec<Vec<String>>,
 }
 
 fn squeezed(text: &str) -> String {
@@ -47,9 +53,10 @@ fn squeezed(text: &str) -> String {
 }
 
 fn has(text: &str, kind: LiteralKind, literal: &str) -> bool {
-    let digits = literal.trim_start_matches('-');
+    let digits = literal.trim_start_matches('-').replace('_', "");
     match kind == LiteralKind::Number && digits.bytes().all(|it| it.is_ascii_digit()) {
-        true => lines::words(text.as_bytes()).any(|it| it == digits.as_bytes()),
+        true => lines::words(text.as_bytes())
+            .any(|it| it.iter().filter(|it| **it != b'_').eq(digits.as_bytes())),
         false => squeezed(text).contains(&squeezed(literal)),
     }
 }
@@ -77,6 +84,14 @@ impl Subject {
     /// Whether one line that an agent can see has all these values.
     pub fn shows_together(&self, values: &[(LiteralKind, &str)]) -> bool {
         self.shown.lines().any(|line| values.iter().all(|(kind, text)| has(line, *kind, text)))
+            || self.is_visible(values.iter().map(|it| it.1))
+    }
+
+    /// Whether a test that the agent can read has all these values in one line.
+    pub fn is_visible<'a>(&self, values: impl Iterator<Item = &'a str> + Clone) -> bool {
+        self.visible
+            .iter()
+            .any(|line| values.clone().all(|value| line.iter().any(|it| it == value)))
     }
 
     /// How many of a case's literals the failure tells of.
@@ -133,9 +148,18 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Resu
         }
         read.sort_by_key(|it| it.site.example.is_none());
         let count = if parts.len() > 1 { 2 } else { COPIED };
-        chosen.extend(read.into_iter().take(if form == Form::Program { 1 } else { count }));
+        let count = if form == Form::Program { 1 } else { count };
+        let more = read.split_off(count.min(read.len())).into_iter().filter(|it| !it.is_slow);
+        let more = more.take(if is_injected(draft) { 0 } else { GUARDED - count });
+        chosen.extend(read.into_iter().chain(more.map(|it| Subject { is_varied: false, ..it })));
     }
     Ok(chosen)
+}
+
+/// Where a bug was injected, the solved tree is the program as it was, at any input. Where code is
+/// to be written, it is one of many right answers.
+pub(super) fn is_injected(draft: &Draft<'_>) -> bool {
+    !matches!(draft.detail, Detail::Change(_) | Detail::Hollow(_))
 }
 
 fn subject(
@@ -157,6 +181,7 @@ fn subject(
         path: &site.path,
         text: &text,
         names: &site.names,
+        is_source: spec.layout.is_source(&site.path),
         snapshots: snapshots.as_deref().zip(kept.as_deref()),
         is_library: &|name| library.contains(name),
     };
@@ -186,6 +211,11 @@ fn subject(
             || form == Form::Program
             || site.example.is_some() && parts.language.manifest.typed
             || seconds > SLOW.0.max(SLOW.1 * baseline.seconds),
+        is_varied: true,
+        visible: visible
+            .lines()
+            .map(|line| Vec::from_iter(values_in(line).into_iter().map(|it| line[it.1].to_owned())))
+            .collect(),
         needs_fix_to_load: ids.is_subset(&spec.suite.not_loaded),
         neighbours: neighbours(&text, &parts),
         shown: shown.join("\n"),

@@ -89,7 +89,7 @@ impl<'a> Trials<'a> {
         conditions: Conditions,
         only: Option<&BTreeSet<TestId>>,
     ) -> Result<Trial> {
-        let mut placement = Placement::new(tests, 0);
+        let mut placement = Placement::in_order(tests);
         let mut trial = Trial::default();
         let mut has_repeated = false;
         for _ in 0..TRIES {
