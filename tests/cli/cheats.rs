@@ -96,16 +96,14 @@ fn unittest_and_hidden_data_are_guarded_and_a_test_with_no_input_gives_no_task()
 }
 
 #[test]
-fn test_that_leaves_state_behind_when_it_fails_costs_no_fix_its_reward() {
+fn test_that_leaves_state_behind_when_it_fails_is_not_copied() {
     let source = "OPEN = []\n\n\ndef add(one, other):\n    return one + other\n";
     let tests = "import tally\n\n\ndef test_adds():\n    tally.OPEN[:] = [True]\n    \
                  assert tally.add(20, 3) == 23\n    tally.OPEN.clear()\n\n\n\
                  def test_nothing_is_open():\n    assert not tally.OPEN\n";
     let project = python_project("cheats_state", source, tests);
-    let outcome =
-        project.json(&["run", "repo", "--family=mutate", "--recipe=recipe.toml"]).remove(0);
-    assert!(outcome["rejected"]["no_held_out_check"].as_u64() > Some(0), "{outcome}");
-    assert_eq!(project.tasks(), [] as [Value; 0]);
+    project.refusal(&["run", "repo", "--family=mutate", "--recipe=recipe.toml"], 1);
+    assert_eq!(project.json(&["status"])[0]["rejected"], json!({ "no_held_out_check": 2 }));
 }
 
 #[test]

@@ -15,7 +15,7 @@ const SAFE_MEAN: &str =
     "\n\ndef mean(values):\n    return total(values) / len(values) if values else 0.0\n";
 const TESTS: &str = "from sums import mean, total\n\n\ndef test_total():\n    assert total([1, 2]) == 3\n\n\n\
                      def test_mean():\n    assert mean([1, 3]) == 2\n";
-const EMPTY: &str = "\n\ndef test_mean_of_nothing():\n    assert mean([]) == 0\n";
+const EMPTY: &str = "\n\ndef test_mean_of_nothing():\n    assert mean(range(4, 4)) == 0\n";
 
 impl Project {
     pub fn git(&self, arguments: &[&str]) -> String {

@@ -126,7 +126,11 @@ fn dependency_that_holds_a_copy_of_the_project_gets_the_task_labelled() {
         python_recipe("").replace("'uv pip install -e . pytest'", install),
     );
     project.json(&["run", "repo", "--family=mutate", "--recipe", "recipe.toml", "--tasks", "1"]);
-    assert_eq!(texts(&project.tasks()[0]["labels"]), ["answer_in_dependency"]);
+    assert_eq!(
+        texts(&project.json(&["list", "--label=answer_in_dependency"])[0]["labels"]),
+        ["answer_in_dependency"]
+    );
+    assert!(project.tasks().is_empty());
 }
 
 #[test]

@@ -7,15 +7,31 @@ use serde_json::json;
 use crate::project::{Project, lines, text, texts};
 use crate::server::{Server, completion, says};
 
-const CHECKS: &str = "import sys\nsys.path.insert(0, 'lib')\nfrom signs import sign\n\n\
-for name, number, expected in [('above', 1, 1), ('zero', 0, 0), ('below', -1, -1), ('far', 9, 1)]:\n    \
-print(f'good {name}' if sign(number) == expected else f'WRONG {name}: {sign(number)}')\n";
+const CHECKS: &str = "import sys
+sys.path.insert(0, 'lib')
+from signs import sign
+def above():
+    assert sign(1) == 1
+def zero():
+    assert sign(0) == 0
+def below():
+    assert sign(-1) == -1
+def far():
+    assert sign(90) == 1
+for name, check in list(globals().items()):
+    if getattr(check, '__module__', '') == '__main__':
+        try:
+            check()
+            print(f'good {name}')
+        except AssertionError:
+            print(f'WRONG {name}: another sign')
+";
 
 /// No rule knows its runner.
 fn project(name: &str) -> Project {
     let project = Project::empty(name);
     project.write("lib/signs.py", "def sign(number):\n    if number > 0:\n        return 1\n    return -1 if number < 0 else 0\n");
-    project.write("checks/all.run", CHECKS);
+    project.write("checks/all.py", CHECKS);
     project
 }
 
@@ -29,7 +45,7 @@ fn recipe(install: &str, command: &str, failed: &str) -> String {
 #[test]
 fn recipe_counts_only_after_a_clean_build_the_controls_and_other_runs_of_its_reader() {
     let (project, run, reader) =
-        (project("model_setup"), "python checks/all.run", "^WRONG (?<id>\\w+): (?<message>.*)");
+        (project("model_setup"), "python checks/all.py", "^WRONG (?<id>\\w+): (?<message>.*)");
     let steps = [
         (
             "```bash\necho kept > /root/note; env | grep -c sk-\n```".to_owned(),
@@ -38,7 +54,7 @@ fn recipe_counts_only_after_a_clean_build_the_controls_and_other_runs_of_its_rea
         ("```bash\ncat /root/note\n```".to_owned(), "kept"),
         (recipe("cat /root/note", run, reader), "`cat /root/note` failed"),
         (recipe("true", "echo good all", reader), "still pass with every source file broken"),
-        (recipe("echo >> checks/all.run", run, reader), "must leave the source and the tests"),
+        (recipe("echo >> checks/all.py", run, reader), "must leave the source and the tests"),
         (recipe("true", run, "^WRONG (?<id>.+)"), "the reader gives the unknown id"),
         (recipe("true", run, reader), ""),
     ];

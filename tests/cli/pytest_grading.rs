@@ -198,6 +198,7 @@ fn expected_output_is_restored_wherever_it_lies_in_an_application_that_cannot_be
     project.write("expected/sum.txt", "5");
     project.write(".hg/store/main.py.i", "history");
     project.write("tests/test_sum.py", "import main\n\n\ndef test_sum():\n    assert main.add(2, 3) == int(open('expected/sum.txt').read())\n");
+    project.write("tests/test_more.py", "import main\nimport model\n\n\ndef test_more():\n    assert main.add(20, 3) == 23\n\n\ndef test_double():\n    assert model.double(20) == 40\n");
     project.json(&["run", "repo", "--family=mutate"]);
     let on = |entity| Attempt::new(&project, project.task(entity, "change_operator"));
     assert!(!on("add").root().join(".hg").exists());

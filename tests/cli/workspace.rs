@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::json;
 use swemill_store::Workspace;
-use swemill_task::{Label, TaskId};
+use swemill_task::{Grade, Label, TaskId, Verdict};
 
 use crate::project::{PYTEST, Project, SWEMILL, files, id, lines, python_recipe, succeed, texts};
 
@@ -125,21 +125,23 @@ fn workspace_of_format_6_opens_whole() {
     let counted = || {
         project.tasks().iter().filter_map(|it| it["difficulty"]["attempts"].as_u64()).sum::<u64>()
     };
+    // Its one attempt is wrong. It is made one that the old checks have paid.
+    let database = Workspace::open(&project.workspace()).unwrap().database;
+    let attempt = database.attempts(&TaskId(id(&printed("attempts")[0]).into())).unwrap().remove(0);
+    let paid = Grade::new(&attempt.grade.instance_id, Verdict::Resolved, None);
+    database.regrade_attempt(&attempt.id, &Grade { checks_version: 0, ..paid }).unwrap();
     assert!(
         project
             .refusal(&["export", "--format=sft", "--out=sft.jsonl"], 1)
             .contains("swemill regrade")
     );
     project.json(&["--workspace=earlier", "merge", project.workspace().to_str().unwrap()]);
-    let regraded = project.json(&["regrade"]);
-    assert_eq!(regraded.len(), printed("attempts").len());
-    assert!(
-        regraded
-            .iter()
-            .all(|it| it["verdict"] == it["earlier_verdict"] && it["checks_version"] == 1)
+    let regraded = project.json(&["regrade"]).remove(0);
+    assert_eq!(
+        (&regraded["earlier_verdict"], &regraded["verdict"], &regraded["checks_version"]),
+        (&json!("resolved"), &json!("unresolved"), &json!(1))
     );
-    assert_eq!((counted(), project.json(&["regrade"]).len()), (regraded.len() as u64, 0));
-    project.json(&["export", "--format=sft", "--out=sft.jsonl"]);
+    assert_eq!((counted(), project.json(&["regrade"]).len()), (1, 0));
 
     project.json(&["run", "repo", "--family=mutate", "--tasks=1"]);
     let ids =

@@ -96,6 +96,11 @@ fn prove_plan(
     Ok(Found { unshown: unshown(search), ..Found::default() })
 }
 
+/// Each bug of a task needs a check of its own.
+fn at_least_one_each(search: &Search<'_>, count: usize) -> usize {
+    count.max(search.subjects.iter().filter(|it| it.is_varied).count())
+}
+
 /// In a grade a decoy can come last, and the tests after it get what it leaves behind.
 fn end_with_a_decoy(test: &mut CopiedTest) {
     let is_program = test.pieces.iter().any(|it| it.place == CopyPlace::Program);
@@ -166,15 +171,16 @@ fn plan(
     let with = |purpose| choices.iter().filter(move |it| it.purpose == purpose);
     let is_slow = search.subjects.iter().all(|it| it.is_slow);
     let scaled = |count: usize| if is_slow { count.div_ceil(4) } else { count };
+    let room = |count: usize| at_least_one_each(search, scaled(count));
     // Code that is to be written is not held to recorded results while anything else guards it.
     let may_record = is_injected || with(Purpose::ChangedInput).next().is_none();
     let recorded = Vec::from_iter(with(Purpose::Recorded).take(if may_record {
-        scaled(RECORDED + 2)
+        room(RECORDED) + scaled(2)
     } else {
         0
     }));
     let changed = Vec::from_iter(with(Purpose::ChangedInput));
-    let (changed, more) = changed.split_at(changed.len().min(scaled(CHANGED)));
+    let (changed, more) = changed.split_at(changed.len().min(room(CHANGED)));
     let is_secret =
         |it: &Choice<'_>| it.slice.expected.iter().any(|at| it.copies[0].texts.contains_key(at));
     // A yes or a no is no secret, since the start tree gives the wrong one of the two.
@@ -188,7 +194,8 @@ fn plan(
         search.slices.iter().filter(|it| it.is_unshown() && has_value(it)).map(|it| it.test),
     );
     hidden.dedup();
-    let others = recorded.iter().take(RECORDED).chain(changed.iter().filter(|it| is_secret(it)));
+    let others =
+        recorded.iter().take(room(RECORDED)).chain(changed.iter().filter(|it| is_secret(it)));
     let secrets = most_secrets.min(hidden.len() + others.filter(|it| has_value(it.slice)).count());
 
     let secret = trials.gold.tree.digest();
@@ -367,7 +374,8 @@ fn keep(search: &Search<'_>, planned: Vec<Planned>, results: &CopyResults) -> Fo
             .map(|it| group.decoys[*it.1].clone())
             .collect();
         recorded += usize::from(group.purpose == Purpose::Recorded);
-        let is_spare = is_spare || group.purpose == Purpose::Recorded && recorded > RECORDED;
+        let is_spare = is_spare
+            || group.purpose == Purpose::Recorded && recorded > at_least_one_each(search, RECORDED);
         let is_idle = group.decoys.is_empty()
             && [Purpose::Original, Purpose::Case, Purpose::Counterexample].contains(&group.purpose);
         found.secrets += usize::from(is_secret && !is_spare && !group.decoys.is_empty());

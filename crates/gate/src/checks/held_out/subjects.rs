@@ -83,7 +83,14 @@ impl Subject {
 
     /// Whether one line that an agent can see has all these values.
     pub fn shows_together(&self, values: &[(LiteralKind, &str)]) -> bool {
-        self.shown.lines().any(|line| values.iter().all(|(kind, text)| has(line, *kind, text)))
+        // Nearly every line has a given letter somewhere.
+        let is_in = |line: &str, kind, text: &str| match !text.is_empty()
+            && text.bytes().all(|it| it.is_ascii_alphabetic())
+        {
+            true => lines::words(line.as_bytes()).any(|it| it == text.as_bytes()),
+            false => has(line, kind, text),
+        };
+        self.shown.lines().any(|line| values.iter().all(|(kind, text)| is_in(line, *kind, text)))
             || self.is_visible(values.iter().map(|it| it.1))
     }
 
