@@ -127,7 +127,7 @@ fn dependency_that_holds_a_copy_of_the_project_gets_the_task_labelled() {
     );
     project.json(&["run", "repo", "--family=mutate", "--recipe", "recipe.toml", "--tasks", "1"]);
     assert_eq!(
-        texts(&project.json(&["list", "--label=answer_in_dependency"])[0]["labels"]),
+        texts(&project.json(&["export", "--out=-", "--label=answer_in_dependency"])[0]["labels"]),
         ["answer_in_dependency"]
     );
     assert!(project.tasks().is_empty());

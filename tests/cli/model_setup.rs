@@ -10,16 +10,16 @@ use crate::server::{Server, completion, says};
 const CHECKS: &str = "import sys
 sys.path.insert(0, 'lib')
 from signs import sign
-def above():
+def test_above():
     assert sign(1) == 1
-def zero():
+def test_zero():
     assert sign(0) == 0
-def below():
+def test_below():
     assert sign(-1) == -1
-def far():
+def test_far():
     assert sign(90) == 1
 for name, check in list(globals().items()):
-    if getattr(check, '__module__', '') == '__main__':
+    if name.startswith('test_'):
         try:
             check()
             print(f'good {name}')
@@ -83,7 +83,10 @@ fn recipe_counts_only_after_a_clean_build_the_controls_and_other_runs_of_its_rea
         project.write("../answers.jsonl", json!({ "custom_id": request["custom_id"], "response": { "body": completion(answer, "stop") } }).to_string());
         expected = result;
     }
-    assert_eq!(texts(&project.json(&flags)[0]["passing"]), ["above", "below", "far", "zero"]);
+    assert_eq!(
+        texts(&project.json(&flags)[0]["passing"]),
+        ["test_above", "test_below", "test_far", "test_zero"]
+    );
     let recipe = "swemill.out/recipes/local__repo.toml";
     assert_eq!(project.json(&["run", "repo", "--recipe", recipe, "--tasks", "1"])[0]["tasks"], 1);
 }

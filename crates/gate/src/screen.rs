@@ -11,6 +11,7 @@ use swemill_task::{
     Trees, check_interrupt, digest,
 };
 
+use crate::checks::held_out::lacks_inputs;
 use crate::context::Context;
 use crate::failures::Failing;
 use crate::fast::Fast;
@@ -48,8 +49,12 @@ impl Screener<'_> {
         })
     }
 
-    /// The witnesses that really fail with this bug alone.
+    /// The witnesses that really fail with this bug alone. There are none if it could get no held-out check.
     pub fn confirm(&self, part: &Part) -> Result<BTreeSet<TestId>> {
+        let mut lacking = part.witnesses.iter().map(|id| lacks_inputs(self.context, id));
+        if lacking.find(|it| !matches!(it, Ok(true))).transpose()?.is_none() {
+            return Ok(BTreeSet::new());
+        }
         let tree = part.applied_to(&self.context.solved, &self.context.workspace.objects)?;
         let witnesses = digest(part.witnesses.iter().map(TestId::as_str));
         let key = CandidateId(digest([tree.digest(), witnesses]));

@@ -134,7 +134,10 @@ fn choice<'a>(slice: &'a Slice<'a>, variation: &'a Variation) -> Option<Choice<'
             _ => None,
         };
     }
-    if let Some(copy) = recorded.iter().find(|it| it.passes_without_fix()) {
+    // A second guess can be wrong in just the way that the bug is.
+    let is_untouched = alone.message_with_fix() == alone.message_without_fix();
+    let mut likely = recorded.iter().take(if is_untouched { recorded.len() } else { 1 });
+    if let Some(copy) = likely.find(|it| it.passes_without_fix()) {
         return choose(Purpose::NearMiss, vec![copy], true);
     }
     let copies = Vec::from_iter(recorded.iter().filter(|it| it.fails_without_fix()));
@@ -350,6 +353,7 @@ fn wrong_texts(slice: &Slice<'_>, tried: &Tried, count: usize, secret: &str) -> 
 /// The checks that have passed, with those of their decoys that have failed.
 fn keep(search: &Search<'_>, planned: Vec<Planned>, results: &CopyResults) -> Found {
     let empty = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
+    tracing::debug!(planned = planned.len(), results = results.len(), "copies were proved");
     let mut found =
         Found { copied: empty.clone(), spare: empty, unshown: unshown(search), secrets: 0 };
     let mut numbers = vec![0; search.subjects.len()];

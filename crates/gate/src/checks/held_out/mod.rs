@@ -17,6 +17,7 @@ use swemill_task::{
 
 use self::groups::Found;
 use self::search::Search;
+pub(crate) use self::subjects::lacks_inputs;
 use self::subjects::{Form, Subject};
 use self::trials::Trials;
 use crate::check::Check;

@@ -166,6 +166,17 @@ impl<'a> Search<'a> {
             orders.extend(all.map(|it| (*test, Some(*case), it)));
         }
         run(trials, subjects, On::Start, orders)?;
+        for slice in &slices {
+            let recorded = slice.variations.iter().map(|it| it.recorded.len()).sum::<usize>();
+            tracing::debug!(
+                test = ?slice.subject.site.names,
+                fails = slice.plain.fails_without_fix(),
+                expected = slice.expected.len(),
+                variations = slice.variations.len(),
+                recorded,
+                "a case was tried"
+            );
+        }
         slices.retain(|it| it.plain.fails_without_fix());
         Ok(Self { subjects, wholes, slices })
     }

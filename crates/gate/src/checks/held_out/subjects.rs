@@ -10,6 +10,7 @@ use swemill_syntax::lines;
 use swemill_task::{Conditions, CopiedTest, CopyGroup, Detail, Failure, Site, TestId, Tree};
 
 use super::trials::Trials;
+use crate::context::Context;
 use crate::draft::Draft;
 
 /// How many failing tests are read, and how many of those are copied for each bug.
@@ -61,6 +62,27 @@ fn has(text: &str, kind: LiteralKind, literal: &str) -> bool {
     }
 }
 
+fn is_input(literal: &Literal) -> bool {
+    matches!(literal.role, Role::Argument | Role::Unknown) && literal.kind != LiteralKind::Boolean
+}
+
+/// Whether reading a test of the solved tree is enough to know that it gives no held-out check.
+pub(crate) fn lacks_inputs(context: &Context<'_>, test: &TestId) -> Result<bool> {
+    let Some(site) = context.sites.get(test) else { return Ok(false) };
+    let text = context.solved.read(&site.path, &context.workspace.objects)?.unwrap_or_default();
+    let library = context.library_names()?;
+    let source = TestSource {
+        path: &site.path,
+        text: &text,
+        names: &site.names,
+        is_source: false,
+        snapshots: None,
+        is_library: &|name| library.contains(name),
+    };
+    let parts = TestParts::read(&source).filter(|_| site.example.is_none());
+    Ok(parts.is_some_and(|it| !it.generates_inputs && !it.literals.iter().any(is_input)))
+}
+
 impl Subject {
     pub fn with_groups(&self, groups: Vec<CopyGroup>) -> CopiedTest {
         let stem =
@@ -72,9 +94,7 @@ impl Subject {
     /// The literals of a case that can be inputs, by their numbers.
     pub fn inputs(&self, case: usize) -> impl Iterator<Item = (usize, &Literal)> {
         let all = self.parts.cases[case].literals.iter().map(|it| (*it, &self.parts.literals[*it]));
-        all.filter(|(_, it)| {
-            matches!(it.role, Role::Argument | Role::Unknown) && it.kind != LiteralKind::Boolean
-        })
+        all.filter(|it| is_input(it.1))
     }
 
     pub fn shows(&self, literal: &Literal) -> bool {
