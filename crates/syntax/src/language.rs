@@ -210,6 +210,7 @@ pub struct Checks {
     pub other_value: Option<String>,
     pub contradictions: Vec<(Pattern, String)>,
     pub failure: Option<String>,
+    pub crash_guard: Option<(Pattern, String)>,
 }
 
 #[derive(Deserialize)]
@@ -363,7 +364,8 @@ mod tests {
                 &checks.reads_errors,
                 &checks.generates_inputs,
             ];
-            let contradictions = checks.contradictions.iter().map(|it| &it.0);
+            let contradictions =
+                checks.contradictions.iter().chain(&checks.crash_guard).map(|it| &it.0);
             let patterns =
                 Vec::from_iter(patterns.into_iter().chain(of_checks).chain(contradictions));
             language.code_patterns().len() > 0

@@ -116,7 +116,7 @@ impl TestParts {
             is_named_elsewhere: mentions > 1,
             generates_inputs: reader.checks().generates_inputs.is_match(&text[test.span.clone()]),
             failures: reader.failures(),
-            always: Vec::new(),
+            always: reader.crash_guards(),
         })
     }
 
@@ -185,6 +185,17 @@ impl<'a> Reader<'a> {
                 place: CopyPlace::Beside,
             })
         })
+    }
+
+    fn crash_guards(&self) -> Vec<CopyEdit> {
+        let Some((pattern, guard)) = &self.checks().crash_guard else { return Vec::new() };
+        let text = &self.source.text[self.test.span.clone()];
+        let after = |found: regex::bytes::Captures<'_>| {
+            let (end, mut new) = (self.test.span.start + found.get(0)?.end(), Vec::new());
+            found.expand(guard.as_bytes(), &mut new);
+            Some(self.edit(end..end, &String::from_utf8_lossy(&new)))
+        };
+        pattern.regex().iter().flat_map(|it| it.captures_iter(text)).filter_map(after).collect()
     }
 
     fn edit(&self, span: Span, text: &str) -> CopyEdit {

@@ -276,3 +276,13 @@ fn table_that_belongs_to_the_source_is_not_copied() {
         ["const ROWS"]
     );
 }
+
+#[test]
+fn copy_in_go_turns_a_panic_into_a_failure_in_its_subtests_too() {
+    let text = "package a\nfunc TestA(t *testing.T) {\n\tt.Run(\"b\", func(u *testing.T) {\n\t\tcheck(u, 3)\n\t})\n}";
+    let copy = alone(&read("a.go", text, "TestA"), text, 0);
+    assert!(
+        copy.contains("nil { t.Errorf(\"panic") && copy.contains("nil { u.Errorf(\"panic"),
+        "{copy}"
+    );
+}
