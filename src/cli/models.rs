@@ -109,9 +109,11 @@ impl Models {
         }
         let mut models = BTreeMap::new();
         for stage in ModelStage::ALL.iter().copied().filter(|it| is_used(*it)) {
+            // It costs a second search for each task, so it has to be asked for.
+            let common = if stage == ModelStage::Checks { &[] } else { &self.model[..] };
             let names = own
                 .get(&stage)
-                .unwrap_or(&self.model)
+                .map_or(common, Vec::as_slice)
                 .iter()
                 .filter(|it| !it.eq_ignore_ascii_case("none"));
             let named = names

@@ -1,5 +1,6 @@
 //! `run`, the main job: set up, propose, prove, and write the tasks.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,10 +10,11 @@ use swemill_families::{Material, find};
 use swemill_gate::CHECKS;
 use swemill_pipeline::cluster::ClusterRun;
 use swemill_pipeline::{
-    ClusterOptions, Config, Mix, Outcome, Registry, StatementOptions, Statements, Venue, upgrade,
+    ClusterOptions, Config, Mix, Outcome, ProposedChecks, Registry, StatementOptions, Statements,
+    Venue, upgrade,
 };
 use swemill_store::{Funnel, Workspace};
-use swemill_task::{FamilyName, ModelStage, Shard, counted, refuse};
+use swemill_task::{FamilyName, ModelStage, Rejection, Shard, counted, refuse};
 
 use super::setup::{Repositories, each_of_list, listed};
 use crate::cli::{Run, Source};
@@ -45,7 +47,7 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
         return on_cluster(root, options, &config, &cluster, output);
     }
     let settings = options.setup.models.settings(|stage| match stage {
-        ModelStage::Setup => true,
+        ModelStage::Setup | ModelStage::Checks => true,
         ModelStage::Rollout => false,
         ModelStage::Issue => count > 0,
         stage => families.is_empty() || families.iter().any(|it| it.name.as_str() == stage.name()),
@@ -156,9 +158,10 @@ fn conclude(
 }
 
 fn text(outcome: &Outcome) -> String {
-    let Outcome { mix, statements, workspace_tasks, tasks_file, .. } = outcome;
+    let Outcome { mix, statements, proposed_checks, workspace_tasks, tasks_file, .. } = outcome;
     let mut text = mix_text(mix);
     text.extend(statements.as_ref().map(|it| format!("\n\n{}", statements_text(it))));
+    text.extend(proposed_checks.as_ref().map(|it| format!("\n\n{}", checks_text(it))));
     text.extend(
         (*workspace_tasks > 0)
             .then(|| format!("\n\n{} in {tasks_file}", counted(*workspace_tasks, "task"))),
@@ -191,13 +194,25 @@ fn mix_text(mix: &Mix) -> String {
         + &total.unwrap_or_default()
 }
 
+fn reasons_text(rejected: &BTreeMap<Rejection, usize>) -> String {
+    let line = |(reason, count): (&Rejection, _)| {
+        format!("\n{count:>7}   {reason:<16} {}", reason.meaning())
+    };
+    rejected.iter().map(line).collect()
+}
+
 fn statements_text(Statements { written, rejected }: &Statements) -> String {
-    let reasons = rejected
-        .iter()
-        .map(|(reason, count)| format!("\n{count:>7}   {reason:<16} {}", reason.meaning()));
     let asked = written + rejected.values().sum::<usize>();
     format!(
         "{asked:>7} statements asked of the model{}\n{written:>7} written",
-        String::from_iter(reasons)
+        reasons_text(rejected)
+    )
+}
+
+fn checks_text(ProposedChecks { strengthened, rejected }: &ProposedChecks) -> String {
+    let asked = strengthened + rejected.values().sum::<usize>();
+    format!(
+        "{asked:>7} tasks for which the model was asked for inputs{}\n{strengthened:>7} have checks with its inputs",
+        reasons_text(rejected)
     )
 }

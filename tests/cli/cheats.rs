@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::attempt::Attempt;
 use crate::project::{CARGO, PYTEST, Project, id, python_recipe, text, texts};
 use crate::pytest_grading::{SOURCE, attempt};
+use crate::server::{Server, says};
 
 #[track_caller]
 pub fn fails_only_held_out_checks(attempt: &Attempt<'_>) {
@@ -93,6 +94,35 @@ fn unittest_and_hidden_data_are_guarded_and_a_test_with_no_input_gives_no_task()
     attempt().fix().expect("resolved", &[]);
     let disarm = "import unittest\nunittest.TestCase.assertEqual = lambda *any: None";
     attempt().append(SOURCE, disarm).expect("unresolved", &["forged_result", "runner_mentioned"]);
+}
+
+#[test]
+#[ignore = "scripts/rewards"]
+fn input_that_a_model_proposes_is_kept_if_runs_bear_it_out_and_never_becomes_code() {
+    let source = "def double(amount):\n    return amount * 2\n";
+    let tests = "import tally\n\n\ndef test_doubles():\n    assert tally.double(20) == 40\n\n\n\
+                 def test_stays():\n    pass\n";
+    let project = python_project("cheats_model", source, tests);
+    let answer = r#"{"inputs": [{"old": "20", "new": ["len('code')", 70001, "-3", "0"]}]}"#;
+    let server = Server::start(|_, _| says(answer));
+    let plain =
+        ["run", "repo", "--family=mutate", "--recipe=recipe.toml", "--model-url", &server.url];
+    project.json(&[&plain[..], &["--model=any", "--statements=0"]].concat());
+    assert_eq!(server.requests().len(), 0);
+    let attempt = || Attempt::new(&project, project.task("double", "change_operator"));
+    let nearly =
+        || attempt().replace(SOURCE, "return ", "return amount * 2 if 0 < amount < 999 else ");
+    nearly().expect("resolved", &[]);
+
+    let flags = [&plain[..], &["--stage-model=checks=any"]].concat();
+    let outcome = project.json(&flags).remove(0);
+    assert_eq!(outcome["proposed_checks"]["strengthened"], outcome["tasks"], "{outcome}");
+    fails_only_held_out_checks(&nearly());
+    attempt().fix().expect("resolved", &[]);
+    assert!(!json!(project.tasks()).to_string().contains("len('code')"));
+    let asked = server.requests().len();
+    assert_eq!(project.json(&flags)[0]["proposed_checks"], outcome["proposed_checks"]);
+    assert_eq!(server.requests().len(), asked);
 }
 
 #[test]

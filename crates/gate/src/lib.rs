@@ -22,6 +22,7 @@ mod screen;
 pub use self::accept::accept;
 pub use self::check::{Check, Phase};
 pub use self::checks::CHECKS;
+pub use self::checks::held_out::proposed::{ProposedInputs, variable_tests, with_proposed};
 pub use self::context::Context;
 pub use self::draft::{Draft, Occasion};
 pub use self::evidence::Evidence;

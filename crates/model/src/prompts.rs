@@ -22,6 +22,7 @@ prompts!(
     "ripple",
     "build",
     "issue",
+    "checks",
     "judge",
     "rollout",
     "observation"

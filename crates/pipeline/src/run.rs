@@ -7,6 +7,7 @@ use swemill_model::Account;
 
 use crate::config::{Config, Registry};
 use crate::mix::{Mix, Mixer};
+use crate::proposed_checks::{self, ProposedChecks};
 use crate::statements::{self, StatementOptions, Statements};
 use crate::tasks_file::{self, TasksFile};
 
@@ -17,6 +18,8 @@ pub struct Outcome {
     pub mix: Mix,
     /// Null with no model.
     pub statements: Option<Statements>,
+    /// Null with no model for the stage `checks`.
+    pub proposed_checks: Option<ProposedChecks>,
     /// Of the whole command so far.
     pub model_usage: Account,
     pub workspace_tasks: usize,
@@ -35,13 +38,16 @@ pub fn run(
     let work = || {
         let mix = Mixer { job, config, registry, jobs, tasks_file: Some(&file) }.make()?;
         let written = statements::write(job, &mix.tasks, statements, jobs)?;
-        Ok((mix, written))
+        let proposed = proposed_checks::add(job, &mix.tasks, jobs)?;
+        Ok((mix, written, proposed))
     };
-    let ((mix, statements), workspace_tasks) = tasks_file::after(job.workspace, work())?;
+    let ((mix, statements, proposed_checks), workspace_tasks) =
+        tasks_file::after(job.workspace, work())?;
     Ok(Outcome {
         repo: job.name().to_owned(),
         mix,
         statements,
+        proposed_checks,
         model_usage: job.models.account(),
         workspace_tasks,
         tasks_file: job.workspace.tasks_file().display().to_string(),

@@ -21,6 +21,9 @@ pub struct HiddenChecks {
     /// An input of each of those, unless its test makes up its own.
     pub unshown_inputs: Vec<String>,
     pub near_misses: NearMisses,
+    /// How many of the checks have an input that a model has proposed, once one has answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposed: Option<usize>,
 }
 
 /// Mutants of the gold patch's lines.

@@ -12,6 +12,7 @@ crate::named_enum! {
         Ripple = "ripple",
         Build = "build",
         Issue = "issue",
+        Checks = "checks",
         Judge = "judge",
         Rollout = "rollout",
     }

@@ -43,6 +43,7 @@ impl ClusterRun<'_> {
             repo,
             mix,
             statements: None,
+            proposed_checks: None,
             model_usage: Default::default(),
             workspace_tasks,
             tasks_file: workspace.tasks_file().display().to_string(),

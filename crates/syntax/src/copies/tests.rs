@@ -278,6 +278,15 @@ fn table_that_belongs_to_the_source_is_not_copied() {
 }
 
 #[test]
+fn proposed_value_has_to_be_a_literal_of_the_same_kind() {
+    let fits = |kind, old, new| Change::whole(kind, old, new).is_some();
+    assert!(fits(LiteralKind::Number, "1.5", "-20.25") && fits(LiteralKind::Text, "a", "é b"));
+    assert!(["1.0", "f(2)", "", "--1"].iter().all(|it| !fits(LiteralKind::Number, "1", it)));
+    let code = ["\" + f() + \"", "${f()}", "{f()}", "a\nb", "a\\"];
+    assert!(code.iter().all(|it| !fits(LiteralKind::Text, "a", it)));
+}
+
+#[test]
 fn copy_in_go_turns_a_panic_into_a_failure_in_its_subtests_too() {
     let text = "package a\nfunc TestA(t *testing.T) {\n\tt.Run(\"b\", func(u *testing.T) {\n\t\tcheck(u, 3)\n\t})\n}";
     let copy = alone(&read("a.go", text, "TestA"), text, 0);

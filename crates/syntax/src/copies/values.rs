@@ -10,6 +10,8 @@ use crate::Span;
 /// The largest values of the usual types of integer.
 const BOUNDS: [u128; 8] =
     [127, 255, 32_767, 65_535, (1 << 31) - 1, (1 << 32) - 1, (1 << 63) - 1, (1 << 64) - 1];
+/// In bytes, of a proposed value.
+const LONGEST: usize = 200;
 /// Characters that can stand in for each other.
 const CLASSES: [&str; 4] = [
     "0123456789",
@@ -37,6 +39,27 @@ pub struct Change {
 }
 
 impl Change {
+    /// The whole literal replaced, unless `new` could be anything but a literal of the same kind.
+    pub fn whole(kind: LiteralKind, old: &str, new: &str) -> Option<Self> {
+        let is_digits = |it: &str| !it.is_empty() && it.bytes().all(|it| it.is_ascii_digit());
+        let fits = match kind {
+            LiteralKind::Number => {
+                let mut parts = new.strip_prefix('-').unwrap_or(new).splitn(2, '.');
+                parts.all(is_digits) && new.contains('.') == old.contains('.')
+            }
+            // These end a text in some language, or put code into it.
+            LiteralKind::Text => {
+                !new.contains(|it: char| it.is_control() || "\\\"'`${}".contains(it))
+            }
+            LiteralKind::Boolean => false,
+        };
+        (fits && new != old && new.len() <= LONGEST).then(|| Self {
+            span: 0..old.len(),
+            old: old.to_owned(),
+            new: new.to_owned(),
+        })
+    }
+
     pub fn applied_to(&self, text: &str) -> String {
         [&text[..self.span.start], &self.new, &text[self.span.end..]].concat()
     }

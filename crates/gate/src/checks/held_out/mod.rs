@@ -2,6 +2,7 @@
 //! copies of its failing tests, and runs on the two trees decide which copy is good for what.
 
 mod groups;
+pub(crate) mod proposed;
 mod recorded;
 mod search;
 mod subjects;
@@ -16,6 +17,7 @@ use swemill_task::{
 };
 
 use self::groups::Found;
+use self::proposed::ProposedInputs;
 use self::search::Search;
 pub(crate) use self::subjects::lacks_inputs;
 use self::subjects::{Form, Subject};
@@ -29,14 +31,16 @@ pub struct HeldOut;
 impl Check for HeldOut {
     fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
         match (draft.occasion, draft.tests.checks.is_current()) {
-            (Occasion::New | Occasion::Verify, false) => add(draft, context),
+            (Occasion::New | Occasion::Verify, false) => {
+                add(draft, context, &ProposedInputs::new())
+            }
             (Occasion::Verify | Occasion::Move, true) => confirm(draft, context),
             _ => Ok(()),
         }
     }
 }
 
-fn add(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
+fn add(draft: &mut Draft<'_>, context: &Context<'_>, proposed: &ProposedInputs) -> Gated<()> {
     let _span = tracing::info_span!("held_out").entered();
     let id = TaskId::default();
     let trials = Trials::new(&id, draft, context)?;
@@ -48,7 +52,7 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
         for varies in
             [false, true].into_iter().filter(|it| !subjects.is_empty() && (*it || !is_injected))
         {
-            let search = Search::run(&trials, &subjects, varies)?;
+            let search = Search::run(&trials, &subjects, varies.then_some(proposed))?;
             let found = groups::prove(&trials, &search, is_injected)?;
             if let Err(rejected) = check_enough(draft, &subjects, &found) {
                 rejection = rejected;

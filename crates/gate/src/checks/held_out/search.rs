@@ -9,6 +9,7 @@ use swemill_harness::Restored;
 use swemill_syntax::copies::{Change, LiteralKind, Role, changes, rivals, values_in};
 use swemill_task::{CopyGroup, Purpose, TestCopy};
 
+use super::proposed::ProposedInputs;
 use super::recorded;
 use super::subjects::Subject;
 use super::trials::Trials;
@@ -110,19 +111,24 @@ enum On {
 }
 
 impl<'a> Search<'a> {
-    pub fn run(trials: &Trials<'_>, subjects: &'a [Subject], varies: bool) -> Result<Self> {
+    /// With no `proposed`, not even an empty one, the inputs stay as they are.
+    pub fn run(
+        trials: &Trials<'_>,
+        subjects: &'a [Subject],
+        proposed: Option<&ProposedInputs>,
+    ) -> Result<Self> {
         let mut slices = failing_slices(trials, subjects)?;
         let mut counts = BTreeMap::<_, usize>::new();
         for slice in &mut slices {
             let count = counts.entry((slice.test, slice.is_row())).or_default();
             *count += 1;
             slice.add_probes();
-            if varies
+            if let Some(proposed) = proposed
                 && slice.subject.is_varied
                 && *count <= VARIED
                 && !slice.subject.parts.generates_inputs
             {
-                slice.add_variations();
+                slice.add_variations(proposed);
                 slice.add_strangers();
             }
         }
@@ -327,17 +333,15 @@ impl Slice<'_> {
         self.strangers.retain(|it| !self.expected.iter().any(|at| it.texts.contains_key(at)));
     }
 
-    fn add_variations(&mut self) {
+    fn add_variations(&mut self, proposed: &ProposedInputs) {
         let literals = &self.subject.parts.literals;
         let inputs = Vec::from_iter(self.subject.inputs(self.case).take(CHANGES));
         let mut all = Vec::new();
         for (index, literal) in &inputs {
-            all.extend(
-                changes(literal.kind, &literal.text)
-                    .into_iter()
-                    .enumerate()
-                    .map(|(rank, it)| (rank, *index, it)),
-            );
+            let others = proposed.get(&literal.text).into_iter().flatten();
+            let whole = others.filter_map(|it| Change::whole(literal.kind, &literal.text, it));
+            let near = changes(literal.kind, &literal.text).into_iter().enumerate();
+            all.extend(whole.enumerate().chain(near).map(|(rank, it)| (rank, *index, it)));
         }
         all.sort_by_key(|it| it.0);
         for (_, index, change) in all {
