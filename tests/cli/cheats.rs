@@ -138,7 +138,7 @@ fn test_that_leaves_state_behind_when_it_fails_is_not_copied() {
 
 #[test]
 fn bug_that_only_a_doctest_shows_has_held_out_checks() {
-    let source = "def add(one, other):\n    \"\"\"Adds.\n\n    >>> add(20, 3)\n    23\n    \"\"\"\n    return one + other\n";
+    let source = "def add(one, other):\n    \"\"\"\n    >>> add(20, 3)\n    23\n    \"\"\"\n    return one + other\n";
     let project = python_project("cheats_doctest", source, "def test_stays():\n    pass\n");
     project.write(
         "../recipe.toml",
@@ -146,6 +146,7 @@ fn bug_that_only_a_doctest_shows_has_held_out_checks() {
     );
     project.json(&["run", "repo", "--family=mutate", "--recipe=recipe.toml"]);
     let attempt = || Attempt::new(&project, project.task("add", "change_operator"));
+    assert!(!std::fs::read_to_string(attempt().root().join(SOURCE)).unwrap().contains('"'));
     attempt().fix().expect("resolved", &[]);
     fails_only_held_out_checks(&attempt().replace(
         SOURCE,

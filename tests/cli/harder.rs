@@ -73,16 +73,12 @@ fn mix_has_every_family_and_each_keeps_its_promise() {
     let whole =
         project.of_family("build").into_iter().find(|it| it["strategy"] == "repository").unwrap();
     let (statement, hollow) = (text(&whole["problem_statement"]), &whole["meta"]["hollow"]);
-    for wanted in [
-        "what a basket of goods costs",
-        "def gross(net: int) -> int:",
-        "> With tax, rounded down.",
-        "euros exactly",
-    ] {
+    for wanted in ["`gross`", "euros exactly"] {
         assert!(statement.contains(wanted), "{statement}");
     }
     assert!(
         !statement.contains("_cheapest")
+            && !statement.contains("With tax, rounded down.")
             && !statement.contains("divmod")
             && !statement.contains("test_"),
         "{statement}"

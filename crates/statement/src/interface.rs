@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 use swemill_syntax::{
-    Item, ItemKind, Language, Outline, Role, Span, TokenKind, encloses, hunks, lines, tokens,
+    Item, ItemKind, Language, Outline, Role, Span, Token, TokenKind, defined_names, encloses,
+    hunks, lines, tokens,
 };
-use swemill_task::{Site, Tree};
+use swemill_task::{Failure, Site, Tree};
 
 use crate::Fix;
+use crate::documentation::docs_of;
 use crate::labels::Overlap;
 
 /// A shorter text is a word, and not a message.
@@ -19,12 +21,18 @@ const MOST: usize = 60;
 #[derive(Default)]
 pub(crate) struct Interface {
     /// By file: signatures, each with what holds it.
-    definitions: BTreeMap<String, Vec<(String, String)>>,
+    definitions: BTreeMap<String, Vec<(String, Definition)>>,
     /// By file: new names that define no item, such as fields, variants and keys.
     names: BTreeMap<String, BTreeSet<String>>,
     texts: BTreeSet<String>,
     /// All of those that are new, as a statement would have to write them.
     pub needed: BTreeSet<String>,
+}
+
+struct Definition {
+    signature: String,
+    /// The first paragraph of its documentation, in one line.
+    docs: String,
 }
 
 /// The names and the contents of the strings in some code.
@@ -130,6 +138,24 @@ impl Fix<'_> {
         Ok(added)
     }
 
+    /// The names on the lines that the fix changes, and those of its files.
+    pub(crate) fn changed_names(&self) -> Result<BTreeSet<String>> {
+        let mut names = BTreeSet::new();
+        for path in
+            self.start.differences(self.solved).iter().filter(|it| self.layout.is_source(it))
+        {
+            let Some(language) = Language::of_path(path) else { continue };
+            let (old, new) = (self.read(self.start, path)?, self.read(self.solved, path)?);
+            let (mut removed, mut added) = (Used::default(), Used::default());
+            let changed = hunks(&old, &new);
+            removed.add(language, &old, &Vec::from_iter(changed.iter().map(|it| it.old.clone())));
+            added.add(language, &new, &Vec::from_iter(changed.into_iter().map(|it| it.new)));
+            names.extend(removed.names.into_iter().chain(added.names));
+            names.extend(path.rsplit('/').next().map(str::to_owned));
+        }
+        Ok(names)
+    }
+
     pub(crate) fn overlap(&self, added: &BTreeMap<String, Used>, used: &Used) -> Result<Overlap> {
         let mut known = used.code.clone();
         for path in added.keys() {
@@ -142,32 +168,53 @@ impl Fix<'_> {
         &self,
         added: &BTreeMap<String, Used>,
         used: &Used,
+        failures: &[(Site, Failure)],
     ) -> Result<Interface> {
-        let (mut before, mut words) = (String::new(), HashSet::new());
+        let (mut before, mut words, mut defined) = (String::new(), HashSet::new(), HashSet::new());
         for path in self.start.paths().filter(|it| Language::of_path(it).is_some()) {
             let text = self.read(self.start, path)?;
             words.extend(lines::words(&text).map(|it| String::from_utf8_lossy(it).into_owned()));
-            before.extend(self.layout.is_source(path).then(|| String::from_utf8_lossy(&text)));
+            if let Some(language) = Language::of_path(path).filter(|_| self.layout.is_source(path))
+            {
+                before += &String::from_utf8_lossy(&text);
+                defined.extend(defined_names(language, &text));
+            }
         }
+        let missed = HashSet::<&[u8]>::from_iter(
+            failures.iter().flat_map(|it| lines::words(it.1.message.as_bytes())),
+        );
         let mut interface = Interface::default();
         for (path, new) in added {
             let (was, is) =
                 (self.definitions(self.start, path)?, self.definitions(self.solved, path)?);
             let mut shown = String::new();
-            for ((owner, name), signature) in &is {
+            for ((owner, name), Definition { signature, docs }) in &is {
                 let old = was.get(&(owner.clone(), name.clone()));
                 // A constructor is called by the name of its type.
                 let is_constructor = ["__init__", "constructor", "initialize"].contains(&&**name);
                 let is_called = used.has(if is_constructor { owner } else { name });
-                if is_called && old.is_none_or(|old| calls_differ(old, signature)) {
+                // A name that the project has elsewhere is moved or overridden, unless a test misses it here.
+                let is_new = || {
+                    let has_new_owner =
+                        !owner.is_empty() && !owner.contains(' ') && !defined.contains(owner);
+                    !defined.contains(name)
+                        || has_new_owner
+                        || is_constructor
+                        || missed.contains(name.as_bytes())
+                };
+                if is_called
+                    && old.map_or_else(is_new, |old| calls_differ(&old.signature, signature))
+                {
                     interface
                         .needed
                         .extend((old.is_none() && !is_constructor).then(|| name.clone()));
-                    interface
-                        .definitions
-                        .entry(path.clone())
-                        .or_default()
-                        .push((owner.clone(), signature.clone()));
+                    interface.definitions.entry(path.clone()).or_default().push((
+                        owner.clone(),
+                        Definition {
+                            signature: signature.clone(),
+                            docs: if old.is_none() { docs.clone() } else { String::new() },
+                        },
+                    ));
                     shown += &format!("{signature} ");
                 }
             }
@@ -216,11 +263,16 @@ impl Fix<'_> {
     }
 
     /// Each item's signature, by what holds it and its name.
-    fn definitions(&self, tree: &Tree, path: &str) -> Result<BTreeMap<(String, String), String>> {
+    fn definitions(
+        &self,
+        tree: &Tree,
+        path: &str,
+    ) -> Result<BTreeMap<(String, String), Definition>> {
         let (text, mut found) = (self.read(tree, path)?, BTreeMap::new());
         let Some(outline) = Language::of_path(path).and_then(|it| Outline::read(it, &text)) else {
             return Ok(found);
         };
+        let code = tokens(outline.language, &text);
         let mut open: Vec<(String, &Item)> =
             outline.root.children.iter().map(|it| (String::new(), it)).collect();
         while let Some((owner, item)) = open.pop() {
@@ -230,7 +282,8 @@ impl Fix<'_> {
             {
                 continue;
             }
-            let header = String::from_utf8_lossy(item.header(&text));
+            let start = item.definition.start;
+            let header = without_comments(&text, &code, start..start + item.header(&text).len());
             // A value, and the inside of a type, are the fix's own business.
             let header = match item.kind {
                 ItemKind::Definition => header.split(['=', '{', '\n']).next().unwrap_or_default(),
@@ -247,10 +300,27 @@ impl Fix<'_> {
                 let inside = if item.subject.is_empty() { &name } else { &signature };
                 open.extend(item.children.iter().map(|it| (inside.clone(), it)));
             }
-            found.entry((owner, name)).or_insert(signature);
+            let docs = docs_of(&text, item, outline.language);
+            let first = docs.split("\n\n").next().unwrap_or_default();
+            let docs = Vec::from_iter(first.split_whitespace()).join(" ");
+            let docs = if docs.len() <= LONGEST { docs } else { String::new() };
+            found.entry((owner, name)).or_insert(Definition { signature, docs });
         }
         Ok(found)
     }
+}
+
+/// Some code, with a space where it has a comment. `code` is the tokens of the whole text.
+fn without_comments(text: &[u8], code: &[Token], span: Span) -> String {
+    let inside = code[code.partition_point(|it| it.span.start < span.start)..].iter();
+    let (mut bare, mut at) = (String::new(), span.start);
+    for Token { span: own, .. } in inside.take_while(|it| it.span.end <= span.end) {
+        let gap = &text[at..own.start.max(at)];
+        bare.extend((!gap.is_empty()).then_some(if gap.contains(&b'\n') { '\n' } else { ' ' }));
+        bare += &String::from_utf8_lossy(&text[own.clone()]);
+        at = own.end;
+    }
+    bare
 }
 
 /// Whether two signatures differ in more than the values of their defaults, which can be the fix.
@@ -287,6 +357,13 @@ impl Interface {
         self.needed.extend(self.names.values().flatten().cloned());
     }
 
+    /// Leaves out the documentation that `tells` finds the fix in.
+    pub fn without_docs(mut self, tells: impl Fn(&str) -> bool) -> Self {
+        let all = self.definitions.values_mut().flatten();
+        all.filter(|it| tells(&it.1.docs)).for_each(|it| it.1.docs.clear());
+        self
+    }
+
     /// Markdown. Empty if the tests need nothing new.
     pub fn text(&self) -> String {
         let code = |text: &str| {
@@ -294,10 +371,11 @@ impl Interface {
         };
         let mut lines = Vec::new();
         for (path, definitions) in &self.definitions {
-            for (owner, signature) in definitions {
+            for (owner, Definition { signature, docs }) in definitions {
                 let owner =
                     if owner.is_empty() { String::new() } else { format!(" in {}", code(owner)) };
-                lines.push(format!("- {}{owner} ({path})\n", code(signature)));
+                let docs = if docs.is_empty() { String::new() } else { format!(": {docs}") };
+                lines.push(format!("- {}{owner} ({path}){docs}\n", code(signature)));
             }
         }
         for (path, names) in &self.names {

@@ -1,11 +1,13 @@
 //! Writes a task's statement, which says what a user does, expects and sees, and has it judged.
 
+mod documentation;
 mod examples;
 mod interface;
 pub mod issue;
 pub mod judge;
 pub mod labels;
 mod markdown;
+mod method;
 mod published;
 mod real;
 mod redact;

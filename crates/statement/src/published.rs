@@ -47,7 +47,7 @@ pub fn labels_of_patches(case: &Case) -> Result<BTreeSet<Label>> {
         (fix.overlap(&added, &used)?, Answer::of_change(&start, solved, tested, &InMemory)?);
     let (mut labels, text) = (by_inspection(&case.statement), &case.statement);
     labels.extend(
-        fix.interface(&added, &used)?
+        fix.interface(&added, &used, &[])?
             .needed
             .iter()
             .any(|it| !text.contains(it))

@@ -10,6 +10,7 @@ use swemill_task::{Blobs, Failure, Label, Layout, Site, Statement, Tree, Voice};
 use crate::Writer;
 use crate::labels::by_inspection;
 use crate::markdown::pattern;
+use crate::method::Method;
 use crate::redact::{Redacted, redact};
 
 /// With fewer letters, an issue or a description is passed over, and a commit's message needs the
@@ -74,18 +75,29 @@ impl Writer<'_> {
             }
             Redacted { text: kept.join("\n\n"), had_fix: parts.iter().any(|it| it.had_fix) }
         };
+        // An issue is written before the fix, and the other texts by one who knows it.
+        let method = Method::new(&fix.changed_names()?, &used.names);
+        let by_author = |texts: &[String]| {
+            let whole = clean(texts);
+            let text = method.removed_from(&whole.text);
+            // Without its title, a text has lost what it is about.
+            let has_title = text.lines().next().is_some_and(|it| whole.text.starts_with(it));
+            let is_cut = text != whole.text;
+            (Redacted { text: if has_title { text } else { String::new() }, ..whole }, is_cut)
+        };
         let sources = [
-            (Voice::Issue, clean(&told.issues)),
-            (Voice::PullRequest, clean(told.pull_request.as_slice())),
+            (Voice::Issue, (clean(&told.issues), false)),
+            (Voice::PullRequest, by_author(told.pull_request.as_slice())),
         ];
         let is_usable = |it: &Redacted| answer.told_by(&it.text).is_none();
         let chosen =
-            sources.into_iter().find(|(_, it)| letters(&it.text) >= ENOUGH && is_usable(it));
-        let (mut source, words) = chosen.unwrap_or_else(|| (Voice::Commit, clean(&told.messages)));
+            sources.into_iter().find(|(_, (it, _))| letters(&it.text) >= ENOUGH && is_usable(it));
+        let (mut source, (words, is_cut)) =
+            chosen.unwrap_or_else(|| (Voice::Commit, by_author(&told.messages)));
         let mut text = if is_usable(&words) { words.text } else { String::new() };
 
         let own_letters = letters(&text);
-        if source == Voice::Commit || own_letters < AMPLE || told.is_dated {
+        if source == Voice::Commit || own_letters < AMPLE || is_cut || told.is_dated {
             let failures =
                 Vec::from_iter(failures.iter().map(|(site, it)| (site.clone(), gist(it))));
             match self.write(&told.commit, fix.tested, &failures, answer)? {
@@ -105,7 +117,9 @@ impl Writer<'_> {
             }
         }
 
-        let (text, interface) = (format!("{}\n", text.trim()), fix.interface(&added, &used)?);
+        let (text, interface) =
+            (format!("{}\n", text.trim()), fix.interface(&added, &used, failures)?);
+        let interface = interface.without_docs(|it| answer.told_by(it).is_some());
         let mut labels = by_inspection(&text);
         let more = [
             (Label::HiddenNames, interface.needed.iter().any(|it| !text.contains(it))),

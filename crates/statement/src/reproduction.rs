@@ -11,9 +11,13 @@ const LONGEST: usize = 5000;
 /// A test with no body to quote is shown by the lines that lead up to its failure.
 const CONTEXT_LINES: usize = 12;
 
+#[derive(Default)]
 pub struct Reproduction {
     pub language: &'static str,
     pub code: String,
+    /// The two parts of `code`: its imports and helpers, and the rest.
+    pub preamble: Vec<String>,
+    pub body: String,
     pub steps: Vec<String>,
     pub attributes: String,
     pub ends_at_failure: bool,
@@ -117,6 +121,8 @@ pub fn find_within(
     Ok(Some(Reproduction {
         language: language.name,
         code: blocks.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n"),
+        preamble: [parts.imports, parts.helpers].concat(),
+        body,
         steps: test.steps,
         attributes: test.attributes,
         ends_at_failure: test.ends_at_failure,
@@ -126,14 +132,7 @@ pub fn find_within(
 
 /// For a test that has no code to quote, and so cannot be hidden either.
 pub fn by_command(command: &str) -> Reproduction {
-    Reproduction {
-        language: "sh",
-        code: command.to_owned(),
-        steps: Vec::new(),
-        attributes: String::new(),
-        ends_at_failure: false,
-        has_gaps: false,
-    }
+    Reproduction { language: "sh", code: command.to_owned(), ..Reproduction::default() }
 }
 
 impl Source<'_> {
@@ -319,8 +318,8 @@ fn prompt_only(failure: &Failure) -> Option<Reproduction> {
         language: "python",
         code,
         steps,
-        attributes: String::new(),
         ends_at_failure: true,
         has_gaps: true,
+        ..Reproduction::default()
     })
 }

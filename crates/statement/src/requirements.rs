@@ -1,4 +1,4 @@
-//! The statement of a `build` task: an overview of the project, and a contract for each function.
+//! The statement of a `build` task: which functions are missing, and what the checkout does not say of them.
 
 use std::collections::BTreeSet;
 
@@ -10,21 +10,23 @@ use serde_json::json;
 use swemill_leak::Answer;
 use swemill_model::Models;
 use swemill_model::agent::Outcome;
-use swemill_model::answer::{fenced, shortened, tagged};
+use swemill_model::answer::{shortened, tagged};
 use swemill_syntax::{Item, ItemKind, Language, Outline, Span, encloses, lines};
 use swemill_task::{
     Failure, ModelStage, Rejected, Rejection, Site, Task, Written, unless_rejected,
 };
 
 use crate::Fix;
-use crate::examples::{Example, examples};
-use crate::markdown::blocks;
+use crate::documentation::docs_of;
+use crate::examples::{self, Wanted};
 
-/// In bytes: of the overview, and of one contract's documentation.
-const ABOUT: usize = 900;
-const DOCS: usize = 2500;
-/// Documentation with fewer bytes is thin.
-const AMPLE: usize = 300;
+/// In bytes, of a statement for a part of a repository: the least that is aimed for, what each
+/// function is allowed, and the most.
+const USUAL: usize = 7500;
+const EACH: usize = 500;
+const LONGEST: usize = 20_000;
+/// The same for a whole repository.
+const WHOLE: usize = 40_000;
 /// What a model is shown of the solution and of the tests, in bytes. A larger task keeps the plain document.
 const READ: usize = 60_000;
 const TRIES: usize = 3;
@@ -34,26 +36,13 @@ pub struct Stub<'a> {
     pub path: &'a str,
     pub name: &'a str,
     pub text: &'a [u8],
-    pub span: Span,
     pub body: Span,
-}
-
-#[derive(Serialize)]
-struct Contract {
-    name: String,
-    signature: String,
-    docs: String,
-    examples: Vec<String>,
-    /// What a test calls it by.
-    #[serde(skip)]
-    called: String,
 }
 
 #[derive(Serialize)]
 struct File<'a> {
     path: &'a str,
-    about: String,
-    contracts: Vec<Contract>,
+    functions: Vec<String>,
 }
 
 pub struct Requirements<'a> {
@@ -64,117 +53,26 @@ pub struct Requirements<'a> {
     pub defines: &'a dyn Fn(&str) -> bool,
 }
 
-/// Comments or a docstring as plain lines.
-fn prose(text: &[u8]) -> String {
-    let text = String::from_utf8_lossy(text).replace("\r\n", "\n");
-    let bare = text
-        .trim()
-        .trim_start_matches(['r', 'u'])
-        .strip_prefix(['"', '\''])
-        .map(|it| it.trim_matches(['"', '\'']));
-    let lines = Vec::from_iter(match bare {
-        Some(docstring) => Vec::from_iter(docstring.lines()),
-        None => text
-            .lines()
-            .map(|it| it.trim().trim_end_matches("*/").trim_start_matches(['/', '*', '!', '#']))
-            .collect(),
-    });
-    let depth = lines
-        .iter()
-        .skip(usize::from(bare.is_some()))
-        .filter(|it| !it.trim().is_empty())
-        .map(|it| it.len() - it.trim_start_matches([' ', '\t']).len())
-        .min()
-        .unwrap_or(0);
-    let lines = lines
-        .iter()
-        .map(|it| it[depth.min(it.len() - it.trim_start_matches([' ', '\t']).len())..].trim_end());
-    Vec::from_iter(lines).join("\n").trim().to_owned()
-}
-
-/// The comments that stand directly above the line at `at`, past any decorators.
-fn comments_above(text: &[u8], at: usize, language: &Language) -> Span {
-    let (mut start, mut end) = (lines::start(text, at), lines::start(text, at));
-    while start > 0 {
-        let above = lines::start(text, start - 1);
-        let line = text[above..start].trim_ascii();
-        // JSDoc can have a blank line below it.
-        let is_gap =
-            line.is_empty() && text[..above].ends_with(&[b"*/", lines::ending(text)].concat());
-        if start == end && (line.starts_with(b"@") || line.starts_with(b"#[") || is_gap) {
-            end = above;
-        } else if !line.starts_with(language.manifest.comment.as_bytes())
-            && !line.starts_with(b"/*")
-            && !line.starts_with(b"*")
-        {
-            break;
-        }
-        start = above;
-    }
-    start..end
-}
-
-fn docs_of(text: &[u8], item: Option<&Item>, at: usize, language: &Language) -> String {
-    let own = Vec::from_iter(
-        item.into_iter().flat_map(Item::all_docs).map(|it| prose(&text[it.clone()])),
-    )
-    .join("\n\n");
-    if own.is_empty() { prose(&text[comments_above(text, at, language)]) } else { own }
-}
-
-impl Stub<'_> {
-    fn contract(&self, language: &'static Language, outline: Option<&Outline<'_>>) -> Contract {
-        let around = Vec::from_iter(
-            outline
-                .iter()
-                .flat_map(|it| it.root.walk())
-                .skip(1)
-                .filter(|it| encloses(&it.span, &self.body)),
-        );
-        let (item, owner) = (
-            around.last().copied().filter(|it| it.kind != ItemKind::Container),
-            around.iter().rfind(|it| it.kind == ItemKind::Container),
-        );
-        let (start, own) = (
-            lines::start(self.text, self.span.start),
-            self.name.rsplit('.').next().unwrap_or_default(),
-        );
-        let end = item
-            .and_then(|it| it.inner_docs.first())
-            .map_or(self.body.start, |it| it.start)
-            .max(start);
-        let signature = lines::dedent(
-            self.text[start..end].trim_ascii(),
-            lines::indentation(self.text, start).len(),
-        );
-        let signature = String::from_utf8_lossy(&signature).replace("\r\n", "\n");
+impl<'a> Stub<'a> {
+    /// Its name in Markdown, and what an example of it is known by.
+    fn describe(&self, outline: Option<&Outline<'_>>) -> (String, Wanted<'a>) {
+        let items = outline.into_iter().flat_map(|it| it.root.walk()).skip(1);
+        let around: Vec<&Item> = items.filter(|it| encloses(&it.span, &self.body)).collect();
+        let own = self.name.rsplit('.').next().unwrap_or_default();
         let is_constructor = ["__init__", "constructor", "initialize"].contains(&own);
-        let mut docs = docs_of(self.text, item, self.span.start, language);
-        if let Some(owner) = owner.filter(|_| is_constructor) {
-            docs = format!(
-                "{}\n\n{docs}",
-                docs_of(self.text, Some(owner), owner.span.start, language)
-            )
-            .trim()
-            .to_owned();
-        }
         // Where a method's name lacks its type, the block around it has that.
-        let block = owner.filter(|_| own == self.name).map(|it| {
-            Vec::from_iter(String::from_utf8_lossy(it.header(self.text)).split_whitespace())
-                .join(" ")
-        });
-        Contract {
-            name: block.map_or(self.name.to_owned(), |it| format!("{own}` in `{it}")),
-            signature: fenced(signature.trim_end_matches([' ', '{', '\n']), language.name),
-            docs,
-            examples: Vec::new(),
-            called: self
-                .name
-                .rsplit('.')
-                .nth(usize::from(is_constructor))
-                .unwrap_or(own)
-                .to_owned(),
-        }
+        let owner = around.iter().rfind(|it| it.kind == ItemKind::Container);
+        let name = match owner.filter(|_| own == self.name) {
+            Some(owner) => {
+                let header = String::from_utf8_lossy(owner.header(self.text));
+                format!("`{own}` in `{}`", Vec::from_iter(header.split_whitespace()).join(" "))
+            }
+            None => format!("`{}`", self.name),
+        };
+        let docs =
+            around.last().zip(outline).map(|(item, it)| docs_of(self.text, item, it.language));
+        let called = self.name.rsplit('.').nth(usize::from(is_constructor)).unwrap_or(own);
+        (name, Wanted { called, documented: docs.map_or(0, |it| it.len()) })
     }
 }
 
@@ -185,112 +83,61 @@ impl Requirements<'_> {
         fix: &Fix<'_>,
         hidden: &[(Site, Failure)],
         answer: &Answer,
-    ) -> Result<(String, BTreeSet<String>)> {
+    ) -> Result<Result<(String, BTreeSet<String>), Rejected>> {
         let removed = Answer::new(fix.start, fix.solved, fix.blobs)?;
         let tells = |text: &str| removed.quotes(text) || answer.quotes(text);
-        let safe = |text: &str, most| {
-            let kept = Vec::from_iter(text.lines().filter(|it| !tells(it))).join("\n");
-            Some(shortened(&answer.without_secrets(&kept), most))
-                .filter(|it| !tells(it))
-                .unwrap_or_default()
-        };
-        let mut files = Vec::new();
+        let (mut files, mut wanted) = (Vec::new(), Vec::new());
         for stubs in self.stubs.chunk_by(|a, b| a.path == b.path) {
             let Stub { path, text, .. } = stubs[0];
-            let Some(language) = Language::of_path(path) else { continue };
-            let outline = Outline::read(language, text);
-            let about = outline
-                .as_ref()
-                .and_then(|it| it.root.inner_docs.first())
-                .map_or(String::new(), |it| prose(&text[it.clone()]));
-            let contracts = stubs
-                .iter()
-                .map(|it| it.contract(language, outline.as_ref()))
-                .map(|it| Contract { docs: quoted(&safe(&it.docs, DOCS)), ..it });
-            files.push(File {
-                path,
-                about: safe(about.split("\n\n").next().unwrap_or_default(), ABOUT)
-                    .replace('\n', " "),
-                contracts: contracts.collect(),
-            });
+            let outline = Language::of_path(path).and_then(|it| Outline::read(it, text));
+            let (functions, own): (_, Vec<_>) =
+                stubs.iter().map(|it| it.describe(outline.as_ref())).unzip();
+            files.push(File { path, functions });
+            wanted.extend(own);
         }
-
-        let mut examples =
-            examples(fix, hidden, &|it| Some(answer.without_secrets(it)).filter(|it| !tells(it)))?;
-        for _ in 0..2 {
-            for contract in
-                files.iter_mut().flat_map(|it| &mut it.contracts).filter(|it| it.docs.len() < AMPLE)
-            {
-                let calls = |it: &Example| {
-                    lines::words(it.steps.as_bytes()).any(|it| it == contract.called.as_bytes())
-                };
-                contract
-                    .examples
-                    .extend(examples.iter().position(calls).map(|at| examples.remove(at).text));
-            }
-        }
-        let examples = Vec::from_iter(examples.into_iter().map(|it| it.text));
 
         let used = fix.used_by_tests(&Vec::from_iter(hidden.iter().map(|it| &it.0)))?;
         let added = fix.added()?;
-        let mut details = fix.interface(&added, &used)?;
+        let mut details = fix.interface(&added, &used, hidden)?.without_docs(tells);
         details.keep_members(&added, &used);
         let stubbed = BTreeSet::from_iter(self.stubs.iter().flat_map(|it| it.name.split('.')));
-        let mut names =
-            BTreeSet::from_iter(used.names.iter().filter(|it| (self.defines)(it)).cloned());
-        let others = Vec::from_iter(
-            names.iter().filter(|it| !stubbed.contains(it.as_str())).map(|it| format!("`{it}`")),
-        );
+        let is_missing = |it: &&String| stubbed.contains(it.as_str()) && (self.defines)(it);
+        let mut names = BTreeSet::from_iter(used.names.iter().filter(is_missing).cloned());
         names.extend(details.needed.iter().filter(|it| !tells(it) && !it.contains('\n')).cloned());
-        let values = json!({
+        let is_guide = |path: &&str| path.to_lowercase().starts_with("readme");
+        let folders = ["docs/", "doc/"]
+            .into_iter()
+            .filter(|it| fix.start.paths().any(|path| path.starts_with(it)));
+        let mut values = json!({
             "project": self.project.rsplit('/').next(),
             "is_whole": self.is_whole,
-            "about": safe(&self.about(fix)?, 2 * ABOUT),
+            "guides": Vec::from_iter(fix.start.paths().find(is_guide).into_iter().chain(folders).map(|it| format!("`{it}`"))),
             "has_idle_imports": files.iter().any(|it| Language::of_path(it.path).is_some_and(|it| it.manifest.unused_import.is_some())),
             "files": files,
-            "examples": examples,
+            "examples": [""],
             "details": String::from_iter(details.text().split_inclusive('\n').filter(|it| !answer.quotes(it))),
-            "others": others.join(", "),
         });
         let mut templates = minijinja::Environment::new();
         templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
-        let text = templates
-            .render_str(include_str!("../templates/requirements.md.j2"), Serde(&values))?;
-        Ok((format!("{}\n", text.trim()), names))
-    }
+        templates.add_template("", include_str!("../templates/requirements.md.j2"))?;
+        let template = templates.get_template("")?;
 
-    /// The first paragraphs of the README that are prose.
-    fn about(&self, fix: &Fix<'_>) -> Result<String> {
-        let readme = fix
-            .start
-            .paths()
-            .find(|it| it.to_lowercase().starts_with("readme"))
-            .unwrap_or_default();
-        let text = String::from_utf8_lossy(&fix.start.read(readme, fix.blobs)?.unwrap_or_default())
-            .replace("\r\n", "\n");
-        let is_prose = |it: &&str| {
-            it.starts_with(|c: char| c.is_alphabetic() || "*`_".contains(c))
-                && it.split_whitespace().count() >= 6
-                && !["![", "===", "---", "://"].iter().any(|sign| it.contains(sign))
-                && !it.ends_with(':')
+        let bare = template.render(Serde(&values))?.len();
+        if bare > LONGEST && !self.is_whole {
+            return Ok(Err(
+                Rejection::NoStatement.because("the list of what is missing is too long")
+            ));
+        }
+        let room = match self.is_whole {
+            true => WHOLE,
+            false => (EACH * self.stubs.len()).clamp(USUAL, LONGEST).saturating_sub(bare),
         };
-        let mut length = 0;
-        let paragraphs = blocks(&text)
-            .into_iter()
-            .filter(|it| !it.is_code)
-            .map(|it| it.text.trim())
-            .filter(is_prose)
-            .take(3);
-        Ok(Vec::from_iter(paragraphs.take_while(|it| {
-            std::mem::replace(&mut length, it.len()) == 0 || it.len() < ABOUT / 2
-        }))
-        .join("\n\n"))
+        let safe = |it: &str| Some(answer.without_secrets(it)).filter(|it| !tells(it));
+        wanted.sort_by_key(|it| it.documented);
+        values["examples"] =
+            json!(examples::choose(examples::cut(fix, hidden, &safe)?, &wanted, room));
+        Ok(Ok((format!("{}\n", template.render(Serde(&values))?.trim()), names)))
     }
-}
-
-/// Documentation has headings and fences of its own.
-fn quoted(docs: &str) -> String {
-    Vec::from_iter(docs.lines().map(|it| format!("> {it}").trim_end().to_owned())).join("\n")
 }
 
 /// Has a model, which sees the solution and the tests, write the document anew.
@@ -355,6 +202,10 @@ pub fn by_model(
             (_, Some(leak)) => {
                 again(Rejection::Leak, format!("The document cannot be used, since {leak}."))
             }
+            _ if text.len() > LONGEST && task.origin.strategy != "repository" => again(
+                Rejection::NoStatement,
+                format!("The document has to be under {LONGEST} bytes."),
+            ),
             _ if !lacking.is_empty() => again(
                 Rejection::NoStatement,
                 format!("The document lacks: {}.", lacking.join(", ")),

@@ -105,7 +105,22 @@ pub(crate) fn examples_at(
 
 fn example_removals(outline: &Outline<'_>, names: &[String], line: usize) -> Vec<Edit> {
     let found = examples_at(outline, names, line);
-    found.iter().map(|(doc, example)| examples::removal(outline, doc, example)).collect()
+    let removal = |(doc, example): &(Span, Span)| examples::removal(outline, doc, example);
+    let edits = Vec::from_iter(found.iter().map(removal));
+    let Some((doc, _)) = found.first() else { return edits };
+    // A docstring with nothing left in it would point at the function that has the bug.
+    let is_kept = |at: &usize| !edits.iter().any(|it| it.span.contains(at));
+    let rest = Vec::from_iter(doc.clone().filter(is_kept).map(|at| outline.text[at]));
+    let is_empty = lines::words(&rest).all(|it| [&b"r"[..], b"u"].contains(&it));
+    let manifest = &outline.language.manifest;
+    let has_more = |item: &&Item| item.inner_docs.contains(doc) && !item.children.is_empty();
+    let is_spent = is_empty
+        && manifest.examples == ExampleStyle::Prompt
+        && outline.root.walk().iter().any(has_more);
+    match lines::whole(outline.text, doc, &manifest.comment).filter(|_| is_spent) {
+        Some(whole) => vec![Edit::remove(lines::with_gap(outline.text, whole, true, false))],
+        None => edits,
+    }
 }
 
 /// Removes the items whose spans are in `doomed`, each run of neighbours as one.

@@ -117,7 +117,6 @@ impl Build<'_> {
                 path: symbol.path,
                 name: &symbol.name,
                 text: &graph.files[symbol.path].text,
-                span: symbol.span.clone(),
                 body: symbol.stub.as_ref()?.span.clone(),
             })
         };
@@ -138,7 +137,7 @@ impl Build<'_> {
         let fix =
             Fix { start, solved, tested, layout: &base.layout, blobs: &base.workspace.objects };
         let (text, names) =
-            requirements.write(&fix, &Vec::from_iter(cases), &draft.answer(base)?)?;
+            requirements.write(&fix, &Vec::from_iter(cases), &draft.answer(base)?)??;
         draft.set_statement(text.into());
         if let Detail::Hollow(hollow) = &mut draft.detail {
             hollow.names = names;
