@@ -77,9 +77,16 @@ impl<'a> Brackets<'a> {
         self.tokens[run.start].span.start..self.tokens[run.end - 1].span.end
     }
 
-    /// Where `name` stands by itself, and not as a member.
+    /// Where `name` stands by itself, and not as a member or the keyword of an argument.
     pub fn mentions(&self, span: &Span, name: &[u8]) -> impl Iterator<Item = &Span> {
-        let is_it = move |at: &usize| self.word(*at).as_bytes() == name && self.before(*at) != ".";
+        let is_keyword = |at: usize| {
+            ["(", ","].contains(&self.before(at))
+                && self.word(at + 1) == "="
+                && self.around[at].is_some_and(|open| self.callee(open).is_some())
+        };
+        let is_it = move |at: &usize| {
+            self.word(*at).as_bytes() == name && self.before(*at) != "." && !is_keyword(*at)
+        };
         self.run(span).filter(is_it).map(|at| &self.tokens[at].span)
     }
 

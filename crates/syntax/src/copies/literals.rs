@@ -144,7 +144,12 @@ impl Reader<'_> {
     }
 
     /// Works outwards from a literal, one bracket at a time.
-    fn role(&self, at: usize, statement: Option<&Statement>, piece: &Span) -> (Role, usize) {
+    pub(super) fn role(
+        &self,
+        at: usize,
+        statement: Option<&Statement>,
+        piece: &Span,
+    ) -> (Role, usize) {
         let (code, checks) = (&self.code, self.checks());
         let bounds = code.run(statement.map_or(piece, |it| &it.span));
         let is_check = statement.is_some_and(|it| it.is_check);

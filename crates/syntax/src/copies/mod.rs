@@ -7,6 +7,7 @@ mod cases;
 mod contradictions;
 mod examples;
 mod literals;
+mod named;
 mod programs;
 mod snapshots;
 mod values;
@@ -62,18 +63,27 @@ struct Reader<'a> {
     outline: &'a Outline<'a>,
     test: &'a Item,
     code: Brackets<'a>,
-    /// The test, and then the tables that it names.
+    /// The test, and then the tables and values that it names.
     spans: Vec<Span>,
 }
 
 impl TestParts {
     /// `None` if the file has no such test.
     pub fn read(source: &TestSource<'_>) -> Option<Self> {
+        Self::find(source, false)
+    }
+
+    /// The same, with the constants and fixtures that it names. `None` if it names none.
+    pub fn read_with_values(source: &TestSource<'_>) -> Option<Self> {
+        Self::find(source, true)
+    }
+
+    fn find(source: &TestSource<'_>, with_values: bool) -> Option<Self> {
         let outline = Outline::read(Language::of_path(source.path)?, source.text)?;
         let mut scopes = outline.path(source.names);
         let is_test = |it: &&Item| matches!(it.kind, ItemKind::Function | ItemKind::Invocation);
         let test = scopes.pop().filter(is_test)?;
-        Self::of_item(source, &outline, scopes, test)
+        Self::of_item(source, &outline, scopes, test, with_values)
     }
 
     /// `scopes` are the items around `test`.
@@ -82,28 +92,40 @@ impl TestParts {
         outline: &'a Outline<'a>,
         mut scopes: Vec<&'a Item>,
         test: &'a Item,
+        with_values: bool,
     ) -> Option<Self> {
         let TestSource { text, names, .. } = *source;
         let language = outline.language;
         if test.span.len() > LONGEST {
             return None;
         }
-        scopes.push(&outline.root);
+        scopes.insert(0, &outline.root);
         // Beside source, only what belongs to the tests is restored, and so only that can be copied.
-        if source.is_source {
-            scopes.retain(|it| it.role != crate::Role::Ordinary);
-        }
+        let is_of_tests = |it: &Item| !source.is_source || it.role != crate::Role::Ordinary;
+        let inside = |scope: &&'a Item| {
+            let is_whole = is_of_tests(scope);
+            scope.children.iter().filter(move |it| is_whole || is_of_tests(it))
+        };
+        let items = Vec::from_iter(scopes.iter().rev().flat_map(inside));
         let code = Brackets::new(text, tokens(language, text));
         let spans = vec![test.span.clone()];
         let mut reader = Reader { language, source, outline, test, code, spans };
-        let tables = reader.named_tables(&scopes);
-        reader.spans.extend(tables.iter().map(|it| it.span.clone()));
+        let tables = reader.named_tables(&items);
+        let values = match with_values {
+            true => Some(reader.named_values(&items, &tables)).filter(|it| !it.is_empty())?,
+            false => Vec::new(),
+        };
+        let named = [&tables[..], &values].concat();
+        reader.spans.extend(named.iter().map(|it| it.span.clone()));
 
-        let mut pieces = reader.pieces(&tables);
+        let mut pieces = reader.pieces(&named);
         pieces.extend(reader.registration());
         let statements = reader.statements()?;
         let mut literals = reader.literals(&statements);
         let mut cases = reader.cases(&statements, &literals, &tables);
+        for value in values {
+            reader.share_value(value, &statements, &mut literals, &mut cases);
+        }
         if let Some((path, text)) = source.snapshots {
             snapshots::add(path, text, names, &mut pieces, &mut literals, &mut cases);
         }
@@ -137,18 +159,6 @@ impl TestParts {
 impl<'a> Reader<'a> {
     fn checks(&self) -> &'static crate::language::Checks {
         &self.language.manifest.checks
-    }
-
-    /// The definitions beside the test that it names, and that hold rows.
-    fn named_tables(&self, scopes: &[&'a Item]) -> Vec<&'a Item> {
-        let items = scopes.iter().flat_map(|scope| &scope.children);
-        let is_table = |item: &&Item| {
-            item.kind == ItemKind::Definition
-                && item.span.len() <= LONGEST
-                && self.code.mentions(&self.test.span, &item.name).next().is_some()
-                && !self.tables(&item.span, &[]).is_empty()
-        };
-        items.filter(is_table).take(2).collect()
     }
 
     fn pieces(&self, tables: &[&Item]) -> Vec<Piece> {

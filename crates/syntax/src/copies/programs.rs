@@ -36,7 +36,7 @@ impl TestParts {
         });
         let test = named.next().or_else(|| pointed_at.next()).copied().unwrap_or(entry);
 
-        let mut read = Self::of_item(source, &outline, Vec::new(), test)?;
+        let mut read = Self::of_item(source, &outline, Vec::new(), test, false)?;
         if let Some([before, after]) = checks.disabled.as_ref().filter(|_| test.span != entry.span)
         {
             let runs_another =

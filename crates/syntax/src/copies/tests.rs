@@ -295,3 +295,24 @@ fn copy_in_go_turns_a_panic_into_a_failure_in_its_subtests_too() {
         "{copy}"
     );
 }
+
+#[test]
+fn fixture_is_copied_with_its_test_and_so_is_a_table_that_only_tests_have() {
+    let source = |path, text: &'static str, names| TestSource {
+        path,
+        text: text.as_bytes(),
+        names,
+        is_source: path == "a.rs",
+        snapshots: None,
+        is_library: &|name| name == "parse",
+    };
+    let names = &["test_a".to_owned()];
+    let text = "@fixture\ndef word():\n    return 'ab'\n\ndef test_a(word):\n    assert parse(word=word)\n";
+    let parts = TestParts::read_with_values(&source("a.py", text, names)).unwrap();
+    assert_eq!((roles(&parts), &parts.cases[0].literals), ("A:ab".into(), &vec![0]));
+    let copy = alone(&parts, text, 0);
+    assert!(copy.contains("parse(word=word_x)") && copy.contains("def word_x()"), "{copy}");
+
+    let text = "#[cfg(test)]\nstatic ROWS: [u8; 2] = [1, 2];\n#[test]\nfn test_a() { for it in ROWS { assert!(parse(it)); } }";
+    assert_eq!(TestParts::read(&source("a.rs", text, names)).unwrap().pieces.len(), 2);
+}

@@ -164,6 +164,10 @@ fn near(word: &str, is_whole: bool) -> Vec<String> {
 /// Changes of a literal, so that any first few are of different words.
 pub fn changes(kind: LiteralKind, text: &str) -> Vec<Change> {
     let mut words = if kind == LiteralKind::Boolean { Vec::new() } else { words(kind, text) };
+    if words.is_empty() && kind == LiteralKind::Text && !text.is_empty() {
+        // A text of nothing but marks can still get a word before it.
+        return vec![Change { span: 0..0, old: String::new(), new: "kq".into() }];
+    }
     let is_whole = words.len() == 1 && !text.contains("0x") || kind == LiteralKind::Text;
     // A short word is more often syntax than data.
     words.sort_by_key(|it| text[it.clone()].starts_with(char::is_alphabetic) && it.len() < 3);

@@ -47,7 +47,7 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>, proposed: &ProposedInputs) 
     // Other inputs are the last resort where the solved tree is one of many right answers.
     let is_injected = subjects::is_injected(draft);
     let mut rejection = Rejection::NoHeldOutCheck.because(unguarded(&draft.tests.fail_to_pass));
-    for form in [Form::Function, Form::Example, Form::Program] {
+    for form in [Form::Function, Form::WithValues, Form::Example, Form::Program] {
         let subjects = subjects::choose(draft, &trials, form)?;
         for varies in
             [false, true].into_iter().filter(|it| !subjects.is_empty() && (*it || !is_injected))

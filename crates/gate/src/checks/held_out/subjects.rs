@@ -25,6 +25,8 @@ const SLOW: (f64, f64) = (0.05, 0.01);
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Form {
     Function,
+    /// A function, with the constants and fixtures that it names.
+    WithValues,
     Example,
     Program,
 }
@@ -79,7 +81,8 @@ pub(crate) fn lacks_inputs(context: &Context<'_>, test: &TestId) -> Result<bool>
         snapshots: None,
         is_library: &|name| library.contains(name),
     };
-    let parts = TestParts::read(&source).filter(|_| site.example.is_none());
+    let parts = TestParts::read_with_values(&source).or_else(|| TestParts::read(&source));
+    let parts = parts.filter(|_| site.example.is_none());
     Ok(parts.is_some_and(|it| !it.generates_inputs && !it.literals.iter().any(is_input)))
 }
 
@@ -215,6 +218,7 @@ fn subject(
     let parts = match site.example {
         Some(line) => TestParts::read_example(&source, line),
         None if form == Form::Program => TestParts::read_program(&source, &failure),
+        None if form == Form::WithValues => TestParts::read_with_values(&source),
         None => TestParts::read(&source),
     };
     let Some(parts) = parts else { return Ok(None) };
