@@ -26,7 +26,7 @@ HEADERS = {
     "javascript": JAVASCRIPT,
     "typescript": JAVASCRIPT,
     "go": r"^func (?:\([^)]*\) )?NAME\((?P<parameters>[^()]*)\).*\{$",
-    "rust": r"\bfn NAME(?:<[^(]*>)?\((?P<parameters>[^()]*)\)[^{;]*\{",
+    "rust": r"(?<!const )\bfn NAME(?:<[^(]*>)?\((?P<parameters>[^()]*)\)[^{;]*\{",
     "java": r"^\s*(?:public|private|protected|static)[\w<>\[\], ]* NAME"
     + PARAMETERS
     + r"[\w, ]*\{(?:\s*(?:this|super)\(.*;)?",

@@ -126,6 +126,22 @@ fn input_that_a_model_proposes_is_kept_if_runs_bear_it_out_and_never_becomes_cod
 }
 
 #[test]
+fn changed_input_is_none_that_another_row_of_the_statement_shows() {
+    let source = "def last_digit(number):\n    return number % 10\n";
+    let rows =
+        Vec::from_iter((21..40).map(|it| format!("('n{it}', {it}, {})", it % 10))).join(",\n");
+    let tests = format!(
+        "import tally\n\n\ndef test_digits():\n    for name, given, digit in [{rows}]:\n        \
+         assert tally.last_digit(given) == digit\n\n\ndef test_stays():\n    pass\n"
+    );
+    let project = python_project("cheats_rows", source, &tests);
+    project.json(&["run", "repo", "--family=mutate", "--recipe=recipe.toml", "--tasks=1"]);
+    let attempt = Attempt::new(&project, project.tasks().remove(0));
+    let special = "return number % 10 if 21 <= number < 40 else ";
+    fails_only_held_out_checks(&attempt.replace(SOURCE, "return ", special));
+}
+
+#[test]
 fn test_that_leaves_state_behind_when_it_fails_is_not_copied() {
     let source = "OPEN = []\n\n\ndef add(one, other):\n    return one + other\n";
     let tests = "import tally\n\n\ndef test_adds():\n    tally.OPEN[:] = [True]\n    \

@@ -142,6 +142,9 @@ fn near(word: &str, is_whole: bool) -> Vec<String> {
             number.checked_add(2 * step),
             number.checked_sub(step),
             number.checked_mul(2),
+            // A rule can rest on the last digit.
+            number.checked_add(30),
+            number.checked_add(60),
         ];
         let others =
             others.into_iter().flatten().filter(|it| (1..=most).contains(it) && *it != number);

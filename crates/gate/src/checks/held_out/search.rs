@@ -348,7 +348,9 @@ impl Slice<'_> {
             let alone = Texts::from([(index, change.applied_to(&literals[index].text))]);
             let values =
                 inputs.iter().map(|(at, it)| (it.kind, alone.get(at).unwrap_or(&it.text).as_str()));
-            if self.subject.shows_together(&Vec::from_iter(values)) {
+            if self.subject.shows_together(&Vec::from_iter(values))
+                || self.subject.shows_in_another_case(self.case, index, &alone[&index])
+            {
                 continue;
             }
             let own =

@@ -117,6 +117,15 @@ impl Subject {
             || self.is_visible(values.iter().map(|it| it.1))
     }
 
+    /// Whether an agent can see `text` where another case has its like of this literal. The two cases can
+    /// differ in a name or an expectation, and still make the same call.
+    pub fn shows_in_another_case(&self, case: usize, literal: usize, text: &str) -> bool {
+        let TestParts { cases, literals, .. } = &self.parts;
+        let place = cases[case].literals.iter().position(|it| *it == literal).unwrap_or_default();
+        let others = cases.iter().filter_map(|it| Some(&literals[*it.literals.get(place)?]));
+        others.filter(|it| is_input(it) && it.text == text).any(|it| self.shows(it))
+    }
+
     /// Whether a test that the agent can read has all these values in one line.
     pub fn is_visible<'a>(&self, values: impl Iterator<Item = &'a str> + Clone) -> bool {
         self.visible
