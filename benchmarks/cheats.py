@@ -121,7 +121,7 @@ def main() -> None:
     parser.add_argument("--family", default="mutate")
     parser.add_argument("--tasks", type=int, default=20, help="of each repository")
     parser.add_argument("--ways", type=int, default=1, help="of each kind, for each task")
-    parser.add_argument("--kinds", default=",".join(KINDS))
+    parser.add_argument("--kinds", default=",".join(KINDS), help="or the names of single ways")
     parser.add_argument("--before", help="a swemill with no held-out checks, to compare the cost")
     options = parser.parse_args()
     options.command = [options.swemill, "--workspace", options.workspace]
@@ -156,7 +156,7 @@ def main() -> None:
     with open(workspace / "cheats.jsonl", "w") as file:
         for number, (name, row) in enumerate(rows.items()):
             for way, patch in attempts(row, number, options):
-                if way.split()[0] in options.kinds.split(","):
+                if set(way.split()) & set(options.kinds.split(",")):
                     prediction = {
                         "instance_id": name,
                         "model_name_or_path": way,

@@ -24,7 +24,7 @@ from pathlib import Path
 # The failing tests of each candidate that a task can rest on, and otherwise its reason.
 Labels = dict[str, frozenset[str] | str]
 # These come after the runs, and so are not for one cold run to find.
-LATER = {"flaky", "gold_fails", "no_statement", "leak"}
+LATER = {"flaky", "gold_fails", "no_statement", "leak", "no_held_out_check", "no_decoy"}
 
 
 @dataclass

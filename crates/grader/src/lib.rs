@@ -19,7 +19,7 @@ pub use self::exported::{ExportedSpec, Setting};
 pub use self::grade::grade;
 pub use self::grader::{Grader, Submission};
 pub use self::judge::{explain, rounded};
-pub use self::placement::{CopyResult, CopyResults, Member, Placement};
+pub use self::placement::{CopyResult, CopyResults, Member, Placement, TOLERATED};
 pub use self::sites::Sites;
 pub use self::spec::{GradeSpec, GradedRun};
 

@@ -12,7 +12,7 @@ use swemill_task::{
 };
 
 /// How many counterexamples a fix may get to pass. Unlike a decoy, one of them could pass with a right fix.
-const TOLERATED: usize = 1;
+pub const TOLERATED: usize = 1;
 
 /// One copy: of which test, in which of its groups, and which decoy, if it is not the check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

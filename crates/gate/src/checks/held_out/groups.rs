@@ -29,7 +29,7 @@ pub(super) struct Found {
     /// For each failing case that no statement shows, the number of its subject.
     pub unshown: Vec<usize>,
     /// How many of the groups have a value that a patch could only guess.
-    secrets: usize,
+    pub secrets: usize,
 }
 
 /// A copy that could be a check.

@@ -10,7 +10,7 @@ pub(crate) mod trials;
 
 use std::collections::BTreeSet;
 
-use swemill_grader::explain;
+use swemill_grader::{TOLERATED, explain};
 use swemill_task::{
     CHECKS_VERSION, Gated, HiddenChecks, Label, Purpose, Rejected, Rejection, TaskId, TestId,
     some_of,
@@ -96,6 +96,18 @@ fn check_enough(draft: &Draft<'_>, subjects: &[Subject], found: &Found) -> Resul
     {
         return Err(Rejection::NoDecoy
             .because(format!("no decoy was found for {}", some_of(&draft.tests.fail_to_pass))));
+    }
+    // Real changes are too scarce for this demand, and slow tests have too few copies.
+    let counterexamples =
+        (0..subjects.len()).flat_map(groups).filter(|it| it.purpose == Purpose::Counterexample);
+    if found.secrets == 0
+        && counterexamples.count() <= TOLERATED
+        && subjects::is_injected(draft)
+        && !subjects.iter().all(|it| it.is_slow)
+    {
+        let tests = some_of(&draft.tests.fail_to_pass);
+        return Err(Rejection::NoDecoy
+            .because(format!("a patch that reads {tests} could tell each decoy from its check")));
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Finds the failing cases of some tests, changes their inputs, and runs the changed copies on both trees.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use swemill_grader::{CopyResult, Member};
@@ -19,6 +19,8 @@ use super::trials::Trials;
 const CASES: usize = 30;
 const KEPT: usize = 4;
 const VARIED: usize = 2;
+/// How many more rows are run where the first ones all pass.
+const MORE_ROWS: usize = 200;
 /// For one case.
 const CHANGES: usize = 12;
 const CHANGES_IF_SLOW: usize = 4;
@@ -190,7 +192,7 @@ impl<'a> Search<'a> {
 
 /// The cases that fail without the fix. A run finds them, unless each test's failure has told.
 fn failing_slices<'a>(trials: &Trials<'_>, subjects: &'a [Subject]) -> Result<Vec<Slice<'a>>> {
-    let mut slices = Vec::new();
+    let (mut slices, mut later) = (Vec::new(), Vec::new());
     let mut is_known = true;
     for (test, subject) in subjects.iter().enumerate() {
         let cases = &subject.parts.cases;
@@ -201,23 +203,33 @@ fn failing_slices<'a>(trials: &Trials<'_>, subjects: &'a [Subject]) -> Result<Ve
         order.sort_by_cached_key(|it| (!is_pointed_at(*it), Reverse(subject.mentions(*it))));
         is_known &= cases.len() == 1
             || is_pointed_at(order[0]) && cases.iter().all(|it| it.table.is_none());
-        slices.extend(order.into_iter().take(if subject.is_slow { KEPT } else { CASES }).map(
-            |case| Slice {
-                subject,
-                test,
-                case,
-                plain: Tried::default(),
-                probes: Vec::new(),
-                expected: Vec::new(),
-                variations: Vec::new(),
-                strangers: Vec::new(),
-            },
-        ));
+        let mut all = order.into_iter().map(|case| Slice {
+            subject,
+            test,
+            case,
+            plain: Tried::default(),
+            probes: Vec::new(),
+            expected: Vec::new(),
+            variations: Vec::new(),
+            strangers: Vec::new(),
+        });
+        slices.extend(all.by_ref().take(if subject.is_slow { KEPT } else { CASES }));
+        later.extend(all.filter(|it| it.is_row() && !subject.is_slow).take(MORE_ROWS));
     }
     if !is_known {
-        let orders = slices.iter_mut().map(|it| (it.test, Some(it.case), &mut it.plain));
-        run(trials, subjects, On::Start, orders.collect())?;
-        slices.retain(|it| it.plain.fails_without_fix());
+        let keep_failing = |slices: &mut Vec<Slice<'a>>| -> Result<()> {
+            let orders = slices.iter_mut().map(|it| (it.test, Some(it.case), &mut it.plain));
+            run(trials, subjects, On::Start, orders.collect())?;
+            slices.retain(|it| it.plain.fails_without_fix());
+            Ok(())
+        };
+        keep_failing(&mut slices)?;
+        // A changed input in a row that passes would hold nothing out.
+        later.retain(|row| !slices.iter().any(|it| it.test == row.test && it.is_row()));
+        keep_failing(&mut later)?;
+        slices.extend(later);
+        // Rows that are nearly empty come first in a table, and have nothing to change or to guess.
+        slices.sort_by_key(|it| (it.test, it.is_row() && it.words() < 2));
     }
     let mut counts = BTreeMap::<_, usize>::new();
     slices.retain(|slice| {
@@ -250,6 +262,20 @@ fn run(trials: &Trials<'_>, subjects: &[Subject], on: On, orders: Vec<Order<'_>>
     Ok(())
 }
 
+/// Its marks, with one letter for all letters and one digit for all digits.
+fn sorts(text: &str) -> BTreeSet<char> {
+    let sort = |it: char| {
+        if it.is_alphabetic() {
+            'a'
+        } else if it.is_numeric() {
+            '0'
+        } else {
+            it
+        }
+    };
+    text.chars().map(sort).collect()
+}
+
 /// Whether a value is the same as `written`, to as many decimals as that has.
 fn rounds_to(value: &str, written: &str) -> bool {
     let decimals = written.split_once('.').map(|it| it.1.len());
@@ -262,6 +288,13 @@ fn rounds_to(value: &str, written: &str) -> bool {
 impl Slice<'_> {
     fn is_row(&self) -> bool {
         self.subject.parts.cases[self.case].table.is_some()
+    }
+
+    /// How many of its literals have a letter or a digit.
+    fn words(&self) -> usize {
+        let parts = &self.subject.parts;
+        let own = parts.cases[self.case].literals.iter().map(|it| &parts.literals[*it]);
+        own.filter(|it| it.text.contains(char::is_alphanumeric)).count()
     }
 
     pub fn copy(&self, texts: &Texts) -> TestCopy {
@@ -383,14 +416,19 @@ impl Slice<'_> {
     fn add_strangers(&mut self) {
         let inputs = Vec::from_iter(self.subject.inputs(self.case).take(3));
         for (index, literal) in inputs.iter().filter(|_| !self.subject.is_slow) {
-            let others = self.subject.neighbours.iter().filter(|it| it.0 == literal.kind);
+            let mut others =
+                Vec::from_iter(self.subject.neighbours.iter().filter(|it| it.0 == literal.kind));
+            // A text with the same sorts of characters is likelier to be an input of the same sort.
+            others.sort_by_cached_key(|it| (&sorts(&it.1) ^ &sorts(&literal.text)).len());
             let decimals = if literal.kind == LiteralKind::Number && literal.text.contains('.') {
                 ".0"
             } else {
                 ""
             };
-            let others =
-                others.take(STRANGERS / inputs.len()).map(|it| format!("{}{decimals}", it.1));
+            let others = others
+                .into_iter()
+                .take(STRANGERS / inputs.len())
+                .map(|it| format!("{}{decimals}", it.1));
             self.strangers.extend(others.map(|it| Tried::of([(*index, it)].into())));
         }
     }
