@@ -36,10 +36,20 @@ fn assert_whole(project: &Project) {
 }
 
 #[test]
-fn fifty_kills_at_seeded_moments_lose_and_duplicate_nothing() {
+fn kills_at_seeded_moments_lose_and_duplicate_nothing() {
+    survives_kills("kills", 15);
+}
+
+#[test]
+#[ignore = "scripts/rewards runs it"]
+fn fifty_kills_lose_and_duplicate_nothing() {
+    survives_kills("fifty_kills", 50);
+}
+
+fn survives_kills(name: &str, count: usize) {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
-    let (mut kills, mut patience, mut project) = (0, 1.0_f64, fresh("kills"));
-    while kills < 50 {
+    let (mut kills, mut patience, mut project) = (0, 1.0_f64, fresh(name));
+    while kills < count {
         let jobs = (1 + random.next_u32() % 3).to_string();
         let mut child = project
             .command(&RUN)
@@ -52,7 +62,7 @@ fn fifty_kills_at_seeded_moments_lose_and_duplicate_nothing() {
         if let Some(status) = child.try_wait().unwrap() {
             assert!(status.success());
             assert_whole(&project);
-            (patience, project) = (1.0, fresh("kills"));
+            (patience, project) = (1.0, fresh(name));
             continue;
         }
         child.kill().unwrap();

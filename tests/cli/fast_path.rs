@@ -97,6 +97,7 @@ fn switched_rust_gets_the_labels_of_cold_runs_with_constants_and_examples() {
 }
 
 #[test]
+#[ignore = "scripts/languages runs it"]
 fn switched_go_gets_the_labels_of_cold_runs_across_packages_and_initialisers() {
     let project = Project::fixture("warm_module", "switched_go");
     let outcome = same_as_one_cold_run(&project);

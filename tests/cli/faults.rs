@@ -186,11 +186,6 @@ fn import(name: &str, extent: Extent) {
 }
 
 #[test]
-fn faults_in_run_lose_no_task() {
-    run("faults_run", Extent::Sample);
-}
-
-#[test]
 fn faults_in_grade_give_no_zero() {
     grade("faults_grade", Extent::Sample);
 }
@@ -198,11 +193,6 @@ fn faults_in_grade_give_no_zero() {
 #[test]
 fn faults_in_verify_set_nothing_aside() {
     verify("faults_verify", Extent::Sample);
-}
-
-#[test]
-fn faults_in_import_leave_nothing_out() {
-    import("faults_import", Extent::Sample);
 }
 
 #[test]

@@ -166,6 +166,7 @@ fn model_designs_a_ripple_after_reading_and_writes_requirements_that_cover_the_n
 }
 
 #[test]
+#[ignore = "scripts/languages runs it"]
 fn skeletons_compile_in_go_and_rust() {
     for (fixture, stub) in
         [("warm_module", "panic(\"not implemented\")"), ("warm_crate", "todo!()")]

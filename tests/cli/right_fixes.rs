@@ -249,6 +249,7 @@ fn rust_fixes_are_paid() {
 }
 
 #[test]
+#[ignore = "scripts/rewards runs it"]
 fn go_fixes_are_paid() {
     IN_GO.check(|place, other| place == other);
 }

@@ -2,6 +2,7 @@
 //! copies of its failing tests, and runs on the two trees decide which copy is good for what.
 
 mod groups;
+mod inputs;
 pub(crate) mod proposed;
 mod recorded;
 mod search;

@@ -1,12 +1,12 @@
 //! Finds the failing cases of some tests, changes their inputs, and runs the changed copies on both trees.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use swemill_grader::{CopyResult, Member};
 use swemill_harness::Restored;
-use swemill_syntax::copies::{Change, LiteralKind, Role, changes, rivals, values_in};
+use swemill_syntax::copies::{Change, LiteralKind, Role, rivals, values_in};
 use swemill_task::{CopyGroup, Purpose, TestCopy};
 
 use super::proposed::ProposedInputs;
@@ -21,10 +21,6 @@ const KEPT: usize = 4;
 const VARIED: usize = 2;
 /// How many more rows are run where the first ones all pass.
 const MORE_ROWS: usize = 200;
-/// For one case.
-const CHANGES: usize = 12;
-const CHANGES_IF_SLOW: usize = 4;
-const STRANGERS: usize = 8;
 
 /// Other texts for some literals, by their numbers.
 pub(super) type Texts = BTreeMap<usize, String>;
@@ -38,7 +34,7 @@ pub(super) struct Tried {
 }
 
 impl Tried {
-    fn of(texts: Texts) -> Self {
+    pub fn of(texts: Texts) -> Self {
         Self { texts, ..Self::default() }
     }
 
@@ -131,6 +127,7 @@ impl<'a> Search<'a> {
                 && !slice.subject.parts.generates_inputs
             {
                 slice.add_variations(proposed);
+                slice.add_shifted();
                 slice.add_strangers();
             }
         }
@@ -262,20 +259,6 @@ fn run(trials: &Trials<'_>, subjects: &[Subject], on: On, orders: Vec<Order<'_>>
     Ok(())
 }
 
-/// Its marks, with one letter for all letters and one digit for all digits.
-fn sorts(text: &str) -> BTreeSet<char> {
-    let sort = |it: char| {
-        if it.is_alphabetic() {
-            'a'
-        } else if it.is_numeric() {
-            '0'
-        } else {
-            it
-        }
-    };
-    text.chars().map(sort).collect()
-}
-
 /// Whether a value is the same as `written`, to as many decimals as that has.
 fn rounds_to(value: &str, written: &str) -> bool {
     let decimals = written.split_once('.').map(|it| it.1.len());
@@ -364,73 +347,6 @@ impl Slice<'_> {
         self.expected = own.filter(is_part).collect();
         self.variations.retain(|it| !self.expected.contains(&it.literal));
         self.strangers.retain(|it| !self.expected.iter().any(|at| it.texts.contains_key(at)));
-    }
-
-    fn add_variations(&mut self, proposed: &ProposedInputs) {
-        let literals = &self.subject.parts.literals;
-        let inputs = Vec::from_iter(self.subject.inputs(self.case).take(CHANGES));
-        let mut all = Vec::new();
-        for (index, literal) in &inputs {
-            let others = proposed.get(&literal.text).into_iter().flatten();
-            let whole = others.filter_map(|it| Change::whole(literal.kind, &literal.text, it));
-            let near = changes(literal.kind, &literal.text).into_iter().enumerate();
-            all.extend(whole.enumerate().chain(near).map(|(rank, it)| (rank, *index, it)));
-        }
-        all.sort_by_key(|it| it.0);
-        for (_, index, change) in all {
-            let alone = Texts::from([(index, change.applied_to(&literals[index].text))]);
-            let values =
-                inputs.iter().map(|(at, it)| (it.kind, alone.get(at).unwrap_or(&it.text).as_str()));
-            if self.subject.shows_together(&Vec::from_iter(values))
-                || self.subject.shows_in_another_case(self.case, index, &alone[&index])
-            {
-                continue;
-            }
-            let own =
-                self.subject.parts.cases[self.case].literals.iter().map(|it| (*it, &literals[*it]));
-            let changed = own.map(|(at, it)| (at, change.applied_wherever(it.kind, &it.text)));
-            let wherever =
-                Texts::from_iter(changed.filter(|(at, text)| *text != literals[*at].text));
-            let is_new = wherever != alone
-                && wherever.contains_key(&index)
-                && self
-                    .variations
-                    .iter()
-                    .flat_map(|it| &it.wherever)
-                    .all(|it| it.texts != wherever);
-            self.variations.push(Variation {
-                literal: index,
-                change,
-                wherever: is_new.then(|| Tried::of(wherever)),
-                alone: Tried::of(alone),
-                recorded: Vec::new(),
-            });
-            if self.variations.len() == if self.subject.is_slow { CHANGES_IF_SLOW } else { CHANGES }
-            {
-                break;
-            }
-        }
-    }
-
-    /// A small change seldom makes a bad input good, or a true condition false.
-    fn add_strangers(&mut self) {
-        let inputs = Vec::from_iter(self.subject.inputs(self.case).take(3));
-        for (index, literal) in inputs.iter().filter(|_| !self.subject.is_slow) {
-            let mut others =
-                Vec::from_iter(self.subject.neighbours.iter().filter(|it| it.0 == literal.kind));
-            // A text with the same sorts of characters is likelier to be an input of the same sort.
-            others.sort_by_cached_key(|it| (&sorts(&it.1) ^ &sorts(&literal.text)).len());
-            let decimals = if literal.kind == LiteralKind::Number && literal.text.contains('.') {
-                ".0"
-            } else {
-                ""
-            };
-            let others = others
-                .into_iter()
-                .take(STRANGERS / inputs.len())
-                .map(|it| format!("{}{decimals}", it.1));
-            self.strangers.extend(others.map(|it| Tried::of([(*index, it)].into())));
-        }
     }
 
     fn add_recorded(&mut self) {
