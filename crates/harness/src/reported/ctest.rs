@@ -9,11 +9,31 @@ use super::{Case, REPORTS, junit};
 use crate::quote;
 use crate::run::Run;
 
-/// A symbol in a framework's programs, and their option that a report's path follows.
-const FRAMEWORKS: &[(&str, &str)] = &[
-    ("MakeAndRegisterTestInfo", "--gtest_output=xml:"),
-    ("N5Catch7AutoReg", "--reporter junit --out "),
-    ("N7doctest6detail7regTest", "--reporters=junit --out="),
+struct Framework {
+    /// One that its programs have.
+    symbol: &'static str,
+    /// The option that a report's path follows.
+    report: &'static str,
+    /// The arguments that leave out the cases with these names.
+    without: fn(&[&str]) -> Vec<String>,
+}
+
+const FRAMEWORKS: &[Framework] = &[
+    Framework {
+        symbol: "MakeAndRegisterTestInfo",
+        report: "--gtest_output=xml:",
+        without: |names| vec![format!("--gtest_filter=-*.{}", names.join(":*."))],
+    },
+    Framework {
+        symbol: "N5Catch7AutoReg",
+        report: "--reporter junit --out ",
+        without: |names| names.iter().map(|it| format!("~{it}")).collect(),
+    },
+    Framework {
+        symbol: "N7doctest6detail7regTest",
+        report: "--reporters=junit --out=",
+        without: |names| vec![format!("--test-case-exclude={}", names.join(","))],
+    },
 ];
 
 #[derive(Default, Deserialize)]
@@ -41,12 +61,22 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let tests = serde_json::from_slice::<Listing>(&listing).unwrap_or_default().tests;
     let (mut cases, mut done) = (Vec::new(), Vec::new());
     for test in &tests {
-        if let Some(command) = direct_command(run, test)? {
-            let command = format!("{command}{report}\necho $? >{REPORTS}/status");
-            let mut own = junit::collect(run, &command, &report, junit::read)?;
-            let has_failed = run.step(&format!("cat {REPORTS}/status"))?.stdout != b"0\n";
+        if let Some((command, framework)) = direct_command(run, test)? {
+            let command = format!("{command}{report}");
+            let (mut own, mut fails_late) = run_program(run, &command, &report)?;
+            // Decoys always fail, so only a run without the failing cases shows how the program ends.
+            let failing = own.iter().filter(|case| case.outcome.is_failure());
+            let names =
+                Vec::from_iter(failing.filter_map(|case| Some(case.names.last()?.as_str())));
+            if !names.is_empty() {
+                let without =
+                    Vec::from_iter((framework.without)(&names).iter().map(|it| quote(it)));
+                let (rest, is_late) =
+                    run_program(run, &format!("{command} {}", without.join(" ")), &report)?;
+                fails_late = is_late && !rest.is_empty();
+            }
             // A program that crashed, failed after its last case or ignores the option is left to CTest.
-            if has_failed && !own.iter().any(|case| case.outcome.is_failure()) {
+            if fails_late {
                 own.clear();
             }
             done.extend((!own.is_empty()).then(|| regex::escape(&test.name)));
@@ -65,18 +95,27 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
+/// Its cases, and whether it failed although none of them did.
+fn run_program(run: &mut Run<'_>, command: &str, report: &str) -> Result<(Vec<Case>, bool)> {
+    let command = format!("{command}\necho $? >{REPORTS}/status");
+    let cases = junit::collect(run, &command, report, junit::read)?;
+    let has_failed = run.step(&format!("cat {REPORTS}/status"))?.stdout != b"0\n";
+    let fails_late = has_failed && !cases.iter().any(|case| case.outcome.is_failure());
+    Ok((cases, fails_late))
+}
+
 /// `None` unless the test is a framework's program, with no argument or setting that alters its run.
-fn direct_command(run: &mut Run<'_>, test: &Test) -> Result<Option<String>> {
+fn direct_command(run: &mut Run<'_>, test: &Test) -> Result<Option<(String, &'static Framework)>> {
     let is_neutral =
         |it: &Property| ["LABELS", "TIMEOUT", "WORKING_DIRECTORY"].contains(&&*it.name);
     let ([program], true) = (&test.command[..], test.properties.iter().all(is_neutral)) else {
         return Ok(None);
     };
-    let symbols: String = FRAMEWORKS.iter().map(|(symbol, _)| format!(" -e {symbol}")).collect();
+    let symbols: String = FRAMEWORKS.iter().map(|it| format!(" -e {}", it.symbol)).collect();
     let found = run.step(&format!("grep -aoF {symbols} -- {} | sort -u", quote(program)))?.stdout;
     let found = String::from_utf8_lossy(&found);
     let folder = test.properties.iter().find(|it| it.name == "WORKING_DIRECTORY");
     let folder = quote(folder.and_then(|it| it.value.as_str()).unwrap_or("."));
-    let option = FRAMEWORKS.iter().find(|(symbol, _)| found.contains(symbol));
-    Ok(option.map(|(_, option)| format!("cd {folder} && {} {option}", quote(program))))
+    let framework = FRAMEWORKS.iter().find(|it| found.contains(it.symbol));
+    Ok(framework.map(|it| (format!("cd {folder} && {} {}", quote(program), it.report), it)))
 }
