@@ -22,6 +22,7 @@ static PATTERNS: LazyLock<Option<Patterns>> = LazyLock::new(|| {
         place: Regex::new(r"[\[(']?((?:file://)?[\w./@-]+\.[A-Za-z]{1,5})(?::|\(|:line )(\d+)(?::\d+)?[\])']*:? ?").ok()?,
         noise: Regex::new(concat!(
             r"^\s*(at\s|from\s|#\d+ |\.\.\. \d+ |>?\s*\d*\s+\||❯ |=== |--- (FAIL|PASS|SKIP)|goroutine \d|created by |\[signal ",
+            r#"|File "[^"]*", line \d+, characters [\d-]+:$|\^+$"#,
             r"|(Error Trace|Test|duration_ms|type|location|failureType|stack|stacktrace|at):|---$|\.\.\.$|exit status \d|FAIL\b",
             r"|[\w./@*()\[\]-]+\([^ ]*(0x.*|\.\.\.)?\)$|\[[ =A-Z-]{10}\] |Running main\(\)|Note: Google Test|\d+ FAILED TEST)",
         )).ok()?,

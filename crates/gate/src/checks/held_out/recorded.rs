@@ -43,8 +43,12 @@ pub(super) fn guesses(
     let given = Vec::from_iter(own.map(|it| inputs.get(it).unwrap_or(&parts.literals[*it].text)));
     let mut all = results(&old, message, parts.language.manifest.checks.disabled.is_some());
     all.retain(|values| !values.iter().any(|it| is_wording(it)));
-    // A message often repeats the inputs.
-    all.sort_by_key(|values| values.iter().all(|it| given.contains(&it)));
+    // A message often repeats the inputs, and the numbers that its own wording has.
+    let texts = parts.literals.iter().filter(|it| it.kind == LiteralKind::Text);
+    let worded = Vec::from_iter(texts.flat_map(|it| numbers_in(&it.text)));
+    all.sort_by_key(|values| {
+        values.iter().map(|it| (given.contains(&it), worded.contains(it))).min()
+    });
     all.truncate(GUESSES);
     all
 }
@@ -69,6 +73,9 @@ pub(super) fn results(old: &[&Literal], message: &str, is_typed: bool) -> Vec<Ve
                 found.extend(bare.map(|it| (LiteralKind::Text, it)));
             }
         }
+        [one] if one.kind == LiteralKind::Number => {
+            found.extend(numbers_in(message).into_iter().map(|it| (LiteralKind::Number, it)));
+        }
         _ => {}
     }
     let fitted = |window: &[(LiteralKind, String)]| {
@@ -86,6 +93,13 @@ pub(super) fn results(old: &[&Literal], message: &str, is_typed: bool) -> Vec<Ve
     }
     all.sort_by_key(|values| old.iter().zip(values).filter(|(old, new)| old.text != **new).count());
     all
+}
+
+/// With those inside quotes, since a runner can quote the whole of an author's message.
+pub(super) fn numbers_in(message: &str) -> Vec<String> {
+    let bare = message.replace(['"', '\''], " ");
+    let numbers = values_in(&bare).into_iter().filter(|it| it.0 == LiteralKind::Number);
+    numbers.map(|it| bare[it.1].to_owned()).collect()
 }
 
 /// A value as it would be written in the place of `old`, if it can be.

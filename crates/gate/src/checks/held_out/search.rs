@@ -328,9 +328,12 @@ impl Slice<'_> {
             // The failure has to give the cell's own value as the result.
             let tells = |message: &str| match literal.kind {
                 LiteralKind::Text => !literal.text.is_empty() && message.contains(&literal.text),
-                _ => values_in(message)
-                    .into_iter()
-                    .any(|it| rounds_to(&message[it.1], &literal.text)),
+                LiteralKind::Boolean => {
+                    values_in(message).into_iter().any(|it| message[it.1] == literal.text)
+                }
+                LiteralKind::Number => {
+                    recorded::numbers_in(message).iter().any(|it| rounds_to(it, &literal.text))
+                }
             };
             let mut probes = self.probes.iter().filter(|it| it.0 == *index).map(|it| &it.1);
             probes.all(|it| {
