@@ -133,7 +133,12 @@ impl<'a> DecisionLog<'a> {
         decision: Decision,
         trail: Option<&Trail>,
     ) -> Result<Decision> {
-        let decision = decision.and_then(|task| self.admit(task));
+        let decision = match decision {
+            Ok(task) if self.is_another_familys(&task)? => {
+                Err(Rejection::Duplicate.because(task.id.as_str()))
+            }
+            decision => decision.and_then(|task| self.admit(task)),
+        };
         self.records.store(id, subject, &decision, trail)?;
         self.decided.insert(id.clone(), end(&decision));
         if let Some(mismatch) = trail.and_then(|it| it.mismatch.as_ref()) {
@@ -149,6 +154,17 @@ impl<'a> DecisionLog<'a> {
         self.advance();
         self.report_progress();
         Ok(decision)
+    }
+
+    /// Whether an edit gives the trees of a stored real change, whose record is among no environment's decisions.
+    fn is_another_familys(&self, task: &Task) -> Result<bool> {
+        if !matches!(self.records.scope, Scope::Environment(_)) {
+            return Ok(false);
+        }
+        let stored = self.records.database.find_task(task.id.as_str())?;
+        Ok(stored.is_some_and(|it| {
+            it.detail.change().is_some() && it.origin.family != task.origin.family
+        }))
     }
 
     /// Rejects a task that the environment has already, and in a mix one that is much like another.
