@@ -1,7 +1,7 @@
 //! How baselines, funnels and audits are put for people.
 
 use swemill_store::{Audits, Funnel};
-use swemill_task::{Baseline, Mismatch, Rejected, Stage, TaskId, counted};
+use swemill_task::{Baseline, Mismatch, Rejected, Rejection, Stage, TaskId, counted};
 
 pub fn outcome_text(outcome: &Result<TaskId, Rejected>) -> String {
     match outcome {
@@ -34,7 +34,7 @@ pub fn funnel_text(funnel: &Funnel) -> String {
     let mut text = format!("{:>7} candidates\n", funnel.candidates);
     for (stage, left) in &funnel.stages {
         for (reason, count) in funnel.rejected.iter().filter(|it| it.0.stage() == *stage) {
-            text += &format!("{count:>7}   {reason:<16} {}\n", reason.meaning());
+            text += &format!("{}\n", reason_line(*reason, *count));
         }
         text.extend(
             (has_stages && *stage != Stage::Stated).then(|| format!("{left:>7} {stage}\n")),
@@ -57,4 +57,8 @@ pub fn audit_text(audits: &Audits) -> String {
 
 pub fn mismatch_text(Mismatch { kind, detail, .. }: &Mismatch) -> String {
     format!("Mismatch at {detail}. It is repaired, and candidates of the kind `{kind}` run cold.")
+}
+
+pub fn reason_line(reason: Rejection, count: usize) -> String {
+    format!("{count:>7}   {reason:<16} {}", reason.meaning())
 }

@@ -19,7 +19,7 @@ use swemill_task::{FamilyName, ModelStage, Rejection, Shard, counted, refuse};
 use super::setup::{Repositories, each_of_list, listed};
 use crate::cli::{Run, Source};
 use crate::output::{Output, note};
-use crate::texts::{audit_text, funnel_text};
+use crate::texts::{audit_text, funnel_text, reason_line};
 use crate::{events, example_issues, repository_list};
 
 pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Result<()> {
@@ -195,10 +195,7 @@ fn mix_text(mix: &Mix) -> String {
 }
 
 fn reasons_text(rejected: &BTreeMap<Rejection, usize>) -> String {
-    let line = |(reason, count): (&Rejection, _)| {
-        format!("\n{count:>7}   {reason:<16} {}", reason.meaning())
-    };
-    rejected.iter().map(line).collect()
+    rejected.iter().map(|(reason, count)| format!("\n{}", reason_line(*reason, *count))).collect()
 }
 
 fn statements_text(Statements { written, rejected }: &Statements) -> String {

@@ -134,10 +134,8 @@ impl<'a> DecisionLog<'a> {
         trail: Option<&Trail>,
     ) -> Result<Decision> {
         let decision = match decision {
-            Ok(task) if self.is_another_familys(&task)? => {
-                Err(Rejection::Duplicate.because(task.id.as_str()))
-            }
-            decision => decision.and_then(|task| self.admit(task)),
+            Ok(task) => self.admit(task)?,
+            rejected => rejected,
         };
         self.records.store(id, subject, &decision, trail)?;
         self.decided.insert(id.clone(), end(&decision));
@@ -156,28 +154,25 @@ impl<'a> DecisionLog<'a> {
         Ok(decision)
     }
 
-    /// Whether an edit gives the trees of a stored real change, whose record is among no environment's decisions.
-    fn is_another_familys(&self, task: &Task) -> Result<bool> {
+    /// Rejects a task that is there already, and in a mix one that is much like another.
+    fn admit(&mut self, task: Task) -> Result<Decision> {
         if !matches!(self.records.scope, Scope::Environment(_)) {
-            return Ok(false);
+            return Ok(Ok(task));
+        } else if self.known.contains(task.id.as_str()) || self.is_stored_change(&task)? {
+            return Ok(Err(Rejection::Duplicate.because(task.id.as_str())));
+        } else if self.quota.is_mixed && !self.known.insert(likeness(&task)) {
+            return Ok(Err(Rejection::NearDuplicate.because("")));
         }
+        self.known.insert(task.id.0.clone());
+        Ok(Ok(task))
+    }
+
+    /// Whether an edit gives the trees of a stored real change, whose record is among no environment's decisions.
+    fn is_stored_change(&self, task: &Task) -> Result<bool> {
         let stored = self.records.database.find_task(task.id.as_str())?;
         Ok(stored.is_some_and(|it| {
             it.detail.change().is_some() && it.origin.family != task.origin.family
         }))
-    }
-
-    /// Rejects a task that the environment has already, and in a mix one that is much like another.
-    fn admit(&mut self, task: Task) -> Decision {
-        if !matches!(self.records.scope, Scope::Environment(_)) {
-            return Ok(task);
-        } else if self.known.contains(task.id.as_str()) {
-            return Err(Rejection::Duplicate.because(task.id.as_str()));
-        } else if self.quota.is_mixed && !self.known.insert(likeness(&task)) {
-            return Err(Rejection::NearDuplicate.because(""));
-        }
-        self.known.insert(task.id.0.clone());
-        Ok(task)
     }
 
     /// The store has withdrawn the unaudited results of a mismatch's kind.

@@ -32,11 +32,12 @@ pub fn add(job: &Job<'_>, ids: &[TaskId], jobs: usize) -> Result<Option<Proposed
     let sandboxes = Permits::new(jobs);
     let strengthen = |id: &TaskId| {
         let task = database.task(id)?;
-        // A stored attempt's reward has to hold for the checks that the task has.
-        let is_settled = task.review.set_aside.is_some() || !database.attempts(id)?.is_empty();
         match task.tests.checks.proposed {
             Some(kept) => Ok(Some(Ok(kept))),
-            None if is_settled => Ok(None),
+            // A stored attempt's reward has to hold for the checks that the task has.
+            None if task.review.set_aside.is_some() || !database.attempts(id)?.is_empty() => {
+                Ok(None)
+            }
             None => ask(job, &gates, &sandboxes, &task),
         }
     };

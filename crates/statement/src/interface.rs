@@ -1,5 +1,6 @@
 //! Finds what the hidden tests need of a fix and nobody could guess: new names and exact texts.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
@@ -17,6 +18,8 @@ use crate::labels::Overlap;
 const MESSAGE: usize = 8;
 const LONGEST: usize = 300;
 const MOST: usize = 60;
+/// These are called by the name of their type.
+pub(crate) const CONSTRUCTORS: [&str; 3] = ["__init__", "constructor", "initialize"];
 
 #[derive(Default)]
 pub(crate) struct Interface {
@@ -140,20 +143,19 @@ impl Fix<'_> {
 
     /// The names on the lines that the fix changes, and those of its files.
     pub(crate) fn changed_names(&self) -> Result<BTreeSet<String>> {
-        let mut names = BTreeSet::new();
+        let mut changed = Used::default();
         for path in
             self.start.differences(self.solved).iter().filter(|it| self.layout.is_source(it))
         {
             let Some(language) = Language::of_path(path) else { continue };
             let (old, new) = (self.read(self.start, path)?, self.read(self.solved, path)?);
-            let (mut removed, mut added) = (Used::default(), Used::default());
-            let changed = hunks(&old, &new);
-            removed.add(language, &old, &Vec::from_iter(changed.iter().map(|it| it.old.clone())));
-            added.add(language, &new, &Vec::from_iter(changed.into_iter().map(|it| it.new)));
-            names.extend(removed.names.into_iter().chain(added.names));
-            names.extend(path.rsplit('/').next().map(str::to_owned));
+            let (removed, added): (Vec<_>, Vec<_>) =
+                hunks(&old, &new).into_iter().map(|it| (it.old, it.new)).unzip();
+            changed.add(language, &old, &removed);
+            changed.add(language, &new, &added);
+            changed.names.extend(path.rsplit('/').next().map(str::to_owned));
         }
-        Ok(names)
+        Ok(changed.names.into_iter().collect())
     }
 
     pub(crate) fn overlap(&self, added: &BTreeMap<String, Used>, used: &Used) -> Result<Overlap> {
@@ -170,16 +172,22 @@ impl Fix<'_> {
         used: &Used,
         failures: &[(Site, Failure)],
     ) -> Result<Interface> {
-        let (mut before, mut words, mut defined) = (String::new(), HashSet::new(), HashSet::new());
+        let (mut before, mut words, mut sources) = (String::new(), HashSet::new(), Vec::new());
         for path in self.start.paths().filter(|it| Language::of_path(it).is_some()) {
             let text = self.read(self.start, path)?;
             words.extend(lines::words(&text).map(|it| String::from_utf8_lossy(it).into_owned()));
             if let Some(language) = Language::of_path(path).filter(|_| self.layout.is_source(path))
             {
                 before += &String::from_utf8_lossy(&text);
-                defined.extend(defined_names(language, &text));
+                sources.push((language, text));
             }
         }
+        // It takes a parse of all the source, and most fixes define nothing that a test calls.
+        let defined = LazyCell::new(|| {
+            HashSet::<String>::from_iter(
+                sources.iter().flat_map(|(language, text)| defined_names(language, text)),
+            )
+        });
         let missed = HashSet::<&[u8]>::from_iter(
             failures.iter().flat_map(|it| lines::words(it.1.message.as_bytes())),
         );
@@ -190,8 +198,7 @@ impl Fix<'_> {
             let mut shown = String::new();
             for ((owner, name), Definition { signature, docs }) in &is {
                 let old = was.get(&(owner.clone(), name.clone()));
-                // A constructor is called by the name of its type.
-                let is_constructor = ["__init__", "constructor", "initialize"].contains(&&**name);
+                let is_constructor = CONSTRUCTORS.contains(&&**name);
                 let is_called = used.has(if is_constructor { owner } else { name });
                 // A name that the project has elsewhere is moved or overridden, unless a test misses it here.
                 let is_new = || {

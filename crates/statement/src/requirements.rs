@@ -19,13 +19,14 @@ use swemill_task::{
 use crate::Fix;
 use crate::documentation::docs_of;
 use crate::examples::{self, Wanted};
+use crate::interface::CONSTRUCTORS;
 
 /// In bytes, of a statement for a part of a repository: the least that is aimed for, what each
 /// function is allowed, and the most.
 const USUAL: usize = 7500;
 const EACH: usize = 500;
 const LONGEST: usize = 20_000;
-/// The same for a whole repository.
+/// In bytes, of the examples for a whole repository.
 const WHOLE: usize = 40_000;
 /// What a model is shown of the solution and of the tests, in bytes. A larger task keeps the plain document.
 const READ: usize = 60_000;
@@ -59,7 +60,7 @@ impl<'a> Stub<'a> {
         let items = outline.into_iter().flat_map(|it| it.root.walk()).skip(1);
         let around: Vec<&Item> = items.filter(|it| encloses(&it.span, &self.body)).collect();
         let own = self.name.rsplit('.').next().unwrap_or_default();
-        let is_constructor = ["__init__", "constructor", "initialize"].contains(&own);
+        let is_constructor = CONSTRUCTORS.contains(&own);
         // Where a method's name lacks its type, the block around it has that.
         let owner = around.iter().rfind(|it| it.kind == ItemKind::Container);
         let name = match owner.filter(|_| own == self.name) {

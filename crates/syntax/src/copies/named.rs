@@ -49,7 +49,7 @@ impl<'a> Reader<'a> {
         values
     }
 
-    /// Gives a value's literals to each case that uses it, as arguments if the project's code gets it.
+    /// Gives a value's literals to each case of the test, as arguments if the project's code gets it.
     pub(super) fn share_value(
         &self,
         value: &Item,
@@ -66,9 +66,10 @@ impl<'a> Reader<'a> {
             statement.is_some() && self.role(at, statement, &self.test.span).0 == Role::Argument
         };
         if self.code.mentions(&self.test.span, &value.name).any(is_argument) {
-            for literal in literals.iter_mut().filter(|it| encloses(&value.span, &it.span)) {
-                literal.role =
-                    if literal.role == Role::Ignored { Role::Ignored } else { Role::Argument };
+            for at in &own {
+                if literals[*at].role != Role::Ignored {
+                    literals[*at].role = Role::Argument;
+                }
             }
         }
         for case in cases.iter_mut().filter(|it| !encloses(&value.span, &it.span)) {

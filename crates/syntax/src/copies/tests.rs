@@ -2,18 +2,13 @@ use proptest::prelude::*;
 
 use super::*;
 
-fn read(path: &str, text: &str, name: &str) -> TestParts {
-    let names = [name.to_owned()];
+fn source<'a>(path: &'a str, text: &'a str, names: &'a [String]) -> TestSource<'a> {
     let is_library = &|name: &str| ["add", "Add", "parse", "Parse", "Span", "half"].contains(&name);
-    let source = TestSource {
-        path,
-        text: text.as_bytes(),
-        names: &names,
-        is_source: false,
-        snapshots: None,
-        is_library,
-    };
-    TestParts::read(&source).unwrap()
+    TestSource { path, text: text.as_bytes(), names, is_source: false, snapshots: None, is_library }
+}
+
+fn read(path: &str, text: &str, name: &str) -> TestParts {
+    TestParts::read(&source(path, text, &[name.to_owned()])).unwrap()
 }
 
 /// Each literal, after the first letter of its role.
@@ -214,14 +209,7 @@ fn copy_of_a_listed_test_is_listed_too() {
 #[test]
 fn copy_of_a_program_runs_only_the_function_that_failed() {
     let is_library = &|name: &str| name == "half";
-    let source = TestSource {
-        path: "t/a.c",
-        text: PROGRAM.as_bytes(),
-        names: &[],
-        is_source: false,
-        snapshots: None,
-        is_library,
-    };
+    let source = TestSource { is_library, ..source("t/a.c", PROGRAM, &[]) };
     let named = swemill_task::Failure { message: "halves:FAIL".into(), ..Default::default() };
     let pointed_at =
         swemill_task::Failure { frames: vec![("../t/a.c".into(), 5)], ..Default::default() };
@@ -298,14 +286,6 @@ fn copy_in_go_turns_a_panic_into_a_failure_in_its_subtests_too() {
 
 #[test]
 fn fixture_is_copied_with_its_test_and_so_is_a_table_that_only_tests_have() {
-    let source = |path, text: &'static str, names| TestSource {
-        path,
-        text: text.as_bytes(),
-        names,
-        is_source: path == "a.rs",
-        snapshots: None,
-        is_library: &|name| name == "parse",
-    };
     let names = &["test_a".to_owned()];
     let text = "@fixture\ndef word():\n    return 'ab'\n\ndef test_a(word):\n    assert parse(word=word)\n";
     let parts = TestParts::read_with_values(&source("a.py", text, names)).unwrap();
@@ -314,5 +294,6 @@ fn fixture_is_copied_with_its_test_and_so_is_a_table_that_only_tests_have() {
     assert!(copy.contains("parse(word=word_x)") && copy.contains("def word_x()"), "{copy}");
 
     let text = "#[cfg(test)]\nstatic ROWS: [u8; 2] = [1, 2];\n#[test]\nfn test_a() { for it in ROWS { assert!(parse(it)); } }";
-    assert_eq!(TestParts::read(&source("a.rs", text, names)).unwrap().pieces.len(), 2);
+    let beside_source = TestSource { is_source: true, ..source("a.rs", text, names) };
+    assert_eq!(TestParts::read(&beside_source).unwrap().pieces.len(), 2);
 }
