@@ -57,6 +57,17 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+pub enum TaskCommand {
+    /// Give a task a statement of your own. It is scanned for leaks, and its example is run
+    Edit {
+        id: String,
+        /// A Markdown file
+        #[arg(long, value_name = "FILE")]
+        statement: PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
 pub enum Command {
     /// Make validated tasks from a repository. Repeating it continues
     Run(Box<Run>),
@@ -74,6 +85,9 @@ pub enum Command {
     },
     /// Show a task, with its answer
     Show { id: String },
+    /// Change a task
+    #[command(subcommand)]
+    Task(TaskCommand),
     /// Show each environment with its baseline and funnel
     Status,
     /// Show the tokens and the cost of every answer that the workspace has, by stage and model
@@ -249,6 +263,9 @@ pub struct Run {
 
     #[command(flatten)]
     pub setup: Setup,
+    /// What a bug's statement shows: symptom (words only), example or traceback [default: example]
+    #[arg(long, value_name = "LEVEL")]
+    pub statement_detail: Option<swemill_task::StatementDetail>,
     /// How many statements a model writes for each task [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=48))]
     pub statements: Option<u8>,

@@ -20,6 +20,7 @@ mod rollout;
 mod run;
 mod serve;
 mod setup;
+mod task;
 mod verify;
 
 use std::path::Path;
@@ -46,6 +47,7 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         Command::Label(options) => label::label(root, &options, engine, output)?,
         Command::List { all } => inspect::list(&open()?, all, output)?,
         Command::Show { id } => inspect::show(&open()?, &id, output)?,
+        Command::Task(command) => task::task(&open()?, &command, engine, output)?,
         Command::Status => inspect::status(&open()?, output)?,
         Command::Usage => inspect::usage(&open()?, output)?,
         Command::Changes { reason } => inspect::changes(&open()?, &reason, output)?,

@@ -56,8 +56,11 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
         refuse!("the stage `{stage}` needs a model. Name one with --model.");
     }
     let examples = options.example_issues.as_deref().map(example_issues::read).transpose()?;
-    let statements =
-        StatementOptions { count: count.into(), examples: examples.unwrap_or_default() };
+    let statements = StatementOptions {
+        count: count.into(),
+        examples: examples.unwrap_or_default(),
+        detail: options.statement_detail,
+    };
     let has_upgraded = AtomicBool::new(false);
     Repositories { root, options: &options.setup, engine, shard }.each(&settings, output, |job| {
         // Once is enough for a list of repositories.
@@ -99,6 +102,7 @@ fn on_cluster(
         config,
         base: options.setup.base.as_deref(),
         shard,
+        statement_detail: options.statement_detail,
     };
     let mut outcomes = run.run(sources.iter().map(Source::with_recipe).collect())?.into_iter();
     let mut tell = |_: &Source| {

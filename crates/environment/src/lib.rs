@@ -23,6 +23,7 @@ mod python;
 mod rebuild;
 mod recipe_search;
 mod repair;
+mod scripts;
 mod search;
 mod setup;
 mod testbed;

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
-use swemill_harness::{Shell, Step, TestPlan, run_tests};
+use swemill_harness::{Shell, TestPlan, run_tests};
 use swemill_image::{inventory, layer_id, prune};
 use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
-use swemill_task::{Conditions, Environment, LayerId, Layout, Limits, Report, Tree, TreeId};
+use swemill_task::{Environment, LayerId, Layout, Limits, Report, Tree, TreeId};
 
 use crate::{Executor, Host, RunPlan, TestRun, ecosystems, layers};
 
@@ -220,20 +220,6 @@ impl<'a> Testbed<'a> {
             guarded: &[],
             is_under_load: run_plan.is_under_load,
         }
-    }
-
-    /// Builds a tree and runs a command on it, in a fresh sandbox with no network.
-    pub fn run_command(&self, tree: &Tree, command: &str) -> Result<Step> {
-        let run_plan =
-            RunPlan::cold(Conditions::STANDARD, self.environment.timeouts().unfamiliar());
-        let mut sandbox = self.start(tree, run_plan)?;
-        for build in &self.environment.recipe.build {
-            let step = sandbox.session.run(build)?;
-            if !step.succeeded {
-                return Ok(step);
-            }
-        }
-        sandbox.session.run(&format!("exec 2>&1\nexport PYTHONUNBUFFERED=1\n{command}"))
     }
 }
 

@@ -87,8 +87,12 @@ struct InstallConfig<'a> {
 struct Meta<'a> {
     source_commit: Option<&'a str>,
     origin: Origin<'a>,
-    /// Whose words the statement has: `template`, `issue`, `pull_request`, `commit` or `model`.
+    /// Whose words the statement has: `template`, `issue`, `pull_request`, `commit`, `model` or `user`.
     statement_source: &'static str,
+    /// How much of `examples` the statement shows: `symptom`, `example` or `traceback`. Null if there are none.
+    statement_detail: Option<&'static str>,
+    /// One for each bug. A requirements document has none.
+    examples: Vec<Example<'a>>,
     /// Null for an injected bug.
     change: Option<Change<'a>>,
     /// For each of `problem_statements`, if a model wrote them.
@@ -164,6 +168,20 @@ struct Written<'a> {
     script: Option<&'a str>,
     script_path: Option<&'a str>,
     command: Option<&'a str>,
+}
+
+/// It has failed without the fix and passed with it.
+#[derive(Serialize, JsonSchema)]
+struct Example<'a> {
+    /// `script`, `recorded_call`, `test` or `command`.
+    kind: &'static str,
+    /// It is saved at `script_path`. Both are null for a command that carries its own input.
+    script: Option<&'a str>,
+    script_path: Option<&'a str>,
+    /// For bash, in the repository's root.
+    command: &'a str,
+    /// What it printed without the fix.
+    output: &'a str,
 }
 
 /// Model-labelled. What the judges found is among `labels`.
@@ -300,6 +318,13 @@ impl Export<'_> {
             script_path: it.script.as_ref().map(|it| &*it.path),
             command: it.script.as_ref().map(|it| &*it.command),
         });
+        let examples = task.problem.examples.iter().map(|it| Example {
+            kind: it.kind.name(),
+            script: Some(&*it.script.code).filter(|it| !it.is_empty()),
+            script_path: Some(&*it.script.path).filter(|it| !it.is_empty()),
+            command: &it.script.command,
+            output: &it.output,
+        });
         let judgement = task.review.judgement.as_ref().map(|it| Judgement {
             combine: it.combine.name(),
             score: it.score,
@@ -348,6 +373,8 @@ impl Export<'_> {
                     near_misses: checks.near_misses.tried,
                 },
                 statement_source: task.problem.source.name(),
+                statement_detail: (examples.len() > 0).then(|| task.problem.shown_detail().name()),
+                examples: examples.collect(),
                 change,
                 written: written.collect(),
                 judgement,

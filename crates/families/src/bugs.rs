@@ -1,59 +1,38 @@
-//! Proposes edits of the environment's tree as bugs, each with a statement of one of its failures.
+//! Proposes edits of the environment's tree as bugs.
 
 use anyhow::Result;
-use swemill_gate::{Changes, Check, Context, Draft, Phase, Proposal, Screener};
-use swemill_leak::Answer;
-use swemill_statement::Writer;
-use swemill_task::{Failure, Mutant, Rejection, Screening, Site, Statement, Trees, some_of};
+use swemill_gate::{Changes, Check, Context, Draft, Phase, Proposal};
+use swemill_statement::{Fix, Told, retell};
+use swemill_task::{Layout, Mutant, Trees};
 
 use crate::candidate::Candidate;
 use crate::family::{Decisions, Family};
 
-/// The check that gives a task its statement. `write` gives `None` if no failure can be told of.
-pub(crate) fn statement_check<F>(write: F) -> impl Check
-where
-    F: Fn(&Trees, &[(Site, Failure)], &Answer) -> Result<Option<Statement>> + Sync,
-{
+/// The check that gives a real change the words of the people who made it.
+pub(crate) fn retelling<'a>(told: &'a Told, layout: &'a Layout) -> impl Check + 'a {
     Phase::Symptoms.check(move |draft: &mut Draft<'_>, context: &Context<'_>| {
-        let statement = write(draft.trees(), &draft.failures(), &draft.answer(context)?)?;
-        let untold = || Rejection::NoStatement.because(some_of(&draft.tests.fail_to_pass));
-        draft.set_statement(statement.ok_or_else(untold)?);
+        let Trees { start, solved, tested } = draft.trees();
+        let fix = Fix { start, solved, tested, layout, blobs: &context.workspace.objects };
+        draft.set_statement(retell(told, &fix, &draft.failures(), &draft.answer(context)?)?);
         Ok(())
     })
 }
 
 pub struct Bugs<'a> {
     pub base: &'a Context<'a>,
-    pub(crate) writer: Writer<'a>,
 }
 
 impl<'a> Bugs<'a> {
-    pub fn new(base: &'a Context<'a>) -> Result<Self> {
-        let Context { environment, solved, layout, workspace, .. } = base;
-        let name = &environment.repository.name;
-        let writer = Writer::new(name, &environment.recipe, solved, layout, &workspace.objects)?;
-        Ok(Self { base, writer })
+    pub fn new(base: &'a Context<'a>) -> Self {
+        Self { base }
     }
 
     pub fn proposal<'s>(&'s self, mutant: &'s Mutant) -> Proposal<'s> {
-        Proposal::new(self.base, mutant.origin.clone(), Changes::Edit(mutant)).with_check(
-            statement_check(|trees, failures, answer| {
-                let text =
-                    self.writer.write(mutant.id.as_str(), &trees.tested, failures, answer)?;
-                Ok(text.map(Into::into))
-            }),
-        )
+        Proposal::new(self.base, mutant.origin.clone(), Changes::Edit(mutant))
     }
 
     pub fn candidate<'s>(&'s self, mutant: &'s Mutant) -> Candidate<'s> {
         Candidate::edit(mutant, move || self.proposal(mutant))
-    }
-
-    /// Which tests an edit fails, and which of those a statement could tell of.
-    pub(crate) fn screen(&self, screener: &Screener<'_>, mutant: &Mutant) -> Result<Screening> {
-        screener.screen(mutant, &|mutant, tree, failures, answer| {
-            self.writer.write(mutant.id.as_str(), tree, failures, answer)
-        })
     }
 }
 
@@ -64,8 +43,8 @@ pub struct Edits<'a> {
 }
 
 impl<'a> Edits<'a> {
-    pub fn new(base: &'a Context<'a>, mutants: Vec<Mutant>) -> Result<Self> {
-        Ok(Self { bugs: Bugs::new(base)?, mutants })
+    pub fn new(base: &'a Context<'a>, mutants: Vec<Mutant>) -> Self {
+        Self { bugs: Bugs::new(base), mutants }
     }
 }
 

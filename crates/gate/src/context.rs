@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
+use swemill_example::{Project, Vocabulary};
 use swemill_grader::{Control, Grader, Sites};
 use swemill_store::Workspace;
 use swemill_syntax::{Language, defined_names, lines};
@@ -31,6 +32,7 @@ pub struct Context<'a> {
     pub machine: Arc<dyn Machine + 'a>,
     words: OnceLock<Words>,
     library_names: OnceLock<HashSet<String>>,
+    vocabulary: OnceLock<Vocabulary>,
     layer_scan: OnceLock<LayerScan>,
     pub(crate) texts: swemill_leak::Texts,
     /// Those of this process, by [`swemill_grader::GradeSpec::key`].
@@ -89,6 +91,7 @@ impl<'a> Context<'a> {
             machine,
             words: OnceLock::new(),
             library_names: OnceLock::new(),
+            vocabulary: OnceLock::new(),
             trials: Mutex::default(),
             layer_scan: OnceLock::new(),
             texts: Default::default(),
@@ -149,6 +152,28 @@ impl<'a> Context<'a> {
             names.extend(Language::of_path(path).iter().flat_map(|it| defined_names(it, &text)));
         }
         Ok(self.library_names.get_or_init(|| names))
+    }
+
+    pub(crate) fn vocabulary(&self) -> Result<&Vocabulary> {
+        if let Some(vocabulary) = self.vocabulary.get() {
+            return Ok(vocabulary);
+        }
+        let vocabulary = Vocabulary::read(&self.solved, &self.layout, &self.workspace.objects)?;
+        Ok(self.vocabulary.get_or_init(|| vocabulary))
+    }
+
+    /// What the example of an injected bug is made from.
+    pub(crate) fn project<'p>(&'p self, trees: &'p Trees) -> Result<Project<'p>> {
+        Ok(Project {
+            recipe: &self.environment.recipe,
+            layout: &self.layout,
+            trees,
+            blobs: &self.workspace.objects,
+            vocabulary: self.vocabulary()?,
+            is_real: false,
+            seed: usize::from_str_radix(&trees.start.digest()[..6], 16)?,
+            cache: Default::default(),
+        })
     }
 
     pub(crate) fn words(&self) -> Result<&Words> {

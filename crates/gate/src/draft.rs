@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use swemill_example::FailingTest;
 use swemill_leak::Answer;
 use swemill_task::{
-    Conditions, Confirmation, CopiedTest, Detail, Failure, Label, Origin, Problem, Site, Statement,
-    Task, TestId, Tests, TreeId, Trees,
+    Conditions, Confirmation, CopiedTest, Detail, Failure, Label, Origin, Problem, Renewal, Site,
+    Statement, Task, TestId, Tests, TreeId, Trees,
 };
 
 use crate::context::Context;
@@ -39,7 +40,7 @@ pub struct Draft<'a> {
     /// Checks that hold and that the task does without. Only a search for held-out checks leaves them.
     pub(crate) spare_checks: Option<Vec<CopiedTest>>,
     /// The failures that a stored task has kept.
-    kept_failures: Vec<(Site, Failure)>,
+    kept_failures: Vec<FailingTest>,
     /// `None` for a stored task.
     pub(crate) runs: Option<Runs<'a>>,
     trees: Trees,
@@ -68,6 +69,10 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn of(task: &Task, occasion: Occasion, context: &Context<'_>) -> Result<Self> {
+        let kept = |(id, site): (&TestId, &Site)| {
+            let failure = task.proof.evidence.get(id).cloned().unwrap_or_default();
+            FailingTest { id: id.clone(), site: site.clone(), failure }
+        };
         Ok(Self {
             occasion,
             origin: task.origin.clone(),
@@ -83,11 +88,15 @@ impl<'a> Draft<'a> {
                 Occasion::New | Occasion::Import => Vec::new(),
             },
             spare_checks: None,
-            kept_failures: task.proof.failures(),
+            kept_failures: task.proof.sites.iter().map(kept).collect(),
             runs: None,
             trees: context.workspace.objects.load_all(&task.trees)?,
             ids: Some(task.trees.clone()),
         })
+    }
+
+    pub(crate) fn into_renewal(self) -> Renewal {
+        Renewal { checks: self.tests.checks, problem: self.problem }
     }
 
     pub fn trees(&self) -> &Trees {
@@ -126,7 +135,18 @@ impl<'a> Draft<'a> {
     /// The cases that have a failure.
     pub fn failures(&self) -> Vec<(Site, Failure)> {
         let seen = self.cases().filter_map(|(_, site, failure)| Some((site.clone(), failure?)));
-        seen.chain(self.kept_failures.iter().cloned()).collect()
+        seen.chain(self.kept_failures.iter().map(|it| (it.site.clone(), it.failure.clone())))
+            .collect()
+    }
+
+    /// All the cases, or those that a stored task has kept.
+    pub(crate) fn failing_tests(&self) -> Vec<FailingTest> {
+        let test = |(id, site, failure): (&TestId, &Site, Option<Failure>)| FailingTest {
+            id: id.clone(),
+            site: site.clone(),
+            failure: failure.unwrap_or_default(),
+        };
+        self.cases().map(test).chain(self.kept_failures.iter().cloned()).collect()
     }
 
     /// Whether the checks that cost a checkout run on it. A checkout and a patch are made alike for

@@ -31,8 +31,8 @@ pub use self::gates::{Gate, Gates};
 pub use self::machine::{LayerScan, Machine, NoSandbox};
 pub use self::proposal::{Changes, Expects, Pair, Proposal, Tryout};
 pub use self::provers::{Cold, Paired, Prover, Selected, Step, label, try_out};
-pub use self::replay::{adopt, check_import, verify};
-pub use self::screen::{Describe, Screener};
+pub use self::replay::{adopt, check_import, edit, verify};
+pub use self::screen::Screener;
 
 #[cfg(test)]
 mod tests;

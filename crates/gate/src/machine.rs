@@ -4,10 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use swemill_environment::{Executor, RunPlan, TestRun, Testbed, copies_in_layers};
-use swemill_task::{Isolation, LayerCopy, LayerId, Tree};
+use swemill_task::{Isolation, LayerCopy, LayerId, ScriptRunner, Tree};
 
 pub trait Machine: Executor {
     fn isolation(&self) -> Result<Isolation>;
+
+    fn scripts(&self) -> Result<Box<dyn ScriptRunner + '_>> {
+        bail!("this command runs no scripts")
+    }
 
     /// Changes when the same tree could get another result here.
     fn fingerprint(&self) -> &str {
@@ -40,6 +44,10 @@ pub struct LayerScan {
 impl Machine for Testbed<'_> {
     fn isolation(&self) -> Result<Isolation> {
         Ok(self.host.engine.isolation())
+    }
+
+    fn scripts(&self) -> Result<Box<dyn ScriptRunner + '_>> {
+        Ok(Box::new(Testbed::scripts(self)))
     }
 
     fn fingerprint(&self) -> &str {

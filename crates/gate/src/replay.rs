@@ -4,23 +4,35 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use swemill_task::{HiddenChecks, Rejected, Stop, Task, TestId, Timeouts, some_of};
+use swemill_task::{Rejected, Renewal, Stop, Task, TestId, Timeouts, some_of};
 
-use crate::check::{Check, run_all};
+use crate::check::{Check, Phase, run_all};
+use crate::checks::example::check_edited;
+use crate::checks::held_out::HeldOut;
+use crate::checks::leak::NoLeak;
 use crate::context::Context;
 use crate::draft::{Draft, Occasion};
 
 const NOT_THE_TASKS: &str = "the machine has a fault, which says nothing about the task";
 
-/// The task's held-out checks, which one of an earlier version gets now, or else why it is unsound.
+/// The task's held-out checks and statements, which can be new ones, or else why it is unsound.
 pub fn verify(
     task: &Task,
     context: &Context<'_>,
     checks: &[&dyn Check],
-) -> Result<Result<HiddenChecks, String>> {
+) -> Result<Result<Renewal, String>> {
     let _span = tracing::info_span!("verify", task = %task.id).entered();
     let draft = confirmed(context, || replay(task, Occasion::Verify, context, checks))?;
-    Ok(draft.map(|it| it.tests.checks))
+    Ok(draft.map(Draft::into_renewal))
+}
+
+/// The task with a statement that a user has written, or else why that will not do.
+pub fn edit(task: &Task, context: &Context<'_>, text: &str) -> Result<Result<Renewal, String>> {
+    let mut task = task.clone();
+    task.problem.edit(text);
+    let examples = Phase::Soundness.check(check_edited);
+    let draft = replay(&task, Occasion::Verify, context, &[&NoLeak, &examples, &HeldOut])?;
+    Ok(draft.map(Draft::into_renewal).map_err(|it| it.detail))
 }
 
 /// Why a task that comes with its own layers is unsound, as far as that shows without a run.
@@ -51,8 +63,10 @@ pub fn adopt(
     task.tests.suite.iter_mut().for_each(|it| it.not_loaded = &it.not_loaded - &lost);
     let draft = confirmed(context, || replay(&task, Occasion::Move, context, checks))?;
     Ok(draft.map(|draft| {
-        task.review.labels = draft.labels;
+        task.review.labels.clone_from(&draft.labels);
         task.proof.grading_seconds = draft.grading_seconds;
+        // Checks that a new statement shows are made again by the next `verify` or `run`.
+        task.renew(draft.into_renewal());
         task
     }))
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_environment::RunPlan;
-use swemill_leak::Answer;
+use swemill_example::{FailingTest, may_find};
 use swemill_task::{
-    CandidateId, Detail, Failure, Failures, Mutant, Part, Screening, Site, TestId, Tests, Tree,
-    Trees, check_interrupt, digest,
+    CandidateId, Detail, Failures, Mutant, Part, Screening, TestId, Tests, Tree, Trees,
+    check_interrupt, digest,
 };
 
 use crate::checks::held_out::lacks_inputs;
@@ -19,10 +19,6 @@ use crate::fast::Fast;
 /// How many of an edit's failing tests are tried for a statement.
 const TOLD: usize = 12;
 
-/// Writes a statement from an edit, its tree, the tests that fail on it and what must stay unsaid.
-pub type Describe<'a> =
-    &'a (dyn Fn(&Mutant, &Tree, &[(Site, Failure)], &Answer) -> Result<Option<String>> + Sync);
-
 pub struct Screener<'a> {
     pub context: &'a Context<'a>,
     pub fast: Option<&'a Fast<'a>>,
@@ -30,7 +26,7 @@ pub struct Screener<'a> {
 
 impl Screener<'_> {
     /// The tests that an edit fails in one run.
-    pub fn screen(&self, mutant: &Mutant, describe: Describe<'_>) -> Result<Screening> {
+    pub fn screen(&self, mutant: &Mutant) -> Result<Screening> {
         let context = self.context;
         self.remembered(&mutant.id, || {
             let tested = mutant.applied_to(&context.solved, &context.workspace.objects)?;
@@ -42,7 +38,7 @@ impl Screener<'_> {
             Ok(match failing {
                 Err(rejected) => Err(rejected.reason),
                 Ok(failing) => Ok(Failures {
-                    tellable: self.tellable(mutant, tested, &failing, describe)?,
+                    tellable: self.tellable(mutant, tested, &failing)?,
                     tests: failing.tests,
                 }),
             })
@@ -85,19 +81,22 @@ impl Screener<'_> {
         mutant: &Mutant,
         tested: Tree,
         Failing { tests, report, .. }: &Failing,
-        describe: Describe<'_>,
     ) -> Result<BTreeSet<TestId>> {
         let context = self.context;
         let trees = Trees { start: tested.clone(), solved: context.solved.clone(), tested };
+        let project = context.project(&trees)?;
         let mut seen = BTreeSet::new();
         let mut tellable = BTreeSet::new();
         for id in tests.iter().filter(|id| seen.insert(context.sites.get(id))).take(TOLD) {
             let failure = report.tests.get(id).and_then(|test| test.failure.clone());
-            let failures = Vec::from_iter(context.site(id, report).zip(failure));
+            let test = context.site(id, report).zip(failure).map(|(site, failure)| FailingTest {
+                id: id.clone(),
+                site,
+                failure,
+            });
             let alone = Tests { fail_to_pass: [id.clone()].into(), ..Tests::default() };
             let answer = context.answer(&mutant.origin, &Detail::Bug, &trees, &alone)?;
-            tellable
-                .extend(describe(mutant, &trees.tested, &failures, &answer)?.map(|_| id.clone()));
+            tellable.extend(may_find(&project, test.as_slice(), &answer).then(|| id.clone()));
         }
         Ok(tellable)
     }

@@ -16,8 +16,8 @@ use crate::{
     accept, adopt, try_out, verify,
 };
 
-/// The fake machine knows tests by their names, so it cannot run copies of them.
-const CHECKS: &[&dyn Check] = crate::CHECKS.split_at(crate::CHECKS.len() - 2).0;
+/// The fake machine knows tests by their names, so it cannot run examples or copies of them.
+const CHECKS: &[&dyn Check] = crate::CHECKS.split_at(crate::CHECKS.len() - 3).0;
 const SOURCE: &str = "src/a.py";
 const TESTS: &str = "tests/test_a.py";
 const NAMES: [&str; 6] = ["one", "two", "three", "four", "five", "six"];

@@ -6,6 +6,7 @@ mod base;
 pub mod cluster;
 mod config;
 mod decision_log;
+mod editing;
 mod grading;
 mod judging;
 mod label;
@@ -26,6 +27,7 @@ mod watch;
 
 pub use self::attempts::attempt_all;
 pub use self::config::{Config, Registry};
+pub use self::editing::edit_statement;
 pub use self::grading::{Attempt, grade_all};
 pub use self::judging::{case_of, is_waiting, judge_all};
 pub use self::label::label_all;

@@ -1,4 +1,4 @@
-//! Has a model write the statements of a run's tasks.
+//! Gives the statements of a run's tasks their level of detail, and has a model write them.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -11,8 +11,12 @@ use swemill_leak::Answer;
 use swemill_model::Permits;
 use swemill_statement::issue::{Run, Subject};
 use swemill_statement::labels::by_inspection;
+use swemill_statement::report;
 use swemill_statement::requirements::by_model;
-use swemill_task::{Activity, Label, Layout, ModelStage, Rejection, TaskId, Voice};
+use swemill_store::Workspace;
+use swemill_task::{
+    Activity, Label, Layout, ModelStage, Rejection, StatementDetail, Task, TaskId, Voice,
+};
 
 #[derive(Default)]
 pub struct StatementOptions {
@@ -20,6 +24,8 @@ pub struct StatementOptions {
     pub count: usize,
     /// Issues whose manner they follow.
     pub examples: Vec<String>,
+    /// With none, each task keeps its own.
+    pub detail: Option<StatementDetail>,
 }
 
 /// A task for which none is written keeps its plain statement.
@@ -29,6 +35,29 @@ pub struct Statements {
     pub rejected: BTreeMap<Rejection, usize>,
 }
 
+/// A statement that a model or a user has written stays as it is.
+pub(crate) fn set_detail(
+    workspace: &Workspace,
+    ids: &[TaskId],
+    detail: Option<StatementDetail>,
+) -> Result<()> {
+    let (database, Some(detail)) = (&workspace.database, detail) else { return Ok(()) };
+    let mut environments = BTreeMap::new();
+    for id in ids {
+        let Task { mut problem, environment, trees, .. } = database.task(id)?;
+        let is_plain = problem.written.is_empty() && problem.source != Voice::User;
+        if is_plain && problem.statement_detail != detail && !problem.examples.is_empty() {
+            if !environments.contains_key(&environment) {
+                environments.insert(environment.clone(), database.environment(&environment)?);
+            }
+            problem.statement_detail = detail;
+            report::write(&mut problem, &environments[&environment], &trees.start)?;
+            database.update_task(id, |task| task.set_problem(problem))?;
+        }
+    }
+    Ok(())
+}
+
 /// A task whose statement is a real issue gets none. `None` if there is no model for it.
 pub fn write(
     job: &Job<'_>,
@@ -36,7 +65,8 @@ pub fn write(
     options: &StatementOptions,
     jobs: usize,
 ) -> Result<Option<Statements>> {
-    let StatementOptions { count, ref examples } = *options;
+    let StatementOptions { count, ref examples, detail } = *options;
+    set_detail(job.workspace, ids, detail)?;
     if count == 0
         || [ModelStage::Issue, ModelStage::Build].iter().all(|it| job.models.of(*it).is_none())
     {
@@ -50,7 +80,7 @@ pub fn write(
         let task = database.task(id)?;
         let stage =
             if task.detail.hollow().is_some() { ModelStage::Build } else { ModelStage::Issue };
-        if task.problem.source == Voice::Issue
+        if [Voice::Issue, Voice::User].contains(&task.problem.source)
             || task.review.set_aside.is_some()
             || job.models.of(stage).is_none()
         {
@@ -64,10 +94,10 @@ pub fn write(
         }
         let gate = gates.of(&task)?;
         let recipe = &gate.testbed.environment.recipe;
-        let run: Run<'_> = &|tree, command| {
+        let run: Run<'_> = &|trees, script| {
             let _turn = sandboxes.take();
-            let step = gate.testbed.run_command(tree, command)?;
-            Ok((step.stopped.is_none().then_some(step.succeeded), step.output()))
+            let mut runner = gate.context.machine.scripts()?;
+            trees.iter().map(|tree| runner.run(tree, script)).collect()
         };
         let trees = blobs.load_all(&task.trees)?;
         let parts = task.detail.parts().iter().map(|it| it.applied_to(&gate.context.solved, blobs));

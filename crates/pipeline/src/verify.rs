@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use swemill_environment::Host;
 use swemill_export::Export;
 use swemill_gate::{Check, Gates, pool, verify};
-use swemill_task::{Activity, HiddenChecks, TaskId, counted, refuse};
+use swemill_task::{Activity, Renewal, TaskId, counted, refuse};
 
 use crate::cluster::{Remote, Request};
 use crate::tasks_file;
@@ -98,11 +98,11 @@ pub fn upgrade(
     })
 }
 
-/// `find` gives the checks of a task that is sound, or else why it is not.
+/// `find` gives the checks and statements of a task that is sound, or else why it is not.
 fn record_each(
     Resources { workspace, jobs, events }: Resources<'_>,
     ids: &[TaskId],
-    find: &(dyn Fn(&TaskId) -> Result<Result<HiddenChecks, String>> + Sync),
+    find: &(dyn Fn(&TaskId) -> Result<Result<Renewal, String>> + Sync),
     mut take: impl FnMut(&TaskId, Finding) -> Result<()>,
 ) -> Result<()> {
     let total = ids.len();

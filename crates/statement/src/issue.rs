@@ -6,22 +6,22 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 use serde_json::{Value, json};
+use swemill_example::{as_printed, output};
 use swemill_leak::Answer;
 use swemill_model::Models;
 use swemill_model::agent::Outcome;
 use swemill_model::answer::{fenced, shortened, tagged, unfenced};
 use swemill_syntax::Language;
 use swemill_task::{
-    Blobs, Failure, Layout, ModelStage, Recipe, Rejected, Rejection, Script, Site, Task, Tree,
-    Trees, Written, digest, unless_rejected,
+    Blobs, Failure, Layout, ModelStage, Recipe, Rejected, Rejection, Script, ScriptRun, Site,
+    StatementDetail, Task, Tree, Trees, Written, digest, unless_rejected,
 };
 
 use crate::markdown::pattern;
+use crate::report::{output_block, script_block};
 use crate::reproduction;
-use crate::symptom::Symptom;
 
 const VOICES: [&str; 4] = ["confused", "expert", "terse", "annoyed"];
-const EVIDENCE: [&str; 3] = ["script", "log", "trace"];
 const TRIES: usize = 3;
 /// How many tests, example issues and files the model is shown.
 const SHOWN: (usize, usize, usize) = (5, 3, 60);
@@ -34,17 +34,9 @@ const SHORTEST_ISSUE: usize = 40;
 
 static MARK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)(?:^```\w*\n)?`?\[(SCRIPT|OUTPUT)\]`?(?:\n```$)?"));
-/// The lines of a stack trace in Python, JavaScript, Java, Go and Rust.
-static FRAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?m)^(?:Traceback \(most recent.*|  File ".*(?:\n    .*)*|\s+at .*|goroutine \d+ .*|.*\n\t/.*|note: run with `RUST_BACKTRACE.*|thread '.*panicked at.*)(?:\n|\z)"#,
-    )
-});
-static COLOUR: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f]|(?:file://)?/testbed/"));
 
-/// Runs a command on a tree. It gives whether that passed, or `None` past a limit, and the output.
-pub type Run<'a> = &'a dyn Fn(&Tree, &str) -> Result<(Option<bool>, Vec<u8>)>;
+/// Runs a script on each of some trees in turn, in one new sandbox.
+pub type Run<'a> = &'a dyn Fn(&[&Tree], &Script) -> Result<Vec<ScriptRun>>;
 
 /// A task, with all that writing about it takes.
 pub struct Subject<'a> {
@@ -63,19 +55,23 @@ pub struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    /// Each `number` has another voice, and other evidence than the one before.
+    /// Each `number` has another voice than the one before.
     pub fn write(&self, models: &Models<'_>, number: usize) -> Result<Result<Written, Rejected>> {
         let choice = usize::from_str_radix(&digest([self.task.id.as_str()])[..6], 16)? + number;
-        let (voice, evidence) = (VOICES[choice % VOICES.len()], EVIDENCE[choice % EVIDENCE.len()]);
+        let voice = VOICES[choice % VOICES.len()];
+        let evidence = match self.task.problem.shown_detail() {
+            StatementDetail::Symptom => "symptom",
+            StatementDetail::Example => "script",
+            StatementDetail::Traceback => "trace",
+        };
         let mut values = self.values(choice)?;
         (values["voice"], values["evidence"]) = (json!(voice), json!(evidence));
         let mut request = models.request(ModelStage::Issue, values)?;
-        request.draw = number / (VOICES.len() * EVIDENCE.len());
+        request.draw = number / VOICES.len();
         let (model, scope) =
             (request.model.name.clone(), format!("{} {}", self.task.id, self.task.environment));
-        let mut check = |answer: &str| {
-            Ok(self.check(answer, evidence)?.map_or_else(Outcome::Again, Outcome::Done))
-        };
+        let mut check =
+            |answer: &str| Ok(self.check(answer)?.map_or_else(Outcome::Again, Outcome::Done));
         let (text, script) = unless_rejected!(models.converse(request, &scope, TRIES, &mut check)?);
         Ok(Ok(Written {
             number,
@@ -91,8 +87,7 @@ impl Subject<'_> {
     fn values(&self, choice: usize) -> Result<Value> {
         let Trees { start, tested, .. } = self.trees;
         let mut tests = Vec::new();
-        let (hidden, mut seen) =
-            (BTreeSet::from_iter(self.failures.iter().map(|it| &it.0)), BTreeSet::new());
+        let mut seen = BTreeSet::new();
         for (site, failure) in self.failures.iter().filter(|it| seen.insert(&it.0)).take(SHOWN.0) {
             let code = reproduction::find(tested, self.blobs, site, failure)?
                 .map_or(String::new(), |it| it.code);
@@ -102,7 +97,7 @@ impl Subject<'_> {
                 site.path
             );
             tests.push(
-                json!({ "code": code, "failure": Symptom::of(failure, "", &hidden).message }),
+                json!({ "code": code, "failure": self.answer.without_secrets(&output::cleaned(&failure.message, self.answer)) }),
             );
         }
         let mut files =
@@ -136,7 +131,7 @@ impl Subject<'_> {
     }
 
     /// The detail of a rejection is what the model is told.
-    fn check(&self, answer: &str, evidence: &str) -> Result<Result<(String, Script), Rejected>> {
+    fn check(&self, answer: &str) -> Result<Result<(String, Script), Rejected>> {
         let part =
             |name| tagged(answer, name).pop().map(unfenced).filter(|it| !it.trim().is_empty());
         let letters = |text: &&str| {
@@ -167,72 +162,46 @@ impl Subject<'_> {
                 ),
             );
         }
-        let mut outputs = Vec::new();
-        for (tree, is_solved) in [(&self.trees.start, false), (&self.trees.solved, true)]
-            .into_iter()
-            .chain(self.parts.iter().map(|it| (it, false)))
-        {
-            let mut with_script = tree.clone();
-            with_script.write(&script.path, script.code.clone().into_bytes());
-            if with_script.differences(tree) != [script.path.clone()] || tree.contains(&script.path)
-            {
-                return again(
-                    Rejection::BadScript,
-                    "The script's path must be that of a new file inside the project.".to_owned(),
-                );
-            }
-            let (passed, output) = (self.run)(&with_script, &script.command)?;
-            let output = COLOUR.replace_all(&String::from_utf8_lossy(&output), "").into_owned();
-            // A trace shows the lines that it passes through.
-            let output = String::from_iter(output.split_inclusive('\n').filter(|it| {
-                !self.answer.quotes(it) && !it.trim().chars().all(|c| "^~".contains(c))
-            }));
-            let complaint = match (passed, is_solved) {
+        let is_new = |tree: &&Tree| {
+            let mut with_script = (*tree).clone();
+            with_script.write(&script.path, Vec::new());
+            with_script.differences(tree) == [script.path.clone()] && !tree.contains(&script.path)
+        };
+        let trees =
+            Vec::from_iter([&self.trees.start, &self.trees.solved].into_iter().chain(self.parts));
+        if !trees.iter().all(is_new) {
+            return again(
+                Rejection::BadScript,
+                "The script's path must be that of a new file inside the project.".to_owned(),
+            );
+        }
+        let (written, script) = (script.clone(), as_printed(script, self.recipe));
+        let runs = (self.run)(&trees, &script)?;
+        for (at, run) in runs.iter().enumerate() {
+            let complaint = match (run.passed, at) {
                 (None, _) => "The script ran past a limit.",
-                (Some(true), false) if outputs.is_empty() => {
-                    "The script passes although the problem is there."
-                }
-                (Some(true), false) => {
+                (Some(true), 0) => "The script passes although the problem is there.",
+                (Some(false), 1) => "The script still fails after the fix.",
+                (Some(true), 2..) => {
                     "The script passes although one of the problems is still there. It and the issue must cover them all."
                 }
-                (Some(false), true) => "The script still fails after the fix.",
-                _ => "",
+                _ => continue,
             };
-            if !complaint.is_empty() {
-                return again(
-                    Rejection::BadScript,
-                    format!(
-                        "{complaint} It printed:\n\n{}",
-                        fenced(&shortened(&output, LONGEST_OUTPUT), "text")
-                    ),
-                );
-            }
-            outputs.push(output);
+            let printed = shortened(&output::cleaned(&run.output, self.answer), LONGEST_OUTPUT);
+            return again(
+                Rejection::BadScript,
+                format!("{complaint} It printed:\n\n{}", fenced(&printed, "text")),
+            );
         }
-        let output = if evidence == "trace" {
-            outputs.remove(0)
-        } else {
-            FRAME.replace_all(&outputs[0], "").into_owned()
-        };
-        let output = shortened(&self.answer.without_secrets(output.trim()), LONGEST_OUTPUT);
-        let language = Language::of_path(&script.path).map_or("", |it| it.name);
-        let shown = [
-            (
-                "SCRIPT",
-                format!(
-                    "{}\n\n{}",
-                    fenced(&script.code, language),
-                    format_args!("Saved as `{}` and run with `{}`.", script.path, script.command)
-                ),
-                // Output can end at the first of several problems.
-                evidence != "log" || output.is_empty() || !self.parts.is_empty(),
-            ),
-            (
-                "OUTPUT",
-                if output.is_empty() { String::new() } else { fenced(&output, "text") },
-                evidence != "script",
-            ),
+        let printed = output::cleaned(runs.first().map_or("", |it| &it.output), self.answer);
+        let printed = shortened(&self.answer.without_secrets(&printed), LONGEST_OUTPUT);
+        let is_shown = self.task.problem.shown_detail() != StatementDetail::Symptom;
+        let blocks = [
+            script_block(&script),
+            output_block(&script, &printed, self.task.problem.shown_detail()),
         ];
+        let [script_text, output_text] = blocks.map(|it| if is_shown { it } else { String::new() });
+        let shown = [("SCRIPT", script_text, is_shown), ("OUTPUT", output_text, is_shown)];
         let lacking = shown
             .iter()
             .filter(|(mark, _, is_needed)| *is_needed && !issue.contains(&format!("[{mark}]")));
@@ -246,6 +215,11 @@ impl Subject<'_> {
                 Rejection::Leak,
                 "What the script prints gives the cause away. Have it print less.".to_owned(),
             ),
+            // A row gives the file even where the statement has it inside the command.
+            None if script.path.is_empty() => Ok(Ok((
+                format!("{}\n", text.trim()),
+                Script { command: script.command, ..written },
+            ))),
             None => Ok(Ok((format!("{}\n", text.trim()), script))),
         }
     }

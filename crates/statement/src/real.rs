@@ -1,29 +1,19 @@
 //! The statement of a real change: what people wrote about it, without the fix.
 
-use std::sync::LazyLock;
-
 use anyhow::Result;
-use regex::Regex;
 use swemill_leak::Answer;
 use swemill_task::{Blobs, Failure, Label, Layout, Site, Statement, Tree, Voice};
 
-use crate::Writer;
 use crate::labels::by_inspection;
-use crate::markdown::pattern;
 use crate::method::Method;
 use crate::redact::{Redacted, redact};
 
-/// With fewer letters, an issue or a description is passed over, and a commit's message needs the
-/// failure beside it.
+/// With fewer letters, an issue or a description is passed over.
 const ENOUGH: usize = 60;
-/// With fewer, it gets the failure beside it.
+/// With fewer, it does not do without the example.
 const AMPLE: usize = 200;
 const LONGEST: usize = 30_000;
 const MESSAGES: usize = 8;
-
-static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?m)^(?:E +)?((?:\w+Error|error(?:\[\w+\])?): .*)$|\.\w+:\d+:\d+: (.*)$")
-});
 
 /// What people wrote. Each text starts with its title.
 #[derive(Default)]
@@ -51,96 +41,63 @@ fn letters(text: &str) -> usize {
     text.chars().filter(|it| it.is_alphanumeric()).count()
 }
 
-impl Writer<'_> {
-    /// `None` if nothing is left that says what to do.
-    pub fn retell(
-        &self,
-        told: &Told,
-        fix: &Fix<'_>,
-        failures: &[(Site, Failure)],
-        answer: &Answer,
-    ) -> Result<Option<Statement>> {
-        let (added, used) =
-            (fix.added()?, fix.used_by_tests(&Vec::from_iter(failures.iter().map(|it| &it.0)))?);
-        let overlap = fix.overlap(&added, &used)?;
-        let clean = |texts: &[String]| {
-            let parts = Vec::from_iter(texts.iter().take(MESSAGES).map(|it| {
-                redact(&String::from_iter(it.chars().take(LONGEST)), &told.commit, answer, &overlap)
-            }));
-            let mut kept: Vec<&str> = Vec::new();
-            for part in parts.iter().map(|it| &*it.text).filter(|it| !it.is_empty()) {
-                // A merge repeats the subject of its only commit.
-                kept.retain(|it| !part.starts_with(it));
-                kept.extend(kept.iter().all(|it| !it.contains(part)).then_some(part));
-            }
-            Redacted { text: kept.join("\n\n"), had_fix: parts.iter().any(|it| it.had_fix) }
-        };
-        // An issue is written before the fix, and the other texts by one who knows it.
-        let method = Method::new(&fix.changed_names()?, &used.names);
-        let by_author = |texts: &[String]| {
-            let whole = clean(texts);
-            let text = method.removed_from(&whole.text);
-            // Without its title, a text has lost what it is about.
-            let has_title = text.lines().next().is_some_and(|it| whole.text.starts_with(it));
-            let is_cut = text != whole.text;
-            (Redacted { text: if has_title { text } else { String::new() }, ..whole }, is_cut)
-        };
-        let sources = [
-            (Voice::Issue, (clean(&told.issues), false)),
-            (Voice::PullRequest, by_author(told.pull_request.as_slice())),
-        ];
-        let is_usable = |it: &Redacted| answer.told_by(&it.text).is_none();
-        let chosen =
-            sources.into_iter().find(|(_, (it, _))| letters(&it.text) >= ENOUGH && is_usable(it));
-        let (mut source, (words, is_cut)) =
-            chosen.unwrap_or_else(|| (Voice::Commit, by_author(&told.messages)));
-        let mut text = if is_usable(&words) { words.text } else { String::new() };
-
-        let own_letters = letters(&text);
-        if source == Voice::Commit || own_letters < AMPLE || is_cut || told.is_dated {
-            let failures =
-                Vec::from_iter(failures.iter().map(|(site, it)| (site.clone(), gist(it))));
-            match self.write(&told.commit, fix.tested, &failures, answer)? {
-                Some(observed) if own_letters == 0 => (text, source) = (observed, Voice::Template),
-                Some(observed) => {
-                    // It has a title of its own.
-                    let observed = observed
-                        .split_once('\n')
-                        .filter(|it| it.0.starts_with('#'))
-                        .map_or(&*observed, |it| it.1);
-                    text += &format!("\n\n## What happens now\n\n{}", observed.trim());
-                }
-                None if own_letters < ENOUGH || told.is_dated && source == Voice::Commit => {
-                    return Ok(None);
-                }
-                None => {}
-            }
+/// The text is empty if nothing is left that says what to do. The gate adds an example.
+pub fn retell(
+    told: &Told,
+    fix: &Fix<'_>,
+    failures: &[(Site, Failure)],
+    answer: &Answer,
+) -> Result<Statement> {
+    let (added, used) =
+        (fix.added()?, fix.used_by_tests(&Vec::from_iter(failures.iter().map(|it| &it.0)))?);
+    let overlap = fix.overlap(&added, &used)?;
+    let clean = |texts: &[String]| {
+        let parts = Vec::from_iter(texts.iter().take(MESSAGES).map(|it| {
+            redact(&String::from_iter(it.chars().take(LONGEST)), &told.commit, answer, &overlap)
+        }));
+        let mut kept: Vec<&str> = Vec::new();
+        for part in parts.iter().map(|it| &*it.text).filter(|it| !it.is_empty()) {
+            // A merge repeats the subject of its only commit.
+            kept.retain(|it| !part.starts_with(it));
+            kept.extend(kept.iter().all(|it| !it.contains(part)).then_some(part));
         }
-
-        let (text, interface) =
-            (format!("{}\n", text.trim()), fix.interface(&added, &used, failures)?);
-        let interface = interface.without_docs(|it| answer.told_by(it).is_some());
-        let mut labels = by_inspection(&text);
-        let more = [
-            (Label::HiddenNames, interface.needed.iter().any(|it| !text.contains(it))),
-            (Label::SolutionLeak, words.had_fix || overlap.is_in(&text)),
-            (Label::SeveralIssues, told.issues.len() > 1),
-            (Label::UncheckedEdits, told.is_unchecked && source == Voice::Issue),
-        ];
-        labels.extend(more.into_iter().filter_map(|(label, applies)| applies.then_some(label)));
-        Ok(Some(Statement { text, interface: interface.text(), source, labels }))
+        Redacted { text: kept.join("\n\n"), had_fix: parts.iter().any(|it| it.had_fix) }
+    };
+    // An issue is written before the fix, and the other texts by one who knows it.
+    let method = Method::new(&fix.changed_names()?, &used.names);
+    let by_author = |texts: &[String]| {
+        let whole = clean(texts);
+        let text = method.removed_from(&whole.text);
+        // Without its title, a text has lost what it is about.
+        let has_title = text.lines().next().is_some_and(|it| whole.text.starts_with(it));
+        let is_cut = text != whole.text;
+        (Redacted { text: if has_title { text } else { String::new() }, ..whole }, is_cut)
+    };
+    let sources = [
+        (Voice::Issue, (clean(&told.issues), false)),
+        (Voice::PullRequest, by_author(told.pull_request.as_slice())),
+    ];
+    let is_usable = |it: &Redacted| answer.told_by(&it.text).is_none();
+    let chosen =
+        sources.into_iter().find(|(_, (it, _))| letters(&it.text) >= ENOUGH && is_usable(it));
+    let (mut source, (words, is_cut)) =
+        chosen.unwrap_or_else(|| (Voice::Commit, by_author(&told.messages)));
+    let text = if is_usable(&words) { words.text } else { String::new() };
+    let own_letters = letters(&text);
+    let suffices = source != Voice::Commit && own_letters >= AMPLE && !is_cut && !told.is_dated;
+    if own_letters == 0 {
+        source = Voice::Template;
     }
-}
 
-/// A failure to load or compile comes as a log. Its errors are kept, without their places.
-fn gist(failure: &Failure) -> Failure {
-    let errors = ERROR
-        .captures_iter(&failure.message)
-        .filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str()));
-    let mut errors = Vec::from_iter(errors.filter(|it| !it.contains("could not compile")));
-    errors.dedup();
-    match failure.frames.is_empty() && !errors.is_empty() {
-        true => Failure { message: errors.join("\n"), ..Failure::default() },
-        false => failure.clone(),
-    }
+    let (text, interface) = (format!("{}\n", text.trim()), fix.interface(&added, &used, failures)?);
+    let interface = interface.without_docs(|it| answer.told_by(it).is_some());
+    let mut labels = by_inspection(&text);
+    let more = [
+        (Label::HiddenNames, interface.needed.iter().any(|it| !text.contains(it))),
+        (Label::SolutionLeak, words.had_fix || overlap.is_in(&text)),
+        (Label::SeveralIssues, told.issues.len() > 1),
+        (Label::UncheckedEdits, told.is_unchecked && source == Voice::Issue),
+    ];
+    labels.extend(more.into_iter().filter_map(|(label, applies)| applies.then_some(label)));
+    Ok(Statement { text, suffices, interface: interface.text(), source, labels })
 }

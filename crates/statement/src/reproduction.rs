@@ -1,4 +1,4 @@
-//! Puts together code that shows a failure and stands on its own, outside any test.
+//! Quotes the steps of a test with what they use, for a specification or for a model. Nothing here is run.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,6 @@ pub struct Reproduction {
     pub body: String,
     pub steps: Vec<String>,
     pub attributes: String,
-    pub ends_at_failure: bool,
     /// Whether the code uses something that it does not define.
     pub has_gaps: bool,
 }
@@ -125,14 +124,8 @@ pub fn find_within(
         body,
         steps: test.steps,
         attributes: test.attributes,
-        ends_at_failure: test.ends_at_failure,
         has_gaps: parts.has_gaps,
     }))
-}
-
-/// For a test that has no code to quote, and so cannot be hidden either.
-pub fn by_command(command: &str) -> Reproduction {
-    Reproduction { language: "sh", code: command.to_owned(), ..Reproduction::default() }
 }
 
 impl Source<'_> {
@@ -318,7 +311,6 @@ fn prompt_only(failure: &Failure) -> Option<Reproduction> {
         language: "python",
         code,
         steps,
-        ends_at_failure: true,
         has_gaps: true,
         ..Reproduction::default()
     })

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::to_string as json;
 use swemill_task::{
-    CHECKS_VERSION, EnvironmentId, HiddenChecks, Label, SetAside, SetAsideBy, Task, TaskId, digest,
+    CHECKS_VERSION, EnvironmentId, Label, Renewal, SetAside, SetAsideBy, Task, TaskId, digest,
     locked, refuse,
 };
 
@@ -83,16 +83,12 @@ impl Database {
     }
 
     /// Stores what `verify` has found. A task that is sound is taken back into use.
-    pub fn record_finding(
-        &self,
-        id: &TaskId,
-        finding: &Result<HiddenChecks, String>,
-    ) -> Result<()> {
+    pub fn record_finding(&self, id: &TaskId, finding: &Result<Renewal, String>) -> Result<()> {
         self.update_task(id, |task| {
             let reason = finding.as_ref().err().cloned();
             task.review.set_aside =
                 reason.map(|reason| SetAside { by: SetAsideBy::Verify, reason });
-            finding.iter().for_each(|checks| task.tests.checks = checks.clone());
+            finding.iter().for_each(|it| task.renew(it.clone()));
             task.label_checks();
         })
     }

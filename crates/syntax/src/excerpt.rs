@@ -18,8 +18,6 @@ pub struct Excerpt {
     /// The test's parameters.
     pub inputs: Vec<String>,
     pub steps: Vec<String>,
-    /// Whether the last step is known to be the one that fails.
-    pub ends_at_failure: bool,
     /// The test's attributes, which can say what it expects.
     pub attributes: String,
 }
@@ -50,8 +48,7 @@ pub fn excerpt(
                 && !text[it[0].span.start..it[1].span.start].contains(&b';')
         });
     let whole = Item { span: test.body.clone().unwrap_or(test.definition.clone()), ..test.clone() };
-    let (steps, ends_at_failure) =
-        if is_expression { (vec![&whole], false) } else { slice(&outline, test, failing_lines) };
+    let steps = if is_expression { vec![&whole] } else { slice(&outline, test, failing_lines) };
     let parameters = outline.marked(Capture::Parameter, &test.definition);
     let parameters =
         parameters.filter(|name| test.body.as_ref().is_some_and(|body| name.end <= body.start));
@@ -146,7 +143,6 @@ pub fn excerpt(
             .skip(usize::from(scopes.len() > 1 && !language.manifest.inline_tests))
             .collect(),
         steps: steps.iter().map(|step| without_name(render(&step.span), step, test)).collect(),
-        ends_at_failure,
         attributes: render(&(test.span.start..test.definition.start)),
     })
 }
@@ -160,11 +156,7 @@ fn without_name(code: String, step: &Item, test: &Item) -> String {
 }
 
 /// The statements up to the failing one, without the earlier checks that cannot affect it.
-fn slice<'a>(
-    outline: &Outline<'_>,
-    test: &'a Item,
-    failing_lines: &[usize],
-) -> (Vec<&'a Item>, bool) {
+fn slice<'a>(outline: &Outline<'_>, test: &'a Item, failing_lines: &[usize]) -> Vec<&'a Item> {
     let text = outline.text;
     let holds = |step: &Item, line: &usize| {
         (lines::number(text, step.span.start)..=lines::number(text, step.span.end)).contains(line)
@@ -173,7 +165,7 @@ fn slice<'a>(
         .iter()
         .find_map(|line| test.children.iter().position(|step| holds(step, line)));
     let Some(failing) = failing else {
-        return (test.children.iter().collect(), test.children.len() == 1);
+        return test.children.iter().collect();
     };
 
     let name = |span: &Span| &text[span.clone()];
@@ -220,7 +212,7 @@ fn slice<'a>(
         }
     }
     steps.reverse();
-    (steps, true)
+    steps
 }
 
 /// An import, cut down to the names in `wanted`.

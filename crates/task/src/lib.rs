@@ -9,6 +9,7 @@ mod detail;
 mod effort;
 mod environment;
 mod event;
+mod example;
 mod hidden_checks;
 mod id;
 mod interrupt;
@@ -38,6 +39,7 @@ pub use detail::{Detail, Hollow, Part};
 pub use effort::{Effort, Horizon};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
 pub use event::{Activity, Event, Events, Note};
+pub use example::{Claim, Example, ExampleKind, Relation, Script, ScriptRun, ScriptRunner};
 pub use hidden_checks::{
     CHECKS_VERSION, CopiedTest, CopyEdit, CopyGroup, CopyPlace, HiddenChecks, NearMisses, Piece,
     Purpose, TestCopy,
@@ -56,9 +58,10 @@ pub use rejection::{Gated, Rejected, Rejection, Stage, Stop};
 pub use report::{Failure, Limit, Outcome, Report, Site, TestResult, some_of};
 pub use score::{Band, Score, pass_rates};
 pub use shard::Shard;
-pub use statement::{Problem, Script, Statement, Voice, Written};
+pub use statement::{Problem, Statement, StatementDetail, Voice, Written};
 pub use task::{
-    Confirmation, Isolation, Proof, Provenance, Review, SetAside, SetAsideBy, Suite, Task, Tests,
+    Confirmation, Isolation, Proof, Provenance, Renewal, Review, SetAside, SetAsideBy, Suite, Task,
+    Tests,
 };
 pub use timeouts::Timeouts;
 pub use tree::{Blobs, File, InMemory, Mode, Tree, Trees};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Label;
+use crate::{Example, Label, Script};
 
 crate::named_enum! {
     /// Where a statement's words come from.
@@ -17,12 +17,30 @@ crate::named_enum! {
         PullRequest = "pull_request",
         Commit = "commit",
         Model = "model",
+        /// Someone has edited it, and swemill leaves it as it is.
+        User = "user",
     }
 }
 
+crate::named_enum! {
+    /// How much of its examples a statement shows.
+    #[derive(Default)]
+    StatementDetail {
+        /// What goes wrong, in words. The example has been run all the same.
+        Symptom = "symptom",
+        /// The example and its output, without a stack trace.
+        #[default]
+        Example = "example",
+        Traceback = "traceback",
+    }
+}
+
+/// What a family has to say of its task. A bug's examples come after it.
 #[derive(Clone, Debug, Default)]
 pub struct Statement {
     pub text: String,
+    /// Whether it says enough with no example.
+    pub suffices: bool,
     /// The new names that the hidden tests need.
     pub interface: String,
     pub source: Voice,
@@ -59,6 +77,19 @@ pub struct Problem {
     pub written: Vec<Written>,
     /// What `statement` said before a model wrote it.
     pub plain: Option<String>,
+    /// What people wrote about a real change.
+    #[serde(default)]
+    pub words: String,
+    #[serde(default)]
+    pub words_suffice: bool,
+    /// One for each bug. A requirements document has none, and nor has a task of an earlier version.
+    #[serde(default)]
+    pub examples: Vec<Example>,
+    #[serde(default)]
+    pub statement_detail: StatementDetail,
+    /// Whether showing the examples would leave no input to hold out.
+    #[serde(default)]
+    pub hides_examples: bool,
 }
 
 impl Problem {
@@ -67,6 +98,8 @@ impl Problem {
             statement: statement.whole(),
             interface: statement.interface.clone(),
             source: statement.source,
+            words: statement.text.clone(),
+            words_suffice: statement.suffices,
             ..Self::default()
         }
     }
@@ -85,6 +118,35 @@ impl Problem {
 
     fn with_interface(&self, text: &str) -> String {
         Statement { interface: self.interface.clone(), ..text.to_owned().into() }.whole()
+    }
+
+    pub fn shown_detail(&self) -> StatementDetail {
+        if self.hides_examples { StatementDetail::Symptom } else { self.statement_detail }
+    }
+
+    /// Sets the text that needs no model. One that a model or a user wrote stays in `statement`.
+    pub fn set_plain(&mut self, text: &str) {
+        match self.written.is_empty() && self.source != Voice::User {
+            true => (self.statement, self.plain) = (self.with_interface(text), None),
+            false => self.plain = Some(text.to_owned()),
+        }
+    }
+
+    /// A user's text takes the place of all others. The interface section stays.
+    pub fn edit(&mut self, text: &str) {
+        let interface = format!("{INTERFACE}{}", self.interface);
+        let text = text.trim().strip_suffix(interface.trim_end()).unwrap_or(text).trim();
+        self.plain = self.plain.take().or_else(|| Some(self.told().to_owned()));
+        (self.statement, self.source) = (self.with_interface(&format!("{text}\n")), Voice::User);
+        self.written.clear();
+    }
+
+    /// Keeps these of the statements that a model wrote. With none, the plain one comes back.
+    pub fn set_written(&mut self, written: Vec<Written>, plain_source: Voice) {
+        let plain = self.plain.take().unwrap_or(self.told().to_owned());
+        (self.statement, self.source) = (self.with_interface(&plain), plain_source);
+        self.written.clear();
+        written.into_iter().for_each(|it| _ = self.add_written(it));
     }
 
     /// Returns whether it has taken the place of `statement`.
@@ -111,12 +173,4 @@ pub struct Written {
     pub evidence: String,
     /// A requirements document has none.
     pub script: Option<Script>,
-}
-
-/// It has failed on the start tree and passed on the solved one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Script {
-    pub path: String,
-    pub code: String,
-    pub command: String,
 }

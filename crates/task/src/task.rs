@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Baseline, Detail, EnvironmentId, Failure, HiddenChecks, Judgement, Label, Origin, Paths,
-    Problem, Repository, Score, Site, TaskId, TestId, TreeId, Trees, Written, digest,
+    Problem, Repository, Score, Site, TaskId, TestId, TreeId, Trees, Voice, Written, digest,
 };
 
 crate::named_enum! {
@@ -161,6 +161,13 @@ impl Review {
     }
 }
 
+/// The parts of a sound task that `verify` can have made again.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Renewal {
+    pub checks: HiddenChecks,
+    pub problem: Problem,
+}
+
 /// The state of a repository that a task was made from.
 pub struct Provenance<'a> {
     pub name: &'a str,
@@ -196,6 +203,22 @@ impl Task {
         }
     }
 
+    /// A judgement of a statement that is replaced lapses. A user's edit stays, however late it was made.
+    pub fn renew(&mut self, Renewal { checks, problem }: Renewal) {
+        self.tests.checks = checks;
+        self.set_problem(problem);
+        self.label_checks();
+    }
+
+    pub fn set_problem(&mut self, problem: Problem) {
+        if self.problem.source == Voice::User && problem.source != Voice::User {
+            return;
+        } else if problem.statement != self.problem.statement {
+            self.review.set_judgement(None);
+        }
+        self.problem = problem;
+    }
+
     /// For a task that has been proved or imported again: keeps what `verify`, judges and models
     /// have added to the stored one.
     pub fn keep_review_of(&mut self, stored: Task) {
@@ -204,7 +227,10 @@ impl Task {
             set_aside.filter(|it| it.by != SetAsideBy::Audit).or(self.review.set_aside.take());
         // This label is the only one that describes the environment.
         labels.remove(&Label::AnswerInDependency);
-        if judgement.is_some() || !stored.problem.written.is_empty() {
+        let is_worked_on = judgement.is_some() || !stored.problem.written.is_empty();
+        if stored.problem.source == Voice::User
+            || is_worked_on && self.problem.source != Voice::User
+        {
             // A judgement and its labels hold only for the statement that was judged.
             self.review.labels.retain(|it| *it == Label::AnswerInDependency);
             self.review.judgement = judgement;

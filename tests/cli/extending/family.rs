@@ -31,5 +31,5 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
             });
         }
     }
-    Ok(Box::new(Edits::new(base, mutants)?))
+    Ok(Box::new(Edits::new(base, mutants)))
 }

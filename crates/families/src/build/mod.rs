@@ -45,7 +45,7 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let seed = inputs.options.seed;
     let graph = Graph::new(solved, &workspace.objects, &environment.recipe)?;
     Ok(Box::new(Build {
-        bugs: Bugs::new(context)?,
+        bugs: Bugs::new(context),
         screener: Screener { context, fast },
         plans: plans(&graph, fast.map(|it| &it.coverage), &|id| sites.get(id), seed),
         hollower: Hollower::new(graph, solved, &workspace.objects)?,
@@ -158,7 +158,7 @@ impl Build<'_> {
         let sample = Vec::from_iter(self.mutants.iter().filter(is_inside).take(self.sample_size));
         self.screener.fast.iter().for_each(|fast| fast.expect(&sample, sample.len()));
         for mutant in sample {
-            let is_caught = match self.bugs.screen(&self.screener, mutant)? {
+            let is_caught = match self.screener.screen(mutant)? {
                 Ok(failures) => !failures.tests.is_disjoint(&draft.tests.fail_to_pass),
                 Err(Rejection::BuildFailed) => continue,
                 Err(reason) => ![Rejection::NotReached, Rejection::NoTestFails].contains(&reason),

@@ -8,10 +8,10 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use swemill_gate::{Changes, Context, Proposal, Screener, pool};
-use swemill_task::{Activity, Detail, Events, Mutant, Part, Screening, Site};
+use swemill_task::{Activity, Detail, Events, Mutant, Screening};
 
 use self::groups::{Combination, MutantGroup, groups};
-use crate::bugs::{Bugs, statement_check};
+use crate::bugs::Bugs;
 use crate::candidate::{Candidate, Subject};
 use crate::family::{Decisions, Family};
 use crate::functions::{MODIFY, REWRITE};
@@ -50,7 +50,7 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let edits = [made_by_models(context)?, by_rules].concat();
     let is_reached = |edit: &&Mutant| fast.is_none_or(|fast| fast.is_reached(edit));
     Ok(Box::new(Combine {
-        bugs: Bugs::new(context)?,
+        bugs: Bugs::new(context),
         screener: Screener { context, fast },
         jobs: inputs.jobs,
         events: inputs.job.events,
@@ -82,21 +82,10 @@ impl Combine<'_> {
     fn candidate<'s>(&'s self, combination: &'s Combination) -> Candidate<'s> {
         let Combination { id, origin, tree, parts } = combination;
         let base = self.bugs.base;
-        let shows = move |part: &Part, site: &Site| {
-            let mut sites = part.witnesses.iter().filter_map(|id| base.sites.get(id));
-            sites.any(|it| it.path == site.path && it.names == site.names)
-        };
+
         Candidate::new(id.clone(), Subject::Code(Cow::Borrowed(origin)), move |submit| {
-            let statement = statement_check(|trees, failures, answer| {
-                let symptoms =
-                    |part| failures.iter().filter(|it| shows(part, &it.0)).cloned().collect();
-                let bugs = Vec::from_iter(parts.iter().map(symptoms));
-                Ok(self.bugs.writer.write_several(&trees.tested, &bugs, answer)?.map(Into::into))
-            });
             let proposal = Proposal::new(base, origin.clone(), Changes::Files(tree.clone()));
-            submit(
-                Proposal { detail: Detail::Parts(parts.clone()), ..proposal }.with_check(statement),
-            )
+            submit(Proposal { detail: Detail::Parts(parts.clone()), ..proposal })
         })
     }
 
@@ -122,7 +111,7 @@ impl Combine<'_> {
             fast.expect(edits, BATCH);
         }
         let mut screenings = Vec::new();
-        let screen = |edit: &&Mutant| self.bugs.screen(&self.screener, edit);
+        let screen = |edit: &&Mutant| self.screener.screen(edit);
         pool::in_order(edits, self.jobs, screen, |_, screening| {
             screenings.push(screening);
             let (done, total) = (screenings.len(), edits.len());

@@ -69,7 +69,7 @@ fn open(inputs: Inputs<'_>, request: Request, stage: ModelStage) -> Result<Box<d
         blank.id = CandidateId(digest([blank.id.as_str(), &asked.key()])[..16].to_owned());
         blank.origin.model = Some(asked.model.name.clone());
     }
-    let bugs = Bugs::new(context)?;
+    let bugs = Bugs::new(context);
     Ok(Box::new(Functions { base, bugs, models, stage, targets, answers: HashMap::new() }))
 }
 

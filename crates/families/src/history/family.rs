@@ -7,18 +7,17 @@ use anyhow::Result;
 use swemill_environment::{detect, license_of};
 use swemill_gate::checks::HunksNeeded;
 use swemill_gate::{Gate, Pair, Proposal, Tryout, try_out};
-use swemill_statement::{Fix, Writer};
 use swemill_store::Imported;
 use swemill_task::{
     BadInput, CandidateId, Change, Detail, EnvironmentId, Gated, Layout, Origin, Rejected,
-    Rejection, Stage, Stop, Trees, check_interrupt, digest, locked,
+    Rejection, Stage, Stop, check_interrupt, digest, locked,
 };
 
 use super::changes::Changes;
 use super::environments::{Environments, Needs};
 use super::find::Found;
 use super::pair::{NAME, Revision, pair};
-use crate::bugs::statement_check;
+use crate::bugs::retelling;
 use crate::candidate::{Candidate, Decision, Offer, Submit};
 use crate::family::{Decisions, Family, HistoryScope};
 use crate::inputs::{Inputs, Material, Registration};
@@ -220,21 +219,16 @@ impl History<'_> {
         tried: Tried<'_>,
         submit: Submit<'_>,
     ) -> Result<Decision> {
-        let Inputs { job, options, .. } = self.inputs;
+        let Inputs { options, .. } = self.inputs;
         let context = &tried.gate.context;
         let layout = &Layout::new(&tried.pair.paths)?;
-        let blobs = &job.workspace.objects;
         let mut change = assembled.change.clone();
         let told = self.changes.told(assembled.found, &mut change)?;
-        let statement = statement_check(|Trees { start, solved, tested }, failures, answer| {
-            let writer =
-                Writer::new(job.name(), &context.environment.recipe, solved, layout, blobs)?;
-            writer.retell(&told, &Fix { start, solved, tested, layout, blobs }, failures, answer)
-        });
+
         let changes = swemill_gate::Changes::Pair(Box::new((tried.pair, tried.tryout)));
         let proposal = Proposal::new(context, assembled.origin.clone(), changes);
         let proposal = Proposal { detail: Detail::Change(change), ..proposal }
-            .with_check(statement)
+            .with_check(retelling(&told, layout))
             .with_check(HunksNeeded(options.hunk_runs));
         let decision = Stop::split(submit(proposal))?;
         // The pipeline watches only the environment of the revision that the user named.

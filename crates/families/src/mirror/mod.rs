@@ -7,12 +7,12 @@ use std::collections::HashSet;
 use anyhow::Result;
 use swemill_gate::{Context, Proposal};
 use swemill_model::Models;
-use swemill_statement::{Fix, Told};
-use swemill_task::{Detail, Gated, ModelStage, Rejection, Stage, Stop, Task, Trees};
+use swemill_statement::Told;
+use swemill_task::{Detail, Gated, ModelStage, Rejection, Stage, Stop, Task};
 
 use self::revert::revert_by_model;
 pub use self::revert::{Today, revert};
-use crate::bugs::{Bugs, statement_check};
+use crate::bugs::{Bugs, retelling};
 use crate::candidate::{Candidate, Cost, Offer, Submit};
 use crate::family::{Decisions, Family, HistoryScope};
 use crate::history::{Changes, Found, HISTORY};
@@ -34,7 +34,7 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let mut earlier = job.workspace.database.changes(Some(job.name()))?;
     earlier.retain(|it| quota.is_mixed && it.family == HISTORY.name && it.outcome.is_ok());
     Ok(Box::new(Mirror {
-        bugs: Bugs::new(inputs.base()?.context())?,
+        bugs: Bugs::new(inputs.base()?.context()),
         changes: inputs.changes()?,
         models: job.models,
         taken: earlier.into_iter().filter_map(|it| it.commit).collect(),
@@ -81,12 +81,12 @@ impl Mirror<'_> {
         };
         let mut change = found.change.clone();
         let told = Told { is_dated: true, ..self.changes.told(found, &mut change)? };
-        let statement = statement_check(|Trees { start, solved, tested }, failures, answer| {
-            let fix = Fix { start, solved, tested, layout, blobs };
-            self.bugs.writer.retell(&told, &fix, failures, answer)
-        });
+
         let changes = swemill_gate::Changes::Files(reverted.tree);
         let proposal = Proposal::new(self.bugs.base, reverted.origin, changes);
-        submit(Proposal { detail: Detail::Change(change), ..proposal }.with_check(statement))
+        submit(
+            Proposal { detail: Detail::Change(change), ..proposal }
+                .with_check(retelling(&told, layout)),
+        )
     }
 }

@@ -17,7 +17,7 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let base = inputs.base()?.context();
     let recipe = &base.environment.recipe;
     let mutants = mutations(&base.solved, &base.workspace.objects, recipe, inputs.options.seed)?;
-    Ok(Box::new(Edits::new(base, mutants)?))
+    Ok(Box::new(Edits::new(base, mutants)))
 }
 
 /// Every candidate of `mutate`, in the order in which `seed` has them tried.

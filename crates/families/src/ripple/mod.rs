@@ -57,7 +57,7 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let graph = Graph::new(solved, &workspace.objects, &environment.recipe)?;
     let edits = candidates(&graph, inputs.options.seed);
     let mut ripple = Ripple {
-        bugs: Bugs::new(context)?,
+        bugs: Bugs::new(context),
         models: inputs.job.models,
         distances: Distances::new(graph, sites.values(), solved, &workspace.objects)?,
         designs: Vec::new(),
@@ -149,10 +149,7 @@ impl<'a> Ripple<'a> {
             draft.detail = Detail::Distance(distance);
             Ok(())
         });
-        let mut proposal = self.bugs.proposal(edit);
-        // The statement of a task with a distance has to keep more secret, so this goes before it.
-        proposal.checks.insert(0, Box::new(is_far));
-        proposal
+        self.bugs.proposal(edit).with_check(is_far)
     }
 
     /// The model is told why the gate rejects an edit, and tries again.

@@ -1,11 +1,12 @@
 //! The checks that every task passes, and those that a family can add.
 
+pub(crate) mod example;
 mod gold;
 pub(crate) mod held_out;
 mod hide;
 mod hide_data;
 mod hunks;
-mod leak;
+pub(crate) mod leak;
 mod near_misses;
 mod parts;
 mod patches;
@@ -22,6 +23,7 @@ pub const CHECKS: &[&dyn Check] = &[
     &leak::NoLeak,
     &gold::GoldResolves,
     &parts::PartsMatter,
+    &example::ExampleRuns,
     &held_out::HeldOut,
     &near_misses::TestStrength,
 ];

@@ -5,7 +5,7 @@ mod case;
 mod ctest;
 mod dart;
 mod dotnet;
-mod failure;
+pub(crate) mod failure;
 mod go;
 pub mod instrumented_go;
 pub mod instrumented_javascript;

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use swemill_cluster::{Failed, Work};
 use swemill_grader::Submission;
 use swemill_store::{Part, Workspace};
-use swemill_task::{EnvironmentId, Grade, HiddenChecks, Note, TaskId, Verdict, digest};
+use swemill_task::{EnvironmentId, Grade, Note, Renewal, TaskId, Verdict, digest};
 
 use super::coordinator::{Coordinator, base_of};
 use super::order::{Checked, Duty, Request};
@@ -165,7 +165,7 @@ impl<'w> Remote<'w> {
     }
 
     /// As [`swemill_gate::verify`] gives it.
-    pub fn finding(&self, task: &TaskId) -> Result<Result<HiddenChecks, String>> {
+    pub fn finding(&self, task: &TaskId) -> Result<Result<Renewal, String>> {
         match self.found.get(&Request::Verify.key(task)) {
             Some(Checked::Verified(finding)) => Ok(finding.clone()),
             other => Err(anyhow!(Self::fault(other))),

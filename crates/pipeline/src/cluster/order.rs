@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use swemill_grader::Submission;
 use swemill_task::{
-    BaseImage, CandidateId, Confirmation, FamilyName, Grade, HiddenChecks, Mismatch, Mutant,
-    Recipe, Rejected, Repository, Shard, Task, TaskId, TestId, Trail, TreeId, digest,
+    BaseImage, CandidateId, Confirmation, FamilyName, Grade, Mismatch, Mutant, Recipe, Rejected,
+    Renewal, Repository, Shard, Task, TaskId, TestId, Trail, TreeId, digest,
 };
 
 use crate::config::Config;
@@ -98,7 +98,7 @@ impl Request {
 pub enum Checked {
     Graded(Box<Grade>),
     /// With the task's checks, or else why it is unsound.
-    Verified(Result<HiddenChecks, String>),
+    Verified(Result<Renewal, String>),
     /// It says nothing of the patch or the task.
     Failed(String),
 }

@@ -14,6 +14,7 @@ use crate::config::Config;
 use crate::mix::Mix;
 use crate::run::Outcome;
 use crate::source::Source;
+use crate::statements::set_detail;
 use crate::tasks_file;
 use crate::venue::{ClusterOptions, Resources};
 
@@ -25,6 +26,7 @@ pub struct ClusterRun<'a> {
     /// The image that the user has named.
     pub base: Option<&'a str>,
     pub shard: Shard,
+    pub statement_detail: Option<swemill_task::StatementDetail>,
 }
 
 impl ClusterRun<'_> {
@@ -36,7 +38,12 @@ impl ClusterRun<'_> {
         let names = sources.iter().flatten().map(|it| it.repo.clone());
         let purpose = digest(names.chain([format!("{:?}", self.shard)]));
         let mut coordinator = Coordinator::open(self.resources, self.options, &purpose, &note)?;
-        let made = self.make(&mut coordinator, sources);
+        let made = self.make(&mut coordinator, sources).and_then(|made| {
+            made.iter()
+                .flatten()
+                .try_for_each(|it| set_detail(workspace, &it.1.tasks, self.statement_detail))?;
+            Ok(made)
+        });
         let (made, workspace_tasks) = tasks_file::after(workspace, made)?;
         coordinator.cluster.finish()?;
         let outcome = |(repo, mix)| Outcome {

@@ -196,7 +196,7 @@ impl<'a> Worker<'a> {
             watch: Some(&watch),
             tasks_file: None,
         };
-        let mut edits = Edits::new(&gate.context, candidates.to_vec())?;
+        let mut edits = Edits::new(&gate.context, candidates.to_vec());
 
         let decided = database.with_deferred_sync(|| scheduler.run(&mut edits, &mut log));
         base.release_idle();

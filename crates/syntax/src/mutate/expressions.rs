@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{Edit, Kind, Node, lines};
 
+use super::layout;
 use super::scope::{Edits, Found, Scope};
 
 fn operands<'a>(scope: &Scope<'a>, found: &Found<'a>) -> Option<(Node<'a>, &'a str, Node<'a>)> {
@@ -57,11 +58,20 @@ fn keep_only(scope: &Scope<'_>, whole: Node<'_>, part: Node<'_>) -> Edit {
     let brackets = whole
         .parent()
         .filter(|it| it.kind().starts_with("parenthesized") && is_atom(part) && is_own(it));
-    Edit::replace(brackets.unwrap_or(whole).byte_range(), scope.text(part))
+    let is_operand = whole
+        .parent()
+        .is_some_and(|it| it.kind().ends_with("_operator") || it.kind().contains("ary_expression"));
+    let is_bracketed = part.kind().starts_with("parenthesized")
+        && !is_operand
+        && !scope.text(part).iter().any(|it| b"\n,:".contains(it));
+    let part = part.named_child(0).filter(|_| is_bracketed).unwrap_or(part);
+    layout::replacing(scope.code.text, brackets.unwrap_or(whole), scope.text(part))
 }
 
 pub fn move_bound(scope: &Scope<'_>, found: &Found<'_>) -> Edits {
-    let moved = |step: &[u8]| Edit::replace(found.span(), [scope.text(found.node), step].concat());
+    let moved = |step: &[u8]| {
+        layout::replacing(scope.code.text, found.node, &[scope.text(found.node), step].concat())
+    };
     Some(vec![moved(b" - 1"), moved(b" + 1")])
 }
 

@@ -2,6 +2,7 @@
 
 mod classes;
 mod expressions;
+mod layout;
 mod literals;
 mod mutators;
 mod scope;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crate::{Code, Kind, Language, Reparser, lines};
 use swemill_task::{CandidateId, FamilyName, Mutant, Origin, digest};
 
+use super::layout;
 use super::scope::{Edits, Found, Scope};
 use super::{classes, expressions, literals, statements};
 
@@ -74,14 +75,19 @@ pub fn mutants_of(path: &str, language: &'static Language, text: &[u8]) -> Vec<W
     let code = Code::read(language, text, &tree);
     let file = digest([path.as_bytes(), text]);
     let line_starts = lines::spans(text, &(0..text.len()));
-    let mut mutants = Vec::new();
+    let (mut mutants, width) = (Vec::new(), layout::line_width(text));
     for entity in &code.entities {
         let (scope, complexity) = (Scope::new(&code, entity), entity.complexity());
         let tags: Vec<String> = entity.tags().into_iter().map(Kind::tag).collect();
         let (mut reparser, mut seen) = (None, HashSet::new());
         for mutator in MUTATORS.iter().filter(|mutator| complexity >= mutator.min_complexity) {
             let edits =
-                entity.all(mutator.needs).filter_map(|found| (mutator.edits)(&scope, found));
+                entity.all(mutator.needs).filter_map(|found| {
+                    let edits = (mutator.edits)(&scope, found)?.into_iter();
+                    Some(edits.filter(move |it| {
+                        !layout::needs_wrapping_anew(text, width, found.node, it)
+                    }))
+                });
             for edit in edits.flatten().filter(|edit| !scope.leaves_loose_ends(edit)) {
                 let reparser = reparser.get_or_insert_with(|| Reparser::new(&code, entity));
                 let Some(edited) = reparser.as_mut().and_then(|it| it.edited(&edit)) else {

@@ -21,7 +21,16 @@ impl<'a> Scope<'a> {
     pub fn new(code: &'a Code<'a>, entity: &'a Entity<'a>) -> Self {
         let places = |kind| {
             let mut places: HashMap<_, Vec<_>> = HashMap::new();
-            for found in entity.all(kind) {
+            // A member or a keyword argument of the same name is no use of a variable.
+            let is_variable = |found: &&Found<'_>| {
+                let is_in = |kind, field| {
+                    found.node.parent().is_some_and(|it| {
+                        it.kind() == kind && it.child_by_field_name(field) == Some(found.node)
+                    })
+                };
+                !is_in("attribute", "attribute") && !is_in("keyword_argument", "name")
+            };
+            for found in entity.all(kind).filter(is_variable) {
                 places.entry(code.of(found.node)).or_default().push(found.node.start_byte());
             }
             places

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use swemill_grader::{TOLERATED, explain};
 use swemill_task::{
-    CHECKS_VERSION, Gated, HiddenChecks, Label, Purpose, Rejected, Rejection, TaskId, TestId,
+    CHECKS_VERSION, Gated, HiddenChecks, Label, Purpose, Rejected, Rejection, Stop, TaskId, TestId,
     some_of,
 };
 
@@ -24,6 +24,7 @@ pub(crate) use self::subjects::lacks_inputs;
 use self::subjects::{Form, Subject};
 use self::trials::Trials;
 use crate::check::Check;
+use crate::checks::example::restate;
 use crate::context::Context;
 use crate::draft::{Draft, Occasion};
 
@@ -32,12 +33,22 @@ pub struct HeldOut;
 impl Check for HeldOut {
     fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
         match (draft.occasion, draft.tests.checks.is_current()) {
-            (Occasion::New | Occasion::Verify, false) => {
-                add(draft, context, &ProposedInputs::new())
-            }
+            (Occasion::New | Occasion::Verify, false) => add_or_hide_example(draft, context),
             (Occasion::Verify | Occasion::Move, true) => confirm(draft, context),
             _ => Ok(()),
         }
+    }
+}
+
+/// Where people's words say enough, the example gives way to the checks.
+fn add_or_hide_example(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
+    match add(draft, context, &ProposedInputs::new()) {
+        Err(Stop::Rejected(_)) if draft.problem.words_suffice && !draft.problem.hides_examples => {
+            draft.problem.hides_examples = true;
+            restate(draft, context)?;
+            add(draft, context, &ProposedInputs::new())
+        }
+        outcome => outcome,
     }
 }
 

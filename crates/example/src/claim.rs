@@ -1,0 +1,227 @@
+//! Says what an example is about, in the library's public names.
+
+use swemill_task::{Claim, Relation};
+
+use crate::code::{Code, STRING_BREAK};
+use crate::draft::{Draft, Listing};
+use crate::names::{FUNCTIONS, defined, references};
+use crate::project::{Project, Vocabulary};
+use crate::step::{Place, Source};
+
+/// In bytes. A longer expression reads better in the script than in a sentence.
+const LONGEST: usize = 100;
+/// They say nothing about a library that has them too.
+const COMMON: [&str; 12] = [
+    "new",
+    "from",
+    "default",
+    "len",
+    "get",
+    "main",
+    "toString",
+    "to_string",
+    "String",
+    "unwrap",
+    "join",
+    "format",
+];
+
+/// An expression as one line.
+fn joined(text: &str) -> String {
+    let mut line = String::new();
+    for part in text.lines().map(str::trim) {
+        let closes = part.starts_with([')', ']', '}']);
+        line.truncate(if closes { line.trim_end_matches(',').len() } else { line.len() });
+        let is_tight =
+            line.is_empty() || line.ends_with(['(', '[', '.']) || part.starts_with([')', ']', '.']);
+        line += &format!("{}{part}", if is_tight { "" } else { " " });
+    }
+    line
+}
+
+/// An expression with the values of its variables written in, and whether any variable is left.
+fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (String, bool) {
+    let Some(code) = like.parse_expression(text) else { return (text.to_owned(), false) };
+    let (mut edits, mut is_whole) = (Vec::new(), true);
+    for name in references(&code) {
+        let defines = |at: &usize| listing.0[*at].defines.iter().any(|it| it == name.raw());
+        let Some(at) = (0..before).rev().find(defines).filter(|at| !listing.0[*at].is_import())
+        else {
+            continue;
+        };
+        let is_changed = listing.0[at + 1..listing.0.len() - 1]
+            .iter()
+            .any(|it| it.defines.is_empty() && it.uses.contains(name.raw()));
+        let is_unpacked =
+            listing.0[at].defines.iter().filter(|it| *it != "_" && !it.starts_with("err")).count()
+                > 1;
+        let value = listing.0[at].value.as_ref().filter(|it| {
+            !it.is(FUNCTIONS) && !listing.0[at].is_late() && !is_changed && !is_unpacked
+        });
+        let inner = value
+            .map(|it| expanded(listing, like, &it.text(), at))
+            .filter(|it| it.1 && it.0.len() <= LONGEST);
+        is_whole &= inner.is_some();
+        edits.extend(inner.map(|it| (name.span(), it.0)));
+    }
+    let whole = joined(&code.edited(code.span(), edits));
+    match is_whole && whole.len() <= LONGEST && !whole.contains(['\n', STRING_BREAK]) {
+        true => (whole, true),
+        false => (text.to_owned(), false),
+    }
+}
+
+/// A use of the library.
+struct Use {
+    name: String,
+    inputs: Vec<String>,
+    /// The lowest is the one that the example is about.
+    rank: (bool, usize),
+}
+
+/// The one type of the library that an example names, to which its methods must then belong.
+fn class<'l>(listing: &'l Listing, vocabulary: &Vocabulary) -> Option<&'l String> {
+    let is_class = |it: &&String| {
+        it.starts_with(char::is_uppercase) && it.contains(char::is_lowercase) && vocabulary.has(it)
+    };
+    let named = listing
+        .0
+        .iter()
+        .filter(|it| it.source == Source::Library && !it.text.is_empty())
+        .flat_map(|it| &it.defines);
+    Some(Vec::from_iter(named.filter(is_class))).filter(|it| it.len() == 1)?.pop()
+}
+
+/// The library's names that `code` calls. Of two, the one that fewer tests use says more.
+fn uses(project: &Project<'_>, listing: &Listing, code: &Code, is_aside: bool) -> Vec<Use> {
+    let vocabulary = project.vocabulary;
+    let import = |name: &str| listing.0.iter().find(|it| it.defines.iter().any(|it| it == name));
+    let tokens = code.tokens();
+    let used = |at: usize| {
+        let token = &tokens[at];
+        let owner = at
+            .checked_sub(2)
+            .map(|it| &tokens[it])
+            .filter(|_| [".", "::"].contains(&token.before()));
+        let source =
+            import(owner.unwrap_or(token).raw()).filter(|it| it.is_import()).map(|it| it.source);
+        let is_library = match source {
+            Some(source) => [Source::Library, Source::Internal].contains(&source),
+            None => {
+                vocabulary.has(token.raw())
+                    && !COMMON.contains(&token.raw())
+                    && owner.map_or(import(token.raw()).is_none(), |it| !it.is_string())
+            }
+        };
+        let is_called = token.kind().contains("identifier")
+            && token.after().starts_with(['(', '!'])
+            && !token.after().starts_with("!=");
+        if !is_library || !is_called || vocabulary.is_aid(token.raw()) {
+            return None;
+        }
+        let call = token.ancestors().take(3).find(|it| it.field("arguments").is_some());
+        let arguments = call.map(|it| it.arguments()).unwrap_or_default();
+        let is_plain = |it: &&Code| {
+            it.raw().len() <= 40
+                && !it.raw().contains(['\n', STRING_BREAK])
+                && references(it).is_empty()
+        };
+        let mut inputs = Vec::from_iter(arguments.iter().filter(is_plain));
+        let rarity = |it: &Code| {
+            it.field("name")
+                .filter(|_| it.kind() == "keyword_argument")
+                .map_or(usize::MAX, |it| vocabulary.uses_in_tests(it.raw()))
+        };
+        inputs.sort_by_key(|it| rarity(it));
+        let has_keywords = inputs.first().is_some_and(|it| rarity(it) != usize::MAX);
+        inputs.retain(|it| !has_keywords || rarity(it) != usize::MAX);
+        let count = inputs
+            .iter()
+            .map(|it| rarity(it))
+            .chain([vocabulary.uses_in_tests(token.raw())])
+            .min()?;
+        let name = match (owner, class(listing, vocabulary)) {
+            (Some(owner), _) if source.is_some() => {
+                format!("{}{}{}", owner.raw(), token.before(), token.raw())
+            }
+            (Some(_), Some(class)) => format!(
+                "{class}{}{}",
+                if token.language() == "rust" { "::" } else { "." },
+                token.raw()
+            ),
+            _ => token.text(),
+        };
+        Some(Use {
+            name,
+            inputs: inputs.iter().take(2).map(|it| it.text()).collect(),
+            rank: (is_aside, count),
+        })
+    };
+    (0..tokens.len()).rev().filter_map(used).collect()
+}
+
+impl Draft<'_> {
+    /// Without what only a run shows.
+    pub fn claim(&self, project: &Project<'_>, listing: &Listing) -> Claim {
+        let Some(like) = project
+            .code(&self.test.site.path)
+            .or_else(|| Code::file(swemill_syntax::Language::named("python")?, "", ""))
+        else {
+            return self.claim.clone();
+        };
+        let last = listing.0.len().saturating_sub(1);
+        // A function that is to raise an error is about its body.
+        let statements = match like.parse_expression(&self.claim.actual) {
+            Some(function) if function.is(FUNCTIONS) => function.body(),
+            Some(_) => Vec::new(),
+            None => like
+                .parse(&format!("{};", self.claim.actual))
+                .iter()
+                .flat_map(Code::statements)
+                .collect(),
+        };
+        let inner = statements
+            .into_iter()
+            .rfind(|it| it.kind() != "empty_statement")
+            .map(|it| defined(&it).value.unwrap_or(it.bare()));
+        let actual = inner.map_or(self.claim.actual.clone(), |it| it.text());
+        let (actual, is_whole) = expanded(listing, &like, &actual, last);
+        let (expected, _) = expanded(listing, &like, &self.claim.expected, last);
+
+        let checked = like.parse_expression(&actual);
+        let mut found = checked.map(|it| uses(project, listing, &it, false)).unwrap_or_default();
+        for step in listing.0.iter().rev().filter(|it| !it.is_import()) {
+            let closer = if let Place::Opening(closer) = &step.place {
+                format!("\n    x\n{closer}")
+            } else {
+                String::new()
+            };
+            found.extend(
+                like.parse(&format!("{}{closer}", step.text))
+                    .iter()
+                    .flat_map(|it| uses(project, listing, it, true)),
+            );
+        }
+        let subject = found.into_iter().min_by_key(|it| it.rank);
+        let has_context = listing.0[..last].iter().any(|it| {
+            !it.is_import() && it.defines.is_empty() || matches!(it.place, Place::Opening(_))
+        });
+        let one_line = |text: String| {
+            Some(joined(&text))
+                .filter(|it| !it.contains(STRING_BREAK) && it.len() <= LONGEST)
+                .unwrap_or_default()
+        };
+        Claim {
+            stands_alone: is_whole && !has_context && subject.as_ref().is_some_and(|it| !it.rank.0),
+            actual: one_line(actual),
+            expected: one_line(if self.claim.relation == Relation::Holds {
+                self.claim.expected.clone()
+            } else {
+                expected
+            }),
+            subject: subject.as_ref().map(|it| it.name.clone()).unwrap_or_default(),
+            inputs: subject.map(|it| it.inputs).unwrap_or_default(),
+            ..self.claim.clone()
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! For any language: a command that adds one test to the checkout, and runs it.
+
+use swemill_harness::quote;
+use swemill_syntax::copies::{TestParts, TestSource};
+use swemill_syntax::{Language, Target, Tidy, hide, lines};
+use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
+
+use crate::project::{FailingTest, Project};
+
+/// In bytes.
+const LONGEST: usize = 6000;
+/// How a test command is told to run only the tests that have `NAME` in their names.
+const FILTERS: [(&str, &str); 5] = [
+    ("cargo test", " -q NAME"),
+    ("go test", " -run NAME"),
+    (
+        "mvn ",
+        " -q -Dtest='*#NAME*' -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore=false",
+    ),
+    ("gradle ", " --tests '*NAME*'"),
+    ("pytest", " -q -k NAME"),
+];
+
+/// `command` with `text` as its input.
+pub fn here_document(command: &str, text: &str) -> String {
+    let mut end = "EOF".to_owned();
+    while text.lines().any(|it| it == end) {
+        end.push('_');
+    }
+    format!("{command} <<'{end}'\n{}\n{end}\n", text.strip_suffix('\n').unwrap_or(text))
+}
+
+/// A script as a statement has it: its first line names its file, and its one line of command builds
+/// the project first, if that is needed. A longer command carries the file as its input.
+pub fn as_printed(Script { path, code, mut command }: Script, recipe: &Recipe) -> Script {
+    if !recipe.build.is_empty() && !command.contains(recipe.build[0].trim()) {
+        command = format!("({}) >/dev/null && {command}", recipe.build.join(" && ").trim());
+    }
+    let language = Language::of_path(&path)
+        .filter(|it| !command.contains('\n') && ["#", "//", "--"].contains(&&*it.manifest.comment));
+    match language.filter(|_| !code.starts_with("<?") && !code.starts_with("#!")) {
+        _ if path.is_empty() => Script { path, code, command },
+        Some(language) => Script {
+            code: format!("{} {path}\n{}\n", language.manifest.comment, code.trim()),
+            path,
+            command,
+        },
+        None => {
+            let folder = path
+                .rsplit_once('/')
+                .map(|it| format!("mkdir -p {}\n", quote(it.0)))
+                .unwrap_or_default();
+            let file = here_document(&format!("cat > {}", quote(&path)), &code);
+            Script { command: format!("{folder}{file}{command}"), ..Script::default() }
+        }
+    }
+}
+
+/// A name that the runner takes for a test's as it did the old one. A title stays.
+fn new_name(old: &str) -> Option<String> {
+    let prefix = ["test_", "test", "Test_", "Test", "Example"]
+        .into_iter()
+        .find(|it| old.starts_with(it))
+        .unwrap_or_default();
+    let word = match prefix {
+        "Example" => "_repro",
+        "test" | "Test" => "Repro",
+        _ => "repro",
+    };
+    (old.len() > 3 && old.chars().all(|it| it.is_alphanumeric() || it == '_'))
+        .then(|| format!("{prefix}{word}"))
+}
+
+/// The test's file with one case of that test, and without the other hidden tests.
+fn file_with(
+    project: &Project<'_>,
+    test: &FailingTest,
+    hidden: &[&Site],
+    is_cut: bool,
+) -> Option<String> {
+    let site = &test.site;
+    let mut text = project.text_in(&project.trees.tested, &site.path).into_bytes();
+    let is_source = project.layout.is_source(&site.path);
+    let is_library = |name: &str| project.vocabulary.has(name);
+    let source = TestSource {
+        path: &site.path,
+        text: &text,
+        names: &site.names,
+        is_source,
+        snapshots: None,
+        is_library: &is_library,
+    };
+    if is_cut {
+        let parts = TestParts::read(&source)
+            .filter(|it| it.cases.len() > 1 && it.cases.iter().all(|it| it.table.is_none()))?;
+        let is_failing = |at: &usize| {
+            test.failure
+                .frames
+                .iter()
+                .any(|it| site.path.ends_with(&it.0) && parts.cases[*at].lines.contains(&it.1))
+        };
+        let failing = (0..parts.cases.len()).find(is_failing)?;
+        // Each other check goes with its whole lines, and leaves no filler behind.
+        let others = parts
+            .cases
+            .iter()
+            .enumerate()
+            .filter(|it| it.0 != failing)
+            .filter_map(|it| lines::whole(&text, &it.1.span, &parts.language.manifest.comment));
+        text = swemill_syntax::Edit::apply_all(
+            others.map(swemill_syntax::Edit::remove).collect(),
+            &text,
+        );
+    }
+    let others = hidden.iter().filter(|it| it.path == site.path && **it != site);
+    let others = Vec::from_iter(others.map(|it| Target { names: &it.names, example: it.example }));
+    if let Some(language) = Language::of_path(&site.path).filter(|_| {
+        !others.is_empty()
+            && project.trees.start.get(&site.path) != project.trees.tested.get(&site.path)
+    }) {
+        text = hide(language, &text, &others, Tidy::Everything, !is_source, &|name| {
+            lines::words(project.text_in(&project.trees.start, &site.path).as_bytes())
+                .any(|it| it == name)
+        })
+        .text;
+    }
+    String::from_utf8(text).ok()
+}
+
+/// The commands that give a file of the start tree this text.
+fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String {
+    let (old, new) =
+        (project.text_in(start, path).replace("\r\n", "\n"), new.replace("\r\n", "\n"));
+    if old == new {
+        return String::new();
+    } else if !start.contains(path) {
+        let folder =
+            path.rsplit_once('/').map(|it| it.0).filter(|it| start.below(it).next().is_none());
+        let folder = folder.map(|it| format!("mkdir -p {}\n", quote(it))).unwrap_or_default();
+        return folder + &here_document(&format!("cat > {}", quote(path)), &new);
+    }
+    let mut options = diffy::DiffOptions::new();
+    options
+        .set_context_len(1)
+        .set_original_filename(format!("a/{path}"))
+        .set_modified_filename(format!("b/{path}"));
+    let patch = diffy::PatchFormatter::new()
+        .suppress_blank_empty(false)
+        .fmt_patch(&options.create_patch(&old, &new))
+        .to_string();
+    here_document("git apply --ignore-whitespace --whitespace=nowarn", &patch)
+}
+
+/// Ways to run the tests that exit with 0 exactly if this one passes. The status of a suite does not
+/// say so if another of its tests always fails, or if the runner only writes a report.
+fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) -> Vec<String> {
+    let recipe = project.recipe;
+    let filter = FILTERS.iter().find(|it| {
+        recipe.test.command.contains(it.0) && !recipe.test.command.contains(['&', ';', '|', '\n'])
+    });
+    let filter =
+        filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", name)).unwrap_or_default();
+    let plain = recipe.visible_test_command() + &filter;
+    let report = recipe
+        .test
+        .report
+        .as_ref()
+        .filter(|it| !it.contains(|c: char| !c.is_alphanumeric() && !"/*.-_".contains(c)));
+    let folder = report
+        .and_then(|it| it.rsplit_once('/'))
+        .filter(|it| it.0.starts_with('/'))
+        .map(|it| format!("mkdir -p {}\n", it.0))
+        .unwrap_or_default();
+    let all = report.map_or(format!("({plain})"), |report| {
+        format!("(shopt -s globstar; {plain}; cat {report})")
+    });
+    let lines =
+        test.failure.message.lines().flat_map(|it| it.split(['<', '>', '&', '"'])).map(str::trim);
+    let telling = lines
+        .filter(|it| (8..100).contains(&it.len()) && !it.contains("example"))
+        .max_by_key(|it| it.len());
+    let marks = telling.into_iter().chain(report.map(|_| "<failure"));
+    let searches =
+        marks.map(|mark| format!("{folder}! {all} 2>&1 | grep -F -m1 -A4 -- {}", quote(mark)));
+    [format!("{folder}{plain}")].into_iter().chain(searches).collect()
+}
+
+/// The shortest first, each with its ways to run the tests. `hidden` holds all the failing tests.
+pub fn commands(project: &Project<'_>, test: &FailingTest, hidden: &[&Site]) -> Vec<Vec<Script>> {
+    let (start, tested, site) = (&project.trees.start, &project.trees.tested, &test.site);
+    let old_text = project.text_in(start, &site.path);
+    let old = site.names.last().filter(|old| {
+        site.example.is_none() && !lines::words(old_text.as_bytes()).any(|it| it == old.as_bytes())
+    });
+    let name = old.and_then(|it| new_name(it));
+    let renamed = |text: String| match old.zip(name.as_ref()) {
+        Some((old, new)) => {
+            let is_break = |c: char| !c.is_alphanumeric() && c != '_';
+            let parts = text
+                .split_inclusive(is_break)
+                .map(|it| it.split_at(it.trim_end_matches(is_break).len()));
+            parts.flat_map(|(word, rest)| [if word == old { new } else { word }, rest]).collect()
+        }
+        None => text,
+    };
+    let own =
+        [true, false].into_iter().filter_map(|is_cut| file_with(project, test, hidden, is_cut));
+    let mut changes =
+        Vec::from_iter(own.map(|text| change(project, start, &site.path, &renamed(text))));
+    // A test can need data, or a line in a file that builds it.
+    let others = start.differences(tested).into_iter().filter(|it| {
+        *it != site.path && tested.contains(it) && hidden.iter().all(|site| site.path != *it)
+    });
+    let others = String::from_iter(
+        others.map(|path| change(project, start, &path, &renamed(project.text_in(tested, &path)))),
+    );
+    changes.extend(changes.last().filter(|_| !others.is_empty()).map(|it| format!("{it}{others}")));
+    changes.dedup();
+    let runs = test_commands(project, test, name.as_deref());
+    let scripts = |change: &String| {
+        runs.iter()
+            .map(|run| Script { command: format!("{change}{run}"), ..Script::default() })
+            .collect()
+    };
+    changes
+        .iter()
+        .filter(|it| it.len() <= LONGEST && !it.contains('\u{fffd}'))
+        .map(scripts)
+        .collect()
+}
+
+/// All that is known of such a test is which of the library's names it uses.
+pub fn claim(project: &Project<'_>, script: &Script) -> Claim {
+    let is_patch = script.command.contains("git apply");
+    let added = script
+        .command
+        .lines()
+        .filter(|it| !is_patch || it.starts_with('+') && !it.starts_with("+++"));
+    let words = added.flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let names = words.filter(|it| it.len() > 2 && project.vocabulary.has(it));
+    let subject = names.min_by_key(|it| project.vocabulary.uses_in_tests(it)).unwrap_or_default();
+    Claim { relation: Relation::Holds, subject: subject.to_owned(), ..Claim::default() }
+}

@@ -1,0 +1,34 @@
+//! Turns a failing test into the script that a user would write to show the same bug.
+//!
+//! [`walk`] follows the test to the check that fails, and gives a draft: plain steps, of which most
+//! are not needed. [`Search`] runs drafts on both trees, and keeps the fewest steps that still tell
+//! the trees apart. What is read from a test is only ever a guess, and the runs decide.
+
+mod bindings;
+mod claim;
+mod code;
+mod command;
+mod dialect;
+mod draft;
+mod evidence;
+mod go;
+mod java;
+mod javascript;
+mod names;
+pub mod output;
+mod pattern;
+mod plain;
+mod project;
+mod python;
+mod rust;
+mod search;
+mod step;
+mod table;
+mod walk;
+
+pub use self::command::as_printed;
+pub use self::project::{FailingTest, Project, Vocabulary};
+pub use self::search::{Search, may_find};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,156 @@
+//! Takes out of a run's output what changes from run to run, or says nothing about the bug.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use swemill_harness::{plain, telling_part};
+use swemill_leak::Answer;
+use swemill_task::{Claim, Example, ExampleKind, Relation};
+
+use crate::dialect::{self, Rules};
+use crate::pattern::regex;
+
+/// How many lines are kept of the start and of the end, and how many characters of each.
+const SHOWN: (usize, usize, usize) = (24, 24, 300);
+
+/// Node follows the last line of a trace with the error's fields.
+static DUMP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^( +at .*) \{\n(?s:.*?)\n\}$"));
+/// Compilers' warnings, the frames of Node and of other people's packages, and closing remarks.
+static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"(?m)^warning(?:\[\w+\])?: .*\n(?:(?: |\d|\.\.\.|help|note).*\n)*\n?|^Note: .*\n|^Node\.js v.*\n?|^exit status \d+\n?",
+        r"|^note: run with `RUST_BACKTRACE.*\n?|^\(node:\d+\).*\n|^\(Use `node .*\n|^Reparsing as ES.*\n|^To eliminate this.*\n",
+        r"|\A\s*(?:node:|/testbed/|file://).*:\d+\n.*\n.*\^+\n|^ +at .*\bnode:.*\n?|^ +at .*node_modules.*\n?",
+        r"|^ *[~^]+\n|(?:file://)?/testbed/|[\x00-\x08\x0b-\x1f]",
+    ))
+});
+/// Addresses, numbers of threads, temporary names and durations.
+static CHANCE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?<a> at )0x[0-9a-f]+|(?<b>\b)0x[0-9a-f]{8,}\??|(?<c>/tmp/tmp)\w+|(?<d>\(|\s)\d+(?:\.\d+)? ?m?s\b",
+    )
+});
+static THREAD: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(thread '.*') \(\d+\)"));
+/// The lines of a stack trace in Python, JavaScript, Java and Go.
+static FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r#"(?m)^(?:Traceback \(most recent.*|  File ".*(?:\n    .*)*|\s+at .*|\s+\.\.\. \d+ more|goroutine \d+ .*|.*\n\t\S+\.go:\d+.*"#,
+        r"|\[signal .*)(?:\n|\z)",
+    ))
+});
+static PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(thread '.*' panicked) at .*:$"));
+/// What a script says that it has got.
+static SEEN: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?m)^(?:(?:.*AssertionError: )?got (?<a>.*)| +left: (?<b>.*)|  actual: (?<c>.*[^\[{]),|\s*Received: (?<d>.*))$",
+    )
+});
+
+pub fn without_frames(output: &str) -> String {
+    let text = FRAME.replace_all(output, "");
+    let text = PLACE.replace_all(&text, "$1:");
+    // Python tells of each exception that led to the last.
+    let last = text.rsplit("another exception occurred:\n").next().unwrap_or_default();
+    last.rsplit("the following exception:\n")
+        .next()
+        .unwrap_or_default()
+        .trim_matches('\n')
+        .trim_end()
+        .to_owned()
+}
+
+/// A trace shows the lines that it passes through, and those of `answer` go.
+pub fn cleaned(output: &str, answer: &Answer) -> String {
+    let text = plain(output.as_bytes());
+    let text = DUMP.replace_all(&text, "$1");
+    let text = NOISE.replace_all(&text, "");
+    let text = THREAD.replace_all(&text, "$1");
+    let text = CHANCE.replace_all(&text, "$a$b$c$d...");
+    let is_in_trace = |line: &str| {
+        line.starts_with([' ', '\t']) || line.contains("panicked at") || line.ends_with(')')
+    };
+    let kept = text.lines().filter(|it| !is_in_trace(it) || answer.told_by(it).is_none());
+    let shortened = |line: &str| match line.char_indices().nth(SHOWN.2) {
+        Some((at, _)) => format!("{}...", &line[..at]),
+        None => line.trim_end().to_owned(),
+    };
+    let mut lines = Vec::from_iter(kept.map(shortened));
+    lines.dedup_by(|a, b| a.is_empty() && b.is_empty());
+    if lines.len() > SHOWN.0 + SHOWN.1 {
+        lines.splice(SHOWN.0..lines.len() - SHOWN.1, ["...".to_owned()]);
+    }
+    lines.join("\n").trim_matches('\n').to_owned()
+}
+
+/// Of all that a test runner has printed, the part that has the lines of `message`.
+fn of_runner(output: &str, message: &str) -> String {
+    let text = plain(output.as_bytes());
+    let lines = Vec::from_iter(text.lines());
+    let told = Vec::from_iter(message.lines().map(str::trim).filter(|it| it.len() > 5));
+    let tells = |line: &&str| told.iter().any(|it| line.contains(it));
+    let Some(first) = lines.iter().position(tells) else { return telling_part(&text) };
+    let near = &lines[first..lines.len().min(first + SHOWN.0)];
+    let last = near.iter().rposition(tells).unwrap_or_default();
+    let margin = |it: &&str| it.len() - it.trim_start_matches([' ', '\t']).len();
+    let margin = near[..=last]
+        .iter()
+        .filter(|it| !it.trim().is_empty())
+        .map(margin)
+        .min()
+        .unwrap_or_default();
+    Vec::from_iter(near[..=last].iter().map(|it| it.get(margin..).unwrap_or_default()))
+        .join("\n")
+        .trim_start()
+        .to_owned()
+}
+
+/// Adds what the start tree gave, or the error that it ended with.
+fn observed(mut claim: Claim, output: &str, rules: Option<&Rules>) -> Claim {
+    let output = plain(output.as_bytes());
+    (claim.error, claim.message) = Default::default();
+    let steady = |text: &str| CHANCE.replace_all(text, "$a$b$c$d...").replace("/testbed/", "");
+    let seen = SEEN
+        .captures_iter(&output)
+        .last()
+        .and_then(|it| Some(steady(it.iter().skip(1).flatten().next()?.as_str())));
+    let is_whole =
+        |it: &String| it.len() <= 120 && !it.contains("[Object") && !it.contains("[Array");
+    let has_value = ![Relation::Runs, Relation::Raises].contains(&claim.relation)
+        || !output.contains("generatedMessage");
+    claim.seen = seen.filter(|it| is_whole(it) && has_value).unwrap_or_default();
+    if output.contains("java.lang.AssertionError: got ")
+        && claim.expected.starts_with('"')
+        && claim.seen != "null"
+    {
+        claim.seen = format!("\"{}\"", claim.seen);
+    }
+    let error = rules.and_then(|it| it.error.captures_iter(&output).last());
+    if let Some(error) =
+        error.filter(|it| !it["type"].ends_with("AssertionError") && !it[0].contains("expect("))
+    {
+        claim.error = error["type"].rsplit('.').next().unwrap_or_default().to_owned();
+        claim.message = error
+            .name("message")
+            .map(|it| steady(it.as_str()))
+            .filter(is_whole)
+            .unwrap_or_default();
+        claim.seen.clear();
+    }
+    claim
+}
+
+/// An example with the output of a run. Until then, that of one which runs tests is their failure's
+/// message. `None` if it would give the fix away.
+pub fn with_output(example: Example, output: &str, answer: &Answer) -> Option<Example> {
+    let Example { kind, script, claim, output: earlier } = example;
+    let rules = dialect::for_path(if script.path.is_empty() { ".rs" } else { &script.path })
+        .map(|it| it.rules());
+    let claim = observed(claim, output, rules.filter(|_| kind != ExampleKind::Command));
+    let output =
+        if kind >= ExampleKind::Test { of_runner(output, &earlier) } else { output.to_owned() };
+    let output = cleaned(&output, answer);
+    let all = [&script.code, &script.command, &output, &claim.message, &claim.seen]
+        .map(String::as_str)
+        .join("\n");
+    answer.told_by(&all).is_none().then_some(Example { kind, script, output, claim })
+}

@@ -1,0 +1,279 @@
+//! What is read from tests of each language. The tests of the binary run such scripts.
+
+use swemill_task::{ExampleKind, Failure, InMemory, Layout, Recipe, Site, TestId, Tree, Trees};
+
+use crate::walk::{Choice, Walk};
+use crate::{FailingTest, Project, Vocabulary, dialect};
+
+/// The first try at an example, its command, and its subject. The test is in the last of `files`, and
+/// fails on the lines that have the word FAILS.
+fn example(files: &[(&str, &str)], id: &str, names: &[&str], told: &str) -> String {
+    let mut tree = Tree::default();
+    files.iter().for_each(|(path, text)| tree.write(path, text.as_bytes().to_vec()));
+    let (path, text) = files[files.len() - 1];
+    let runner = if path.ends_with(".py") { "pytest" } else { "other" };
+    let recipe = Recipe::parse(&format!(
+        "language = 'any'\ntoolchain = []\ntest = {{ runner = '{runner}', command = 'test' }}\n\
+         paths = {{ source = ['.'], tests = ['tests', 'src/test', '*_test.go'] }}"
+    ))
+    .unwrap();
+    let layout = Layout::new(&recipe.paths).unwrap();
+    let lines = text.lines().enumerate().filter(|it| it.1.contains("FAILS"));
+    let (message, parameters) = told.split_once(" with ").unwrap_or((told, ""));
+    let parameters = parameters.split(';').filter_map(|it| it.split_once('='));
+    let test = FailingTest {
+        id: TestId(id.into()),
+        site: Site {
+            path: path.into(),
+            names: names.iter().map(|it| it.to_string()).collect(),
+            example: text.lines().position(|it| it.contains(">>>")),
+        },
+        failure: Failure {
+            message: message.into(),
+            frames: lines.map(|it| (path.to_owned(), it.0 + 1)).collect(),
+            parameters: parameters.map(|it| (it.0.into(), it.1.into())).collect(),
+        },
+    };
+    let project = Project {
+        recipe: &recipe,
+        layout: &layout,
+        vocabulary: &Vocabulary::read(&tree, &layout, &InMemory).unwrap(),
+        trees: &Trees { start: tree.clone(), solved: tree.clone(), tested: tree },
+        blobs: &InMemory,
+        is_real: false,
+        seed: 0,
+        cache: Default::default(),
+    };
+    let dialect = dialect::for_test(&project, &test).unwrap();
+    let of_kind = |kind| {
+        let choice = Choice::of(kind);
+        let draft = Walk::draft(&project, dialect, &test, choice, None)?;
+        let extras = &draft.choices()[0];
+        let script = draft.scripts(&project, extras).into_iter().next()?;
+        let subject = draft.claim(&project, &draft.listing(extras)).subject;
+        Some(format!("{}$ {}\nabout {subject}", script.code, script.command))
+    };
+    let tests = dialect.rules().has_test_form.then_some(ExampleKind::Test);
+    [ExampleKind::Script].into_iter().chain(tests).find_map(of_kind).unwrap_or("none".into())
+}
+
+const SHOP: (&str, &str) = ("shop/__init__.py", "from ._cart import Cart\ndef total(a): pass\n");
+const CART: (&str, &str) =
+    ("shop/_cart.py", "class Cart:\n    def add(self, a): pass\n    def size(self): pass\n");
+
+#[test]
+fn fixtures_are_written_out_and_parameters_unrolled() {
+    let conftest = "import pytest\nfrom shop._cart import Cart\n\n@pytest.fixture(params=[list, set])\n\
+        def cart(request, tmp_path):\n    with Cart(request.param, tmp_path) as made:\n        yield made\n";
+    let test = r#"
+import json
+import pytest
+
+@pytest.mark.parametrize("item, size", [("a", 1), ("bb", 2)])
+def test_size(cart, monkeypatch, item, size):
+    unused = json.dumps(1)
+    monkeypatch.setenv("SHOP", "x")
+    assert cart.is_empty
+    cart.add(item)
+    assert cart.size() == size, "why"  # FAILS
+    assert False
+"#;
+    let files = [SHOP, CART, ("tests/conftest.py", conftest), ("tests/test_a.py", test)];
+    let told = "assert 1 == 2 with cart=<class 'set'>;item='bb';size=2";
+    insta::assert_snapshot!(example(&files, "tests/test_a.py::test_size[set-bb-2]", &["test_size"], told), @"");
+}
+
+#[test]
+fn inherited_test_has_the_members_of_its_own_class_and_helpers_are_entered() {
+    let test = r#"
+import unittest
+from shop import Cart, total
+
+class Base(unittest.TestCase):
+    price = 1
+    def setUp(self):
+        self.cart = Cart()
+    def check(self, text, wanted=0):
+        self.assertEqual(wanted, total(text) * self.price)  # FAILS
+    def test_total(self):
+        for text, wanted in [("1", 1), ("""2
+  3""", 5)]:
+            with self.subTest(text):
+                self.check(text, wanted=wanted)  # FAILS
+
+class Dear(Base):
+    price = 9
+"#;
+    let files = [SHOP, CART, ("tests/test_a.py", test)];
+    insta::assert_snapshot!(example(&files, "tests/test_a.py::Dear::test_total", &["Base", "test_total"], "5 != 4"), @"");
+}
+
+#[test]
+fn expected_exception_and_captured_output_need_no_pytest() {
+    let test = r#"
+import pytest, shop
+
+async def test_refusal(capsys):
+    with pytest.raises(ValueError, match="no") as info:
+        await shop.total(-1)
+    assert str(info.value) in capsys.readouterr().err  # FAILS
+"#;
+    let files = [SHOP, CART, ("tests/test_a.py", test)];
+    insta::assert_snapshot!(example(&files, "tests/test_a.py::test_refusal", &["test_refusal"], ""), @"");
+}
+
+#[test]
+fn test_that_needs_the_fixture_of_a_plug_in_gives_no_script() {
+    let test = "import shop\ndef test_a(server):\n    assert shop.total(server.url)  # FAILS\n";
+    let files = [SHOP, ("tests/test_a.py", test)];
+    assert_eq!(example(&files, "tests/test_a.py::test_a", &["test_a"], ""), "none");
+}
+
+#[test]
+fn example_in_documentation_imports_its_names_from_the_package() {
+    let cart = "class Cart:\n    '''A cart.\n\n    >>> cart = Cart()\n    >>> cart.add(2)\n    >>> cart.size()\n    1\n    >>> print(cart)\n    x\n    '''\n    def size(self): pass\n";
+    let told = ">>> cart.size()\nExpected:\n1\nGot:\n0";
+    insta::assert_snapshot!(example(&[SHOP, ("shop/_cart.py", cart)], "shop/_cart.py::shop._cart.Cart", &["Cart"], told), @"");
+}
+
+const INDEX: (&str, &str) =
+    ("src/index.js", "export class Cart { size() {} }\nexport function total() {}\n");
+
+#[test]
+fn hooks_and_one_row_of_jest_become_a_script_at_the_root() {
+    let test = r#"
+import { describe, it, expect } from 'vitest';
+import { Cart, total } from '../src';
+describe('cart', () => {
+  let cart;
+  it('is new', () => { expect(total(0)).toBe(0); });
+  it.each([['a', 1], ['bb', 22]])('sizes %s', async (item, size) => {
+    await cart.add({ item });
+    expect(cart.size()).toEqual(size); // FAILS
+  });
+  beforeEach(() => { cart = new Cart(); });
+});
+"#;
+    insta::assert_snapshot!(example(&[INDEX, ("tests/a.test.js", test)], "cart sizes bb", &["cart", "sizes bb"], "Expected: 22"), @"");
+}
+
+#[test]
+fn subtest_of_tape_and_a_row_of_objects_are_followed() {
+    let test = r#"
+var test = require('tape');
+var shop = require('..');
+var cases = [{ text: '1', sum: 1 }, { text: '2+3', sum: 5 }];
+test('total', function (t) {
+  cases.forEach(function (row) {
+    t.test('of ' + row.text, function (st) {
+      st.plan(1);
+      st.deepEqual(shop.total(row.text), [row.sum], 'adds'); // FAILS
+    });
+  });
+});
+"#;
+    insta::assert_snapshot!(example(&[INDEX, ("tests/a.js", test)], "total of 2+3", &["total"], ""), @"");
+}
+
+#[test]
+fn test_that_needs_its_runners_mocks_stays_one_small_test() {
+    let test = "import { total } from '../src';\ntest('other', () => {});\ntest('calls back', () => {\n  const seen = jest.fn();\n  total(1, seen);\n  expect(total(2)).toBe(2);\n  expect(seen).toHaveBeenCalled(); // FAILS\n});\n";
+    insta::assert_snapshot!(example(&[INDEX, ("tests/a.test.js", test)], "calls back", &["calls back"], ""), @"");
+}
+
+const MODULE: [(&str, &str); 2] = [
+    ("go.mod", "module example.org/shop\n"),
+    (
+        "shop.go",
+        "package shop\nfunc Total(a string, b uint8) (int, error) { return 0, nil }\nfunc round(a int) int { return a }\n",
+    ),
+];
+
+#[test]
+fn one_row_of_a_go_table_becomes_a_call_from_outside() {
+    let test = r#"package shop
+import ("testing"; "github.com/stretchr/testify/require")
+func TestTotal(t *testing.T) {
+	tests := []struct{ name, in string; tax uint8; want int }{
+		{"one", "1", 0, 1},
+		{name: "a sum", in: "2+3", want: 5},
+	}
+	for _, tt := range tests {
+		tt := tt
+		t.Run(tt.name, func(t *testing.T) {
+			got, err := Total(tt.in, tt.tax)
+			require.NoError(t, err)
+			if got != tt.want {
+				t.Errorf("%s: got %d", tt.name, got) // FAILS
+			}
+		})
+	}
+}
+"#;
+    insta::assert_snapshot!(example(&[MODULE[0], MODULE[1], ("shop_test.go", test)], "TestTotal/a_sum", &["TestTotal"], ""), @"");
+}
+
+#[test]
+fn private_function_of_go_is_called_from_a_test() {
+    let test = "package shop\nimport \"testing\"\nfunc TestRound(t *testing.T) {\n\tif round(1) != 1 {\n\t\tt.Fail()\n\t}\n\tif got := round(7); got != 10 {\n\t\tt.Fatal(got) // FAILS\n\t}\n}\n";
+    insta::assert_snapshot!(example(&[MODULE[0], MODULE[1], ("shop_test.go", test)], "TestRound", &["TestRound"], ""), @"");
+}
+
+#[test]
+fn test_inside_a_crate_uses_its_public_paths_if_it_can() {
+    let source = r#"
+use std::str::FromStr;
+pub struct Cart;
+fn round(a: u8) -> u8 { a }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    #[test]
+    fn parses() {
+        for &(text, size) in &[("a", 1), ("b c", 2)] {
+            assert_eq!(size, Cart::from_str(text).unwrap().size(), "for {}", text); // FAILS
+        }
+    }
+    #[test]
+    fn rounds() {
+        assert!(round(7) == 10);
+    }
+}
+"#;
+    let manifest = ("Cargo.toml", "[package]\nname = 'the-shop'\nedition = '2021'\n");
+    let files =
+        [manifest, ("src/lib.rs", "mod cart;\npub use cart::Cart;\n"), ("src/cart.rs", source)];
+    insta::assert_snapshot!(example(&files, "parses", &["tests", "parses"], "for b c"), @"");
+    insta::assert_snapshot!(example(&files, "rounds", &["tests", "rounds"], ""), @"");
+}
+
+#[test]
+fn junit_test_becomes_a_main_method() {
+    let test = r#"package shop;
+import static org.junit.jupiter.api.Assertions.*;
+import java.util.Map;
+class CartTest {
+    private Cart cart;
+    @BeforeEach void fill() { this.cart = new Cart(); }
+    @ParameterizedTest
+    @CsvSource({"a, 1", "bb, 2"})
+    void counts(String item, int size) {
+        cart.add(item);
+        Assertions.assertEquals(size, cart.size(), "why"); // FAILS
+    }
+    @Test void refuses() {
+        Exception error = assertThrows(IllegalStateException.class, () -> { cart.add(null); });
+        assertEquals("no", error.getMessage());
+    }
+}
+"#;
+    let files = [
+        (
+            "src/main/java/shop/Cart.java",
+            "public class Cart { int size() { return 0; } void add(String a) {} }",
+        ),
+        ("src/test/java/shop/CartTest.java", test),
+    ];
+    insta::assert_snapshot!(example(&files, "counts[2]", &["CartTest", "counts"], ""), @"");
+    insta::assert_snapshot!(example(&files, "refuses", &["CartTest", "refuses"], "expected: <no> from getMessage"), @"");
+}

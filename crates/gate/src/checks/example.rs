@@ -1,0 +1,205 @@
+//! A bug's statement has an example that fails on the start tree and passes on the solved one.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use swemill_environment::RunPlan;
+use swemill_example::{FailingTest, Project, Search, Vocabulary, output};
+use swemill_leak::Answer;
+use swemill_statement::report;
+use swemill_task::{
+    Example, Gated, HiddenChecks, Layout, Part, Rejection, Script, ScriptRunner, Trees, Voice,
+    digest, some_of,
+};
+
+use crate::check::{Check, Phase};
+use crate::context::Context;
+use crate::draft::{Draft, Occasion};
+
+pub struct ExampleRuns;
+
+impl Check for ExampleRuns {
+    fn phase(&self) -> Phase {
+        Phase::Requirements
+    }
+
+    fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
+        if draft.occasion == Occasion::Import
+            || draft.detail.hollow().is_some()
+            || draft.problem.source == Voice::User
+        {
+            return Ok(());
+        }
+        let _span = tracing::info_span!("example").entered();
+        let mut runner = context.machine.scripts()?;
+        if draft.occasion != Occasion::New {
+            if draft.problem.examples.is_empty() {
+                let words = draft.detail.change().map(|_| report::words_of(&draft.problem));
+                draft.problem.words = words.unwrap_or_default().to_owned();
+                draft.problem.words_suffice = draft.problem.source == Voice::Issue;
+            }
+            drop_failing_written(draft, &mut *runner)?;
+            let mut holds = !draft.problem.examples.is_empty();
+            for example in &draft.problem.examples {
+                holds = holds && shows_bug(&mut *runner, draft.trees(), &example.script)?.is_some();
+            }
+            if holds {
+                return Ok(());
+            }
+        }
+        let started = Instant::now();
+        let examples = find(draft, context, &mut *runner);
+        tracing::info!(
+            seconds = format_args!("{:.3}", started.elapsed().as_secs_f64()),
+            "searched for examples"
+        );
+        draft.problem.examples = examples?;
+        restate(draft, context)?;
+        drop_shown_checks(draft);
+        Ok(())
+    }
+}
+
+/// Each example that a user's text prints shows the bug.
+pub(crate) fn check_edited(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
+    let mut runner = context.machine.scripts()?;
+    for script in report::scripts_in(draft.problem.told()) {
+        let name = if script.path.is_empty() { "its command" } else { &script.path };
+        if shows_bug(&mut *runner, draft.trees(), &script)?.is_none() {
+            let finding = format!("{name} does not fail without the fix and pass with it");
+            return Err(Rejection::BadScript.because(finding).into());
+        }
+    }
+    drop_shown_checks(draft);
+    Ok(())
+}
+
+/// The held-out checks were chosen beside another statement.
+fn drop_shown_checks(draft: &mut Draft<'_>) {
+    if draft.problem.statements().any(|it| draft.tests.checks.are_shown_by(&it)) {
+        draft.tests.checks = HiddenChecks::default();
+    }
+}
+
+/// Writes the plain statement again from a task's words and examples.
+pub(crate) fn restate(draft: &mut Draft<'_>, context: &Context<'_>) -> Result<()> {
+    let start = draft.tree_ids(context)?.start;
+    report::write(&mut draft.problem, &context.environment, &start)
+}
+
+/// The output on the start tree, if a script fails there and passes on the solved one.
+fn shows_bug(
+    runner: &mut dyn ScriptRunner,
+    trees: &Trees,
+    script: &Script,
+) -> Result<Option<String>> {
+    runner.reset();
+    let start = runner.run(&trees.start, script)?;
+    let shows =
+        start.passed == Some(false) && runner.run(&trees.solved, script)?.passed == Some(true);
+    Ok(shows.then_some(start.output))
+}
+
+/// A model's statement stays if its script is printed with its command, and still shows the bug.
+fn drop_failing_written(draft: &mut Draft<'_>, runner: &mut dyn ScriptRunner) -> Result<()> {
+    let mut kept = Vec::new();
+    for written in &draft.problem.written {
+        let is_printed = |script: &&Script| {
+            written.evidence == "symptom"
+                || written.text.contains(script.code.trim())
+                    && written.text.contains(&script.command)
+        };
+        if let Some(script) = written.script.as_ref().filter(is_printed) {
+            kept.extend(shows_bug(runner, draft.trees(), script)?.map(|_| written.clone()));
+        }
+    }
+    if kept.len() < draft.problem.written.len() {
+        let source = if draft.problem.words.is_empty() { Voice::Template } else { Voice::Commit };
+        draft.problem.set_written(kept, source);
+    }
+    Ok(())
+}
+
+/// The failing tests of one of several bugs. A stored task has kept only a few failures.
+fn witnesses(
+    part: &Part,
+    known: &[FailingTest],
+    draft: &Draft<'_>,
+    context: &Context<'_>,
+) -> Result<Vec<FailingTest>> {
+    let own = Vec::from_iter(known.iter().filter(|it| part.witnesses.contains(&it.id)).cloned());
+    if !own.is_empty() {
+        return Ok(own);
+    }
+    let plan = RunPlan { only: Some(&part.witnesses), ..context.warm_plan() };
+    let report = context.run(&draft.trees().tested, plan)?.report;
+    let test = |id| {
+        Some(FailingTest {
+            site: context.site(id, &report)?,
+            failure: report.tests.get(id)?.failure.clone()?,
+            id: id.clone(),
+        })
+    };
+    Ok(part.witnesses.iter().filter_map(test).collect())
+}
+
+/// One for each bug.
+fn find(
+    draft: &Draft<'_>,
+    context: &Context<'_>,
+    runner: &mut dyn ScriptRunner,
+) -> Gated<Vec<Example>> {
+    let (trees, blobs) = (draft.trees(), &context.workspace.objects);
+    let own_layout = draft.tests.suite.as_ref().map(|it| Layout::new(&it.paths)).transpose()?;
+    let own_vocabulary =
+        own_layout.as_ref().map(|it| Vocabulary::read(&trees.solved, it, blobs)).transpose()?;
+    let project = Project {
+        layout: own_layout.as_ref().unwrap_or(&context.layout),
+        vocabulary: own_vocabulary.as_ref().map_or_else(|| context.vocabulary(), Ok)?,
+        is_real: draft.detail.change().is_some(),
+        ..context.project(trees)?
+    };
+    let (answer, tests) = (draft.answer(context)?, draft.failing_tests());
+    let untold = || Rejection::NoStatement.because(some_of(&draft.tests.fail_to_pass));
+    if draft.detail.parts().is_empty() {
+        let example = Search::new(&project, runner, &trees.start, &answer).find(&tests, &tests)?;
+        return Ok(vec![example.ok_or_else(untold)?]);
+    }
+    let mut examples = Vec::new();
+    for part in draft.detail.parts() {
+        // With the other bugs there, a cut could turn this one's example into one of theirs.
+        let alone = alone(part, trees, context)?;
+        let own = witnesses(part, &tests, draft, context)?;
+        let example = Search::new(&project, runner, &alone, &answer)
+            .find(&own, &tests)?
+            .ok_or_else(untold)?;
+        examples.push(on_start(example, &project, runner, &answer)?.ok_or_else(untold)?);
+    }
+    // Their order says nothing about where the bugs are.
+    examples.sort_by_cached_key(|it| digest([&it.script.code, &it.script.command]));
+    Ok(examples)
+}
+
+/// The solved tree with one of the bugs.
+fn alone(part: &Part, trees: &Trees, context: &Context<'_>) -> Result<swemill_task::Tree> {
+    let mut tree = trees.solved.clone();
+    tree.take_from(
+        &part.applied_to(&context.solved, &context.workspace.objects)?,
+        &part.origin.path,
+    );
+    Ok(tree)
+}
+
+/// The same example, with what it prints when all the bugs are there.
+fn on_start(
+    example: Example,
+    project: &Project<'_>,
+    runner: &mut dyn ScriptRunner,
+    answer: &Answer,
+) -> Result<Option<Example>> {
+    runner.reset();
+    let run = runner.run(&project.trees.start, &example.script)?;
+    Ok((run.passed == Some(false))
+        .then(|| output::with_output(example, &run.output, answer))
+        .flatten())
+}
