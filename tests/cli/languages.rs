@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::attempt::Attempt;
 use crate::cheats::fails_only_held_out_checks;
 use crate::project::{Project, git, id, succeed, text, texts};
+use crate::statements::example_shows_the_bug;
 
 fn subtracting_task(language: &str, hidden: bool) -> Project {
     let project = Project::fixture(&format!("languages/{language}"), language);
@@ -30,6 +31,7 @@ fn prove_subtracting_task(project: &Project, language: &str, hidden: bool) {
     assert!(texts(&task["PASS_TO_PASS"]).iter().any(|it| it.to_lowercase().contains("stays")));
     let statement = text(&task["problem_statement"]);
     assert!(statement.contains("(2, 3)") || statement.contains("add 2 3"), "{task:#}");
+    example_shows_the_bug(project, &task);
     assert!(task["meta"]["checks"]["decoys"].as_u64() > Some(0), "{task:#}");
     assert_eq!(project.json(&["verify", id(&task)])[0]["sound"], true);
 }

@@ -37,4 +37,5 @@ mod pytest_grading;
 mod right_fixes;
 mod rollout;
 mod serve;
+mod statements;
 mod workspace;

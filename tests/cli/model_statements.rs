@@ -80,7 +80,7 @@ fn statement_counts_only_with_a_script_that_tells_the_trees_apart_and_judges_lab
     assert!(
         statements.len() == 2
             && statements[0] == mended["problem_statement"]
-            && statements[0].contains("```text\ngot []"),
+            && statements[0].contains("```console\n$ python repro.py\ngot []"),
         "{statements:?}"
     );
     assert_ne!(mended["meta"]["written"][0]["voice"], mended["meta"]["written"][1]["voice"]);

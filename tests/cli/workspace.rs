@@ -149,6 +149,10 @@ fn workspace_of_format_6_opens_whole() {
     let all = ids(project.json(&["list", "--all"]));
     assert!(ids(printed("list")).iter().all(|it| all.contains(it)));
     assert!(project.tasks().len() >= 5 && !project.tasks().iter().any(is_old));
+    // Its statements had pasted tests, and have been renewed.
+    for task in project.tasks().iter().filter(|it| it["meta"]["hollow"].is_null()) {
+        crate::statements::example_shows_the_bug(&project, task);
+    }
 
     project.json(&["--workspace=earlier", "merge", project.workspace().to_str().unwrap()]);
     for command in ["list", "attempts"] {

@@ -24,6 +24,7 @@ mod rust;
 mod search;
 mod step;
 mod table;
+mod unroll;
 mod walk;
 
 pub use self::command::as_printed;

@@ -80,7 +80,23 @@ def test_size(cart, monkeypatch, item, size):
 "#;
     let files = [SHOP, CART, ("tests/conftest.py", conftest), ("tests/test_a.py", test)];
     let told = "assert 1 == 2 with cart=<class 'set'>;item='bb';size=2";
-    insta::assert_snapshot!(example(&files, "tests/test_a.py::test_size[set-bb-2]", &["test_size"], told), @"");
+    insta::assert_snapshot!(example(&files, "tests/test_a.py::test_size[set-bb-2]", &["test_size"], told), @r#"
+    # repro.py
+    import os
+    import pathlib
+    import tempfile
+    from shop import Cart
+
+    tmp_path = pathlib.Path(tempfile.mkdtemp())
+    with Cart(set, tmp_path) as made:
+        cart = made
+        os.environ["SHOP"] = "x"
+        cart.add('bb')
+        result = cart.size()
+        assert result == 2, f"got {result!r}"
+    $ python repro.py
+    about Cart.size
+    "#);
 }
 
 #[test]
@@ -105,7 +121,18 @@ class Dear(Base):
     price = 9
 "#;
     let files = [SHOP, CART, ("tests/test_a.py", test)];
-    insta::assert_snapshot!(example(&files, "tests/test_a.py::Dear::test_total", &["Base", "test_total"], "5 != 4"), @"");
+    insta::assert_snapshot!(example(&files, "tests/test_a.py::Dear::test_total", &["Base", "test_total"], "5 != 4"), @r#"
+    # repro.py
+    from shop import total
+
+    price = 9
+
+    result = total("""2
+      3""") * price
+    assert result == 5, f"got {result!r}"
+    $ python repro.py
+    about total
+    "#);
 }
 
 #[test]
@@ -119,7 +146,31 @@ async def test_refusal(capsys):
     assert str(info.value) in capsys.readouterr().err  # FAILS
 "#;
     let files = [SHOP, CART, ("tests/test_a.py", test)];
-    insta::assert_snapshot!(example(&files, "tests/test_a.py::test_refusal", &["test_refusal"], ""), @"");
+    insta::assert_snapshot!(example(&files, "tests/test_a.py::test_refusal", &["test_refusal"], ""), @r#"
+    # repro.py
+    import asyncio
+    import contextlib
+    import io
+    import re
+    import shop
+
+    async def main():
+        with contextlib.redirect_stdout(io.StringIO()) as stdout, contextlib.redirect_stderr(io.StringIO()) as stderr:
+            try:
+                await shop.total(-1)
+            except ValueError as e:
+                info = e
+                assert re.search("no", str(e)), f"got {e!r}"
+            else:
+                raise AssertionError("no exception")
+            result = stderr.getvalue()
+            assert str(info) in result, f"got {result!r}"
+
+
+    asyncio.run(main())
+    $ python repro.py
+    about shop.total
+    "#);
 }
 
 #[test]
@@ -133,7 +184,17 @@ fn test_that_needs_the_fixture_of_a_plug_in_gives_no_script() {
 fn example_in_documentation_imports_its_names_from_the_package() {
     let cart = "class Cart:\n    '''A cart.\n\n    >>> cart = Cart()\n    >>> cart.add(2)\n    >>> cart.size()\n    1\n    >>> print(cart)\n    x\n    '''\n    def size(self): pass\n";
     let told = ">>> cart.size()\nExpected:\n1\nGot:\n0";
-    insta::assert_snapshot!(example(&[SHOP, ("shop/_cart.py", cart)], "shop/_cart.py::shop._cart.Cart", &["Cart"], told), @"");
+    insta::assert_snapshot!(example(&[SHOP, ("shop/_cart.py", cart)], "shop/_cart.py::shop._cart.Cart", &["Cart"], told), @r#"
+    # repro.py
+    from shop import Cart
+
+    cart = Cart()
+    cart.add(2)
+    result = cart.size()
+    assert result == 1, f"got {result!r}"
+    $ python repro.py
+    about Cart.size
+    "#);
 }
 
 const INDEX: (&str, &str) =
@@ -154,7 +215,21 @@ describe('cart', () => {
   beforeEach(() => { cart = new Cart(); });
 });
 "#;
-    insta::assert_snapshot!(example(&[INDEX, ("tests/a.test.js", test)], "cart sizes bb", &["cart", "sizes bb"], "Expected: 22"), @"");
+    insta::assert_snapshot!(example(&[INDEX, ("tests/a.test.js", test)], "cart sizes bb", &["cart", "sizes bb"], "Expected: 22"), @r#"
+    // repro.mjs
+    import assert from 'node:assert';
+    import { Cart } from './src/index.js';
+
+    async function main() {
+      let cart = new Cart();
+      await cart.add({ item: 'bb' });
+      assert.strictEqual(cart.size(), 22);
+    }
+
+    main();
+    $ node repro.mjs
+    about Cart.size
+    "#);
 }
 
 #[test]
@@ -172,13 +247,32 @@ test('total', function (t) {
   });
 });
 "#;
-    insta::assert_snapshot!(example(&[INDEX, ("tests/a.js", test)], "total of 2+3", &["total"], ""), @"");
+    insta::assert_snapshot!(example(&[INDEX, ("tests/a.js", test)], "total of 2+3", &["total"], ""), @r#"
+    // repro.js
+    const assert = require('node:assert');
+    var shop = require('./');
+
+    assert.deepEqual(shop.total('2+3'), [5]);
+    $ node repro.js
+    about shop.total
+    "#);
 }
 
 #[test]
 fn test_that_needs_its_runners_mocks_stays_one_small_test() {
     let test = "import { total } from '../src';\ntest('other', () => {});\ntest('calls back', () => {\n  const seen = jest.fn();\n  total(1, seen);\n  expect(total(2)).toBe(2);\n  expect(seen).toHaveBeenCalled(); // FAILS\n});\n";
-    insta::assert_snapshot!(example(&[INDEX, ("tests/a.test.js", test)], "calls back", &["calls back"], ""), @"");
+    insta::assert_snapshot!(example(&[INDEX, ("tests/a.test.js", test)], "calls back", &["calls back"], ""), @r#"
+    // tests/repro.test.js
+    import { total } from '../src';
+
+    test('the problem', async () => {
+      const seen = jest.fn();
+      total(1, seen);
+      expect(seen).toHaveBeenCalled();
+    });
+    $ test tests/repro.test.js
+    about total
+    "#);
 }
 
 const MODULE: [(&str, &str); 2] = [
@@ -210,13 +304,46 @@ func TestTotal(t *testing.T) {
 	}
 }
 "#;
-    insta::assert_snapshot!(example(&[MODULE[0], MODULE[1], ("shop_test.go", test)], "TestTotal/a_sum", &["TestTotal"], ""), @"");
+    insta::assert_snapshot!(example(&[MODULE[0], MODULE[1], ("shop_test.go", test)], "TestTotal/a_sum", &["TestTotal"], ""), @r#"
+    // repro/main.go
+    package main
+
+    import (
+    	"fmt"
+    	"os"
+
+    	"example.org/shop"
+    )
+
+    func main() {
+    	got, _ := shop.Total("2+3", uint8(0))
+    	if got != 5 {
+    		fmt.Printf("got %v\n", got)
+    		os.Exit(1)
+    	}
+    }
+    $ go run ./repro
+    about Total
+    "#);
 }
 
 #[test]
 fn private_function_of_go_is_called_from_a_test() {
     let test = "package shop\nimport \"testing\"\nfunc TestRound(t *testing.T) {\n\tif round(1) != 1 {\n\t\tt.Fail()\n\t}\n\tif got := round(7); got != 10 {\n\t\tt.Fatal(got) // FAILS\n\t}\n}\n";
-    insta::assert_snapshot!(example(&[MODULE[0], MODULE[1], ("shop_test.go", test)], "TestRound", &["TestRound"], ""), @"");
+    insta::assert_snapshot!(example(&[MODULE[0], MODULE[1], ("shop_test.go", test)], "TestRound", &["TestRound"], ""), @r#"
+    // repro_test.go
+    package shop
+
+    import "testing"
+
+    func TestRepro(t *testing.T) {
+    	if got := round(7); got != 10 {
+    		t.Fatal(got)
+    	}
+    }
+    $ go test -vet=off -run TestRepro ./
+    about round
+    "#);
 }
 
 #[test]
@@ -243,8 +370,32 @@ mod tests {
     let manifest = ("Cargo.toml", "[package]\nname = 'the-shop'\nedition = '2021'\n");
     let files =
         [manifest, ("src/lib.rs", "mod cart;\npub use cart::Cart;\n"), ("src/cart.rs", source)];
-    insta::assert_snapshot!(example(&files, "parses", &["tests", "parses"], "for b c"), @"");
-    insta::assert_snapshot!(example(&files, "rounds", &["tests", "rounds"], ""), @"");
+    insta::assert_snapshot!(example(&files, "parses", &["tests", "parses"], "for b c"), @r#"
+    // examples/repro.rs
+    use std::str::FromStr;
+    use the_shop::Cart;
+
+    fn main() {
+        assert_eq!(Cart::from_str("b c").unwrap().size(), 2);
+    }
+    $ cargo run -q --example repro
+    about Cart::from_str
+    "#);
+    insta::assert_snapshot!(example(&files, "rounds", &["tests", "rounds"], ""), @r#"
+    $ cat >> src/cart.rs <<'EOF'
+    #[cfg(test)]
+    mod repro {
+        use super::*;
+
+        #[test]
+        fn repro() {
+            assert!(round(7) == 10);
+        }
+    }
+    EOF
+    cargo test -q --lib repro::repro
+    about round
+    "#);
 }
 
 #[test]
@@ -274,6 +425,41 @@ class CartTest {
         ),
         ("src/test/java/shop/CartTest.java", test),
     ];
-    insta::assert_snapshot!(example(&files, "counts[2]", &["CartTest", "counts"], ""), @"");
-    insta::assert_snapshot!(example(&files, "refuses", &["CartTest", "refuses"], "expected: <no> from getMessage"), @"");
+    insta::assert_snapshot!(example(&files, "counts[2]", &["CartTest", "counts"], ""), @r#"
+    // Repro.java
+    import shop.Cart;
+
+    public class Repro {
+        public static void main(String[] args) throws Exception {
+            var cart = new Cart();
+            cart.add("bb");
+            var result = cart.size();
+            assert result == 2 : "got " + result;
+        }
+    }
+    $ javac -d /tmp/repro -cp src/main/java Repro.java && java -ea -cp /tmp/repro Repro
+    about Cart.size
+    "#);
+    insta::assert_snapshot!(example(&files, "refuses", &["CartTest", "refuses"], "expected: <no> from getMessage"), @r#"
+    // Repro.java
+    import java.util.Objects;
+    import shop.Cart;
+
+    public class Repro {
+        public static void main(String[] args) throws Exception {
+            var cart = new Cart();
+            IllegalStateException error = null;
+            try {
+                cart.add(null);
+            } catch (IllegalStateException caught) {
+                error = caught;
+            }
+            assert error != null : "no exception";
+            var result = error.getMessage();
+            assert Objects.equals(result, "no") : "got " + result;
+        }
+    }
+    $ javac -d /tmp/repro -cp src/main/java Repro.java && java -ea -cp /tmp/repro Repro
+    about Cart.add
+    "#);
 }

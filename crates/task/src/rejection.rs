@@ -75,7 +75,7 @@ rejections! {
         BadScript = "bad_script", "the script does not fail before the fix and pass after it";
     ]
     Stated: [
-        NoStatement = "no_statement", "no failure can be described without giving the answer";
+        NoStatement = "no_statement", "no example shows the bug without giving the answer";
         Leak = "leak", "the agent could read the answer";
         NoHeldOutCheck = "no_held_out_check", "special-casing what the statement shows would pass";
         NoDecoy = "no_decoy", "no failing test has a copy that would expose a forged pass";

@@ -1,0 +1,216 @@
+//! Go: a test becomes a `main` package that imports the one under test.
+
+mod package;
+mod program;
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use swemill_task::{Relation, Script};
+
+use self::package::{files_for, load, module_of, package_names, package_of};
+use crate::bindings::Value;
+use crate::code::Code;
+use crate::dialect::{Check, Dialect, Loop, Rules, Shape, common_shape};
+use crate::draft::{Draft, Listing};
+use crate::pattern::{Holes, regex};
+use crate::project::Project;
+use crate::step::{Need, Source, Step};
+use crate::walk::Walk;
+
+static RULES: LazyLock<Rules> =
+    LazyLock::new(|| Rules::read(include_str!("../../languages/go.toml")));
+static CONVERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:u?int|float)\d*\((-?[\w.]+)\)$"));
+static VERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"[/.]v\d+$"));
+
+pub struct Go;
+
+fn zero(type_name: &str) -> Option<&'static str> {
+    let is_any = |starts: &[&str]| starts.iter().any(|it| type_name.starts_with(it));
+    match type_name {
+        "string" => Some("\"\""),
+        "bool" => Some("false"),
+        _ if is_any(&["*", "[]", "map[", "error", "interface", "any", "func"]) => Some("nil"),
+        _ => is_any(&["int", "uint", "float"]).then_some("0"),
+    }
+}
+
+/// An element as it has to be written outside its list, where its type is no longer implied.
+fn typed(element: &str, type_name: &str) -> Value {
+    let is_number = element.starts_with(|c: char| c.is_ascii_digit() || c == '-')
+        && !element.contains(['(', '*']);
+    let is_implied = ["int", "any", "interface{}"].contains(&type_name)
+        || type_name == "float64" && element.contains('.');
+    let text = match type_name.strip_prefix('*') {
+        Some(target) if element.starts_with('{') => format!("&{target}{element}"),
+        _ if element.starts_with('{') => format!("{type_name}{element}"),
+        None if is_number && !is_implied => format!("{type_name}({element})"),
+        _ => element.to_owned(),
+    };
+    Value { type_name: if text == "nil" { type_name.to_owned() } else { String::new() }, text }
+}
+
+/// A check that is one call.
+fn simple_check(statement: &Code) -> Option<Check> {
+    let mut check = RULES.check(statement)?;
+    let (format, expected) = (check.holes.text('R'), check.holes.text('B'));
+    let first = statement
+        .bare()
+        .arguments()
+        .into_iter()
+        .next()
+        .filter(|it| it.raw().starts_with('"') && it.is_string());
+    if let Some(first) = first.filter(|_| check.template.starts_with("fmt.Printf")) {
+        let line = format!("{}\\n\"", first.raw().strip_suffix('"')?.trim_end_matches("\\n"));
+        check.holes =
+            check.holes.with('R', &format.replacen(first.raw(), &line, 1).replace("%w", "%v"));
+    } else if let Some(number) =
+        CONVERSION.captures(&expected).filter(|_| check.template.starts_with("$A "))
+    {
+        check.holes = check.holes.with('B', &number[1]);
+    }
+    Some(check)
+}
+
+impl Dialect for Go {
+    fn rules(&self) -> &'static Rules {
+        &RULES
+    }
+
+    fn enter(&self, walk: &mut Walk<'_>) -> Option<Vec<Code>> {
+        let (project, site) = (walk.project, &walk.test.site);
+        let name = site.names.first().filter(|it| it.starts_with("Test"))?;
+        let test = project
+            .code(&site.path)?
+            .children()
+            .into_iter()
+            .find(|it| it.text_of("name") == *name)?;
+        if !package_of(project, &site.path).ends_with("_test") {
+            walk.steps.extend(package_names(project, &site.path, walk.is_script()));
+        }
+        files_for(project, &site.path).iter().for_each(|it| walk.steps.extend(load(walk, it)));
+        Some(test.body())
+    }
+
+    fn shape(&self, statement: &Code) -> Shape {
+        if let Some(body) = statement.field("body").filter(|_| statement.kind() == "for_statement")
+        {
+            let range = statement.child("range_clause");
+            let names = range
+                .as_ref()
+                .and_then(|it| it.field("left"))
+                .map(|it| it.children())
+                .unwrap_or_default();
+            return match range.and_then(|it| it.field("right")) {
+                Some(table) => Shape::Loop(Loop {
+                    table,
+                    row: names.iter().skip(1).cloned().collect(),
+                    key: names.first().cloned(),
+                    spreads: false,
+                    body,
+                    closer: Some("}"),
+                }),
+                None => Shape::Opening(body, "}"),
+            };
+        }
+        let call = statement.bare();
+        match call.arguments().pop().filter(|it| {
+            it.kind() == "func_literal" && call.callee().is_some_and(|it| it.ends_with(".Run"))
+        }) {
+            Some(function) => Shape::Scope { body: function.body(), function: Some(function) },
+            None => common_shape(statement),
+        }
+    }
+
+    fn imports(&self, walk: &Walk<'_>, statement: &Code) -> Option<Vec<Step>> {
+        let module = module_of(walk.project, statement.path())
+            .map(|it| it.1)
+            .filter(|_| statement.kind() == "import_declaration");
+        let step = |entry: Code| {
+            let path = entry.field("path")?.content().to_owned();
+            let last = VERSION.replace(&path, "");
+            let last = last.rsplit('/').next()?.trim_start_matches("go-").trim_end_matches("-go");
+            let name = entry.field("name").map_or(last.to_owned(), |it| it.text());
+            let source = match module.as_ref().is_some_and(|it| path.starts_with(it)) {
+                true => Source::Library,
+                false
+                    if path == "testing" || path.contains("testify") || path.contains("assert") =>
+                {
+                    Source::Runner
+                }
+                false => Source::Other,
+            };
+            let need = match &*name {
+                "." => Need::Likely,
+                "_" => Need::Unlikely,
+                _ => Need::Never,
+            };
+            Some(Step { need, ..Step::import(&name, &entry.text(), source) })
+        };
+        let entries = statement.descendants().filter(|it| it.kind() == "import_spec");
+        (statement.kind() == "import_declaration").then(|| entries.filter_map(step).collect())
+    }
+
+    fn check(&self, statement: &Code) -> Option<Check> {
+        if statement.kind() != "if_statement" {
+            return simple_check(statement);
+        }
+        let body = statement.field("consequence")?.statements();
+        let complaint = body.iter().find_map(|it| simple_check(it).filter(|it| it.is_whole))?;
+        let condition = statement.text_of("condition");
+        let known = statement.parse(&format!("unless({condition})")).first().and_then(simple_check);
+        let check = known.unwrap_or_else(|| {
+            let holes = Holes::default()
+                .with('D', &condition)
+                .with('R', &complaint.holes.fill(&complaint.template));
+            Check::new(Relation::Holds, holes, "if $D {\n\t$R\n}")
+        });
+        let holes =
+            if condition.starts_with("err ") && condition.ends_with(" nil") && !check.is_whole {
+                check.holes.with('A', "err")
+            } else {
+                check.holes
+            };
+        Some(Check { before: statement.text_of("initializer"), holes, ..check })
+    }
+
+    fn parts(&self, walk: &Walk<'_>, value: &Code) -> Option<Vec<(String, Value)>> {
+        let value = value
+            .field("operand")
+            .filter(|_| value.kind() == "unary_expression")
+            .unwrap_or(value.clone());
+        let (mut shape, elements) = (value.field("type")?, value.field("body")?.children());
+        if shape.kind() == "type_identifier" {
+            shape =
+                walk.steps.iter().rev().find(|it| it.defines == [shape.raw()])?.value.clone()?;
+        }
+        let keyed = |element: &Code| match &element.children()[..] {
+            [key, value] if element.kind() == "keyed_element" => (Some(key.text()), value.text()),
+            _ => (None, element.text()),
+        };
+        if let Some(inner) = shape.field("element").or(shape.field("value")) {
+            let row = |(at, (key, text)): (usize, (Option<String>, String))| {
+                (key.unwrap_or(at.to_string()), typed(&text, &inner.text()))
+            };
+            return Some(elements.iter().map(keyed).enumerate().map(row).collect());
+        }
+        let declarations = shape.child("field_declaration_list")?.children();
+        let fields = declarations.iter().flat_map(|it| {
+            it.fields("name").into_iter().map(|name| (name.text(), it.text_of("type")))
+        });
+        let given = Vec::from_iter(elements.iter().map(keyed));
+        let field = |(at, (name, type_name)): (usize, (String, String))| {
+            let own = given
+                .iter()
+                .enumerate()
+                .find(|(place, it)| it.0.as_ref().map_or(*place == at, |key| *key == name));
+            let text = own.map(|it| &*it.1.1).or(zero(&type_name))?;
+            Some((name, typed(text, &type_name)))
+        };
+        Some(fields.enumerate().filter_map(field).collect())
+    }
+
+    fn scripts(&self, project: &Project<'_>, draft: &Draft<'_>, listing: Listing) -> Vec<Script> {
+        program::scripts(project, draft, listing)
+    }
+}
