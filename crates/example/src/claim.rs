@@ -11,7 +11,7 @@ use crate::step::{Place, Source};
 /// In bytes. A longer expression reads better in the script than in a sentence.
 const LONGEST: usize = 100;
 /// They say nothing about a library that has them too.
-const COMMON: [&str; 12] = [
+const COMMON: [&str; 13] = [
     "new",
     "from",
     "default",
@@ -21,6 +21,7 @@ const COMMON: [&str; 12] = [
     "toString",
     "to_string",
     "String",
+    "Error",
     "unwrap",
     "join",
     "format",
@@ -79,20 +80,23 @@ struct Use {
     rank: (bool, usize),
 }
 
-/// The one type of the library that an example names, to which its methods must then belong.
-fn class<'l>(listing: &'l Listing, vocabulary: &Vocabulary) -> Option<&'l String> {
+/// The type that a method belongs to: the one that its object was made from, or else the only one.
+fn class<'l>(listing: &'l Listing, vocabulary: &Vocabulary, method: &Code) -> Option<&'l String> {
     let is_class = |it: &&String| {
         it.starts_with(char::is_uppercase) && it.contains(char::is_lowercase) && vocabulary.has(it)
     };
-    let named = listing
-        .0
-        .iter()
-        .filter(|it| it.source == Source::Library && !it.text.is_empty())
-        .flat_map(|it| &it.defines);
-    Some(Vec::from_iter(named.filter(is_class))).filter(|it| it.len() == 1)?.pop()
+    let named = listing.0.iter().filter(|it| it.source == Source::Library && !it.text.is_empty());
+    let classes = Vec::from_iter(named.flat_map(|it| &it.defines).filter(is_class));
+    let first = |code: &Code| code.tokens().into_iter().find(|it| it.kind().contains("identifier"));
+    let object = first(&method.parent()?)?;
+    let step = listing.0.iter().rfind(|it| !it.is_import() && it.defines == [object.raw()]);
+    let maker = step.and_then(|it| first(it.value.as_ref()?)).unwrap_or(object);
+    let only = classes.first().filter(|_| classes.len() == 1);
+    classes.iter().find(|it| **it == maker.raw()).or(only).copied()
 }
 
-/// The library's names that `code` calls. Of two, the one that fewer tests use says more.
+/// The library's names that `code` calls. In the checked expression the outermost says most, and aside from
+/// it, the one that the fewest tests use.
 fn uses(project: &Project<'_>, listing: &Listing, code: &Code, is_aside: bool) -> Vec<Use> {
     let vocabulary = project.vocabulary;
     let import = |name: &str| listing.0.iter().find(|it| it.defines.iter().any(|it| it == name));
@@ -140,7 +144,7 @@ fn uses(project: &Project<'_>, listing: &Listing, code: &Code, is_aside: bool) -
             .map(|it| rarity(it))
             .chain([vocabulary.uses_in_tests(token.raw())])
             .min()?;
-        let name = match (owner, class(listing, vocabulary)) {
+        let name = match (owner, class(listing, vocabulary, token)) {
             (Some(owner), _) if source.is_some() => {
                 format!("{}{}{}", owner.raw(), token.before(), token.raw())
             }
@@ -154,7 +158,7 @@ fn uses(project: &Project<'_>, listing: &Listing, code: &Code, is_aside: bool) -
         Some(Use {
             name,
             inputs: inputs.iter().take(2).map(|it| it.text()).collect(),
-            rank: (is_aside, count),
+            rank: (is_aside, if is_aside { count } else { token.ancestors().count() }),
         })
     };
     (0..tokens.len()).rev().filter_map(used).collect()

@@ -127,6 +127,12 @@ impl Code {
         self.node().span.clone()
     }
 
+    /// With the white space before it.
+    pub fn span_with_margin(&self) -> Span {
+        let before = &self.parsed.text.as_bytes()[..self.span().start];
+        before.trim_ascii_end().len()..self.span().end
+    }
+
     pub fn has_line(&self, line: usize) -> bool {
         (self.node().lines.0..=self.node().lines.1).contains(&line)
     }
@@ -154,7 +160,11 @@ impl Code {
             let own = String::from_utf8_lossy(lines::indentation(file, span.start));
             *text = text.replace('\n', &format!("\n{own}"));
         }
-        for string in self.tokens().into_iter().filter(Self::is_string) {
+        let inside = (self.at..self.node().end)
+            .take_while(|at| self.parsed.nodes[*at].span.start < part.end);
+        let has_break =
+            |at: &usize| self.parsed.nodes[*at].lines.0 < self.parsed.nodes[*at].lines.1;
+        for string in inside.filter(has_break).map(|at| self.other(at)).filter(Self::is_string) {
             let breaks = string.raw().match_indices('\n').map(|it| string.span().start + it.0);
             edits.extend(breaks.map(|at| (at..at + 1, STRING_BREAK.to_string())));
         }
@@ -226,6 +236,12 @@ impl Code {
     pub fn descendants(&self) -> impl DoubleEndedIterator<Item = Self> + use<> {
         let this = self.clone();
         (self.at..self.node().end).map(move |at| this.other(at))
+    }
+
+    /// The nodes that are passed by going on into the first child that `leads`, for as long as there is one.
+    pub fn way_down(&self, leads: impl Fn(&Self) -> bool) -> Vec<Self> {
+        let next = |code: &Self| code.parts().find(|it| it.node().is_named && leads(it));
+        std::iter::successors(next(self), next).collect()
     }
 
     pub fn is_string(&self) -> bool {

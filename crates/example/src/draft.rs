@@ -1,6 +1,7 @@
 //! An example that has yet to be run: all the steps that it may need, and the choice among them.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
 
 use swemill_task::{Claim, ExampleKind, Script};
 
@@ -31,6 +32,8 @@ pub struct Draft<'a> {
     pub is_guess: bool,
     /// How many rows the table of a loop has, if that has stayed a loop.
     pub kept_rows: usize,
+    /// The steps that define each name.
+    pub definers: OnceCell<HashMap<String, Vec<usize>>>,
 }
 
 /// The numbers of the steps that are kept although no name leads to them.
@@ -39,9 +42,18 @@ pub type Extras = BTreeSet<usize>;
 impl Draft<'_> {
     /// The steps that `step` takes `name` from.
     fn sources(&self, step: usize, name: &str) -> Vec<usize> {
-        let defines =
-            |at: &usize| *at != step && self.steps[*at].defines.iter().any(|it| it == name);
-        let all = Vec::from_iter((0..self.steps.len()).filter(defines));
+        let definers = self.definers.get_or_init(|| {
+            let mut definers = HashMap::<_, Vec<_>>::new();
+            for (at, step) in self.steps.iter().enumerate() {
+                step.defines
+                    .iter()
+                    .for_each(|name| definers.entry(name.clone()).or_default().push(at));
+            }
+            definers
+        });
+        let all = Vec::from_iter(
+            definers.get(name).into_iter().flatten().copied().filter(|at| *at != step),
+        );
         let Some(nearest) = all.iter().rev().find(|at| **at < step).or(all.first()).copied() else {
             return Vec::new();
         };

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 use swemill_harness::quote;
-use swemill_syntax::{Language, Outline, Span};
+use swemill_syntax::{Language, Outline, Span, encloses};
 use swemill_task::{ExampleKind, Script};
 
 use crate::code::{Code, indented};
@@ -92,19 +92,24 @@ impl Dialect for JavaScript {
         let test = Some(outline.path(&site.names))
             .filter(|it| it.len() == site.names.len())
             .and_then(|mut it| it.pop());
-        let test = test
-            .and_then(|test| file.descendants().skip(1).find(|it| it.span() == test.definition));
+        let test = test.and_then(|test| {
+            file.way_down(|it| encloses(&it.span(), &test.definition))
+                .into_iter()
+                .find(|it| it.span() == test.definition)
+        });
         // Two tests can have one title, and a title that is made at run time leads to none.
         let is_at_failure = |it: &Code| walk.fails_in(it);
-        let failing = file.descendants().rfind(|it| {
-            is_at_failure(it)
-                && it.kind() == "expression_statement"
-                && matches!(
-                    self.shape(it),
-                    Shape::Scope { function: Some(_), .. }
-                        | Shape::Loop(Loop { spreads: true, .. })
-                )
-        });
+        let failing = file
+            .way_down(|it| is_at_failure(it) && !Step::is_function(it))
+            .into_iter()
+            .rfind(|it| {
+                it.kind() == "expression_statement"
+                    && matches!(
+                        self.shape(it),
+                        Shape::Scope { function: Some(_), .. }
+                            | Shape::Loop(Loop { spreads: true, .. })
+                    )
+            });
         walk.target = Some(
             test.clone()
                 .filter(is_at_failure)

@@ -142,11 +142,14 @@ impl Tokens {
             };
             let found = rules.iter().find_map(fits).filter(|it| it.0 > at);
             let end = found.as_ref().map_or(at + 1, |it| it.0);
-            edits.extend(
-                found.map(|it| {
-                    (self.tokens[at].span().start..self.tokens[end - 1].span().end, it.1)
-                }),
-            );
+            let opens = found.as_ref().is_some_and(|it| it.1.ends_with('('))
+                && !self.tokens[end - 1].ends_line();
+            let last = self
+                .tokens
+                .get(end)
+                .filter(|_| opens)
+                .map_or(self.tokens[end - 1].span().end, |it| it.span().start);
+            edits.extend(found.map(|it| (self.tokens[at].span().start..last, it.1)));
             at = end;
         }
         self.code.edited(self.code.span(), edits)

@@ -6,7 +6,7 @@ use crate::code::Code;
 use crate::dialect::Check;
 use crate::names::{Binds, defined, references};
 use crate::pattern::Tokens;
-use crate::step::{Source, Step};
+use crate::step::{Need, Place, Step};
 use crate::walk::Walk;
 
 const VARIABLES: [&str; 4] = ["result", "actual", "result", "got"];
@@ -14,7 +14,7 @@ const VARIABLES: [&str; 4] = ["result", "actual", "result", "got"];
 const CONSTANTS: &[&str] = &["Some", "Ok", "Err", "None", "vec", "undefined", "NaN", "Infinity"];
 
 /// In bytes.
-const SHORT: usize = 60;
+const SHORT: usize = 80;
 
 fn claim_of(like: &Code, check: &Check) -> Claim {
     let (actual, inside) = (check.holes.text('A'), check.holes.text('C'));
@@ -117,6 +117,9 @@ impl Walk<'_> {
                 None if self.is_dropped(&it) && !it.bare().is_string() => rules.filler.clone(),
                 None => return None,
             };
+            if text.is_empty() {
+                return Some((it.span_with_margin(), text));
+            }
             let text =
                 if it.kind() == "call_expression" { text.trim_end_matches(';') } else { &text };
             Some((it.span(), text.trim_start().to_owned()))
@@ -139,7 +142,14 @@ impl Walk<'_> {
         }) {
             return Vec::new();
         }
-        let texts = match self.dialect.check(rewritten).map(|it| self.oriented(code, it)) {
+        let check = self.dialect.check(rewritten).map(|it| self.oriented(code, it));
+        // A call that is only checked for an error is made for its effect.
+        let is_for_effect = check
+            .as_ref()
+            .is_some_and(|it| [Relation::Succeeds, Relation::Runs].contains(&it.relation))
+            || code.raw().contains("(&")
+            || code.raw().contains(", &");
+        let texts = match check {
             Some(check) if check.is_whole && self.is_script() => {
                 let is_failure = check.relation == Relation::Holds;
                 vec![
@@ -161,6 +171,12 @@ impl Walk<'_> {
             if step.binds == Binds::Nothing && code.language() == "python" {
                 step.defines = crate::python::defined_inside(&code.parse(text));
             }
+            step.need =
+                if is_for_effect && step.value.as_ref().is_none_or(|it| it.callee().is_some()) {
+                    Need::IfRelated
+                } else {
+                    Need::Never
+                };
             step
         };
         texts.iter().filter(|it| !it.is_empty()).map(step).collect()
@@ -177,7 +193,10 @@ impl Walk<'_> {
                 let step =
                     self.steps.iter().rev().find(|it| it.defines.iter().any(|it| it == name.raw()));
                 let is_constant = step.is_some_and(|it| {
-                    !it.is_import() && it.uses.is_empty() && it.source == Source::Other
+                    !it.is_import()
+                        && it.value.as_ref().is_some_and(|it| {
+                            references(it).is_empty() && it.field("arguments").is_none()
+                        })
                 });
                 usize::from(
                     !is_constant
@@ -207,9 +226,10 @@ impl Walk<'_> {
         let step =
             self.steps.iter().rev().find(|it| it.defines == [name] || it.uses.contains(name))?;
         let value = step.value.as_ref().filter(|it| {
-            step.defines == [name] && step.uses.is_empty() && it.tokens().len() == 1
+            step.defines == [name] && references(it).is_empty() && it.tokens().len() == 1
         })?;
-        Some(value.text()).filter(|it| it.len() <= SHORT && !step.text.starts_with("var "))
+        Some(value.text())
+            .filter(|it| it.len() <= SHORT && (value.is_string() || !step.text.starts_with("var ")))
     }
 
     /// The last steps of an example, and what they demand.
@@ -261,7 +281,7 @@ impl Walk<'_> {
         if telling.is_some() && !is_named {
             let is_free = |name: &&&str| {
                 self.steps.iter().all(|it| {
-                    it.place == crate::step::Place::Definition && it.is_late()
+                    it.place == Place::Definition && it.is_late()
                         || !it.defines.iter().any(|it| it == **name)
                 }) && !code.tokens().iter().any(|it| it.raw() == **name)
             };

@@ -9,13 +9,13 @@ use swemill_task::{Claim, Example, ExampleKind, Relation, Script, ScriptRunner, 
 use crate::dialect::{self, Rules};
 use crate::draft::{Draft, Extras, LONGEST};
 use crate::project::{FailingTest, Project};
-use crate::step::Source;
+use crate::step::{Source, Step};
 use crate::table::Table;
 use crate::walk::{Choice, Unrolling, Walk};
 use crate::{command, output, python};
 
 /// How many failing tests are read.
-const READ: usize = 12;
+const READ: usize = 8;
 /// The ways to read them, in turn, each with how many of the best drafts are tried.
 const ROUNDS: [(Unrolling, usize, usize); 7] = [
     (Unrolling::Inline, 0, 4),
@@ -180,6 +180,13 @@ impl<'a> Search<'a> {
 
     /// The example of these steps, if they show the bug and do not give the fix away.
     fn attempt(&mut self, draft: &Draft<'_>, extras: &Extras) -> Result<Option<Example>> {
+        let is_librarys = |it: &Step| {
+            [Source::Library, Source::Internal, Source::Tests].contains(&it.source)
+                || it.words.iter().any(|it| self.project.vocabulary.has(it))
+        };
+        if !draft.listing(extras).0.iter().any(is_librarys) {
+            return Ok(None);
+        }
         let scripts = draft.scripts(self.project, extras);
         while let Some(script) = scripts.get(self.way) {
             if !self.tried.insert((script.code.clone(), script.command.clone())) {

@@ -5,7 +5,7 @@ use swemill_task::{Claim, ExampleKind, Relation};
 
 use crate::bindings::Binding;
 use crate::code::Code;
-use crate::dialect::{Dialect, Loop, Shape};
+use crate::dialect::{Dialect, Shape};
 use crate::draft::Draft;
 use crate::evidence::ranked;
 use crate::names::{Binds, FUNCTIONS, bound_by_header, defined, targets};
@@ -105,6 +105,7 @@ impl<'a> Walk<'a> {
             header,
             is_guess,
             kept_rows,
+            definers: Default::default(),
         })
     }
 
@@ -247,7 +248,7 @@ impl<'a> Walk<'a> {
         match self.dialect.shape(statement) {
             Shape::Hook(body) => return body.iter().for_each(|it| self.earlier(it)),
             Shape::Scope { function: Some(_), .. } => return,
-            _ if leaves_block(statement) => return,
+            _ if leaves_block(statement) => return self.guard(statement),
             _ => {}
         }
         let has_checks = self.may_check(statement);
@@ -262,6 +263,7 @@ impl<'a> Walk<'a> {
                 step.need = match step.binds {
                     Binds::Definition if step.text.starts_with('@') => Need::IfRelated,
                     Binds::Definition => Need::Never,
+                    _ if step.need == Need::IfRelated => Need::IfRelated,
                     Binds::Nothing if has_checks => Need::Unlikely,
                     Binds::Nothing if step.uses.iter().any(is_local) => Need::IfRelated,
                     Binds::Nothing => Need::Likely,
@@ -285,6 +287,24 @@ impl<'a> Walk<'a> {
                 }
             }
         }
+    }
+
+    /// What follows `if done { return }` runs only if that condition is false.
+    fn guard(&mut self, statement: &Code) {
+        let is_guard = statement.field("alternative").is_none()
+            && statement.field("initializer").is_none()
+            && !self.may_check(statement);
+        let resolved = self.resolved(statement).pop().filter(|_| is_guard);
+        let Some(condition) = resolved.and_then(|it| Some(it.field("condition")?.bare().text()))
+        else {
+            return;
+        };
+        let (head, closer) = match statement.language() {
+            "python" => (format!("if not ({condition}):"), ""),
+            "go" | "rust" => (format!("if !({condition}) {{"), "}"),
+            _ => (format!("if (!({condition})) {{"), "}"),
+        };
+        self.open_with(statement, &head, closer, Vec::new(), Need::Unlikely);
     }
 
     /// Keeps the head of a block.

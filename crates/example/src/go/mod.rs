@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use swemill_task::{Relation, Script};
 
-use self::package::{files_for, load, module_of, package_names, package_of};
+use self::package::{module_of, package_names, package_of, shared_steps};
 use crate::bindings::Value;
 use crate::code::Code;
 use crate::dialect::{Check, Dialect, Loop, Rules, Shape, common_shape};
@@ -88,7 +88,7 @@ impl Dialect for Go {
         if !package_of(project, &site.path).ends_with("_test") {
             walk.steps.extend(package_names(project, &site.path, walk.is_script()));
         }
-        files_for(project, &site.path).iter().for_each(|it| walk.steps.extend(load(walk, it)));
+        walk.steps.extend(shared_steps(walk));
         Some(test.body())
     }
 

@@ -55,7 +55,7 @@ pub fn package_names(project: &Project<'_>, test: &str, is_outside: bool) -> Vec
     })
 }
 
-pub fn load(walk: &Walk<'_>, path: &str) -> Vec<Step> {
+fn load(walk: &Walk<'_>, path: &str) -> Vec<Step> {
     let project = walk.project;
     project.steps(format!("{path} {}", walk.is_script()), || {
         let mut own = Walk::new(project, walk.dialect, walk.test, walk.choice);
@@ -98,7 +98,7 @@ pub fn load(walk: &Walk<'_>, path: &str) -> Vec<Step> {
 }
 
 /// The test's file, after those of its package's tests that may define something for it.
-pub fn files_for(project: &Project<'_>, test: &str) -> Vec<String> {
+fn files_for(project: &Project<'_>, test: &str) -> Vec<String> {
     let mut files = vec![test.to_owned()];
     let is_sibling = |it: &&str| {
         it.ends_with("_test.go") && package_of(project, it) == package_of(project, test)
@@ -120,4 +120,11 @@ pub fn files_for(project: &Project<'_>, test: &str) -> Vec<String> {
         files.splice(0..0, more.into_iter().map(|it| (*it).to_owned()));
     }
     files
+}
+
+/// All that a test can use of its package's tests.
+pub fn shared_steps(walk: &Walk<'_>) -> Vec<Step> {
+    let (project, test) = (walk.project, &walk.test.site.path);
+    let steps = || files_for(project, test).iter().flat_map(|it| load(walk, it)).collect();
+    project.steps(format!("{test} with others {}", walk.is_script()), steps)
 }
