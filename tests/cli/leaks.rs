@@ -105,7 +105,7 @@ fn candidate_whose_fix_stands_elsewhere_or_that_cannot_be_described_is_rejected(
     project.write("docs/listing.txt", copied);
     project.write("quoted.py", "def add(left, right):\n    return left + right\n");
     let tests = "import copied\nimport quoted\n\n\ndef test_copied():\n    assert copied.add(5, 2) == 7\n\n\n\
-                 def test_quoted():\n    assert quoted.add(len('return left + right'), 2) == 21\n";
+                 def test_quoted():\n    assert quoted.add('return left + right', '!') == 'return left + right!'\n";
     project.write("test_both.py", tests);
     assert!(
         project

@@ -206,7 +206,15 @@ impl Draft<'_> {
                     .flat_map(|it| uses(project, listing, it, true)),
             );
         }
-        let subject = found.into_iter().min_by_key(|it| it.rank);
+        // A type can be used through other people's code alone.
+        let named =
+            listing.0.iter().filter(|it| it.source == Source::Library).flat_map(|it| &it.defines);
+        let named = named.filter(|it| project.vocabulary.has(it)).map(|name| Use {
+            name: name.clone(),
+            inputs: Vec::new(),
+            rank: (true, usize::MAX),
+        });
+        let subject = found.into_iter().chain(named).min_by_key(|it| it.rank);
         let has_context = listing.0[..last].iter().any(|it| {
             !it.is_import() && it.defines.is_empty() || matches!(it.place, Place::Opening(_))
         });

@@ -186,8 +186,10 @@ impl Walk<'_> {
     fn oriented(&self, like: &Code, mut check: Check) -> Check {
         let weight = |letter| {
             let Some(code) = like.parse_expression(&check.holes.text(letter)) else { return 0 };
-            let is_expectation =
-                ["expect", "want"].iter().any(|it| code.raw().to_lowercase().starts_with(it));
+            let is_expectation = code.callee().is_none()
+                && ["expect", "want"].iter().any(|it| {
+                    code.raw().to_lowercase().split('.').any(|part| part.starts_with(it))
+                });
             let names = references(&code).into_iter().filter(|it| !CONSTANTS.contains(&it.raw()));
             let weight = |name: Code| {
                 let step =

@@ -11,8 +11,6 @@ pub struct Abilities {
     pub has_process_for_each_file: bool,
     /// The option that moves its cache of compiled files.
     pub cache_option: Option<&'static str>,
-    /// Whether its tests can be whole programs, so that a statement has to give the command.
-    pub runs_whole_programs: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +41,6 @@ impl Abilities {
             fast_path: FastPath::ScriptFiles,
             has_process_for_each_file: false,
             cache_option: None,
-            runs_whole_programs: false,
         }
     }
 }

@@ -39,10 +39,22 @@ fn has_attribute(item: &Code, word: &str) -> bool {
     attributes(item).iter().any(|it| it.tokens().iter().any(|it| it.raw() == word))
 }
 
+/// Whether an item is compiled only with some flag or on some other system.
+fn is_for_another_build(item: &Code) -> bool {
+    let is_usual = |word: &Code| {
+        ["test", "not", "feature", "unix", "any", "debug_assertions"].contains(&word.raw())
+    };
+    attributes(item)
+        .iter()
+        .any(|it| it.raw().starts_with("#[cfg(") && !it.tokens().iter().any(is_usual))
+}
+
 /// Adds the items of a module of tests, or only the imports and the names of one of the library.
 fn add_items(walk: &mut Walk<'_>, items: &[Code], is_library: bool) {
     let first = walk.steps.len();
-    for item in items.iter().filter(|it| !it.kind().contains("attribute_item")) {
+    for item in
+        items.iter().filter(|it| !it.kind().contains("attribute_item") && !is_for_another_build(it))
+    {
         let is_own = !is_library || has_attribute(item, "test") && item.kind() != "mod_item";
         let name = item.text_of("name");
         if item.is(&["use_declaration", "extern_crate_declaration"]) {
@@ -50,7 +62,18 @@ fn add_items(walk: &mut Walk<'_>, items: &[Code], is_library: bool) {
         } else if !is_own || !walk.is_script() && is_library {
             walk.steps.extend(Crate::of(walk).and_then(|it| it.import_of(item)));
         } else if item.kind() == "mod_item" && item.field("body").is_none() {
-            walk.steps.extend(paths::module_of_tests(walk, item));
+            let Some((file, module)) = paths::module_of_tests(walk, item) else { continue };
+            walk.steps.push(module);
+            // What the tests import from it is written out, since a user does not have it.
+            let imports = |it: &Code| {
+                it.kind() == "use_declaration"
+                    && !is_for_another_build(it)
+                    && it.tokens().iter().any(|it| it.raw() == name)
+            };
+            if items.iter().any(imports) {
+                let inner = file.children().into_iter().filter(|it| it.kind() != "mod_item");
+                add_items(walk, &Vec::from_iter(inner), false);
+            }
         } else if item.kind() == "mod_item"
             || item.kind() == "function_item"
                 && attributes(item).iter().any(|it| it.raw().ends_with("test]"))
@@ -61,11 +84,18 @@ fn add_items(walk: &mut Walk<'_>, items: &[Code], is_library: bool) {
         {
             let at = walk.steps.len();
             walk.earlier(item);
-            let kept =
-                attributes(item).into_iter().rev().filter(|it| !it.raw().starts_with("#[cfg"));
+            let kept = attributes(item)
+                .into_iter()
+                .rev()
+                .filter(|it| !it.raw().starts_with("#[cfg") && it.raw() != "#[track_caller]");
             let marks = String::from_iter(kept.map(|it| it.text() + "\n"));
             for step in &mut walk.steps[at..] {
-                step.text.insert_str(0, &marks);
+                let visibility =
+                    item.child("visibility_modifier").map(|it| it.text()).unwrap_or_default();
+                step.text = format!(
+                    "{marks}{}",
+                    step.text.strip_prefix(&visibility).unwrap_or(&step.text).trim_start()
+                );
                 let owner = item.field("type").filter(|_| item.kind() == "impl_item");
                 step.goes_with.extend(
                     owner

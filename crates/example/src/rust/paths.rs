@@ -5,7 +5,7 @@ use swemill_syntax::Span;
 use crate::code::Code;
 use crate::names::defined;
 use crate::project::{Project, folder_of};
-use crate::step::{Need, Place, Source, Step};
+use crate::step::{Need, Source, Step};
 use crate::walk::Walk;
 
 /// The traits of the standard library that have to be imported, and their methods.
@@ -256,6 +256,17 @@ impl<'a> Crate<'a> {
         }
     }
 
+    /// Whether a path leads into a module of the tests, whose items are written out.
+    fn is_shared_by_tests(&self, path: &[String]) -> bool {
+        let (folder, root) = (folder_of(self.test), path.iter().find(|it| *it != "crate"));
+        let has = |ending: &str| {
+            root.is_some_and(|root| {
+                *root != self.name && self.project.has(&format!("{folder}{root}{ending}"))
+            })
+        };
+        !self.holds(self.test) && (has(".rs") || has("/mod.rs"))
+    }
+
     pub fn imports(&self, tree: &Code) -> Vec<Step> {
         let (here, is_inside) =
             (self.module_of(tree), !tree.path().is_empty() && self.holds(tree.path()));
@@ -283,7 +294,8 @@ impl<'a> Crate<'a> {
                     }
                 }
                 Some(path) => steps.extend(self.own_import(path, alias.as_ref())),
-                None if ["super", "self"].contains(&&*path[0]) => {}
+                None if ["super", "self"].contains(&&*path[0])
+                    || self.is_shared_by_tests(&path) => {}
                 None if name == "*" => {
                     let step = Step::import("", &format!("use {};", path.join("::")), source);
                     let uses = [path[0].clone()].into_iter().filter(|it| it != "crate").collect();
@@ -336,13 +348,13 @@ impl<'a> Crate<'a> {
     }
 }
 
-/// A file that test programs share stays where it is.
-pub fn module_of_tests(walk: &Walk<'_>, item: &Code) -> Option<Step> {
+/// A file that test programs share, and the step that lets an example name it.
+pub fn module_of_tests(walk: &Walk<'_>, item: &Code) -> Option<(Code, Step)> {
     let (name, folder) = (item.text_of("name"), folder_of(item.path()));
     let file = [format!("{folder}{name}.rs"), format!("{folder}{name}/mod.rs")]
         .into_iter()
         .find(|it| walk.project.has(it))?;
     let inside = file.strip_prefix(&Crate::of(walk)?.folder)?;
     let text = format!("#[path = \"../{inside}\"]\nmod {name};");
-    Some(Step { place: Place::Import, ..Step::import(&name, &text, Source::Tests) })
+    Some((walk.project.code(&file)?, Step::import(&name, &text, Source::Tests)))
 }

@@ -41,26 +41,22 @@ pub const VITEST: Reported =
 pub const MOCHA: Reported =
     Reported { abilities: Abilities::plain("mocha"), run: javascript::mocha };
 pub const NODE: Reported = Reported { abilities: file_by_file("node"), run: javascript::node };
-pub const CTEST: Reported = Reported { abilities: of_programs("ctest"), run: ctest::run };
+pub const CTEST: Reported = Reported { abilities: Abilities::plain("ctest"), run: ctest::run };
 pub const DART: Reported = Reported { abilities: Abilities::plain("dart"), run: dart::run };
 pub const DOTNET: Reported = Reported { abilities: Abilities::plain("dotnet"), run: dotnet::run };
 pub const JUNIT: Reported = Reported {
-    abilities: Abilities { setting: Some(Setting::Report), ..of_programs("junit") },
+    abilities: Abilities { setting: Some(Setting::Report), ..Abilities::plain("junit") },
     run: junit::run,
 };
-pub const TAP: Reported = Reported { abilities: of_programs("tap"), run: tap::run };
+pub const TAP: Reported = Reported { abilities: Abilities::plain("tap"), run: tap::run };
 pub const TAPE: Reported = Reported { abilities: Abilities::plain("tape"), run: tap::run_tape };
 pub const LINES: Reported = Reported {
-    abilities: Abilities { setting: Some(Setting::Lines), ..of_programs("lines") },
+    abilities: Abilities { setting: Some(Setting::Lines), ..Abilities::plain("lines") },
     run: lines::run,
 };
 
 const fn file_by_file(name: &'static str) -> Abilities {
     Abilities { has_process_for_each_file: true, ..Abilities::plain(name) }
-}
-
-const fn of_programs(name: &'static str) -> Abilities {
-    Abilities { runs_whole_programs: true, ..Abilities::plain(name) }
 }
 
 pub struct Reported {
