@@ -8,6 +8,7 @@ use swemill_store::{Imported, license};
 use swemill_syntax::Language;
 use swemill_task::{InMemory, Layout, Recipe, Tree, refuse};
 
+use crate::declared::javascript;
 use crate::ecosystems;
 
 /// What a project's folder holds, by the start of the name.
@@ -39,7 +40,9 @@ const FOLDERS: usize = 200;
 /// The recipes for a tree that is held in memory, best first, and at least one.
 pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
     let found = ranked(tree)?;
-    if found.is_empty() {
+    if let Some(why) = found.is_empty().then(|| javascript::unknown_runner(tree)).flatten() {
+        refuse!("no recipe fits: {why}");
+    } else if found.is_empty() {
         refuse!(
             "no recipe fits: there is no source beside a file such as pyproject.toml, package.json, go.mod, \
              Cargo.toml, pom.xml or CMakeLists.txt. Pass the project's own folder, or a recipe with --recipe."

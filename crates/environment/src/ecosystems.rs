@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use swemill_harness::check_runner;
+use swemill_sandbox::mirrors;
 use swemill_task::{BadInput, Environment, Recipe, refuse};
 
 use crate::declared::DECLARED;
 use crate::ecosystem::Ecosystem;
 use crate::toolchain::{GIT, TOOLCHAIN};
-use crate::{cargo, mirrors, python};
+use crate::{cargo, python};
 
 pub fn all() -> impl Iterator<Item = &'static dyn Ecosystem> {
     let own: [&dyn Ecosystem; 2] = [&python::Python, &cargo::Cargo];

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::Result;
-use swemill_harness::{Shell, tail};
+use swemill_harness::Shell;
 use swemill_image::{prune, seal};
 use swemill_leak::Project;
 use swemill_sandbox::Spec;
@@ -35,13 +35,13 @@ pub fn install(
     let (ecosystem, mut log) = (ecosystems::of(recipe)?, Vec::new());
     let mut session = host.engine.start(&spec, workspace.scratch()?)?;
     session.provide("lock", environment.lock.dependencies.as_bytes())?;
-    let commands = recipe.install.iter().map(|command| (format!("`{command}`"), command.as_str()));
+    let commands = recipe.install.iter().map(|command| (name_of(command), command.as_str()));
     for (name, script) in [("preparing the toolchain".to_owned(), ecosystem.before_install())]
         .into_iter()
         .chain(commands)
     {
         if name.starts_with('`') {
-            note(&format!("Running {}", tail(name.as_bytes(), 1)));
+            note(&format!("Running {name}"));
         }
         let step = session.run(&format!("exec 2>&1\n{script}"))?;
         log.extend(format!("== {name}\n").bytes().chain(step.output()));
@@ -76,6 +76,15 @@ pub fn install(
     environment.lock.dependencies = installed.lock;
     environment.modules = installed.modules;
     Ok(Ok(()))
+}
+
+/// A script is known by its first line that runs something.
+fn name_of(command: &str) -> String {
+    let mut lines = command.lines().map(str::trim).filter(|it| !it.is_empty());
+    let first =
+        lines.find(|it| !it.starts_with("trap ") && !it.starts_with('#')).unwrap_or_default();
+    let is_cut = lines.next().is_some() || first.chars().count() > 160;
+    format!("`{first:.160}{}`", if is_cut { " ..." } else { "" })
 }
 
 /// The sandbox in which things are installed, with the folders of its repository and of what it writes.

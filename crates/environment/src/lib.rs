@@ -18,7 +18,6 @@ mod install;
 mod layers;
 mod manifest;
 mod micromamba;
-mod mirrors;
 mod python;
 mod rebuild;
 mod recipe_search;

@@ -34,7 +34,7 @@ pub(crate) struct Search<'a, 'b> {
 }
 
 impl<'a> Search<'a, '_> {
-    /// The environment in which most tests pass, or else the first failure.
+    /// The environment in which most tests pass, or else the last failure.
     pub fn best(
         &self,
         recipes: &[Recipe],
@@ -66,15 +66,15 @@ impl<'a> Search<'a, '_> {
             let is_whole = baseline.is_some_and(|it| mostly_passes(it) && it.broken.is_empty());
             let repaired = (self.detected && !is_whole)
                 .then(|| repair(&recipe, &String::from_utf8_lossy(output), &self.imported.tree));
-            tried.push(recipe);
+            tried.push(recipe.clone());
             if let Some((repaired, cause)) = repaired.flatten().filter(|it| !tried.contains(&it.0))
             {
                 note(&format!("Changing the recipe, because of: {cause}"));
                 queue.push_front(repaired);
             }
             let score = |it: &Result<Testbed<'_>, Failed>| it.as_ref().map_or(0, passing);
-            if best.as_ref().is_none_or(|best| score(&outcome) > score(best)) {
-                best = Some(outcome);
+            if best.as_ref().is_none_or(|best| best.is_err() || score(&outcome) > score(best)) {
+                best = Some(outcome.map_err(|it| Failed { recipe: Some(recipe.into()), ..it }));
             }
         }
         Ok(best.unwrap_or_else(|| {

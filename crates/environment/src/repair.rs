@@ -27,6 +27,7 @@ struct Rule {
     pattern: String,
     toolchain: Vec<String>,
     install: Option<String>,
+    build: Option<String>,
     env: BTreeMap<String, String>,
 }
 
@@ -63,6 +64,7 @@ impl Rule {
             .for_each(|package| set_package(&mut recipe, package.replace("$1", name)));
         let install = self.install.as_ref().map(|command| command.replace("$1", name));
         recipe.install.extend(install.filter(|command| !recipe.install.contains(command)));
+        recipe.build.extend(self.build.clone().filter(|command| !recipe.build.contains(command)));
         recipe.env.extend(self.env.clone());
         recipe
     }

@@ -78,13 +78,9 @@ pub fn set_up<'a>(
         None => search.best(&recipes, &mut log, note)?,
     };
     let log = workspace.write_log(&format!("setup-{}", name.replace('/', "__")), &log)?;
-    found
-        .as_ref()
-        .map(|it| &it.environment.recipe)
-        .ok()
-        .or(recipes.first())
-        .map(offer)
-        .transpose()?;
+    let last =
+        found.as_ref().map_or_else(|it| it.recipe.as_deref(), |it| Some(&it.environment.recipe));
+    last.or(recipes.first()).map(offer).transpose()?;
     let Failed { what, last_lines, .. } = match found {
         Ok(testbed) => {
             return workspace.database.add_environment(&testbed.environment).map(|()| testbed);

@@ -34,7 +34,7 @@ pub fn move_to<'a>(
     let draft = Environment { base, layers, moved_from: Some(old.id.clone()), ..old.clone() };
     match build(host, workspace, draft, installs, note)? {
         Ok(testbed) => workspace.database.add_environment(&testbed.environment).map(|()| testbed),
-        Err(Failed { what, last_lines, log }) => {
+        Err(Failed { what, last_lines, log, .. }) => {
             let name = &old.repository.name;
             let log = workspace.write_log(&format!("setup-{}", name.replace('/', "__")), &log)?;
             bail!(

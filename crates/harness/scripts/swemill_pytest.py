@@ -170,6 +170,13 @@ class Reporter:
             self.seconds += report.duration
 
 
+def pytest_addoption(parser: Any) -> None:
+    """A project's settings can hold the options of pytest-randomly, which is turned off."""
+    parser.addoption("--randomly-seed")
+    for name in ["reset-seed", "reorganize"]:
+        parser.addoption(f"--randomly-dont-{name}", action="store_true")
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: Any) -> Hook:
     # Coverage changes no outcome and can double the time.

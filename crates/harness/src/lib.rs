@@ -17,6 +17,7 @@ pub use self::abilities::{Abilities, FastPath};
 pub use self::cargo::modules::test_only_files;
 pub use self::instrumented::Trace;
 pub use self::pytest::{Regions, warm};
+pub use self::reported::REPORTS;
 pub use self::reported::failure::{plain, telling_part};
 use self::restore::Rule;
 pub use self::restore::{Restoration, Restored, discarded, is_test_data};

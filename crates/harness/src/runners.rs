@@ -14,6 +14,8 @@ const RUNNERS: &[&dyn Runner] = &[
     &reported::JEST,
     &reported::VITEST,
     &reported::MOCHA,
+    &reported::JASMINE,
+    &reported::LAB,
     &reported::NODE,
     &reported::CTEST,
     &reported::DART,

@@ -22,7 +22,7 @@ pub use bubblewrap::Bubblewrap;
 pub use container::Containers;
 pub use engine::Engine;
 pub use guest::start_here;
-pub use network::{LISTEN, certificates, listen};
+pub use network::{LISTEN, certificates, listen, mirrors};
 pub use session::Session;
 pub use spec::Spec;
 pub use stopper::Stopper;

@@ -13,6 +13,8 @@ const RUNNERS: &[(&str, &str, &str)] = &[
     ("ava", "tap", " --tap"),
     ("tap", "tap", " --reporter=tap --no-coverage"),
     ("tape", "tape", ""),
+    ("jasmine", "jasmine", ""),
+    ("lab", "lab", ""),
 ];
 /// Options that swemill sets itself, or that would keep a run from ending. `true` if one takes a value.
 const DROPPED: &[(&str, bool)] = &[
@@ -24,6 +26,9 @@ const DROPPED: &[(&str, bool)] = &[
     ("--bail", false),
     ("-b", false),
     ("--watch", false),
+    ("--watchAll", false),
+    ("--maxWorkers", true),
+    ("--parallel", false),
     ("--ci", false),
     ("--runInBand", false),
     ("--run", false),
@@ -57,7 +62,11 @@ pub fn runs(tree: &Tree) -> Vec<(Vec<String>, TestCommand)> {
         .flat_map(|script| script.split(['&', ';', '|']));
     let is_installed =
         |name: &&str| manifest["devDependencies"].get(name).is_some() && *name != "tape";
-    let bare = RUNNERS.iter().map(|it| it.0).filter(is_installed).chain(["node --test"]);
+    let bare = RUNNERS
+        .iter()
+        .map(|it| it.0)
+        .filter(is_installed)
+        .chain(uses_node_test(tree).then_some("node --test"));
     let Some(test) = commands.chain(bare).find_map(|it| command(it, &manifest)) else {
         return Vec::new();
     };
@@ -66,6 +75,24 @@ pub fn runs(tree: &Tree) -> Vec<(Vec<String>, TestCommand)> {
     let build = ["build", "compile"].into_iter().find(|name| scripts.contains_key(*name));
     let builds = [Vec::new()].into_iter().chain(build.map(|name| vec![format!("npm run {name}")]));
     builds.map(|build| (build, test.clone())).collect()
+}
+
+fn uses_node_test(tree: &Tree) -> bool {
+    tree.paths()
+        .filter(|it| it.contains("test") || it.contains("spec"))
+        .any(|it| text(tree, it).contains("node:test"))
+}
+
+/// Why a project that has a script for its tests gets no recipe.
+pub fn unknown_runner(tree: &Tree) -> Option<String> {
+    let script = manifest(tree)["scripts"]["test"].as_str()?.to_owned();
+    let known = Vec::from_iter(RUNNERS.iter().map(|it| it.0)).join(", ");
+    runs(tree).is_empty().then(|| {
+        format!(
+            "the test script of package.json, `{script:.200}`, uses no runner that swemill knows ({known}, node --test). \
+             If it can write TAP or JUnit XML, pass a recipe with --recipe whose test.runner is `tap` or `junit`."
+        )
+    })
 }
 
 fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
@@ -103,12 +130,27 @@ fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
             None => kept.push(word),
         }
     }
+    // For jest, this is the number of workers.
+    if let Some(at) =
+        kept.iter().position(|it| runner == "jest" && it.split('=').next() == Some("-w"))
+    {
+        kept.drain(at..kept.len().min(at + if kept[at] == "-w" { 2 } else { 1 }));
+    }
     Some(TestCommand::new(runner, &(kept.join(" ") + options)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn unknown_runner_is_named_and_not_replaced_by_a_guess() {
+        let mut tree = Tree::default();
+        tree.write("package.json", r#"{"scripts": {"test": "buster-test spec"}}"#.into());
+        assert!(unknown_runner(&tree).unwrap().contains("`buster-test spec`"));
+        tree.write("test/a.js", "require('node:test')".into());
+        assert_eq!(unknown_runner(&tree), None);
+    }
 
     #[test]
     fn runner_is_taken_out_of_what_wraps_it() {
@@ -128,6 +170,8 @@ mod tests {
                 "node",
                 "node --import tsx --test a/*.ts",
             ),
+            (r#""test": "jest -w 2 --maxWorkers=50% --watchAll a""#, "jest", "jest a"),
+            (r#""test": "lab -t 100 -a @hapi/code""#, "lab", "lab -t 100 -a @hapi/code"),
             (
                 r#""test:watch": "jest", "test:unit": "vitest run --coverage.enabled""#,
                 "vitest",

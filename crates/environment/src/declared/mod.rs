@@ -1,7 +1,7 @@
 //! Ecosystems that are mostly data: a file under `recipes/` holds their variables and scripts, and
 //! the recipes that each marker file calls for.
 
-mod javascript;
+pub mod javascript;
 mod layout;
 
 use std::collections::BTreeMap;

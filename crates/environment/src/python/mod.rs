@@ -16,6 +16,7 @@ use crate::manifest::{at, text, toml_file};
 
 pub struct Python;
 
+const DJANGO: &str = "DJANGO_SETTINGS_MODULE";
 /// Minor versions, in the order in which one is picked.
 const VERSIONS: [u64; 8] = [12, 13, 11, 14, 10, 9, 8, 15];
 
@@ -59,6 +60,7 @@ impl Ecosystem for Python {
                 ))
             );
         }
+        let settings = django_settings(tree);
         let recipe = |project: Option<String>, needs: &[String]| {
             let words =
                 project.iter().flat_map(|it| ["-e", it]).chain(needs.iter().map(String::as_str));
@@ -74,13 +76,17 @@ impl Ecosystem for Python {
                     words.map(quote).collect::<Vec<_>>().join(" ")
                 )],
                 build: Vec::new(),
-                env: import_path.into_iter().collect(),
+                env: import_path
+                    .into_iter()
+                    .chain(settings.clone().map(|it| (DJANGO.to_owned(), it)))
+                    .collect(),
                 test: TestCommand::new("pytest", &command),
                 paths: found.paths.clone(),
                 limits: Limits::default(),
             }
         };
-        let needs = requirements::find(tree, &pyproject, is_package);
+        let mut needs = requirements::find(tree, &pyproject, is_package);
+        needs.runner.extend(settings.iter().map(|_| "pytest-django".to_owned()));
         let extras = if needs.extras.is_empty() {
             String::new()
         } else {
@@ -182,6 +188,19 @@ impl Ecosystem for Python {
     fn products_hold_answer(&self) -> bool {
         false
     }
+}
+
+/// The module of settings that a Django project's own scripts name, unless pytest is told of one.
+fn django_settings(tree: &Tree) -> Option<String> {
+    let setting =
+        Regex::new(&format!(r#"{DJANGO}['"\]]*\s*[,=:]\s*['"]?([A-Za-z_][\w.]*)"#)).ok()?;
+    let files = ["manage.py", "runtests.py", "tests/manage.py", "tox.ini", "Makefile"];
+    let found =
+        files.iter().find_map(|it| Some(setting.captures(&text(tree, it))?[1].to_owned()))?;
+    let stem = found.replace('.', "/");
+    let exists =
+        [format!("{stem}.py"), format!("{stem}/__init__.py")].iter().any(|it| tree.contains(it));
+    (exists && !requirements::pytest_settings(tree).contains(DJANGO)).then_some(found)
 }
 
 fn version(tree: &Tree, pyproject: &toml::Value) -> Result<u64> {

@@ -80,6 +80,11 @@ pub fn find(tree: &Tree, pyproject: &Value, is_package: bool) -> Needs {
         });
         automation::requirements(tree).iter().for_each(|line| needs.add(tree, "", line, 0));
     }
+    // A list that installs the project itself is the one that its developers use.
+    let own_list = text(tree, "requirements.txt");
+    if is_package && own_list.lines().any(|it| it.trim().starts_with("-e .")) {
+        needs.add(tree, "", "-r requirements.txt", 0);
+    }
     if !is_package && tree.contains("requirements.txt") {
         needs.words.extend(["-r".into(), "requirements.txt".into()]);
     }

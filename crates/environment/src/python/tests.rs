@@ -24,6 +24,7 @@ fn what_the_tests_need_is_read_from_each_place_that_says_it() {
             )],
             "-e . six pytest",
         ),
+        (&[setup, ("requirements.txt", "-e .[full]\nruff==1\ntrio\n")], "-e '.[full]' trio pytest"),
         (
             &[setup, ("setup.cfg", "[options.extras_require]\ntesting =\n    six\n")],
             "-e '.[testing]' pytest",

@@ -1,4 +1,4 @@
-//! jest and vitest by their JSON, and mocha and node:test by reporters of our own.
+//! jest and vitest by their JSON, and mocha, jasmine, lab and node:test by reporters of our own.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -39,7 +39,7 @@ pub fn jest(run: &mut Run<'_>) -> Result<Vec<Case>> {
 }
 
 pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    with_options(run, "--run --coverage.enabled=false --bail=0 --reporter=json")
+    with_options(run, "--run --coverage.enabled=false --bail=0 --retry=0 --reporter=json")
 }
 
 fn with_options(run: &mut Run<'_>, options: &str) -> Result<Vec<Case>> {
@@ -55,8 +55,25 @@ pub fn mocha(run: &mut Run<'_>) -> Result<Vec<Case>> {
     run.shell.provide("mocha.cjs", include_bytes!("../../scripts/mocha.cjs"))?;
     with_reporter(
         run,
-        &format!("{} --reporter /swemill/mocha.cjs --no-bail --exit", run.plan.recipe.test.command),
+        &format!(
+            "{} --reporter /swemill/mocha.cjs --no-bail --no-parallel --exit",
+            run.plan.recipe.test.command
+        ),
     )
+}
+
+pub fn jasmine(run: &mut Run<'_>) -> Result<Vec<Case>> {
+    run.shell.provide("jasmine.cjs", include_bytes!("../../scripts/jasmine.cjs"))?;
+    with_reporter(
+        run,
+        &format!("{} --reporter=/swemill/jasmine.cjs --random=false", run.plan.recipe.test.command),
+    )
+}
+
+pub fn lab(run: &mut Run<'_>) -> Result<Vec<Case>> {
+    run.shell.provide("lab.cjs", include_bytes!("../../scripts/lab.cjs"))?;
+    // lab takes a reporter for a file only if its path starts with a dot.
+    with_reporter(run, &format!("{} --reporter ../swemill/lab.cjs", run.plan.recipe.test.command))
 }
 
 pub fn node(run: &mut Run<'_>) -> Result<Vec<Case>> {
@@ -80,7 +97,8 @@ fn with_reporter(run: &mut Run<'_>, command: &str) -> Result<Vec<Case>> {
 fn cases(run: &mut Run<'_>, files: Vec<File>) -> Vec<Case> {
     let mut cases = Vec::new();
     for File { name, status, message, assertion_results } in files {
-        if status == "failed" && assertion_results.is_empty() {
+        // A hook after the last test fails its file, and no test.
+        if status == "failed" && assertion_results.iter().all(|it| it.status != "failed") {
             run.broke(
                 name.trim_start_matches("/testbed/"),
                 super::failure::read(&message, &[]).message.as_bytes(),

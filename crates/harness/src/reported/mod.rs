@@ -21,7 +21,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use swemill_task::{Blobs, Layout, Site, Tree};
 
-use self::case::{Case, REPORTS};
+use self::case::Case;
+pub use self::case::REPORTS;
 pub use self::lines::check as check_lines;
 use crate::abilities::Setting;
 use crate::restore::{Restoration, Rule};
@@ -40,6 +41,9 @@ pub const VITEST: Reported =
     Reported { abilities: file_by_file("vitest"), run: javascript::vitest };
 pub const MOCHA: Reported =
     Reported { abilities: Abilities::plain("mocha"), run: javascript::mocha };
+pub const JASMINE: Reported =
+    Reported { abilities: Abilities::plain("jasmine"), run: javascript::jasmine };
+pub const LAB: Reported = Reported { abilities: Abilities::plain("lab"), run: javascript::lab };
 pub const NODE: Reported = Reported { abilities: file_by_file("node"), run: javascript::node };
 pub const CTEST: Reported = Reported { abilities: Abilities::plain("ctest"), run: ctest::run };
 pub const DART: Reported = Reported { abilities: Abilities::plain("dart"), run: dart::run };

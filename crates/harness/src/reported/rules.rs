@@ -10,6 +10,7 @@ use crate::restore::{Restoration, Rule};
 const CONFIGURATION: &[&str] = &[
     ".babelrc",
     ".busted",
+    ".labrc",
     ".mocharc",
     ".mvn",
     ".npmrc",
@@ -37,6 +38,7 @@ const CONFIGURATION: &[&str] = &[
     "go.mod",
     "go.work",
     "gradle",
+    "jasmine.",
     "jest.config",
     "junit-platform",
     "karma.conf",

@@ -2,6 +2,7 @@
 //! certificates, and a port on its own loopback at which swemill answers as an HTTP proxy.
 
 mod listener;
+pub mod mirrors;
 mod proxy;
 mod route;
 

@@ -1,4 +1,5 @@
-//! Decides where a set-up step may connect: to other machines, and not to what trusts this one.
+//! Decides where a set-up step may connect: to the internet and the user's package indexes, and not
+//! to what trusts this machine.
 
 use std::env;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
@@ -10,6 +11,8 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 use ureq::ProxyProtocol;
 
+use super::mirrors;
+
 const PATIENCE: Duration = Duration::from_secs(15);
 /// Where clouds hand out a machine's keys, beside the link-local range.
 const METADATA: [IpAddr; 4] = [
@@ -17,6 +20,36 @@ const METADATA: [IpAddr; 4] = [
     IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)),
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)),
     IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
+];
+
+/// The domains from which package managers download. Nobody else can point a name under them anywhere.
+const REGISTRIES: &[&str] = &[
+    "alpinelinux.org",
+    "anaconda.org",
+    "clojars.org",
+    "crates.io",
+    "debian.org",
+    "github.com",
+    "golang.org",
+    "gradle.org",
+    "hex.pm",
+    "julialang.org",
+    "luarocks.org",
+    "maven.apache.org",
+    "maven.org",
+    "npmjs.org",
+    "nuget.org",
+    "ocaml.org",
+    "packagist.org",
+    "pub.dev",
+    "pypi.org",
+    "pythonhosted.org",
+    "r-project.org",
+    "rubygems.org",
+    "rust-lang.org",
+    "scala-sbt.org",
+    "ubuntu.com",
+    "yarnpkg.com",
 ];
 
 pub struct Route {
@@ -29,15 +62,13 @@ pub fn connect(host: &str, port: u16) -> Result<Route> {
     let (name, bare) = (format!("{host}:{port}"), host.trim_matches(['[', ']']));
     let addresses = (bare, port).to_socket_addrs().map(Vec::from_iter);
     let allowed = env::var("SWEMILL_ALLOW").unwrap_or_default();
-    let is_allowed = allowed.split(',').any(|it| it.trim().eq_ignore_ascii_case(&name));
-    // A mirror on this machine stands in for a registry under its name, and over TLS.
-    let is_mirror = port == 443 && bare.parse::<IpAddr>().is_err() && !bare.ends_with("localhost");
-    let is_closed =
-        |address: &SocketAddr| is_metadata(address.ip()) || is_own(address.ip()) && !is_mirror;
-    if !is_allowed && addresses.iter().flatten().any(is_closed) {
-        bail!(
-            "{name} is this machine or its metadata service. To let set-up reach it, set SWEMILL_ALLOW={name}"
-        );
+    let is_allowed = allowed
+        .split(',')
+        .any(|it| [&*name, host].iter().any(|own| it.trim().eq_ignore_ascii_case(own)));
+    let is_index = is_index(host, port, &mirrors::places());
+    let closed = addresses.iter().flatten().find_map(|it| closed_as(it.ip(), is_index));
+    if let Some(what) = closed.filter(|_| !is_allowed) {
+        bail!("{name} is {what}. To let set-up reach it, set SWEMILL_ALLOW={name}");
     }
 
     let url = format!("https://{name}/").parse()?;
@@ -75,6 +106,42 @@ fn first_that_answers(addresses: impl IntoIterator<Item = SocketAddr>) -> Result
     Err(last.context("it has no address")?.into())
 }
 
+/// Whether the user has chosen it as an index, or it has a public registry's name, under which a
+/// mirror can answer.
+fn is_index(host: &str, port: u16, chosen: &[(String, u16)]) -> bool {
+    let host = host.to_lowercase();
+    let is_under = |domain: &&str| {
+        host.strip_suffix(*domain).is_some_and(|it| it.is_empty() || it.ends_with('.'))
+    };
+    [80, 443].contains(&port) && REGISTRIES.iter().any(is_under) || chosen.contains(&(host, port))
+}
+
+/// What an address is, if set-up may not reach it.
+fn closed_as(address: IpAddr, is_index: bool) -> Option<&'static str> {
+    match address {
+        _ if is_metadata(address) => Some("a metadata service"),
+        _ if is_index => None,
+        _ if is_private(address) => Some("on a private network"),
+        _ => is_own(address).then_some("this machine"),
+    }
+}
+
+fn is_private(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => {
+            // The ranges of carriers and overlay networks, and of benchmarks.
+            address.is_private()
+                || matches!(address.octets(), [100, 64..128, ..] | [198, 18..20, ..])
+        }
+        // A gateway to IPv4 has the address in the last four bytes.
+        IpAddr::V6(address) if address.segments()[..2] == [0x64, 0xff9b] => {
+            let inner = IpAddr::V4(Ipv4Addr::from_bits(address.to_bits() as u32));
+            is_private(inner) || is_metadata(inner)
+        }
+        IpAddr::V6(address) => address.is_unique_local(),
+    }
+}
+
 fn is_metadata(address: IpAddr) -> bool {
     METADATA.contains(&address.to_canonical())
         || match address.to_canonical() {
@@ -91,6 +158,38 @@ fn is_own(address: IpAddr) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn private_address_is_closed_unless_an_index_answers_there() {
+        let closed = |address: &str, is_index| closed_as(address.parse().unwrap(), is_index);
+        for address in [
+            "10.1.2.3",
+            "172.31.0.1",
+            "::ffff:192.168.0.9",
+            "100.64.0.1",
+            "fd12::1",
+            "64:ff9b::a01:203",
+        ] {
+            assert_eq!(
+                [closed(address, false), closed(address, true)],
+                [Some("on a private network"), None]
+            );
+        }
+        assert_eq!(
+            (closed("192.0.2.7", false), closed("169.254.0.7", true).is_some()),
+            (None, true)
+        );
+        let chosen = [("index.example".to_owned(), 8081)];
+        assert!(
+            is_index("files.PythonHosted.org", 443, &chosen)
+                && is_index("index.example", 8081, &chosen)
+        );
+        assert!(
+            !is_index("notpypi.org", 443, &chosen)
+                && !is_index("pypi.org", 22, &chosen)
+                && !is_index("index.example", 443, &chosen)
+        );
+    }
 
     #[test]
     fn link_local_addresses_count_as_metadata_however_they_are_written() {

@@ -2,6 +2,8 @@
 
 use std::{env, fs};
 
+use ureq::http::Uri;
+
 /// The variables to set; then the user's variables, and a file in their home with its key.
 const MIRRORS: &[(&[&str], &[&str], &str, &str)] = &[
     (
@@ -34,4 +36,14 @@ pub fn variables() -> Vec<(String, String)> {
         }
     }
     found
+}
+
+/// The hosts and ports of those indexes. Go's setting is a list.
+pub fn places() -> Vec<(String, u16)> {
+    let place = |url: &str| {
+        let url = url.parse::<Uri>().ok()?;
+        let usual = if url.scheme_str()? == "https" { 443 } else { 80 };
+        Some((url.host()?.to_lowercase(), url.port_u16().unwrap_or(usual)))
+    };
+    variables().iter().flat_map(|it| it.1.split([',', '|'])).filter_map(place).collect()
 }
