@@ -126,13 +126,13 @@ fn input_that_a_model_proposes_is_kept_if_runs_bear_it_out_and_never_becomes_cod
 }
 
 #[test]
-fn changed_input_is_none_that_another_row_of_the_statement_shows() {
+fn changed_input_is_none_that_another_row_of_a_visible_table_shows() {
     let source = "def last_digit(number):\n    return number % 10\n";
     let rows =
         Vec::from_iter((21..40).map(|it| format!("('n{it}', {it}, {})", it % 10))).join(",\n");
     let tests = format!(
-        "import tally\n\n\ndef test_digits():\n    for name, given, digit in [{rows}]:\n        \
-         assert tally.last_digit(given) == digit\n\n\ndef test_stays():\n    pass\n"
+        "import tally\n\nROWS = [{rows}]\n\n\ndef test_digits():\n    for name, given, digit in ROWS:\n        \
+         assert tally.last_digit(given) == digit\n\n\ndef test_stays():\n    assert ROWS\n"
     );
     let project = python_project("cheats_rows", source, &tests);
     project.json(&["run", "repo", "--family=mutate", "--recipe=recipe.toml", "--tasks=1"]);

@@ -36,6 +36,7 @@ fn assert_whole(project: &Project) {
 }
 
 #[test]
+#[ignore = "scripts/rewards runs it"]
 fn kills_at_seeded_moments_lose_and_duplicate_nothing() {
     survives_kills("kills", 15);
 }
@@ -117,6 +118,7 @@ fn interrupted_run_leaves_its_tasks_in_the_file() {
 }
 
 #[test]
+#[ignore = "scripts/rewards runs it"]
 fn full_disk_is_a_named_error_and_the_command_continues_once_there_is_room() {
     let project = fresh("full_disk");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/fill_disk.sh");

@@ -84,6 +84,7 @@ fn javascript_keeps_titles_whole_and_the_rest_of_its_manifest() {
 }
 
 #[test]
+#[ignore = "scripts/languages runs it"]
 fn list_goes_on_past_a_failure_and_a_missing_module_is_installed_by_rule() {
     let project = Project::fixture("pytest_project", "list");
     project.write("tests/test_more.py", "import six\n\n\ndef test_more():\n    pass\n");

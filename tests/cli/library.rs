@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 use swemill_environment::{EngineKind, Host};
 use swemill_families::{FAMILIES, Job, Options};
-use swemill_gate::CHECKS;
+use swemill_gate::{CHECKS, Phase};
 use swemill_model::{Models, Settings};
 use swemill_pipeline::{Config, Registry, Source, StatementOptions, run};
 use swemill_store::Workspace;
@@ -48,9 +48,13 @@ impl Project {
         serde_json::to_value(outcome).unwrap()
     }
 
-    /// Makes a task of each `mutate` candidate that is proved, also if its tests have no input to hold out.
+    /// Makes a task of each `mutate` candidate that is proved, also if its tests give no example and have no input to hold out.
     pub fn run_provers(&self, confirm: Confirmation) -> Value {
-        let checks = &CHECKS[..CHECKS.len() - 2];
+        let statement = Phase::Symptoms.check(|draft, _| {
+            draft.set_statement("Something is wrong.".to_owned().into());
+            Ok(())
+        });
+        let checks = &[&CHECKS[..CHECKS.len() - 3], &[&statement]].concat();
         self.run_with(Registry { families: FAMILIES, checks }, FamilyName::new("mutate"), confirm)
     }
 }

@@ -51,6 +51,7 @@ fn lines_of(project: &Project, arguments: &[&str]) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "scripts/rewards runs it"]
 fn unreadable_dependency_gives_no_zero_and_sets_nothing_aside_whichever_tests_it_strikes() {
     let project = with_a_dependency("unreadable");
     project.json(&RUN);
@@ -79,6 +80,7 @@ fn unreadable_dependency_gives_no_zero_and_sets_nothing_aside_whichever_tests_it
 }
 
 #[test]
+#[ignore = "scripts/rewards runs it"]
 fn run_on_a_faulty_machine_says_so_and_its_repeat_gives_the_right_tasks() {
     let whole = with_a_dependency("faulty_run_whole");
     whole.json(&["setup", "repo", "--recipe", "recipe.toml"]);

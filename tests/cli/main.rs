@@ -37,5 +37,6 @@ mod pytest_grading;
 mod right_fixes;
 mod rollout;
 mod serve;
+mod set_up;
 mod statements;
 mod workspace;

@@ -73,6 +73,19 @@ fn write(
 
 impl ScriptRunner for Scripts<'_> {
     fn run(&mut self, tree: &Tree, script: &Script) -> Result<ScriptRun> {
+        let is_reused = self.running.is_some() && !script.path.is_empty();
+        let run = self.run_once(tree, script)?;
+        // Earlier scripts have used up a part of the sandbox's time.
+        if run.passed.is_none() && is_reused { self.run_once(tree, script) } else { Ok(run) }
+    }
+
+    fn reset(&mut self) {
+        self.running = None;
+    }
+}
+
+impl Scripts<'_> {
+    fn run_once(&mut self, tree: &Tree, script: &Script) -> Result<ScriptRun> {
         let mut tree = tree.clone();
         if script.path.is_empty() {
             // Such a command changes files that are not known here.
@@ -99,9 +112,5 @@ impl ScriptRunner for Scripts<'_> {
         self.running =
             (step.stopped.is_none() && !script.path.is_empty()).then_some((sandbox, tree));
         Ok(ScriptRun { passed: step.stopped.is_none().then_some(step.succeeded), output })
-    }
-
-    fn reset(&mut self) {
-        self.running = None;
     }
 }

@@ -43,7 +43,7 @@ fn joined(text: &str) -> String {
 /// An expression with the values of its variables written in, and whether any variable is left.
 fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (String, bool) {
     let Some(code) = like.parse_expression(text) else { return (text.to_owned(), false) };
-    let (mut edits, mut is_whole) = (Vec::new(), true);
+    let mut edits = Vec::new();
     for name in references(&code) {
         let defines = |at: &usize| listing.0[*at].defines.iter().any(|it| it == name.raw());
         let Some(at) = (0..before).rev().find(defines).filter(|at| !listing.0[*at].is_import())
@@ -62,11 +62,11 @@ fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (Strin
         let inner = value
             .map(|it| expanded(listing, like, &it.text(), at))
             .filter(|it| it.1 && it.0.len() <= LONGEST);
-        is_whole &= inner.is_some();
-        edits.extend(inner.map(|it| (name.span(), it.0)));
+        let Some((inner, _)) = inner else { return (text.to_owned(), false) };
+        edits.push((name.span(), inner));
     }
     let whole = joined(&code.edited(code.span(), edits));
-    match is_whole && whole.len() <= LONGEST && !whole.contains(['\n', STRING_BREAK]) {
+    match whole.len() <= LONGEST && !whole.contains(['\n', STRING_BREAK]) {
         true => (whole, true),
         false => (text.to_owned(), false),
     }

@@ -1,8 +1,8 @@
 //! For any language: a command that adds one test to the checkout, and runs it.
 
-use swemill_harness::quote;
+use swemill_harness::{REPORTS, quote};
 use swemill_syntax::copies::{TestParts, TestSource};
-use swemill_syntax::{Language, Target, Tidy, hide, lines};
+use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
 
 use crate::project::{FailingTest, Project};
@@ -21,6 +21,38 @@ const FILTERS: [(&str, &str); 5] = [
     ("pytest", " -q -k NAME"),
 ];
 
+/// The options without which a runner keeps to itself what a failing test has printed.
+const TELLING: [(&str, &str); 2] =
+    [("ctest", " --output-on-failure"), ("meson test", " --print-errorlogs")];
+/// How many lines are quoted of a test that stays in the checkout.
+const QUOTED: usize = 16;
+
+fn after_build(recipe: &Recipe, command: &str) -> String {
+    match recipe.build.first() {
+        Some(first) if !command.contains(first.trim()) => {
+            format!("({}) >/dev/null && {command}", recipe.build.join(" && ").trim())
+        }
+        _ => command.to_owned(),
+    }
+}
+
+/// For a test that could not be hidden: where it is, and its lines up to the one that fails.
+fn quotation(project: &Project<'_>, test: &FailingTest) -> String {
+    let (path, text) = (&test.site.path, project.text(&test.site.path));
+    let all = Vec::from_iter(text.lines());
+    let failing = test.failure.frames.iter().find(|it| path.ends_with(&it.0)).map(|it| it.1);
+    let Some(end) = failing
+        .or((all.len() <= QUOTED).then_some(all.len()))
+        .filter(|it| (1..=all.len()).contains(it))
+    else {
+        return String::new();
+    };
+    let quoted = all[end.saturating_sub(QUOTED)..end]
+        .iter()
+        .map(|it| format!("#   {it:.160}").trim_end().to_owned() + "\n");
+    format!("# This is in {}:\n{}", path.escape_debug(), String::from_iter(quoted))
+}
+
 /// `command` with `text` as its input.
 pub fn here_document(command: &str, text: &str) -> String {
     let mut end = "EOF".to_owned();
@@ -32,10 +64,8 @@ pub fn here_document(command: &str, text: &str) -> String {
 
 /// A script as a statement has it: its first line names its file, and its one line of command builds
 /// the project first, if that is needed. A longer command carries the file as its input.
-pub fn as_printed(Script { path, code, mut command }: Script, recipe: &Recipe) -> Script {
-    if !recipe.build.is_empty() && !command.contains(recipe.build[0].trim()) {
-        command = format!("({}) >/dev/null && {command}", recipe.build.join(" && ").trim());
-    }
+pub fn as_printed(Script { path, code, command }: Script, recipe: &Recipe) -> Script {
+    let command = after_build(recipe, &command);
     let language = Language::of_path(&path)
         .filter(|it| !command.contains('\n') && ["#", "//", "--"].contains(&&*it.manifest.comment));
     match language.filter(|_| !code.starts_with("<?") && !code.starts_with("#!")) {
@@ -56,7 +86,7 @@ pub fn as_printed(Script { path, code, mut command }: Script, recipe: &Recipe) -
     }
 }
 
-/// A name that the runner takes for a test's as it did the old one. A title stays.
+/// A name that the runner takes for a test's as it did the old one.
 fn new_name(old: &str) -> Option<String> {
     let prefix = ["test_", "test", "Test_", "Test", "Example"]
         .into_iter()
@@ -67,7 +97,7 @@ fn new_name(old: &str) -> Option<String> {
         "test" | "Test" => "Repro",
         _ => "repro",
     };
-    (old.len() > 3 && old.chars().all(|it| it.is_alphanumeric() || it == '_'))
+    (old.len() > 3 && old.chars().all(|it| it.is_alphanumeric() || "_-".contains(it)))
         .then(|| format!("{prefix}{word}"))
 }
 
@@ -107,10 +137,7 @@ fn file_with(
             .enumerate()
             .filter(|it| it.0 != failing)
             .filter_map(|it| lines::whole(&text, &it.1.span, &parts.language.manifest.comment));
-        text = swemill_syntax::Edit::apply_all(
-            others.map(swemill_syntax::Edit::remove).collect(),
-            &text,
-        );
+        text = Edit::apply_all(others.map(Edit::remove).collect(), &text);
     }
     let others = hidden.iter().filter(|it| it.path == site.path && **it != site);
     let others = Vec::from_iter(others.map(|it| Target { names: &it.names, example: it.example }));
@@ -124,7 +151,24 @@ fn file_with(
         })
         .text;
     }
-    String::from_utf8(text).ok()
+    let is_hidden = project.trees.start.get(&site.path) != project.trees.tested.get(&site.path);
+    let title = title(site, &text).filter(|_| is_hidden);
+    String::from_utf8(Edit::apply_all(
+        Vec::from_iter(title.map(|it| Edit::replace(it, "shows the problem"))),
+        &text,
+    ))
+    .ok()
+}
+
+/// What stands between the quotes of a test that has a title for a name.
+fn title(site: &Site, text: &[u8]) -> Option<Span> {
+    let outline = Outline::read(Language::of_path(&site.path)?, text)?;
+    let test = Some(outline.path(&site.names)).filter(|it| it.len() == site.names.len())?.pop()?;
+    let head = text.get(test.definition.start..test.definition.start + test.name_end)?;
+    let quote = head.last().filter(|it| b"\"'`".contains(it))?;
+    let start = head.iter().position(|it| it == quote)? + 1;
+    (start < head.len())
+        .then(|| test.definition.start + start..test.definition.start + head.len() - 1)
 }
 
 /// The commands that give a file of the start tree this text.
@@ -160,28 +204,32 @@ fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) 
     });
     let filter =
         filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", name)).unwrap_or_default();
-    let plain = recipe.visible_test_command() + &filter;
-    let report = recipe
-        .test
-        .report
-        .as_ref()
-        .filter(|it| !it.contains(|c: char| !c.is_alphanumeric() && !"/*.-_".contains(c)));
-    let folder = report
-        .and_then(|it| it.rsplit_once('/'))
-        .filter(|it| it.0.starts_with('/'))
-        .map(|it| format!("mkdir -p {}\n", it.0))
-        .unwrap_or_default();
+    let command = &recipe.test.command;
+    let telling = TELLING
+        .iter()
+        .find(|it| command.starts_with(it.0) && !command.contains(['&', ';', '|', '\n']));
+    let plain = after_build(recipe, &format!("{command}{filter}{}", telling.map_or("", |it| it.1)));
+    let is_glob = |it: &&str| !it.contains(|c: char| !c.is_alphanumeric() && !"/*.-_".contains(c));
+    let usual = command.contains(REPORTS).then(|| format!("{REPORTS}/*.xml"));
+    let report = recipe.test.report.as_deref().filter(is_glob).or(usual.as_deref());
+    let folder = if usual.is_some() { format!("mkdir -p {REPORTS}\n") } else { String::new() };
     let all = report.map_or(format!("({plain})"), |report| {
         format!("(shopt -s globstar; {plain}; cat {report})")
     });
     let lines =
         test.failure.message.lines().flat_map(|it| it.split(['<', '>', '&', '"'])).map(str::trim);
-    let telling = lines
+    let message = lines
         .filter(|it| (8..100).contains(&it.len()) && !it.contains("example"))
         .max_by_key(|it| it.len());
-    let marks = telling.into_iter().chain(report.map(|_| "<failure"));
-    let searches =
-        marks.map(|mark| format!("{folder}! {all} 2>&1 | grep -F -m1 -A4 -- {}", quote(mark)));
+    let any_failure = match (&recipe.test.lines, report) {
+        (Some(lines), _) => &lines.failed,
+        (_, Some(_)) => "<failure|<error",
+        _ => "^not ok",
+    };
+    let marks = message.map(|it| ("-F", it)).into_iter().chain([("-P", any_failure)]);
+    let searches = marks.map(|(kind, mark)| {
+        format!("{folder}! {all} 2>&1 | grep {kind} -m1 -A6 -- {}", quote(mark))
+    });
     [format!("{folder}{plain}")].into_iter().chain(searches).collect()
 }
 
@@ -190,12 +238,15 @@ pub fn commands(project: &Project<'_>, test: &FailingTest, hidden: &[&Site]) -> 
     let (start, tested, site) = (&project.trees.start, &project.trees.tested, &test.site);
     let old_text = project.text_in(start, &site.path);
     let old = site.names.last().filter(|old| {
-        site.example.is_none() && !lines::words(old_text.as_bytes()).any(|it| it == old.as_bytes())
+        let is_visible = lines::words(old_text.as_bytes()).any(|it| it == old.as_bytes())
+            || old.contains('-') && old_text.contains(*old);
+        site.example.is_none() && !is_visible
     });
     let name = old.and_then(|it| new_name(it));
     let renamed = |text: String| match old.zip(name.as_ref()) {
         Some((old, new)) => {
-            let is_break = |c: char| !c.is_alphanumeric() && c != '_';
+            let is_break =
+                |c: char| !c.is_alphanumeric() && c != '_' && (c != '-' || !old.contains('-'));
             let parts = text
                 .split_inclusive(is_break)
                 .map(|it| it.split_at(it.trim_end_matches(is_break).len()));
@@ -216,6 +267,7 @@ pub fn commands(project: &Project<'_>, test: &FailingTest, hidden: &[&Site]) -> 
     );
     changes.extend(changes.last().filter(|_| !others.is_empty()).map(|it| format!("{it}{others}")));
     changes.dedup();
+    changes.iter_mut().filter(|it| it.is_empty()).for_each(|it| *it = quotation(project, test));
     let runs = test_commands(project, test, name.as_deref());
     let scripts = |change: &String| {
         runs.iter()
@@ -237,7 +289,7 @@ pub fn claim(project: &Project<'_>, script: &Script) -> Claim {
         .lines()
         .filter(|it| !is_patch || it.starts_with('+') && !it.starts_with("+++"));
     let words = added.flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    let names = words.filter(|it| it.len() > 2 && project.vocabulary.has(it));
+    let names = words.filter(|it| it.len() > 2 && *it != "main" && project.vocabulary.has(it));
     let subject = names.min_by_key(|it| project.vocabulary.uses_in_tests(it)).unwrap_or_default();
     Claim { relation: Relation::Holds, subject: subject.to_owned(), ..Claim::default() }
 }

@@ -18,16 +18,16 @@ static DUMP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^( +at .*) \{\n(?s:.
 /// Compilers' warnings, the frames of Node and of other people's packages, and closing remarks.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r"(?m)^warning(?:\[\w+\])?: .*\n(?:(?: |\d|\.\.\.|help|note).*\n)*\n?|^Note: .*\n|^Node\.js v.*\n?|^exit status \d+\n?",
+        r"(?m)^warning(?:\[\w+\])?: .*\n(?:(?: |\d|\.\.\.|help|note).*\n)*\n?|^Note: .*\n|^Node\.js v.*\n?|^exit status \d+\n?|^>>> \w+=.*\n",
         r"|^note: run with `RUST_BACKTRACE.*\n?|^\(node:\d+\).*\n|^\(Use `node .*\n|^Reparsing as ES.*\n|^To eliminate this.*\n",
         r"|\A\s*(?:node:|/testbed/|file://).*:\d+\n.*\n.*\^+\n|^ +at .*\bnode:.*\n?|^ +at .*node_modules.*\n?",
         r"|^ *[~^]+\n|(?:file://)?/testbed/|[\x00-\x08\x0b-\x1f]",
     ))
 });
-/// Addresses, numbers of threads, temporary names and durations.
+/// Addresses, temporary names, and the durations that runners put after tests.
 static CHANCE: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?<a> at )0x[0-9a-f]+|(?<b>\b)0x[0-9a-f]{8,}\??|(?<c>/tmp/tmp)\w+|(?<d>\(|\s)\d+(?:\.\d+)? ?m?s\b",
+        r"(?m)(?<a> at |\+|addr=|pc=)0x[0-9a-f]+|(?<b>[({]|, )0x[0-9a-f]{8,}\??|(?<c>/tmp/tmp)\w+|(?<d>FAIL: \S+ \(|\] \S+ \()[\d.]+ ?m?s\b",
     )
 });
 static THREAD: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(thread '.*') \(\d+\)"));
@@ -122,7 +122,9 @@ fn observed(mut claim: Claim, output: &str, rules: Option<&Rules>) -> Claim {
         && claim.expected.starts_with('"')
         && claim.seen != "null"
     {
-        claim.seen = format!("\"{}\"", claim.seen);
+        // Java prints a string as it is, with its line breaks.
+        let is_whole = output.contains(&format!("got {}\n\tat ", claim.seen));
+        claim.seen = if is_whole { format!("\"{}\"", claim.seen) } else { String::new() };
     }
     let error = rules.and_then(|it| it.error.captures_iter(&output).last());
     if let Some(error) =

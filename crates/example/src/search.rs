@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_leak::Answer;
-use swemill_task::{Claim, Example, ExampleKind, Relation, Script, ScriptRunner, Tree};
+use swemill_task::{Claim, Example, ExampleKind, Relation, Script, ScriptRun, ScriptRunner, Tree};
 
 use crate::dialect::{self, Rules};
 use crate::draft::{Draft, Extras, LONGEST};
@@ -28,6 +28,10 @@ const ROUNDS: [(Unrolling, usize, usize); 7] = [
 ];
 /// How many runs go to finding each kind of example, and how many to cuts. Compiling halves both.
 const RUNS: (usize, usize) = (24, 12);
+
+/// A script with one of these words can use the project without naming any of it.
+const STARTS_PROGRAMS: [&str; 8] =
+    ["subprocess", "system", "exec", "execSync", "execFileSync", "spawn", "spawnSync", "Command"];
 
 pub struct Search<'a> {
     project: &'a Project<'a>,
@@ -97,9 +101,11 @@ fn drafts<'t>(
 }
 
 /// Whether an example may be found for one of these tests, as far as reading them tells.
-pub fn may_find(project: &Project<'_>, tests: &[FailingTest], answer: &Answer) -> bool {
+pub fn may_find(project: &Project<'_>, tests: &[FailingTest], answer: &Answer) -> Result<bool> {
     let choice = Choice::of(ExampleKind::Script);
-    project.recipe.test.runner != "pytest" || !drafts(project, tests, choice, answer).is_empty()
+    let has_draft = project.recipe.test.runner != "pytest"
+        || !drafts(project, tests, choice, answer).is_empty();
+    project.check_reads().map(|()| has_draft)
 }
 
 impl<'a> Search<'a> {
@@ -145,14 +151,22 @@ impl<'a> Search<'a> {
         Ok(found)
     }
 
+    /// A script that may write files leaves none for the next run.
+    fn run(&mut self, script: &Script, is_solved: bool) -> Result<ScriptRun> {
+        let run = self
+            .runner
+            .run(if is_solved { &self.project.trees.solved } else { self.broken }, script)?;
+        (self.runs, self.is_on_solved) = (self.runs + 1, is_solved);
+        if may_write_files(script) {
+            self.runner.reset();
+        }
+        Ok(run)
+    }
+
     fn trial(&mut self, script: &Script, rules: Option<&Rules>) -> Result<Trial> {
         let mut shown = String::new();
         for is_solved in [self.is_on_solved, !self.is_on_solved] {
-            let run = self
-                .runner
-                .run(if is_solved { &self.project.trees.solved } else { self.broken }, script)?;
-            self.is_on_solved = is_solved;
-            self.runs += 1;
+            let run = self.run(script, is_solved)?;
             // Without a real change, the code that uses its new names does not even load.
             let rules =
                 rules.filter(|_| run.passed == Some(false) && (is_solved || !self.project.is_real));
@@ -171,18 +185,14 @@ impl<'a> Search<'a> {
         Ok(Trial::Shows(shown))
     }
 
-    /// A trial in a new sandbox, where no earlier script can have left what this one needs.
-    fn fresh_trial(&mut self, script: &Script, rules: Option<&Rules>) -> Result<Trial> {
-        self.runner.reset();
-        self.is_on_solved = false;
-        self.trial(script, rules)
-    }
-
     /// The example of these steps, if they show the bug and do not give the fix away.
     fn attempt(&mut self, draft: &Draft<'_>, extras: &Extras) -> Result<Option<Example>> {
         let is_librarys = |it: &Step| {
             [Source::Library, Source::Internal, Source::Tests].contains(&it.source)
-                || it.words.iter().any(|it| self.project.vocabulary.has(it))
+                || it
+                    .words
+                    .iter()
+                    .any(|it| self.project.vocabulary.has(it) || STARTS_PROGRAMS.contains(&&**it))
         };
         if !draft.listing(extras).0.iter().any(is_librarys) {
             return Ok(None);
@@ -224,16 +234,8 @@ impl<'a> Search<'a> {
 
     fn of_draft(&mut self, draft: &Draft<'_>) -> Result<Option<Example>> {
         for extras in draft.choices() {
-            let is_first = self.runs == 0;
-            let Some(whole) = self.attempt(draft, &extras)? else { continue };
-            let is_sure = is_first && self.runs == 2 || !leaves_files(&self.tried);
-            let cut = self.cut(draft, extras)?;
-            for (example, is_sure) in
-                cut.map(|it| (it, !leaves_files(&self.tried))).into_iter().chain([(whole, is_sure)])
-            {
-                if is_sure || matches!(self.fresh_trial(&example.script, None)?, Trial::Shows(_)) {
-                    return Ok(Some(example));
-                }
+            if let Some(whole) = self.attempt(draft, &extras)? {
+                return Ok(Some(self.cut(draft, extras)?.unwrap_or(whole)));
             }
         }
         Ok(None)
@@ -267,10 +269,8 @@ impl<'a> Search<'a> {
         let mut rows = 0..draft.kept_rows;
         while rows.len() > 1 {
             let middle = rows.start.midpoint(rows.end);
-            let fails = self.runner.run(self.broken, &table.with(&(rows.start..middle)))?.passed
-                == Some(false);
+            let fails = self.run(&table.with(&(rows.start..middle)), false)?.passed == Some(false);
             rows = if fails { rows.start..middle } else { middle..rows.end };
-            (self.runs, self.is_on_solved) = (self.runs + 1, false);
         }
         let choice = Choice { row: Some(rows.start), ..Choice::of(draft.kind) };
         let unrolled = Walk::draft(self.project, draft.dialect, draft.test, choice, None);
@@ -278,7 +278,7 @@ impl<'a> Search<'a> {
             return Ok(example);
         }
         let script = table.with(&rows);
-        Ok(match self.fresh_trial(&script, Some(draft.dialect.rules()))? {
+        Ok(match self.trial(&script, Some(draft.dialect.rules()))? {
             Trial::Shows(output) => self
                 .example(draft.kind, &script, &output, draft.test, whole.claim.clone())
                 .unwrap_or(whole),
@@ -304,7 +304,9 @@ impl<'a> Search<'a> {
                 }
                 let example =
                     self.of_draft(draft)?.map(|it| self.with_one_row(draft, it)).transpose()?;
-                if let Some(example) = example.filter(|it| it.script.code.len() <= LONGEST) {
+                if let Some(example) =
+                    example.filter(|it| it.script.code.len() + it.script.command.len() <= LONGEST)
+                {
                     return Ok(Some(example));
                 }
             }
@@ -353,9 +355,11 @@ impl<'a> Search<'a> {
         let last_run = self.runs + RUNS.0 / 2;
         for (test, ways) in all {
             for script in &ways {
+                // Most ways that do not work pass with the bug.
+                self.is_on_solved = false;
                 if self.runs >= last_run {
                     return Ok(None);
-                } else if let Trial::Shows(output) = self.fresh_trial(script, None)? {
+                } else if let Trial::Shows(output) = self.trial(script, None)? {
                     let claim = command::claim(self.project, script);
                     match self.example(ExampleKind::Command, script, &output, test, claim) {
                         Some(example) => return Ok(Some(example)),
@@ -368,14 +372,11 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Whether one of the scripts may have written a file, which a later one could rely on.
-fn leaves_files(scripts: &BTreeSet<(String, String)>) -> bool {
-    const WORDS: [&str; 12] = [
-        "open", "writ", "save", "dump", "mkdir", "touch", "file", "path", "dir", "creat", "cache",
-        "store",
+fn may_write_files(script: &Script) -> bool {
+    const WORDS: [&str; 11] = [
+        "open", "write", "save", "dump", "mkdir", "makedirs", "touch", "file", "tmp", "tempdir",
+        "create",
     ];
-    scripts
-        .iter()
-        .map(|it| it.0.to_lowercase())
-        .any(|code| WORDS.iter().any(|it| code.contains(it)))
+    let code = script.code.to_lowercase();
+    WORDS.iter().any(|it| code.contains(it))
 }

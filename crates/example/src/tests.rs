@@ -463,3 +463,16 @@ class CartTest {
     about Cart.add
     "#);
 }
+
+#[test]
+fn class_with_the_name_of_its_base_and_a_value_that_keeps_doubling_take_no_time() {
+    let doubled = "        x = x + x\n".repeat(60);
+    let test = format!(
+        "import unittest, shop\nclass TestCase(unittest.TestCase):\n    def test_a(self):\n        x = 1\n{doubled}        assert shop.total(x)\n"
+    );
+    let files = [SHOP, ("tests/test_a.py", &*test)];
+    assert!(
+        example(&files, "tests/test_a.py::TestCase::test_a", &["TestCase", "test_a"], "")
+            .ends_with("about shop.total")
+    );
+}

@@ -96,7 +96,7 @@ impl Screener<'_> {
             });
             let alone = Tests { fail_to_pass: [id.clone()].into(), ..Tests::default() };
             let answer = context.answer(&mutant.origin, &Detail::Bug, &trees, &alone)?;
-            tellable.extend(may_find(&project, test.as_slice(), &answer).then(|| id.clone()));
+            tellable.extend(may_find(&project, test.as_slice(), &answer)?.then(|| id.clone()));
         }
         Ok(tellable)
     }

@@ -316,7 +316,10 @@ fn task_that_is_moved_gets_what_the_checks_add() {
         let task = world.decide(world.with_bug("fails_one")).unwrap();
         let moved =
             adopt(&task, &world.context, &[CHECKS, &[&Labelling]].concat()).unwrap().unwrap();
-        assert_eq!((moved.id, moved.review.labels), (task.id, [Label::Ambiguous].into()));
+        assert_eq!(
+            (moved.id, moved.review.labels),
+            (task.id, [Label::Ambiguous, Label::OldChecks].into())
+        );
     });
 }
 
@@ -325,12 +328,10 @@ fn bug_with_no_check_to_hold_out_is_rejected_and_an_old_task_with_none_is_unsoun
     in_a_world(|world| {
         let proposal = world.with_bug("fails_one");
         let evidence = Cold.prove(&proposal).unwrap();
-        assert_eq!(
-            reason(accept(proposal, evidence, crate::CHECKS)),
-            Some(Rejection::NoHeldOutCheck)
-        );
+        let checks = &[CHECKS, &[&crate::checks::held_out::HeldOut]].concat();
+        assert_eq!(reason(accept(proposal, evidence, checks)), Some(Rejection::NoHeldOutCheck));
         let old = world.decide(world.with_bug("fails_one")).unwrap();
-        let finding = verify(&old, &world.context, crate::CHECKS).unwrap().unwrap_err();
+        let finding = verify(&old, &world.context, checks).unwrap().unwrap_err();
         assert!(finding.contains("an agent cannot see"), "{finding}");
     });
 }

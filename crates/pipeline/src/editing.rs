@@ -17,6 +17,10 @@ pub fn edit_statement(host: &Host, workspace: &Workspace, id: &TaskId, text: &st
         Ok(renewal) => renewal,
         Err(finding) => refuse!("{id} keeps its statement, since with the new one {finding}"),
     };
-    let stored = workspace.database.update_task(id, |task| task.renew(renewal));
+    let stored = workspace.database.update_task(id, |task| {
+        task.review.set_judgement(None);
+        task.problem = renewal.problem.clone();
+        task.renew(renewal);
+    });
     tasks_file::after(workspace, stored).map(drop)
 }

@@ -97,7 +97,11 @@ pub fn write(
         let run: Run<'_> = &|trees, script| {
             let _turn = sandboxes.take();
             let mut runner = gate.context.machine.scripts()?;
-            trees.iter().map(|tree| runner.run(tree, script)).collect()
+            let alone = |tree: &&_| {
+                runner.reset();
+                runner.run(tree, script)
+            };
+            trees.iter().map(alone).collect()
         };
         let trees = blobs.load_all(&task.trees)?;
         let parts = task.detail.parts().iter().map(|it| it.applied_to(&gate.context.solved, blobs));

@@ -35,7 +35,7 @@ const SHORTEST_ISSUE: usize = 40;
 static MARK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)(?:^```\w*\n)?`?\[(SCRIPT|OUTPUT)\]`?(?:\n```$)?"));
 
-/// Runs a script on each of some trees in turn, in one new sandbox.
+/// Runs a script on each of some trees in turn, each time in a new sandbox.
 pub type Run<'a> = &'a dyn Fn(&[&Tree], &Script) -> Result<Vec<ScriptRun>>;
 
 /// A task, with all that writing about it takes.
@@ -208,7 +208,16 @@ impl Subject<'_> {
         let issue =
             lacking.fold(issue.trim().to_owned(), |text, it| format!("{text}\n\n[{}]", it.0));
         let text = MARK.replace_all(&issue, |found: &regex::Captures<'_>| {
-            shown[usize::from(&found[1] == "OUTPUT")].1.clone()
+            // A fence has to stand on a line of its own.
+            let (before, after) =
+                (&issue[..found.get_match().start()], &issue[found.get_match().end()..]);
+            let gap = |is_apart: bool| if is_apart || !is_shown { "" } else { "\n\n" };
+            let block = &shown[usize::from(&found[1] == "OUTPUT")].1;
+            format!(
+                "{}{block}{}",
+                gap(before.ends_with('\n')),
+                gap(after.is_empty() || after.starts_with('\n'))
+            )
         });
         match self.answer.told_by(&text) {
             Some(_) => again(

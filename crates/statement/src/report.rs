@@ -35,9 +35,13 @@ const TEMPLATES: [(&str, &str); 8] = templates!(
 const FORMS: [&str; 8] =
     ["headings", "headings", "fields", "prose", "prose", "prose", "terse", "question"];
 /// What stands between people's words on a real change and its example.
-pub(crate) const AFTER_WORDS: &str = "\n\n## What happens now";
+const AFTER_WORDS: &str = "\n\n## What happens now";
 
 static MEMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w)]\.([a-z]\w{2,})$"));
+/// How the first release began a report.
+static OLD_FORM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\A# .*\n\n(?s:.*)\bI (?:would )?expect(?:ed)? (?:it to|the last check|every check)")
+});
 static SILENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"no exception|no panic|Missing expected|got <nil>|is_err\(\)|did not (?:throw|panic)")
 });
@@ -111,6 +115,14 @@ fn draw(seed: &str, key: &str) -> usize {
     usize::from_str_radix(&digest([seed, key])[..6], 16).unwrap_or_default()
 }
 
+/// A block of code that people have left open would take in all that follows.
+fn closed(words: &str) -> String {
+    let followed = format!("{words}\n\nmore");
+    let open = blocks(&followed).pop().filter(|it| it.is_code).map(|it| it.text.trim_start());
+    let fence = open.map(|it| &it[..it.len() - it.trim_start_matches(['`', '~']).len()]);
+    fence.map_or(words.to_owned(), |fence| format!("{words}\n{fence}"))
+}
+
 /// Parts that a form leaves out must leave no gap.
 fn tidied(text: &str) -> String {
     let tidy = |block: crate::markdown::Block<'_>| match block.is_code {
@@ -137,7 +149,7 @@ pub fn write(
 
 fn text(problem: &Problem, repository: &str, recipe: &Recipe, seed: &str) -> Result<String> {
     let detail = problem.shown_detail();
-    let (words, shows_code) = (problem.words.trim(), detail != StatementDetail::Symptom);
+    let (words, shows_code) = (closed(problem.words.trim()), detail != StatementDetail::Symptom);
     let cases = Vec::from_iter(problem.examples.iter().map(|it| case(it, detail)));
     let form = match cases.len() {
         0 => return Ok(format!("{words}\n")),
@@ -182,7 +194,7 @@ pub fn words_of(problem: &Problem) -> &str {
     match plain.split_once(AFTER_WORDS) {
         Some((words, _)) => words,
         None if problem.source == swemill_task::Voice::Template
-            || problem.plain.is_some() && plain.contains("```") =>
+            || problem.plain.is_some() && OLD_FORM.is_match(plain) =>
         {
             ""
         }
@@ -192,13 +204,12 @@ pub fn words_of(problem: &Problem) -> &str {
 
 /// The examples that a text prints in the form of [`script_block`] and [`output_block`].
 pub fn scripts_in(text: &str) -> Vec<Script> {
-    let own = text.rsplit(AFTER_WORDS).next().unwrap_or(text);
     let fenced = |block: &crate::markdown::Block<'_>| {
         let (head, rest) = block.text.trim().split_once('\n')?;
         let code = rest.rsplit_once('\n').map_or("", |it| it.0);
         Some((head.trim_matches(['`', '~', ' ']).to_lowercase(), code.to_owned()))
     };
-    let blocks = Vec::from_iter(blocks(own).iter().filter(|it| it.is_code).filter_map(fenced));
+    let blocks = Vec::from_iter(blocks(text).iter().filter(|it| it.is_code).filter_map(fenced));
     let script = |pair: &[(String, String)]| {
         let [(kind, code), (next_kind, output)] = pair else { return None };
         if kind == "bash" && next_kind == "text" {
@@ -215,4 +226,59 @@ pub fn scripts_in(text: &str) -> Vec<Script> {
         })
     };
     blocks.windows(2).filter_map(script).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use swemill_task::{ExampleKind, Relation};
+
+    use super::*;
+
+    fn report(words: &str, seed: usize) -> String {
+        let script = Script {
+            path: "a.py".into(),
+            code: "# a.py\nf('```')\n".into(),
+            command: "python a.py".into(),
+        };
+        let text = |it: &str| it.to_owned();
+        let claim = Claim {
+            relation: Relation::Equals,
+            actual: text("f('`')"),
+            stands_alone: true,
+            expected: text("1"),
+            seen: text("2"),
+            subject: text("f"),
+            ..Claim::default()
+        };
+        let examples = vec![Example {
+            kind: ExampleKind::Script,
+            script: script.clone(),
+            output: text("got 2"),
+            claim,
+        }];
+        let recipe = "language='python'\ntoolchain=[]\ntest={runner='pytest',command='x'}\npaths={source=[],tests=[]}";
+        let problem = Problem { words: text(words), examples, ..Problem::default() };
+        let report =
+            super::text(&problem, "a/b", &Recipe::parse(recipe).unwrap(), &seed.to_string())
+                .unwrap();
+        assert_eq!(scripts_in(&report), [script], "{report}");
+        report
+    }
+
+    #[test]
+    fn every_form_prints_the_script_whole_and_says_what_was_expected_and_seen() {
+        let reports = BTreeSet::from_iter((0..60).map(|seed| report("", seed)));
+        assert!(reports.len() > 50);
+        for report in reports {
+            assert!(
+                report.starts_with("# ")
+                    && ["``f('`')``", "`1`", "`2`"].iter().all(|it| report.contains(it)),
+                "{report}"
+            );
+        }
+        assert!(
+            report("It fails:\n\n~~~\nopen", 0)
+                .starts_with("It fails:\n\n~~~\nopen\n~~~\n\n## What")
+        );
+    }
 }

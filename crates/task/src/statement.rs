@@ -77,6 +77,9 @@ pub struct Problem {
     pub written: Vec<Written>,
     /// What `statement` said before a model wrote it.
     pub plain: Option<String>,
+    /// Where `plain` comes from. The first release did not keep that.
+    #[serde(default)]
+    pub plain_source: Option<Voice>,
     /// What people wrote about a real change.
     #[serde(default)]
     pub words: String,
@@ -151,6 +154,11 @@ impl Problem {
 
     /// Returns whether it has taken the place of `statement`.
     pub(crate) fn add_written(&mut self, written: Written) -> bool {
+        if self.source == Voice::User {
+            return false;
+        } else if self.source != Voice::Model {
+            self.plain_source = Some(self.source);
+        }
         self.plain = self.plain.take().or_else(|| Some(self.told().to_owned()));
         let at = self.written.partition_point(|it| it.number < written.number);
         if at == 0 {

@@ -203,15 +203,16 @@ impl Task {
         }
     }
 
-    /// A judgement of a statement that is replaced lapses. A user's edit stays, however late it was made.
+    /// A judgement of a statement that is replaced lapses.
     pub fn renew(&mut self, Renewal { checks, problem }: Renewal) {
         self.tests.checks = checks;
         self.set_problem(problem);
         self.label_checks();
     }
 
+    /// A user's edit stays, however late it was made.
     pub fn set_problem(&mut self, problem: Problem) {
-        if self.problem.source == Voice::User && problem.source != Voice::User {
+        if self.problem.source == Voice::User {
             return;
         } else if problem.statement != self.problem.statement {
             self.review.set_judgement(None);
@@ -227,7 +228,11 @@ impl Task {
             set_aside.filter(|it| it.by != SetAsideBy::Audit).or(self.review.set_aside.take());
         // This label is the only one that describes the environment.
         labels.remove(&Label::AnswerInDependency);
-        let is_worked_on = judgement.is_some() || !stored.problem.written.is_empty();
+        let Problem { written, examples, statement_detail, .. } = &stored.problem;
+        let is_worked_on = judgement.is_some()
+            || !written.is_empty()
+            || !examples.is_empty() && self.problem.examples.is_empty()
+            || *statement_detail != Default::default();
         if stored.problem.source == Voice::User
             || is_worked_on && self.problem.source != Voice::User
         {

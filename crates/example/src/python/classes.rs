@@ -29,7 +29,8 @@ impl Class {
             class = Self(vec![class]).member(name)?;
         }
         let (mut family, mut open) = (Vec::new(), vec![class]);
-        while let Some(class) = open.pop().filter(|_| family.len() < MOST_CLASSES) {
+        for _ in 0..MOST_CLASSES {
+            let Some(class) = open.pop() else { break };
             let bases = undecorated(&class)
                 .field("superclasses")
                 .map(|it| it.children())
@@ -37,6 +38,8 @@ impl Class {
             open.extend(
                 bases.iter().rev().filter_map(|it| definition(walk, it.raw().rsplit('.').next()?)),
             );
+            // A class can have the name of its base, as in `class TestCase(unittest.TestCase)`.
+            open.retain(|it| *it != class);
             family.retain(|it| *it != class);
             family.push(class);
         }

@@ -67,6 +67,7 @@ impl Dialect for Python {
     }
 
     fn enter(&self, walk: &mut Walk<'_>) -> Option<Vec<Code>> {
+        modules::add_framework(walk);
         if let Some(code) = walk.written.clone().or_else(|| doctest::as_statements(walk)) {
             let file = Code::file(swemill_syntax::Language::named("python")?, "", &code)?;
             if walk.written.is_none() {
@@ -175,7 +176,13 @@ impl Dialect for Python {
             })
         };
         imports.sort_by_cached_key(|it| {
-            (!it.contains("__future__"), is_own(it), it.starts_with("from"), it.clone())
+            (
+                !it.contains("__future__"),
+                !it.contains("django.setup"),
+                is_own(it),
+                it.starts_with("from"),
+                it.clone(),
+            )
         });
         let path = format!("{}.py", project.free_name(|name| format!("{name}.py")));
         let code = paragraphs([imports.join("\n"), listing.definitions(), statements]);

@@ -1,14 +1,23 @@
 //! Reads the files of tests as steps, and points imports at public names.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use swemill_syntax::lines;
 
 use super::{decorator, name_of, undecorated};
 use crate::code::Code;
 use crate::names::defined;
+use crate::pattern::regex;
 use crate::project::{Project, folder_of, folders_above};
-use crate::step::{Need, Source, Step};
+use crate::step::{Need, Place, Source, Step};
 use crate::walk::Walk;
 
+static SETTINGS: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"DJANGO_SETTINGS_MODULE\s*=\s*['"]?([\w.]+)"#));
+
+/// Files that import each other more than once would double their steps at each level.
+const MOST_STEPS: usize = 3000;
 const FOR_TESTS: [&str; 4] = ["pytest", "_pytest", "hypothesis", "unittest"];
 
 /// The name that one entry of an import brings.
@@ -175,7 +184,7 @@ pub fn load(walk: &Walk<'_>, path: &str) -> Vec<Step> {
             }
         }
         own.as_definitions(0);
-        own.steps
+        own.steps.split_off(own.steps.len().saturating_sub(MOST_STEPS))
     })
 }
 
@@ -199,4 +208,24 @@ pub fn add_globals(walk: &mut Walk<'_>) {
             walk.steps.extend(imports(walk, &statement));
         }
     }
+}
+
+/// What pytest's plug-in for Django does before any test: it loads the settings, and makes a database.
+pub fn add_framework(walk: &mut Walk<'_>) {
+    let project = walk.project;
+    let told = ["pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml"]
+        .map(|it| project.text(it))
+        .concat();
+    let named = SETTINGS.captures(&told).map(|it| it[1].to_owned());
+    let Some(module) = project.recipe.env.get("DJANGO_SETTINGS_MODULE").cloned().or(named) else {
+        return;
+    };
+    let Some(like) = project.code(&walk.test.site.path) else { return };
+    let setup = format!(
+        "import os, django\nos.environ[\"DJANGO_SETTINGS_MODULE\"] = {module:?}\ndjango.setup()"
+    );
+    walk.steps.push(Step { need: Need::Always, ..Step::import("", &setup, Source::Other) });
+    walk.steps.push(Step::import("connection", "from django.db import connection", Source::Other));
+    let database = Step::of_text(&like, "connection.creation.create_test_db(verbosity=0)");
+    walk.steps.push(Step { need: Need::Likely, place: Place::Definition, ..database });
 }

@@ -1,5 +1,6 @@
 //! A bug's statement has an example that fails on the start tree and passes on the solved one.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -8,11 +9,12 @@ use swemill_example::{FailingTest, Project, Search, Vocabulary, output};
 use swemill_leak::Answer;
 use swemill_statement::report;
 use swemill_task::{
-    Example, Gated, HiddenChecks, Layout, Part, Rejection, Script, ScriptRunner, Trees, Voice,
-    digest, some_of,
+    Example, Gated, HiddenChecks, Layout, Part, Rejection, Script, ScriptRunner, Site, Stop,
+    TestId, Trees, Voice, digest, some_of,
 };
 
 use crate::check::{Check, Phase};
+use crate::checks::held_out;
 use crate::context::Context;
 use crate::draft::{Draft, Occasion};
 
@@ -53,7 +55,15 @@ impl Check for ExampleRuns {
             seconds = format_args!("{:.3}", started.elapsed().as_secs_f64()),
             "searched for examples"
         );
-        draft.problem.examples = examples?;
+        draft.problem.examples = match examples {
+            // A stored task whose statement is a real issue loses nothing by staying as it is.
+            Err(Stop::Rejected(_))
+                if draft.occasion != Occasion::New && draft.problem.words_suffice =>
+            {
+                Vec::new()
+            }
+            examples => examples?,
+        };
         restate(draft, context)?;
         drop_shown_checks(draft);
         Ok(())
@@ -63,7 +73,11 @@ impl Check for ExampleRuns {
 /// Each example that a user's text prints shows the bug.
 pub(crate) fn check_edited(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
     let mut runner = context.machine.scripts()?;
-    for script in report::scripts_in(draft.problem.told()) {
+    // People's own words on a real change were never run.
+    let theirs = report::scripts_in(&draft.problem.words);
+    for script in
+        report::scripts_in(draft.problem.told()).into_iter().filter(|it| !theirs.contains(it))
+    {
         let name = if script.path.is_empty() { "its command" } else { &script.path };
         if shows_bug(&mut *runner, draft.trees(), &script)?.is_none() {
             let finding = format!("{name} does not fail without the fix and pass with it");
@@ -76,7 +90,11 @@ pub(crate) fn check_edited(draft: &mut Draft<'_>, context: &Context<'_>) -> Gate
 
 /// The held-out checks were chosen beside another statement.
 fn drop_shown_checks(draft: &mut Draft<'_>) {
-    if draft.problem.statements().any(|it| draft.tests.checks.are_shown_by(&it)) {
+    let problem = &draft.problem;
+    // Another level of detail can show an example later.
+    let examples = problem.examples.iter().filter(|_| !problem.hides_examples);
+    let scripts = String::from_iter(examples.flat_map(|it| [&*it.script.code, &it.script.command]));
+    if problem.statements().chain([scripts]).any(|it| draft.tests.checks.are_shown_by(&it)) {
         draft.tests.checks = HiddenChecks::default();
     }
 }
@@ -95,6 +113,7 @@ fn shows_bug(
 ) -> Result<Option<String>> {
     runner.reset();
     let start = runner.run(&trees.start, script)?;
+    runner.reset();
     let shows =
         start.passed == Some(false) && runner.run(&trees.solved, script)?.passed == Some(true);
     Ok(shows.then_some(start.output))
@@ -114,8 +133,12 @@ fn drop_failing_written(draft: &mut Draft<'_>, runner: &mut dyn ScriptRunner) ->
         }
     }
     if kept.len() < draft.problem.written.len() {
-        let source = if draft.problem.words.is_empty() { Voice::Template } else { Voice::Commit };
-        draft.problem.set_written(kept, source);
+        let source = match draft.detail.change().filter(|_| !draft.problem.words.is_empty()) {
+            Some(change) if change.pull_request.is_some() => Voice::PullRequest,
+            Some(_) => Voice::Commit,
+            None => Voice::Template,
+        };
+        draft.problem.set_written(kept, draft.problem.plain_source.unwrap_or(source));
     }
     Ok(())
 }
@@ -159,7 +182,14 @@ fn find(
         is_real: draft.detail.change().is_some(),
         ..context.project(trees)?
     };
-    let (answer, tests) = (draft.answer(context)?, draft.failing_tests());
+    let (answer, mut tests) = (draft.answer(context)?, draft.failing_tests());
+    if tests.is_empty() {
+        // A stored task has kept nothing of tests that do not get to run without the fix.
+        let test = |(site, ids): (Site, BTreeSet<TestId>)| {
+            Some(FailingTest { id: ids.first()?.clone(), site, failure: Default::default() })
+        };
+        tests.extend(held_out::sites(draft, context)?.into_iter().filter_map(test));
+    }
     let untold = || Rejection::NoStatement.because(some_of(&draft.tests.fail_to_pass));
     if draft.detail.parts().is_empty() {
         let example = Search::new(&project, runner, &trees.start, &answer).find(&tests, &tests)?;

@@ -30,14 +30,29 @@ fn joined_length(text: &[u8], span: &Span, edit: Option<&Edit>) -> usize {
 /// Whether a formatter would now join the lines of an expression around the edit, or break its line.
 pub fn needs_wrapping_anew(text: &[u8], width: usize, node: Node<'_>, edit: &Edit) -> bool {
     let is_expression = |it: &Node| {
-        !["statement", "block", "definition", "declaration", "body", "item"]
-            .iter()
-            .any(|word| it.kind().contains(word))
+        let has_block = |lines: &[u8]| {
+            lines
+                .split(|it| *it == b'\n')
+                .map(<[u8]>::trim_ascii_end)
+                .any(|it| it.ends_with(b"{") || it.ends_with(b" do"))
+        };
+        let kinds = [
+            "operator",
+            "ary_expression",
+            "parenthesized",
+            "argument",
+            "call",
+            "conditional_expression",
+        ];
+        (*it == node || kinds.iter().any(|word| it.kind().contains(word)))
+            && it.byte_range().len() < 2000
+            && !it.kind().contains("statement")
+            && !has_block(&text[it.byte_range()])
     };
     let around = std::iter::successors(Some(node), Node::parent).take_while(is_expression).take(8);
-    let mut wrapped = around.map(|it| it.byte_range()).filter(|it| {
-        encloses(it, &edit.span) && it.len() < 2000 && text[it.clone()].contains(&b'\n')
-    });
+    let mut wrapped = around
+        .map(|it| it.byte_range())
+        .filter(|it| encloses(it, &edit.span) && text[it.clone()].contains(&b'\n'));
     let is_joined = |span: Span| {
         joined_length(text, &span, Some(edit)) <= width
             && joined_length(text, &span, None) + 2 > width

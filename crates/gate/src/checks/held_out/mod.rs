@@ -9,12 +9,12 @@ mod search;
 mod subjects;
 pub(crate) mod trials;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use swemill_grader::{TOLERATED, explain};
 use swemill_task::{
-    CHECKS_VERSION, Gated, HiddenChecks, Label, Purpose, Rejected, Rejection, Stop, TaskId, TestId,
-    some_of,
+    CHECKS_VERSION, Gated, HiddenChecks, Label, Purpose, Rejected, Rejection, Site, Stop, TaskId,
+    TestId, some_of,
 };
 
 use self::groups::Found;
@@ -84,6 +84,14 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>, proposed: &ProposedInputs) 
         }
     }
     Err(rejection.into())
+}
+
+/// Where the tests of `FAIL_TO_PASS` are written.
+pub(crate) fn sites(
+    draft: &Draft<'_>,
+    context: &Context<'_>,
+) -> anyhow::Result<BTreeMap<Site, BTreeSet<TestId>>> {
+    subjects::failing_sites(draft, &Trials::new(&TaskId::default(), draft, context)?)
 }
 
 fn unguarded(tests: &BTreeSet<TestId>) -> String {

@@ -285,7 +285,7 @@ fn neighbours(file: &[u8], parts: &TestParts) -> Vec<(LiteralKind, String)> {
 }
 
 /// Where the tests of `FAIL_TO_PASS` are written.
-fn failing_sites(
+pub(super) fn failing_sites(
     draft: &Draft<'_>,
     trials: &Trials<'_>,
 ) -> Result<BTreeMap<Site, BTreeSet<TestId>>> {
