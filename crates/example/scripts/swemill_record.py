@@ -38,12 +38,13 @@ def literal(value: object) -> str | None:
 
 def public_name(thing: Any) -> tuple[str, str] | None:
     """The shortest public module that offers a function or a class, and its name there."""
+    own = thing.__name__
     parts = thing.__module__.split(".")
     for end in range(1, len(parts) + 1):
         module = ".".join(parts[:end])
-        is_public = not any(it.startswith("_") for it in [*parts[:end], thing.__name__])
-        if is_public and getattr(sys.modules.get(module), thing.__name__, None) is thing:
-            return module, f"{module}.{thing.__name__}"
+        is_public = not any(it.startswith("_") for it in [*parts[:end], own])
+        if is_public and getattr(sys.modules.get(module), own, None) is thing:
+            return module, f"{module}.{own}"
     return None
 
 

@@ -155,12 +155,15 @@ impl Draft<'_> {
     }
 }
 
+/// What stands around the names of an import, and those names.
+type ImportLine<'a> = (Option<&'a (String, String)>, Vec<&'a str>);
+
 /// The steps of one example, in order.
 pub struct Listing(pub Vec<Step>);
 
 impl Listing {
     pub fn imports(&self) -> Vec<String> {
-        let mut lines: Vec<(Option<&(String, String)>, Vec<&str>)> = Vec::new();
+        let mut lines: Vec<ImportLine<'_>> = Vec::new();
         for Step { text, around, .. } in
             self.0.iter().filter(|it| it.is_import() && !it.text.is_empty())
         {
@@ -172,7 +175,7 @@ impl Listing {
                 None => lines.push((around.as_ref(), vec![text])),
             }
         }
-        let line = |(around, names): (Option<&(String, String)>, Vec<&str>)| {
+        let line = |(around, names): ImportLine<'_>| {
             let (before, after) = around.cloned().unwrap_or_default();
             format!("{before}{}{after}", names.join(", "))
         };

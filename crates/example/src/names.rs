@@ -155,10 +155,8 @@ fn is_reference(name: &Code) -> bool {
         && (is_in(&["token_tree"])
             || is_in(&["literal_element"])
                 && name.ancestors().nth(3).is_none_or(|it| it.child("map_type").is_none()));
-    name.is(NAMES)
-        && ![".", "::", "?.", "$"].contains(&name.before())
-        && !(name.role() == "name" && is_in(&["keyword_argument"]))
-        && !is_key
+    let is_keyword = name.role() == "name" && is_in(&["keyword_argument"]);
+    name.is(NAMES) && ![".", "::", "?.", "$"].contains(&name.before()) && !is_keyword && !is_key
 }
 
 /// The names that a function has for its own.

@@ -167,7 +167,7 @@ impl<'w> Remote<'w> {
     /// As [`swemill_gate::verify`] gives it.
     pub fn finding(&self, task: &TaskId) -> Result<Result<Renewal, String>> {
         match self.found.get(&Request::Verify.key(task)) {
-            Some(Checked::Verified(finding)) => Ok(finding.clone()),
+            Some(Checked::Verified(finding)) => Ok(finding.clone().map(|it| *it)),
             other => Err(anyhow!(Self::fault(other))),
         }
     }

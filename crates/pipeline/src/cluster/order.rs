@@ -97,8 +97,8 @@ impl Request {
 #[derive(Serialize, Deserialize)]
 pub enum Checked {
     Graded(Box<Grade>),
-    /// With the task's checks, or else why it is unsound.
-    Verified(Result<Renewal, String>),
+    /// With the task's checks and statements, or else why it is unsound.
+    Verified(Result<Box<Renewal>, String>),
     /// It says nothing of the patch or the task.
     Failed(String),
 }

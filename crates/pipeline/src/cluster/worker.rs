@@ -228,7 +228,7 @@ impl<'a> Worker<'a> {
                 None => gates
                     .of(&task)
                     .and_then(|it| verify(&task, &it.context, CHECKS))
-                    .map(Checked::Verified),
+                    .map(|it| Checked::Verified(it.map(Box::new))),
             };
             // A patch can hold a port itself, which must not buy it a second try.
             let may_repeat = |checked: &Result<Checked>, was_held: bool| match checked {
