@@ -10,6 +10,7 @@ use swemill_task::{ExampleKind, Script};
 use crate::code::{Code, indented};
 use crate::dialect::{Dialect, Loop, Rules, Shape, common_shape};
 use crate::draft::{Draft, Listing, paragraphs};
+use crate::evidence::ranked;
 use crate::names::{FUNCTIONS, defined};
 use crate::project::{Project, folder_of};
 use crate::step::{Need, Place, Source, Step};
@@ -78,6 +79,18 @@ fn file_of(project: &Project<'_>, path: &str) -> Option<String> {
     files.into_iter().find(|it| project.has(it))
 }
 
+/// For a test that a function of its file makes from a table: the call with the failing row.
+fn call_of_generator(walk: &Walk<'_>, file: &Code) -> Option<Code> {
+    let way = file.way_down(|it| walk.fails_in(it));
+    let name = defined(way.iter().find(|it| Step::is_function(it))?).names.pop()?;
+    let is_call = |it: &Code| {
+        it.kind() == "expression_statement" && it.raw().starts_with(&format!("{}(", name.raw()))
+    };
+    let calls = Vec::from_iter(file.descendants().filter(is_call));
+    let order = ranked(&Vec::from_iter(calls.iter().map(Code::tokens)), &walk.told());
+    calls.get(*order.first()?).cloned()
+}
+
 impl Dialect for JavaScript {
     fn rules(&self) -> &'static Rules {
         &RULES
@@ -110,6 +123,9 @@ impl Dialect for JavaScript {
                             | Shape::Loop(Loop { spreads: true, .. })
                     )
             });
+        let test = test
+            .filter(|it| !it.ancestors().any(|it| Step::is_function(&it)))
+            .or_else(|| call_of_generator(walk, &file));
         walk.target = Some(
             test.clone()
                 .filter(is_at_failure)

@@ -18,7 +18,7 @@ static DUMP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^( +at .*) \{\n(?s:.
 /// Compilers' warnings, the frames of Node and of other people's packages, and closing remarks.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r"(?m)^warning(?:\[\w+\])?: .*\n(?:(?: |\d|\.\.\.|help|note).*\n)*\n?|^Note: .*\n|^Node\.js v.*\n?|^exit status \d+\n?|^>>> \w+=.*\n",
+        r"(?m)^warning(?:\[\w+\])?: .*\n(?:(?: |\d|\.\.\.|help|note).*\n)*\n?|^Note: .*\n|^Node\.js v.*\n?|^exit status \d+\n?|^>>> \w+=.*\n|^/swemill/.*\n?",
         r"|^note: run with `RUST_BACKTRACE.*\n?|^\(node:\d+\).*\n|^\(Use `node .*\n|^Reparsing as ES.*\n|^To eliminate this.*\n",
         r"|\A\s*(?:node:|/testbed/|file://).*:\d+\n.*\n.*\^+\n|^ +at .*\bnode:.*\n?|^ +at .*node_modules.*\n?",
         r"|^ *[~^]+\n|(?:file://)?/testbed/|[\x00-\x08\x0b-\x1f]",

@@ -476,3 +476,27 @@ fn class_with_the_name_of_its_base_and_a_value_that_keeps_doubling_take_no_time(
             .ends_with("about shop.total")
     );
 }
+
+#[test]
+fn test_that_a_helper_makes_from_a_table_is_found_by_its_row() {
+    let test = r#"
+const shop = require('..');
+describe('total', () => {
+  const check = (rows) => {
+    rows.forEach(([text, sum]) => {
+      it(`${text} is ${sum}`, () =>
+        assert.equal(shop.total(text), sum)); // FAILS
+    });
+  };
+  describe('of one', () => { check([['1', 1], ['2', 2]]); });
+  describe('of two', () => { check([['1+2', 3], ['4+5', 9]]); });
+});
+"#;
+    let found = example(
+        &[INDEX, ("tests/a.js", test)],
+        "total::of two::4+5 is 9",
+        &["total", "of two", "4+5 is 9"],
+        "",
+    );
+    assert!(found.contains("\n\nassert.equal(shop.total('4+5'), 9);\n$"), "{found}");
+}
