@@ -1,6 +1,7 @@
 //! For any language: a command that adds one test to the checkout, and runs it.
 
 use swemill_harness::{REPORTS, quote};
+use swemill_leak::Answer;
 use swemill_syntax::copies::{TestParts, TestSource};
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
@@ -36,8 +37,8 @@ fn after_build(recipe: &Recipe, command: &str) -> String {
     }
 }
 
-/// For a test that could not be hidden: where it is, and its lines up to the one that fails.
-fn quotation(project: &Project<'_>, test: &FailingTest) -> String {
+/// For a test that could not be hidden: its lines up to the one that fails.
+fn quotation(project: &Project<'_>, test: &FailingTest, answer: &Answer) -> String {
     let (path, text) = (&test.site.path, project.text(&test.site.path));
     let all = Vec::from_iter(text.lines());
     let failing = test.failure.frames.iter().find(|it| path.ends_with(&it.0)).map(|it| it.1);
@@ -50,7 +51,10 @@ fn quotation(project: &Project<'_>, test: &FailingTest) -> String {
     let quoted = all[end.saturating_sub(QUOTED)..end]
         .iter()
         .map(|it| format!("#   {it:.160}").trim_end().to_owned() + "\n");
-    format!("# This is in {}:\n{}", path.escape_debug(), String::from_iter(quoted))
+    format!(
+        "# One of the project's tests has this:\n{}",
+        answer.without_secrets(&String::from_iter(quoted))
+    )
 }
 
 /// `command` with `text` as its input.
@@ -234,7 +238,12 @@ fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) 
 }
 
 /// The shortest first, each with its ways to run the tests. `hidden` holds all the failing tests.
-pub fn commands(project: &Project<'_>, test: &FailingTest, hidden: &[&Site]) -> Vec<Vec<Script>> {
+pub fn commands(
+    project: &Project<'_>,
+    test: &FailingTest,
+    hidden: &[&Site],
+    answer: &Answer,
+) -> Vec<Vec<Script>> {
     let (start, tested, site) = (&project.trees.start, &project.trees.tested, &test.site);
     let old_text = project.text_in(start, &site.path);
     let old = site.names.last().filter(|old| {
@@ -267,7 +276,10 @@ pub fn commands(project: &Project<'_>, test: &FailingTest, hidden: &[&Site]) -> 
     );
     changes.extend(changes.last().filter(|_| !others.is_empty()).map(|it| format!("{it}{others}")));
     changes.dedup();
-    changes.iter_mut().filter(|it| it.is_empty()).for_each(|it| *it = quotation(project, test));
+    changes
+        .iter_mut()
+        .filter(|it| it.is_empty())
+        .for_each(|it| *it = quotation(project, test, answer));
     let runs = test_commands(project, test, name.as_deref());
     let scripts = |change: &String| {
         runs.iter()

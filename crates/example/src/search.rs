@@ -348,7 +348,9 @@ impl<'a> Search<'a> {
         let tests =
             telling.into_iter().chain(silent).filter(|it| sites.insert(&it.site)).take(READ);
         let mut all = Vec::from_iter(tests.flat_map(|test| {
-            command::commands(self.project, test, &hidden).into_iter().map(move |it| (test, it))
+            command::commands(self.project, test, &hidden, self.answer)
+                .into_iter()
+                .map(move |it| (test, it))
         }));
         all.retain(|it| self.answer.told_by(&it.1[0].command).is_none());
         all.sort_by_key(|it| it.1[0].command.len());
