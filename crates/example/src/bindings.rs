@@ -62,6 +62,11 @@ pub struct Binding {
     pub parts: Vec<(String, Value)>,
 }
 
+/// The elements of a list as its parts.
+pub fn numbered(elements: &[Code]) -> Vec<(String, Value)> {
+    elements.iter().enumerate().map(|(at, it)| (at.to_string(), it.text().into())).collect()
+}
+
 /// For the lists and records of most languages.
 pub fn parts(value: &Code) -> Option<Vec<(String, Value)>> {
     let inner = value.children();
@@ -77,21 +82,14 @@ pub fn parts(value: &Code) -> Option<Vec<(String, Value)>> {
     }
     let field = |pair: &Code| {
         let key = pair.field("key").or(pair.field("field"))?;
-        let key = if key.is_string() { key.content() } else { key.raw() };
-        Some((key.to_owned(), pair.field("value")?.text().into()))
+        Some((key.unquoted().to_owned(), pair.field("value")?.text().into()))
     };
     match value.kind() {
         "list" | "tuple" | "array" | "array_expression" | "tuple_expression"
         | "array_initializer" | "expression_list"
             if value.field("length").is_none() =>
         {
-            Some(
-                inner
-                    .iter()
-                    .enumerate()
-                    .map(|(at, it)| (at.to_string(), it.text().into()))
-                    .collect(),
-            )
+            Some(numbered(&inner))
         }
         "object" | "dictionary" => inner.iter().map(field).collect(),
         "struct_expression" => value.field("body")?.children().iter().map(field).collect(),
@@ -179,11 +177,7 @@ impl Walk<'_> {
             let binding = self.bindings.iter().rev().find(|it| it.name == name.raw())?;
             // A name inside a string is no token.
             let at = tokens.iter().position(|it| *it == name)?;
-            let word = |ahead: usize| {
-                tokens
-                    .get(at + ahead)
-                    .map_or("", |it| if it.is_string() { it.content() } else { it.raw() })
-            };
+            let word = |ahead: usize| tokens.get(at + ahead).map_or("", Code::unquoted);
             let width = match (word(1), word(3)) {
                 (_, "=") if word(1) == "." => 0,
                 (".", _) => 2,

@@ -257,6 +257,11 @@ impl Code {
         text.chars().next().map_or(text, |quote| text.trim_matches(quote))
     }
 
+    /// The content of a string, and the text of anything else.
+    pub fn unquoted(&self) -> &str {
+        if self.is_string() { self.content() } else { self.raw() }
+    }
+
     /// Its words, signs and whole strings.
     pub fn tokens(&self) -> Vec<Self> {
         let (mut tokens, mut at) = (Vec::new(), self.at);

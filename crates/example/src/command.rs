@@ -25,6 +25,8 @@ const FILTERS: [(&str, &str); 5] = [
 /// The options without which a runner keeps to itself what a failing test has printed.
 const TELLING: [(&str, &str); 2] =
     [("ctest", " --output-on-failure"), ("meson test", " --print-errorlogs")];
+/// A script names its file in a first line that starts with one of these.
+pub const COMMENT_MARKS: [&str; 3] = ["#", "//", "--"];
 /// How many lines are quoted of a test that stays in the checkout.
 const QUOTED: usize = 16;
 
@@ -71,7 +73,7 @@ pub fn here_document(command: &str, text: &str) -> String {
 pub fn as_printed(Script { path, code, command }: Script, recipe: &Recipe) -> Script {
     let command = after_build(recipe, &command);
     let language = Language::of_path(&path)
-        .filter(|it| !command.contains('\n') && ["#", "//", "--"].contains(&&*it.manifest.comment));
+        .filter(|it| !command.contains('\n') && COMMENT_MARKS.contains(&&*it.manifest.comment));
     match language.filter(|_| !code.starts_with("<?") && !code.starts_with("#!")) {
         _ if path.is_empty() => Script { path, code, command },
         Some(language) => Script {
@@ -145,17 +147,14 @@ fn file_with(
     }
     let others = hidden.iter().filter(|it| it.path == site.path && **it != site);
     let others = Vec::from_iter(others.map(|it| Target { names: &it.names, example: it.example }));
-    if let Some(language) = Language::of_path(&site.path).filter(|_| {
-        !others.is_empty()
-            && project.trees.start.get(&site.path) != project.trees.tested.get(&site.path)
-    }) {
-        text = hide(language, &text, &others, Tidy::Everything, !is_source, &|name| {
-            lines::words(project.text_in(&project.trees.start, &site.path).as_bytes())
-                .any(|it| it == name)
-        })
-        .text;
-    }
     let is_hidden = project.trees.start.get(&site.path) != project.trees.tested.get(&site.path);
+    if let Some(language) =
+        Language::of_path(&site.path).filter(|_| is_hidden && !others.is_empty())
+    {
+        let visible = project.text_in(&project.trees.start, &site.path);
+        let is_visible = |name: &[u8]| lines::words(visible.as_bytes()).any(|it| it == name);
+        text = hide(language, &text, &others, Tidy::Everything, !is_source, &is_visible).text;
+    }
     let title = title(site, &text).filter(|_| is_hidden);
     String::from_utf8(Edit::apply_all(
         Vec::from_iter(title.map(|it| Edit::replace(it, "shows the problem"))),
@@ -167,7 +166,7 @@ fn file_with(
 /// What stands between the quotes of a test that has a title for a name.
 fn title(site: &Site, text: &[u8]) -> Option<Span> {
     let outline = Outline::read(Language::of_path(&site.path)?, text)?;
-    let test = Some(outline.path(&site.names)).filter(|it| it.len() == site.names.len())?.pop()?;
+    let test = outline.find(&site.names)?;
     let head = text.get(test.definition.start..test.definition.start + test.name_end)?;
     let quote = head.last().filter(|it| b"\"'`".contains(it))?;
     let start = head.iter().position(|it| it == quote)? + 1;
@@ -203,15 +202,12 @@ fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String 
 /// say so if another of its tests always fails, or if the runner only writes a report.
 fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) -> Vec<String> {
     let recipe = project.recipe;
-    let filter = FILTERS.iter().find(|it| {
-        recipe.test.command.contains(it.0) && !recipe.test.command.contains(['&', ';', '|', '\n'])
-    });
+    let command = &recipe.test.command;
+    let takes_options = !command.contains(['&', ';', '|', '\n']);
+    let filter = FILTERS.iter().find(|it| takes_options && command.contains(it.0));
     let filter =
         filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", name)).unwrap_or_default();
-    let command = &recipe.test.command;
-    let telling = TELLING
-        .iter()
-        .find(|it| command.starts_with(it.0) && !command.contains(['&', ';', '|', '\n']));
+    let telling = TELLING.iter().find(|it| takes_options && command.starts_with(it.0));
     let plain = after_build(recipe, &format!("{command}{filter}{}", telling.map_or("", |it| it.1)));
     let is_glob = |it: &&str| !it.contains(|c: char| !c.is_alphanumeric() && !"/*.-_".contains(c));
     let usual = command.contains(REPORTS).then(|| format!("{REPORTS}/*.xml"));

@@ -20,7 +20,7 @@ use crate::{go, java, javascript, python, rust};
 
 pub fn for_test(project: &Project<'_>, test: &FailingTest) -> Option<&'static dyn Dialect> {
     // Python's examples can be in any kind of file.
-    for_path(if project.recipe.test.runner == "pytest" { ".py" } else { &test.site.path })
+    for_path(if project.is_python() { ".py" } else { &test.site.path })
 }
 
 pub fn for_path(path: &str) -> Option<&'static dyn Dialect> {
@@ -159,6 +159,13 @@ pub struct Loop {
     pub body: Code,
     /// What closes it, if it can stay a loop.
     pub closer: Option<&'static str>,
+}
+
+impl Loop {
+    /// One that gives its body each row whole, and no key.
+    pub fn over(table: Code, row: Vec<Code>, body: Code, closer: &'static str) -> Self {
+        Self { table, row, key: None, spreads: false, body, closer: Some(closer) }
+    }
 }
 
 pub trait Dialect: Sync {

@@ -146,12 +146,8 @@ impl Draft<'_> {
         };
         let scripts =
             self.dialect.scripts(project, self, self.listing(extras)).into_iter().map(finished);
-        scripts
-            .filter(|it| {
-                it.code.len() + it.command.len()
-                    <= if self.kept_rows > 1 { LONGEST_WITH_TABLE } else { LONGEST }
-            })
-            .collect()
+        let longest = if self.kept_rows > 1 { LONGEST_WITH_TABLE } else { LONGEST };
+        scripts.filter(|it| it.size() <= longest).collect()
     }
 }
 

@@ -24,7 +24,7 @@ pub fn ranked(options: &[Vec<Code>], told: &str) -> Vec<usize> {
     let named = |tokens: &Vec<Code>| {
         let mut found = BTreeMap::new();
         for token in tokens {
-            let text = if token.is_string() { token.content() } else { token.raw() };
+            let text = token.unquoted();
             let is_word = words(text).next() == Some(text);
             // A runner writes a name with other signs between its words.
             let is_told = match is_word {

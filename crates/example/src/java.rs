@@ -6,14 +6,15 @@ use regex::Regex;
 use swemill_harness::quote;
 use swemill_syntax::Span;
 use swemill_task::Script;
+use swemill_task::path::folder_of;
 
-use crate::bindings::Value;
+use crate::bindings::{Value, numbered};
 use crate::code::{Code, indented};
 use crate::dialect::{Check, Dialect, Loop, Rules, Shape, common_shape};
 use crate::draft::{Draft, Listing, paragraphs};
 use crate::names::{Binds, FUNCTIONS};
 use crate::pattern::regex;
-use crate::project::{Project, folder_of};
+use crate::project::Project;
 use crate::step::{Need, Place, Source, Step};
 use crate::walk::{Walk, parameters};
 
@@ -212,14 +213,9 @@ impl Dialect for Java {
 
     fn shape(&self, statement: &Code) -> Shape {
         match (statement.kind(), statement.field("body"), statement.field("value")) {
-            ("enhanced_for_statement", Some(body), Some(table)) => Shape::Loop(Loop {
-                table,
-                row: statement.fields("name"),
-                key: None,
-                spreads: false,
-                body,
-                closer: Some("}"),
-            }),
+            ("enhanced_for_statement", Some(body), Some(table)) => {
+                Shape::Loop(Loop::over(table, statement.fields("name"), body, "}"))
+            }
             ("for_statement", Some(body), _) => Shape::Opening(body, "}"),
             _ => common_shape(statement),
         }
@@ -256,15 +252,15 @@ impl Dialect for Java {
         let modifiers = statement.child("modifiers").filter(|_| is_member);
         let mut edits =
             Vec::from_iter(modifiers.map(|it| (it.span().start..it.span().end + 1, String::new())));
-        let has_message_first = !walk.project.text(&walk.test.site.path).contains("jupiter");
+        let has_message_first = || !walk.project.text(&walk.test.site.path).contains("jupiter");
         for call in statement.descendants().filter(|it| it.kind() == "method_invocation") {
             let (name, arguments) = (call.text_of("name"), call.arguments());
             let needed =
                 if ["True", "False", "Null"].iter().any(|it| name.ends_with(it)) { 1 } else { 2 };
-            if has_message_first
-                && name.starts_with("assert")
+            if name.starts_with("assert")
                 && arguments.len() > needed
                 && arguments[0].raw().contains('"')
+                && has_message_first()
             {
                 edits.push((arguments[0].span().start..arguments[1].span().start, String::new()));
             }
@@ -296,14 +292,7 @@ impl Dialect for Java {
         let is_list =
             value.callee().is_some_and(|it| it.ends_with("asList") || it.ends_with("List.of"));
         match is_list {
-            true => Some(
-                value
-                    .arguments()
-                    .iter()
-                    .enumerate()
-                    .map(|(at, it)| (at.to_string(), it.text().into()))
-                    .collect(),
-            ),
+            true => Some(numbered(&value.arguments())),
             false => crate::bindings::parts(&value.field("value").unwrap_or(value.clone())),
         }
     }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 use swemill_harness::quote;
 use swemill_syntax::{Language, Outline, Span, encloses};
+use swemill_task::path::{folder_of, normalised};
 use swemill_task::{ExampleKind, Script};
 
 use crate::code::{Code, indented};
@@ -12,7 +13,7 @@ use crate::dialect::{Dialect, Loop, Rules, Shape, common_shape};
 use crate::draft::{Draft, Listing, paragraphs};
 use crate::evidence::ranked;
 use crate::names::{FUNCTIONS, defined};
-use crate::project::{Project, folder_of};
+use crate::project::Project;
 use crate::step::{Need, Place, Source, Step};
 use crate::walk::{Walk, parameters};
 
@@ -49,15 +50,7 @@ fn specifiers(code: &Code) -> Vec<Code> {
 
 /// The path from the root that a relative specifier in the file at `from` stands for.
 fn joined(from: &str, specifier: &str) -> Option<String> {
-    let mut parts = Vec::from_iter(folder_of(from).split_terminator('/'));
-    for part in specifier.split('/') {
-        match part {
-            ".." => drop(parts.pop()),
-            "." | "" => {}
-            _ => parts.push(part),
-        }
-    }
-    specifier.starts_with('.').then(|| parts.join("/"))
+    specifier.starts_with('.').then(|| normalised(&format!("{}{specifier}", folder_of(from))))
 }
 
 /// The file that an import of `path` finds. TypeScript's imports name the files that it will write.
@@ -102,10 +95,7 @@ impl Dialect for JavaScript {
         let text =
             walk.project.text(&site.path).trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let outline = Outline::read(Language::of_path(&site.path)?, text.as_bytes())?;
-        let test = Some(outline.path(&site.names))
-            .filter(|it| it.len() == site.names.len())
-            .and_then(|mut it| it.pop());
-        let test = test.and_then(|test| {
+        let test = outline.find(&site.names).and_then(|test| {
             file.way_down(|it| encloses(&it.span(), &test.definition))
                 .into_iter()
                 .find(|it| it.span() == test.definition)
@@ -151,14 +141,7 @@ impl Dialect for JavaScript {
             } else {
                 Vec::new()
             };
-            return Shape::Loop(Loop {
-                table,
-                row,
-                key: None,
-                spreads: false,
-                body,
-                closer: Some("}"),
-            });
+            return Shape::Loop(Loop::over(table, row, body, "}"));
         } else if let Some(body) =
             statement.field("body").filter(|_| statement.kind() == "for_statement")
         {
@@ -194,9 +177,10 @@ impl Dialect for JavaScript {
     fn imports(&self, walk: &Walk<'_>, statement: &Code) -> Option<Vec<Step>> {
         let is_required =
             defined(statement).value.unwrap_or(statement.bare()).raw().starts_with("require(");
-        let specifier = specifiers(statement)
-            .pop()
-            .filter(|_| is_required || statement.kind() == "import_statement")?;
+        if !is_required && statement.kind() != "import_statement" {
+            return None;
+        }
+        let specifier = specifiers(statement).pop()?;
         let path = joined(&walk.test.site.path, specifier.content());
         let source = match path.map(|it| file_of(walk.project, &it)) {
             Some(Some(file)) if walk.project.layout.is_test(&file) => Source::Tests,

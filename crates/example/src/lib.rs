@@ -27,7 +27,8 @@ mod table;
 mod unroll;
 mod walk;
 
-pub use self::command::as_printed;
+pub use self::code::indented;
+pub use self::command::{COMMENT_MARKS, as_printed};
 pub use self::project::{FailingTest, Project, Vocabulary};
 pub use self::search::{Search, may_find};
 

@@ -1,5 +1,6 @@
 //! Writes a test's statements as plain code, which needs no test runner.
 
+use swemill_syntax::Span;
 use swemill_task::{Claim, Relation};
 
 use crate::code::Code;
@@ -41,9 +42,18 @@ fn claim_of(like: &Code, check: &Check) -> Claim {
 }
 
 impl Walk<'_> {
-    /// A statement with the values of its variables written in, as it would stand outside its file.
+    /// The edits that write in the values of variables, and let `code` stand outside its file.
+    pub fn edits_of(&self, code: &Code) -> Vec<(Span, String)> {
+        [self.substitutions(code), self.dialect.moved(self, code)].concat()
+    }
+
+    pub fn moved_text(&self, code: &Code) -> String {
+        code.edited(code.span(), self.edits_of(code))
+    }
+
+    /// A statement with those edits.
     fn moved(&self, statement: &Code) -> Vec<Code> {
-        let edits = [self.substitutions(statement), self.dialect.moved(self, statement)].concat();
+        let edits = self.edits_of(statement);
         let is_expression =
             statement.kind().ends_with("_expression") || statement.kind() == "macro_invocation";
         let end = if is_expression && !statement.raw().ends_with('}') {

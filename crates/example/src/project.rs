@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use swemill_syntax::{ItemKind, Language, Outline, defined_names, lines};
+use swemill_task::path::folder_of;
 use swemill_task::{Blobs, Failure, Layout, Recipe, Site, TestId, Tree, Trees};
 
 use crate::code::Code;
@@ -94,6 +95,10 @@ pub struct Cache {
 }
 
 impl Project<'_> {
+    pub(crate) fn is_python(&self) -> bool {
+        self.recipe.test.runner == "pytest"
+    }
+
     /// Empty if the tree has no such file.
     pub(crate) fn text_in(&self, tree: &Tree, path: &str) -> String {
         let content = tree.read(path, self.blobs).unwrap_or_else(|error| {
@@ -170,11 +175,6 @@ impl Project<'_> {
         };
         NAMES[self.seed % 5..].iter().find(is_free).unwrap_or(&"minimal_repro")
     }
-}
-
-/// Empty, or with a slash at its end.
-pub fn folder_of(path: &str) -> &str {
-    path.rfind('/').map_or("", |slash| &path[..=slash])
 }
 
 /// The nearest first.

@@ -54,6 +54,14 @@ enum Trial {
     Fails,
 }
 
+/// One for each site. A test whose subtest fails says nothing itself, and so comes after the others.
+fn distinct(tests: &[FailingTest]) -> Vec<&FailingTest> {
+    let mut sites = BTreeSet::new();
+    let (silent, telling): (Vec<_>, Vec<_>) =
+        tests.iter().partition(|it| it.failure.message.trim().is_empty());
+    telling.into_iter().chain(silent).filter(|it| sites.insert(&it.site)).collect()
+}
+
 /// The drafts of some tests, the one that would read best first.
 fn drafts<'t>(
     project: &Project<'_>,
@@ -61,12 +69,7 @@ fn drafts<'t>(
     choice: Choice,
     answer: &Answer,
 ) -> Vec<Draft<'t>> {
-    let mut sites = BTreeSet::new();
-    // A test whose subtest fails says nothing itself.
-    let (silent, telling): (Vec<_>, Vec<_>) =
-        tests.iter().partition(|it| it.failure.message.trim().is_empty());
-    let distinct =
-        Vec::from_iter(telling.into_iter().chain(silent).filter(|it| sites.insert(&it.site)));
+    let distinct = distinct(tests);
     let rated = |test: &&'t FailingTest| {
         let dialect = dialect::for_test(project, test)
             .filter(|it| choice.kind != ExampleKind::Test || it.rules().has_test_form)?;
@@ -85,9 +88,7 @@ fn drafts<'t>(
             (50, claim.relation != Relation::Equals),
             (50, draft.is_guess),
         ];
-        let cost = script.code.len()
-            + script.command.len()
-            + flaws.iter().filter(|it| it.1).map(|it| it.0).sum::<usize>();
+        let cost = script.size() + flaws.iter().filter(|it| it.1).map(|it| it.0).sum::<usize>();
         answer
             .told_by(&format!("{}\n{}", script.code, script.command))
             .is_none()
@@ -103,8 +104,7 @@ fn drafts<'t>(
 /// Whether an example may be found for one of these tests, as far as reading them tells.
 pub fn may_find(project: &Project<'_>, tests: &[FailingTest], answer: &Answer) -> Result<bool> {
     let choice = Choice::of(ExampleKind::Script);
-    let has_draft = project.recipe.test.runner != "pytest"
-        || !drafts(project, tests, choice, answer).is_empty();
+    let has_draft = !project.is_python() || !drafts(project, tests, choice, answer).is_empty();
     project.check_reads().map(|()| has_draft)
 }
 
@@ -135,7 +135,7 @@ impl<'a> Search<'a> {
         hidden: &[FailingTest],
     ) -> Result<Option<Example>> {
         let mut found = self.of_drafts(tests, ExampleKind::Script)?;
-        let is_python = self.project.recipe.test.runner == "pytest";
+        let is_python = self.project.is_python();
         if found.is_none() {
             found = if is_python {
                 self.of_recorded_calls(tests)?
@@ -194,7 +194,8 @@ impl<'a> Search<'a> {
                     .iter()
                     .any(|it| self.project.vocabulary.has(it) || STARTS_PROGRAMS.contains(&&**it))
         };
-        if !draft.listing(extras).0.iter().any(is_librarys) {
+        let listing = draft.listing(extras);
+        if !listing.0.iter().any(is_librarys) {
             return Ok(None);
         }
         let scripts = draft.scripts(self.project, extras);
@@ -205,7 +206,7 @@ impl<'a> Search<'a> {
             match self.trial(script, Some(draft.dialect.rules()))? {
                 Trial::NeedsAnotherWay if self.way + 1 < scripts.len() => self.way += 1,
                 Trial::Shows(output) => {
-                    let claim = draft.claim(self.project, &draft.listing(extras));
+                    let claim = draft.claim(self.project, &listing);
                     return Ok(self.example(draft.kind, script, &output, draft.test, claim));
                 }
                 _ => break,
@@ -304,9 +305,7 @@ impl<'a> Search<'a> {
                 }
                 let example =
                     self.of_draft(draft)?.map(|it| self.with_one_row(draft, it)).transpose()?;
-                if let Some(example) =
-                    example.filter(|it| it.script.code.len() + it.script.command.len() <= LONGEST)
-                {
+                if let Some(example) = example.filter(|it| it.script.size() <= LONGEST) {
                     return Ok(Some(example));
                 }
             }
@@ -342,11 +341,7 @@ impl<'a> Search<'a> {
         hidden: &[FailingTest],
     ) -> Result<Option<Example>> {
         let hidden = Vec::from_iter(BTreeSet::from_iter(hidden.iter().map(|it| &it.site)));
-        let mut sites = BTreeSet::new();
-        let (silent, telling): (Vec<_>, Vec<_>) =
-            tests.iter().partition(|it| it.failure.message.trim().is_empty());
-        let tests =
-            telling.into_iter().chain(silent).filter(|it| sites.insert(&it.site)).take(READ);
+        let tests = distinct(tests).into_iter().take(READ);
         let mut all = Vec::from_iter(tests.flat_map(|test| {
             command::commands(self.project, test, &hidden, self.answer)
                 .into_iter()

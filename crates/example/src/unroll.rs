@@ -10,8 +10,7 @@ use crate::walk::{DEPTH, Unrolling, Walk, parameters};
 impl Walk<'_> {
     /// The rows of a table that is written out.
     pub fn rows(&self, table: &Code) -> Option<Vec<(String, Value)>> {
-        let edits = [self.substitutions(table), self.dialect.moved(self, table)].concat();
-        let mut text = table.edited(table.span(), edits);
+        let mut text = self.moved_text(table);
         for _ in 0..DEPTH {
             let bare = [".iter()", ".into_iter()", ".copied()", ".cloned()"]
                 .iter()
@@ -30,14 +29,14 @@ impl Walk<'_> {
         None
     }
 
-    /// Gives the loop's variables the values of one row. The inner `None` is for a loop that has to stay.
-    pub fn unroll(&mut self, repeat: &Loop) -> Option<Option<()>> {
+    /// Gives the loop's variables the values of one row. It gives `false` for a loop that has to stay.
+    pub fn unroll(&mut self, repeat: &Loop) -> Option<bool> {
         let stays = self.choice.unrolling == Unrolling::Keep && repeat.closer.is_some()
             || repeat.row.is_empty();
         let rows = self.rows(&repeat.table).unwrap_or_default();
         if stays || rows.is_empty() {
             self.kept_rows = if self.kept_rows == 0 { rows.len() } else { self.kept_rows };
-            return Some(None);
+            return Some(false);
         }
         let is_numbered = rows[0].0 == "0";
         let text = |(key, value): &(String, Value)| {
@@ -62,19 +61,13 @@ impl Walk<'_> {
             .iter()
             .zip(values)
             .try_for_each(|(pattern, value)| self.bind_pattern(pattern, value, &repeat.body));
-        Some(bound)
+        Some(bound.is_some())
     }
 
     /// Gives a helper's parameters their arguments, and gives its statements.
     pub fn call(&mut self, statement: &Code, function: &Code) -> Option<Vec<Code>> {
         let call = statement.bare();
         let body = function.field("body").filter(|_| self.choice.unrolling != Unrolling::Keep)?;
-        let text = |code: &Code| {
-            code.edited(
-                code.span(),
-                [self.substitutions(code), self.dialect.moved(self, code)].concat(),
-            )
-        };
         let receiver =
             function.field("receiver").and_then(|_| call.field("function")?.field("operand"));
         let arguments = call.arguments().into_iter().filter(|it| it.kind() != "keyword_argument");
@@ -96,7 +89,7 @@ impl Walk<'_> {
             {
                 let default = parameter.field("value").or(parameter.field("right"));
                 let argument = arguments.next().or(call.keyword(name.raw())).or(default);
-                let text = argument.map_or("undefined".to_owned(), |it| text(&it));
+                let text = argument.map_or("undefined".to_owned(), |it| self.moved_text(&it));
                 values.push((
                     name.text(),
                     Value {

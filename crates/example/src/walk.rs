@@ -309,7 +309,7 @@ impl<'a> Walk<'a> {
 
     /// Keeps the head of a block.
     pub fn open(&mut self, statement: &Code, body: &Code, closer: &str) {
-        let edits = [self.substitutions(statement), self.dialect.moved(self, statement)].concat();
+        let edits = self.edits_of(statement);
         let brace = if body.raw().starts_with('{') { " {" } else { "" };
         let head = statement.edited(statement.span().start..body.span().start, edits) + brace;
         let defines = match body.parent().filter(|it| it.is(FUNCTIONS)) {
@@ -354,7 +354,7 @@ impl<'a> Walk<'a> {
         match self.dialect.shape(statement) {
             Shape::Scope { function, body } => {
                 if let Some(function) = &function {
-                    self.enter_scope(statement, function, 0);
+                    self.enter_scope(statement, function, parameters(function).first());
                 }
                 self.block(&body, depth)
             }
@@ -368,10 +368,10 @@ impl<'a> Walk<'a> {
                 self.block(&body.statements(), depth)
             }
             Shape::Loop(repeat) => {
-                if self.unroll(&repeat)?.is_none() {
+                if !self.unroll(&repeat)? {
                     self.open(statement, &repeat.body, repeat.closer?);
                 } else if let Some(function) = repeat.body.parent().filter(|_| repeat.spreads) {
-                    self.enter_scope(statement, &function, usize::MAX);
+                    self.enter_scope(statement, &function, None);
                 }
                 self.block(&repeat.body.statements(), depth)
             }
@@ -386,10 +386,9 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// A test's own handle is called `t` from here on, unless its parameters are a row's values.
-    fn enter_scope(&mut self, statement: &Code, function: &Code, skipped: usize) {
-        let own = parameters(function);
-        let handle = own.get(skipped).and_then(|it| targets(it).pop()).map(|it| it.text());
+    /// A test's own handle is called `t` from here on. One whose parameters are a row's values has none.
+    fn enter_scope(&mut self, statement: &Code, function: &Code, handle: Option<&Code>) {
+        let handle = handle.and_then(|it| targets(it).pop()).map(|it| it.text());
         let is_handle = |name: &&String| function.raw().contains(&format!("{name}."));
         if let Some(name) = handle.as_ref().filter(is_handle) {
             self.bindings.push(Binding {

@@ -18,39 +18,29 @@ pub(crate) fn retelling<'a>(told: &'a Told, layout: &'a Layout) -> impl Check + 
     })
 }
 
-pub struct Bugs<'a> {
-    pub base: &'a Context<'a>,
+pub(crate) fn proposal<'a>(base: &'a Context<'a>, mutant: &'a Mutant) -> Proposal<'a> {
+    Proposal::new(base, mutant.origin.clone(), Changes::Edit(mutant))
 }
 
-impl<'a> Bugs<'a> {
-    pub fn new(base: &'a Context<'a>) -> Self {
-        Self { base }
-    }
-
-    pub fn proposal<'s>(&'s self, mutant: &'s Mutant) -> Proposal<'s> {
-        Proposal::new(self.base, mutant.origin.clone(), Changes::Edit(mutant))
-    }
-
-    pub fn candidate<'s>(&'s self, mutant: &'s Mutant) -> Candidate<'s> {
-        Candidate::edit(mutant, move || self.proposal(mutant))
-    }
+pub(crate) fn candidate<'a>(base: &'a Context<'a>, mutant: &'a Mutant) -> Candidate<'a> {
+    Candidate::edit(mutant, move || proposal(base, mutant))
 }
 
 /// A family whose candidates are a fixed list of edits.
 pub struct Edits<'a> {
-    bugs: Bugs<'a>,
+    base: &'a Context<'a>,
     mutants: Vec<Mutant>,
 }
 
 impl<'a> Edits<'a> {
     pub fn new(base: &'a Context<'a>, mutants: Vec<Mutant>) -> Self {
-        Self { bugs: Bugs::new(base), mutants }
+        Self { base, mutants }
     }
 }
 
 impl Family for Edits<'_> {
     fn propose(&mut self, decided: &dyn Decisions, most: usize) -> Result<Vec<Candidate<'_>>> {
         let next = self.mutants.iter().skip(decided.position()).take(most);
-        Ok(next.map(|mutant| self.bugs.candidate(mutant)).collect())
+        Ok(next.map(|mutant| candidate(self.base, mutant)).collect())
     }
 }

@@ -20,7 +20,7 @@ mod sampling;
 mod shipped;
 mod telltale;
 
-pub use self::bugs::{Bugs, Edits};
+pub use self::bugs::Edits;
 pub use self::candidate::{Candidate, Cost, Decision, Offer, Subject, Submit};
 pub use self::family::{Decisions, Family, HistoryScope};
 pub use self::inputs::{Base, Inputs, Quota};

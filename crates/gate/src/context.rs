@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
-use swemill_example::{Project, Vocabulary};
+use swemill_example::{FailingTest, Project, Vocabulary};
 use swemill_grader::{Control, Grader, Sites};
 use swemill_store::Workspace;
 use swemill_syntax::{Language, defined_names, lines};
@@ -160,6 +160,12 @@ impl<'a> Context<'a> {
         }
         let vocabulary = Vocabulary::read(&self.solved, &self.layout, &self.workspace.objects)?;
         Ok(self.vocabulary.get_or_init(|| vocabulary))
+    }
+
+    /// `None` for a test that has no failure in `report`, or whose place is not known.
+    pub(crate) fn failing_test(&self, id: &TestId, report: &Report) -> Option<FailingTest> {
+        let failure = report.tests.get(id)?.failure.clone()?;
+        Some(FailingTest { id: id.clone(), site: self.site(id, report)?, failure })
     }
 
     /// What the example of an injected bug is made from.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_environment::RunPlan;
-use swemill_example::{FailingTest, may_find};
+use swemill_example::may_find;
 use swemill_task::{
     CandidateId, Detail, Failures, Mutant, Part, Screening, TestId, Tests, Tree, Trees,
     check_interrupt, digest,
@@ -88,12 +88,7 @@ impl Screener<'_> {
         let mut seen = BTreeSet::new();
         let mut tellable = BTreeSet::new();
         for id in tests.iter().filter(|id| seen.insert(context.sites.get(id))).take(TOLD) {
-            let failure = report.tests.get(id).and_then(|test| test.failure.clone());
-            let test = context.site(id, report).zip(failure).map(|(site, failure)| FailingTest {
-                id: id.clone(),
-                site,
-                failure,
-            });
+            let test = context.failing_test(id, report);
             let alone = Tests { fail_to_pass: [id.clone()].into(), ..Tests::default() };
             let answer = context.answer(&mutant.origin, &Detail::Bug, &trees, &alone)?;
             tellable.extend(may_find(&project, test.as_slice(), &answer)?.then(|| id.clone()));

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 use swemill_syntax::Language;
+use swemill_task::path::folder_of;
 use swemill_task::{Blobs, Layout, Tree};
 
 /// The name of a file or a folder that may serve tests.
@@ -68,11 +69,6 @@ pub fn test_only_code(tree: &Tree, layout: &Layout, blobs: &dyn Blobs) -> Result
             return Ok(helpers.into_iter().chain(folders).map(str::to_owned).collect());
         }
     }
-}
-
-/// With its slash. It is empty for a file at the root.
-pub(crate) fn folder_of(path: &str) -> &str {
-    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
 }
 
 fn is_helper(name: &str) -> bool {

@@ -45,8 +45,8 @@ pub(crate) fn set_detail(
     let mut environments = BTreeMap::new();
     for id in ids {
         let Task { mut problem, environment, trees, .. } = database.task(id)?;
-        let is_plain = problem.written.is_empty() && problem.source != Voice::User;
-        if is_plain && problem.statement_detail != detail && !problem.examples.is_empty() {
+        if problem.is_plain() && problem.statement_detail != detail && !problem.examples.is_empty()
+        {
             if !environments.contains_key(&environment) {
                 environments.insert(environment.clone(), database.environment(&environment)?);
             }

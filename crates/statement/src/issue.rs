@@ -195,24 +195,21 @@ impl Subject<'_> {
         }
         let printed = output::cleaned(runs.first().map_or("", |it| &it.output), self.answer);
         let printed = shortened(&self.answer.without_secrets(&printed), LONGEST_OUTPUT);
-        let is_shown = self.task.problem.shown_detail() != StatementDetail::Symptom;
-        let blocks = [
-            script_block(&script),
-            output_block(&script, &printed, self.task.problem.shown_detail()),
-        ];
-        let [script_text, output_text] = blocks.map(|it| if is_shown { it } else { String::new() });
-        let shown = [("SCRIPT", script_text, is_shown), ("OUTPUT", output_text, is_shown)];
-        let lacking = shown
-            .iter()
-            .filter(|(mark, _, is_needed)| *is_needed && !issue.contains(&format!("[{mark}]")));
-        let issue =
-            lacking.fold(issue.trim().to_owned(), |text, it| format!("{text}\n\n[{}]", it.0));
+        let detail = self.task.problem.shown_detail();
+        let is_shown = detail != StatementDetail::Symptom;
+        let lacking =
+            ["[SCRIPT]", "[OUTPUT]"].into_iter().filter(|mark| is_shown && !issue.contains(mark));
+        let issue = lacking.fold(issue.trim().to_owned(), |text, mark| format!("{text}\n\n{mark}"));
         let text = MARK.replace_all(&issue, |found: &regex::Captures<'_>| {
             // A fence has to stand on a line of its own.
             let (before, after) =
                 (&issue[..found.get_match().start()], &issue[found.get_match().end()..]);
-            let gap = |is_apart: bool| if is_apart || !is_shown { "" } else { "\n\n" };
-            let block = &shown[usize::from(&found[1] == "OUTPUT")].1;
+            let gap = |is_apart: bool| if is_apart { "" } else { "\n\n" };
+            let block = match &found[1] {
+                _ if !is_shown => return String::new(),
+                "OUTPUT" => output_block(&script, &printed, detail),
+                _ => script_block(&script),
+            };
             format!(
                 "{}{block}{}",
                 gap(before.ends_with('\n')),

@@ -9,6 +9,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, Value};
 use regex::Regex;
 use serde::Serialize;
+use swemill_example::COMMENT_MARKS;
 use swemill_example::output::without_frames;
 use swemill_model::answer::fenced;
 use swemill_syntax::Language;
@@ -218,7 +219,7 @@ pub fn scripts_in(text: &str) -> Vec<Script> {
         let command =
             output.strip_prefix("$ ").filter(|_| next_kind == "console")?.lines().next()?;
         let path =
-            code.lines().next()?.split_once(' ').filter(|it| ["#", "//", "--"].contains(&it.0))?.1;
+            code.lines().next()?.split_once(' ').filter(|it| COMMENT_MARKS.contains(&it.0))?.1;
         Some(Script {
             path: path.trim().to_owned(),
             code: format!("{code}\n"),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use swemill_example::indented;
 use swemill_syntax::{Excerpt, Language, Outline, Span, example_excerpt, excerpt, lines};
 use swemill_task::{Blobs, Failure, Site, Tree};
 
@@ -10,6 +11,7 @@ use swemill_task::{Blobs, Failure, Site, Tree};
 const LONGEST: usize = 5000;
 /// A test with no body to quote is shown by the lines that lead up to its failure.
 const CONTEXT_LINES: usize = 12;
+const MARGIN: &str = "    ";
 
 #[derive(Default)]
 pub struct Reproduction {
@@ -91,12 +93,10 @@ pub fn find_within(
             .members
             .iter()
             .filter(|it| !is_fixture(it) || it.contains("autouse"))
-            .map(|it| indented(it))
+            .map(|it| indented(it, MARGIN))
             .collect();
-        let method = indented(&format!(
-            "def example(self):\n{}",
-            indented(&[&parts.inputs[..], &steps].concat().join("\n"))
-        ));
+        let body = indented(&[&parts.inputs[..], &steps].concat().join("\n"), MARGIN);
+        let method = indented(&format!("def example(self):\n{body}"), MARGIN);
         parts.inputs.clear();
         steps = vec![format!("{class}\n{}", [members, vec![method]].concat().join("\n\n"))];
     }
@@ -254,13 +254,6 @@ fn as_code(value: &str) -> String {
 fn module_of(value: &str) -> Option<&str> {
     let name = value.split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next()?;
     Some(name.rsplit_once('.')?.0).filter(|module| module.starts_with(char::is_lowercase))
-}
-
-fn indented(text: &str) -> String {
-    text.lines()
-        .map(|line| if line.is_empty() { String::new() } else { format!("    {line}") })
-        .collect::<Vec<_>>()
-        .join("\n")
 }
 
 /// For a test that a macro writes: the paragraph in which it fails, or else the one that names it.

@@ -204,6 +204,11 @@ impl<'a> Outline<'a> {
         self.root.path(names)
     }
 
+    /// The item at the end of that way, if all of `names` are found.
+    pub fn find(&self, names: &[String]) -> Option<&Item> {
+        Some(self.path(names)).filter(|path| path.len() == names.len())?.pop()
+    }
+
     /// The names that are referred to inside `span`.
     pub(crate) fn references(&self, span: &Span) -> impl Iterator<Item = &'a [u8]> {
         let from = |at| self.references.partition_point(|reference| reference.start < at);

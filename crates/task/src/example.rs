@@ -13,6 +13,13 @@ pub struct Script {
     pub command: String,
 }
 
+impl Script {
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.code.len() + self.command.len()
+    }
+}
+
 crate::named_enum! {
     /// From the most to the least like what a user would write.
     ExampleKind {

@@ -19,6 +19,7 @@ pub mod limits;
 mod model;
 mod mutant;
 mod origin;
+pub mod path;
 mod recipe;
 mod rejection;
 mod report;

@@ -127,9 +127,20 @@ impl Problem {
         if self.hides_examples { StatementDetail::Symptom } else { self.statement_detail }
     }
 
+    /// The code and the commands that a statement shows, now or at another level of detail.
+    pub fn example_texts(&self) -> impl Iterator<Item = &str> {
+        let examples = self.examples.iter().filter(|_| !self.hides_examples);
+        examples.flat_map(|it| [&*it.script.code, &it.script.command])
+    }
+
+    /// Whether neither a model nor a user has written `statement`.
+    pub fn is_plain(&self) -> bool {
+        self.written.is_empty() && self.source != Voice::User
+    }
+
     /// Sets the text that needs no model. One that a model or a user wrote stays in `statement`.
     pub fn set_plain(&mut self, text: &str) {
-        match self.written.is_empty() && self.source != Voice::User {
+        match self.is_plain() {
             true => (self.statement, self.plain) = (self.with_interface(text), None),
             false => self.plain = Some(text.to_owned()),
         }

@@ -123,9 +123,10 @@ impl Dialect for Go {
     }
 
     fn imports(&self, walk: &Walk<'_>, statement: &Code) -> Option<Vec<Step>> {
-        let module = module_of(walk.project, statement.path())
-            .map(|it| it.1)
-            .filter(|_| statement.kind() == "import_declaration");
+        if statement.kind() != "import_declaration" {
+            return None;
+        }
+        let module = module_of(walk.project, statement.path()).map(|it| it.1);
         let step = |entry: Code| {
             let path = entry.field("path")?.content().to_owned();
             let last = VERSION.replace(&path, "");
@@ -148,7 +149,7 @@ impl Dialect for Go {
             Some(Step { need, ..Step::import(&name, &entry.text(), source) })
         };
         let entries = statement.descendants().filter(|it| it.kind() == "import_spec");
-        (statement.kind() == "import_declaration").then(|| entries.filter_map(step).collect())
+        Some(entries.filter_map(step).collect())
     }
 
     fn check(&self, statement: &Code) -> Option<Check> {

@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use swemill_syntax::lines;
+use swemill_task::path::folder_of;
 
 use crate::code::Code;
 use crate::names::defined;
 use crate::pattern::regex;
-use crate::project::{Project, folder_of};
+use crate::project::Project;
 use crate::step::{Source, Step};
 use crate::walk::Walk;
 
@@ -100,9 +101,8 @@ fn load(walk: &Walk<'_>, path: &str) -> Vec<Step> {
 /// The test's file, after those of its package's tests that may define something for it.
 fn files_for(project: &Project<'_>, test: &str) -> Vec<String> {
     let mut files = vec![test.to_owned()];
-    let is_sibling = |it: &&str| {
-        it.ends_with("_test.go") && package_of(project, it) == package_of(project, test)
-    };
+    let package = package_of(project, test);
+    let is_sibling = |it: &&str| it.ends_with("_test.go") && package_of(project, it) == package;
     let siblings = Vec::from_iter(project.files_in(folder_of(test)).into_iter().filter(is_sibling));
     for _ in 0..2 {
         let text = String::from_iter(files.iter().map(|it| project.text(it)));

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use swemill_harness::quote;
+use swemill_task::path::folder_of;
 use swemill_task::{ExampleKind, Script};
 
 use super::package::{module_of, package_of};
 use crate::code::{Code, indented};
 use crate::draft::{Draft, Listing, paragraphs};
 use crate::names::{Binds, references};
-use crate::project::{Project, folder_of};
+use crate::project::Project;
 use crate::step::{Place, Step};
 
 pub fn scripts(project: &Project<'_>, draft: &Draft<'_>, mut listing: Listing) -> Vec<Script> {

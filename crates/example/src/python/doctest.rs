@@ -2,6 +2,7 @@
 
 use swemill_syntax::{Language, example_excerpt};
 
+use super::is_literal;
 use crate::code::{Code, indented};
 use crate::walk::Walk;
 
@@ -28,10 +29,6 @@ fn prompts(lines: &[String]) -> Vec<Prompt> {
 
 fn statement(python: &'static Language, (code, output): &Prompt) -> Option<String> {
     let like = Code::file(python, "", "")?;
-    let is_literal = |text: &str| {
-        like.parse_expression(text)
-            .is_some_and(|it| it.descendants().all(|it| !it.is(&["identifier", "ellipsis"])))
-    };
     let (wanted, expression) = (output.join("\n"), like.parse_expression(&format!("{code}\n")));
     Some(match expression.filter(|_| !wanted.is_empty()) {
         _ if wanted.starts_with("Traceback") => {
@@ -43,7 +40,9 @@ fn statement(python: &'static Language, (code, output): &Prompt) -> Option<Strin
         {
             format!("assert str({}) == {wanted:?}", call.arguments()[0].text())
         }
-        Some(value) if is_literal(&wanted) => format!("assertEqual({}, {wanted})", value.text()),
+        Some(value) if is_literal(&like, &wanted) => {
+            format!("assertEqual({}, {wanted})", value.text())
+        }
         Some(value) => format!("assert repr({}) == {wanted:?}", value.text()),
         None => code.clone(),
     })

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::classes::Class;
-use super::{decorator, decorators, name_of, undecorated};
+use super::{decorator, decorators, is_literal, name_of, undecorated};
 use crate::bindings::{Binding, Value};
 use crate::code::Code;
 use crate::names::{FUNCTIONS, targets};
-use crate::step::{Need, Source, Step};
+use crate::step::{Need, Step};
 use crate::walk::{Walk, parameters};
 
 /// How long a chain of fixtures is followed.
@@ -105,12 +105,8 @@ fn case(walk: &mut Walk<'_>, mark: &Code) -> Option<Vec<(String, String)>> {
     let names = Vec::from_iter(names.filter(|it| !it.is_empty()));
     let told = Vec::from_iter(names.iter().filter_map(|it| shown(walk, it)));
     // A list can have been changed by the time that it was shown.
-    let is_exact = |text: &String| {
-        mark.parse_expression(text).is_some_and(|it| {
-            it.descendants().all(|it| it.kind() != "identifier" && it.kind() != "ellipsis")
-        })
-    };
-    if told.len() == names.len() && told.iter().all(is_exact) && walk.choice.guess == 0 {
+    let is_exact = told.iter().all(|it| is_literal(mark, it));
+    if told.len() == names.len() && is_exact && walk.choice.guess == 0 {
         return Some(names.into_iter().zip(told).collect());
     }
     let values = row(walk, &table?, &told.join("\n"), names.len());
@@ -173,19 +169,21 @@ fn of_pytest(walk: &mut Walk<'_>, name: &str, value: Option<String>) {
             walk.open_with(&like, &head, "", names, Need::Never);
         }
         Some(text) => walk.steps.push(Step::of_text(&like, &text)),
-        None => walk.steps.push(Step { source: Source::Runner, ..Step::of_runner(name) }),
+        None => walk.steps.push(Step::of_runner(name)),
     }
+}
+
+/// Each `yield` and `return` of a statement, without those of the functions that it defines.
+fn exits(statement: &Code) -> impl DoubleEndedIterator<Item = Code> {
+    statement.descendants().filter(|exit| {
+        exit.is(&["yield", "return_statement"])
+            && !exit.ancestors().take_while(|it| statement.holds(it)).any(|it| it.is(FUNCTIONS))
+    })
 }
 
 /// Adds a fixture's statements up to the one that gives its value.
 fn write_out(walk: &mut Walk<'_>, name: &str, statements: &[Code], depth: usize) {
-    let gives = |statement: &Code| {
-        let is_own = |it: &Code| {
-            !it.ancestors().take_while(|it| statement.holds(it)).any(|it| it.is(FUNCTIONS))
-        };
-        statement.descendants().any(|it| it.is(&["yield", "return_statement"]) && is_own(&it))
-    };
-    let last = statements.iter().rposition(gives);
+    let last = statements.iter().rposition(|it| exits(it).next().is_some());
     statements[..last.unwrap_or(statements.len())].iter().for_each(|it| walk.earlier(it));
     let Some(last) = last.map(|at| &statements[at]) else { return };
     if let Some(body) = last.field("body").filter(|_| depth < DEPTH) {
@@ -194,16 +192,9 @@ fn write_out(walk: &mut Walk<'_>, name: &str, statements: &[Code], depth: usize)
         }
         return write_out(walk, name, &body.statements(), depth + 1);
     }
-    let giving = last.descendants().rfind(|it| {
-        it.is(&["yield", "return_statement"])
-            && !it.children().is_empty()
-            && !it.ancestors().take_while(|it| last.holds(it)).any(|it| it.is(FUNCTIONS))
-    });
+    let giving = exits(last).rfind(|it| !it.children().is_empty());
     if let Some(value) = giving.and_then(|it| it.children().pop()).filter(|it| it.raw() != name) {
-        let text = value.edited(
-            value.span(),
-            [walk.substitutions(&value), walk.dialect.moved(walk, &value)].concat(),
-        );
+        let text = walk.moved_text(&value);
         last.parse(&format!("{name} = {text}")).iter().for_each(|it| walk.earlier(it));
     }
 }

@@ -12,12 +12,13 @@ use std::sync::LazyLock;
 use swemill_harness::quote;
 use swemill_syntax::Span;
 use swemill_task::Script;
+use swemill_task::path::folder_of;
 
 use crate::code::{Code, indented};
 use crate::dialect::{Check, Dialect, Loop, Rules, Shape, common_shape};
 use crate::draft::{Draft, Listing, paragraphs};
 use crate::names::{FUNCTIONS, defined};
-use crate::project::{Project, folder_of};
+use crate::project::Project;
 use crate::step::{Place, Source, Step};
 use crate::walk::Walk;
 
@@ -45,6 +46,12 @@ fn decorator(definition: &Code, ending: &str) -> Option<Code> {
 
 fn name_of(definition: &Code) -> String {
     undecorated(definition).text_of("name")
+}
+
+/// Whether a value, as Python has shown it, is code that gives that value again.
+fn is_literal(like: &Code, shown: &str) -> bool {
+    like.parse_expression(shown)
+        .is_some_and(|it| it.descendants().all(|it| !it.is(&["identifier", "ellipsis"])))
 }
 
 /// The names that a `try`, an `if` or a `with` leaves behind.
@@ -104,14 +111,7 @@ impl Dialect for Python {
                 Shape::Scope { function: None, body: body.statements() }
             }
             ("for_statement", Some(body)) => match statement.field("right") {
-                Some(table) => Shape::Loop(Loop {
-                    table,
-                    row: statement.fields("left"),
-                    key: None,
-                    spreads: false,
-                    body,
-                    closer: Some(""),
-                }),
+                Some(table) => Shape::Loop(Loop::over(table, statement.fields("left"), body, "")),
                 None => Shape::Plain,
             },
             _ => common_shape(statement),

@@ -4,12 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use swemill_syntax::lines;
+use swemill_task::path::folder_of;
 
 use super::{decorator, name_of, undecorated};
 use crate::code::Code;
 use crate::names::defined;
 use crate::pattern::regex;
-use crate::project::{Project, folder_of, folders_above};
+use crate::project::{Project, folders_above};
 use crate::step::{Need, Place, Source, Step};
 use crate::walk::Walk;
 

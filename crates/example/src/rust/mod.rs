@@ -183,14 +183,9 @@ impl Dialect for Rust {
         let code = statement.bare();
         match (code.field("body"), code.field("value").filter(|_| code.kind() == "for_expression"))
         {
-            (Some(body), Some(table)) => Shape::Loop(Loop {
-                table,
-                row: code.fields("pattern"),
-                key: None,
-                spreads: false,
-                body,
-                closer: Some("}"),
-            }),
+            (Some(body), Some(table)) => {
+                Shape::Loop(Loop::over(table, code.fields("pattern"), body, "}"))
+            }
             // A pattern's variables would be lost.
             _ if code.field("condition").is_some_and(|it| it.kind().starts_with("let_")) => {
                 Shape::Plain
@@ -266,16 +261,13 @@ impl Dialect for Rust {
                 function,
             ]);
             let code = format!("#[cfg(test)]\nmod repro {{\n{}\n}}\n", indented(&items, MARGIN));
+            let target = if own.has_library { " --lib" } else { "" };
             let command = format!(
-                "{}cargo test -q{package}{features} repro::repro",
+                "{}cargo test -q{package}{features}{target} repro::repro",
                 here_document(&format!("cat >> {}", quote(test)), &code)
             );
             let is_runnable = project.trees.start.contains(test) && !code.contains("panics!");
-            let target = if own.has_library { " --lib repro::repro" } else { " repro::repro" };
-            return Vec::from_iter(is_runnable.then(|| Script {
-                command: command.replace(" repro::repro", target),
-                ..Script::default()
-            }));
+            return Vec::from_iter(is_runnable.then(|| Script { command, ..Script::default() }));
         }
         if own.is_of_2015
             && !imports.iter().any(|it| it.contains(&format!("extern crate {}", own.name)))

@@ -1,10 +1,11 @@
 //! Turns the paths that a crate uses for its own items into those that its users write.
 
 use swemill_syntax::Span;
+use swemill_task::path::folder_of;
 
 use crate::code::Code;
 use crate::names::defined;
-use crate::project::{Project, folder_of};
+use crate::project::Project;
 use crate::step::{Need, Source, Step};
 use crate::walk::Walk;
 

@@ -16,7 +16,6 @@ use swemill_task::{
 
 use self::plans::{Plan, plans};
 use self::skeleton::{Hollower, Skeleton};
-use crate::bugs::Bugs;
 use crate::candidate::{Candidate, Cost, Subject, Submit};
 use crate::family::{Decisions, Family};
 use crate::graph::Graph;
@@ -29,7 +28,6 @@ const REPAIRS: usize = 8;
 pub static BUILD: Registration = Registration::new(plans::NAME, 3, open);
 
 struct Build<'a> {
-    bugs: Bugs<'a>,
     screener: Screener<'a>,
     hollower: Hollower<'a>,
     plans: Vec<Plan>,
@@ -45,7 +43,6 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let seed = inputs.options.seed;
     let graph = Graph::new(solved, &workspace.objects, &environment.recipe)?;
     Ok(Box::new(Build {
-        bugs: Bugs::new(context),
         screener: Screener { context, fast },
         plans: plans(&graph, fast.map(|it| &it.coverage), &|id| sites.get(id), seed),
         hollower: Hollower::new(graph, solved, &workspace.objects)?,
@@ -100,7 +97,7 @@ impl Build<'_> {
             helpers: skeleton.helpers.len(),
             ..Hollow::default()
         };
-        let proposal = Proposal::new(self.bugs.base, skeleton.origin.clone(), changes);
+        let proposal = Proposal::new(self.screener.context, skeleton.origin.clone(), changes);
         Proposal { expects: Expects::ManyFail, detail: Detail::Hollow(hollow), ..proposal }
             .with_check(
                 Phase::Requirements.check(|draft, _| self.write_requirements(skeleton, draft)),
@@ -109,7 +106,7 @@ impl Build<'_> {
     }
 
     fn write_requirements(&self, skeleton: &Skeleton, draft: &mut Draft<'_>) -> Gated<()> {
-        let base = self.bugs.base;
+        let base = self.screener.context;
         let graph = &self.hollower.graph;
         let stub = |at: &usize| {
             let symbol = &graph.symbols[*at];

@@ -11,7 +11,6 @@ use swemill_gate::{Changes, Context, Proposal, Screener, pool};
 use swemill_task::{Activity, Detail, Events, Mutant, Screening};
 
 use self::groups::{Combination, MutantGroup, groups};
-use crate::bugs::Bugs;
 use crate::candidate::{Candidate, Subject};
 use crate::family::{Decisions, Family};
 use crate::functions::{MODIFY, REWRITE};
@@ -29,7 +28,6 @@ const BATCH: usize = 500;
 pub static COMBINE: Registration = Registration::new(groups::NAME, 2, open);
 
 struct Combine<'a> {
-    bugs: Bugs<'a>,
     screener: Screener<'a>,
     jobs: usize,
     events: Events<'a>,
@@ -50,7 +48,6 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let edits = [made_by_models(context)?, by_rules].concat();
     let is_reached = |edit: &&Mutant| fast.is_none_or(|fast| fast.is_reached(edit));
     Ok(Box::new(Combine {
-        bugs: Bugs::new(context),
         screener: Screener { context, fast },
         jobs: inputs.jobs,
         events: inputs.job.events,
@@ -81,7 +78,7 @@ impl Family for Combine<'_> {
 impl Combine<'_> {
     fn candidate<'s>(&'s self, combination: &'s Combination) -> Candidate<'s> {
         let Combination { id, origin, tree, parts } = combination;
-        let base = self.bugs.base;
+        let base = self.screener.context;
 
         Candidate::new(id.clone(), Subject::Code(Cow::Borrowed(origin)), move |submit| {
             let proposal = Proposal::new(base, origin.clone(), Changes::Files(tree.clone()));
@@ -127,7 +124,7 @@ impl Combine<'_> {
         group: &MutantGroup,
         screenings: &[Screening],
     ) -> Result<Option<Combination>> {
-        let base = self.bugs.base;
+        let base = self.screener.context;
         let screened = group.edits.iter().zip(screenings);
         let mut bugs =
             Vec::from_iter(screened.filter_map(|(edit, it)| Some((edit, it.clone().ok()?))));

@@ -13,7 +13,7 @@ use swemill_task::{
 };
 
 use self::targets::{Request, Target, targets};
-use crate::bugs::Bugs;
+use crate::bugs;
 use crate::candidate::{Candidate, Offer, Subject};
 use crate::family::{Decisions, Family};
 use crate::inputs::{Base, Inputs, Registration};
@@ -46,7 +46,6 @@ fn stubs(
 
 struct Functions<'a> {
     base: &'a dyn Base,
-    bugs: Bugs<'a>,
     models: &'a Models<'a>,
     stage: ModelStage,
     targets: Vec<Target>,
@@ -69,8 +68,7 @@ fn open(inputs: Inputs<'_>, request: Request, stage: ModelStage) -> Result<Box<d
         blank.id = CandidateId(digest([blank.id.as_str(), &asked.key()])[..16].to_owned());
         blank.origin.model = Some(asked.model.name.clone());
     }
-    let bugs = Bugs::new(context);
-    Ok(Box::new(Functions { base, bugs, models, stage, targets, answers: HashMap::new() }))
+    Ok(Box::new(Functions { base, models, stage, targets, answers: HashMap::new() }))
 }
 
 impl Family for Functions<'_> {
@@ -89,13 +87,13 @@ impl Family for Functions<'_> {
         let candidate = |at: usize| {
             let blank = &self.targets[at].candidate;
             match self.answers.get(&at) {
-                Some(Ok(mutant)) => self.bugs.candidate(mutant),
+                Some(Ok(mutant)) => bugs::candidate(self.base.context(), mutant),
                 Some(Err(rejected)) => Candidate::with(
                     blank.id.clone(),
                     Subject::of(blank),
                     Offer::Rejected(rejected.clone()),
                 ),
-                None => self.bugs.candidate(blank),
+                None => bugs::candidate(self.base.context(), blank),
             }
         };
         Ok((start..end).map(candidate).collect())

@@ -12,7 +12,7 @@ use swemill_task::{Detail, Gated, ModelStage, Rejection, Stage, Stop, Task};
 
 use self::revert::revert_by_model;
 pub use self::revert::{Today, revert};
-use crate::bugs::{Bugs, retelling};
+use crate::bugs::retelling;
 use crate::candidate::{Candidate, Cost, Offer, Submit};
 use crate::family::{Decisions, Family, HistoryScope};
 use crate::history::{Changes, Found, HISTORY};
@@ -22,7 +22,7 @@ pub static MIRROR: Registration =
     Registration::new(revert::NAME, 10, open).made_of(Material::TreeAndHistory);
 
 struct Mirror<'a> {
-    bugs: Bugs<'a>,
+    context: &'a Context<'a>,
     changes: &'a Changes<'a>,
     models: &'a Models<'a>,
     /// In a mix, the commits that `history` has made tasks of.
@@ -34,7 +34,7 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let mut earlier = job.workspace.database.changes(Some(job.name()))?;
     earlier.retain(|it| quota.is_mixed && it.family == HISTORY.name && it.outcome.is_ok());
     Ok(Box::new(Mirror {
-        bugs: Bugs::new(inputs.base()?.context()),
+        context: inputs.base()?.context(),
         changes: inputs.changes()?,
         models: job.models,
         taken: earlier.into_iter().filter_map(|it| it.commit).collect(),
@@ -52,7 +52,7 @@ impl Family for Mirror<'_> {
     }
 
     fn history_scope(&self) -> Option<HistoryScope> {
-        let hash = self.bugs.base.environment.id.to_string();
+        let hash = self.context.environment.id.to_string();
         Some(HistoryScope { hash, redone_up_to: Stage::Prepared })
     }
 }
@@ -68,7 +68,7 @@ impl Mirror<'_> {
                 .because("`history` has a task of this change")
                 .into());
         }
-        let Context { solved, layout, workspace, .. } = self.bugs.base;
+        let Context { solved, layout, workspace, .. } = self.context;
         let blobs = &workspace.objects;
         let today = Today { tree: solved, layout, blobs };
         let split = found.split.as_ref().map_err(Clone::clone)?;
@@ -83,7 +83,7 @@ impl Mirror<'_> {
         let told = Told { is_dated: true, ..self.changes.told(found, &mut change)? };
 
         let changes = swemill_gate::Changes::Files(reverted.tree);
-        let proposal = Proposal::new(self.bugs.base, reverted.origin, changes);
+        let proposal = Proposal::new(self.context, reverted.origin, changes);
         submit(
             Proposal { detail: Detail::Change(change), ..proposal }
                 .with_check(retelling(&told, layout)),

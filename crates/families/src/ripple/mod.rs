@@ -18,7 +18,7 @@ use swemill_task::{
 use self::agent::Designer;
 use self::distance::Distances;
 use self::edits::{candidates, is_named_by_tests};
-use crate::bugs::Bugs;
+use crate::bugs;
 use crate::candidate::{Candidate, Cost, Subject, Submit};
 use crate::family::{Decisions, Family};
 use crate::graph::Graph;
@@ -34,7 +34,7 @@ pub static RIPPLE: Registration =
     });
 
 struct Ripple<'a> {
-    bugs: Bugs<'a>,
+    context: &'a Context<'a>,
     models: &'a Models<'a>,
     distances: Distances<'a>,
     /// They come first in the order.
@@ -57,7 +57,7 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let graph = Graph::new(solved, &workspace.objects, &environment.recipe)?;
     let edits = candidates(&graph, inputs.options.seed);
     let mut ripple = Ripple {
-        bugs: Bugs::new(context),
+        context,
         models: inputs.job.models,
         distances: Distances::new(graph, sites.values(), solved, &workspace.objects)?,
         designs: Vec::new(),
@@ -92,7 +92,7 @@ impl Family for Ripple<'_> {
 impl<'a> Ripple<'a> {
     /// The fewer of the tests that reach an edit are its module's own, the likelier it is to be kept.
     fn ranked(&self, edits: &[Mutant], fast: Option<&Fast<'_>>) -> Vec<Mutant> {
-        let all_sites = &self.bugs.base.sites;
+        let all_sites = &self.context.sites;
         let graph = &self.distances.graph;
         let mut ranked = Vec::new();
         let mut by_symbol = HashMap::new();
@@ -138,7 +138,7 @@ impl<'a> Ripple<'a> {
     }
 
     fn designer(&self, symbol: usize) -> Designer<'_> {
-        let Context { solved, workspace, .. } = self.bugs.base;
+        let Context { solved, workspace, .. } = self.context;
         Designer { graph: &self.distances.graph, symbol, tree: solved, blobs: &workspace.objects }
     }
 
@@ -149,7 +149,7 @@ impl<'a> Ripple<'a> {
             draft.detail = Detail::Distance(distance);
             Ok(())
         });
-        self.bugs.proposal(edit).with_check(is_far)
+        bugs::proposal(self.context, edit).with_check(is_far)
     }
 
     /// The model is told why the gate rejects an edit, and tries again.
@@ -165,7 +165,7 @@ impl<'a> Ripple<'a> {
             let decision = Stop::split(submit(self.proposal(&edit)))?;
             Ok(decision.map_or_else(|it| Outcome::Again(told(it)), Outcome::Done))
         };
-        let scope = self.bugs.base.environment.id.as_str();
+        let scope = self.context.environment.id.as_str();
         Ok(self.models.converse(design.request.clone(), scope, STEPS, &mut act)??)
     }
 }

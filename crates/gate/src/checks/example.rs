@@ -91,9 +91,7 @@ pub(crate) fn check_edited(draft: &mut Draft<'_>, context: &Context<'_>) -> Gate
 /// The held-out checks were chosen beside another statement.
 fn drop_shown_checks(draft: &mut Draft<'_>) {
     let problem = &draft.problem;
-    // Another level of detail can show an example later.
-    let examples = problem.examples.iter().filter(|_| !problem.hides_examples);
-    let scripts = String::from_iter(examples.flat_map(|it| [&*it.script.code, &it.script.command]));
+    let scripts = String::from_iter(problem.example_texts());
     if problem.statements().chain([scripts]).any(|it| draft.tests.checks.are_shown_by(&it)) {
         draft.tests.checks = HiddenChecks::default();
     }
@@ -156,14 +154,7 @@ fn witnesses(
     }
     let plan = RunPlan { only: Some(&part.witnesses), ..context.warm_plan() };
     let report = context.run(&draft.trees().tested, plan)?.report;
-    let test = |id| {
-        Some(FailingTest {
-            site: context.site(id, &report)?,
-            failure: report.tests.get(id)?.failure.clone()?,
-            id: id.clone(),
-        })
-    };
-    Ok(part.witnesses.iter().filter_map(test).collect())
+    Ok(part.witnesses.iter().filter_map(|id| context.failing_test(id, &report)).collect())
 }
 
 /// One for each bug.

@@ -5,20 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use swemill_syntax::{Item, ItemKind, Language, Outline, Role};
 use swemill_task::limits::NESTING;
+use swemill_task::path::normalised;
 use swemill_task::{Blobs, Site, Tree};
-
-/// Resolves `.` and `..` in a path from the repository's root.
-fn normalised(path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." {
-            parts.pop();
-        } else {
-            parts.push(part);
-        }
-    }
-    parts.join("/")
-}
 
 /// The file of the module that `path`, a way through the items of `file`, ends in.
 fn file_of(tree: &Tree, file: &str, text: &[u8], path: &[&Item]) -> Option<String> {

@@ -10,13 +10,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use swemill_syntax::{Language, hold_examples, splice_tests};
+use swemill_task::path::folder_of;
 use swemill_task::{Blobs, Flag, FlagKind, Layout, Mode, Tree};
 
 pub use self::rule::Restoration;
 pub(crate) use self::rule::Rule;
 use crate::Runner;
 use crate::runners::runner;
-use crate::test_only::folder_of;
 
 const DATA_FOLDERS: &[&str] =
     &["__snapshots__", "fixtures", "golden", "snapshots", "test-data", "test_data", "testdata"];

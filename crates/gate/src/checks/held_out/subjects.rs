@@ -234,9 +234,7 @@ fn subject(
     let visible =
         String::from_utf8_lossy(&read(spec.start, &site.path)?.unwrap_or_default()).into_owned();
     let mut shown = Vec::from_iter(draft.problem.statements().chain(draft.problem.plain.clone()));
-    // A statement that only tells of its example can be given more detail later.
-    let examples = draft.problem.examples.iter().filter(|_| !draft.problem.hides_examples);
-    shown.extend(examples.flat_map(|it| [&it.script.code, &it.script.command]).cloned());
+    shown.extend(draft.problem.example_texts().map(str::to_owned));
     let own =
         |span: &std::ops::Range<usize>| String::from_utf8_lossy(&text[span.clone()]).into_owned();
     // A table can stay where its test is hidden, and so can a whole test.
