@@ -17,7 +17,7 @@ pub fn baseline_text(baseline: &Baseline) -> String {
     let passing = baseline.passing().count();
     let others = [
         (baseline.tests.len() - passing, "not passing"),
-        (baseline.left_out.len(), "unstable"),
+        (baseline.left_out.len(), "unstable or left out"),
         (baseline.broken.len(), "of its files or targets broken"),
     ];
     let others: String = others
@@ -25,7 +25,11 @@ pub fn baseline_text(baseline: &Baseline) -> String {
         .filter(|it| it.0 > 0)
         .map(|(count, what)| format!(", {count} {what}"))
         .collect();
-    format!("{} in {:.1} s{others}", counted(passing, "stable passing test"), baseline.seconds)
+    let only = baseline.selection.only.as_ref();
+    let cut = only.map_or(String::new(), |it| {
+        format!(", from {} of a slow suite", counted(it.len(), "part"))
+    });
+    format!("{} in {:.1} s{others}{cut}", counted(passing, "stable passing test"), baseline.seconds)
 }
 
 /// Where real changes pass through several stages, it says how many are left after each.

@@ -171,6 +171,8 @@ pub struct Overview<'a> {
     /// Each test that no task lists, with its outcome or the way in which it is unstable.
     left_out: BTreeMap<&'a TestId, &'static str>,
     broken: &'a BTreeSet<String>,
+    /// Null unless the suite was too slow, and only these parts of it are run.
+    parts: Option<&'a BTreeSet<String>>,
     #[serde(flatten)]
     funnel: Funnel,
     audit: Audits,
@@ -202,6 +204,7 @@ impl<'a> Overview<'a> {
                 .chain(unstable)
                 .collect(),
             broken: &baseline.broken,
+            parts: baseline.selection.only.as_ref(),
             funnel,
             audit: workspace.database.audits(id)?,
             baseline,
@@ -222,6 +225,7 @@ impl<'a> Overview<'a> {
         left_out.sort_by_key(|line| line.starts_with("skipped"));
         for (title, lines) in [
             ("Left out", left_out),
+            ("Parts that are run", self.parts.into_iter().flatten().cloned().collect()),
             ("Does not load or build", self.broken.iter().cloned().collect()),
         ] {
             text.extend((!lines.is_empty()).then(|| format!("\n{title}:{}", some_lines(lines))));

@@ -9,24 +9,34 @@ use swemill_harness::{Shell, clock_variables};
 use swemill_image::seal;
 use swemill_syntax::{Language, Manifest};
 use swemill_task::{
-    Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Report, TestId, Tree,
-    unless_rejected,
+    Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Patience, Report, Survey,
+    TestId, Tree, unless_rejected,
 };
 
 use crate::failed::Failed;
-use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems};
+use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems, survey};
 
 /// A quick suite repeats the first control, which catches more of its flaky tests.
 const CONTROL_RUNS: usize = 6;
 const CONTROL_TIME: Duration = Duration::from_secs(8);
 
-/// Fills in the environment's baseline, clock and products.
-pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Failed>> {
+/// Makes the first run, and fills in the environment's products and which tests are run.
+pub fn begin(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<TestRun, Failed>> {
     note("Running the tests for the baseline");
-    let first = first_run(testbed)?;
+    let first = survey::take(testbed, note)?;
     let command = testbed.environment.recipe.test.command.clone();
     if let Some(limit) = first.report.stopped {
         return Ok(Err(failed(format!("`{command}` ran past its limit on {limit}"), first)));
+    } else if let Survey { is_stuck: true, .. } | Survey { is_out_of_time: true, .. } =
+        first.report.survey
+    {
+        return Ok(Err(Failed::new(
+            format!("`{command}` does not end"),
+            &first.log,
+            log_with_messages(&first),
+        )));
+    } else if let Some(test) = first.report.survey.hung.first() {
+        return Ok(Err(failed(format!("`{command}` keeps hanging, last in {test}"), first)));
     } else if first.report.passes() == 0 {
         let is_empty =
             first.report.tests.is_empty() && first.report.broken.keys().all(|it| *it == command);
@@ -40,7 +50,18 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Fail
         return Ok(Err(failed(format!("`{command}` cannot be trusted: {tampering}"), first)));
     }
 
-    testbed.first_log = first.log.clone();
+    testbed.first_log = log_with_messages(&first);
+    Ok(Ok(first))
+}
+
+/// Fills in the environment's baseline and clock.
+pub fn complete(
+    testbed: &mut Testbed<'_>,
+    first: TestRun,
+    note: Note<'_>,
+) -> Result<Result<(), Failed>> {
+    let offline = first.report.tests.iter().filter(|it| survey::needs_network(it.1));
+    let offline = Vec::from_iter(offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)));
     testbed.environment.baseline.seconds = first.seconds;
     testbed.environment.clock = probe_clock(testbed)?;
     let mut second = repeat(testbed, Conditions::VARIED)?;
@@ -65,6 +86,10 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<(), Fail
     });
     let mut baseline = unless_rejected!(baseline?);
     leave_out_timed(&mut baseline, &slowed.unwrap_or_else(under_load)?.report);
+    baseline.selection = std::mem::take(&mut testbed.environment.baseline.selection);
+    for (id, why) in baseline.selection.skip.clone().into_iter().chain(offline) {
+        baseline.leave_out(id, why);
+    }
     testbed.environment.baseline = baseline;
     Ok(Ok(()))
 }
@@ -114,12 +139,22 @@ fn failed(what: String, run: TestRun) -> Failed {
         .values()
         .next()
         .map_or(run.log.clone(), |error| error.clone().into_bytes());
-    Failed::new(what, &reason, run.log)
+    Failed::new(what, &reason, log_with_messages(&run))
+}
+
+/// Some runners leave it to their reports to say why something has failed.
+fn log_with_messages(run: &TestRun) -> Vec<u8> {
+    let log = String::from_utf8_lossy(&run.log);
+    let failures = run.report.tests.values().filter_map(|it| Some(&it.failure.as_ref()?.message));
+    let messages = BTreeSet::from_iter(run.report.broken.values().chain(failures));
+    let unseen = messages.into_iter().take(200).filter(|it| !log.contains(it.trim()));
+    [&*log, &String::from_iter(unseen.map(|it| format!("\n{it}")))].concat().into_bytes()
 }
 
 /// The first run is cold, and what it builds is kept for the others.
-pub fn first_run(testbed: &mut Testbed<'_>) -> Result<TestRun> {
-    let run_plan = RunPlan::cold(Conditions::STANDARD, testbed.environment.timeouts().first_run());
+pub fn first_run(testbed: &mut Testbed<'_>, patience: Option<Patience>) -> Result<TestRun> {
+    let seconds = testbed.environment.timeouts().first_run();
+    let run_plan = RunPlan { patience, ..RunPlan::cold(Conditions::STANDARD, seconds) };
     let (mut run, mut draft) = testbed.run_keeping(&testbed.solved, run_plan)?;
     // The recipe's limit is too long to wait for twice.
     if run.is_inconclusive() && !run.was_held_up {

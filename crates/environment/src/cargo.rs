@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Deserialize;
 use swemill_harness::{Shell, quote, test_only_files};
-use swemill_task::{InMemory, Layout, Limits, Paths, Recipe, TestCommand, Tree, glob_set};
+use swemill_task::{InMemory, Layout, Paths, Recipe, TestCommand, Tree, glob_set};
 
 use crate::ecosystem::{Ecosystem, Installed};
 use crate::manifest::{at, text, toml_file};
+use crate::test_scripts::{arguments, values};
 
 pub struct Cargo;
 
@@ -37,26 +38,30 @@ impl Ecosystem for Cargo {
         if !tree.contains("Cargo.toml") {
             return Ok(Vec::new());
         }
-        Ok(vec![Recipe {
-            language: "rust".into(),
-            folder: None,
-            system: Vec::new(),
-            toolchain: vec![
-                format!("rust=1.{}", rust_version(tree)),
-                "gcc".into(),
-                "binutils".into(),
-            ],
-            // A test target that does not compile is the baseline's to record.
-            install: vec![
-                "cargo fetch".into(),
-                "cargo build --workspace --tests --keep-going || cargo build --workspace".into(),
-            ],
-            build: Vec::new(),
-            env: Default::default(),
-            test: TestCommand::new("cargo", "cargo test --workspace"),
-            paths: paths(tree)?,
-            limits: Limits::default(),
-        }])
+        let paths = paths(tree)?;
+        let recipe = |features: &str| {
+            let (build, test) = (
+                format!("cargo build --workspace{features}"),
+                format!("cargo test --workspace{features}"),
+            );
+            Recipe {
+                language: "rust".into(),
+                toolchain: vec![
+                    format!("rust=1.{}", rust_version(tree)),
+                    "gcc".into(),
+                    "binutils".into(),
+                ],
+                // Unit tests need all that other tests do. One that does not compile is the baseline's to record.
+                install: vec![
+                    "cargo fetch".into(),
+                    format!("{test} --no-run --lib --bins || {test} --no-run --bins || {build}"),
+                ],
+                test: TestCommand::new("cargo", &test),
+                paths: paths.clone(),
+                ..Recipe::default()
+            }
+        };
+        Ok(features(tree).iter().map(String::as_str).chain([""]).map(recipe).collect())
     }
 
     fn license(&self, tree: &Tree) -> Option<String> {
@@ -122,6 +127,32 @@ impl Ecosystem for Cargo {
     fn products_hold_answer(&self) -> bool {
         true
     }
+}
+
+/// The option by which the project's own tests turn on features, unless they need a nightly compiler.
+fn features(tree: &Tree) -> Option<String> {
+    let commands = arguments(tree, "cargo (?:test|nextest run)");
+    let is_general = |words: &&Vec<String>| {
+        let narrowing = [
+            "-p",
+            "--package",
+            "--test",
+            "--doc",
+            "--no-default-features",
+            "--manifest-path",
+            "--target",
+        ];
+        words.iter().all(|it| !narrowing.contains(&it.split('=').next().unwrap_or_default()))
+    };
+    let is_stable = |text: &str| !text.contains("nightly") && !text.contains("unstable");
+    commands.iter().filter(is_general).find_map(|words| {
+        let named = values(words, "--features")
+            .find(|it| is_stable(it))
+            .map(|it| format!(" --features {}", quote(it)));
+        let has_all =
+            words.iter().any(|it| it == "--all-features") && is_stable(&text(tree, "Cargo.toml"));
+        named.or(has_all.then(|| " --all-features".to_owned()))
+    })
 }
 
 fn rust_version(tree: &Tree) -> u32 {

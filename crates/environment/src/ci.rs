@@ -9,16 +9,25 @@ use crate::manifest::text;
 const FILES: &[&str] =
     &[".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml", "azure-pipelines.yml"];
 
-/// The files that mention tests, without comments and with continued lines joined.
-pub fn lines(tree: &Tree) -> Vec<String> {
+/// Those that mention tests.
+pub fn files(tree: &Tree) -> impl Iterator<Item = &str> {
     let is_aside =
         |path: &&str| ["doc", "lint", "publish", "release"].iter().any(|it| path.contains(it));
-    let paths =
-        tree.below(".github/workflows").filter(|it| !is_aside(it)).chain(FILES.iter().copied());
-    let files = paths.map(|path| text(tree, path).replace('\r', "").replace("\\\n", " "));
-    let all =
-        Vec::from_iter(files.filter(|it| it.contains("test") || it.contains("tox"))).join("\n");
-    all.lines().map(|line| line.split(" #").next().unwrap_or_default().to_owned()).collect()
+    let paths = tree
+        .below(".github/workflows")
+        .filter(move |it| !is_aside(it))
+        .chain(FILES.iter().copied());
+    paths.filter(|path| ["test", "tox"].iter().any(|it| text(tree, path).contains(it)))
+}
+
+pub fn lines(tree: &Tree) -> Vec<String> {
+    files(tree).flat_map(|path| lines_of(tree, path)).collect()
+}
+
+/// Without comments, and with continued lines joined.
+pub fn lines_of(tree: &Tree, path: &str) -> Vec<String> {
+    let text = text(tree, path).replace('\r', "").replace("\\\n", " ");
+    text.lines().map(|line| line.split(" #").next().unwrap_or_default().to_owned()).collect()
 }
 
 /// The numbers that `number`'s group finds under keys such as `node` and `node-version`.

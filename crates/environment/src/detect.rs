@@ -1,15 +1,16 @@
 //! Ranks the recipes that fit a tree, and finds the project in a repository that has none at its root.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use swemill_harness::abilities;
 use swemill_store::{Imported, license};
 use swemill_syntax::Language;
 use swemill_task::{InMemory, Layout, Recipe, Tree, refuse};
 
 use crate::declared::javascript;
-use crate::ecosystems;
+use crate::{ecosystems, python};
 
 /// What a project's folder holds, by the start of the name.
 const MANIFESTS: &[&str] = &[
@@ -36,6 +37,8 @@ const MANIFESTS: &[&str] = &[
 ];
 const DEPTH: usize = 3;
 const FOLDERS: usize = 200;
+/// A task takes about ten runs of its suite.
+const SUITE_SECONDS: u32 = 20;
 
 /// The recipes for a tree that is held in memory, best first, and at least one.
 pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
@@ -51,9 +54,12 @@ pub fn detect(tree: &Tree) -> Result<Vec<Recipe>> {
     Ok(found)
 }
 
-/// If no recipe fits the root, the folders that one fits, the one with most source first.
+/// If the root is no project, the folders that one fits, the one with most source first.
 pub fn inner_projects(tree: &Tree) -> Result<Vec<String>> {
-    if !ranked(tree)?.is_empty() {
+    let at_root = ranked(tree)?;
+    // Any folder of Python files gets a recipe, so there it takes a package to make a project.
+    let is_loose = |it: &Recipe| it.language == "python" && !python::is_package(tree);
+    if !at_root.iter().all(is_loose) {
         return Ok(Vec::new());
     }
     let is_aside = |part: &str| {
@@ -87,6 +93,12 @@ pub fn inner_projects(tree: &Tree) -> Result<Vec<String>> {
         found.extend(ranked(&inner)?.first().map(|it| (Reverse(source_bytes(&inner, it)), folder)));
     }
     found.sort();
+    let is_outside = |path: &&str| found.iter().all(|it| !path.starts_with(&format!("{}/", it.1)));
+    if let Some(layout) = at_root.first().map(|it| Layout::new(&it.paths)).transpose()?
+        && tree.paths().filter(is_outside).any(|it| layout.is_test(it) && it.ends_with(".py"))
+    {
+        return Ok(Vec::new());
+    }
     Ok(found.into_iter().map(|(_, folder)| folder.to_owned()).collect())
 }
 
@@ -96,7 +108,15 @@ pub(crate) fn ranked(tree: &Tree) -> Result<Vec<Recipe>> {
     for ecosystem in ecosystems::all() {
         found.extend(ecosystem.detect(tree)?);
     }
-    found.sort_by_cached_key(|recipe| Reverse(source_bytes(tree, recipe)));
+    for recipe in &mut found {
+        recipe.test.seconds = abilities(&recipe.test)?.parts.map(|_| SUITE_SECONDS);
+    }
+    // An ecosystem's own order holds among its recipes.
+    let mut sizes = BTreeMap::<String, usize>::new();
+    for recipe in &found {
+        sizes.entry(recipe.language.clone()).or_insert_with(|| source_bytes(tree, recipe));
+    }
+    found.sort_by_cached_key(|recipe| Reverse(sizes[&recipe.language]));
     Ok(found)
 }
 

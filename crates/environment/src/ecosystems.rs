@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use swemill_harness::check_runner;
 use swemill_sandbox::mirrors;
-use swemill_task::{BadInput, Environment, Recipe, refuse};
+use swemill_task::{BadInput, Environment, Recipe, START_SERVICES, refuse};
 
 use crate::declared::DECLARED;
 use crate::ecosystem::Ecosystem;
@@ -54,6 +54,9 @@ pub fn variables(environment: &Environment, installing: bool) -> Result<BTreeMap
     let fixed = common.into_iter().chain(of(&environment.recipe)?.variables(installing));
     variables.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
     variables.extend(installing.then(mirrors::variables).unwrap_or_default());
+    if !installing && !environment.recipe.services.is_empty() {
+        variables.insert("BASH_ENV".to_owned(), START_SERVICES.to_owned());
+    }
     variables.extend(environment.recipe.env.clone());
     Ok(variables)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use swemill_store::Scratch;
-use swemill_task::{Conditions, Paths, Report, TestId, Timeouts, Tree};
+use swemill_task::{Conditions, Paths, Patience, Report, Selection, TestId, Timeouts, Tree};
 
 pub trait Executor: Send + Sync {
     /// Runs the suite of `tree` once, in a fresh sandbox.
@@ -43,6 +43,9 @@ pub struct RunPlan<'a> {
     pub built_from: Option<&'a Tree>,
     /// Where the tree has its source and tests, if not where the recipe says.
     pub paths: Option<&'a Paths>,
+    /// Which of its tests are run, if not those that the environment's baseline has.
+    pub selection: Option<&'a Selection>,
+    pub patience: Option<Patience>,
 }
 
 impl RunPlan<'_> {
@@ -59,6 +62,8 @@ impl RunPlan<'_> {
             layers: &[],
             built_from: None,
             paths: None,
+            selection: None,
+            patience: None,
         }
     }
 

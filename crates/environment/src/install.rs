@@ -17,29 +17,34 @@ use swemill_task::{Environment, File, Layers, Limits, Mode, Tree};
 use walkdir::WalkDir;
 
 use crate::failed::Failed;
-use crate::{Host, Note, copies, ecosystems, is_manifest, layers};
+use crate::{Host, Note, copies, ecosystems, is_manifest, layers, services};
 
 /// Dependencies that have to lie inside the repository. Such a folder is untracked as a whole.
 const PACKAGES: &str = "node_modules";
 
 /// Fills in the environment's dependencies, solved tree and lock. A lock that it has is obeyed.
+/// Returns what the commands printed.
 pub fn install(
     host: &Host,
     workspace: &Workspace,
     environment: &mut Environment,
     project: &Project,
     note: Note<'_>,
-) -> Result<Result<(), Failed>> {
+) -> Result<Result<Vec<u8>, Failed>> {
     let (recipe, objects) = (&environment.recipe, &workspace.objects);
-    let (spec, [_source, draft]) = workshop(host, workspace, environment)?;
+    let (mut spec, [_source, draft]) = workshop(host, workspace, environment)?;
+    spec.layers.extend(services::tools(host, environment, note)?);
     let (ecosystem, mut log) = (ecosystems::of(recipe)?, Vec::new());
     let mut session = host.engine.start(&spec, workspace.scratch()?)?;
     session.provide("lock", environment.lock.dependencies.as_bytes())?;
-    let commands = recipe.install.iter().map(|command| (name_of(command), command.as_str()));
-    for (name, script) in [("preparing the toolchain".to_owned(), ecosystem.before_install())]
-        .into_iter()
-        .chain(commands)
-    {
+    let mut steps =
+        Vec::from_iter(recipe.install.iter().map(|it| (name_of(it), recipe.with_services(it))));
+    if let Some([create, save]) = services::prepare(recipe, &mut session)? {
+        steps.insert(0, ("preparing the services".to_owned(), create));
+        steps.push(("saving the services' state".to_owned(), save));
+    }
+    steps.insert(0, ("preparing the toolchain".to_owned(), ecosystem.before_install().to_owned()));
+    for (name, script) in steps {
         if name.starts_with('`') {
             note(&format!("Running {name}"));
         }
@@ -75,7 +80,7 @@ pub fn install(
     environment.layers.dependencies = seal(&upper, &workspace.layers())?;
     environment.lock.dependencies = installed.lock;
     environment.modules = installed.modules;
-    Ok(Ok(()))
+    Ok(Ok(log))
 }
 
 /// A script is known by its first line that runs something.

@@ -24,7 +24,10 @@ mod recipe_search;
 mod repair;
 mod scripts;
 mod search;
+mod services;
 mod setup;
+mod survey;
+mod test_scripts;
 mod testbed;
 mod toolchain;
 

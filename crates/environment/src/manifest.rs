@@ -16,3 +16,8 @@ pub fn toml_file(tree: &Tree, path: &str) -> toml::Value {
 pub fn at<'a>(value: &'a toml::Value, keys: &[&str]) -> Option<&'a toml::Value> {
     keys.iter().try_fold(value, |value, key| value.get(key))
 }
+
+/// Null if it does not parse.
+pub fn yaml_file(tree: &Tree, path: &str) -> serde_json::Value {
+    serde_saphyr::from_str(&text(tree, path)).unwrap_or_default()
+}

@@ -39,7 +39,7 @@ pub fn reopen<'a>(
     testbed.environment.copies = copies::in_layers(&testbed)?;
     let mut unseen = Vec::from_iter(environment.baseline.passing().map(|it| it.0));
     for _ in 0..Timeouts::REPEATS {
-        let report = baseline::first_run(&mut testbed)?.report;
+        let report = baseline::first_run(&mut testbed, None)?.report;
         unseen.retain(|id| !report.passed(id));
         if unseen.is_empty() && testbed.product_in_layers().is_none() {
             workspace.database.add_environment(&testbed.environment)?;

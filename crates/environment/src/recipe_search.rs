@@ -1,18 +1,22 @@
 //! Tries recipes and their repairs in turn, until one gives a suite that passes.
 
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use swemill_store::{Imported, Workspace};
-use swemill_task::{Base, Baseline, Environment, Layers, Lock, Recipe, TreeId};
+use swemill_task::{Base, Baseline, Environment, Layers, Lock, Recipe, Report, TreeId};
 
 use crate::failed::Failed;
 use crate::repair::repair;
-use crate::setup::build;
-use crate::{Host, Note, Testbed, layers, license_of};
+use crate::services::{are_in_ci, with_declared, with_refused};
+use crate::setup::{complete, fill_layers, try_suite};
+use crate::{Host, Note, TestRun, Testbed, layers, license_of};
 
 /// Recipes and repairs together.
 pub(crate) const ATTEMPTS: usize = 8;
+/// After this time, an environment in which half of the tests pass is not improved on.
+const IMPROVING: Duration = Duration::from_secs(180);
 
 /// Which releases of its dependencies a detected recipe tries first.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,58 +37,157 @@ pub(crate) struct Search<'a, 'b> {
     pub(crate) detected: bool,
 }
 
+/// A search that is under way.
+#[derive(Default)]
+struct Attempts<'a> {
+    queue: VecDeque<Recipe>,
+    /// Those that are tried only if a suite that mostly passes then fails the rest of its baseline.
+    reserve: Vec<Recipe>,
+    tried: Vec<Recipe>,
+    /// What each `install` gave, with what it printed. `None` where it failed.
+    installs: Vec<(Recipe, Option<(Environment, Vec<u8>)>)>,
+    /// The environments in which some test has passed, each with that run.
+    usable: Vec<(Testbed<'a>, TestRun)>,
+    last_failure: Option<Failed>,
+}
+
 impl<'a> Search<'a, '_> {
-    /// The environment in which most tests pass, or else the last failure.
+    /// The environment in which most tests pass, or else the last failure. Only that one gets its
+    /// whole baseline.
     pub fn best(
         &self,
         recipes: &[Recipe],
         log: &mut Vec<u8>,
         note: Note<'_>,
     ) -> Result<Result<Testbed<'a>, Failed>> {
-        let mut queue = VecDeque::from(recipes.to_vec());
-        let passing = |testbed: &Testbed<'_>| testbed.environment.baseline.passing().count();
-        let (mut best, mut tried): (Option<Result<Testbed<'a>, Failed>>, _) = (None, Vec::new());
-        while let Some(recipe) = queue.pop_front().filter(|_| tried.len() < ATTEMPTS) {
-            let outcome = build(self.host, self.workspace, self.draft(&recipe)?, true, note)?;
-            let (summary, output) = match &outcome {
-                // A full disk is not the recipe's fault, and must not decide which one is used.
-                Err(failed) if failed.last_lines.contains("No space left on device") => {
-                    bail!("No space left for {}: {}", self.workspace.root().display(), failed.what)
-                }
-                Err(failed) => (failed.what.clone(), &failed.log),
-                Ok(testbed) => (format!("{} tests pass", passing(testbed)), &testbed.first_log),
+        let started = Instant::now();
+        let mut attempts = Attempts { queue: recipes.to_vec().into(), ..Attempts::default() };
+        loop {
+            let is_late = |it: &Attempts<'_>| {
+                started.elapsed() > IMPROVING
+                    && it.usable.iter().any(|it| passes_in_ten(&it.1.report) >= 5)
+            };
+            while attempts.tried.len() < ATTEMPTS
+                && !is_late(&attempts)
+                && let Some(recipe) = attempts.queue.pop_front()
+            {
+                self.attempt(recipe, &mut attempts, log, note)?;
+            }
+            let best =
+                (0..attempts.usable.len()).rev().max_by_key(|at| score(&attempts.usable[*at]));
+            let Some((testbed, first)) = best.map(|at| attempts.usable.remove(at)) else {
+                let none = || Failed::new("no rule gives a recipe".to_owned(), b"", Vec::new());
+                return Ok(Err(attempts.last_failure.unwrap_or_else(none)));
+            };
+            let recipe = testbed.environment.recipe.clone();
+            let failed = match complete(testbed, first, note)? {
+                Ok(testbed) => return Ok(Ok(testbed)),
+                Err(failed) => failed,
             };
             log.extend(
-                format!("==== Attempt {}: {summary}\n{}\n", tried.len() + 1, recipe.to_toml()?)
+                format!("==== Baseline: {}\n", failed.what)
                     .bytes()
-                    .chain(output.iter().copied()),
+                    .chain(failed.log.iter().copied()),
             );
-            let baseline = outcome.as_ref().ok().map(|testbed| &testbed.environment.baseline);
-            if baseline.is_some_and(mostly_passes) {
-                queue.clear();
-            }
-            let is_whole = baseline.is_some_and(|it| mostly_passes(it) && it.broken.is_empty());
-            let repaired = (self.detected && !is_whole)
-                .then(|| repair(&recipe, &String::from_utf8_lossy(output), &self.imported.tree));
-            tried.push(recipe.clone());
-            if let Some((repaired, cause)) = repaired.flatten().filter(|it| !tried.contains(&it.0))
-            {
-                note(&format!("Changing the recipe, because of: {cause}"));
-                queue.push_front(repaired);
-            }
-            let score = |it: &Result<Testbed<'_>, Failed>| it.as_ref().map_or(0, passing);
-            if best.as_ref().is_none_or(|best| best.is_err() || score(&outcome) > score(best)) {
-                best = Some(outcome.map_err(|it| Failed { recipe: Some(recipe.into()), ..it }));
-            }
+            attempts.queue.extend(std::mem::take(&mut attempts.reserve));
+            self.fail(recipe, failed, &mut attempts)?;
         }
-        Ok(best.unwrap_or_else(|| {
-            Err(Failed::new("no rule gives a recipe".to_owned(), b"", Vec::new()))
-        }))
+    }
+
+    /// Installs a recipe and runs its suite once.
+    fn attempt(
+        &self,
+        recipe: Recipe,
+        attempts: &mut Attempts<'a>,
+        log: &mut Vec<u8>,
+        note: Note<'_>,
+    ) -> Result<()> {
+        let Self { host, workspace, .. } = *self;
+        // How a suite is built and run makes no difference to what is installed.
+        let key = Recipe { build: Vec::new(), test: Default::default(), ..recipe.clone() };
+        let installed = match attempts.installs.iter().find(|it| it.0 == key) {
+            Some((_, None)) => return Ok(()),
+            Some((_, Some((same, printed)))) => {
+                Ok((Environment { recipe: recipe.clone(), ..same.clone() }, printed.clone()))
+            }
+            None => {
+                let mut draft = self.draft(&recipe)?;
+                let installed = fill_layers(host, workspace, &mut draft, true, note)?
+                    .map(|printed| (draft, printed));
+                attempts.installs.push((key, installed.as_ref().ok().cloned()));
+                installed
+            }
+        };
+        let (outcome, printed) = match installed {
+            Ok((environment, printed)) => (try_suite(host, workspace, environment, note)?, printed),
+            Err(failed) => (Err(failed), Vec::new()),
+        };
+        let (summary, output) = match &outcome {
+            Err(failed) => (failed.what.clone(), &failed.log),
+            Ok((testbed, first)) => {
+                (format!("{} tests pass", first.report.passes()), &testbed.first_log)
+            }
+        };
+        let output = [&printed[..], output].concat();
+        attempts.tried.push(recipe.clone());
+        log.extend(
+            format!("==== Attempt {}: {summary}\n{}\n", attempts.tried.len(), recipe.to_toml()?)
+                .bytes(),
+        );
+        log.extend(&output);
+
+        let report = outcome.as_ref().ok().map(|it| &it.1.report);
+        if report.is_some_and(|it| passes_in_ten(it) >= 9) {
+            attempts.reserve.extend(attempts.queue.drain(..));
+        }
+        let repaired =
+            self.detected.then(|| self.repair(&recipe, report, &String::from_utf8_lossy(&output)));
+        if let Some((repaired, cause)) =
+            repaired.flatten().filter(|it| !attempts.tried.contains(&it.0))
+        {
+            note(&format!("Changing the recipe, because of: {cause}"));
+            attempts.queue.push_front(repaired);
+        }
+        match outcome {
+            Ok(usable) => attempts.usable.push(usable),
+            Err(failed) => self.fail(recipe, failed, attempts)?,
+        }
+        Ok(())
+    }
+
+    fn repair(
+        &self,
+        recipe: &Recipe,
+        report: Option<&Report>,
+        log: &str,
+    ) -> Option<(Recipe, String)> {
+        let tree = &self.imported.tree;
+        let is_whole = report.is_some_and(|it| passes_in_ten(it) >= 9 && it.broken.is_empty());
+        // Tests that miss a server often skip themselves, and do not say why.
+        let is_thin = report.is_some_and(|it| 2 * it.passes() < it.tests.len());
+        let as_in_ci = || {
+            let changed = (is_thin && are_in_ci(tree)).then(|| with_declared(recipe, tree));
+            Some((changed.filter(|it| it != recipe)?, "the servers that CI starts".to_owned()))
+        };
+        with_refused(recipe, log, tree)
+            .or_else(|| (!is_whole).then(|| repair(recipe, log, tree))?)
+            .or_else(as_in_ci)
+    }
+
+    fn fail(&self, recipe: Recipe, failed: Failed, attempts: &mut Attempts<'_>) -> Result<()> {
+        // A full disk is not the recipe's fault, and must not decide which one is used.
+        if failed.last_lines.contains("No space left on device") {
+            bail!("No space left for {}: {}", self.workspace.root().display(), failed.what);
+        }
+        attempts.last_failure = Some(Failed { recipe: Some(recipe.into()), ..failed });
+        Ok(())
     }
 
     pub fn draft(&self, recipe: &Recipe) -> Result<Environment> {
         let same_packages = self.earlier.iter().find(|it| {
-            it.recipe.toolchain == recipe.toolchain && it.recipe.install == recipe.install
+            it.recipe.toolchain == recipe.toolchain
+                && it.recipe.install == recipe.install
+                && it.recipe.services.keys().eq(recipe.services.keys())
         });
         let same_system = |it: &&Environment| {
             it.recipe.system == recipe.system && it.base.fingerprint == self.base.fingerprint
@@ -121,4 +224,14 @@ impl<'a> Search<'a, '_> {
 pub(crate) fn mostly_passes(baseline: &Baseline) -> bool {
     let failing = baseline.tests.values().filter(|test| test.outcome.is_failure()).count();
     baseline.passing().count() >= 9 * (failing + baseline.broken.len())
+}
+
+/// The same measure for one run, as a number from 0 to 10.
+fn passes_in_ten(report: &Report) -> usize {
+    let failing = report.tests.values().filter(|test| test.outcome.is_failure()).count();
+    10 * report.passes() / (report.passes() + failing + report.broken.len()).max(1)
+}
+
+fn score((_, first): &(Testbed<'_>, TestRun)) -> usize {
+    first.report.passes()
 }

@@ -9,6 +9,8 @@ use serde::Deserialize;
 use swemill_syntax::Language;
 use swemill_task::{Recipe, Tree};
 
+/// How many missing packages one repair adds.
+const MOST_PACKAGES: usize = 8;
 const YEAR: u64 = 365 * 24 * 3600;
 /// Python's build back ends, and the time by which all of them could install a project as editable.
 const BACK_ENDS: [&str; 4] = ["setuptools", "wheel", "flit-core", "poetry-core"];
@@ -29,6 +31,7 @@ struct Rule {
     install: Option<String>,
     build: Option<String>,
     env: BTreeMap<String, String>,
+    replace: Option<[String; 2]>,
 }
 
 static REPAIRS: LazyLock<Repairs> = LazyLock::new(|| {
@@ -42,17 +45,33 @@ pub fn repair(recipe: &Recipe, log: &str, tree: &Tree) -> Option<(Recipe, String
         it.language.as_ref().is_none_or(|it| *it == recipe.language || kin.contains(it))
     });
     rules.find_map(|rule| {
-        Regex::new(&rule.pattern).ok()?.captures_iter(log).take(100).find_map(|found| {
+        let (mut changed, mut causes) = (recipe.clone(), Vec::new());
+        for found in Regex::new(&rule.pattern).ok()?.captures_iter(log).take(100) {
             let name = found.iter().skip(1).flatten().next().map_or("", |it| it.as_str());
             // A package that is named like the project's own module is the answer, or a stranger's.
             let is_own =
                 |path: &str| path.split('/').any(|part| part.split('.').next() == Some(name));
-            let changed =
-                rule.apply(recipe, REPAIRS.packages.get(name).map_or(name, String::as_str));
-            let is_safe = rule.install.as_ref().is_none_or(|it| !it.ends_with(" $1"))
-                || !tree.paths().any(is_own);
-            (changed != *recipe && is_safe).then(|| (changed, found[0].to_owned()))
-        })
+            let fetches = rule
+                .install
+                .as_ref()
+                .is_some_and(|it| it.contains("install") && it.contains(" $1"));
+            let lower = name.to_lowercase();
+            let package =
+                REPAIRS.packages.get(name).or(REPAIRS.packages.get(&lower).filter(|_| !fetches));
+            let next = rule.apply(
+                &changed,
+                package.map_or(if fetches { name } else { &lower }, String::as_str),
+            );
+            if next != changed && !(fetches && tree.paths().any(is_own)) {
+                changed = next;
+                causes.push(found[0].to_owned());
+            }
+            // A package that is missing does no harm beside others, and a version does.
+            if causes.len() >= if fetches { MOST_PACKAGES } else { 1 } {
+                break;
+            }
+        }
+        Some((changed, causes.into_iter().next()?))
     })
 }
 
@@ -66,6 +85,10 @@ impl Rule {
         recipe.install.extend(install.filter(|command| !recipe.install.contains(command)));
         recipe.build.extend(self.build.clone().filter(|command| !recipe.build.contains(command)));
         recipe.env.extend(self.env.clone());
+        if let Some([old, new]) = &self.replace {
+            let commands = recipe.install.iter_mut().chain([&mut recipe.test.command]);
+            commands.for_each(|it| *it = it.replace(old, new));
+        }
         recipe
     }
 }
@@ -105,7 +128,7 @@ pub fn dated(recipe: &Recipe, time: u64) -> Option<Recipe> {
         recipe
             .install
             .iter_mut()
-            .filter(|_| time < EDITABLE.0)
+            .filter(|it| time < EDITABLE.0 && it.starts_with("uv pip install"))
             .for_each(|it| *it += &later.concat());
     }
     Some(recipe)
@@ -130,7 +153,7 @@ mod tests {
             .take(9)
             .last()
             .unwrap();
-        assert_eq!(last.install, ["uv pip install pytest-mock", "uv pip install pyyaml"]);
+        assert_eq!(last.install, ["uv pip install pytest-mock", "uv pip install pyyaml || true"]);
         assert_eq!(last.toolchain, ["python=3.9", "cmake"]);
     }
 

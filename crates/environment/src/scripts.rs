@@ -98,9 +98,9 @@ impl Scripts<'_> {
         let cpu_before = changes.as_ref().map_or(0.0, |_| sandbox.session.cpu_seconds());
         let changes = changes.unwrap_or_default();
         sandbox.session.provide("example.sh", script.command.as_bytes())?;
-        let step = sandbox.session.run(&format!(
-            "exec 2>&1\n{changes}PYTHONUNBUFFERED=1 exec \"$BASH\" /swemill/example.sh"
-        ))?;
+        let recipe = &self.testbed.environment.recipe;
+        let example = recipe.with_services("PYTHONUNBUFFERED=1 exec \"$BASH\" /swemill/example.sh");
+        let step = sandbox.session.run(&format!("exec 2>&1\n{changes}{example}"))?;
         tracing::info!(
             cpu_seconds = format_args!("{:.3}", sandbox.session.cpu_seconds() - cpu_before),
             seconds = format_args!("{:.3}", started.elapsed().as_secs_f64()),
@@ -109,8 +109,9 @@ impl Scripts<'_> {
         );
         let output = String::from_utf8_lossy(&step.output()).into_owned();
         tracing::debug!(code = ?script.code, command = ?script.command, ?output);
-        self.running =
-            (step.stopped.is_none() && !script.path.is_empty()).then_some((sandbox, tree));
+        // What a script leaves in a database is not known here.
+        let is_known = !script.path.is_empty() && recipe.services.is_empty();
+        self.running = (step.stopped.is_none() && is_known).then_some((sandbox, tree));
         Ok(ScriptRun { passed: step.stopped.is_none().then_some(step.succeeded), output })
     }
 }

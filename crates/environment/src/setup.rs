@@ -2,11 +2,13 @@
 
 use anyhow::{Result, bail};
 use swemill_store::Workspace;
-use swemill_task::{Base, BaseImage, Environment, EnvironmentId, Layers, check_interrupt, digest};
+use swemill_task::{
+    Base, BaseImage, Environment, EnvironmentId, Layers, check_interrupt, digest, unless_rejected,
+};
 
 use crate::failed::Failed;
 use crate::toolchain::{self, CLOCK, TOOLCHAIN, Unsolvable};
-use crate::{Host, Note, Testbed, base, baseline, copies, install, layers};
+use crate::{Host, Note, TestRun, Testbed, base, baseline, copies, install, layers, services};
 
 const CLOCK_PACKAGE: &str = "libfaketime=0.9";
 
@@ -68,6 +70,7 @@ pub(crate) fn refill_cache(
     Ok(())
 }
 
+/// All three stages.
 pub(crate) fn build<'a>(
     host: &'a Host,
     workspace: &'a Workspace,
@@ -75,18 +78,34 @@ pub(crate) fn build<'a>(
     installs: bool,
     note: Note<'_>,
 ) -> Result<Result<Testbed<'a>, Failed>> {
-    let project = match equip(host, workspace, &mut environment, note)? {
-        Ok(project) => project,
-        Err(failed) => return Ok(Err(failed)),
-    };
-    if installs
-        && let Err(failed) = install::install(host, workspace, &mut environment, &project, note)?
-    {
-        return Ok(Err(failed));
-    }
+    unless_rejected!(fill_layers(host, workspace, &mut environment, installs, note)?);
+    let (testbed, first) = unless_rejected!(try_suite(host, workspace, environment, note)?);
+    complete(testbed, first, note)
+}
 
+/// The first stage. Returns what `install` printed.
+pub(crate) fn fill_layers(
+    host: &Host,
+    workspace: &Workspace,
+    environment: &mut Environment,
+    installs: bool,
+    note: Note<'_>,
+) -> Result<Result<Vec<u8>, Failed>> {
+    let project = unless_rejected!(equip(host, workspace, environment, note)?);
+    match installs {
+        true => install::install(host, workspace, environment, &project, note),
+        false => Ok(Ok(Vec::new())),
+    }
+}
+
+/// The second stage: one run, in which some test passes.
+pub(crate) fn try_suite<'a>(
+    host: &'a Host,
+    workspace: &'a Workspace,
+    environment: Environment,
+    note: Note<'_>,
+) -> Result<Result<(Testbed<'a>, TestRun), Failed>> {
     let mut testbed = Testbed::open(host, workspace, environment)?;
-    testbed.environment.copies = copies::in_layers(&testbed)?;
     if let Some(product) = testbed.product_in_layers() {
         let what = format!(
             "`install` leaves {product}, which is compiled from the project's source and gives agents the answer"
@@ -97,9 +116,17 @@ pub(crate) fn build<'a>(
             Vec::new(),
         )));
     }
-    if let Err(failed) = baseline::take(&mut testbed, note)? {
-        return Ok(Err(failed));
-    }
+    Ok(baseline::begin(&mut testbed, note)?.map(|first| (testbed, first)))
+}
+
+/// The third stage: the rest of the baseline, and the environment's id.
+pub(crate) fn complete<'a>(
+    mut testbed: Testbed<'a>,
+    first: TestRun,
+    note: Note<'_>,
+) -> Result<Result<Testbed<'a>, Failed>> {
+    unless_rejected!(baseline::complete(&mut testbed, first, note)?);
+    testbed.environment.copies = copies::in_layers(&testbed)?;
     let Environment { repository, source, solved, recipe, base, layers, moved_from, .. } =
         &testbed.environment;
     let parts = [
@@ -133,7 +160,7 @@ pub(crate) fn equip(
     }
     let (recipe, lock, image) =
         (&environment.recipe, &environment.lock.toolchain, environment.base.image.as_ref());
-    let packages = if lock.is_empty() { &recipe.toolchain } else { lock };
+    let packages = &if lock.is_empty() { services::packages(recipe) } else { lock.clone() };
     let toolchain = match toolchain::provide(host, image, TOOLCHAIN, packages, note) {
         Ok(toolchain) => toolchain,
         Err(error) => {

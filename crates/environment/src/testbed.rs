@@ -9,7 +9,7 @@ use swemill_harness::{Shell, TestPlan, run_tests};
 use swemill_image::{inventory, layer_id, prune};
 use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
-use swemill_task::{Environment, LayerId, Layout, Limits, Report, Tree, TreeId};
+use swemill_task::{Environment, LayerId, Layout, Limits, Report, START_SERVICES, Tree, TreeId};
 
 use crate::{Executor, Host, RunPlan, TestRun, ecosystems, layers};
 
@@ -115,6 +115,8 @@ impl<'a> Testbed<'a> {
         let mut spec = self.spec(run_plan.conditions.shift_clock)?;
         spec.limits = Limits { seconds: run_plan.seconds, ..spec.limits };
         spec.keep = run_plan.keep.map(Path::to_owned);
+        // Most scripts of a run need no service, and the others ask for them.
+        spec.env.retain(|_, value| value != START_SERVICES);
         if run_plan.warm || !ecosystems::of(recipe)?.products_hold_answer() {
             spec.files.extend(layers.products.iter().map(|id| self.layer(id)));
         }
@@ -219,6 +221,8 @@ impl<'a> Testbed<'a> {
             ignore: run_plan.ignore,
             guarded: &[],
             is_under_load: run_plan.is_under_load,
+            selection: run_plan.selection.unwrap_or(&self.environment.baseline.selection),
+            patience: run_plan.patience,
         }
     }
 }

@@ -283,8 +283,10 @@ impl Dialect for JavaScript {
             let path = path(project.free_name(path));
             let test = format!("{}\n{}\n}});", draft.header, indented(&statements, MARGIN));
             let code = paragraphs([imports, listing.definitions(), test]);
+            let command = &project.recipe.test.command;
+            let root = if command.starts_with("cd ") { "/testbed/" } else { "" };
             return vec![Script {
-                command: format!("{} {}", project.recipe.test.command, quote(&path)),
+                command: format!("{command} {}", quote(&format!("{root}{path}"))),
                 path,
                 code,
             }];

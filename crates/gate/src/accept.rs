@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context as _;
-use swemill_task::{Gated, Proof, Review, Task};
+use swemill_task::{Gated, Label, Proof, Review, Task};
 
 use crate::check::{Check, run_all};
 use crate::draft::Draft;
@@ -32,6 +32,8 @@ pub fn accept(
     let (sites, evidence) =
         kept.map(|(id, site, failure)| ((id.clone(), site.clone()), (id.clone(), failure))).unzip();
 
+    let is_cut = context.environment.baseline.selection.only.is_some();
+    draft.labels.extend(is_cut.then_some(Label::PartOfSuite));
     let trees = draft.tree_ids(context)?;
     let id = trees.task_id(&context.environment.repository.name);
     let runs = draft.runs.take().context("a check has dropped the evidence")?;

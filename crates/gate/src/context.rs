@@ -7,8 +7,10 @@ use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
 use swemill_example::{FailingTest, Project, Vocabulary};
 use swemill_grader::{Control, Grader, Sites};
+use swemill_harness::{Parts, abilities};
 use swemill_store::Workspace;
 use swemill_syntax::{Language, defined_names, lines};
+use swemill_task::path::stem_of;
 use swemill_task::{
     Conditions, Environment, Layout, Report, Site, TaskId, TestId, Tests, Tree, Trees,
 };
@@ -33,6 +35,8 @@ pub struct Context<'a> {
     words: OnceLock<Words>,
     library_names: OnceLock<HashSet<String>>,
     vocabulary: OnceLock<Vocabulary>,
+    /// Those in the files of the listed tests.
+    tested_words: OnceLock<HashSet<Vec<u8>>>,
     layer_scan: OnceLock<LayerScan>,
     pub(crate) texts: swemill_leak::Texts,
     /// Those of this process, by [`swemill_grader::GradeSpec::key`].
@@ -92,6 +96,7 @@ impl<'a> Context<'a> {
             words: OnceLock::new(),
             library_names: OnceLock::new(),
             vocabulary: OnceLock::new(),
+            tested_words: OnceLock::new(),
             trials: Mutex::default(),
             layer_scan: OnceLock::new(),
             texts: Default::default(),
@@ -152,6 +157,28 @@ impl<'a> Context<'a> {
             names.extend(Language::of_path(path).iter().flat_map(|it| defined_names(it, &text)));
         }
         Ok(self.library_names.get_or_init(|| names))
+    }
+
+    /// Whether the suite has been cut to classes, none of which names a file that `tested` changes.
+    /// No coverage is known of such a suite, and most of the source lies outside its modules.
+    pub(crate) fn is_cut_off(&self, tested: &Tree) -> Result<bool> {
+        let Environment { baseline, recipe, .. } = &*self.environment;
+        let is_of_classes = abilities(&recipe.test)?.parts == Some(Parts::Classes);
+        let Some(files) = baseline.selection.only.as_ref().filter(|_| is_of_classes) else {
+            return Ok(false);
+        };
+        if self.tested_words.get().is_none() {
+            let mut words = HashSet::new();
+            for path in files {
+                let text = self.solved.read(path, &self.workspace.objects)?.unwrap_or_default();
+                words.extend(lines::words(&text).map(<[u8]>::to_vec));
+            }
+            self.tested_words.get_or_init(|| words);
+        }
+        let is_named = |path: &String| {
+            self.tested_words.get().is_some_and(|it| it.contains(stem_of(path).as_bytes()))
+        };
+        Ok(!self.solved.differences(tested).iter().any(is_named))
     }
 
     pub(crate) fn vocabulary(&self) -> Result<&Vocabulary> {

@@ -6,7 +6,8 @@ use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
 use swemill_harness::Restored;
 use swemill_task::{
-    Conditions, Confirmation, Failure, Label, Paths, Report, Site, TestId, Tests, Tree, Trees,
+    Conditions, Confirmation, Failure, Label, Paths, Report, Selection, Site, TestId, Tests, Tree,
+    Trees,
 };
 
 use crate::context::Context;
@@ -82,6 +83,7 @@ impl Runs<'_> {
 pub(crate) struct Built {
     pub restored: Restored,
     pub paths: Paths,
+    pub selection: Selection,
     pub run: TestRun,
 }
 
@@ -90,15 +92,22 @@ impl Built {
         context: &Context<'_>,
         restored: Restored,
         paths: &Paths,
+        selection: Selection,
         seconds: u32,
     ) -> Result<Self> {
         let plan = RunPlan {
             ignore: &restored.added,
             paths: Some(paths),
+            selection: Some(&selection),
             keeps_products: true,
             ..RunPlan::cold(Conditions::STANDARD, seconds)
         };
-        Ok(Self { run: context.run(&restored.tree, plan)?, restored, paths: paths.clone() })
+        Ok(Self {
+            run: context.run(&restored.tree, plan)?,
+            restored,
+            paths: paths.clone(),
+            selection,
+        })
     }
 
     /// The plan for a run under these conditions, which [`Self::repeat`] completes.
@@ -113,6 +122,7 @@ impl Built {
         let plan = RunPlan {
             ignore: &self.restored.added,
             paths: Some(&self.paths),
+            selection: Some(&self.selection),
             layers: &Vec::from_iter(products.map(|it| &**it)),
             built_from: products.map(|_| &self.restored.tree),
             ..plan

@@ -132,6 +132,7 @@ impl<'a> GradeSpec<'a> {
             only: widened.as_ref(),
             ignore: &restored.added,
             paths: Some(&self.suite.paths),
+            selection: Some(&self.suite.baseline.selection),
             ..RunPlan::cold(self.conditions, self.seconds)
         };
         let mut run = on.run(&self.place(restored, &placement)?, &plan)?;

@@ -9,6 +9,7 @@ import doctest
 import inspect
 import json
 import os
+import time
 from typing import Any, Callable, Generator, Iterator
 
 import pytest
@@ -19,7 +20,7 @@ MESSAGE_LIMIT = 4000
 OUTCOMES = ["passed", "unexpected_pass", "expected_failure", "skipped", "failed", "error"]
 
 # Held here, since tests replace these.
-OPEN, WRITE, CLOSE = os.open, os.write, os.close
+OPEN, WRITE, CLOSE, CLOCK = os.open, os.write, os.close, time.monotonic
 
 Hook = Generator[None, Any, None]
 
@@ -100,7 +101,12 @@ class Reporter:
         with open("/swemill/pytest.json", encoding="utf-8") as file:
             plan = json.load(file)
         self.skip = set(plan["skip"])
-        self.only = None if plan["only"] is None else set(plan["only"])
+        self.only = None if plan.get("only") is None else set(plan["only"])
+        self.files = None if plan["files"] is None else set(plan["files"])
+        # From then on the suite is sure to be cut, so slow files need not be run to their ends.
+        self.cut_after: float | None = plan.get("cut_after")
+        self.started = CLOCK()
+        self.spent: dict[str, float] = {}
         self.pid = os.getpid()
         self.send: Callable[[bytes], None] = write_report
         # Held here, since tests replace these.
@@ -120,7 +126,9 @@ class Reporter:
         self.send(("\n" + self.encode({"event": event, **fields}) + "\n").encode())
 
     def pytest_collectstart(self, collector: Any) -> None:
-        if clean(collector.nodeid) in self.skip:
+        is_file = isinstance(collector, pytest.File) and type(collector).__name__ != "Package"
+        is_cut = is_file and self.files is not None and clean(collector.nodeid) not in self.files
+        if is_cut or clean(collector.nodeid) in self.skip:
             collector.collect = list
         elif collector.nodeid:
             self.emit("collecting", id=clean(collector.nodeid))
@@ -149,6 +157,22 @@ class Reporter:
             if outcome == "passed" and not self.called:
                 outcome = "skipped"
             self.emit("ended", outcome=outcome, seconds=self.seconds, failure=self.failure)
+            self.leave_slow_file(item)
+
+    def leave_slow_file(self, item: Any) -> None:
+        if self.cut_after is None:
+            return
+        file = item.nodeid.split("::")[0]
+        self.spent[file] = self.spent.get(file, 0.0) + self.seconds
+        if self.spent[file] > self.cut_after / 15 and CLOCK() - self.started > self.cut_after:
+            items = item.session.items
+            # Fixtures have been kept for the next test, which therefore has to run.
+            after = items.index(item) + 2
+            rest = [it for it in items[after:] if it.nodeid.split("::")[0] != file]
+            if after + len(rest) < len(items):
+                items[after:] = rest
+                self.emit("unfinished", id=clean(file))
+                self.emit("collected", count=len(items))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Hook:

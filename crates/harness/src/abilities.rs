@@ -11,6 +11,21 @@ pub struct Abilities {
     pub has_process_for_each_file: bool,
     /// The option that moves its cache of compiled files.
     pub cache_option: Option<&'static str>,
+    /// `None` if its suite cannot be cut.
+    pub parts: Option<Parts>,
+}
+
+/// What a suite that is too slow is cut into.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parts {
+    /// Files that one process loads.
+    Files,
+    /// Files that are each compiled or started anew.
+    Programs,
+    /// The folders that hold files of tests.
+    Packages,
+    /// Files of classes, in modules that are built one after another.
+    Classes,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +56,7 @@ impl Abilities {
             fast_path: FastPath::ScriptFiles,
             has_process_for_each_file: false,
             cache_option: None,
+            parts: None,
         }
     }
 }

@@ -13,7 +13,8 @@ mod shell;
 mod suite;
 mod test_only;
 
-pub use self::abilities::{Abilities, FastPath};
+pub use self::abilities::{Abilities, FastPath, Parts};
+pub use self::cargo::DOCTESTS;
 pub use self::cargo::modules::test_only_files;
 pub use self::instrumented::Trace;
 pub use self::pytest::{Regions, warm};
@@ -25,9 +26,9 @@ use self::run::Attempt;
 pub use self::run::{CLOCK_LIBRARY, Run, TestPlan, clock_variables};
 use self::runner::{Part, Runner};
 pub use self::runners::{abilities, check_runner, locate, runner_names};
-pub use self::shell::{END_OF_ANSWER, Resident, Shell, Step, quote, tail};
+pub use self::shell::{END_OF_ANSWER, Ended, Resident, Shell, Step, quote, tail};
 pub use self::suite::{guarded, run_tests};
 pub use self::test_only::test_only_code;
 
 /// Changes whenever the same tree could get another result, so that cached runs lapse.
-pub const REVISION: &str = "6";
+pub const REVISION: &str = "7";

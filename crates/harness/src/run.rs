@@ -1,12 +1,13 @@
 //! What a run of a suite is asked to do, and the steps that runners make it of.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use anyhow::Result;
 use swemill_task::limits::RESTARTS;
-use swemill_task::{Clock, Conditions, Recipe, Report, TestId};
+use swemill_task::{Clock, Conditions, Outcome, Patience, Recipe, Report, Selection, TestId};
 
-use crate::{Shell, Step, tail};
+use crate::{Ended, Shell, Step, tail};
 
 pub const CLOCK_LIBRARY: &str = "/opt/swemill/clock/lib/faketime/libfaketimeMT.so.1";
 
@@ -23,6 +24,9 @@ pub struct TestPlan<'a> {
     pub guarded: &'a [&'a str],
     /// Whether the tests are slowed down, as on a busy machine.
     pub is_under_load: bool,
+    pub selection: &'a Selection,
+    /// For the run that finds what hangs, and what is too slow.
+    pub patience: Option<Patience>,
 }
 
 pub struct Run<'a> {
@@ -34,6 +38,10 @@ pub struct Run<'a> {
     pub(crate) most_failures: usize,
     /// Whether steps are slowed down now. Builds never are.
     pub(crate) is_slowed: bool,
+    /// What is left of the plan's.
+    pub(crate) patience: Option<Patience>,
+    /// Whether a command has hung, and nothing has been blamed for that yet.
+    pub(crate) has_hung: bool,
 }
 
 pub(crate) struct Attempt {
@@ -70,6 +78,8 @@ impl<'a> Run<'a> {
             log: Vec::new(),
             most_failures: usize::MAX,
             is_slowed: false,
+            patience: plan.patience,
+            has_hung: false,
         }
     }
 
@@ -81,7 +91,7 @@ impl<'a> Run<'a> {
     /// Runs the recipe's `build`, and says whether it succeeded.
     pub(crate) fn build(&mut self) -> Result<bool> {
         for command in &self.plan.recipe.build {
-            let step = self.step(command)?;
+            let step = self.step(&self.plan.recipe.with_services(command))?;
             self.log.extend(step.output());
             if !step.succeeded {
                 self.broke(command, &step.output());
@@ -101,7 +111,12 @@ impl<'a> Run<'a> {
             if self.has_failed_enough() {
                 break;
             }
+            let crashed = self.crashed();
             let Attempt { done, is_complete } = attempt(self, &skip)?;
+            if self.has_hung {
+                (&self.crashed() - &crashed).into_iter().for_each(|id| self.blame(id.0));
+            }
+            self.report.survey.is_stuck |= std::mem::take(&mut self.has_hung);
             let before = skip.len();
             skip.extend(done);
             if is_complete || skip.len() == before || self.report.stopped.is_some() {
@@ -111,10 +126,48 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// The tests whose process has died, if hangs are looked for.
+    fn crashed(&self) -> BTreeSet<TestId> {
+        let tests = self.patience.iter().flat_map(|_| &self.report.tests);
+        tests.filter(|it| it.1.outcome == Outcome::Crashed).map(|it| it.0.clone()).collect()
+    }
+
+    /// Names what a command has hung in. A test that is reported as crashed needs no such call.
+    pub(crate) fn blame(&mut self, what: String) {
+        self.report.survey.hung.insert(TestId(what));
+        self.has_hung = false;
+    }
+
+    /// A step that runs tests.
+    pub(crate) fn test_step(&mut self, script: &str) -> Result<Step> {
+        if self.report.survey.is_out_of_time {
+            return Ok(Step { ended: Some(Ended::OutOfTime), ..Step::default() });
+        }
+        let started = Instant::now();
+        let step = self.step_within(&self.plan.recipe.with_services(script), self.patience)?;
+        match (step.ended, &mut self.patience) {
+            // The wait for a test that is left out from now on is no part of the suite's time.
+            (Some(Ended::Hung), Some(left)) => {
+                left.total = left.total.saturating_sub(started.elapsed().saturating_sub(left.idle));
+                self.has_hung = true;
+            }
+            (Some(Ended::OutOfTime), _) => self.report.survey.is_out_of_time = true,
+            (_, Some(left)) => left.total = left.total.saturating_sub(started.elapsed()),
+            (_, None) => {}
+        }
+        Ok(step)
+    }
+
     pub(crate) fn step(&mut self, script: &str) -> Result<Step> {
+        self.step_within(script, None)
+    }
+
+    fn step_within(&mut self, script: &str, patience: Option<Patience>) -> Result<Step> {
         let step = if self.is_slowed {
             self.shell.provide("slowed.sh", script.as_bytes())?;
             self.shell.run(include_str!("../scripts/under_load.sh"))?
+        } else if let Some(patience) = patience {
+            self.shell.run_with_patience(script, patience)?
         } else {
             self.shell.run(script)?
         };

@@ -16,10 +16,12 @@ const RUNNERS: &[&dyn Runner] = &[
     &reported::MOCHA,
     &reported::JASMINE,
     &reported::LAB,
+    &reported::UVU,
     &reported::NODE,
     &reported::CTEST,
     &reported::DART,
     &reported::DOTNET,
+    &reported::MAVEN,
     &reported::JUNIT,
     &reported::TAP,
     &reported::TAPE,
@@ -51,7 +53,7 @@ pub fn check_runner(test: &TestCommand) -> Result<(), BadInput> {
         ),
         (_, Some(_)) => refuse!("[test.lines] is only for the runner `lines`"),
         (None, None) if test.report.is_some() => {
-            refuse!("test.report is only for the runner `junit`")
+            refuse!("test.report is only for the runners `junit` and `maven`")
         }
         _ => Ok(()),
     }

@@ -1,7 +1,7 @@
 //! What the harness needs of the place where tests run.
 
 use anyhow::Result;
-use swemill_task::Limit;
+use swemill_task::{Limit, Patience};
 
 /// Runs scripts one after another on the same files, with the repository at `/testbed`.
 pub trait Shell {
@@ -10,6 +10,17 @@ pub trait Shell {
 
     /// Runs a bash script in `/testbed`. Once a limit is passed, every step is `stopped`.
     fn run(&mut self, script: &str) -> Result<Step>;
+
+    /// The same, but a script that hangs or takes too long is ended, and later ones still run.
+    fn run_with_patience(&mut self, script: &str, _: Patience) -> Result<Step> {
+        self.run(script)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ended {
+    Hung,
+    OutOfTime,
 }
 
 /// A shell whose script can stay, and answer one request after another.
@@ -35,6 +46,7 @@ pub struct Step {
     /// What was written to `/swemill/report`.
     pub report: Vec<u8>,
     pub stopped: Option<Limit>,
+    pub ended: Option<Ended>,
 }
 
 impl Step {

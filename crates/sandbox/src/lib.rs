@@ -13,6 +13,7 @@ pub mod pod;
 mod seccomp;
 mod session;
 mod shared;
+mod silence;
 mod spec;
 mod stopper;
 mod watch;

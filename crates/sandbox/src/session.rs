@@ -16,12 +16,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use swemill_harness::{END_OF_ANSWER, Resident, Shell, Step};
 use swemill_store::Scratch;
 use swemill_task::limits::MIB;
-use swemill_task::{Limit, check_interrupt};
+use swemill_task::{Limit, Patience, check_interrupt};
 
 use crate::clock::{Demand, OwnClock};
 use crate::mode::set_mode;
 use crate::network::Proxy;
 use crate::shared::Shared;
+use crate::silence::Silence;
 use crate::{Spec, Stopper};
 
 pub const POLL: Duration = Duration::from_millis(25);
@@ -100,6 +101,8 @@ pub struct Session {
     /// Whether an agent waits for each script. Its limit is then one on the wall, and a full disk
     /// is left for it to deal with.
     is_interactive: bool,
+    /// While a script runs that is ended if it hangs.
+    silence: Option<Silence>,
     shared: Shared,
     _scratch: Scratch,
 }
@@ -157,6 +160,7 @@ impl Session {
             stopped: None,
             reply: Vec::new(),
             is_interactive: false,
+            silence: None,
             shared,
             _scratch: scratch,
         };
@@ -285,10 +289,17 @@ impl Session {
                 if let Some(limit) = limit.filter(|it| !self.is_interactive || *it != Limit::Disk) {
                     return Ok(Some(limit));
                 }
+                let output = step.stdout.len() + step.stderr.len() + step.report.len();
+                if let Some(silence) = self.silence.as_mut().filter(|_| !has_ended)
+                    && let Some(ended) = silence.ending(output, self.watch.cpu_seconds())
+                {
+                    step.ended.get_or_insert(ended);
+                    self.watch.end_step();
+                }
             }
             if has_ended {
                 step.succeeded = self.reply == b"0\n" && self.requests.is_none();
-                step.killed = self.reply == b"137\n";
+                step.killed = self.reply == b"137\n" && step.ended.is_none();
                 return Ok(None);
             } else if self.requests.is_some() && step.report.ends_with(END_OF_ANSWER) {
                 step.succeeded = true;
@@ -326,6 +337,13 @@ impl Shell for Session {
             step.stderr.extend(format!("\n{refusal}\n").bytes());
         }
         Ok(Step { stopped: self.stopped, ..step })
+    }
+
+    fn run_with_patience(&mut self, script: &str, patience: Patience) -> Result<Step> {
+        self.silence = Some(Silence::start(patience, self.cpu_seconds()));
+        let step = self.run(script);
+        self.silence = None;
+        step
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Site, TestId};
+use crate::{Outcome, Selection, Site, TestId};
 
 crate::named_enum! {
     /// How an environment's clock is varied.
@@ -55,6 +55,8 @@ crate::named_enum! {
         FailsControl = "fails_control",
         /// It failed when the suite was slowed down, as on a busy machine.
         DependsOnTiming = "depends_on_timing",
+        Hangs = "hangs",
+        NeedsNetwork = "needs_network",
     }
 }
 
@@ -77,6 +79,8 @@ pub struct Baseline {
     pub warnings: usize,
     /// The slowest whole run, with its build.
     pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Selection::is_whole")]
+    pub selection: Selection,
 }
 
 impl Baseline {
@@ -92,7 +96,8 @@ impl Baseline {
     /// What a run is judged against.
     pub fn without_tests(&self) -> Self {
         let (broken, altered) = (self.broken.clone(), self.altered.clone());
-        Self { broken, altered, seconds: self.seconds, ..Self::default() }
+        let selection = self.selection.clone();
+        Self { broken, altered, selection, seconds: self.seconds, ..Self::default() }
     }
 
     /// Whether examples in documentation run as tests.

@@ -39,6 +39,8 @@ crate::named_enum! {
         SolutionLeak = "solution_leak",
         /// The issue may have been edited since the fix.
         UncheckedEdits = "unchecked_edits",
+        /// The repository's suite was too slow, and only a part of it is run.
+        PartOfSuite = "part_of_suite",
         /// An earlier version made it, and it has yet to get today's held-out checks and decoys.
         OldChecks = "old_checks",
     }

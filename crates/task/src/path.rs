@@ -17,3 +17,8 @@ pub fn normalised(path: &str) -> String {
     }
     parts.join("/")
 }
+
+/// A file's name up to its first dot.
+pub fn stem_of(path: &str) -> &str {
+    path[folder_of(path).len()..].split('.').next().unwrap_or_default()
+}

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::{BadInput, refuse};
+use crate::{BadInput, Service, ServiceKind, refuse};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A script that starts those of a recipe's services that are not running.
+pub const START_SERVICES: &str = "/opt/swemill/services/start";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
     pub language: String,
@@ -27,19 +30,24 @@ pub struct Recipe {
     pub build: Vec<String>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub services: BTreeMap<ServiceKind, Service>,
     pub test: TestCommand,
     pub paths: Paths,
     #[serde(default)]
     pub limits: Limits,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TestCommand {
     /// Decides how the report is asked for and read.
     pub runner: String,
     pub command: String,
-    /// For `junit`: a glob of the files that the command writes.
+    /// A suite that takes much longer is cut to parts that take about this long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<u32>,
+    /// For `junit` and `maven`: a glob of the files that the command writes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
     /// For `lines`.
@@ -49,7 +57,7 @@ pub struct TestCommand {
 
 impl TestCommand {
     pub fn new(runner: &str, command: &str) -> Self {
-        Self { runner: runner.to_owned(), command: command.to_owned(), report: None, lines: None }
+        Self { runner: runner.to_owned(), command: command.to_owned(), ..Self::default() }
     }
 }
 
@@ -65,7 +73,7 @@ pub struct Lines {
 }
 
 /// Globs from the repository's root. A path that matches both lists is a test.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Paths {
     pub source: Vec<String>,
@@ -131,11 +139,23 @@ impl Recipe {
                 refuse!("`{name}` under [env] is not the name of a variable");
             }
         }
+        self.services.iter().try_for_each(|(kind, service)| service.check(*kind))?;
+        if self.test.seconds == Some(0) {
+            refuse!("test.seconds must be above 0; without it, the whole suite is run");
+        }
         let Limits { seconds, memory_mb, processes, disk_mb, output_mb } = self.limits;
         if [seconds, memory_mb, processes, disk_mb, output_mb].contains(&0) {
             refuse!("every value under [limits] must be above 0");
         }
         Ok(())
+    }
+
+    /// A script with the services started first. A sandbox ends them with each of its scripts.
+    pub fn with_services(&self, script: &str) -> String {
+        match self.services.is_empty() {
+            true => script.to_owned(),
+            false => format!("{START_SERVICES}\n{script}"),
+        }
     }
 
     /// What someone who works in the repository runs to test it.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::TestId;
+use crate::{Survey, TestId};
 
 crate::named_enum! {
     /// Ordered from best to worst: a test that is reported twice takes the greater.
@@ -95,6 +95,7 @@ pub struct Report {
     pub killed: bool,
     /// How often a part was started again by a command that, in a cold run, builds it again too.
     pub rebuilds: usize,
+    pub survey: Survey,
 }
 
 impl Report {

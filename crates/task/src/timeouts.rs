@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Limit, Limits, Report};
+use crate::{Limit, Limits, Patience, Report};
 
 /// Limits in seconds, each a multiple of the suite's usual time plus some slack. They count a run's
 /// own time, which leaves out the time that it waits for a processor.
@@ -35,6 +35,21 @@ impl Timeouts {
     /// A run whose usual time is not known yet.
     pub fn first_run(self) -> u32 {
         self.most
+    }
+
+    /// For that run, of a suite that may be cut to `seconds`.
+    pub fn patience(seconds: Option<u32>) -> Patience {
+        let times = |times| seconds.map(|it| Duration::from_secs(it.into()).mul_f64(times));
+        Patience {
+            idle: times(0.7).unwrap_or(Duration::from_secs(60)),
+            silent: times(3.0).unwrap_or(Duration::MAX),
+            total: times(4.0).unwrap_or(Duration::MAX),
+        }
+    }
+
+    /// A suite that may be cut to `seconds` is left whole up to this time.
+    pub fn longest_uncut(seconds: u32) -> f64 {
+        1.5 * f64::from(seconds)
     }
 
     /// A tree with an injected bug.

@@ -51,6 +51,7 @@ impl Tools {
             install: Vec::new(),
             build: Vec::new(),
             env: Default::default(),
+            services: Default::default(),
             test: TestCommand::new("tap", "false"),
             paths: Paths { source: vec![".".to_owned()], tests: Vec::new() },
             limits: Limits { seconds: LIFETIME, ..Limits::default() },

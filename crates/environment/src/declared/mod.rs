@@ -1,6 +1,7 @@
 //! Ecosystems that are mostly data: a file under `recipes/` holds their variables and scripts, and
 //! the recipes that each marker file calls for.
 
+mod go;
 pub mod javascript;
 mod layout;
 
@@ -12,22 +13,25 @@ use regex::Regex;
 use serde::Deserialize;
 use swemill_harness::Shell;
 use swemill_syntax::Language;
-use swemill_task::{Layout, Limits, Recipe, TestCommand, Tree, glob_set};
+use swemill_task::{Layout, Recipe, TestCommand, Tree, glob_set};
 
 use crate::ci;
 use crate::ecosystem::{Ecosystem, Installed};
 use crate::manifest::text;
 
 macro_rules! declared {
-    ($($name:literal),*) => {
-        vec![$(toml::from_str(include_str!(concat!("../../recipes/", $name, ".toml"))).expect("a test reads every file")),*]
+    ($($name:literal $(=> $adapt:expr)?),*) => {
+        vec![$(Declared {
+            $(adapt: Some($adapt),)?
+            ..toml::from_str(include_str!(concat!("../../recipes/", $name, ".toml"))).expect("a test reads every file")
+        }),*]
     };
 }
 
 pub static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
     declared!(
-        "go",
-        "javascript",
+        "go" => go::adapt,
+        "javascript" => javascript::adapt,
         "jvm",
         "c",
         "ruby",
@@ -42,6 +46,9 @@ pub static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         "swift"
     )
 });
+
+/// Turns the recipes of the templates into those to try, by what the project's own files say.
+type Adapt = fn(&Tree, Vec<Recipe>) -> Vec<Recipe>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -60,6 +67,8 @@ pub struct Declared {
     after_install: String,
     version: Option<Version>,
     recipe: Vec<Template>,
+    #[serde(skip)]
+    adapt: Option<Adapt>,
 }
 
 /// What stands for `{version}` in a toolchain.
@@ -82,7 +91,8 @@ struct Template {
     toolchain: Vec<String>,
     install: Vec<String>,
     build: Vec<String>,
-    test: Option<TestCommand>,
+    env: BTreeMap<String, String>,
+    test: TestCommand,
 }
 
 impl Version {
@@ -137,37 +147,29 @@ impl Ecosystem for Declared {
         };
         let language = self.languages.iter().max_by_key(files).cloned().unwrap_or_default();
         let version = self.version.as_ref().map_or(0, |it| it.of(tree)).to_string();
-        let recipe = |template: &Template, (build, test): (Vec<String>, TestCommand)| Recipe {
+        let recipe = |template: &Template| Recipe {
             language: language.clone(),
-            folder: None,
-            system: Vec::new(),
             toolchain: template
                 .toolchain
                 .iter()
                 .map(|it| it.replace("{version}", &version))
                 .collect(),
             install: template.install.clone(),
-            build,
-            env: BTreeMap::new(),
-            test,
+            build: template.build.clone(),
+            env: template.env.clone(),
+            test: template.test.clone(),
             paths: paths.clone(),
-            limits: Limits::default(),
+            ..Recipe::default()
         };
-        // Only `package.json` names its runner, so only its templates have no test.
-        let runs = |template: &Template| {
-            template
-                .test
-                .clone()
-                .map_or_else(|| javascript::runs(tree), |test| vec![(template.build.clone(), test)])
-        };
-        Ok(templates
-            .into_iter()
-            .flat_map(|template| runs(template).into_iter().map(|run| recipe(template, run)))
-            .collect())
+        let recipes = templates.into_iter().map(recipe).collect();
+        Ok(match self.adapt {
+            Some(adapt) => adapt(tree, recipes),
+            None => recipes,
+        })
     }
 
     fn license(&self, tree: &Tree) -> Option<String> {
-        javascript::manifest(tree)["license"].as_str().map(str::to_owned)
+        javascript::manifest(tree, "")["license"].as_str().map(str::to_owned)
     }
 
     fn variables(&self, installing: bool) -> Vec<(&str, &str)> {

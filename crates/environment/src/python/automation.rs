@@ -1,10 +1,30 @@
-//! The packages that a project's nox sessions for tests, or else its CI, install.
+//! The packages that a project's nox sessions for tests, or else its CI, install, and the options
+//! that it gives pytest.
 
 use regex::Regex;
+use swemill_harness::quote;
 use swemill_task::Tree;
 
 use crate::ci;
 use crate::manifest::text;
+use crate::test_scripts::{arguments, values};
+
+/// Those of the project's first command that say which tests there are and how they are loaded.
+pub fn pytest_options(tree: &Tree) -> String {
+    let commands = arguments(tree, r"py\.?test");
+    let Some(words) = commands.iter().find(|it| !it.is_empty()) else { return String::new() };
+    let mut options = Vec::new();
+    for option in ["--ds", "--ignore", "--import-mode"] {
+        options.extend(values(words, option).map(|it| format!("{option}={it}")));
+    }
+    options.retain(|it| it.chars().all(|it| it.is_alphanumeric() || "-=_./".contains(it)));
+    options.extend(
+        values(words, "-m")
+            .filter(|it| it.starts_with("not "))
+            .map(|it| format!("-m {}", quote(it))),
+    );
+    options.iter().map(|it| format!(" {it}")).collect()
+}
 
 /// As the lines of a requirements file.
 pub fn requirements(tree: &Tree) -> Vec<String> {

@@ -42,7 +42,7 @@ pub struct Found {
     pub paths: Paths,
     /// Test files that pytest would not collect by their names.
     pub unusual_tests: Vec<String>,
-    /// Where the source is imported from if the project cannot be installed.
+    /// The folders, as words, that the source is imported from if the project cannot be installed.
     pub import_path: String,
 }
 
@@ -107,7 +107,7 @@ pub fn find(tree: &Tree, name: Option<&str>) -> Found {
     let import_path =
         ["/testbed".to_owned()].into_iter().chain(roots.map(|root| format!("/testbed/{root}")));
     Found {
-        import_path: import_path.collect::<Vec<_>>().join(":"),
+        import_path: import_path.collect::<Vec<_>>().join(" "),
         paths: Paths { source, tests: tests.into_iter().collect() },
         // The pattern is matched against the end of the absolute path, and may hold no blank.
         unusual_tests: unusual

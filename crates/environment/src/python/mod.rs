@@ -8,7 +8,7 @@ use anyhow::Result;
 use pep440_rs::{Version, VersionSpecifiers};
 use regex::Regex;
 use swemill_harness::{Shell, quote};
-use swemill_task::{Layout, Limits, Recipe, TestCommand, Tree};
+use swemill_task::{Layout, Recipe, TestCommand, Tree};
 
 use crate::ci;
 use crate::ecosystem::{Ecosystem, Installed};
@@ -27,9 +27,7 @@ impl Ecosystem for Python {
 
     fn detect(&self, tree: &Tree) -> Result<Vec<Recipe>> {
         let pyproject = toml_file(tree, "pyproject.toml");
-        let is_package = tree.contains("setup.py")
-            || ["project", "build-system"].iter().any(|key| pyproject.get(key).is_some())
-            || at(&pyproject, &["tool", "poetry"]).is_some();
+        let is_package = is_package(tree);
         let found =
             layout::find(tree, at(&pyproject, &["project", "name"]).and_then(|it| it.as_str()));
         if found.paths.source.is_empty()
@@ -60,33 +58,35 @@ impl Ecosystem for Python {
                 ))
             );
         }
-        let settings = django_settings(tree);
+        command += &automation::pytest_options(tree);
+        let (settings, variables) = (django_settings(tree), requirements::tox_variables(tree));
         let recipe = |project: Option<String>, needs: &[String]| {
             let words =
                 project.iter().flat_map(|it| ["-e", it]).chain(needs.iter().map(String::as_str));
-            let import_path =
-                project.is_none().then(|| ("PYTHONPATH".to_owned(), found.import_path.clone()));
+            let install =
+                format!("uv pip install {}", words.map(quote).collect::<Vec<_>>().join(" "));
+            // Unlike PYTHONPATH, this comes after the standard library, which the source must not shadow.
+            let import_path = project.is_none().then(|| {
+                format!(r"printf '%s\n' {} >$(ls -d $VIRTUAL_ENV/lib/python3*/site-packages)/testbed.pth", found.import_path)
+            });
             Recipe {
                 language: "python".into(),
-                folder: None,
-                system: Vec::new(),
                 toolchain: toolchain.clone(),
-                install: vec![format!(
-                    "uv pip install {}",
-                    words.map(quote).collect::<Vec<_>>().join(" ")
-                )],
-                build: Vec::new(),
-                env: import_path
+                install: [install].into_iter().chain(import_path).collect(),
+                env: variables
+                    .clone()
                     .into_iter()
                     .chain(settings.clone().map(|it| (DJANGO.to_owned(), it)))
                     .collect(),
                 test: TestCommand::new("pytest", &command),
                 paths: found.paths.clone(),
-                limits: Limits::default(),
+                ..Recipe::default()
             }
         };
         let mut needs = requirements::find(tree, &pyproject, is_package);
-        needs.runner.extend(settings.iter().map(|_| "pytest-django".to_owned()));
+        let uses_django =
+            settings.is_some() || variables.contains_key(DJANGO) || command.contains(" --ds=");
+        needs.runner.extend(uses_django.then(|| "pytest-django".to_owned()));
         let extras = if needs.extras.is_empty() {
             String::new()
         } else {
@@ -188,6 +188,13 @@ impl Ecosystem for Python {
     fn products_hold_answer(&self) -> bool {
         false
     }
+}
+
+pub fn is_package(tree: &Tree) -> bool {
+    let pyproject = toml_file(tree, "pyproject.toml");
+    tree.contains("setup.py")
+        || ["project", "build-system"].iter().any(|key| pyproject.get(key).is_some())
+        || at(&pyproject, &["tool", "poetry"]).is_some()
 }
 
 /// The module of settings that a Django project's own scripts name, unless pytest is told of one.

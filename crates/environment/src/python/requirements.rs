@@ -1,6 +1,6 @@
 //! Gathers what a Python project says that its tests need.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use configparser::ini::Ini;
 use swemill_task::Tree;
@@ -94,6 +94,23 @@ pub fn find(tree: &Tree, pyproject: &Value, is_package: bool) -> Needs {
     needs.runner = ["pytest"].into_iter().chain(plug_ins).map(str::to_owned).collect();
     needs.words.retain(|word| !needs.runner.contains(word));
     needs
+}
+
+/// Those that tox sets for all its environments, and that have to do with the project itself.
+pub fn tox_variables(tree: &Tree) -> BTreeMap<String, String> {
+    let tox = ini(tree, "tox.ini");
+    let lines = tox.get("testenv", "setenv").or(tox.get("testenv", "set_env")).unwrap_or_default();
+    let variable = |line: &str| {
+        let (name, value) = line.split_once('=')?;
+        let (name, value) = (name.trim(), value.trim().replace("{toxinidir}", "/testbed"));
+        let is_plain =
+            !name.is_empty() && name.chars().all(|it| it.is_ascii_uppercase() || it == '_');
+        let is_for_tools = ["COV", "LANG", "LC_", "PATH", "PIP_", "PYT", "UV_"]
+            .iter()
+            .any(|it| name.starts_with(it));
+        (is_plain && !is_for_tools && !value.contains('{')).then(|| (name.to_owned(), value))
+    };
+    lines.lines().filter_map(variable).collect()
 }
 
 /// The text of every section that configures pytest.

@@ -35,7 +35,9 @@ impl<'a> Forked<'a> {
         let sources =
             testbed.solved.paths().filter(|it| it.ends_with(".py") && testbed.layout.is_source(it));
         // What `build` makes of an edit, no fork would see.
-        (forks && recipe.language == "python" && recipe.build.is_empty()).then(|| Self {
+        // What one fork leaves in a database, the next would find.
+        let is_plain = recipe.build.is_empty() && recipe.services.is_empty();
+        (forks && recipe.language == "python" && is_plain).then(|| Self {
             context,
             testbed,
             sources: sources.collect(),

@@ -25,6 +25,9 @@ impl Prover for Cold {
 /// The second run, which has nothing that was built from the solved tree, is left to the checks. A
 /// bug that no statement can tell of does without it.
 fn few_fail(context: &Context<'_>, trees: Trees) -> Gated<Evidence<'static>> {
+    if context.is_cut_off(&trees.tested)? {
+        return Err(Rejection::NotReached.because("no test that is run names its class").into());
+    }
     let failing = context.failing_of_all(context.run(&trees.tested, context.warm_plan())?)?;
     Ok(Evidence { unproved: vec![Conditions::VARIED], ..Evidence::new(context, trees, failing) })
 }

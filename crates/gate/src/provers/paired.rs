@@ -54,7 +54,8 @@ impl Proving<'_> {
         let Self { context, pair, .. } = *self;
         let unchanged = restore(context, pair, &after.paths, &pair.start)?;
         let seconds = after.plan(context, Conditions::STANDARD).seconds;
-        let before = Built::new(context, unchanged, &after.paths, seconds)?;
+        let before =
+            Built::new(context, unchanged, &after.paths, after.selection.clone(), seconds)?;
         if let Some(limit) = after.run.report.stopped.or(before.run.report.stopped) {
             return Err(stopped(limit).into());
         }
@@ -117,6 +118,7 @@ impl Proving<'_> {
     fn baseline(&self, after: &Built) -> Gated<Baseline> {
         let own = &self.context.environment.baseline;
         let mut baseline = compare(&self.thrice(after)?);
+        baseline.selection = after.selection.clone();
         // The environment's own runs were more, and saw what three may not.
         for (id, why) in &own.left_out {
             baseline.leave_out(id.clone(), *why);

@@ -27,10 +27,11 @@ pub(super) fn restore(
 pub fn try_out(context: &Context<'_>, Pair { trees: pair, paths }: &Pair) -> Result<Tryout> {
     let own = &context.environment.baseline;
     let restored = restore(context, pair, paths, &pair.solved)?;
-    let with_fix =
-        Built::new(context, restored, paths, context.environment.timeouts().unfamiliar())?;
-    let report = &with_fix.run.report;
     let touched = pair.start.differences(&pair.tested);
+    let selection = own.selection.with_files(touched.clone());
+    let seconds = context.environment.timeouts().unfamiliar();
+    let with_fix = Built::new(context, restored, paths, selection, seconds)?;
+    let report = &with_fix.run.report;
     let is_new = |id: &TestId| {
         own.tests.get(id).is_none_or(|it| !it.outcome.is_failure())
             && !own.left_out.contains_key(id)

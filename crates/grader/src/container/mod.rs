@@ -53,6 +53,8 @@ impl Executor for Here<'_> {
             ignore: plan.ignore,
             guarded: &guarded(tree, recipe, self.layout),
             is_under_load: false,
+            selection: &self.setting.suite.baseline.selection,
+            patience: None,
         };
         // The session has started, so from here on it is patched code that can have wrecked it.
         let (report, log) = run_tests(&mut session, &plan).unwrap_or_else(|error| {

@@ -6,6 +6,7 @@ use std::iter::successors;
 
 use anyhow::Result;
 use serde::Deserialize;
+use swemill_task::path::folder_of;
 
 use crate::instrumented::Fault;
 use crate::{Part, Run, Step, quote};
@@ -125,14 +126,20 @@ pub struct Built {
 pub fn build(run: &mut Run<'_>) -> Result<Vec<Part>> {
     let command = Command::new(&run.plan.recipe.test.command);
     let mut built = Built::default();
-    let targets = if command.names_targets { "" } else { "--tests" };
-    if let Err(errors) = compile(run, "", targets, &mut built)? {
+    let chosen = chosen(run)?;
+    let targets = match &chosen {
+        _ if command.names_targets => String::new(),
+        Some(chosen) if chosen.is_empty() => "--lib".to_owned(),
+        Some(chosen) => Vec::from_iter(BTreeSet::from_iter(chosen.values().cloned())).join(" "),
+        None => "--tests".to_owned(),
+    };
+    if let Err(errors) = compile(run, "", &targets, &mut built)? {
         if built.library_failed || command.names_targets {
             run.broke("the build", &errors);
             return Ok(Vec::new());
         }
         // cargo gives up at the first target that fails, so each gets its own turn.
-        let Some(options) = options(run)? else {
+        let Some(options) = chosen.clone().map_or_else(|| options(run), |it| Ok(Some(it)))? else {
             run.broke("the build", &errors);
             return Ok(Vec::new());
         };
@@ -145,10 +152,29 @@ pub fn build(run: &mut Run<'_>) -> Result<Vec<Part>> {
     run.report.warnings = built.warnings;
     let mut parts: Vec<_> =
         built.programs.into_iter().map(|(program, name)| Part { name, program }).collect();
-    if built.has_doctests && !command.names_targets {
+    parts.retain(|part| chosen.as_ref().is_none_or(|it| it.contains_key(&part.name)));
+    let selection = run.plan.selection;
+    let wants_doctests = selection.only.as_ref().is_none_or(|it| it.contains(DOCTESTS))
+        && selection.skipped().all(|it| it != DOCTESTS);
+    if built.has_doctests && wants_doctests && !command.names_targets {
         parts.push(Part { name: DOCTESTS.to_owned(), program: String::new() });
     }
     Ok(parts)
+}
+
+/// The [`options`] of the targets that the suite has been cut to. A file that is no target's root
+/// stands for the targets whose roots are nearest above it.
+fn chosen(run: &mut Run<'_>) -> Result<Option<BTreeMap<String, String>>> {
+    let Some(only) = &run.plan.selection.only else { return Ok(None) };
+    let Some(mut options) = options(run)? else { return Ok(None) };
+    let nearest = |file: &String| {
+        let folders = options.keys().map(|root| folder_of(root)).filter(|it| file.starts_with(it));
+        folders.max_by_key(|it| it.len()).map(str::to_owned)
+    };
+    let modules = only.iter().filter(|it| it.ends_with(".rs") && !options.contains_key(*it));
+    let folders = BTreeSet::from_iter(modules.filter_map(nearest));
+    options.retain(|root, _| only.contains(root) || folders.contains(folder_of(root)));
+    Ok(Some(options))
 }
 
 /// The option that picks each target with tests, by its root file.

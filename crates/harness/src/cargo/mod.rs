@@ -10,8 +10,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use swemill_task::{Blobs, FlagKind, Layout, Site, Tree};
 
-use self::build::{Command, DOCTESTS};
-use crate::{Abilities, Attempt, FastPath, Part, Restoration, Rule, Run, Runner, quote};
+use self::build::Command;
+pub use self::build::DOCTESTS;
+use crate::{
+    Abilities, Attempt, Ended, FastPath, Part, Parts, Restoration, Rule, Run, Runner, quote,
+};
 
 pub struct Cargo;
 
@@ -51,7 +54,11 @@ const MANIFEST_KEYS: &[&str] = &[
 
 impl Runner for Cargo {
     fn abilities(&self) -> Abilities {
-        Abilities { fast_path: FastPath::CargoSwitches, ..Abilities::plain("cargo") }
+        Abilities {
+            fast_path: FastPath::CargoSwitches,
+            parts: Some(Parts::Programs),
+            ..Abilities::plain("cargo")
+        }
     }
 
     fn prepare(&self, run: &mut Run<'_>) -> Result<Vec<Part>> {
@@ -184,11 +191,13 @@ fn run_program(
 ) -> Result<Attempt> {
     let arguments = Command::new(&run.plan.recipe.test.command).arguments;
     let (program, variables) = (quote(&part.program), run.plan.variables(false));
+    let own = |id: &'_ str| Some(id.strip_prefix(&part.name)?.strip_prefix("::")?.to_owned());
+    let skip = skip | &run.plan.selection.skipped().filter_map(own).collect();
     let exact = if skip.is_empty() && names.is_none() { "" } else { "--exact" };
     let names: String =
         names.into_iter().flatten().map(|name| format!(" {}", quote(name))).collect();
     let skips: String = skip.iter().map(|name| format!(" --skip {}", quote(name))).collect();
-    let step = run.step(&format!(
+    let step = run.test_step(&format!(
         "/swemill/launch.sh {program} RUSTC_BOOTSTRAP=1 {variables} {program} \
          {OPTIONS} --logfile /swemill/report {arguments} {exact}{names}{skips}"
     ))?;
@@ -197,10 +206,15 @@ fn run_program(
 
 fn run_doctests(run: &mut Run<'_>, variables: &str, filters: &str) -> Result<()> {
     let Command { cargo, arguments, .. } = Command::new(&run.plan.recipe.test.command);
-    let step = run.step(&format!(
+    let step = run.test_step(&format!(
         "export {} {variables}\n{cargo} --doc --no-fail-fast -- {OPTIONS} {arguments} {filters}",
         run.plan.variables(true)
     ))?;
+    match step.ended {
+        Some(Ended::Hung) => run.blame(DOCTESTS.to_owned()),
+        Some(Ended::OutOfTime) => drop(run.report.survey.unfinished.insert(DOCTESTS.to_owned())),
+        None => {}
+    }
     if libtest::read_doctests(&step, run) == 0 && !step.succeeded {
         run.broke(DOCTESTS, &step.stderr);
     }

@@ -11,6 +11,7 @@ enum Event {
     Collecting { id: String },
     Broken { id: String, message: String },
     Collected { count: usize },
+    Unfinished { id: String },
     Started { id: String, site: Site },
     Ended { outcome: Outcome, seconds: f64, failure: Option<Failure> },
 }
@@ -24,12 +25,13 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
             report.record(TestId(id.clone()), TestResult { outcome, seconds, site, failure });
             done.push(id);
         };
-    let mut broken = Vec::new();
+    let (mut broken, mut unfinished) = (Vec::new(), Vec::new());
     for event in events.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
         match event {
             Event::Collecting { id } => collecting = Some(id),
             Event::Broken { id, message } => broken.push((id, crate::tail(message.as_bytes(), 15))),
             Event::Collected { count } => (collecting, expected) = (None, Some(count)),
+            Event::Unfinished { id } => unfinished.push(id),
             Event::Started { id, site } => running = Some((id, site)),
             Event::Ended { outcome, seconds, failure } => {
                 running
@@ -48,6 +50,7 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
         done.push(file);
     }
     report.broken.extend(broken);
+    report.survey.unfinished.extend(unfinished);
     Attempt { done, is_complete }
 }
 

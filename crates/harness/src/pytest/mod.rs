@@ -7,10 +7,12 @@ pub mod warm;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use swemill_task::{FlagKind, Tree};
+use swemill_task::{FlagKind, Timeouts, Tree};
 
 pub use self::regions::Regions;
-use crate::{Abilities, Attempt, FastPath, Part, Restoration, Rule, Run, Runner, TestPlan};
+use crate::{
+    Abilities, Attempt, Ended, FastPath, Part, Parts, Restoration, Rule, Run, Runner, TestPlan,
+};
 
 pub struct Pytest;
 
@@ -24,7 +26,11 @@ const START_UP_MODULES: &[&str] = &["sitecustomize", "usercustomize", "swemill_p
 
 impl Runner for Pytest {
     fn abilities(&self) -> Abilities {
-        Abilities { fast_path: FastPath::Forks, ..Abilities::plain("pytest") }
+        Abilities {
+            fast_path: FastPath::Forks,
+            parts: Some(Parts::Files),
+            ..Abilities::plain("pytest")
+        }
     }
 
     fn prepare(&self, run: &mut Run<'_>) -> Result<Vec<Part>> {
@@ -34,12 +40,24 @@ impl Runner for Pytest {
     }
 
     fn attempt(&self, run: &mut Run<'_>, _: &Part, skip: &BTreeSet<String>) -> Result<Attempt> {
-        let skip: Vec<_> = skip.iter().chain(run.plan.ignore).collect();
-        let plan = serde_json::json!({ "skip": skip, "only": run.plan.only });
+        let TestPlan { ignore, only, selection, patience, recipe, .. } = run.plan;
+        let skip = skip.iter().chain(*ignore).map(String::as_str).chain(selection.skipped());
+        let may_cut = patience.is_some() && selection.only.is_none();
+        let plan = serde_json::json!({
+            "skip": Vec::from_iter(skip),
+            "only": only,
+            "files": selection.only,
+            "cut_after": recipe.test.seconds.filter(|_| may_cut).map(Timeouts::longest_uncut),
+        });
         run.shell.provide("pytest.json", plan.to_string().as_bytes())?;
-        let step = run.step(&script(run.plan))?;
+        let step = run.test_step(&script(run.plan))?;
         run.log.extend(step.output());
         let attempt = events::read(&step.report, &mut run.report);
+        // A file can hang while it is loaded.
+        let last = attempt.done.last().filter(|_| step.ended == Some(Ended::Hung));
+        last.filter(|it| run.report.broken.contains_key(*it))
+            .into_iter()
+            .for_each(|it| run.blame(it.clone()));
         if !attempt.is_complete && attempt.done.is_empty() {
             run.broke(&run.plan.recipe.test.command, &step.output());
         }

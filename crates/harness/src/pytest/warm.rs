@@ -80,6 +80,8 @@ pub struct Server<R> {
     pub shell: R,
     /// Whether it can take another request.
     pub is_sound: bool,
+    /// Those that a suite has been cut to, and the files that hang.
+    files: (Value, Value),
 }
 
 impl<R: Resident> Server<R> {
@@ -94,7 +96,8 @@ impl<R: Resident> Server<R> {
             shell.provide(name, text.as_bytes())?;
         }
         shell.provide("sources.json", &serde_json::to_vec(sources)?)?;
-        let mut server = Self { shell, is_sound: true };
+        let files = (json!(plan.selection.only), Value::from_iter(plan.selection.skipped()));
+        let mut server = Self { shell, is_sound: true, files };
         let ready = json!({ "kind": "ready" });
         server.provide(ready.clone(), seconds)?;
         server.shell.serve(&format!("{} -p swemill_warm", super::script(plan)))?;
@@ -103,7 +106,7 @@ impl<R: Resident> Server<R> {
     }
 
     fn provide(&mut self, mut request: Value, seconds: u32) -> Result<()> {
-        (request["skip"], request["only"]) = (json!([]), Value::Null);
+        (request["files"], request["skip"]) = self.files.clone();
         request["seconds"] = seconds.into();
         self.shell.provide("pytest.json", request.to_string().as_bytes())
     }

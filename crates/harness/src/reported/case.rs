@@ -31,8 +31,9 @@ impl Run<'_> {
     /// Runs a test command under the plan's conditions, and logs its output.
     pub(super) fn test(&mut self, command: &str) -> Result<Step> {
         let variables = self.plan.variables(false);
-        let step = self
-            .step(&format!("export {variables} CI=1 NO_COLOR=1\nmkdir -p {REPORTS}\n{command}"))?;
+        let step = self.test_step(&format!(
+            "export {variables} CI=1 NO_COLOR=1\nmkdir -p {REPORTS}\n{command}"
+        ))?;
         self.log.extend(step.output());
         Ok(step)
     }

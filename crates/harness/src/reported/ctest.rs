@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Case, REPORTS, junit};
-use crate::quote;
 use crate::run::Run;
+use crate::{Ended, quote};
 
 struct Framework {
     /// One that its programs have.
@@ -61,9 +61,11 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let tests = serde_json::from_slice::<Listing>(&listing).unwrap_or_default().tests;
     let (mut cases, mut done) = (Vec::new(), Vec::new());
     for test in &tests {
-        if let Some((command, framework)) = direct_command(run, test)? {
+        if run.plan.selection.skipped().any(|it| it == test.name) {
+            done.push(regex::escape(&test.name));
+        } else if let Some((command, framework)) = direct_command(run, test)? {
             let command = format!("{command}{report}");
-            let (mut own, mut fails_late) = run_program(run, &command, &report)?;
+            let (mut own, mut fails_late) = run_program(run, test, &command, &report)?;
             // Decoys always fail, so only a run without the failing cases shows how the program ends.
             let failing = own.iter().filter(|case| case.outcome.is_failure());
             let names =
@@ -72,7 +74,7 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
                 let without =
                     Vec::from_iter((framework.without)(&names).iter().map(|it| quote(it)));
                 let (rest, is_late) =
-                    run_program(run, &format!("{command} {}", without.join(" ")), &report)?;
+                    run_program(run, test, &format!("{command} {}", without.join(" ")), &report)?;
                 fails_late = is_late && !rest.is_empty();
             }
             // A program that crashed, failed after its last case or ignores the option is left to CTest.
@@ -90,15 +92,30 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         let rest = quote(&format!("^({})$", done.join("|")));
         let rest = if done.is_empty() { String::new() } else { format!("--exclude-regex {rest}") };
         let command = format!("{ctest} {rest} --output-junit {report}");
-        cases.extend(junit::collect(run, &command, &report, junit::read)?);
+        let (rest, step) = junit::collect_with_step(run, &command, &report, junit::read)?;
+        cases.extend(rest);
+        let output = String::from_utf8_lossy(&step.stdout);
+        let mut started =
+            output.lines().filter_map(|it| it.trim().strip_prefix("Start ")?.split_once(": "));
+        if let Some((_, name)) = started.next_back().filter(|_| step.ended == Some(Ended::Hung)) {
+            run.blame(name.to_owned());
+        }
     }
     Ok(cases)
 }
 
 /// Its cases, and whether it failed although none of them did.
-fn run_program(run: &mut Run<'_>, command: &str, report: &str) -> Result<(Vec<Case>, bool)> {
+fn run_program(
+    run: &mut Run<'_>,
+    test: &Test,
+    command: &str,
+    report: &str,
+) -> Result<(Vec<Case>, bool)> {
     let command = format!("{command}\necho $? >{REPORTS}/status");
-    let cases = junit::collect(run, &command, report, junit::read)?;
+    let (cases, step) = junit::collect_with_step(run, &command, report, junit::read)?;
+    if step.ended == Some(Ended::Hung) {
+        run.blame(test.name.clone());
+    }
     let has_failed = run.step(&format!("cat {REPORTS}/status"))?.stdout != b"0\n";
     let fails_late = has_failed && !cases.iter().any(|case| case.outcome.is_failure());
     Ok((cases, fails_late))

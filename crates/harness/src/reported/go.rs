@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Deserialize;
 use swemill_task::limits::RESTARTS;
+use swemill_task::path::folder_of;
 use swemill_task::{Outcome, TestId};
 
 use super::Case;
@@ -43,9 +44,25 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         Some((packages, names)) => {
             (format!("{bare} -run {names} {packages}"), format!("{bare} -run {names}"))
         }
-        None => (command, bare),
+        None => (cut(run, &bare).unwrap_or(command), bare),
     };
-    run_packages(run, &command, &|package, skip| format!("{bare} -skip {skip} {package}"))
+    let skipped = skipped(run);
+    let skip =
+        if skipped.is_empty() { String::new() } else { format!(" -skip {}", pattern(skipped)) };
+    run_packages(run, &(command + &skip), &|package, skip| format!("{bare} -skip {skip} {package}"))
+}
+
+/// The command for the packages that the suite has been cut to. Another commit can lack some.
+fn cut(run: &Run<'_>, bare: &str) -> Option<String> {
+    let only = run.plan.selection.only.as_ref()?;
+    let code = only.iter().filter(|it| it.ends_with(".go") || it.ends_with('/'));
+    let folders = BTreeSet::from_iter(code.map(|it| quote(&format!("./{}", folder_of(it)))));
+    Some(format!("{bare} $(ls -d {} 2>/dev/null)", Vec::from_iter(folders).join(" ")))
+}
+
+/// The functions of the tests that are never run.
+fn skipped<'a>(run: &Run<'a>) -> BTreeSet<&'a str> {
+    run.plan.selection.skipped().filter_map(|id| id.split_once("::")?.1.split('/').next()).collect()
 }
 
 /// The packages of some tests, and a pattern for the functions that they are run by.
@@ -77,7 +94,7 @@ pub(super) fn run_packages(
     let (step, mut packages) = (run.test(command)?, BTreeMap::new());
     read(&step.stdout, &mut packages);
     for (name, mut package) in packages {
-        let mut done = BTreeSet::new();
+        let mut done = BTreeSet::from_iter(skipped(run).into_iter().map(str::to_owned));
         for _ in 0..RESTARTS {
             let before = done.len();
             let names = package.cases.iter().map(|it| it.names[1].clone());

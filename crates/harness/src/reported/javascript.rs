@@ -1,11 +1,18 @@
-//! jest and vitest by their JSON, and mocha, jasmine, lab and node:test by reporters of our own.
+//! jest and vitest by their JSON, and mocha, jasmine, lab, uvu and node:test by reporters of our own.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::Deserialize;
-use swemill_task::Outcome;
+use swemill_task::limits::RESTARTS;
+use swemill_task::{Failure, Outcome};
 
 use super::{Case, REPORTS};
 use crate::run::Run;
+use crate::{Ended, Step, quote};
+
+/// The status of a line that one of our reporters writes before a file or a test runs.
+const STARTED: &str = "started";
 
 /// A file of tests, as jest reports it. Our reporters write one such line for each test.
 #[derive(Default, Deserialize)]
@@ -34,32 +41,101 @@ struct Report {
     test_results: Vec<File>,
 }
 
+impl File {
+    fn path(&self) -> &str {
+        self.name.trim_start_matches("/testbed/")
+    }
+
+    /// That of its test, if it tells of one only, and else its path.
+    fn id(&self) -> String {
+        let names =
+            if let [test] = &self.assertion_results[..] { test.names() } else { Vec::new() };
+        let all = [self.path()].into_iter().chain(names.iter().map(String::as_str));
+        Vec::from_iter(all.filter(|it| !it.is_empty())).join("::")
+    }
+}
+
+impl Test {
+    fn names(&self) -> Vec<String> {
+        self.ancestor_titles.iter().chain([&self.title]).cloned().collect()
+    }
+}
+
 pub fn jest(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    with_options(run, "--ci --runInBand --coverage=false --bail=0 --json")
+    run.shell.provide("jest.cjs", include_bytes!("../../scripts/jest.cjs"))?;
+    run.shell.provide("jest_filter.cjs", include_bytes!("../../scripts/jest_filter.cjs"))?;
+    let options = "--ci --runInBand --coverage=false --bail=0 --forceExit --json \
+                   --reporters=default --reporters=/swemill/jest.cjs";
+    with_restarts(run, |run, skip| {
+        let is_whole = skip.is_empty() && run.plan.selection.only.is_none();
+        let filter = if is_whole { "" } else { " --filter=/swemill/jest_filter.cjs" };
+        with_options(run, &format!("{options}{filter}"))
+    })
 }
 
+/// It runs files in workers, and outlives their crashes by itself.
 pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    with_options(run, "--run --coverage.enabled=false --bail=0 --retry=0 --reporter=json")
+    let mut options =
+        "--run --coverage.enabled=false --bail=0 --retry=0 --reporter=json".to_owned();
+    if run.plan.patience.is_some() {
+        run.shell.provide("vitest.mjs", include_bytes!("../../scripts/vitest.mjs"))?;
+        options += " --reporter=/swemill/vitest.mjs";
+    }
+    let selection = run.plan.selection;
+    let files = BTreeSet::from_iter(selection.skipped().filter_map(|it| it.split("::").next()));
+    options
+        .extend(files.iter().map(|it| format!(" --exclude={}", quote(&format!("/testbed/{it}")))));
+    options.extend(
+        selection.only.iter().flatten().map(|it| format!(" {}", quote(&format!("/testbed/{it}")))),
+    );
+    let (files, ended) = with_options(run, &options)?;
+    Ok(read(run, files, ended).0)
 }
 
-fn with_options(run: &mut Run<'_>, options: &str) -> Result<Vec<Case>> {
-    run.test(&format!(
-        "{} {options} --outputFile={REPORTS}/report.json",
-        run.plan.recipe.test.command
-    ))?;
-    let report = run.step(&format!("cat {REPORTS}/report.json"))?.stdout;
-    Ok(cases(run, serde_json::from_slice(&report).map_or(Vec::new(), |it: Report| it.test_results)))
+/// The runner's own report comes only at its end. Without one, the lines of our reporter are used.
+fn with_options(run: &mut Run<'_>, options: &str) -> Result<(Vec<File>, Option<Ended>)> {
+    let (command, report) = (&run.plan.recipe.test.command, format!("{REPORTS}/report.json"));
+    let step = run.test(&format!("rm -f {report}\n{command} {options} --outputFile={report}"))?;
+    let whole = serde_json::from_slice::<Report>(&run.step(&format!("cat {report}"))?.stdout);
+    Ok((whole.map_or_else(|_| lines(&step), |it| it.test_results), step.ended))
 }
 
 pub fn mocha(run: &mut Run<'_>) -> Result<Vec<Case>> {
     run.shell.provide("mocha.cjs", include_bytes!("../../scripts/mocha.cjs"))?;
-    with_reporter(
-        run,
-        &format!(
-            "{} --reporter /swemill/mocha.cjs --no-bail --no-parallel --exit",
-            run.plan.recipe.test.command
-        ),
-    )
+    let options = "--reporter /swemill/mocha.cjs --no-bail --no-parallel --exit";
+    with_restarts(run, |run, _| {
+        let step = run.test(&format!("{} {options}", run.plan.recipe.test.command))?;
+        Ok((lines(&step), step.ended))
+    })
+}
+
+/// After a crash, the runner is started again for the files or tests that are left.
+fn with_restarts(
+    run: &mut Run<'_>,
+    attempt: impl Fn(&mut Run<'_>, &BTreeSet<String>) -> Result<(Vec<File>, Option<Ended>)>,
+) -> Result<Vec<Case>> {
+    let selection = run.plan.selection;
+    let (mut skip, mut all) =
+        (BTreeSet::from_iter(selection.skipped().map(str::to_owned)), Vec::new());
+    for _ in 0..=RESTARTS {
+        let plan = serde_json::json!({ "only": selection.only, "skip": skip });
+        run.shell.provide("selection.json", plan.to_string().as_bytes())?;
+        let (files, ended) = attempt(run, &skip)?;
+        let before = skip.len();
+        skip.extend(files.iter().filter(|it| it.status == STARTED).map(File::id));
+        let (cases, has_crashed) = read(run, files, ended);
+        all.extend(cases);
+        if !has_crashed || skip.len() == before || run.report.stopped.is_some() {
+            break;
+        }
+    }
+    Ok(all)
+}
+
+pub fn uvu(run: &mut Run<'_>) -> Result<Vec<Case>> {
+    run.shell.provide("uvu.cjs", include_bytes!("../../scripts/uvu.cjs"))?;
+    let options = "export NODE_OPTIONS=\"${NODE_OPTIONS-} --require /swemill/uvu.cjs\"";
+    with_reporter(run, &format!("{options}\n{}", run.plan.recipe.test.command))
 }
 
 pub fn jasmine(run: &mut Run<'_>) -> Result<Vec<Case>> {
@@ -90,8 +166,35 @@ pub fn node(run: &mut Run<'_>) -> Result<Vec<Case>> {
 }
 
 fn with_reporter(run: &mut Run<'_>, command: &str) -> Result<Vec<Case>> {
-    let report = run.test(command)?.report;
-    Ok(cases(run, report.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice).collect()))
+    let step = run.test(command)?;
+    Ok(cases(run, lines(&step)))
+}
+
+fn lines(step: &Step) -> Vec<File> {
+    step.report.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice).collect()
+}
+
+/// The cases, and whether the process died in a file or a test that it had started.
+fn read(run: &mut Run<'_>, files: Vec<File>, ended: Option<Ended>) -> (Vec<Case>, bool) {
+    let (mut started, files): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|it| it.status == STARTED);
+    let finished = BTreeSet::from_iter(files.iter().flat_map(|it| [it.path().to_owned(), it.id()]));
+    // A test whose hook fails has started too, and gets no result.
+    let has_ended = run.report.stopped.is_some() || files.iter().any(|it| it.status == "ended");
+    started.retain(|it| !has_ended && !finished.contains(&it.id()));
+    let mut cases = cases(run, files);
+    for file in &started {
+        match &file.assertion_results[..] {
+            [test] => cases.push(Case {
+                file: file.name.clone(),
+                text: Failure::crash("").message,
+                ..Case::new(test.names(), Outcome::Crashed)
+            }),
+            _ if ended == Some(Ended::Hung) => run.blame(file.id()),
+            _ => run.broke(file.path(), b"the process ended while this ran"),
+        }
+    }
+    (cases, !started.is_empty())
 }
 
 fn cases(run: &mut Run<'_>, files: Vec<File>) -> Vec<Case> {
@@ -113,8 +216,8 @@ fn cases(run: &mut Run<'_>, files: Vec<File>) -> Vec<Case> {
             Case {
                 file: name.clone(),
                 seconds: test.duration.unwrap_or_default() / 1000.0,
-                text: test.failure_messages.unwrap_or_default().join("\n"),
-                ..Case::new([test.ancestor_titles, vec![test.title]].concat(), outcome)
+                text: test.failure_messages.as_deref().unwrap_or_default().join("\n"),
+                ..Case::new(test.names(), outcome)
             }
         }));
     }

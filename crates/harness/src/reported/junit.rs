@@ -8,6 +8,7 @@ use swemill_task::limits::NESTING;
 
 use super::failure::telling_part;
 use super::{Case, REPORTS};
+use crate::Step;
 use crate::run::Run;
 
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
@@ -23,12 +24,22 @@ pub(super) fn collect(
     files: &str,
     read: fn(&str) -> Result<Vec<Case>>,
 ) -> Result<Vec<Case>> {
+    Ok(collect_with_step(run, command, files, read)?.0)
+}
+
+/// The same, with the step that ran `command`.
+pub(super) fn collect_with_step(
+    run: &mut Run<'_>,
+    command: &str,
+    files: &str,
+    read: fn(&str) -> Result<Vec<Case>>,
+) -> Result<(Vec<Case>, Step)> {
     let each = |command: &str| {
         format!("shopt -s globstar nullglob\nfor file in {files}; do {command}; done")
     };
     // A report that lies in the tree is not this run's.
     run.step(&each("rm -f -- \"$file\""))?;
-    run.test(command)?;
+    let step = run.test(command)?;
     let mut cases = Vec::new();
     for report in
         run.step(&each("cat -- \"$file\" || true; printf '\\0'"))?.stdout.split(|&byte| byte == 0)
@@ -38,7 +49,7 @@ pub(super) fn collect(
             Err(error) => run.broke("a report", error.to_string().as_bytes()),
         }
     }
-    Ok(cases)
+    Ok((cases, step))
 }
 
 pub(super) fn unescaped(raw: &[u8]) -> String {

@@ -13,6 +13,7 @@ mod javascript;
 mod junit;
 mod lines;
 mod locate;
+mod maven;
 mod rules;
 mod tap;
 
@@ -27,20 +28,32 @@ pub use self::lines::check as check_lines;
 use crate::abilities::Setting;
 use crate::restore::{Restoration, Rule};
 use crate::run::{Attempt, Run};
-use crate::{Abilities, FastPath, Part, Runner};
+use crate::{Abilities, FastPath, Part, Parts, Runner};
 
 pub const GO: Reported = Reported {
-    abilities: Abilities { fast_path: FastPath::GoSwitches, ..Abilities::plain("go") },
+    abilities: Abilities {
+        fast_path: FastPath::GoSwitches,
+        parts: Some(Parts::Packages),
+        ..Abilities::plain("go")
+    },
     run: go::run,
 };
 pub const JEST: Reported = Reported {
-    abilities: Abilities { cache_option: Some("--cacheDirectory"), ..file_by_file("jest") },
+    abilities: Abilities {
+        cache_option: Some("--cacheDirectory"),
+        parts: Some(Parts::Programs),
+        ..file_by_file("jest")
+    },
     run: javascript::jest,
 };
-pub const VITEST: Reported =
-    Reported { abilities: file_by_file("vitest"), run: javascript::vitest };
-pub const MOCHA: Reported =
-    Reported { abilities: Abilities::plain("mocha"), run: javascript::mocha };
+pub const VITEST: Reported = Reported {
+    abilities: Abilities { parts: Some(Parts::Programs), ..file_by_file("vitest") },
+    run: javascript::vitest,
+};
+pub const MOCHA: Reported = Reported {
+    abilities: Abilities { parts: Some(Parts::Files), ..Abilities::plain("mocha") },
+    run: javascript::mocha,
+};
 pub const JASMINE: Reported =
     Reported { abilities: Abilities::plain("jasmine"), run: javascript::jasmine };
 pub const LAB: Reported = Reported { abilities: Abilities::plain("lab"), run: javascript::lab };
@@ -52,6 +65,15 @@ pub const JUNIT: Reported = Reported {
     abilities: Abilities { setting: Some(Setting::Report), ..Abilities::plain("junit") },
     run: junit::run,
 };
+pub const MAVEN: Reported = Reported {
+    abilities: Abilities {
+        setting: Some(Setting::Report),
+        parts: Some(Parts::Classes),
+        ..Abilities::plain("maven")
+    },
+    run: maven::run,
+};
+pub const UVU: Reported = Reported { abilities: Abilities::plain("uvu"), run: javascript::uvu };
 pub const TAP: Reported = Reported { abilities: Abilities::plain("tap"), run: tap::run };
 pub const TAPE: Reported = Reported { abilities: Abilities::plain("tape"), run: tap::run_tape };
 pub const LINES: Reported = Reported {

@@ -68,6 +68,7 @@ impl<'a> Trials<'a> {
             only,
             ignore: &self.gold.added,
             paths: Some(&self.spec.suite.paths),
+            selection: Some(&self.spec.suite.baseline.selection),
             ..RunPlan::cold(conditions, timeouts.copies())
         };
         match self.built {

@@ -27,6 +27,8 @@ fn read(step: &Step) -> Report {
         only: None,
         ignore: &[],
         guarded: &[],
+        selection: &Default::default(),
+        patience: None,
     };
     let mut shell = NoShell;
     let mut run = Run::new(&mut shell, &plan);

@@ -1,12 +1,11 @@
 //! Finds the runner among the linters and coverage tools that a `package.json` calls a test.
 
+use regex::Regex;
 use serde_json::Value;
-use swemill_task::{TestCommand, Tree};
-
-use crate::manifest::text;
+use swemill_task::TestCommand;
 
 /// A program, swemill's reader for it, and what makes it write that format.
-const RUNNERS: &[(&str, &str, &str)] = &[
+pub const RUNNERS: &[(&str, &str, &str)] = &[
     ("vitest", "vitest", ""),
     ("jest", "jest", ""),
     ("mocha", "mocha", ""),
@@ -15,7 +14,21 @@ const RUNNERS: &[(&str, &str, &str)] = &[
     ("tape", "tape", ""),
     ("jasmine", "jasmine", ""),
     ("lab", "lab", ""),
+    ("uvu", "uvu", ""),
 ];
+/// Programs whose `test` is jest's, with its options.
+const JEST_WRAPPERS: &[&str] = &[
+    "craco",
+    "dts",
+    "kcd-scripts",
+    "react-app-rewired",
+    "react-scripts",
+    "tsdx",
+    "vue-cli-service",
+];
+/// A test that hangs, or leaves something open, would keep Node from ending.
+const NODE_OPTIONS: &str = "--test --test-force-exit --test-timeout=60000";
+const BUN_OPTIONS: &str = " --reporter=junit --reporter-outfile=/tmp/reports/bun.xml";
 /// Options that swemill sets itself, or that would keep a run from ending. `true` if one takes a value.
 const DROPPED: &[(&str, bool)] = &[
     ("--reporter", true),
@@ -36,67 +49,40 @@ const DROPPED: &[(&str, bool)] = &[
     ("--experimental-test-coverage", false),
     ("--exit", false),
     ("--typecheck", false),
+    ("--reporters", true),
+    ("--outputFile", true),
+    ("--collectCoverage", false),
+    ("--forbid-only", false),
+    ("--changed", false),
+    ("--onlyChanged", false),
+    ("--ui", false),
+    ("--update", false),
+    ("--updateSnapshot", false),
 ];
 
-pub fn manifest(tree: &Tree) -> Value {
-    serde_json::from_str(&text(tree, "package.json")).unwrap_or_default()
-}
-
-/// Ways to test, best first: the commands that build, and the one that tests.
-pub fn runs(tree: &Tree) -> Vec<(Vec<String>, TestCommand)> {
-    let manifest = manifest(tree);
-    let scripts = manifest["scripts"].as_object().cloned().unwrap_or_default();
-    let mut names: Vec<&String> = scripts
-        .keys()
-        .filter(|name| ["test", "unit", "spec", "mocha", "jest"].iter().any(|it| name.contains(it)))
-        .collect();
+/// The runner of the script that is most like `test`.
+pub fn test_command(manifest: &Value) -> Option<TestCommand> {
+    let scripts = manifest["scripts"].as_object()?;
+    let is_test = |name: &&String| {
+        ["test", "unit", "spec", "mocha", "jest"].iter().any(|it| name.contains(it))
+    };
     let is_other = |name: &str| {
-        ["watch", "browser", "e2e", "type", "bench", "integration"]
+        ["watch", "browser", "e2e", "type", "bench", "integration", "update", "debug"]
             .iter()
             .any(|it| name.contains(it))
     };
+    let mut names = Vec::from_iter(scripts.keys().filter(is_test));
     names.sort_by_key(|name| (is_other(name), name.len()));
-    let commands = names
-        .iter()
-        .filter_map(|name| scripts[*name].as_str())
-        .flat_map(|script| script.split(['&', ';', '|']));
-    let is_installed =
-        |name: &&str| manifest["devDependencies"].get(name).is_some() && *name != "tape";
-    let bare = RUNNERS
-        .iter()
-        .map(|it| it.0)
-        .filter(is_installed)
-        .chain(uses_node_test(tree).then_some("node --test"));
-    let Some(test) = commands.chain(bare).find_map(|it| command(it, &manifest)) else {
-        return Vec::new();
-    };
-    let test =
-        TestCommand { command: format!("PATH=node_modules/.bin:$PATH {}", test.command), ..test };
-    let build = ["build", "compile"].into_iter().find(|name| scripts.contains_key(*name));
-    let builds = [Vec::new()].into_iter().chain(build.map(|name| vec![format!("npm run {name}")]));
-    builds.map(|build| (build, test.clone())).collect()
+    let part = Regex::new(r#"(?:[^&;|"']|"[^"]*"|'[^']*')+"#).ok()?;
+    let mut commands =
+        names.iter().filter_map(|name| scripts[*name].as_str()).flat_map(|it| part.find_iter(it));
+    commands.find_map(|it| command(it.as_str(), manifest))
 }
 
-fn uses_node_test(tree: &Tree) -> bool {
-    tree.paths()
-        .filter(|it| it.contains("test") || it.contains("spec"))
-        .any(|it| text(tree, it).contains("node:test"))
-}
-
-/// Why a project that has a script for its tests gets no recipe.
-pub fn unknown_runner(tree: &Tree) -> Option<String> {
-    let script = manifest(tree)["scripts"]["test"].as_str()?.to_owned();
-    let known = Vec::from_iter(RUNNERS.iter().map(|it| it.0)).join(", ");
-    runs(tree).is_empty().then(|| {
-        format!(
-            "the test script of package.json, `{script:.200}`, uses no runner that swemill knows ({known}, node --test). \
-             If it can write TAP or JUnit XML, pass a recipe with --recipe whose test.runner is `tap` or `junit`."
-        )
-    })
-}
-
-fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
-    let words: Vec<&str> = script.split_whitespace().collect();
+/// `script` is one command, which has no `&&`.
+pub fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
+    let word = Regex::new(r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#).ok()?;
+    let words = Vec::from_iter(word.find_iter(script).map(|it| it.as_str()));
     let program = |word: &str| {
         word.rsplit('/')
             .next()
@@ -110,16 +96,20 @@ fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
         .filter(is_called)
         .find_map(|at| Some((at, RUNNERS.iter().find(|it| it.0 == program(words[at]))?)));
     let node = words.iter().position(|word| ["node", "tsx"].contains(word));
+    let tester = words.windows(2).position(|it| ["test", "test:unit"].contains(&it[1]));
     let (start, runner, options) = match (named, node) {
+        _ if let Some(at) = tester.filter(|at| JEST_WRAPPERS.contains(&words[*at])) => {
+            (at, "jest", "")
+        }
+        _ if let Some(at) = tester.filter(|at| words[*at] == "bun") => (at, "junit", BUN_OPTIONS),
         (Some((at, (_, runner, options))), node) => (node.unwrap_or(at).min(at), *runner, *options),
         (None, Some(at)) if words.contains(&"--test") => (at, "node", ""),
         (None, Some(at)) if manifest["devDependencies"].get("tape").is_some() => (at, "tape", ""),
         _ => return None,
     };
     let is_variable = |word: &&&str| {
-        word.split_once('=').is_some_and(|(name, value)| {
-            name.chars().all(|c| c.is_ascii_uppercase() || c == '_') && !value.contains(['"', '\''])
-        })
+        word.split_once('=')
+            .is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
     };
     let mut kept: Vec<&str> = words[..start].iter().filter(is_variable).copied().collect();
     let mut rest = words[start..].iter().filter(|word| **word != "--");
@@ -127,6 +117,7 @@ fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
         match DROPPED.iter().find(|(option, _)| word.split(['=', '.']).next() == Some(option)) {
             Some((_, true)) if !word.contains('=') => drop(rest.next()),
             Some(_) => {}
+            None if *word == "--test" && runner == "node" => kept.push(NODE_OPTIONS),
             None => kept.push(word),
         }
     }
@@ -144,15 +135,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn unknown_runner_is_named_and_not_replaced_by_a_guess() {
-        let mut tree = Tree::default();
-        tree.write("package.json", r#"{"scripts": {"test": "buster-test spec"}}"#.into());
-        assert!(unknown_runner(&tree).unwrap().contains("`buster-test spec`"));
-        tree.write("test/a.js", "require('node:test')".into());
-        assert_eq!(unknown_runner(&tree), None);
-    }
-
-    #[test]
     fn runner_is_taken_out_of_what_wraps_it() {
         for (scripts, runner, command) in [
             (
@@ -168,9 +150,14 @@ mod tests {
             (
                 r#""test": "tsc; c8 node --import tsx --test a/*.ts""#,
                 "node",
-                "node --import tsx --test a/*.ts",
+                "node --import tsx --test --test-force-exit --test-timeout=60000 a/*.ts",
             ),
             (r#""test": "jest -w 2 --maxWorkers=50% --watchAll a""#, "jest", "jest a"),
+            (
+                r#""test": "cross-env A='b; c' react-scripts test""#,
+                "jest",
+                "A='b; c' react-scripts test",
+            ),
             (r#""test": "lab -t 100 -a @hapi/code""#, "lab", "lab -t 100 -a @hapi/code"),
             (
                 r#""test:watch": "jest", "test:unit": "vitest run --coverage.enabled""#,
@@ -178,10 +165,10 @@ mod tests {
                 "vitest run",
             ),
         ] {
-            let mut tree = Tree::default();
-            tree.write("package.json", format!("\u{feff}{{\"scripts\": {{{scripts}}}}}").into());
-            let (_, test) = runs(&tree).remove(0);
-            assert_eq!((&*test.runner, test.command.split_once(' ').unwrap().1), (runner, command));
+            let manifest =
+                serde_json::from_str(&format!("{{\"scripts\": {{{scripts}}}}}")).unwrap();
+            let test = test_command(&manifest).unwrap();
+            assert_eq!((&*test.runner, &*test.command), (runner, command));
         }
     }
 }

@@ -1,5 +1,10 @@
 //! Kinds of project that need more than the usual recipe. `scripts/languages` runs these.
 
+mod layouts;
+mod runners;
+mod services;
+mod waiting;
+
 use serde_json::Value;
 
 use crate::project::{Project, id, text};
@@ -10,11 +15,28 @@ const ADD: &str =
 
 /// Makes one task with no recipe, and proves it.
 fn task_of(name: &str, files: &[(&str, &str)]) -> Value {
+    task_in(&project_of(name, files), &[])
+}
+
+fn project_of(name: &str, files: &[(&str, &str)]) -> Project {
     let project = Project::empty(name);
     files.iter().for_each(|(path, text)| project.write(path, text));
-    project.json(&["run", "repo", "--family=mutate", "--tasks=1"]);
+    project
+}
+
+/// What `setup` says of a project. A file `recipe.toml` is its recipe.
+fn overview_of(name: &str, files: &[(&str, &str)]) -> Value {
+    let recipe =
+        files.iter().any(|it| it.0 == "recipe.toml").then_some("--recipe=repo/recipe.toml");
+    project_of(name, files)
+        .json(&Vec::from_iter(["setup", "repo"].into_iter().chain(recipe)))
+        .remove(0)
+}
+
+fn task_in(project: &Project, options: &[&str]) -> Value {
+    project.json(&[&["run", "repo", "--family=mutate", "--tasks=1"], options].concat());
     let task = project.tasks().remove(0);
-    example_shows_the_bug(&project, &task);
+    example_shows_the_bug(project, &task);
     assert_eq!(project.json(&["verify", id(&task)])[0]["sound"], true);
     task
 }
@@ -70,26 +92,12 @@ fn suite(head: &str, check: &str) -> String {
     )
 }
 
-#[test]
-#[ignore = "scripts/languages runs it"]
-fn jasmine_names_each_test() {
-    let manifest =
-        r#"{"scripts": {"test": "jasmine 'test/*.js'"}, "devDependencies": {"jasmine": "5"}}"#;
-    let task = task_of(
-        "jasmine",
-        &[("package.json", manifest), INDEX, ("test/sums.js", &suite("", "toBe"))],
-    );
-    assert!(text(&task["FAIL_TO_PASS"][0]).ends_with("sums::adds"), "{task:#}");
-}
+const SUMS: &str =
+    "public class Sums {\n  static int add(int first, int second) { return first + second; }\n}\n";
 
-#[test]
-#[ignore = "scripts/languages runs it"]
-fn lab_names_each_test() {
-    let manifest = r#"{"scripts": {"test": "lab -t 100"}, "devDependencies": {"@hapi/lab": "26", "@hapi/code": "9"}}"#;
-    let head = "const { describe, it } = (exports.lab = require('@hapi/lab').script());\nconst { expect } = require('@hapi/code');\n";
-    let task = task_of(
-        "lab",
-        &[("package.json", manifest), INDEX, ("test/sums.js", &suite(head, "to.equal"))],
-    );
-    assert!(text(&task["FAIL_TO_PASS"][0]).ends_with("sums::adds"), "{task:#}");
+fn pom(name: &str, rest: &str) -> String {
+    format!(
+        "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>{name}</artifactId><version>1</version>\
+         <properties><maven.compiler.release>17</maven.compiler.release></properties>{rest}</project>"
+    )
 }

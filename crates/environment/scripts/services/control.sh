@@ -1,0 +1,89 @@
+#!/bin/bash
+# Usage: control start|save
+# Servers work on a copy of the saved state, which lasts as long as the sandbox.
+set -eu
+own=/opt/swemill/services
+bin=/opt/swemill/toolchain/bin
+data=/tmp/.swemill/services
+declare -A programs=([postgresql]=postgres [mysql]=mysqld [redis]=redis-server)
+
+listens() {
+    (: <>"/dev/tcp/127.0.0.1/$port") 2>/dev/null
+}
+
+# Usage: signal NAME
+# Fails if no process of the server is left.
+signal() {
+    local process status=1
+    for process in /proc/[0-9]*; do
+        if [ "$process/exe" -ef "$bin/${programs[$name]}" ] && kill "-$1" "${process#/proc/}" 2>/dev/null; then
+            status=0
+        fi
+    done
+    return "$status"
+}
+
+serve() {
+    case $name in
+    postgresql)
+        rm -f "$data/$name/postmaster.pid" "/tmp/.s.PGSQL.$port.lock"
+        [ "$EUID" != 0 ] || export LD_PRELOAD=$own/not_root.so
+        exec "$bin/postgres" -D "$data/$name" -p "$port" -k /tmp -c fsync=off -c full_page_writes=off \
+            -c shared_buffers=32MB -c dynamic_shared_memory_type=mmap
+        ;;
+    mysql)
+        rm -f /tmp/mysql.sock.lock
+        exec "$bin/mysqld" --no-defaults --user=root --datadir="$data/$name" --port="$port" \
+            --bind-address=127.0.0.1 --socket=/tmp/mysql.sock --skip-mysqlx --skip-log-bin \
+            --skip-performance-schema --innodb-redo-log-capacity=8M --innodb-flush-method=nosync \
+            --skip-innodb-doublewrite --skip-innodb-use-native-aio --loose-mysql-native-password=ON
+        ;;
+    redis)
+        exec "$bin/redis-server" --port "$port" --bind 127.0.0.1 -::1 --dir "$data/$name" --save '' \
+            --appendonly yes --appendfsync always
+        ;;
+    esac
+}
+
+is_ready() {
+    listens && { [ "$name" != postgresql ] || "$bin/pg_isready" -q -h 127.0.0.1 -p "$port" -U postgres; }
+}
+
+start() {
+    if [ ! -d "$data/$name" ]; then
+        # In an exported image, the server of an agent or of an earlier run can be left.
+        while signal KILL; do sleep 0.02; done
+        mkdir -p "$data"
+        tar --extract --no-same-owner --file="$own/$name.tar" --directory="$data"
+    elif listens; then
+        return
+    fi
+    # A group of its own, so that it outlives the command that started it wherever it may.
+    set -m
+    (cd / && serve) >"$data/$name.log" 2>&1 &
+    set +m
+    until is_ready; do
+        if ! kill -0 $! 2>/dev/null; then
+            echo "The service $name did not start:"
+            tail "$data/$name.log"
+            exit 1
+        fi
+        sleep 0.02
+    done
+}
+
+save() {
+    case $name in
+    postgresql) kill -INT "$(head -1 "$data/$name/postmaster.pid")" ;;
+    *) signal TERM ;;
+    esac
+    while signal 0; do sleep 0.05; done
+    tar --create --sparse --file="$own/$name.tar" --directory="$data" "$name"
+}
+
+while read -r -u 9 name port; do
+    case $1 in
+    start) start 9<&- ;;
+    save) save ;;
+    esac
+done 9<"$own/ports"

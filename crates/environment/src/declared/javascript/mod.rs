@@ -1,0 +1,219 @@
+//! Which package manager a JavaScript project uses, and which of its packages is tested how.
+
+mod scripts;
+mod workspace;
+
+use std::cmp::Reverse;
+
+use globset::escape;
+use regex::Regex;
+use serde_json::Value;
+use swemill_harness::quote;
+use swemill_task::{Layout, Paths, Recipe, TestCommand, Tree};
+
+use self::scripts::{RUNNERS, command, test_command};
+use self::workspace::{Package, packages};
+use crate::manifest::text;
+
+/// How many packages of a workspace are tried.
+const TRIED: usize = 3;
+
+/// `folder` is empty, or ends in a slash.
+pub fn manifest(tree: &Tree, folder: &str) -> Value {
+    serde_json::from_str(&text(tree, &format!("{folder}package.json"))).unwrap_or_default()
+}
+
+/// Each way to test with each way to install. A workspace whose root runs no tests is tested in one package.
+pub fn adapt(tree: &Tree, mut installs: Vec<Recipe>) -> Vec<Recipe> {
+    let root = Package { folder: String::new(), manifest: manifest(tree, "") };
+    let version = manager_version(tree, &root.manifest);
+    for command in installs.iter_mut().flat_map(|it| &mut it.install) {
+        *command = command.replace("{pnpm}", &version("pnpm")).replace("{yarn}", &version("yarn"));
+    }
+    let Some((first, layout)) =
+        installs.first().and_then(|it| Some((it, Layout::new(&it.paths).ok()?)))
+    else {
+        return Vec::new();
+    };
+    let all = packages(tree);
+    let is_test = |path: &&str| {
+        layout.is_test(path) && ["js", "ts", "jsx", "tsx"].iter().any(|it| path.ends_with(it))
+    };
+    let tests = |package: &Package| {
+        tree.below(package.folder.trim_end_matches('/')).filter(is_test).count()
+    };
+    let mut tested =
+        Vec::from_iter(all.iter().filter_map(|it| Some((it, test_command(&it.manifest)?))));
+    tested.retain(|it| tests(it.0) > 0);
+    // One that needs little else to be built is set up soonest.
+    let unbuilt = |package: &Package| {
+        Vec::from_iter(package.needs(&all).into_iter().filter(|it| it.must_be_built(tree)))
+    };
+    tested.sort_by_cached_key(|it| Reverse(100 * tests(it.0).min(100) / (1 + unbuilt(it.0).len())));
+    tested.truncate(TRIED);
+    let at_root = test_command(&root.manifest)
+        .or_else(|| tested.is_empty().then(|| unscripted(tree, &root.manifest))?);
+    tested.splice(0..0, at_root.map(|test| (&root, test)));
+
+    let variants = |install: &Recipe, (package, test): &(&Package, TestCommand)| {
+        let mut recipe = in_package(install, package, test);
+        if !package.folder.is_empty() {
+            let build = |it: &Package| format!("cd {} && npm run build || true", quote(&it.folder));
+            recipe.install.extend(unbuilt(package).into_iter().map(build));
+        }
+        let name = ["build", "compile"]
+            .into_iter()
+            .find(|it| package.manifest["scripts"].get(it).is_some());
+        let folder = if package.folder.is_empty() {
+            String::new()
+        } else {
+            format!(" --prefix {}", quote(&package.folder))
+        };
+        let built = name.map(|name| Recipe {
+            build: vec![format!("npm run {name}{folder}")],
+            ..recipe.clone()
+        });
+        // To build a whole workspace before each run takes too long.
+        [recipe].into_iter().chain(
+            built.filter(|_| !package.folder.is_empty() || all.is_empty() || tested.len() == 1),
+        )
+    };
+    let others = installs[1..]
+        .iter()
+        .flat_map(|install| tested.iter().take(1).flat_map(|it| variants(install, it)));
+    tested.iter().flat_map(|it| variants(first, it)).chain(others).collect()
+}
+
+fn in_package(install: &Recipe, package: &Package, test: &TestCommand) -> Recipe {
+    let mut recipe = install.clone();
+    let folder = package.folder.trim_end_matches('/');
+    let start = match folder {
+        "" => "PATH=node_modules/.bin:$PATH".to_owned(),
+        _ => format!(
+            "cd {} && PATH=node_modules/.bin:/testbed/node_modules/.bin:$PATH",
+            quote(folder)
+        ),
+    };
+    recipe.test = TestCommand { command: format!("{start} {}", test.command), ..test.clone() };
+    if test.runner == "junit" && !recipe.toolchain.iter().any(|it| it == "bun") {
+        recipe.toolchain.push("bun".to_owned());
+    }
+    let is_narrowed = !folder.is_empty() && !package.name().is_empty();
+    let filter = is_narrowed
+        .then(|| format!(" --filter . --filter {}", quote(&format!("{}...", package.name()))));
+    recipe
+        .install
+        .iter_mut()
+        .for_each(|it| *it = it.replace("{filter}", filter.as_deref().unwrap_or_default()));
+    if !folder.is_empty() {
+        recipe.paths = Paths { source: vec![escape(folder)], ..recipe.paths };
+    }
+    recipe
+}
+
+/// For a project whose scripts name no runner.
+fn unscripted(tree: &Tree, manifest: &Value) -> Option<TestCommand> {
+    let is_installed =
+        |name: &&str| manifest["devDependencies"].get(name).is_some() && *name != "tape";
+    let is_imported = |module: &str| {
+        tree.paths()
+            .filter(|it| it.contains("test") || it.contains("spec"))
+            .any(|it| text(tree, it).contains(module))
+    };
+    let installed = RUNNERS.iter().map(|it| it.0).find(is_installed);
+    let own = || {
+        [("node:test", "node --test"), ("bun:test", "bun test")]
+            .into_iter()
+            .find(|it| is_imported(it.0))
+            .map(|it| it.1)
+    };
+    command(installed.or_else(own)?, manifest)
+}
+
+/// The one that `packageManager` names, or else one that reads the lock.
+fn manager_version(tree: &Tree, manifest: &Value) -> impl Fn(&str) -> String {
+    let named = manifest["packageManager"].as_str().unwrap_or_default().to_owned();
+    let lock = text(tree, "pnpm-lock.yaml");
+    let format =
+        lock.split_once("lockfileVersion:").and_then(|it| it.1.chars().find(char::is_ascii_digit));
+    move |manager| {
+        let stated = Regex::new(&format!(r"^{manager}@([2-9][\d.]*|1\d[\d.]*)"))
+            .ok()
+            .and_then(|it| Some(it.captures(&named)?[1].to_owned()));
+        match (manager, format) {
+            // Its early releases cannot download with today's Node.
+            ("pnpm", Some('5')) => "7".to_owned(),
+            ("pnpm", Some('6')) => "8".to_owned(),
+            ("pnpm", _) => stated.unwrap_or("10".to_owned()),
+            _ => stated
+                .and_then(|it| Some(it.split('.').next()?.to_owned()))
+                .unwrap_or("4".to_owned()),
+        }
+    }
+}
+
+/// Why a project that has a script for its tests gets no recipe.
+pub fn unknown_runner(tree: &Tree) -> Option<String> {
+    let script = manifest(tree, "")["scripts"]["test"].as_str()?.to_owned();
+    let known = Vec::from_iter(RUNNERS.iter().map(|it| it.0)).join(", ");
+    adapt(tree, vec![Recipe::default()]).is_empty().then(|| {
+        format!(
+            "the test script of package.json, `{script:.200}`, uses no runner that swemill knows ({known}, bun test, node --test). \
+             If it can write TAP or JUnit XML, pass a recipe with --recipe whose test.runner is `tap` or `junit`."
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::detect;
+
+    #[test]
+    fn unknown_runner_is_named_and_not_replaced_by_a_guess() {
+        let mut tree = Tree::default();
+        tree.write(
+            "package.json",
+            "\u{feff}{\"scripts\": {\"test\": \"buster-test spec\"}}".into(),
+        );
+        assert!(unknown_runner(&tree).unwrap().contains("`buster-test spec`"));
+        tree.write("test/a.js", "require('node:test')".into());
+        assert_eq!(unknown_runner(&tree), None);
+    }
+
+    #[test]
+    fn workspace_is_tested_in_one_package_with_only_what_that_needs_built() {
+        let mut tree = Tree::default();
+        for (path, text) in [
+            (
+                "package.json",
+                r#"{"packageManager": "pnpm@9.1.0+sha1", "scripts": {"test": "turbo test"}}"#,
+            ),
+            ("pnpm-lock.yaml", "lockfileVersion: '9.0'"),
+            ("pnpm-workspace.yaml", "packages:\n  - 'p/*'"),
+            (
+                "p/app/package.json",
+                r#"{"name": "app", "scripts": {"test": "jest"}, "dependencies": {"base": "*"}}"#,
+            ),
+            ("p/app/a.js", ""),
+            ("p/app/a.test.js", ""),
+            (
+                "p/base/package.json",
+                r#"{"name": "base", "main": "dist/a.js", "scripts": {"build": "tsc"}}"#,
+            ),
+            (
+                "p/site/package.json",
+                r#"{"name": "site", "main": "dist/a.js", "scripts": {"build": "tsc"}, "dependencies": {"app": "*"}}"#,
+            ),
+        ] {
+            tree.write(path, text.into());
+        }
+        let Recipe { install, test, paths, .. } = detect(&tree).unwrap().remove(0);
+        assert!(
+            install[0].ends_with("pnpm@9.1.0") && install[1].ends_with("--filter app..."),
+            "{install:?}"
+        );
+        assert_eq!(install[2..], ["cd p/base/ && npm run build || true"]);
+        assert!(test.command.starts_with("cd p/app && ") && paths.source == ["p/app"]);
+    }
+}

@@ -1,0 +1,184 @@
+//! The first run of a suite. It finds the tests that hang, and cuts a suite that is too slow.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+use swemill_harness::{DOCTESTS, Parts, abilities, locate};
+use swemill_task::path::{folder_of, stem_of};
+use swemill_task::{
+    Instability, Outcome, Report, Site, TestId, TestResult, Timeouts, counted, some_of,
+};
+
+use crate::baseline::first_run;
+use crate::{Note, TestRun, Testbed};
+
+/// A runner that ends with the test that hangs shows only one in each run.
+const ROUNDS: usize = 6;
+/// In seconds, the most that compiling or starting one part is taken to cost.
+const START_UP: f64 = 4.0;
+/// A test that needs the network is not run at all if it takes longer than this to fail.
+const SLOW_FAILURE: f64 = 1.0;
+
+static NO_NETWORK: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(
+        "(?i)failure in name resolution|name or service not known|network is unreachable|\
+         getaddrinfo (ENOTFOUND|EAI_AGAIN)|ENETUNREACH|UnknownHostException|dial tcp: lookup |\
+         failed to lookup address",
+    )
+    .ok()
+});
+
+pub fn needs_network(test: &TestResult) -> bool {
+    let message = test.failure.as_ref().map_or("", |it| &it.message);
+    NO_NETWORK.as_ref().is_some_and(|it| it.is_match(message))
+}
+
+/// Sets the baseline's selection, and returns a run of just that, unless no such run ends.
+pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
+    let test = &testbed.environment.recipe.test;
+    let cut_to = test.seconds.zip(abilities(test)?.parts);
+    let (mut patience, mut rounds) = (Timeouts::patience(cut_to.map(|it| it.0)), 1..ROUNDS);
+    loop {
+        let run = first_run(testbed, Some(patience))?;
+        let (report, old) = (&run.report, testbed.environment.baseline.selection.clone());
+        let mut new = old.clone();
+        if !report.survey.hung.is_empty() {
+            note(&format!("Leaving out what hangs: {}", some_of(&report.survey.hung)));
+        }
+        let waits =
+            |it: &(&TestId, &TestResult)| it.1.seconds > SLOW_FAILURE && needs_network(it.1);
+        let offline = report.tests.iter().filter(waits).filter(|_| cut_to.is_some());
+        new.skip.extend(offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)));
+        new.skip.extend(report.survey.hung.iter().map(|it| (it.clone(), Instability::Hangs)));
+        if let Some((seconds, parts)) = cut_to.filter(|_| old.only.is_none()) {
+            let idle = patience.idle.as_secs_f64() * report.survey.hung.len() as f64;
+            let all = costs(testbed, report, parts, run.seconds - idle)?;
+            let survey = &report.survey;
+            let is_partial =
+                survey.is_out_of_time || survey.is_stuck || !survey.unfinished.is_empty();
+            if is_partial
+                || all.iter().map(|it| it.seconds).sum::<f64>() > Timeouts::longest_uncut(seconds)
+            {
+                new.only = Some(quickest(all, seconds.into())).filter(|it| !it.is_empty());
+            }
+            if let Some(only) = &new.only {
+                let parts = counted(only.len(), "quick part");
+                note(&format!(
+                    "The suite is slow, so {parts} of it will be run. `test.seconds` in the recipe sets how much"
+                ));
+            }
+        }
+        // The build can have taken all the time, and what is left of a suite is run to its end.
+        let was_too_short = report.survey.is_out_of_time && new.only == old.only;
+        if new == old && !was_too_short || rounds.next().is_none() {
+            return Ok(run);
+        }
+        patience.total = patience.total.saturating_mul(if was_too_short { 3 } else { 1 });
+        testbed.environment.baseline.selection = new;
+    }
+}
+
+#[derive(Default)]
+struct Cost {
+    part: String,
+    seconds: f64,
+    passes: usize,
+    is_unfinished: bool,
+    /// When its module was built. A later one needs more to be built before it.
+    turn: usize,
+}
+
+/// `seconds` is the whole run's time.
+fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> Result<Vec<Cost>> {
+    let Testbed { environment, solved, layout, workspace, .. } = testbed;
+    let reported: f64 = report.tests.values().map(|it| it.seconds).sum();
+    let longest = environment.recipe.test.seconds.map_or(f64::MAX, Timeouts::longest_uncut);
+    if seconds <= longest && !report.survey.is_stuck {
+        return Ok(Vec::new());
+    }
+    let is_known = |id: &TestId| {
+        id.as_str().split("::").next().filter(|it| solved.contains(it)).map(str::to_owned)
+    };
+    let unknown =
+        report.tests.iter().filter(|it| is_known(it.0).is_none() && it.1.site.example.is_none());
+    let (ids, sites): (Vec<&TestId>, Vec<Site>) =
+        unknown.map(|(id, it)| (id, it.site.clone())).unzip();
+    let sites = locate(&environment.recipe.test.runner, sites, solved, layout, &workspace.objects)?;
+    let files = BTreeMap::from_iter(ids.into_iter().zip(sites).map(|(id, site)| (id, site.path)));
+
+    let mut all = BTreeMap::<String, Cost>::new();
+    for (id, test) in &report.tests {
+        let part = match is_known(id).or_else(|| files.get(id).cloned()) {
+            Some(file) if !solved.contains(&file) => continue,
+            Some(file) if parts == Parts::Packages => format!("./{}", folder_of(&file)),
+            Some(file) => file,
+            None => DOCTESTS.to_owned(),
+        };
+        let cost = all.entry(part.clone()).or_insert_with(|| Cost { part, ..Cost::default() });
+        // The time of a test holds that of its subtests, and that of one which is left out goes.
+        let is_inner =
+            parts == Parts::Packages && test.site.names.last().is_some_and(|it| it.contains('/'));
+        cost.seconds += if is_inner || needs_network(test) { 0.0 } else { test.seconds };
+        cost.passes += usize::from(test.outcome == Outcome::Passed);
+        cost.is_unfinished |= report.survey.unfinished.contains(&cost.part)
+            || test.outcome == Outcome::Crashed && !report.survey.hung.contains(id);
+    }
+    let most = if parts == Parts::Files { START_UP / 100.0 } else { START_UP };
+    let start_up = ((seconds - reported) / all.len().max(1) as f64).clamp(0.0, most);
+    let module = |part: &'_ str| part.split("src/").next().unwrap_or_default().to_owned();
+    let mut turns = BTreeMap::new();
+    for (turn, class) in report.survey.order.iter().enumerate().rev() {
+        turns.extend(all.keys().filter(|it| stem_of(it) == class).map(|it| (module(it), turn)));
+    }
+    let finish = |cost: Cost| Cost {
+        seconds: cost.seconds + start_up,
+        turn: turns.get(&module(&cost.part)).copied().unwrap_or_default(),
+        ..cost
+    };
+    Ok(all.into_values().map(finish).collect())
+}
+
+/// Many quick parts reach more of the code than a few slow ones. There is at least one, if any passes.
+fn quickest(mut all: Vec<Cost>, budget: f64) -> BTreeSet<String> {
+    all.retain(|it| it.passes > 0 && !it.is_unfinished);
+    let rank =
+        |it: &Cost| (if it.seconds > budget / 6.0 { usize::MAX } else { it.turn }, it.seconds);
+    all.sort_by(|a, b| rank(a).0.cmp(&rank(b).0).then(a.seconds.total_cmp(&b.seconds)));
+    let (mut chosen, mut spent) = (BTreeSet::new(), 0.0);
+    for Cost { part, seconds, .. } in all {
+        spent += seconds;
+        if spent > budget && !chosen.is_empty() {
+            break;
+        }
+        chosen.insert(part);
+    }
+    chosen
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cost(part: &str, seconds: f64, turn: usize) -> Cost {
+        Cost { part: part.to_owned(), seconds, passes: 1, turn, ..Cost::default() }
+    }
+
+    #[test]
+    fn quick_parts_of_early_modules_are_kept_and_one_part_always_is() {
+        let all = vec![
+            cost("slow", 20.0, 0),
+            cost("late", 4.0, 9),
+            Cost { passes: 0, ..cost("failing", 0.1, 0) },
+            Cost { is_unfinished: true, ..cost("cut short", 0.1, 0) },
+        ];
+        let early = (0..6).map(|it| cost(&format!("early {it}"), 4.5, 0));
+        let chosen = quickest(all.into_iter().chain(early).collect(), 30.0);
+        assert!(chosen.len() == 6 && chosen.iter().all(|it| it.starts_with("early")), "{chosen:?}");
+        assert_eq!(
+            quickest(vec![cost("a", 90.0, 0), cost("b", 50.0, 0)], 30.0),
+            ["b".to_owned()].into()
+        );
+    }
+}

@@ -1,0 +1,59 @@
+//! Maven's Surefire, whose XML is JUnit's. It can be told which modules and classes to run.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::failure::plain;
+use super::{Case, junit};
+use crate::run::Run;
+use crate::{Ended, quote};
+
+const REPORTS: &str = "**/target/surefire-reports/TEST-*.xml";
+/// Surefire's own, which naming any class turns off.
+const USUAL_NAMES: [&str; 4] = ["Test*", "*Test", "*Tests", "*TestCase"];
+
+pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
+    let test = &run.plan.recipe.test;
+    let command = format!("{}{}", test.command, options(run));
+    let reports = test.report.as_deref().unwrap_or(REPORTS);
+    let (cases, step) = junit::collect_with_step(run, &command, reports, junit::read)?;
+    let output = plain(&step.stdout);
+    let started =
+        output.lines().filter_map(|it| it.trim_start_matches("[INFO] ").strip_prefix("Running "));
+    let order = Vec::from_iter(
+        started.filter_map(|it| Some(it.rsplit('.').next()?.split('$').next()?.to_owned())),
+    );
+    if let Some(last) = order.last().filter(|_| step.ended == Some(Ended::Hung)) {
+        run.blame(last.clone());
+    }
+    run.report.survey.order = order;
+    Ok(cases)
+}
+
+fn options(run: &Run<'_>) -> String {
+    let selection = run.plan.selection;
+    if selection.is_whole() {
+        return String::new();
+    }
+    let files = selection.only.iter().flatten().filter_map(|it| it.split_once("src/"));
+    let classes = files.clone().filter_map(|it| it.1.rsplit('/').next()?.split('.').next());
+    let mut names = Vec::from_iter(classes.flat_map(|it| [it.to_owned(), format!("{it}$*")]));
+    if selection.only.is_none() {
+        names.extend(USUAL_NAMES.map(str::to_owned));
+    }
+    // Of a test that is named in full, its whole class goes.
+    let skipped = selection.skipped().filter_map(|it| it.split("::").next()?.rsplit('.').next());
+    names.extend(skipped.map(|it| format!("!{it}")));
+    let mut options = format!(
+        " -Dtest={} -Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false",
+        quote(&names.join(","))
+    );
+    let modules = BTreeSet::from_iter(files.map(|it| quote(&format!("./{}pom.xml", it.0))));
+    if !modules.is_empty() {
+        // Another commit can lack some.
+        let modules = Vec::from_iter(modules).join(" ");
+        options += &format!(" --also-make --projects \"$(ls {modules} 2>/dev/null | paste -sd,)\"");
+    }
+    options
+}

@@ -1,0 +1,57 @@
+//! Which tests of a suite are run, and what the run that decides this has seen.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Instability, TestId};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    /// For a suite that was too slow, the parts that are run. Most are the paths of files of tests.
+    pub only: Option<BTreeSet<String>>,
+    /// Tests that would only waste time. Where a runner cannot skip one test, this names its part.
+    pub skip: BTreeMap<TestId, Instability>,
+}
+
+impl Selection {
+    pub fn is_whole(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn skipped(&self) -> impl Iterator<Item = &str> {
+        self.skip.keys().map(TestId::as_str)
+    }
+
+    /// With these files of tests too, however slow they are.
+    pub fn with_files(&self, files: impl IntoIterator<Item = String>) -> Self {
+        let only = self.only.as_ref().map(|it| it.iter().cloned().chain(files).collect());
+        Self { only, skip: self.skip.clone() }
+    }
+}
+
+/// When a command that runs tests is ended, while its sandbox goes on.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    /// With no output, and next to no use of a processor.
+    pub idle: Duration,
+    /// With no output.
+    pub silent: Duration,
+    /// For all such commands of a run together.
+    pub total: Duration,
+}
+
+/// What a run with [`Patience`] has seen beside its results.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    /// The tests or parts during which a command was ended.
+    pub hung: BTreeSet<TestId>,
+    /// Whether one was ended with nothing to blame.
+    pub is_stuck: bool,
+    pub is_out_of_time: bool,
+    /// The parts that were not run to their end.
+    pub unfinished: BTreeSet<String>,
+    /// The classes in the order in which they ran, where that follows the order of the modules.
+    pub order: Vec<String>,
+}

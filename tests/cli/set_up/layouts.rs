@@ -1,0 +1,111 @@
+//! Monorepos, and projects whose build needs more than its tool's defaults.
+
+use super::{ADD, INDEX, overview_of, suite, task_of};
+use crate::project::{text, texts};
+
+const TEST_ADD: &str = "import sums\n\ndef test_add():\n    assert sums.add(1, 2) == 3\n";
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn package_of_a_pnpm_workspace_gives_tasks_with_its_sibling_built() {
+    let sums = r#"{"name": "sums", "scripts": {"test": "jest"}, "dependencies": {"base": "workspace:*"}, "devDependencies": {"jest": "29"}}"#;
+    let task = task_of(
+        "pnpm_workspace",
+        &[
+            ("package.json", r#"{"private": true, "scripts": {"test": "pnpm -r test"}}"#),
+            ("pnpm-workspace.yaml", "packages: ['packages/*']\n"),
+            (
+                "packages/base/package.json",
+                r#"{"name": "base", "main": "out.js", "scripts": {"build": "cp in.js out.js"}}"#,
+            ),
+            ("packages/base/in.js", "exports.one = 1;\n"),
+            ("packages/sums/package.json", sums),
+            ("packages/sums/lib/index.js", INDEX.1),
+            ("packages/sums/test/sums.test.js", &suite("require('base');\n", "toBe")),
+        ],
+    );
+    assert!(text(&task["FAIL_TO_PASS"][0]).starts_with("packages/sums/test/"), "{task:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn go_workspace_gets_the_tags_of_its_makefile_and_outlives_a_broken_module() {
+    let files = [
+        ("go.work", "go 1.22\n\nuse (\n\t./a\n\t./b\n)\n"),
+        ("Makefile", "TAGS = unit\ntest:\n\tgo test -tags=$(TAGS) ./...\n"),
+        ("a/go.mod", "module a\n\ngo 1.22\n"),
+        ("a/a.go", "package a\n"),
+        (
+            "a/a_test.go",
+            "//go:build unit\n\npackage a\n\nimport \"testing\"\n\nfunc TestTagged(t *testing.T) {}\n",
+        ),
+        ("b/go.mod", "module b\n\ngo 1.22\n"),
+        ("b/b.go", "package b\n\nvar x = missing\n"),
+    ];
+    assert_eq!(texts(&overview_of("go_work", &files)["passing"]), ["a::TestTagged"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn python_package_is_found_in_a_folder_beside_loose_scripts() {
+    let setup = "from setuptools import setup\nsetup(name='sums', py_modules=['sums'])\n";
+    let files = [
+        ("release.py", ""),
+        ("python/setup.py", setup),
+        ("python/sums.py", ADD),
+        ("python/test_sums.py", TEST_ADD),
+    ];
+    assert_eq!(overview_of("python_folder", &files)["recipe"]["folder"], "python");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn folder_on_the_import_path_does_not_shadow_a_standard_module() {
+    let files = [
+        ("src/sums.py", ADD),
+        ("src/logging.py", "raise ImportError\n"),
+        ("tests/test_sums.py", TEST_ADD),
+    ];
+    assert_eq!(texts(&overview_of("shadow", &files)["passing"]), ["tests/test_sums.py::test_add"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn project_whose_setuptools_cannot_make_it_editable_is_still_installed() {
+    let tests = "import importlib.metadata\nimport sums\n\ndef test_installed():\n    importlib.metadata.version('sums')\n";
+    let files = [
+        (".python-version", "3.9\n"),
+        (
+            "pyproject.toml",
+            "[build-system]\nrequires = ['setuptools<60', 'wheel']\nbuild-backend = 'setuptools.build_meta'\n",
+        ),
+        (
+            "setup.py",
+            "from setuptools import setup\nsetup(name='sums', package_dir={'': 'src'}, packages=['sums'])\n",
+        ),
+        ("src/sums/__init__.py", ADD),
+        ("tests/test_sums.py", tests),
+    ];
+    assert_eq!(
+        texts(&overview_of("old_setuptools", &files)["passing"]),
+        ["tests/test_sums.py::test_installed"]
+    );
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn cmake_needs_no_library_for_an_example_gets_one_for_its_tests_and_leaves_out_a_hang() {
+    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums C)\nfind_package(LibArchive REQUIRED)\nenable_testing()\n\
+                 add_executable(check tests/check.c src/sums.c)\nadd_test(NAME adds COMMAND check)\nadd_subdirectory(examples)\n";
+    let files = [
+        ("CMakeLists.txt", &*format!("{build}add_test(NAME waits COMMAND sleep 999)\n")),
+        ("examples/CMakeLists.txt", "find_package(NoSuchLibrary REQUIRED)\n"),
+        ("src/sums.c", "int add(int a, int b) { return a + b; }\n"),
+        ("tests/check.c", "int add(int, int);\nint main(void) { return add(1, 2) != 3; }\n"),
+    ];
+    let overview = overview_of("cmake_example", &files);
+    assert_eq!(
+        (texts(&overview["passing"]), text(&overview["left_out"]["waits"])),
+        (vec!["adds"], "hangs")
+    );
+}

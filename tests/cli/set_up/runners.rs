@@ -1,0 +1,117 @@
+//! Runners that give a result for each test.
+
+use super::{INDEX, overview_of, suite, task_of};
+use crate::project::{text, texts};
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn jasmine_names_each_test() {
+    let manifest =
+        r#"{"scripts": {"test": "jasmine 'test/*.js'"}, "devDependencies": {"jasmine": "5"}}"#;
+    let task = task_of(
+        "jasmine",
+        &[("package.json", manifest), INDEX, ("test/sums.js", &suite("", "toBe"))],
+    );
+    assert!(text(&task["FAIL_TO_PASS"][0]).ends_with("sums::adds"), "{task:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn lab_names_each_test() {
+    let manifest = r#"{"scripts": {"test": "lab -t 100"}, "devDependencies": {"@hapi/lab": "26", "@hapi/code": "9"}}"#;
+    let head = "const { describe, it } = (exports.lab = require('@hapi/lab').script());\nconst { expect } = require('@hapi/code');\n";
+    let task = task_of(
+        "lab",
+        &[("package.json", manifest), INDEX, ("test/sums.js", &suite(head, "to.equal"))],
+    );
+    assert!(text(&task["FAIL_TO_PASS"][0]).ends_with("sums::adds"), "{task:#}");
+}
+
+/// The suite has a test `adds` that passes, and one `breaks` that fails.
+fn assert_named(name: &str, files: &[(&str, &str)]) {
+    let overview = overview_of(name, files);
+    assert!(texts(&overview["passing"]).iter().any(|it| it.ends_with("adds")), "{overview:#}");
+    let mut left_out = overview["left_out"].as_object().unwrap().iter();
+    assert!(left_out.any(|(id, why)| id.ends_with("breaks") && why == "failed"), "{overview:#}");
+}
+
+fn assert_script_names(script: &str, package: &str, head: &str, check: &str) {
+    let manifest =
+        format!(r#"{{"scripts": {{"test": "{script}"}}, "devDependencies": {{{package}}}}}"#);
+    let test = |name, sum| {
+        format!(
+            "test('{name}', async (t) => {{ {}; }});\n",
+            check.replace("ARGUMENTS", &format!("sums.add(1, 2), {sum}"))
+        )
+    };
+    let end = if script.starts_with("uvu") { "test.run();\n" } else { "" };
+    let tests = format!(
+        "{head};\nconst sums = require('../lib');\n{}{}{end}",
+        test("adds", 3),
+        test("breaks", 4)
+    );
+    let name = script.split(' ').next().unwrap();
+    assert_named(name, &[("package.json", &manifest), INDEX, ("test/sums.test.js", &tests)]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn ava_and_tap_name_each_test() {
+    assert_script_names("ava", r#""ava": "6""#, "const test = require('ava')", "t.is(ARGUMENTS)");
+    assert_script_names(
+        "tap",
+        r#""tap": "16""#,
+        "const { test } = require('tap')",
+        "t.equal(ARGUMENTS)",
+    );
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn uvu_and_bun_name_each_test() {
+    let check = "require('assert').equal(ARGUMENTS)";
+    assert_script_names("uvu test", r#""uvu": "0.5""#, "const { test } = require('uvu')", check);
+    assert_script_names("bun test", "", "const { test } = require('bun:test')", check);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn vitest_counts_neither_a_retry_nor_a_file_whose_last_hook_throws_as_passing() {
+    let manifest = r#"{"scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3"}}"#;
+    let tests = "import { test } from 'vitest';\nimport '../lib/index.js';\nlet tries = 0;\ntest('adds', () => {});\n\
+                 test('breaks', () => { if (tries++ === 0) throw new Error('first'); });\n";
+    let hook = "import { afterAll, test } from 'vitest';\ntest('x', () => {});\nafterAll(() => { throw new Error('late'); });\n";
+    let overview = overview_of(
+        "vitest",
+        &[
+            ("package.json", manifest),
+            ("vitest.config.mjs", "export default { test: { retry: 2 } };\n"),
+            ("lib/index.js", "export const one = 1;\n"),
+            ("test/a.test.js", tests),
+            ("test/b.test.js", hook),
+        ],
+    );
+    assert_eq!(overview["left_out"]["test/a.test.js::breaks"], "failed", "{overview:#}");
+    assert_eq!(texts(&overview["broken"]), ["test/b.test.js"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn testng_names_each_test() {
+    let pom = super::pom(
+        "sums",
+        "<dependencies><dependency><groupId>org.testng</groupId><artifactId>testng</artifactId>\
+                                  <version>7.10.2</version></dependency></dependencies>",
+    );
+    let tests = "import org.testng.*;\nimport org.testng.annotations.*;\npublic class SumsTest {\n  \
+                 @Test public void adds() { Assert.assertEquals(Sums.add(1, 2), 3); }\n  \
+                 @Test public void breaks() { Assert.assertEquals(Sums.add(1, 2), 4); }\n}\n";
+    assert_named(
+        "testng",
+        &[
+            ("pom.xml", &pom),
+            ("src/main/java/Sums.java", super::SUMS),
+            ("src/test/java/SumsTest.java", tests),
+        ],
+    );
+}

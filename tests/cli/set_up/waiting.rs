@@ -1,0 +1,203 @@
+//! Tests that hang, crash or are slow, while the others go on.
+
+use serde_json::{Value, json};
+
+use super::{ADD, INDEX, SUMS, overview_of, pom, project_of, task_in};
+use crate::project::texts;
+
+/// Its suite may take three seconds.
+fn recipe(
+    language: &str,
+    toolchain: &str,
+    install: &str,
+    test: [&str; 2],
+    paths: [&str; 2],
+) -> String {
+    let ([runner, command], [source, tests]) = (test, paths);
+    format!(
+        "language = '{language}'\ntoolchain = [{toolchain}]\ninstall = ['{install}']\n\
+         test = {{ runner = '{runner}', command = '{command}', seconds = 3 }}\n\
+         paths = {{ source = ['{source}'], tests = ['{tests}'] }}\n"
+    )
+}
+
+fn python() -> String {
+    let test = ["pytest", "python -m pytest"];
+    recipe(
+        "python",
+        "'python=3.12', 'uv=0.12'",
+        "uv pip install pytest",
+        test,
+        ["sums.py", "test_*.py"],
+    )
+}
+
+fn assert_left_out(overview: &Value, passing: &[&str], left_out: Value) {
+    assert_eq!((texts(&overview["passing"]), &overview["left_out"]), (passing.to_vec(), &left_out));
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn pytest_leaves_out_what_hangs_or_waits_for_the_network() {
+    let tests = "import socket, time\nimport sums\n\ndef test_hangs():\n    time.sleep(999)\n\ndef test_downloads():\n    \
+                 time.sleep(1.2)\n    raise socket.gaierror(-3, 'Temporary failure in name resolution')\n\ndef test_after():\n    pass\n";
+    let files = [
+        ("sums.py", ADD),
+        ("test_a.py", "import time\ntime.sleep(999)\n"),
+        ("test_b.py", tests),
+        ("recipe.toml", &python()),
+    ];
+    let left_out = json!({ "test_a.py": "hangs", "test_b.py::test_hangs": "hangs", "test_b.py::test_downloads": "needs_network" });
+    assert_left_out(&overview_of("pytest_hangs", &files), &["test_b.py::test_after"], left_out);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn slow_suite_is_cut_to_its_quick_files_and_its_tasks_say_so() {
+    let slow = "import time\nimport pytest\n\n@pytest.mark.parametrize('n', range(900))\ndef test_slow(n):\n    time.sleep(0.3)\n";
+    let quick = "import sums\n\ndef test_add():\n    assert sums.add(20, 3) == 23\n    assert sums.add(40, 1) == 41\n\ndef test_stays():\n    pass\n";
+    let project = project_of(
+        "cut",
+        &[("sums.py", ADD), ("test_a.py", slow), ("test_b.py", quick), ("recipe.toml", &python())],
+    );
+    let task = task_in(&project, &["--recipe=repo/recipe.toml"]);
+    assert!(texts(&task["labels"]).contains(&"part_of_suite"), "{task:#}");
+    assert_eq!(texts(&task["PASS_TO_PASS"]), ["test_b.py::test_stays"]);
+    assert_eq!(project.json(&["grade", "--gold"])[0]["verdict"], "resolved");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn go_leaves_out_a_test_that_hangs_and_a_package_that_is_slow() {
+    let tests = |package: &str, name: &str, seconds: &str| {
+        format!(
+            "package {package}\n\nimport (\n\t\"testing\"\n\t\"time\"\n)\n\nfunc Test{name}(t *testing.T) {{ time.Sleep({seconds}) }}\n\nfunc TestAfter(t *testing.T) {{}}\n"
+        )
+    };
+    let slow = String::from_iter(
+        (0..6).map(|it| format!("func Test{it}(t *testing.T) {{ time.Sleep(time.Second) }}\n")),
+    );
+    let recipe = recipe(
+        "go",
+        "'go-nocgo=1.26'",
+        "go build testing testing/internal/testdeps",
+        ["go", "go test ./..."],
+        ["*.go", "**/*_test.go"],
+    );
+    let files = [
+        ("go.mod", "module sums\n\ngo 1.22\n"),
+        ("sums.go", "package sums\n"),
+        ("sums_test.go", &tests("sums", "Hangs", "time.Hour")),
+        ("slow/slow_test.go", &(tests("slow", "Quick", "0") + &slow)),
+        ("recipe.toml", &recipe),
+    ];
+    assert_left_out(
+        &overview_of("go_hangs", &files),
+        &["sums::TestAfter"],
+        json!({ "sums::TestHangs": "hangs" }),
+    );
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn cargo_leaves_out_a_test_that_hangs_and_a_target_that_is_slow() {
+    let wait = |name: &str, seconds| {
+        format!(
+            "#[test]\nfn {name}() {{ std::thread::sleep(std::time::Duration::from_secs({seconds})) }}\n"
+        )
+    };
+    let slow = String::from_iter((0..6).map(|it| wait(&format!("t{it}"), 1)));
+    let recipe = recipe(
+        "rust",
+        "'rust=1.96', 'gcc', 'binutils'",
+        "cargo fetch",
+        ["cargo", "cargo test"],
+        ["src", "tests"],
+    );
+    let files = [
+        ("Cargo.toml", "[package]\nname = 'sums'\nversion = '1.0.0'\nedition = '2021'\n"),
+        ("src/lib.rs", &(wait("hangs", 999) + &wait("later", 0))),
+        ("tests/slow.rs", &slow),
+        ("recipe.toml", &recipe),
+    ];
+    assert_left_out(
+        &overview_of("cargo_hangs", &files),
+        &["src/lib.rs::later"],
+        json!({ "src/lib.rs::hangs": "hangs" }),
+    );
+}
+
+fn javascript(runner: &str, files: &[(&str, &str)]) -> Value {
+    let command = format!("node_modules/.bin/{runner}");
+    let recipe = recipe(
+        "javascript",
+        "'nodejs=22'",
+        &format!("npm install --no-save {runner}"),
+        [runner, &command],
+        ["lib", "test"],
+    );
+    let own = [("package.json", "{}"), INDEX, ("recipe.toml", &recipe)];
+    overview_of(&format!("{runner}_goes_on"), &[&own[..], files].concat())
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn mocha_goes_on_after_a_crash_and_a_hang_even_if_it_is_set_to_be_parallel() {
+    let tests = "require('../lib');\nit('exits', () => process.exit(0));\n\
+                 it('hangs', (done) => { setInterval(() => {}, 999); }).timeout(0);\nit('follows', () => {});\n";
+    let overview =
+        javascript("mocha", &[("test/a.js", tests), (".mocharc.json", r#"{"parallel": true}"#)]);
+    let left_out = json!({ "test/a.js::exits": "crashed", "test/a.js::hangs": "hangs" });
+    assert_left_out(&overview, &["test/a.js::follows"], left_out);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn jest_goes_on_after_a_crash_and_a_hang() {
+    // jest starts with the largest file.
+    let files = [
+        (
+            "test/a.test.js",
+            "it('exits, and has the longest text of all the files here by some way', () => process.exit(0));\n",
+        ),
+        (
+            "test/b.test.js",
+            "it('hangs', () => new Promise(() => setInterval(() => {}, 999)), 999999);\n",
+        ),
+        ("test/c.test.js", "it('follows', () => void require('../lib'));\n"),
+    ];
+    let overview = javascript("jest", &files);
+    assert_left_out(&overview, &["test/c.test.js::follows"], json!({ "test/b.test.js": "hangs" }));
+    assert_eq!(texts(&overview["broken"]), ["test/a.test.js"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn maven_leaves_out_a_class_that_hangs_and_a_module_that_does_not_build() {
+    let junit = "<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version></dependency></dependencies>";
+    let class = |name: &str, body: &str| {
+        format!(
+            "public class {name} {{\n  @org.junit.Test public void works() throws Exception {{ {body}; }}\n}}\n"
+        )
+    };
+    let files = [
+        (
+            "pom.xml",
+            &*pom(
+                "all",
+                "<packaging>pom</packaging><modules><module>bad</module><module>good</module></modules>",
+            ),
+        ),
+        ("bad/pom.xml", &pom("bad", "")),
+        ("bad/src/main/java/Bad.java", "class Bad { Missing field; }\n"),
+        ("good/pom.xml", &pom("good", junit)),
+        ("good/src/main/java/Sums.java", SUMS),
+        ("good/src/test/java/HangTest.java", &class("HangTest", "Thread.sleep(999999)")),
+        ("good/src/test/java/SumsTest.java", &class("SumsTest", "Sums.add(1, 2)")),
+    ];
+    assert_left_out(
+        &overview_of("maven_hangs", &files),
+        &["SumsTest::works"],
+        json!({ "HangTest": "hangs" }),
+    );
+}
