@@ -64,13 +64,6 @@ pub fn complete(
     let offline = Vec::from_iter(offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)));
     testbed.environment.baseline.seconds = first.seconds;
     testbed.environment.clock = probe_clock(testbed)?;
-    let mut second = repeat(testbed, Conditions::VARIED)?;
-    if testbed.environment.clock != Clock::TimeZone
-        && (second.report.stopped.is_some() || 2 * second.report.passes() < first.report.passes())
-    {
-        testbed.environment.clock = Clock::TimeZone;
-        second = repeat(testbed, Conditions::VARIED)?;
-    }
     let shared = &*testbed;
     let under_load = || {
         let seconds = shared.environment.timeouts().under_load();
@@ -80,17 +73,17 @@ pub fn complete(
     // The run under load is paused for most of its time, so it goes beside the others.
     let (baseline, slowed) = std::thread::scope(|scope| {
         let slowed = shared.host.keeps_runs_apart().then(|| scope.spawn(under_load));
-        let baseline = stable_tests(shared, vec![first, second], note);
+        let baseline = stable_tests(shared, first, note);
         let slowed = slowed.map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)));
         (baseline, slowed)
     });
-    let mut baseline = unless_rejected!(baseline?);
+    let (mut baseline, clock) = unless_rejected!(baseline?);
     leave_out_timed(&mut baseline, &slowed.unwrap_or_else(under_load)?.report);
     baseline.selection = std::mem::take(&mut testbed.environment.baseline.selection);
     for (id, why) in baseline.selection.skip.clone().into_iter().chain(offline) {
         baseline.leave_out(id, why);
     }
-    testbed.environment.baseline = baseline;
+    (testbed.environment.baseline, testbed.environment.clock) = (baseline, clock);
     Ok(Ok(()))
 }
 
@@ -99,14 +92,22 @@ fn repeat(testbed: &Testbed<'_>, conditions: Conditions) -> Result<TestRun> {
     testbed.run_to_an_end(&testbed.solved, &RunPlan::warm(conditions, seconds))
 }
 
-/// Adds the third run to `runs`, and then the controls.
+/// Makes two more runs, and then the controls. The clock is the one that the suite can bear.
 fn stable_tests(
     testbed: &Testbed<'_>,
-    mut runs: Vec<TestRun>,
+    first: TestRun,
     note: Note<'_>,
-) -> Result<Result<Baseline, Failed>> {
-    let command = &testbed.environment.recipe.test.command;
-    runs.push(repeat(testbed, Conditions::THIRD)?);
+) -> Result<Result<(Baseline, Clock), Failed>> {
+    let (command, mut clock) =
+        (&testbed.environment.recipe.test.command, testbed.environment.clock);
+    let mut second = repeat(testbed, Conditions::VARIED)?;
+    if clock != Clock::TimeZone
+        && (second.report.stopped.is_some() || 2 * second.report.passes() < first.report.passes())
+    {
+        clock = Clock::TimeZone;
+        second = repeat(testbed, Conditions { shift_clock: false, ..Conditions::VARIED })?;
+    }
+    let mut runs = vec![first, second, repeat(testbed, Conditions::THIRD)?];
     if let Some(stopped) = runs.iter().position(|run| run.report.stopped.is_some()) {
         return Ok(Err(failed(
             format!("`{command}` ended once and ran past a limit when repeated"),
@@ -119,7 +120,7 @@ fn stable_tests(
         return Ok(Err(failed(what, runs.remove(1))));
     }
     note("Checking that the tests notice a real edit and no other");
-    controls(testbed, baseline)
+    Ok(controls(testbed, baseline)?.map(|baseline| (baseline, clock)))
 }
 
 /// Leaves out the tests that fail in a run under load. If most do, the runner itself could not

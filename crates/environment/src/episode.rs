@@ -66,7 +66,11 @@ impl<'a> Testbed<'a> {
     pub fn attach(&self, task: &Task, words: &[String]) -> Result<u8> {
         let (mut spec, _files) = self.for_agent(task)?;
         spec.env.extend(std::env::var("TERM").map(|terminal| ("TERM".to_owned(), terminal)));
-        self.host.engine.attach(&spec, self.workspace.scratch()?, words)
+        // It is bash that starts the services, as it reads BASH_ENV.
+        let needs_bash = !words.is_empty() && !self.environment.recipe.services.is_empty();
+        let bash = ["bash", "-c", r#"exec "$@""#, "-"].into_iter().filter(|_| needs_bash);
+        let words = Vec::from_iter(bash.map(str::to_owned).chain(words.iter().cloned()));
+        self.host.engine.attach(&spec, self.workspace.scratch()?, &words)
     }
 
     pub fn episode(&'a self, task: &'a Task) -> Result<Episode<'a>> {

@@ -118,6 +118,7 @@ impl<'a> Search<'a, '_> {
                 installed
             }
         };
+        let is_installed = installed.is_ok();
         let (outcome, printed) = match installed {
             Ok((environment, printed)) => (try_suite(host, workspace, environment, note)?, printed),
             Err(failed) => (Err(failed), Vec::new()),
@@ -140,8 +141,9 @@ impl<'a> Search<'a, '_> {
         if report.is_some_and(|it| passes_in_ten(it) >= 9) {
             attempts.reserve.extend(attempts.queue.drain(..));
         }
-        let repaired =
-            self.detected.then(|| self.repair(&recipe, report, &String::from_utf8_lossy(&output)));
+        let repaired = self
+            .detected
+            .then(|| self.repair(&recipe, is_installed, report, &String::from_utf8_lossy(&output)));
         if let Some((repaired, cause)) =
             repaired.flatten().filter(|it| !attempts.tried.contains(&it.0))
         {
@@ -158,13 +160,14 @@ impl<'a> Search<'a, '_> {
     fn repair(
         &self,
         recipe: &Recipe,
+        is_installed: bool,
         report: Option<&Report>,
         log: &str,
     ) -> Option<(Recipe, String)> {
         let tree = &self.imported.tree;
         let is_whole = report.is_some_and(|it| passes_in_ten(it) >= 9 && it.broken.is_empty());
         // Tests that miss a server often skip themselves, and do not say why.
-        let is_thin = report.is_some_and(|it| 2 * it.passes() < it.tests.len());
+        let is_thin = report.map_or(is_installed, |it| 10 * it.passes() < 9 * it.tests.len());
         let as_in_ci = || {
             let changed = (is_thin && are_in_ci(tree)).then(|| with_declared(recipe, tree));
             Some((changed.filter(|it| it != recipe)?, "the servers that CI starts".to_owned()))

@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 use swemill_harness::{Shell, quote};
-use swemill_task::{Conditions, File, Mode, Script, ScriptRun, ScriptRunner, Tree};
+use swemill_task::{
+    Conditions, File, Mode, Patience, Script, ScriptRun, ScriptRunner, Timeouts, Tree,
+};
 
 use crate::{RunPlan, RunningSandbox, Testbed};
 
@@ -14,13 +16,16 @@ const MOST_CHANGES: usize = 20;
 /// One sandbox serves the trees of a task in turn, so that only the fix has to be compiled again.
 pub struct Scripts<'a> {
     testbed: &'a Testbed<'a>,
+    patience: Patience,
     /// With the tree that is in it.
     running: Option<(RunningSandbox, Tree)>,
 }
 
 impl<'a> Testbed<'a> {
     pub fn scripts(&'a self) -> Scripts<'a> {
-        Scripts { testbed: self, running: None }
+        let slowest =
+            self.environment.baseline.tests.values().map(|it| it.seconds).fold(0.0, f64::max);
+        Scripts { testbed: self, patience: Timeouts::example_patience(slowest), running: None }
     }
 }
 
@@ -76,7 +81,8 @@ impl ScriptRunner for Scripts<'_> {
         let is_reused = self.running.is_some() && !script.path.is_empty();
         let run = self.run_once(tree, script)?;
         // Earlier scripts have used up a part of the sandbox's time.
-        if run.passed.is_none() && is_reused { self.run_once(tree, script) } else { Ok(run) }
+        let is_used_up = run.passed.is_none() && is_reused && self.running.is_none();
+        if is_used_up { self.run_once(tree, script) } else { Ok(run) }
     }
 
     fn reset(&mut self) {
@@ -100,7 +106,9 @@ impl Scripts<'_> {
         sandbox.session.provide("example.sh", script.command.as_bytes())?;
         let recipe = &self.testbed.environment.recipe;
         let example = recipe.with_services("PYTHONUNBUFFERED=1 exec \"$BASH\" /swemill/example.sh");
-        let step = sandbox.session.run(&format!("exec 2>&1\n{changes}{example}"))?;
+        let step = sandbox
+            .session
+            .run_with_patience(&format!("exec 2>&1\n{changes}{example}"), self.patience)?;
         tracing::info!(
             cpu_seconds = format_args!("{:.3}", sandbox.session.cpu_seconds() - cpu_before),
             seconds = format_args!("{:.3}", started.elapsed().as_secs_f64()),
@@ -112,6 +120,9 @@ impl Scripts<'_> {
         // What a script leaves in a database is not known here.
         let is_known = !script.path.is_empty() && recipe.services.is_empty();
         self.running = (step.stopped.is_none() && is_known).then_some((sandbox, tree));
-        Ok(ScriptRun { passed: step.stopped.is_none().then_some(step.succeeded), output })
+        Ok(ScriptRun {
+            passed: (step.stopped.is_none() && step.ended.is_none()).then_some(step.succeeded),
+            output,
+        })
     }
 }

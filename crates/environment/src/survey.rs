@@ -7,9 +7,7 @@ use anyhow::Result;
 use regex::Regex;
 use swemill_harness::{DOCTESTS, Parts, abilities, locate};
 use swemill_task::path::{folder_of, stem_of};
-use swemill_task::{
-    Instability, Outcome, Report, Site, TestId, TestResult, Timeouts, counted, some_of,
-};
+use swemill_task::{Instability, Outcome, Report, TestId, TestResult, Timeouts, counted, some_of};
 
 use crate::baseline::first_run;
 use crate::{Note, TestRun, Testbed};
@@ -92,30 +90,14 @@ struct Cost {
 
 /// `seconds` is the whole run's time.
 fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> Result<Vec<Cost>> {
-    let Testbed { environment, solved, layout, workspace, .. } = testbed;
     let reported: f64 = report.tests.values().map(|it| it.seconds).sum();
-    let longest = environment.recipe.test.seconds.map_or(f64::MAX, Timeouts::longest_uncut);
+    let longest = testbed.environment.recipe.test.seconds.map_or(f64::MAX, Timeouts::longest_uncut);
     if seconds <= longest && !report.survey.is_stuck {
         return Ok(Vec::new());
     }
-    let is_known = |id: &TestId| {
-        id.as_str().split("::").next().filter(|it| solved.contains(it)).map(str::to_owned)
-    };
-    let unknown =
-        report.tests.iter().filter(|it| is_known(it.0).is_none() && it.1.site.example.is_none());
-    let (ids, sites): (Vec<&TestId>, Vec<Site>) =
-        unknown.map(|(id, it)| (id, it.site.clone())).unzip();
-    let sites = locate(&environment.recipe.test.runner, sites, solved, layout, &workspace.objects)?;
-    let files = BTreeMap::from_iter(ids.into_iter().zip(sites).map(|(id, site)| (id, site.path)));
-
     let mut all = BTreeMap::<String, Cost>::new();
-    for (id, test) in &report.tests {
-        let part = match is_known(id).or_else(|| files.get(id).cloned()) {
-            Some(file) if !solved.contains(&file) => continue,
-            Some(file) if parts == Parts::Packages => format!("./{}", folder_of(&file)),
-            Some(file) => file,
-            None => DOCTESTS.to_owned(),
-        };
+    for (id, part) in parts_of_tests(testbed, report, parts)? {
+        let test = &report.tests[id];
         let cost = all.entry(part.clone()).or_insert_with(|| Cost { part, ..Cost::default() });
         // The time of a test holds that of its subtests, and that of one which is left out goes.
         let is_inner =
@@ -138,6 +120,52 @@ fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> 
         ..cost
     };
     Ok(all.into_values().map(finish).collect())
+}
+
+/// A test whose part is not known is missing.
+fn parts_of_tests<'a>(
+    testbed: &Testbed<'_>,
+    report: &'a Report,
+    parts: Parts,
+) -> Result<Vec<(&'a TestId, String)>> {
+    let Testbed { environment, solved, layout, workspace, .. } = testbed;
+    let mut modules = Vec::new();
+    for path in solved.paths().filter(|it| parts == Parts::Packages && it.ends_with("go.mod")) {
+        let text = solved.read(path, &workspace.objects)?.unwrap_or_default();
+        let name = String::from_utf8_lossy(&text).lines().find_map(|it| {
+            Some(
+                it.strip_prefix("module ")?.split_whitespace().next()?.trim_matches('"').to_owned(),
+            )
+        });
+        modules.extend(name.map(|it| (it + "/", folder_of(path))));
+    }
+    modules.sort_by_key(|it| std::cmp::Reverse(it.0.len()));
+    let (mut known, mut ids, mut sites) = (Vec::new(), Vec::new(), Vec::new());
+    for (id, test) in &report.tests {
+        let start = id.as_str().split("::").next().unwrap_or_default();
+        let package = format!("{start}/");
+        let in_module = |(name, folder): &(String, &str)| {
+            Some(format!("./{folder}{}", package.strip_prefix(name)?))
+        };
+        if let Some(folder) = modules.iter().find_map(in_module) {
+            known.push((id, folder));
+        } else if solved.contains(start) {
+            known.push((id, start.to_owned()));
+        } else if test.site.example.is_some() {
+            known.push((id, DOCTESTS.to_owned()));
+        } else {
+            ids.push(id);
+            sites.push(test.site.clone());
+        }
+    }
+    let sites = locate(&environment.recipe.test.runner, sites, solved, layout, &workspace.objects)?;
+    known.extend(
+        ids.into_iter()
+            .zip(sites)
+            .map(|(id, site)| (id, site.path))
+            .filter(|it| solved.contains(&it.1)),
+    );
+    Ok(known)
 }
 
 /// Many quick parts reach more of the code than a few slow ones. There is at least one, if any passes.

@@ -1,6 +1,6 @@
 //! For any language: a command that adds one test to the checkout, and runs it.
 
-use swemill_harness::{REPORTS, quote};
+use swemill_harness::{Abilities, Parts, REPORTS, abilities, quote};
 use swemill_leak::Answer;
 use swemill_syntax::copies::{TestParts, TestSource};
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
@@ -198,6 +198,24 @@ fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String 
     here_document("git apply --ignore-whitespace --whitespace=nowarn", &patch)
 }
 
+/// What keeps a runner to the file or the module of one test, since the whole suite can be slow.
+fn narrowing(recipe: &Recipe, path: &str) -> String {
+    let Ok(Abilities { parts, has_process_for_each_file, .. }) = abilities(&recipe.test) else {
+        return String::new();
+    };
+    match (parts, path.split_once("/src/")) {
+        (Some(Parts::Classes), Some((module, _))) => format!(" -am -pl {}", quote(module)),
+        (Some(_), _) if has_process_for_each_file => format!(" {}", from_test_folder(recipe, path)),
+        _ => String::new(),
+    }
+}
+
+/// A path as a word of the test command, which can start in a package's folder.
+pub fn from_test_folder(recipe: &Recipe, path: &str) -> String {
+    let root = if recipe.test.command.starts_with("cd ") { "/testbed/" } else { "" };
+    quote(&format!("{root}{path}"))
+}
+
 /// Ways to run the tests that exit with 0 exactly if this one passes. The status of a suite does not
 /// say so if another of its tests always fails, or if the runner only writes a report.
 fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) -> Vec<String> {
@@ -207,6 +225,7 @@ fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) 
     let filter = FILTERS.iter().find(|it| takes_options && command.contains(it.0));
     let filter =
         filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", name)).unwrap_or_default();
+    let filter = filter + &narrowing(recipe, &test.site.path);
     let telling = TELLING.iter().find(|it| takes_options && command.starts_with(it.0));
     let plain = after_build(recipe, &format!("{command}{filter}{}", telling.map_or("", |it| it.1)));
     let is_glob = |it: &&str| !it.contains(|c: char| !c.is_alphanumeric() && !"/*.-_".contains(c));

@@ -339,12 +339,13 @@ impl Dialect for Java {
                 && !it.as_str().contains("junit")
         });
         let resources = format!("{module}src/main/resources");
+        let only =
+            module.strip_suffix('/').map_or(String::new(), |it| format!(" -am -pl {}", quote(it)));
+        let compile = format!("mvn -o -q{only} compile && ");
         let (build, classes, more) = match has_dependencies {
-            true => (
-                "mvn -o -q compile && ",
-                format!("{module}target/classes"),
-                format!(":{module}target/classes"),
-            ),
+            true => {
+                (&*compile, format!("{module}target/classes"), format!(":{module}target/classes"))
+            }
             false if project.trees.solved.below(&resources).next().is_some() => {
                 ("", root.trim_end_matches('/').to_owned(), format!(":{resources}"))
             }

@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use swemill_harness::quote;
 use swemill_syntax::{Language, Outline, Span, encloses};
 use swemill_task::path::{folder_of, normalised};
 use swemill_task::{ExampleKind, Script};
 
 use crate::code::{Code, indented};
+use crate::command::from_test_folder;
 use crate::dialect::{Dialect, Loop, Rules, Shape, common_shape};
 use crate::draft::{Draft, Listing, paragraphs};
 use crate::evidence::ranked;
@@ -283,10 +283,9 @@ impl Dialect for JavaScript {
             let path = path(project.free_name(path));
             let test = format!("{}\n{}\n}});", draft.header, indented(&statements, MARGIN));
             let code = paragraphs([imports, listing.definitions(), test]);
-            let command = &project.recipe.test.command;
-            let root = if command.starts_with("cd ") { "/testbed/" } else { "" };
+            let recipe = project.recipe;
             return vec![Script {
-                command: format!("{command} {}", quote(&format!("{root}{path}"))),
+                command: format!("{} {}", recipe.test.command, from_test_folder(recipe, &path)),
                 path,
                 code,
             }];

@@ -28,6 +28,8 @@ const ROUNDS: [(Unrolling, usize, usize); 7] = [
 ];
 /// How many runs go to finding each kind of example, and how many to cuts. Compiling halves both.
 const RUNS: (usize, usize) = (24, 12);
+/// How many of those a run that does not end counts as.
+const ENDLESS: usize = 8;
 
 /// A script with one of these words can use the project without naming any of it.
 const STARTS_PROGRAMS: [&str; 8] =
@@ -156,7 +158,8 @@ impl<'a> Search<'a> {
         let run = self
             .runner
             .run(if is_solved { &self.project.trees.solved } else { self.broken }, script)?;
-        (self.runs, self.is_on_solved) = (self.runs + 1, is_solved);
+        self.runs += if run.passed.is_some() { 1 } else { ENDLESS };
+        self.is_on_solved = is_solved;
         if may_write_files(script) {
             self.runner.reset();
         }

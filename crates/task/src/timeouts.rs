@@ -87,6 +87,12 @@ impl Timeouts {
         self.limit(10.0, 60.0)
     }
 
+    /// For an example, which can leave a server open that the tests' runner would have ended.
+    pub fn example_patience(slowest_test: f64) -> Patience {
+        let idle = Duration::from_secs_f64((3.0 * slowest_test).clamp(4.0, 600.0));
+        Patience { idle, silent: Duration::MAX, total: Duration::MAX }
+    }
+
     /// A tree with stubs. Where a stub ends the process, each of the tests costs a start of its own.
     pub fn skeleton(self, tests: usize) -> u32 {
         self.limit(5.0, 30.0 + tests.min(600) as f64)

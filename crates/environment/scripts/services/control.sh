@@ -45,18 +45,30 @@ serve() {
     esac
 }
 
+# A server that has just been killed can still hold its port, so it has to answer.
 is_ready() {
-    listens && { [ "$name" != postgresql ] || "$bin/pg_isready" -q -h 127.0.0.1 -p "$port" -U postgres; }
+    case $name in
+    postgresql) listens && "$bin/pg_isready" -q -h 127.0.0.1 -p "$port" -U postgres ;;
+    mysql) (read -r -N1 _ <"/dev/tcp/127.0.0.1/$port") ;;
+    redis) [ "$("$bin/redis-cli" -p "$port" ping)" = PONG ] ;;
+    esac 2>/dev/null
 }
 
 start() {
-    if [ ! -d "$data/$name" ]; then
-        # In an exported image, the server of an agent or of an earlier run can be left.
-        while signal KILL; do sleep 0.02; done
+    if [ -d "$data/$name" ] && is_ready; then
+        return
+    fi
+    # In an exported image, the server of an agent or of an earlier run can be left.
+    for _ in {1..250}; do
+        signal KILL || listens || break
+        sleep 0.02
+    done
+    if listens; then
+        echo "The port of the service $name is taken."
+        exit 1
+    elif [ ! -d "$data/$name" ]; then
         mkdir -p "$data"
         tar --extract --no-same-owner --file="$own/$name.tar" --directory="$data"
-    elif listens; then
-        return
     fi
     # A group of its own, so that it outlives the command that started it wherever it may.
     set -m

@@ -79,6 +79,7 @@ impl Proving<'_> {
             return Err(reason.because(some_of(suspects)).into());
         }
 
+        tracing::info!(fail_to_pass = %serde_json::to_string(&lists.failing).unwrap_or_default(), "proved");
         let known = self.words_of(&pair.start)?;
         let names = lists.failing.iter().filter_map(|id| telling_name(&sites.tests[id]));
         let mut suite = sites.suite(&after.paths, &baseline);

@@ -184,13 +184,15 @@ fn read(run: &mut Run<'_>, files: Vec<File>, ended: Option<Ended>) -> (Vec<Case>
     started.retain(|it| !has_ended && !finished.contains(&it.id()));
     let mut cases = cases(run, files);
     for file in &started {
+        if ended == Some(Ended::Hung) {
+            run.blame(file.id());
+        }
         match &file.assertion_results[..] {
             [test] => cases.push(Case {
                 file: file.name.clone(),
                 text: Failure::crash("").message,
                 ..Case::new(test.names(), Outcome::Crashed)
             }),
-            _ if ended == Some(Ended::Hung) => run.blame(file.id()),
             _ => run.broke(file.path(), b"the process ended while this ran"),
         }
     }

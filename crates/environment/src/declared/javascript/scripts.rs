@@ -8,7 +8,7 @@ use swemill_task::TestCommand;
 pub const RUNNERS: &[(&str, &str, &str)] = &[
     ("vitest", "vitest", ""),
     ("jest", "jest", ""),
-    ("mocha", "mocha", ""),
+    ("mocha", "mocha", " --exit"),
     ("ava", "tap", " --tap"),
     ("tap", "tap", " --reporter=tap --no-coverage"),
     ("tape", "tape", ""),
@@ -140,7 +140,7 @@ mod tests {
             (
                 r#""test": "xo && nyc --reporter=html mocha -R dot --bail test/""#,
                 "mocha",
-                "mocha test/",
+                "mocha test/ --exit",
             ),
             (
                 r#""test": "npm run jest", "jest": "cross-env TZ=UTC jest --coverage""#,
