@@ -18,6 +18,8 @@ from programs import PROJECT, Swemill, own_cgroup, run, wait_for
 def pytest_addoption(parser):
     parser.addoption("--python", default=PROJECT / "examples/timesheet", help="a repository")
     parser.addoption("--rust", default=PROJECT / "tests/fixtures/shapes_crate", help="another")
+    database = PROJECT / "tests/fixtures/postgresql_project"
+    parser.addoption("--postgresql", default=database, help="one whose tests need that server")
     parser.addoption("--large", help="a workspace of 500 tasks that stand on an image")
 
 

@@ -8,7 +8,7 @@ import datasets
 import jsonschema
 import pytest
 from harbor.models.task.config import TaskConfig
-from programs import PROJECT, run
+from programs import PROJECT, Swemill, run
 
 PASS_EVERYTHING = """
 import pytest
@@ -71,6 +71,22 @@ def test_harbor_gives_its_agents_their_rewards(swemill, tmp_path, agent, reward)
     trials = [json.loads(path.read_text()) for path in tmp_path.glob("jobs/*/*/result.json")]
     rewards = [trial["verifier_result"]["rewards"] for trial in trials]
     assert [(it["reward"], it["flagged"]) for it in rewards] == [(reward, 0)] * 15
+
+
+def test_harbor_starts_the_database_for_its_agent_and_its_verifier(request, base, tmp_path):
+    swemill = Swemill(tmp_path / "workspace")
+    repository = request.config.getoption("--postgresql")
+    swemill("run", repository, "--family=mutate", "--tasks=1", "--base", base)
+    swemill("export", "--format", "images", "--load")
+    swemill("export", "--format", "harbor", "--out", tmp_path / "tasks")
+    [script] = tmp_path.glob("tasks/*/solution/solve.sh")
+    script.write_text(script.read_text().replace("cd /testbed", "cd /testbed; psql -c 'select 1'"))
+    for agent, reward in [("oracle", 1), ("nop", 0)]:
+        command = ["harbor", "run", "-p", "tasks", "-a", agent, "-o", agent]
+        run(*command, cwd=tmp_path, env={"HOME": tmp_path})
+        [trial] = [json.loads(it.read_text()) for it in tmp_path.glob(f"{agent}/*/*/result.json")]
+        rewards = trial["verifier_result"]["rewards"]
+        assert (rewards["reward"], rewards["flagged"]) == (reward, 0)
 
 
 @pytest.mark.parametrize(

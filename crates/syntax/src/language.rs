@@ -211,6 +211,7 @@ pub struct Checks {
     pub contradictions: Vec<(Pattern, String)>,
     pub failure: Option<String>,
     pub crash_guard: Option<(Pattern, String)>,
+    pub row_names: Option<(Pattern, String)>,
 }
 
 #[derive(Deserialize)]
@@ -364,8 +365,12 @@ mod tests {
                 &checks.reads_errors,
                 &checks.generates_inputs,
             ];
-            let contradictions =
-                checks.contradictions.iter().chain(&checks.crash_guard).map(|it| &it.0);
+            let contradictions = checks
+                .contradictions
+                .iter()
+                .chain(&checks.crash_guard)
+                .chain(&checks.row_names)
+                .map(|it| &it.0);
             let patterns =
                 Vec::from_iter(patterns.into_iter().chain(of_checks).chain(contradictions));
             language.code_patterns().len() > 0

@@ -1,27 +1,17 @@
 //! Tests that need a database.
 
-use super::{ADD, overview_of, project_of, task_in};
-use crate::project::{id, succeed, texts};
+use super::{ADD, overview_of, task_in};
+use crate::project::{Project, id, succeed, texts};
 
 #[test]
 #[ignore = "scripts/languages runs it"]
 fn postgresql_of_the_workflow_serves_the_baseline_the_grader_and_the_agent() {
-    let workflow = "jobs:\n  test:\n    services:\n      db:\n        image: postgres\n        env: {POSTGRES_DB: shop}\n    \
-                    env: {DATABASE_URL: 'postgres://postgres@db/shop'}\n";
-    let source = "import os\n\nimport psycopg\n\n\ndef total(price, postage):\n    with psycopg.connect(os.environ['DATABASE_URL']) as link:\n        \
-                  return link.execute('select %s::int', [price]).fetchone()[0] + postage\n";
-    // The second test passes only in a database that no earlier run has used.
-    let tests = "import os\n\nimport psycopg\n\nimport shop\n\n\ndef test_total():\n    assert shop.total(20, 3) == 23\n    assert shop.total(40, 1) == 41\n\n\n\
-                 def test_fresh():\n    with psycopg.connect(os.environ['DATABASE_URL']) as link:\n        link.execute('create table once ()')\n";
-    let files = [
-        (".github/workflows/ci.yml", workflow),
-        ("requirements.txt", "psycopg[binary]\n"),
-        ("shop.py", source),
-        ("test_shop.py", tests),
-    ];
-    let project = project_of("postgresql", &files);
+    let project = Project::fixture("postgresql_project", "postgresql");
     let task = task_in(&project, &[]);
-    assert_eq!(texts(&task["PASS_TO_PASS"]), ["test_shop.py::test_fresh"]);
+    assert_eq!(
+        texts(&task["PASS_TO_PASS"]),
+        ["test_shop.py::test_no_earlier_run_has_used_the_server"]
+    );
     let query =
         ["shell", id(&task), "--", "psql", "-At", "shop", "-c", "select current_database()"];
     assert_eq!(succeed(&mut project.command(&query)).trim(), "shop");

@@ -28,7 +28,7 @@ serve() {
     postgresql)
         rm -f "$data/$name/postmaster.pid" "/tmp/.s.PGSQL.$port.lock"
         [ "$EUID" != 0 ] || export LD_PRELOAD=$own/not_root.so
-        exec "$bin/postgres" -D "$data/$name" -p "$port" -k /tmp -c fsync=off -c full_page_writes=off \
+        LOCPATH=$own/locales exec "$bin/postgres" -D "$data/$name" -p "$port" -k /tmp -c fsync=off -c full_page_writes=off \
             -c shared_buffers=32MB -c dynamic_shared_memory_type=mmap
         ;;
     mysql)

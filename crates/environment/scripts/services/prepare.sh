@@ -12,6 +12,9 @@ echo "$name $port" >>"$own/ports"
 
 case $name in
 postgresql)
+    # Projects name the locale of PostgreSQL's own image, which few bases have.
+    mkdir -p "$own/locales"
+    ln -s /usr/lib/locale/C.utf8 "$own/locales/en_US.utf8"
     PATH=$COMPILER/bin:$PATH gcc -shared -fPIC -nostdlib -o "$own/not_root.so" /swemill/not_root.c
     (
         [ "$EUID" != 0 ] || export LD_PRELOAD=$own/not_root.so

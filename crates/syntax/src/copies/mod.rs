@@ -123,6 +123,9 @@ impl TestParts {
         let statements = reader.statements()?;
         let mut literals = reader.literals(&statements);
         let mut cases = reader.cases(&statements, &literals, &tables);
+        for case in cases.iter_mut().filter(|it| it.table.is_some()) {
+            case.alone.extend(reader.without_row_names());
+        }
         for value in values {
             reader.share_value(value, &statements, &mut literals, &mut cases);
         }
@@ -195,6 +198,13 @@ impl<'a> Reader<'a> {
                 place: CopyPlace::Beside,
             })
         })
+    }
+
+    fn without_row_names(&self) -> Option<CopyEdit> {
+        let (pattern, instead) = self.checks().row_names.as_ref()?;
+        let start = self.test.span.start;
+        let found = pattern.regex()?.find(&self.source.text[start..self.test.definition.start])?;
+        Some(self.edit(start + found.start()..start + found.end(), instead))
     }
 
     fn crash_guards(&self) -> Vec<CopyEdit> {

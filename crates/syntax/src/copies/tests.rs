@@ -64,6 +64,13 @@ fn inputs_are_told_from_expectations_and_from_messages() {
 }
 
 #[test]
+fn row_is_copied_without_the_names_of_all_the_rows() {
+    let text = "@pytest.mark.parametrize('a, b', [(1, 2), (3, 4)], ids=['one', \"x]\"])\ndef test_a(a, b):\n    assert add(a) == b\n";
+    let copy = alone(&read("a.py", text, "test_a"), text, 1);
+    assert!(copy.contains("ids=None)") && !copy.contains("(1, 2)"), "{copy}");
+}
+
+#[test]
 fn case_is_copied_without_the_other_checks_and_what_only_they_need() {
     let text =
         "def test_a():\n    a = add(1)\n    assert a == 2\n    b = add(3)\n    assert b == 4\n";
