@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::panic::resume_unwind;
+use std::thread::ScopedJoinHandle;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::Result;
@@ -19,6 +20,8 @@ use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems, survey};
 /// A quick suite repeats the first control, which catches more of its flaky tests.
 const CONTROL_RUNS: usize = 6;
 const CONTROL_TIME: Duration = Duration::from_secs(8);
+/// A suite that takes more seconds than this is run under load in so many sandboxes at once.
+const LONG_UNDER_LOAD: (f64, usize) = (10.0, 3);
 
 /// Makes the first run, and fills in the environment's products and which tests are run.
 pub fn begin(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<TestRun, Failed>> {
@@ -65,20 +68,29 @@ pub fn complete(
     testbed.environment.baseline.seconds = first.seconds;
     testbed.environment.clock = probe_clock(testbed)?;
     let shared = &*testbed;
-    let under_load = || {
+    let count = if first.seconds > LONG_UNDER_LOAD.0 { LONG_UNDER_LOAD.1 } else { 1 };
+    let shares = survey::shares(shared, &first.report, count)?;
+    let under_load = |share| {
         let seconds = shared.environment.timeouts().under_load();
-        let plan = RunPlan { is_under_load: true, ..RunPlan::warm(Conditions::STANDARD, seconds) };
-        shared.run(&shared.solved, &plan)
+        let plan = RunPlan::warm(Conditions::STANDARD, seconds);
+        shared.run(&shared.solved, &RunPlan { is_under_load: true, selection: Some(share), ..plan })
     };
-    // The run under load is paused for most of its time, so it goes beside the others.
+    // A run under load is paused for most of its time, so it goes beside the others.
     let (baseline, slowed) = std::thread::scope(|scope| {
-        let slowed = shared.host.keeps_runs_apart().then(|| scope.spawn(under_load));
+        let start =
+            |share| shared.host.keeps_runs_apart().then(|| scope.spawn(move || under_load(share)));
+        let threads = Vec::from_iter(shares.iter().map(start));
         let baseline = stable_tests(shared, first, note);
-        let slowed = slowed.map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        (baseline, slowed)
+        let end =
+            |it: ScopedJoinHandle<'_, _>| it.join().unwrap_or_else(|panic| resume_unwind(panic));
+        (baseline, Vec::from_iter(threads.into_iter().map(|it| it.map(end))))
     });
     let (mut baseline, clock) = unless_rejected!(baseline?);
-    leave_out_timed(&mut baseline, &slowed.unwrap_or_else(under_load)?.report);
+    let mut report = Report::default();
+    for (run, share) in slowed.into_iter().zip(&shares) {
+        report.tests.extend(run.unwrap_or_else(|| under_load(share))?.report.tests);
+    }
+    leave_out_timed(&mut baseline, &report);
     baseline.selection = std::mem::take(&mut testbed.environment.baseline.selection);
     for (id, why) in baseline.selection.skip.clone().into_iter().chain(offline) {
         baseline.leave_out(id, why);

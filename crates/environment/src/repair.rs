@@ -119,10 +119,14 @@ pub fn dated(recipe: &Recipe, time: u64) -> Option<Recipe> {
     if recipe.language == "python" {
         // Python 3.N has wheels from about the start of the year 2012 + N.
         let then = (time / YEAR).saturating_sub(42).clamp(8, 12);
+        let is_later = |it: &&mut String| {
+            let minor = it.strip_prefix("python=3.").and_then(|it| it.parse::<u64>().ok());
+            then < 12 && minor.is_some_and(|it| it > then)
+        };
         recipe
             .toolchain
             .iter_mut()
-            .filter(|it| *it == "python=3.12")
+            .filter(is_later)
             .for_each(|it| *it = format!("python=3.{then}"));
         let later = BACK_ENDS.map(|it| format!(" --exclude-newer-package {it}={}", EDITABLE.1));
         recipe

@@ -23,9 +23,11 @@ pub struct Scripts<'a> {
 
 impl<'a> Testbed<'a> {
     pub fn scripts(&'a self) -> Scripts<'a> {
-        let slowest =
-            self.environment.baseline.tests.values().map(|it| it.seconds).fold(0.0, f64::max);
-        Scripts { testbed: self, patience: Timeouts::example_patience(slowest), running: None }
+        Scripts {
+            testbed: self,
+            patience: Timeouts::patience_with_copies(&self.environment.baseline),
+            running: None,
+        }
     }
 }
 

@@ -7,7 +7,9 @@ use anyhow::Result;
 use regex::Regex;
 use swemill_harness::{DOCTESTS, Parts, abilities, locate};
 use swemill_task::path::{folder_of, stem_of};
-use swemill_task::{Instability, Outcome, Report, TestId, TestResult, Timeouts, counted, some_of};
+use swemill_task::{
+    Instability, Outcome, Report, Selection, TestId, TestResult, Timeouts, counted, some_of,
+};
 
 use crate::baseline::first_run;
 use crate::{Note, TestRun, Testbed};
@@ -114,12 +116,43 @@ fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> 
     for (turn, class) in report.survey.order.iter().enumerate().rev() {
         turns.extend(all.keys().filter(|it| stem_of(it) == class).map(|it| (module(it), turn)));
     }
-    let finish = |cost: Cost| Cost {
-        seconds: cost.seconds + start_up,
-        turn: turns.get(&module(&cost.part)).copied().unwrap_or_default(),
-        ..cost
+    let first = turns.values().min();
+    let finish = |cost: Cost| {
+        let turn = turns.get(&module(&cost.part));
+        // The first module is built however few of its classes are run.
+        let is_free = parts == Parts::Classes && turn == first;
+        let seconds = cost.seconds + if is_free { 0.0 } else { start_up };
+        Cost { seconds, turn: turn.copied().unwrap_or_default(), ..cost }
     };
     Ok(all.into_values().map(finish).collect())
+}
+
+/// Selections that have all the tests of a run between them, and take about equally long. There is
+/// only one if the suite cannot be divided, or if each would have to build the project.
+pub fn shares(testbed: &Testbed<'_>, report: &Report, count: usize) -> Result<Vec<Selection>> {
+    let whole = &testbed.environment.baseline.selection;
+    let parts = abilities(&testbed.environment.recipe.test)?.parts;
+    let parts = parts.filter(|it| {
+        count > 1 && *it != Parts::Classes && testbed.environment.recipe.build.is_empty()
+    });
+    let known =
+        parts.map(|it| parts_of_tests(testbed, report, it)).transpose()?.unwrap_or_default();
+    if known.len() < report.tests.len() {
+        return Ok(vec![whole.clone()]);
+    }
+    let mut seconds = BTreeMap::<String, f64>::new();
+    known.into_iter().for_each(|(id, part)| {
+        *seconds.entry(part).or_insert(START_UP / 10.0) += report.tests[id].seconds
+    });
+    let (mut seconds, mut shares) = (Vec::from_iter(seconds), vec![(0.0, BTreeSet::new()); count]);
+    seconds.sort_by(|a, b| b.1.total_cmp(&a.1));
+    for (part, seconds) in seconds {
+        shares.sort_by(|a, b| f64::total_cmp(&a.0, &b.0));
+        shares[0].0 += seconds;
+        shares[0].1.insert(part);
+    }
+    let shares = shares.into_iter().filter(|it| !it.1.is_empty());
+    Ok(shares.map(|it| Selection { only: Some(it.1), ..whole.clone() }).collect())
 }
 
 /// A test whose part is not known is missing.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Limit, Limits, Patience, Report};
+use crate::{Baseline, Limit, Limits, Patience, Report};
 
 /// Limits in seconds, each a multiple of the suite's usual time plus some slack. They count a run's
 /// own time, which leaves out the time that it waits for a processor.
@@ -87,8 +87,9 @@ impl Timeouts {
         self.limit(10.0, 60.0)
     }
 
-    /// For an example, which can leave a server open that the tests' runner would have ended.
-    pub fn example_patience(slowest_test: f64) -> Patience {
+    /// For an example or a changed copy of a test, which can wait for what never comes.
+    pub fn patience_with_copies(baseline: &Baseline) -> Patience {
+        let slowest_test = baseline.tests.values().map(|it| it.seconds).fold(0.0, f64::max);
         let idle = Duration::from_secs_f64((3.0 * slowest_test).clamp(4.0, 600.0));
         Patience { idle, silent: Duration::MAX, total: Duration::MAX }
     }

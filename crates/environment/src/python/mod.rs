@@ -99,6 +99,15 @@ impl Ecosystem for Python {
             ),
             recipe(is_package.then(|| ".".to_owned()), &needs.runner),
         ];
+        // The lists of a project's several test environments can contradict each other.
+        let unpinned = needs.words.iter().map(|it| match it.contains([';', '@']) {
+            true => it.clone(),
+            false => it.split(['=', '<', '>', '~', '!', ' ']).next().unwrap_or_default().to_owned(),
+        });
+        let unpinned = Vec::from_iter(
+            unpinned.filter(|it| !needs.runner.contains(it)).chain(needs.runner.clone()),
+        );
+        recipes.insert(1, recipe(is_package.then(|| format!(".{extras}")), &unpinned));
         if ["uv.lock", "poetry.lock", "pdm.lock"].iter().any(|it| tree.contains(it)) {
             let mut locked = recipes[0].clone();
             // The script before the commands writes the second file.

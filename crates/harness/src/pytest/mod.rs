@@ -42,7 +42,7 @@ impl Runner for Pytest {
     fn attempt(&self, run: &mut Run<'_>, _: &Part, skip: &BTreeSet<String>) -> Result<Attempt> {
         let TestPlan { ignore, only, selection, patience, recipe, .. } = run.plan;
         let skip = skip.iter().chain(*ignore).map(String::as_str).chain(selection.skipped());
-        let may_cut = patience.is_some() && selection.only.is_none();
+        let may_cut = patience.is_some() && only.is_none() && selection.only.is_none();
         let plan = serde_json::json!({
             "skip": Vec::from_iter(skip),
             "only": only,

@@ -9,7 +9,8 @@ use swemill_environment::{RunPlan, TestRun};
 use swemill_grader::{CopyResults, GradeSpec, Member, Placement};
 use swemill_harness::Restored;
 use swemill_task::{
-    Conditions, CopiedTest, Report, Shortfall, TaskId, TestId, Tree, digest, locked,
+    Conditions, CopiedTest, Limit, Report, Shortfall, TaskId, TestId, Timeouts, Tree, digest,
+    locked,
 };
 
 use crate::context::Context;
@@ -69,12 +70,21 @@ impl<'a> Trials<'a> {
             ignore: &self.gold.added,
             paths: Some(&self.spec.suite.paths),
             selection: Some(&self.spec.suite.baseline.selection),
+            patience: only
+                .map(|_| Timeouts::patience_with_copies(&self.context.environment.baseline)),
             ..RunPlan::cold(conditions, timeouts.copies())
         };
-        match self.built {
-            Some(built) => built.repeat(self.context, tree, plan),
-            None => self.context.run(tree, RunPlan { warm: true, ..plan }),
+        let mut run = match self.built {
+            Some(built) => built.repeat(self.context, tree, plan)?,
+            None => self.context.run(tree, RunPlan { warm: true, ..plan })?,
+        };
+        // A copy that hangs has no result, since grading would wait for it.
+        let Report { survey, tests, stopped, .. } = &mut run.report;
+        let named = survey.hung.iter().filter_map(|id| tests.remove(id)).count();
+        if survey.is_stuck || named < survey.hung.len() {
+            stopped.get_or_insert(Limit::Time);
         }
+        Ok(run)
     }
 
     /// Runs the copies, with as little else as the runner allows.
