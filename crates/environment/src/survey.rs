@@ -15,7 +15,9 @@ use crate::baseline::first_run;
 use crate::{Note, TestRun, Testbed};
 
 /// A runner that ends with the test that hangs shows only one in each run.
-const ROUNDS: usize = 6;
+const ROUNDS: usize = 7;
+/// How often a run that has shown nothing in its time gets more.
+const EXTENSIONS: usize = 2;
 /// In seconds, the most that compiling or starting one part is taken to cost.
 const START_UP: f64 = 4.0;
 /// A test that needs the network is not run at all if it takes longer than this to fail.
@@ -39,43 +41,55 @@ pub fn needs_network(test: &TestResult) -> bool {
 pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
     let test = &testbed.environment.recipe.test;
     let cut_to = test.seconds.zip(abilities(test)?.parts);
-    let (mut patience, mut rounds) = (Timeouts::patience(cut_to.map(|it| it.0)), 1..ROUNDS);
+    let mut patience = Timeouts::patience(cut_to.map(|it| it.0));
+    let (mut rounds, mut extensions, mut estimates) = (1..ROUNDS, 0..EXTENSIONS, Vec::new());
     loop {
         let run = first_run(testbed, Some(patience))?;
-        let (report, old) = (&run.report, testbed.environment.baseline.selection.clone());
+        let (survey, old) = (&run.report.survey, testbed.environment.baseline.selection.clone());
         let mut new = old.clone();
-        if !report.survey.hung.is_empty() {
-            note(&format!("Leaving out what hangs: {}", some_of(&report.survey.hung)));
+        if !survey.hung.is_empty() {
+            note(&format!("Leaving out what hangs: {}", some_of(&survey.hung)));
         }
         let waits =
             |it: &(&TestId, &TestResult)| it.1.seconds > SLOW_FAILURE && needs_network(it.1);
-        let offline = report.tests.iter().filter(waits).filter(|_| cut_to.is_some());
+        let offline = run.report.tests.iter().filter(waits).filter(|_| cut_to.is_some());
         new.skip.extend(offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)));
-        new.skip.extend(report.survey.hung.iter().map(|it| (it.clone(), Instability::Hangs)));
-        if let Some((seconds, parts)) = cut_to.filter(|_| old.only.is_none()) {
-            let idle = patience.idle.as_secs_f64() * report.survey.hung.len() as f64;
-            let all = costs(testbed, report, parts, run.seconds - idle)?;
-            let survey = &report.survey;
-            let is_partial =
-                survey.is_out_of_time || survey.is_stuck || !survey.unfinished.is_empty();
-            if is_partial
-                || all.iter().map(|it| it.seconds).sum::<f64>() > Timeouts::longest_uncut(seconds)
-            {
-                new.only = Some(quickest(all, seconds.into())).filter(|it| !it.is_empty());
+        new.skip.extend(survey.hung.iter().map(|it| (it.clone(), Instability::Hangs)));
+        let is_partial = survey.is_out_of_time || survey.is_stuck || !survey.unfinished.is_empty();
+        match cut_to {
+            Some((seconds, parts)) if old.only.is_none() => {
+                let idle = patience.idle.as_secs_f64() * survey.hung.len() as f64;
+                let all = costs(testbed, &run.report, parts, run.seconds - idle)?;
+                if is_partial
+                    || all.iter().map(|it| it.seconds).sum::<f64>()
+                        > Timeouts::longest_uncut(seconds)
+                {
+                    new.only = Some(quickest(&all, seconds.into())).filter(|it| !it.is_empty());
+                    estimates = all;
+                }
             }
-            if let Some(only) = &new.only {
-                let parts = counted(only.len(), "quick part");
-                note(&format!(
-                    "The suite is slow, so {parts} of it will be run. `test.seconds` in the recipe sets how much"
-                ));
+            // What parts cost to start is a guess, which the first run of a few of them corrects.
+            Some((seconds, _)) if !estimates.is_empty() => {
+                let (all, spare) =
+                    (std::mem::take(&mut estimates), f64::from(seconds) / run.seconds);
+                if spare > 2.0 {
+                    new.only = Some(quickest(&all, f64::from(seconds) * spare.min(4.0)));
+                }
             }
+            _ => {}
         }
-        // The build can have taken all the time, and what is left of a suite is run to its end.
-        let was_too_short = report.survey.is_out_of_time && new.only == old.only;
-        if new == old && !was_too_short || rounds.next().is_none() {
+        if let Some(only) = new.only.as_ref().filter(|_| new.only != old.only) {
+            let parts = counted(only.len(), "quick part");
+            note(&format!(
+                "The suite is slow, so {parts} of it will be run. `test.seconds` in the recipe sets how much"
+            ));
+        }
+        // The build can have taken all the time.
+        let extends = survey.is_out_of_time && new.only == old.only && extensions.next().is_some();
+        if new == old && !extends || rounds.next().is_none() {
             return Ok(run);
         }
-        patience.total = patience.total.saturating_mul(if was_too_short { 3 } else { 1 });
+        patience.total = patience.total.saturating_mul(if extends { 3 } else { 1 });
         testbed.environment.baseline.selection = new;
     }
 }
@@ -202,18 +216,17 @@ fn parts_of_tests<'a>(
 }
 
 /// Many quick parts reach more of the code than a few slow ones. There is at least one, if any passes.
-fn quickest(mut all: Vec<Cost>, budget: f64) -> BTreeSet<String> {
-    all.retain(|it| it.passes > 0 && !it.is_unfinished);
-    let rank =
-        |it: &Cost| (if it.seconds > budget / 6.0 { usize::MAX } else { it.turn }, it.seconds);
-    all.sort_by(|a, b| rank(a).0.cmp(&rank(b).0).then(a.seconds.total_cmp(&b.seconds)));
+fn quickest(all: &[Cost], budget: f64) -> BTreeSet<String> {
+    let mut all = Vec::from_iter(all.iter().filter(|it| it.passes > 0 && !it.is_unfinished));
+    let turn = |it: &Cost| if it.seconds > budget / 6.0 { usize::MAX } else { it.turn };
+    all.sort_by(|a, b| turn(a).cmp(&turn(b)).then(a.seconds.total_cmp(&b.seconds)));
     let (mut chosen, mut spent) = (BTreeSet::new(), 0.0);
     for Cost { part, seconds, .. } in all {
         spent += seconds;
         if spent > budget && !chosen.is_empty() {
             break;
         }
-        chosen.insert(part);
+        chosen.insert(part.clone());
     }
     chosen
 }
@@ -235,10 +248,10 @@ mod tests {
             Cost { is_unfinished: true, ..cost("cut short", 0.1, 0) },
         ];
         let early = (0..6).map(|it| cost(&format!("early {it}"), 4.5, 0));
-        let chosen = quickest(all.into_iter().chain(early).collect(), 30.0);
+        let chosen = quickest(&Vec::from_iter(all.into_iter().chain(early)), 30.0);
         assert!(chosen.len() == 6 && chosen.iter().all(|it| it.starts_with("early")), "{chosen:?}");
         assert_eq!(
-            quickest(vec![cost("a", 90.0, 0), cost("b", 50.0, 0)], 30.0),
+            quickest(&[cost("a", 90.0, 0), cost("b", 50.0, 0)], 30.0),
             ["b".to_owned()].into()
         );
     }

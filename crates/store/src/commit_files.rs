@@ -21,6 +21,7 @@ pub(crate) fn too_large() -> BadInput {
 
 /// Submodules past this many, at all depths together, are left out.
 const SUBMODULES: usize = 64;
+const MISSING: usize = 50;
 
 #[derive(Default)]
 pub struct CommitFiles {
@@ -46,11 +47,20 @@ impl CommitFiles {
             return Err(too_large().into());
         }
         let mut reader = Batch::of_blobs(git::command(git_dir))?;
+        // A clone that was made without large files lacks a few. One without any is of no use.
+        let mut spare = MISSING.min(git::tree_entries(&listing).count() / 20);
         for entry in git::tree_entries(&listing) {
             match entry {
                 Ok((path, file)) => {
                     let content = match reader.read(&file.blob, REPOSITORY_BYTES - self.bytes) {
                         Err(error) if error.kind() == ErrorKind::FileTooLarge => Err(too_large())?,
+                        Err(error) if error.kind() == ErrorKind::NotFound && spare > 0 => {
+                            spare -= 1;
+                            self.notes.push(format!(
+                                "left out {prefix}{path}: this clone lacks its content"
+                            ));
+                            continue;
+                        }
                         read => read.with_context(|| {
                             format!("cannot read {path}; is this a partial clone?")
                         })?,

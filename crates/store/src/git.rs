@@ -152,13 +152,19 @@ impl Batch {
         }
     }
 
-    /// After an error, which is `FileTooLarge` past `limit`, the reader is of no more use.
+    /// The error is `FileTooLarge` past `limit`. After any but `NotFound`, the reader is of no more use.
     pub fn read(&mut self, blob: &BlobId, limit: u64) -> io::Result<Vec<u8>> {
         self.requests.write_all(format!("{blob}\n").as_bytes())?;
         let mut header = String::new();
         self.replies.read_line(&mut header)?;
         let size = header.split_whitespace().nth(2).and_then(|size| size.parse::<u64>().ok());
-        let size = size.ok_or_else(|| io::Error::other(format!("git object {blob} is missing")))?;
+        let kind = if header.ends_with(" missing\n") {
+            io::ErrorKind::NotFound
+        } else {
+            io::ErrorKind::Other
+        };
+        let size =
+            size.ok_or_else(|| io::Error::new(kind, format!("git object {blob} is missing")))?;
         if size > limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }

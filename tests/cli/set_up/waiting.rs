@@ -195,9 +195,7 @@ fn maven_leaves_out_a_class_that_hangs_and_a_module_that_does_not_build() {
         ("good/src/test/java/HangTest.java", &class("HangTest", "Thread.sleep(999999)")),
         ("good/src/test/java/SumsTest.java", &class("SumsTest", "Sums.add(1, 2)")),
     ];
-    assert_left_out(
-        &overview_of("maven_hangs", &files),
-        &["SumsTest::works"],
-        json!({ "HangTest": "hangs" }),
-    );
+    let overview = overview_of("maven_hangs", &files);
+    assert_left_out(&overview, &["SumsTest::works"], json!({ "HangTest": "hangs" }));
+    assert_eq!(texts(&overview["broken"]), ["bad"]);
 }

@@ -10,6 +10,8 @@ use crate::run::Run;
 use crate::{Ended, quote};
 
 const REPORTS: &str = "**/target/surefire-reports/TEST-*.xml";
+/// How many that fail to build are named.
+const MODULES: usize = 200;
 /// Surefire's own, which naming any class turns off.
 const USUAL_NAMES: [&str; 4] = ["Test*", "*Test", "*Tests", "*TestCase"];
 
@@ -28,6 +30,15 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         run.blame(last.clone());
     }
     run.report.survey.order = order;
+    for (at, mark) in output.match_indices("[ERROR] Failed to execute goal ").take(MODULES) {
+        let rest = &output[at + mark.len()..];
+        let module =
+            rest.lines().next().and_then(|it| it.split_once("on project ")?.1.split(':').next());
+        let error =
+            Vec::from_iter(rest.split("-> [Help").next().unwrap_or_default().lines().take(15))
+                .join("\n");
+        module.into_iter().for_each(|it| run.broke(it, error.as_bytes()));
+    }
     Ok(cases)
 }
 
