@@ -20,6 +20,8 @@ const ROUNDS: usize = 7;
 const EXTENSIONS: usize = 2;
 /// In seconds, the most that compiling or starting one part is taken to cost.
 const START_UP: f64 = 4.0;
+/// The most that a cut suite may take of the time of the whole.
+const WORTH_CUTTING: f64 = 0.7;
 /// A test that needs the network is not run at all if it takes longer than this to fail.
 const SLOW_FAILURE: f64 = 1.0;
 
@@ -41,6 +43,7 @@ pub fn needs_network(test: &TestResult) -> bool {
 pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
     let test = &testbed.environment.recipe.test;
     let cut_to = test.seconds.zip(abilities(test)?.parts);
+    let (mut may_cut, mut whole_seconds) = (true, f64::MAX);
     let mut patience = Timeouts::patience(cut_to.map(|it| it.0));
     let (mut rounds, mut extensions, mut estimates) = (1..ROUNDS, 0..EXTENSIONS, Vec::new());
     loop {
@@ -57,7 +60,7 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
         new.skip.extend(survey.hung.iter().map(|it| (it.clone(), Instability::Hangs)));
         let is_partial = survey.is_out_of_time || survey.is_stuck || !survey.unfinished.is_empty();
         match cut_to {
-            Some((seconds, parts)) if old.only.is_none() => {
+            Some((seconds, parts)) if old.only.is_none() && may_cut => {
                 let idle = patience.idle.as_secs_f64() * survey.hung.len() as f64;
                 let all = costs(testbed, &run.report, parts, run.seconds - idle)?;
                 if is_partial
@@ -66,13 +69,17 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
                 {
                     new.only = Some(quickest(&all, seconds.into())).filter(|it| !it.is_empty());
                     estimates = all;
+                    whole_seconds = if is_partial { f64::MAX } else { run.seconds - idle };
                 }
             }
             // What parts cost to start is a guess, which the first run of a few of them corrects.
             Some((seconds, _)) if !estimates.is_empty() => {
                 let (all, spare) =
                     (std::mem::take(&mut estimates), f64::from(seconds) / run.seconds);
-                if spare > 2.0 {
+                if run.seconds > WORTH_CUTTING * whole_seconds {
+                    note("Those parts are hardly quicker, so the whole suite will be run");
+                    (new.only, may_cut) = (None, false);
+                } else if spare > 2.0 {
                     new.only = Some(quickest(&all, f64::from(seconds) * spare.min(4.0)));
                 }
             }

@@ -75,6 +75,10 @@ impl<'a> Fast<'a> {
         self.route(candidate) != Route::NotReached
     }
 
+    pub(crate) fn is_of_cut_suite(&self) -> bool {
+        self.context.environment.baseline.selection.only.is_some()
+    }
+
     pub(crate) fn route(&self, candidate: &Mutant) -> Route {
         match self.coverage.affected(&candidate.origin.path, &candidate.range) {
             (groups, _) if groups.is_empty() => Route::NotReached,

@@ -53,7 +53,9 @@ impl<'a> Step<'a> {
         let step = |mutant: &&'a Mutant| {
             let route = Some(fast.route(mutant)).filter(|route| !doubted.contains(route))?;
             seen += 1;
-            let is_drawn = kinds.insert(route) || audited < sample(seen);
+            // Most edits lie outside a suite that has been cut, and would use up the sample.
+            let is_telling = route != Route::NotReached || !fast.is_of_cut_suite();
+            let is_drawn = kinds.insert(route) || is_telling && audited < sample(seen);
             audited += usize::from(is_drawn);
             Some(Self { mutant, route, is_drawn, trusts_timeouts })
         };
