@@ -30,6 +30,8 @@ fn broken_recipe_is_refused_with_its_fault() {
         (good.replace("uv=0.12", "other::uv"), "`other::uv`"),
         (good.replace("'src'", "'src/[a'"), "src/[a"),
         (python_recipe("[limits]\nseconds = 0"), "above 0"),
+        (python_recipe("[services.oracle]"), "postgresql"),
+        (python_recipe("[services.mysql]\nuser = \"a'b\""), "no quote"),
         (String::new(), "missing field"),
     ] {
         project.write("../recipe.toml", recipe);
@@ -98,4 +100,26 @@ fn toolchain_that_does_not_exist_is_named_with_the_solvers_reason() {
             .refusal(&["setup", "repo", "--recipe", "recipe.toml"], 1)
             .contains("does not exist")
     );
+}
+
+#[test]
+fn clone_that_lacks_one_file_is_used_without_it_and_one_that_lacks_many_is_refused() {
+    let project = Project::fixture("pytest_project", "partial_clone");
+    (0..20).for_each(|it| project.write(&format!("pictures/{it}.gif"), format!("picture {it}")));
+    let repo = project.root.join("repo");
+    for command in [&["init"][..], &["add", "."], &["commit", "-m", "all"]] {
+        crate::project::git(&repo, command);
+    }
+    let lose = |number: usize| {
+        let blob =
+            crate::project::git(&repo, &["rev-parse", &format!("HEAD:pictures/{number}.gif")]);
+        let (folder, name) = blob.trim().split_at(2);
+        std::fs::remove_file(repo.join(".git/objects").join(folder).join(name)).unwrap();
+    };
+    lose(0);
+    let output = project.output(&["candidates", "repo"]);
+    let notes = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && notes.contains("left out pictures/0.gif"), "{notes}");
+    (1..20).for_each(lose);
+    assert!(project.refusal(&["candidates", "repo"], 1).contains("partial clone"));
 }

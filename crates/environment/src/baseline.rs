@@ -10,8 +10,8 @@ use swemill_harness::{Shell, clock_variables};
 use swemill_image::seal;
 use swemill_syntax::{Language, Manifest};
 use swemill_task::{
-    Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Patience, Report, Survey,
-    TestId, Tree, unless_rejected,
+    Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Patience, Report, TestId,
+    Tree, unless_rejected,
 };
 
 use crate::failed::Failed;
@@ -30,9 +30,7 @@ pub fn begin(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<TestRun
     let command = testbed.environment.recipe.test.command.clone();
     if let Some(limit) = first.report.stopped {
         return Ok(Err(failed(format!("`{command}` ran past its limit on {limit}"), first)));
-    } else if let Survey { is_stuck: true, .. } | Survey { is_out_of_time: true, .. } =
-        first.report.survey
-    {
+    } else if first.report.survey.is_stuck || first.report.survey.is_out_of_time {
         return Ok(Err(Failed::new(
             format!("`{command}` does not end"),
             &first.log,

@@ -37,6 +37,9 @@ pub(crate) struct Search<'a, 'b> {
     pub(crate) detected: bool,
 }
 
+/// What `install` gave, and what it printed.
+type Installed = (Environment, Vec<u8>);
+
 /// A search that is under way.
 #[derive(Default)]
 struct Attempts<'a> {
@@ -44,8 +47,8 @@ struct Attempts<'a> {
     /// Those that are tried only if a suite that mostly passes then fails the rest of its baseline.
     reserve: Vec<Recipe>,
     tried: Vec<Recipe>,
-    /// What each `install` gave, with what it printed. `None` where it failed.
-    installs: Vec<(Recipe, Option<(Environment, Vec<u8>)>)>,
+    /// `None` where it failed.
+    installs: Vec<(Recipe, Option<Installed>)>,
     /// The environments in which some test has passed, each with that run.
     usable: Vec<(Testbed<'a>, TestRun)>,
     last_failure: Option<Failed>,

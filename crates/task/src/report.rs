@@ -95,7 +95,7 @@ pub struct Report {
     pub killed: bool,
     /// How often a part was started again by a command that, in a cold run, builds it again too.
     pub rebuilds: usize,
-    pub survey: Survey,
+    pub survey: Box<Survey>,
 }
 
 impl Report {
