@@ -47,6 +47,7 @@ fn same_as_one_cold_run(project: &Project) -> Value {
 }
 
 #[test]
+#[ignore = "scripts/rewards runs it"]
 fn constants_caches_fixtures_subprocesses_and_order_get_the_labels_of_cold_runs() {
     let project = python("traps");
     let outcome = same_on_both_paths(&project, "traps_cold");

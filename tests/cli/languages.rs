@@ -37,6 +37,7 @@ fn prove_subtracting_task(project: &Project, language: &str, hidden: bool) {
 }
 
 #[test]
+#[ignore = "scripts/languages runs it"]
 fn go_runs_the_tests_after_a_panic_and_restores_its_manifest() {
     let project = subtracting_task("go", true);
     let attempt = || Attempt::new(&project, project.task("Add", "change_operator"));

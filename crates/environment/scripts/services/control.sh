@@ -14,12 +14,14 @@ listens() {
 # Usage: signal NAME
 # Fails if no process of the server is left.
 signal() {
-    local process status=1
+    local process program status=1
     for process in /proc/[0-9]*; do
-        if [ "$process/exe" -ef "$bin/${programs[$name]}" ] && kill "-$1" "${process#/proc/}" 2>/dev/null; then
+        # One that has ended keeps its name, and has no command line.
+        if read -r program <"$process/comm" && [ "$program" = "${programs[$name]}" ] &&
+            read -r -N1 _ <"$process/cmdline" && kill "-$1" "${process#/proc/}"; then
             status=0
         fi
-    done
+    done 2>/dev/null
     return "$status"
 }
 

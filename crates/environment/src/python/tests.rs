@@ -74,7 +74,9 @@ fn what_the_tests_need_is_read_from_each_place_that_says_it() {
         (&[setup, ("uv.lock", "")], "-e . pytest -c /swemill/lock -c /tmp/locked.txt"),
         (&[("requirements.txt", "six")], "-r requirements.txt pytest"),
     ] {
-        assert_eq!(detected(files).install, [format!("uv pip install {expected}")]);
+        let mut install = detected(files).install;
+        install.retain(|it| !it.ends_with("testbed.pth"));
+        assert_eq!(install, [format!("uv pip install {expected}")]);
     }
 }
 
