@@ -64,24 +64,25 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
                 let idle = patience.idle.as_secs_f64() * survey.hung.len() as f64;
                 let all = costs(testbed, &run.report, parts, run.seconds - idle)?;
                 if is_partial
-                    || all.iter().map(|it| it.seconds).sum::<f64>()
-                        > Timeouts::longest_uncut(seconds)
+                    || all.iter().map(Cost::total).sum::<f64>() > Timeouts::longest_uncut(seconds)
                 {
                     new.only = Some(quickest(&all, seconds.into())).filter(|it| !it.is_empty());
                     estimates = all;
                     whole_seconds = if is_partial { f64::MAX } else { run.seconds - idle };
                 }
             }
+            Some(_) if !estimates.is_empty() && run.seconds > WORTH_CUTTING * whole_seconds => {
+                note("Those parts are hardly quicker, so the whole suite will be run");
+                (new.only, may_cut, estimates) = (None, false, Vec::new());
+            }
             // What parts cost to start is a guess, which the first run of a few of them corrects.
             Some((seconds, _)) if !estimates.is_empty() => {
-                let (all, spare) =
-                    (std::mem::take(&mut estimates), f64::from(seconds) / run.seconds);
-                if run.seconds > WORTH_CUTTING * whole_seconds {
-                    note("Those parts are hardly quicker, so the whole suite will be run");
-                    (new.only, may_cut) = (None, false);
-                } else if spare > 2.0 {
-                    new.only = Some(quickest(&all, f64::from(seconds) * spare.min(4.0)));
-                }
+                let chosen = old.only.as_ref().map_or(0, BTreeSet::len);
+                let mut all = std::mem::take(&mut estimates);
+                let measured = start_up(&run.report, run.seconds, chosen);
+                all.iter_mut().for_each(|it| it.start_up = it.start_up.min(measured));
+                let wider = quickest(&all, seconds.into());
+                new.only = Some(wider).filter(|it| 2 * it.len() > 3 * chosen).or(new.only);
             }
             _ => {}
         }
@@ -104,16 +105,29 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
 #[derive(Default)]
 struct Cost {
     part: String,
+    /// What its tests report.
     seconds: f64,
+    start_up: f64,
     passes: usize,
     is_unfinished: bool,
     /// When its module was built. A later one needs more to be built before it.
     turn: usize,
 }
 
+impl Cost {
+    fn total(&self) -> f64 {
+        self.seconds + self.start_up
+    }
+}
+
+/// Each part's share of the time of a run that its tests do not account for.
+fn start_up(report: &Report, seconds: f64, parts: usize) -> f64 {
+    let reported: f64 = report.tests.values().map(|it| it.seconds).sum();
+    (seconds - reported).max(0.0) / parts.max(1) as f64
+}
+
 /// `seconds` is the whole run's time.
 fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> Result<Vec<Cost>> {
-    let reported: f64 = report.tests.values().map(|it| it.seconds).sum();
     let longest = testbed.environment.recipe.test.seconds.map_or(f64::MAX, Timeouts::longest_uncut);
     if seconds <= longest && !report.survey.is_stuck {
         return Ok(Vec::new());
@@ -131,7 +145,7 @@ fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> 
             || test.outcome == Outcome::Crashed && !report.survey.hung.contains(id);
     }
     let most = if parts == Parts::Files { START_UP / 100.0 } else { START_UP };
-    let start_up = ((seconds - reported) / all.len().max(1) as f64).clamp(0.0, most);
+    let start_up = start_up(report, seconds, all.len()).min(most);
     let module = |part: &'_ str| part.split("src/").next().unwrap_or_default().to_owned();
     let mut turns = BTreeMap::new();
     for (turn, class) in report.survey.order.iter().enumerate().rev() {
@@ -142,8 +156,8 @@ fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> 
         let turn = turns.get(&module(&cost.part));
         // The first module is built however few of its classes are run.
         let is_free = parts == Parts::Classes && turn == first;
-        let seconds = cost.seconds + if is_free { 0.0 } else { start_up };
-        Cost { seconds, turn: turn.copied().unwrap_or_default(), ..cost }
+        let start_up = if is_free { 0.0 } else { start_up };
+        Cost { start_up, turn: turn.copied().unwrap_or_default(), ..cost }
     };
     Ok(all.into_values().map(finish).collect())
 }
@@ -225,15 +239,15 @@ fn parts_of_tests<'a>(
 /// Many quick parts reach more of the code than a few slow ones. There is at least one, if any passes.
 fn quickest(all: &[Cost], budget: f64) -> BTreeSet<String> {
     let mut all = Vec::from_iter(all.iter().filter(|it| it.passes > 0 && !it.is_unfinished));
-    let turn = |it: &Cost| if it.seconds > budget / 6.0 { usize::MAX } else { it.turn };
-    all.sort_by(|a, b| turn(a).cmp(&turn(b)).then(a.seconds.total_cmp(&b.seconds)));
+    let turn = |it: &Cost| if it.total() > budget / 6.0 { usize::MAX } else { it.turn };
+    all.sort_by(|a, b| turn(a).cmp(&turn(b)).then(a.total().total_cmp(&b.total())));
     let (mut chosen, mut spent) = (BTreeSet::new(), 0.0);
-    for Cost { part, seconds, .. } in all {
-        spent += seconds;
+    for cost in all {
+        spent += cost.total();
         if spent > budget && !chosen.is_empty() {
             break;
         }
-        chosen.insert(part.clone());
+        chosen.insert(cost.part.clone());
     }
     chosen
 }
