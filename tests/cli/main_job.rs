@@ -158,6 +158,7 @@ fn url_and_revision_pick_the_commit_and_uncommitted_edits_are_noted() {
 
 /// Run as root, it drops to `nobody`. Any other user is an ordinary one already.
 #[test]
+#[ignore = "scripts/languages runs it"]
 fn ordinary_user_with_an_empty_home_gets_tasks() {
     let home = tempfile::tempdir().unwrap();
     copy(&PYTEST.root.join("repo"), &home.path().join("repo"));
