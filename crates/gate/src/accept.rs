@@ -32,7 +32,7 @@ pub fn accept(
     let (sites, evidence) =
         kept.map(|(id, site, failure)| ((id.clone(), site.clone()), (id.clone(), failure))).unzip();
 
-    let is_cut = context.environment.baseline.selection.only.is_some();
+    let is_cut = context.environment.baseline.selection.is_cut();
     draft.labels.extend(is_cut.then_some(Label::PartOfSuite));
     let trees = draft.tree_ids(context)?;
     let id = trees.task_id(&context.environment.repository.name);

@@ -167,18 +167,29 @@ impl<'a> Context<'a> {
         let Some(files) = baseline.selection.only.as_ref().filter(|_| is_of_classes) else {
             return Ok(false);
         };
-        if self.tested_words.get().is_none() {
-            let mut words = HashSet::new();
-            for path in files {
-                let text = self.solved.read(path, &self.workspace.objects)?.unwrap_or_default();
-                words.extend(lines::words(&text).map(<[u8]>::to_vec));
+        let words = match self.tested_words.get() {
+            Some(words) => words,
+            None => {
+                let words = self.words_in(&self.solved, files.iter().map(String::as_str))?;
+                self.tested_words.get_or_init(|| words)
             }
-            self.tested_words.get_or_init(|| words);
-        }
-        let is_named = |path: &String| {
-            self.tested_words.get().is_some_and(|it| it.contains(stem_of(path).as_bytes()))
         };
+        let is_named = |path: &String| words.contains(stem_of(path).as_bytes());
         Ok(!self.solved.differences(tested).iter().any(is_named))
+    }
+
+    /// The words in some files of a tree.
+    pub(crate) fn words_in<'p>(
+        &self,
+        tree: &Tree,
+        paths: impl Iterator<Item = &'p str>,
+    ) -> Result<HashSet<Vec<u8>>> {
+        let mut words = HashSet::new();
+        for path in paths {
+            let text = tree.read(path, &self.workspace.objects)?.unwrap_or_default();
+            words.extend(lines::words(&text).map(<[u8]>::to_vec));
+        }
+        Ok(words)
     }
 
     pub(crate) fn vocabulary(&self) -> Result<&Vocabulary> {

@@ -135,7 +135,7 @@ impl Recipe {
             }
         }
         for name in self.env.keys() {
-            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            if !Self::is_variable_name(name) {
                 refuse!("`{name}` under [env] is not the name of a variable");
             }
         }
@@ -148,6 +148,11 @@ impl Recipe {
             refuse!("every value under [limits] must be above 0");
         }
         Ok(())
+    }
+
+    /// Whether it can stand under `[env]`.
+    pub fn is_variable_name(name: &str) -> bool {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     }
 
     /// A script with the services started first. A sandbox ends them with each of its scripts.

@@ -20,6 +20,10 @@ impl Selection {
         *self == Self::default()
     }
 
+    pub fn is_cut(&self) -> bool {
+        self.only.is_some()
+    }
+
     pub fn skipped(&self) -> impl Iterator<Item = &str> {
         self.skip.keys().map(TestId::as_str)
     }

@@ -141,9 +141,7 @@ fn variables_of(scope: &Value) -> Vec<(String, String)> {
         _ => Vec::new(),
     };
     let is_usable = |(name, value): &(String, String)| {
-        !name.is_empty()
-            && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
-            && !value.contains(['$', '\0'])
+        Recipe::is_variable_name(name) && !value.contains(['$', '\0'])
     };
     ["env", "environment", "variables"]
         .iter()

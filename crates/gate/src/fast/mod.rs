@@ -76,7 +76,7 @@ impl<'a> Fast<'a> {
     }
 
     pub(crate) fn is_of_cut_suite(&self) -> bool {
-        self.context.environment.baseline.selection.only.is_some()
+        self.context.environment.baseline.selection.is_cut()
     }
 
     pub(crate) fn route(&self, candidate: &Mutant) -> Route {

@@ -1,12 +1,12 @@
 //! Proves a pair of trees by three runs with the fix and three without.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use swemill_environment::{RunPlan, TestRun, compare, leave_out_timed};
 use swemill_grader::Sites;
-use swemill_syntax::{Language, Outline, lines};
+use swemill_syntax::{Language, Outline};
 use swemill_task::{
     Baseline, Conditions, Confirmation, Gated, Label, Layout, Outcome, Rejection, Site, TestId,
     Tests, Tree, Trees, some_of,
@@ -80,7 +80,8 @@ impl Proving<'_> {
         }
 
         tracing::info!(fail_to_pass = %serde_json::to_string(&lists.failing).unwrap_or_default(), "proved");
-        let known = self.words_of(&pair.start)?;
+        let code = pair.start.paths().filter(|path| Language::of_path(path).is_some());
+        let known = context.words_in(&pair.start, code)?;
         let names = lists.failing.iter().filter_map(|id| telling_name(&sites.tests[id]));
         let mut suite = sites.suite(&after.paths, &baseline);
         // Grading has to put back what it put back for these runs.
@@ -234,14 +235,5 @@ impl Proving<'_> {
                 .and_then(|it| Some(text[it.path(&site.names).last()?.span.clone()].to_vec())))
         };
         Ok(pair.start.contains(&site.path) && written(&pair.start)? == written(&pair.tested)?)
-    }
-
-    fn words_of(&self, tree: &Tree) -> Result<HashSet<Vec<u8>>> {
-        let mut words = HashSet::new();
-        for path in tree.paths().filter(|path| Language::of_path(path).is_some()) {
-            let text = tree.read(path, &self.context.workspace.objects)?.unwrap_or_default();
-            words.extend(lines::words(&text).map(<[u8]>::to_vec));
-        }
-        Ok(words)
     }
 }

@@ -1,10 +1,7 @@
 //! Finds out whether an environment serves the trees of another commit.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use swemill_harness::Restored;
-use swemill_syntax::lines;
 use swemill_task::{Paths, Site, Suite, TaskId, TestId, Tests, Tree, Trees, some_of};
 
 use crate::context::Context;
@@ -40,11 +37,7 @@ pub fn try_out(context: &Context<'_>, Pair { trees: pair, paths }: &Pair) -> Res
         report.tests.iter().filter(|(id, it)| it.outcome.is_failure() && is_new(id)),
     );
     // A runner that names no files leaves the test's name to go by.
-    let mut added = BTreeSet::new();
-    for path in &touched {
-        let text = pair.tested.read(path, &context.workspace.objects)?.unwrap_or_default();
-        added.extend(lines::words(&text).map(<[u8]>::to_vec));
-    }
+    let added = context.words_in(&pair.tested, touched.iter().map(String::as_str))?;
     let is_touched = |site: &Site| {
         touched.contains(&site.path)
             || !pair.tested.contains(&site.path)

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use swemill_syntax::{Language, Outline};
+use swemill_task::path::stem_of;
 use swemill_task::{Blobs, Layout, Site, Tree};
 
 /// A longer title is known by its start or its end.
@@ -14,8 +15,7 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 }
 
 fn stem(path: &str) -> String {
-    words(path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default())
-        .collect()
+    words(stem_of(path)).collect()
 }
 
 /// A wrong guess does no harm: the gate runs the suite again after it has hidden a test.

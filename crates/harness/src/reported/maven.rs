@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use swemill_task::path::stem_of;
 
 use super::failure::plain;
 use super::{Case, junit};
@@ -48,7 +49,7 @@ fn options(run: &Run<'_>) -> String {
         return String::new();
     }
     let files = selection.only.iter().flatten().filter_map(|it| it.split_once("src/"));
-    let classes = files.clone().filter_map(|it| it.1.rsplit('/').next()?.split('.').next());
+    let classes = files.clone().map(|it| stem_of(it.1));
     let mut names = Vec::from_iter(classes.flat_map(|it| [it.to_owned(), format!("{it}$*")]));
     if selection.only.is_none() {
         names.extend(USUAL_NAMES.map(str::to_owned));
