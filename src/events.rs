@@ -47,6 +47,9 @@ fn describe(activity: Activity<'_>) -> (String, String) {
             let (tasks, candidates) = (counted(tasks, "task"), counted(candidates, "candidate"));
             (family.as_str(), format!("{family}: {tasks} from {candidates}"))
         }
+        Activity::Covering { done, total } => {
+            ("covering", format!("Traced {done} of {}", counted(total, "test")))
+        }
         Activity::Screening { done, total } => {
             ("screening", format!("Tried {done} of {total} single edits"))
         }

@@ -8,8 +8,7 @@ use crate::output::note;
 
 pub fn tell_of_leaks(workspace: &Workspace) -> Result<()> {
     let database = &workspace.database;
-    let count =
-        database.task_ids(false)?.len().saturating_sub(database.task_ids_without_leaks()?.len());
+    let count = database.task_ids(false)?.len().saturating_sub(database.count_without_leaks()?);
     if count > 0 {
         note(&format!(
             "Leaving out {} whose answer an agent could read. `--label answer_in_dependency,solution_leak` takes those.",

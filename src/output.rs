@@ -23,8 +23,21 @@ pub struct Output {
 impl Output {
     /// One result: a line of JSON for programs, or `text` for people.
     pub fn print(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        let line = if self.json { serde_json::to_string(value)? } else { inert(&text()) };
-        Ok(above_bar(|| writeln!(io::stdout(), "{line}")).map_err(Closed)?)
+        write_lines(&(self.line(value, text)? + "\n"))
+    }
+
+    /// Many results in one write.
+    pub fn print_all<T: Serialize>(
+        self,
+        values: impl Iterator<Item = T>,
+        text: impl Fn(&T) -> String,
+    ) -> Result<()> {
+        let lines = values.map(|it| Ok(self.line(&it, || text(&it))? + "\n"));
+        write_lines(&lines.collect::<Result<String>>()?)
+    }
+
+    fn line(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<String> {
+        Ok(if self.json { serde_json::to_string(value)? } else { inert(&text()) })
     }
 
     /// Text for people that is no result of its own, such as a summary.
@@ -35,6 +48,10 @@ impl Output {
         }
         self.print(&(), || text.to_owned())
     }
+}
+
+fn write_lines(lines: &str) -> Result<()> {
+    Ok(above_bar(|| io::stdout().write_all(lines.as_bytes())).map_err(Closed)?)
 }
 
 pub fn note(text: &str) {

@@ -8,12 +8,17 @@ use crate::output::{note, show_bar};
 
 const STEPS: u64 = 1000;
 const LINE_EVERY: Duration = Duration::from_secs(20);
+/// A rate means little until the work has advanced this often, and for this long.
+const KNOWN_AFTER: (usize, Duration) = (5, Duration::from_secs(5));
 
 pub struct Progress {
     bar: ProgressBar,
     started: Instant,
     /// The share that earlier commands did.
     head_start: f64,
+    share: f64,
+    /// How often the share has grown.
+    advances: usize,
     last_line: Option<Instant>,
 }
 
@@ -24,14 +29,26 @@ impl Progress {
             .unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(STEPS).with_style(style);
         show_bar(Some(bar.clone()));
-        Self { bar, started: Instant::now(), head_start, last_line: None }
+        Self {
+            bar,
+            started: Instant::now(),
+            head_start,
+            share: head_start,
+            advances: 0,
+            last_line: None,
+        }
     }
 
     /// `share` is how much of the work is done, from 0 to 1.
     pub fn update(&mut self, share: f64, text: &str) {
         let rate = (share - self.head_start) / self.started.elapsed().as_secs_f64();
+        self.advances += usize::from(share > self.share);
+        self.share = share;
+        let is_known = self.advances >= KNOWN_AFTER.0 && self.started.elapsed() >= KNOWN_AFTER.1;
         let line = match Duration::try_from_secs_f64((1.0 - share) / rate) {
-            Ok(left) if share < 1.0 => format!("{text}; about {} left", HumanDuration(left)),
+            Ok(left) if share < 1.0 && is_known => {
+                format!("{text}; about {} left", HumanDuration(left))
+            }
             _ => text.to_owned(),
         };
         if !self.bar.is_hidden() {

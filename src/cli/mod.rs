@@ -338,6 +338,9 @@ pub struct Grade {
     /// Run the tests even where the same files were graded before
     #[arg(long)]
     pub no_cache: bool,
+    /// Run the tests that the fix has to mend first, and no others if one fails. `partial` is then null
+    #[arg(long)]
+    pub stop_early: bool,
     /// Also write the summary, as JSON
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use swemill_environment::EngineKind;
-use swemill_grader::Submission;
+use swemill_grader::{GradeOptions, Submission};
 use swemill_pipeline::{Attempt, grade_all};
 use swemill_store::Workspace;
 use swemill_task::limits::PREDICTIONS_BYTES;
@@ -62,7 +62,7 @@ pub fn grade(
         options.jobs.resources(workspace),
         &venue,
         &attempts,
-        !options.no_cache,
+        GradeOptions { no_cache: options.no_cache, stops_early: options.stop_early },
         |attempt, grade| {
             let Attempt { id, model, submission } = *attempt;
             let attempt =

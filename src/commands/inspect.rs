@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use swemill_export::{DEFAULT_PREFIX, DEFAULT_SPLIT, Export};
-use swemill_store::{Audits, Funnel, Workspace};
+use swemill_store::{Audits, Funnel, Summary, Workspace};
 use swemill_task::{
-    Baseline, Effort, Environment, Origin, Outcome, Rejection, Task, TestId, counted,
+    Baseline, Effort, Environment, Origin, Outcome, Rejection, TaskId, TestId, counted,
 };
 
 use crate::models::usage_text;
@@ -19,27 +19,29 @@ use crate::texts::{audit_text, baseline_text, funnel_text, outcome_text};
 const SHOWN: usize = 10;
 
 pub fn list(workspace: &Workspace, with_set_aside: bool, output: Output) -> Result<()> {
-    for id in workspace.database.task_ids(with_set_aside)? {
-        let Task { origin, tests, review, proof, .. } = workspace.database.task(&id)?;
-        let (labels, set_aside) = (&review.labels, review.set_aside_for());
-        let Origin { family, strategy, path, line, entity, .. } = &origin;
-        let row = json!({
-            "instance_id": id, "family": family, "strategy": strategy, "path": path, "line": line, "entity": entity,
-            "failing_tests": tests.fail_to_pass.len(), "confirmed": proof.confirmed, "labels": labels, "set_aside": set_aside,
-        });
-        let remarks = labels
-            .iter()
-            .map(|label| label.to_string())
-            .chain(set_aside.map(|_| "set aside".to_owned()));
-        let remarks: String = remarks.map(|remark| format!("  [{remark}]")).collect();
-        output.print(&row, || {
-            format!(
-                "{id}  {strategy:<24} {:>4} failing  {path}:{line}{remarks}",
-                tests.fail_to_pass.len()
-            )
-        })?;
+    #[derive(Serialize)]
+    struct Line<'a> {
+        instance_id: &'a TaskId,
+        #[serde(flatten)]
+        summary: &'a Summary,
     }
-    Ok(())
+    let text = |Line { instance_id, summary }: &Line<'_>| {
+        let Summary { strategy, failing_tests, path, line, labels, set_aside, .. } = summary;
+        let remarks =
+            labels.iter().map(|it| it.name()).chain(set_aside.iter().map(|_| "set aside"));
+        let remarks: String = remarks.map(|remark| format!("  [{remark}]")).collect();
+        format!("{instance_id}  {strategy:<24} {failing_tests:>4} failing  {path}:{line}{remarks}")
+    };
+    let mut after = TaskId::default();
+    loop {
+        let page = workspace.database.summaries(&after, with_set_aside)?;
+        let Some((last, _)) = page.last() else { return Ok(()) };
+        output.print_all(
+            page.iter().map(|(instance_id, summary)| Line { instance_id, summary }),
+            text,
+        )?;
+        after = last.clone();
+    }
 }
 
 pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
@@ -184,8 +186,6 @@ impl<'a> Overview<'a> {
     pub fn new(workspace: &Workspace, environment: &'a Environment) -> Result<Self> {
         let Environment { id, repository, recipe, baseline, lock, clock, detected, .. } =
             environment;
-        let mut funnel = Funnel::default();
-        workspace.database.decisions(id)?.into_values().for_each(|it| funnel.count(it.err()));
         let not_passing = baseline.tests.iter().filter(|(_, test)| test.outcome != Outcome::Passed);
         let unstable = baseline.left_out.iter().map(|(id, why)| (id, why.name()));
         Ok(Self {
@@ -205,7 +205,7 @@ impl<'a> Overview<'a> {
                 .collect(),
             broken: &baseline.broken,
             parts: baseline.selection.only.as_ref(),
-            funnel,
+            funnel: workspace.database.funnel(id)?,
             audit: workspace.database.audits(id)?,
             baseline,
         })

@@ -33,6 +33,8 @@ pub struct RunPlan<'a> {
     pub keeps_products: bool,
     /// A runner may leave out the other tests.
     pub only: Option<&'a BTreeSet<TestId>>,
+    /// Whether it may also leave their files unbuilt and unloaded.
+    pub is_narrow: bool,
     /// Files that are not searched for tests.
     pub ignore: &'a [String],
     /// A folder that gets what the run writes.
@@ -57,6 +59,7 @@ impl RunPlan<'_> {
             is_under_load: false,
             keeps_products: false,
             only: None,
+            is_narrow: false,
             ignore: &[],
             keep: None,
             layers: &[],

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
-use swemill_harness::{Shell, TestPlan, run_tests};
+use swemill_harness::{Shell, TestPlan, abilities, narrow, run_tests};
 use swemill_image::{inventory, layer_id, prune};
 use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
@@ -150,8 +150,12 @@ impl<'a> Testbed<'a> {
         let recipe = &self.environment.recipe;
         let own = run_plan.paths.filter(|it| **it != recipe.paths).map(Layout::new).transpose()?;
         let guarded = &swemill_harness::guarded(tree, recipe, own.as_ref().unwrap_or(&self.layout));
+        let abilities = abilities(&recipe.test)?;
         self.run_with(tree, run_plan, |shell, plan| {
-            run_tests(shell, &TestPlan { guarded, ..*plan })
+            let tests = plan.only.filter(|_| run_plan.is_narrow);
+            let narrowed = tests.and_then(|it| narrow(plan.selection, it, tree, abilities));
+            let selection = narrowed.as_ref().unwrap_or(plan.selection);
+            run_tests(shell, &TestPlan { guarded, selection, ..*plan })
         })
     }
 

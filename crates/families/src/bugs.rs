@@ -8,6 +8,9 @@ use swemill_task::{Layout, Mutant, Trees};
 use crate::candidate::Candidate;
 use crate::family::{Decisions, Family};
 
+/// The fast path plans for all the edits that it is offered, and a run seldom needs many.
+const AT_ONCE: usize = 2000;
+
 /// The check that gives a real change the words of the people who made it.
 pub(crate) fn retelling<'a>(told: &'a Told, layout: &'a Layout) -> impl Check + 'a {
     Phase::Symptoms.check(move |draft: &mut Draft<'_>, context: &Context<'_>| {
@@ -40,7 +43,7 @@ impl<'a> Edits<'a> {
 
 impl Family for Edits<'_> {
     fn propose(&mut self, decided: &dyn Decisions, most: usize) -> Result<Vec<Candidate<'_>>> {
-        let next = self.mutants.iter().skip(decided.position()).take(most);
+        let next = self.mutants.iter().skip(decided.position()).take(most.min(AT_ONCE));
         Ok(next.map(|mutant| candidate(self.base, mutant)).collect())
     }
 }

@@ -90,7 +90,7 @@ pub trait Base: Sync {
 }
 
 /// A family's share of a run.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Quota {
     pub tasks: usize,
     /// Of all shards together.

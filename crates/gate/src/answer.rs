@@ -22,7 +22,8 @@ impl Context<'_> {
         tests: &Tests,
     ) -> Result<Answer> {
         let objects = &self.workspace.objects;
-        if let Some(suite) = &tests.suite {
+        let is_injected = detail.change().is_none() && detail.hollow().is_none();
+        if let Some(suite) = tests.suite.as_ref().filter(|_| !is_injected) {
             let mut answer = Answer::of_change(start, solved, tested, objects)?;
             answer.keep_secret(suite.hidden_names.iter().cloned());
             answer.keep_secret(detail.change().map(|it| it.commit.clone()));

@@ -6,8 +6,8 @@ use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
 use swemill_harness::Restored;
 use swemill_task::{
-    Conditions, Confirmation, Failure, Label, Paths, Report, Selection, Site, TestId, Tests, Tree,
-    Trees,
+    Conditions, Confirmation, Failure, Label, Mutant, Paths, Report, Selection, Site, Suite,
+    TestId, Tests, Tree, Trees,
 };
 
 use crate::context::Context;
@@ -35,8 +35,10 @@ pub(crate) struct Runs<'a> {
     pub load_error: Option<String>,
     /// Only a pair has one.
     pub with_fix: Option<Built>,
-    /// The fast path, if the result is its own.
+    /// The fast path, if it may be trusted with the runs that are left.
     pub fast: Option<&'a Fast<'a>>,
+    /// The edit, if the result is the fast path's own.
+    pub edit: Option<&'a Mutant>,
 }
 
 impl Evidence<'_> {
@@ -45,9 +47,13 @@ impl Evidence<'_> {
         let Failing { tests, report, log } = failing;
         let site = |id: &TestId| Some((id.clone(), context.site(id, &report)?));
         let sites = tests.iter().filter_map(site).collect();
+        let not_loaded = tests.iter().filter(|id| report.outcome(id).is_none());
+        let not_loaded = Some(BTreeSet::from_iter(not_loaded.cloned())).filter(|it| !it.is_empty());
+        let own = |not_loaded| Suite { not_loaded, ..context.grader.default_suite.clone() };
         Self {
             trees,
             tests: Tests {
+                suite: not_loaded.map(own),
                 fail_to_pass: tests,
                 listed: context.listed.clone(),
                 ..Tests::default()
@@ -62,6 +68,7 @@ impl Evidence<'_> {
                 load_error: None,
                 with_fix: None,
                 fast: None,
+                edit: None,
             },
         }
     }

@@ -45,7 +45,14 @@ impl Context<'_> {
     ) -> Result<BTreeSet<TestId>, Rejected> {
         let shortfall = Shortfall::of(tests, report, &self.environment.baseline);
         let has_failed = |id: &TestId| report.outcome(id).is_some_and(Outcome::is_failure);
-        let not_run = Vec::from_iter(shortfall.not_passed().filter(|id| !has_failed(id)));
+        // A test that fails takes its later subtests with it. They are hidden with it, too.
+        let is_cut_off = |id: &TestId| {
+            let mut parents = id.0.match_indices('/').map(|it| TestId(id.0[..it.0].to_owned()));
+            let is_around = |it: &TestId| self.sites.get(it) == self.sites.get(id);
+            shortfall.missing.contains(id) && parents.any(|it| has_failed(&it) && is_around(&it))
+        };
+        let not_run = shortfall.not_passed().filter(|id| !has_failed(id) && !is_cut_off(id));
+        let not_run = Vec::from_iter(not_run);
         let count = shortfall.failed.len();
         Err(match (shortfall.stopped, &shortfall.build_error) {
             (Some(limit), _) => stopped(limit),
@@ -56,7 +63,7 @@ impl Context<'_> {
             }
             _ if !not_run.is_empty() => Rejection::TestsNotRun.because(some_of(not_run)),
             _ if report.warnings.len() > most_warnings => Rejection::NewWarning.because(""),
-            _ => return Ok(shortfall.failed),
+            _ => return Ok(&shortfall.failed | &shortfall.missing),
         })
     }
 

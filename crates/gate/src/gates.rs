@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
 use swemill_environment::{Host, Testbed};
-use swemill_grader::Submission;
+use swemill_grader::{GradeOptions, Submission};
 use swemill_store::Workspace;
 use swemill_task::{EnvironmentId, Grade, Task, Verdict, locked};
 
@@ -56,11 +56,16 @@ impl<'a> Gates<'a> {
     }
 
     /// A fault of ours or the machine's is the verdict `error`. Only an interruption is an `Err`.
-    pub fn grade(&self, task: &Task, submission: Submission<'_>, use_cache: bool) -> Result<Grade> {
+    pub fn grade(
+        &self,
+        task: &Task,
+        submission: Submission<'_>,
+        options: GradeOptions,
+    ) -> Result<Grade> {
         let detail = match (task.review.set_aside_for(), self.of(task)) {
             (Some(reason), _) => format!("the task is set aside: {reason}"),
             (None, Err(cause)) => format!("{cause:#}"),
-            (None, Ok(gate)) => return gate.context.grader.grade(task, submission, use_cache),
+            (None, Ok(gate)) => return gate.context.grader.grade(task, submission, options),
         };
         Ok(Grade::new(&task.id, Verdict::Error, Some(detail)))
     }
@@ -70,11 +75,12 @@ impl<'a> Gates<'a> {
         &self,
         task: &Task,
         work: Result<Result<String, String>>,
+        options: GradeOptions,
     ) -> Result<(String, Grade)> {
         swemill_task::check_interrupt()?;
         let (verdict, detail) = match work {
             Ok(Ok(patch)) => {
-                return self.grade(task, Submission::Patch(&patch), true).map(|it| (patch, it));
+                return self.grade(task, Submission::Patch(&patch), options).map(|it| (patch, it));
             }
             Ok(Err(objection)) => (Verdict::PatchFailed, objection),
             Err(error) => (Verdict::Error, format!("{error:#}")),

@@ -30,7 +30,7 @@ pub use self::fast::Fast;
 pub use self::gates::{Gate, Gates};
 pub use self::machine::{LayerScan, Machine, NoSandbox};
 pub use self::proposal::{Changes, Expects, Pair, Proposal, Tryout};
-pub use self::provers::{Cold, Paired, Prover, Selected, Step, label, try_out};
+pub use self::provers::{Cold, ColdThenFast, Paired, Prover, Selected, Step, Way, label, try_out};
 pub use self::replay::{adopt, check_import, edit, verify};
 pub use self::screen::Screener;
 

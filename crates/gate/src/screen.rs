@@ -104,7 +104,8 @@ pub(crate) fn run_part(
     tests: &BTreeSet<TestId>,
 ) -> Result<Screening> {
     let tree = part.applied_to(&context.solved, &context.workspace.objects)?;
-    let report = context.run(&tree, RunPlan { only: Some(tests), ..context.warm_plan() })?.report;
+    let plan = RunPlan { only: Some(tests), is_narrow: true, ..context.warm_plan() };
+    let report = context.run(&tree, plan)?.report;
     let failing = context.failing(&report, tests, context.environment.baseline.warnings);
     Ok(failing.map(|tests| Failures { tests, tellable: BTreeSet::new() }).map_err(|it| it.reason))
 }

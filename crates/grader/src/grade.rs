@@ -50,6 +50,10 @@ fn grade_as_placed(
         }
     }
 
+    if let Some((shortfall, cached)) = early_failure(spec, &restored, on, cache, &own_key)? {
+        return Ok(Grade { partial: None, cached, ..judge(spec, shortfall, restored) });
+    }
+
     let first = spec.run(&restored, None, on);
     let is_clean = first.as_ref().is_ok_and(|run| run.shortfall.all_passed());
     let mut run = match first {
@@ -68,6 +72,37 @@ fn grade_as_placed(
         cache.put(if is_clean { &shared_key } else { &own_key }, &run.shortfall)?;
     }
     Ok(judge(spec, run.shortfall, restored))
+}
+
+/// How `FAIL_TO_PASS` falls short when it is run alone, and whether that was cached. `None` leaves the
+/// verdict to the whole suite: the tests pass, or gold does not pass them alone here and now.
+fn early_failure(
+    spec: &GradeSpec<'_>,
+    restored: &Restored,
+    on: &dyn Executor,
+    cache: &dyn RunCache,
+    own_key: &str,
+) -> Result<Option<(Shortfall, bool)>> {
+    let Some(gold) = spec.gold.filter(|_| spec.stops_early) else { return Ok(None) };
+    let key = digest([own_key, "early"]);
+    if let Some(shortfall) = cache.get(&key)? {
+        return Ok(Some((shortfall, true)));
+    }
+    let run = |tree| spec.run(tree, Some(&spec.fail_to_pass), on).ok();
+    let Some(mut first) = run(restored).filter(|it| !it.is_inconclusive) else { return Ok(None) };
+    let gold = spec.restore(gold)?;
+    if first.shortfall.all_passed()
+        || gold.tree == restored.tree
+        || !run(&gold).is_some_and(|it| it.shortfall.all_passed())
+    {
+        return Ok(None);
+    }
+    check_interrupt()?;
+    first.shortfall.log = cache.keep_log(&key, &first.log)?;
+    if first.is_complete {
+        cache.put(&key, &first.shortfall)?;
+    }
+    Ok(Some((first.shortfall, false)))
 }
 
 /// Finds out whether the patch is to blame for a run that did not pass.

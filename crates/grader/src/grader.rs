@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use swemill_environment::Executor;
+use swemill_harness::abilities;
 use swemill_store::{Applied, Workspace};
 use swemill_task::{
     Conditions, Environment, Grade, Layout, Shortfall, Suite, Task, TaskId, Tests, Tree, Trees,
@@ -27,6 +29,15 @@ pub enum Submission<'a> {
     Gold,
     /// No change at all. Unlike a blank patch, it is run.
     Empty,
+}
+
+/// What whoever asks for a grade can choose.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct GradeOptions {
+    /// The tests are run even if the same files were graded before.
+    pub no_cache: bool,
+    /// A patch that fails a test of `FAIL_TO_PASS` is spared the others, and gets no `partial`.
+    pub stops_early: bool,
 }
 
 /// Threads share it.
@@ -93,14 +104,20 @@ impl<'a> Grader<'a> {
             runner: &self.environment.recipe.test.runner,
             modules: &self.environment.modules,
             conditions: Conditions::STANDARD,
+            stops_early: false,
             seconds: self.environment.timeouts().with_suite_seconds(suite.baseline.seconds).patch(),
         })
     }
 
     /// A fault of ours or the machine's is the verdict `error`. Only an interruption is an `Err`.
-    pub fn grade(&self, task: &Task, submission: Submission<'_>, use_cache: bool) -> Result<Grade> {
+    pub fn grade(
+        &self,
+        task: &Task,
+        submission: Submission<'_>,
+        options: GradeOptions,
+    ) -> Result<Grade> {
         let _span = tracing::info_span!("grade", task = %task.id).entered();
-        let grade = self.try_grade(task, submission, use_cache);
+        let grade = self.try_grade(task, submission, options);
         check_interrupt()?;
         let grade = grade.unwrap_or_else(|error| {
             *locked(&self.last_fault) = Some(Instant::now());
@@ -114,7 +131,12 @@ impl<'a> Grader<'a> {
         Ok(Grade { checks_version: task.tests.checks.version, ..grade })
     }
 
-    fn try_grade(&self, task: &Task, submission: Submission<'_>, use_cache: bool) -> Result<Grade> {
+    fn try_grade(
+        &self,
+        task: &Task,
+        submission: Submission<'_>,
+        options: GradeOptions,
+    ) -> Result<Grade> {
         let objects = &self.workspace.objects;
         let gold;
         let patch = match submission {
@@ -136,8 +158,11 @@ impl<'a> Grader<'a> {
         };
         let trees = objects.load_all(&task.trees)?;
         let spec = self.spec(&task.id, &trees, &task.tests)?.with_checks(&task.tests.checks)?;
-        let mut grade =
-            self.grade_tree(&spec, &patched, use_cache && submission != Submission::Empty)?;
+        // A runner with no parts would run the whole suite twice.
+        let has_parts = abilities(&self.environment.recipe.test)?.parts.is_some();
+        let spec = GradeSpec { stops_early: options.stops_early && has_parts, ..spec };
+        let use_cache = !options.no_cache && submission != Submission::Empty;
+        let mut grade = self.grade_tree(&spec, &patched, use_cache)?;
         grade.discarded.extend(dropped);
         Ok(grade)
     }

@@ -17,7 +17,7 @@ pub use self::container::{OBJECTS_FOLDER, inventory_file};
 pub use self::control::{Control, GoldFails};
 pub use self::exported::{ExportedSpec, Setting};
 pub use self::grade::grade;
-pub use self::grader::{Grader, Submission};
+pub use self::grader::{GradeOptions, Grader, Submission};
 pub use self::judge::{explain, rounded};
 pub use self::placement::{CopyResult, CopyResults, Member, Placement, TOLERATED};
 pub use self::sites::Sites;

@@ -39,6 +39,8 @@ pub struct GradeSpec<'a> {
     pub conditions: Conditions,
     /// The limit on one run.
     pub seconds: u32,
+    /// Whether `FAIL_TO_PASS` is run first, and a failure there is the verdict.
+    pub stops_early: bool,
 }
 
 /// One run of a restored tree.
@@ -130,6 +132,7 @@ impl<'a> GradeSpec<'a> {
         let widened = only.map(|it| placement.widen(it));
         let plan = RunPlan {
             only: widened.as_ref(),
+            is_narrow: true,
             ignore: &restored.added,
             paths: Some(&self.suite.paths),
             selection: Some(&self.suite.baseline.selection),

@@ -104,6 +104,7 @@ impl Case {
         let paths = Paths { source: vec!["src".into()], tests: vec!["tests".into()] };
         let gold = tree("gold = 1");
         let spec = GradeSpec {
+            stops_early: false,
             id: &TaskId::default(),
             start: &tree("bug = 1"),
             tested: &tree("bug = 1"),

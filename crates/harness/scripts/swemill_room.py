@@ -72,21 +72,20 @@ class Room:
 
 
 @contextlib.contextmanager
-def edited(path: str | None, stamp: int) -> Iterator[None]:
+def edited(paths: list[str], stamp: int) -> Iterator[None]:
     """Each edit gets a time of its own, so that no bytecode of another one is taken for it."""
-    if path is None:
-        yield
-        return
 
-    def put(content: bytes, modified: int) -> None:
+    def put(path: str, content: bytes, modified: int) -> None:
         with open(path, "wb") as file:
             file.write(content)
         os.utime(path, ns=(modified, modified))
 
-    original, modified = read_bytes(path), os.stat(path).st_mtime_ns
-    put(read_bytes("/swemill/edited0"), modified + stamp * 10**9)
+    originals = [(path, read_bytes(path), os.stat(path).st_mtime_ns) for path in paths]
+    for at, (path, _, modified) in enumerate(originals):
+        put(path, read_bytes(f"/swemill/edited{at}"), modified + stamp * 10**9)
     server = os.getpid()
     yield
     # A fork leaves this block on its way to the tests.
     if os.getpid() == server:
-        put(original, modified)
+        for original in originals:
+            put(*original)

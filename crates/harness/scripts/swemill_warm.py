@@ -18,6 +18,7 @@ import time
 from typing import Any, NoReturn
 
 import pytest
+from swemill_focus import paths_to, rewrite_only
 from swemill_lean import Lean
 from swemill_pytest import ROOT, Hook, clean, write_report
 from swemill_room import Room, edited, read_bytes
@@ -63,6 +64,10 @@ def preload(names: list[str]) -> None:
             importlib.import_module(name)
 
 
+class Overrun(BaseException):
+    """Ends a test that has used up its time."""
+
+
 class Fork:
     """What a fork of the server does. With no request, it is the one that loads the suite."""
 
@@ -71,7 +76,10 @@ class Fork:
         ids = self.request.get("tests", {})
         self.names = {name for id_ in ids for name in id_.split("[")[0].split("::")[1:]}
         self.files = {id_.split("::")[0] for id_ in ids}
+        self.paths = paths_to(self.files)
         self.tracer = None
+        if self.request.get("longest_wait"):
+            rewrite_only(self.names)
         # Each write would wake swemill. After a crash, no event is of any use.
         self.events: list[bytes] = []
         if request is not None:
@@ -99,6 +107,13 @@ class Fork:
         self.flush()
         EXIT(0)
 
+    if getattr(pytest, "version_tuple", (0,))[0] >= 7:
+
+        def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+            is_needed = not self.request or self.request["loads_all"]
+            is_needed = is_needed or collection_path.name == "__init__.py"
+            return None if is_needed or str(collection_path) in self.paths else True
+
     def pytest_collectstart(self, collector: Any) -> None:
         is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
         if is_file and self.request and clean(collector.nodeid) not in self.files:
@@ -115,7 +130,7 @@ class Fork:
         items = [(clean(item.nodeid), item) for item in session.items]
         if not self.request:
             self.stay_loaded()
-        items = [(id_, item) for id_, item in items if id_ in self.request["tests"]]
+        items = [(id_, item) for id_, item in items if self.allowance(id_) is not None]
         if self.tracer is None:
             self.run(items)
             self.end()
@@ -135,6 +150,11 @@ class Fork:
                 self.end()
             wait(pid)
         os._exit(0)
+
+    def allowance(self, id_: str) -> float | None:
+        """In seconds of the processor, for a test that is to run."""
+        tests: dict[str, float] = self.request["tests"]
+        return tests.get(id_) or tests.get(id_.split("[")[0]) or tests.get(id_.split("::")[0])
 
     def stay_loaded(self) -> None:
         """Returns in a fork that has the request's edit in place."""
@@ -176,13 +196,24 @@ class Fork:
             Lean.offer(self.plugins, self.reporter, lambda _: EXIT(REFUSED))
         # Held here, since tests replace it.
         set_timer = signal.setitimer
+        longest_wait, id_ = self.request.get("longest_wait"), ""
+
+        def give_up(*_: object) -> NoReturn:
+            self.reporter.emit("hung", id=id_)
+            raise Overrun
+
+        if longest_wait:
+            signal.signal(signal.SIGPROF, give_up)
+            signal.signal(signal.SIGALRM, give_up)
         for (id_, item), (_, after) in zip(items, [*items[1:], ("", None)]):
             # The reporter takes what it needs from the exception itself.
             item.repr_failure = item._repr_failure_py = lambda *_, **__: ""
             # Hypothesis takes long to shrink a failure.
             shrinks = hasattr(getattr(item, "_obj", None), "is_hypothesis_test")
-            seconds = self.request["seconds"] if shrinks else self.request["tests"][id_]
+            seconds = self.request["seconds"] if shrinks else self.allowance(id_) or 0.0
             set_timer(signal.ITIMER_PROF, seconds)
+            if longest_wait:
+                set_timer(signal.ITIMER_REAL, longest_wait + 4 * seconds)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
             failures += not {"failed", "error"}.isdisjoint(self.reporter.outcomes)
             if failures > self.request["most_failures"]:
@@ -214,7 +245,7 @@ def serve() -> Fork:
         while os.read(requests, 1):
             request, stamp = read_json("pytest.json"), stamp + 1
             is_edit = request["kind"] in ("fork", "import")
-            with edited(ROOT + request["paths"][0] if is_edit else None, stamp):
+            with edited([ROOT + path for path in request["paths"]] if is_edit else [], stamp):
                 if request["kind"] in ("fork", "load"):
                     os.write(give_order, b".")
                     status = json.loads(loaded.readline())

@@ -43,6 +43,8 @@ pub enum FastPath {
     Forks,
     CargoSwitches,
     GoSwitches,
+    /// Classes of tests are selected, and run without the build tool.
+    JavaClasses,
     /// Files of tests are selected, if the project is in JavaScript or TypeScript.
     ScriptFiles,
 }

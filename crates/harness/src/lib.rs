@@ -3,6 +3,7 @@
 mod abilities;
 mod cargo;
 pub mod instrumented;
+mod narrow;
 mod pytest;
 mod reported;
 mod restore;
@@ -16,7 +17,8 @@ mod test_only;
 pub use self::abilities::{Abilities, FastPath, Parts};
 pub use self::cargo::DOCTESTS;
 pub use self::cargo::modules::test_only_files;
-pub use self::instrumented::Trace;
+pub use self::instrumented::{Reached, Trace};
+pub use self::narrow::narrow;
 pub use self::pytest::{Regions, warm};
 pub use self::reported::REPORTS;
 pub use self::reported::failure::{plain, telling_part};
@@ -31,4 +33,4 @@ pub use self::suite::{guarded, run_tests};
 pub use self::test_only::test_only_code;
 
 /// Changes whenever the same tree could get another result, so that cached runs lapse.
-pub const REVISION: &str = "7";
+pub const REVISION: &str = "8";

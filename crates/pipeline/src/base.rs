@@ -42,7 +42,7 @@ impl Base for SharedBase<'_> {
             return Ok(fast.as_ref());
         }
         let note = |text: &str| (self.events)(Event::Note(text));
-        let fast = Fast::open(&self.gate.context, &self.gate.testbed, self.jobs, &note)?;
+        let fast = Fast::open(&self.gate.context, &self.gate.testbed, self.jobs, self.events)?;
         if fast.is_none() {
             note("No selection of tests is safe here, so each candidate runs the whole suite");
         }

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use swemill_families::{Candidate, Decision, Decisions, Offer, Quota, Subject};
+use swemill_families::{Candidate, Decision, Decisions, Offer, Quota, Subject, find};
 use swemill_store::Funnel;
 use swemill_task::{
     Activity, CandidateId, Event, Events, Rejection, Stage, Task, TaskId, Trail, digest,
@@ -22,10 +22,10 @@ pub struct Made {
 }
 
 impl Made {
-    /// How many more it takes to have `wanted`. A request with no answer may yet give one.
-    pub fn lacking(&self, wanted: usize) -> usize {
+    /// Its tasks, and the requests with no answer, which may yet give one each.
+    pub fn taken(&self) -> usize {
         let open = self.funnel.rejected.iter().filter(|(reason, _)| reason.is_open());
-        wanted.saturating_sub(self.tasks.len() + open.map(|(_, count)| count).sum::<usize>())
+        self.tasks.len() + open.map(|(_, count)| count).sum::<usize>()
     }
 }
 
@@ -53,7 +53,10 @@ struct Entry {
 /// The same for two tasks that fail the same tests for a change to the same code.
 fn likeness(task: &Task) -> String {
     // Writing a function, or mending several, is other work than mending one.
-    let work = format!("{} {}", task.detail.hollow().is_some(), task.detail.parts().len());
+    // The family that pods share out comes last there and first here, so it is held only against itself.
+    let is_apart = find(task.origin.family.as_str()).is_ok_and(|it| it.is_divisible);
+    let work =
+        format!("{is_apart} {} {}", task.detail.hollow().is_some(), task.detail.parts().len());
     let tests = task.tests.fail_to_pass.iter().map(|id| &id.0);
     digest([&work, &task.origin.path, &task.origin.entity].into_iter().chain(tests))
 }
@@ -156,10 +159,10 @@ impl<'a> DecisionLog<'a> {
 
     /// Rejects a task that is there already, and in a mix one that is much like another.
     fn admit(&mut self, task: Task) -> Result<Decision> {
-        if !matches!(self.records.scope, Scope::Environment(_)) {
-            return Ok(Ok(task));
-        } else if self.known.contains(task.id.as_str()) || self.is_stored_change(&task)? {
+        if self.known.contains(task.id.as_str()) || self.is_stored_otherwise(&task)? {
             return Ok(Err(Rejection::Duplicate.because(task.id.as_str())));
+        } else if !matches!(self.records.scope, Scope::Environment(_)) {
+            return Ok(Ok(task));
         } else if self.quota.is_mixed && !self.known.insert(likeness(&task)) {
             return Ok(Err(Rejection::NearDuplicate.because("")));
         }
@@ -167,12 +170,11 @@ impl<'a> DecisionLog<'a> {
         Ok(Ok(task))
     }
 
-    /// Whether an edit gives the trees of a stored real change, whose record is among no environment's decisions.
-    fn is_stored_change(&self, task: &Task) -> Result<bool> {
+    /// Whether an edit gives the trees of a stored real change, or the other way round. Their decisions
+    /// are kept apart.
+    fn is_stored_otherwise(&self, task: &Task) -> Result<bool> {
         let stored = self.records.database.find_task(task.id.as_str())?;
-        Ok(stored.is_some_and(|it| {
-            it.detail.change().is_some() && it.origin.family != task.origin.family
-        }))
+        Ok(stored.is_some_and(|it| it.detail.change().is_some() != task.detail.change().is_some()))
     }
 
     /// The store has withdrawn the unaudited results of a mismatch's kind.
@@ -232,9 +234,9 @@ impl<'a> DecisionLog<'a> {
         let tasks = self.made.tasks.len();
         let candidates = self.made.funnel.candidates;
         let by_tasks = tasks as f64 / self.quota.tasks as f64;
-        let by_candidates = self.position as f64 / self.order.len().max(1) as f64;
+        let by_candidates = self.made.used as f64 / self.quota.candidates.max(1) as f64;
         let activity = Activity::Deciding { family: &self.records.family, tasks, candidates };
-        (self.events)(Event::Progress { activity, share: by_tasks.max(by_candidates) });
+        (self.events)(Event::Progress { activity, share: by_tasks.max(by_candidates).min(1.0) });
     }
 }
 
@@ -244,7 +246,7 @@ impl Decisions for DecisionLog<'_> {
     }
 
     fn lacking(&self) -> usize {
-        self.made.lacking(self.quota.tasks)
+        self.quota.tasks.saturating_sub(self.made.taken())
     }
 
     fn is_decided(&self, id: &CandidateId) -> bool {

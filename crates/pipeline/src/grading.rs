@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use swemill_environment::Host;
 use swemill_gate::{Gates, pool};
-use swemill_grader::Submission;
+use swemill_grader::{GradeOptions, Submission};
 use swemill_task::{Activity, Grade, TaskId, Verdict};
 
 use crate::cluster::{Remote, Request};
@@ -23,7 +23,7 @@ pub fn grade_all<'a>(
     resources: Resources<'_>,
     venue: &Venue,
     attempts: &[Attempt<'a>],
-    use_cache: bool,
+    grading: GradeOptions,
     mut take: impl FnMut(&Attempt<'a>, Grade) -> Result<()>,
 ) -> Result<()> {
     let Resources { workspace, jobs, events } = resources;
@@ -48,7 +48,7 @@ pub fn grade_all<'a>(
             let host = Host::open(*engine, &note);
             let gates = Gates::new(host.as_ref(), workspace);
             grade_each(&|id, submission| {
-                gates.grade(&workspace.database.task(id)?, submission, use_cache)
+                gates.grade(&workspace.database.task(id)?, submission, grading)
             })
         }
         Venue::Cluster(options) => {

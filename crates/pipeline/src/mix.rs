@@ -1,6 +1,7 @@
 //! Shares a run out among families.
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
@@ -109,7 +110,8 @@ impl Mixer<'_> {
         Ok(())
     }
 
-    /// The families share the tasks, and the candidates, evenly.
+    /// The families share the tasks, and the candidates, evenly. What some cannot make falls to the
+    /// cheapest of the others, and in a mix to `mutate` alone.
     fn share_out(
         &self,
         families: &[&Registration],
@@ -118,9 +120,28 @@ impl Mixer<'_> {
         watch: Option<&Watch<'_>>,
     ) -> Result<Mix> {
         let mut mix = Mix { commits: changes.map_or(0, |it| it.commits), ..Mix::default() };
-        let mut all = Made::default();
-        for (done, family) in families.iter().enumerate() {
-            let quota = self.quota(family, done, families.len(), &all);
+        let whole = Quota {
+            tasks: self.job.shard.share(self.config.wanted()),
+            candidates: self.config.candidates.unwrap_or(usize::MAX),
+            is_mixed: self.config.is_mixed(),
+            shard: self.job.shard,
+        };
+        let shares = shares(whole, families);
+        let mut all = Vec::from_iter(families.iter().map(|_| Made::default()));
+        let turns = |is_first| (0..families.len()).zip(repeat(is_first));
+        for (at, is_first_turn) in turns(true).chain(turns(false)) {
+            let family = families[at];
+            let is_deferred = family.is_divisible && self.tasks_file.is_none();
+            let quota = match is_first_turn {
+                true if is_deferred => continue,
+                true => shares[at],
+                false if whole.is_mixed && !family.is_divisible => continue,
+                false => rest(whole, &all, at),
+            };
+            let has_more = quota.tasks > all[at].taken() && quota.candidates > all[at].used;
+            if !has_more || !is_first_turn && quota == shares[at] && !is_deferred {
+                continue;
+            }
             let base = base.filter(|_| family.material != Material::History);
             let inputs = Inputs {
                 job: self.job,
@@ -130,43 +151,22 @@ impl Mixer<'_> {
                 base,
                 changes: changes.filter(|_| family.is_real()),
             };
-            let made = if quota.tasks.min(quota.candidates) == 0 {
-                Made::default()
-            } else if family.is_divisible && self.tasks_file.is_none() {
+            if is_deferred {
                 mix.deferred = Some(self.defer(family, inputs)?);
-                continue;
-            } else {
-                let watch = watch.filter(|_| base.is_some());
-                self.run_family(family, inputs, watch, &mut mix)?
-            };
+                break;
+            }
+            all[at] =
+                self.run_family(family, inputs, watch.filter(|_| base.is_some()), &mut mix)?;
             check_interrupt()?;
-            all.used += made.used;
-            all.funnel.add(&made.funnel);
-            all.tasks.extend(made.tasks);
-            mix.families.insert(family.name.clone(), made.funnel);
         }
-        Ok(Mix { funnel: all.funnel, tasks: all.tasks, ..mix })
-    }
-
-    /// For the family that comes after `done` others, which have `made` so much.
-    fn quota(&self, family: &Registration, done: usize, families: usize, made: &Made) -> Quota {
-        let is_mixed = self.config.is_mixed();
-        // Of a small mix, the families that are quickest get most.
-        let share = |whole: usize| match is_mixed {
-            true => whole / (families - done),
-            false => whole.div_ceil(families - done),
-        };
-        let shard @ Shard { index, count } = self.job.shard;
-        let lacking = made.lacking(shard.share(self.config.wanted()));
-        // Where a family's share is less than a task for each shard, other shards get those of the next.
-        let turned = Shard { index: (index + done * count / families) % count, count };
-        let tasks = turned.share(share(lacking.saturating_mul(count))).min(lacking);
-        let room = self.config.candidates.unwrap_or(usize::MAX).saturating_sub(made.used);
-        let patience = match is_mixed {
-            true => tasks.saturating_mul(family.patience).saturating_mul(count),
-            false => usize::MAX,
-        };
-        Quota { tasks, candidates: share(room).min(patience), is_mixed, shard }
+        for (family, made) in families.iter().zip(all) {
+            mix.funnel.add(&made.funnel);
+            mix.tasks.extend(made.tasks);
+            if mix.deferred.as_ref().is_none_or(|it| it.family != family.name) {
+                mix.families.insert(family.name.clone(), made.funnel);
+            }
+        }
+        Ok(mix)
     }
 
     fn defer(&self, family: &Registration, inputs: Inputs<'_>) -> Result<Deferred> {
@@ -215,5 +215,34 @@ impl Mixer<'_> {
         scheduler.run(&mut *family, &mut log)?;
         mix.environments_built += family.environments_built();
         Ok(log.made)
+    }
+}
+
+/// An even share for each family. Of a small run, the cheapest get most.
+fn shares(whole: Quota, families: &[&Registration]) -> Vec<Quota> {
+    let (Shard { index, count }, mut left) = (whole.shard, whole);
+    let share = |(done, family): (usize, &&Registration)| {
+        let share = |left: usize| left.div_ceil(families.len() - done);
+        // Where a family's share is less than a task for each shard, other shards get those of the next.
+        let turned = Shard { index: (index + done * count / families.len()) % count, count };
+        let tasks = turned.share(share(left.tasks.saturating_mul(count))).min(left.tasks);
+        let candidates = share(left.candidates);
+        (left.tasks, left.candidates) = (left.tasks - tasks, left.candidates - candidates);
+        let patience = match whole.is_mixed {
+            true => tasks.saturating_mul(family.patience).saturating_mul(count),
+            false => usize::MAX,
+        };
+        Quota { tasks, candidates: candidates.min(patience), ..whole }
+    };
+    families.iter().enumerate().map(share).collect()
+}
+
+/// All that the other families have left for the one at `at`.
+fn rest(whole: Quota, all: &[Made], at: usize) -> Quota {
+    let others = || all.iter().enumerate().filter(|it| it.0 != at).map(|it| it.1);
+    Quota {
+        tasks: whole.tasks.saturating_sub(others().map(Made::taken).sum()),
+        candidates: whole.candidates.saturating_sub(others().map(|it| it.used).sum()),
+        ..whole
     }
 }

@@ -34,16 +34,17 @@ pub fn regrade(
         submission: Some(Submission::Patch(&it.patch)),
     }));
     let mut each = stored.iter();
-    let outcome = grading::grade_all(resources, venue, &attempts, true, |_, mut grade| {
-        let Some(attempt) = each.next() else { return Ok(()) };
-        // Work that gave no patch keeps the verdict that says why.
-        if grade.verdict == Verdict::NoPrediction {
-            grade = Grade { checks_version: grade.checks_version, ..attempt.grade.clone() };
-        }
-        if grade.reward.is_some() {
-            database.regrade_attempt(&attempt.id, &grade)?;
-        }
-        take(attempt, &grade)
-    });
+    let outcome =
+        grading::grade_all(resources, venue, &attempts, Default::default(), |_, mut grade| {
+            let Some(attempt) = each.next() else { return Ok(()) };
+            // Work that gave no patch keeps the verdict that says why.
+            if grade.verdict == Verdict::NoPrediction {
+                grade = Grade { checks_version: grade.checks_version, ..attempt.grade.clone() };
+            }
+            if grade.reward.is_some() {
+                database.regrade_attempt(&attempt.id, &grade)?;
+            }
+            take(attempt, &grade)
+        });
     tasks_file::after(resources.workspace, outcome).map(drop)
 }

@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
+use std::sync::Mutex;
 
 use anyhow::Result;
 use swemill_families::{Base, Candidate, Cost, Decision, Decisions, Family, Offer};
 use swemill_gate::{
-    Changes, Check, Cold, Fast, Paired, Proposal, Prover, Selected, Step, accept, pool,
+    Changes, Check, Cold, ColdThenFast, Fast, Paired, Proposal, Prover, Selected, Step, Way,
+    accept, pool,
 };
 use swemill_model::Permits;
-use swemill_task::{CandidateId, Confirmation, Gated, Task, Trail};
+use swemill_task::{CandidateId, Confirmation, Gated, Task, Trail, locked};
 
 use crate::decision_log::DecisionLog;
 use crate::tasks_file::TasksFile;
@@ -40,9 +42,13 @@ struct FastPlan<'a> {
     steps: HashMap<&'a CandidateId, Step<'a>>,
 }
 
+/// Results whose turn has not come. One stands under a new plan that would get it in the same way.
+type Ahead = Mutex<HashMap<CandidateId, (Option<Way>, (Decision, Option<Trail>))>>;
+
 impl<'a> Scheduler<'a> {
     /// Goes on until the log is full or the family has no more.
     pub fn run(&self, family: &mut dyn Family, log: &mut DecisionLog<'_>) -> Result<()> {
+        let ahead = Ahead::default();
         while !log.is_full() {
             let mut candidates = family.propose(log, log.room())?;
             if candidates.is_empty() {
@@ -51,14 +57,21 @@ impl<'a> Scheduler<'a> {
             log.extend(&mut candidates)?;
             if !log.is_done() {
                 log.report_progress();
-                self.decide(&next(&candidates, log), log)?;
+                self.decide(&next(&candidates, log), log, &ahead)?;
+                // What a family does between its turns can change any other candidate.
+                locked(&ahead).retain(|_, it| it.0.is_some());
             }
         }
         Ok(())
     }
 
     /// Stops early if the log needs no more, or the family or the audit has to plan anew.
-    fn decide(&self, candidates: &[&Candidate<'_>], log: &mut DecisionLog<'_>) -> Result<()> {
+    fn decide(
+        &self,
+        candidates: &[&Candidate<'_>],
+        log: &mut DecisionLog<'_>,
+        ahead: &Ahead,
+    ) -> Result<()> {
         let plan = self.plan(candidates, log)?;
         let step =
             |id: &CandidateId| plan.as_ref().and_then(|it| Some((it.fast, *it.steps.get(id)?)));
@@ -67,9 +80,20 @@ impl<'a> Scheduler<'a> {
         pool::in_order(
             candidates,
             if is_talk { self.model_jobs } else { self.jobs },
-            |candidate| self.take(candidate, step(&candidate.id), &sandboxes),
-            |Candidate { id, subject, .. }, taken| {
-                let Some((decision, trail)) = taken else { return Ok(ControlFlow::Break(())) };
+            |candidate| {
+                let step = step(&candidate.id);
+                let way = step.map(|it| it.1.way());
+                if locked(ahead).get(&candidate.id).is_none_or(|it| it.0 != way) {
+                    locked(ahead).remove(&candidate.id);
+                    let taken = self.take(candidate, step, &sandboxes)?;
+                    locked(ahead).extend(taken.map(|it| (candidate.id.clone(), (way, it))));
+                }
+                Ok(())
+            },
+            |Candidate { id, subject, .. }, ()| {
+                let Some((_, (decision, trail))) = locked(ahead).remove(id) else {
+                    return Ok(ControlFlow::Break(()));
+                };
                 let decision = log.decide(id, subject, decision, trail.as_ref())?;
                 let is_task = decision.is_ok();
                 if let Some(watch) = self.watch {
@@ -105,6 +129,13 @@ impl<'a> Scheduler<'a> {
         Ok(Some(FastPlan { fast, steps: steps.collect() }))
     }
 
+    /// The fast path for the checks of changes that are no single edit.
+    fn fast_for_files(&self, proposal: &Proposal<'_>) -> Result<Option<&'a Fast<'a>>> {
+        let is_wanted =
+            self.confirm == Confirmation::Audit && matches!(proposal.changes, Changes::Files(_));
+        Ok(self.base.filter(|_| is_wanted).map(Base::fast).transpose()?.flatten())
+    }
+
     /// `None` if the family has to do something first.
     fn take(
         &self,
@@ -119,10 +150,12 @@ impl<'a> Scheduler<'a> {
             let _turn = sandboxes.take();
             let origin = &proposal.origin;
             tracing::info!(family = %origin.family, strategy = origin.strategy, path = origin.path, line = origin.line, "proposed");
-            let prover: &dyn Prover = match (&selected, &proposal.changes) {
-                (Some(selected), _) => selected,
-                (None, Changes::Pair(_)) => &Paired,
-                (None, _) => &Cold,
+            let of_files = self.fast_for_files(&proposal)?.map(ColdThenFast);
+            let prover: &dyn Prover = match (&selected, &of_files, &proposal.changes) {
+                (Some(selected), ..) => selected,
+                (_, Some(prover), _) => prover,
+                (.., Changes::Pair(_)) => &Paired,
+                _ => &Cold,
             };
             let evidence = prover.prove(&proposal)?;
             accept(proposal, evidence, self.checks)

@@ -281,7 +281,7 @@ impl Rollouts<'_, '_> {
             Work::Commands(commands) => self.replay(task, &commands),
             Work::Unknown(why) => return Ok(Err(why)),
         };
-        let (patch, grade) = self.gates.grade_work(task, work)?;
+        let (patch, grade) = self.gates.grade_work(task, work, Default::default())?;
         let attempt =
             Attempt { id, model, agent, agent_version: version, ending, usage, patch, grade };
         database.add_attempt(&attempt, &turns)?;

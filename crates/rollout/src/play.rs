@@ -178,7 +178,7 @@ impl Rollouts<'_, '_> {
         };
         owed.iter().try_for_each(|(answer, observed)| sandbox.redo(answer, observed))?;
         let (work, _core) = (sandbox.work(), self.cores.take());
-        let (patch, grade) = self.gates.grade_work(task, work)?;
+        let (patch, grade) = self.gates.grade_work(task, work, Default::default())?;
         let attempt = Attempt {
             id,
             model: Some(model),

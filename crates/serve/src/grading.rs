@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
-use swemill_grader::Submission;
+use swemill_grader::{GradeOptions, Submission};
 use tokio::sync::OwnedSemaphorePermit;
 use utoipa::ToSchema;
 
@@ -42,6 +42,9 @@ pub struct Prediction {
     /// Run the tests even if the same files were graded before.
     #[serde(default)]
     no_cache: bool,
+    /// Run the tests that the fix has to mend first. If one fails, the others are not run, and `partial` is null.
+    #[serde(default)]
+    stop_early: bool,
 }
 
 /// Something in a patch that reaches for the test runner.
@@ -109,7 +112,7 @@ pub async fn grade(
     State(server): App,
     Body(prediction): Body<Prediction>,
 ) -> Result<Json<Grade>, Fault> {
-    let Prediction { instance_id, model_patch, no_cache } = prediction;
+    let Prediction { instance_id, model_patch, no_cache, stop_early } = prediction;
     let task = server.read(move |gates| tasks::find(gates.workspace, &instance_id)).await?;
     // A client that goes away while it waits gives up its place.
     let (permits, own) = ((server.place()?, server.queue.turn().await?), server.clone());
@@ -119,7 +122,7 @@ pub async fn grade(
             let grade = gates.grade(
                 &task,
                 Submission::Patch(&model_patch.unwrap_or_default()),
-                !no_cache,
+                GradeOptions { no_cache, stops_early: stop_early },
             )?;
             own.count_grade(&grade, started);
             Ok(grade)

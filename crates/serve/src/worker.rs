@@ -145,7 +145,7 @@ impl Worker<'_, '_> {
         turns: &[Turn],
     ) -> Result<Grade, Fault> {
         let (_turn, started) = (self.runtime.block_on(self.server.queue.turn())?, Instant::now());
-        let (patch, grade) = self.gates.grade_work(self.task, work)?;
+        let (patch, grade) = self.gates.grade_work(self.task, work, Default::default())?;
         self.server.count_grade(&grade, started);
         let attempt = Attempt {
             id: AttemptId(id.to_owned()),

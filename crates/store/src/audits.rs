@@ -1,10 +1,11 @@
 //! The records of the fast path: coverage, and what the audit has drawn and found.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use rusqlite::{Connection, params};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use swemill_task::{
     Audit, CandidateId, Coverage, EnvironmentId, Mismatch, Route, Screening, TaskId,
 };
@@ -43,7 +44,33 @@ impl Database {
     ) -> Result<()> {
         let values = [environment.as_str(), key, &serde_json::to_string(coverage)?];
         self.connection().execute("INSERT OR REPLACE INTO coverage VALUES (?1, ?2, ?3)", values)?;
+        self.forget_traced_parts(environment)
+    }
+
+    pub fn traced_part<T: DeserializeOwned>(
+        &self,
+        environment: &EnvironmentId,
+        key: &str,
+    ) -> Result<Option<T>> {
+        let sql = "SELECT key, record FROM traced_parts WHERE environment = ?1 AND key = ?2";
+        Ok(self.records(sql, [environment.as_str(), key])?.pop().map(|(_, part)| part))
+    }
+
+    pub fn add_traced_part(
+        &self,
+        environment: &EnvironmentId,
+        key: &str,
+        part: &impl Serialize,
+    ) -> Result<()> {
+        let values = [environment.as_str(), key, &serde_json::to_string(part)?];
+        self.connection()
+            .execute("INSERT OR REPLACE INTO traced_parts VALUES (?1, ?2, ?3)", values)?;
         Ok(())
+    }
+
+    pub fn forget_traced_parts(&self, environment: &EnvironmentId) -> Result<()> {
+        let sql = "DELETE FROM traced_parts WHERE environment = ?1";
+        Ok(self.connection().execute(sql, [environment.as_str()]).map(drop)?)
     }
 
     pub fn screening(
@@ -79,23 +106,18 @@ impl Database {
     }
 
     pub fn audits(&self, environment: &EnvironmentId) -> Result<Audits> {
-        let (mut audits, mut fallbacks) = (Audits::default(), HashMap::new());
-        let sql = "SELECT route, audit FROM decisions WHERE environment = ?1 AND route NOTNULL";
-        for (route, audit) in self.rows::<String, String>(sql, [&environment.0])? {
-            match audit.parse()? {
-                Audit::FellBack => {
-                    audits.fell_back += 1;
-                    let count = fallbacks.entry(route.clone()).or_insert(0);
-                    *count += 1;
-                    if *count == TRIES {
-                        audits.kinds.insert(route.parse()?);
-                    }
-                }
-                Audit::NotDrawn => audits.fast += 1,
-                Audit::Agreed | Audit::Differed => {
-                    (audits.fast, audits.audited) = (audits.fast + 1, audits.audited + 1);
-                    audits.kinds.insert(route.parse()?);
-                }
+        let mut audits = Audits::default();
+        let sql = "SELECT route, json_array(audit, count(*)) FROM decisions \
+                   WHERE environment = ?1 AND route NOTNULL GROUP BY route, audit";
+        for (route, (audit, count)) in self.records::<(Audit, usize)>(sql, [&environment.0])? {
+            let is_drawn = matches!(audit, Audit::Agreed | Audit::Differed);
+            match audit {
+                Audit::FellBack => audits.fell_back += count,
+                _ => audits.fast += count,
+            }
+            audits.audited += if is_drawn { count } else { 0 };
+            if is_drawn || audit == Audit::FellBack && count >= TRIES {
+                audits.kinds.insert(route.parse()?);
             }
         }
         let sql = "SELECT candidate, json_array(kind, detail) FROM mismatches \

@@ -13,6 +13,7 @@ const OLDEST: u32 = 6;
 const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/6-first-release.sql"),
     include_str!("../migrations/7-set-aside-by.sql"),
+    include_str!("../migrations/8-summaries.sql"),
 ];
 const PRESENT: u32 = OLDEST + MIGRATIONS.len() as u32 - 1;
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use swemill_task::{FamilyName, Rejection, Stage};
+use swemill_task::{EnvironmentId, FamilyName, Rejection, Stage};
 
 use crate::Database;
 
@@ -42,6 +42,16 @@ impl Funnel {
 }
 
 impl Database {
+    pub fn funnel(&self, environment: &EnvironmentId) -> Result<Funnel> {
+        let sql = "SELECT environment, json_array(rejection, count(*)) FROM decisions \
+                   WHERE environment = ?1 GROUP BY rejection";
+        let mut funnel = Funnel::default();
+        for (_, (rejection, count)) in self.records(sql, [&environment.0])? {
+            funnel.count_many(rejection, count);
+        }
+        Ok(funnel)
+    }
+
     /// Of every decision, by repository, family and strategy. A real change has no strategy.
     pub fn funnels(&self) -> Result<BTreeMap<(String, FamilyName, String), Funnel>> {
         let sql = "SELECT repo, json_array(family, strategy, rejection, count(*)) FROM (

@@ -67,7 +67,7 @@ impl Workspace {
     fn forget_unused_records(&self) -> Result<usize> {
         let mut connection = self.database.connection();
         let change = connection.transaction()?;
-        for table in ["coverage", "decisions", "mismatches", "runs", "screenings"] {
+        for table in ["coverage", "decisions", "mismatches", "runs", "screenings", "traced_parts"] {
             change.execute(&format!("DELETE FROM {table} WHERE environment IN ({UNUSED})"), [])?;
         }
         let environments =

@@ -24,11 +24,13 @@ mod patch;
 mod remote;
 mod replies;
 mod scratch;
+mod summaries;
 mod tasks;
 mod transfer;
 mod workspace;
 mod worktree;
 
+pub use self::summaries::{Summary, Unwritten};
 pub use audits::Audits;
 pub use cache::Cache;
 pub use changes::Decided;

@@ -4,8 +4,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::to_string as json;
 use swemill_task::{
-    CHECKS_VERSION, EnvironmentId, Label, Renewal, SetAside, SetAsideBy, Task, TaskId, digest,
-    locked, refuse,
+    EnvironmentId, Renewal, SetAside, SetAsideBy, Task, TaskId, digest, locked, refuse,
 };
 
 use crate::Database;
@@ -20,30 +19,6 @@ impl Database {
         task.review.set_aside = set_aside.or(task.review.set_aside);
         put_task(&change, &task)?;
         Ok(change.commit()?)
-    }
-
-    /// In order. Tasks are read one at a time, so memory does not grow with their number.
-    pub fn task_ids(&self, with_set_aside: bool) -> Result<Vec<TaskId>> {
-        let sql = "SELECT id, set_aside FROM tasks WHERE ?1 OR NOT set_aside ORDER BY id";
-        let rows: Vec<(String, bool)> = self.rows(sql, [with_set_aside])?;
-        Ok(rows.into_iter().map(|(id, _)| TaskId(id)).collect())
-    }
-
-    /// Those in use that have no label of a leak.
-    pub fn task_ids_without_leaks(&self) -> Result<Vec<TaskId>> {
-        let leaks = Vec::from_iter(Label::ALL.iter().filter(|it| it.is_leak()));
-        let sql = "SELECT id, set_aside FROM tasks WHERE NOT set_aside AND NOT EXISTS (SELECT 1 FROM \
-                   json_each(record, '$.labels') WHERE value IN (SELECT value FROM json_each(?1))) ORDER BY id";
-        let rows: Vec<(String, bool)> = self.rows(sql, [json(&leaks)?])?;
-        Ok(rows.into_iter().map(|(id, _)| TaskId(id)).collect())
-    }
-
-    /// Those in use that lack today's held-out checks.
-    pub fn outdated_task_ids(&self) -> Result<Vec<TaskId>> {
-        let sql = "SELECT id, set_aside FROM tasks \
-                   WHERE NOT set_aside AND ifnull(record ->> '$.checks.version', 0) < ?1 ORDER BY id";
-        let rows: Vec<(String, bool)> = self.rows(sql, [CHECKS_VERSION])?;
-        Ok(rows.into_iter().map(|(id, _)| TaskId(id)).collect())
     }
 
     pub fn has_tasks(&self, environment: &EnvironmentId) -> Result<bool> {

@@ -1,7 +1,7 @@
 //! Which tests reach which code on the solved tree, and so which tests an edit can affect.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
@@ -57,10 +57,10 @@ pub struct Groups(Vec<[usize; 2]>);
 
 impl Groups {
     /// Groups are added in their order.
-    pub fn add(&mut self, group: usize) {
+    pub fn add(&mut self, groups: RangeInclusive<usize>) {
         match self.0.last_mut() {
-            Some([_, last]) if *last + 1 >= group => *last = group,
-            _ => self.0.push([group, group]),
+            Some([_, last]) if *last + 1 >= *groups.start() => *last = *groups.end(),
+            _ => self.0.push([*groups.start(), *groups.end()]),
         }
     }
 
@@ -128,7 +128,7 @@ impl Coverage {
         let (mut chosen, mut reach) = (vec![false; self.groups.len()], Reach::Called);
         let mut choose = |region: &Region| {
             let groups = region.ran.iter().chain(region.loaded.iter());
-            groups.filter_map(|at| chosen.get_mut(at).map(|it| *it = true)).count()
+            groups.for_each(|at| chosen.get_mut(at).into_iter().for_each(|it| *it = true));
         };
         let mut scopes = BTreeSet::new();
         for region in touched() {
@@ -138,10 +138,9 @@ impl Coverage {
                     let scope = if is_removed { owner } else { function };
                     let is_inside = |it: &&Region| it.role == Role::Inner && holds(scope, &it.span);
                     let is_new = scopes.insert((scope.start, scope.end));
-                    let uses: usize =
-                        regions.iter().filter(|_| is_new).filter(is_inside).map(&mut choose).sum();
-                    // A method that nothing calls can still be looked for.
-                    if is_removed && is_new && uses == 0 {
+                    regions.iter().filter(|_| is_new).filter(is_inside).for_each(&mut choose);
+                    // Any test that has loaded a method can look for it, and never call its class.
+                    if is_removed {
                         choose(region);
                     }
                     reach = if is_removed || reach == Reach::Defined {
@@ -178,8 +177,8 @@ mod tests {
         };
         let region = |span, role, ran: &[usize], loaded: &[usize]| {
             let mut region = Region::new(span, role);
-            ran.iter().for_each(|it| region.ran.add(*it));
-            loaded.iter().for_each(|it| region.loaded.add(*it));
+            ran.iter().for_each(|it| region.ran.add(*it..=*it));
+            loaded.iter().for_each(|it| region.loaded.add(*it..=*it));
             region
         };
         let header = |function| Role::Header { function, owner: 0..40 };
@@ -199,7 +198,7 @@ mod tests {
             (12..14, "a opaque", Reach::Called),
             (32..34, "b opaque", Reach::Loaded),
             (2..4, "a opaque", Reach::Loaded),
-            (0..20, "a b opaque", Reach::Defined),
+            (0..20, "a b c opaque", Reach::Defined),
             (52..54, "opaque", Reach::Called),
             (45..65, "a b c opaque", Reach::Loaded),
         ] {

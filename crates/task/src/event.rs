@@ -28,6 +28,11 @@ pub enum Activity<'a> {
         tasks: usize,
         candidates: usize,
     },
+    /// Tests are run to find the code that they reach.
+    Covering {
+        done: usize,
+        total: usize,
+    },
     /// Single edits are run once, for a family to choose from.
     Screening {
         done: usize,

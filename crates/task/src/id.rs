@@ -52,3 +52,10 @@ identifiers! {
     /// The git object id of a tree.
     TreeId,
 }
+
+impl TestId {
+    /// What all the cases of its function share.
+    pub fn without_parameters(&self) -> Self {
+        Self(self.0.split('[').next().unwrap_or_default().to_owned())
+    }
+}

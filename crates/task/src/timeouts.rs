@@ -127,8 +127,8 @@ impl Timeouts {
     }
 
     /// How long tests are traced one by one, before the rest are traced a file at a time.
-    pub fn tracing_alone(self) -> Duration {
-        Duration::from_secs_f64(20.0 * self.suite_seconds + 30.0)
+    pub fn tracing_alone(self, tests: usize) -> Duration {
+        Duration::from_secs_f64(6.0 * self.suite_seconds + 0.02 * tests as f64 + 30.0)
     }
 
     /// How long decisions are made before the machine is checked again.

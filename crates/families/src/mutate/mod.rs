@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use swemill_syntax::mutate::{NAME, mutants_of};
-use swemill_task::{Blobs, Mutant, Recipe, Tree};
+use swemill_task::{Blobs, Mutant, Recipe, Tree, check_interrupt};
 
 use crate::bugs::Edits;
 use crate::family::Family;
@@ -31,6 +31,7 @@ pub fn mutations(
     for source in shipped::sources(tree, blobs, recipe)? {
         let Source { path, language, text } = source?;
         all.extend(mutants_of(path, language, &text));
+        check_interrupt()?;
     }
     Ok(sampling::spread(all, seed))
 }

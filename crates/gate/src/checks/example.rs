@@ -152,7 +152,7 @@ fn witnesses(
     if !own.is_empty() {
         return Ok(own);
     }
-    let plan = RunPlan { only: Some(&part.witnesses), ..context.warm_plan() };
+    let plan = RunPlan { only: Some(&part.witnesses), is_narrow: true, ..context.warm_plan() };
     let report = context.run(&draft.trees().tested, plan)?.report;
     Ok(part.witnesses.iter().filter_map(|id| context.failing_test(id, &report)).collect())
 }
@@ -164,7 +164,8 @@ fn find(
     runner: &mut dyn ScriptRunner,
 ) -> Gated<Vec<Example>> {
     let (trees, blobs) = (draft.trees(), &context.workspace.objects);
-    let own_layout = draft.tests.suite.as_ref().map(|it| Layout::new(&it.paths)).transpose()?;
+    let own_suite = draft.tests.suite.as_ref().filter(|_| draft.detail.change().is_some());
+    let own_layout = own_suite.map(|it| Layout::new(&it.paths)).transpose()?;
     let own_vocabulary =
         own_layout.as_ref().map(|it| Vocabulary::read(&trees.solved, it, blobs)).transpose()?;
     let project = Project {

@@ -7,7 +7,7 @@ mod hide;
 mod hide_data;
 mod hunks;
 pub(crate) mod leak;
-mod near_misses;
+pub(crate) mod near_misses;
 mod parts;
 mod patches;
 mod repeat;
@@ -17,6 +17,7 @@ use crate::check::Check;
 
 /// They run on every new task, and again for `verify` and `import`.
 pub const CHECKS: &[&dyn Check] = &[
+    &held_out::HasInputs,
     &repeat::FailuresRepeat,
     &hide::HideTests,
     &patches::PatchesApply,

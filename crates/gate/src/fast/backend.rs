@@ -3,15 +3,18 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use swemill_environment::TestRun;
 use swemill_task::{Conditions, Coverage, Group, Mutant, Reach, Report, Route, TestId, Tree};
 
+use super::cover::Covering;
+
 pub trait FastBackend: Send + Sync {
-    fn cover(&self, jobs: usize) -> Result<Coverage>;
+    fn cover(&self, covering: &Covering<'_>) -> Result<Coverage>;
 
     fn route(&self, reach: Reach) -> Route;
 
-    /// Tells it which candidates will come by [`Route::Switched`], and how many to build at once.
-    fn expect(&self, _candidates: &[&Mutant], _batch: usize) {}
+    /// Tells it which candidates will come by [`Route::Switched`].
+    fn expect(&self, _candidates: &[&Mutant], _batching: Batching) {}
 
     /// Frees what it holds for threads that have ended.
     fn release_idle(&self) {}
@@ -21,6 +24,15 @@ pub trait FastBackend: Send + Sync {
 
     /// `None` if nothing can be said.
     fn run(&self, order: &Order<'_>) -> Result<Option<Ran>>;
+
+    /// Runs some tests of a tree that has copies of tests, built or imported afresh. The copies are
+    /// among `tests`. `None` if only a cold run can do that.
+    fn run_with_copies(
+        &self,
+        tree: &Tree,
+        tests: &BTreeSet<TestId>,
+        conditions: Conditions,
+    ) -> Result<Option<TestRun>>;
 
     /// Which of the groups that failed are to fail on the edit as it is written, too.
     fn witnesses<'g>(&self, path: &str, groups: &[&'g Group]) -> Vec<&'g Group>;
@@ -36,8 +48,18 @@ pub trait FastBackend: Send + Sync {
 }
 
 #[derive(Clone, Copy)]
+pub struct Batching {
+    /// How many candidates go into one build.
+    pub size: usize,
+    /// Whether it holds their near misses too.
+    pub with_near_misses: bool,
+}
+
+#[derive(Clone, Copy)]
 pub struct Order<'a> {
     pub candidate: &'a Mutant,
+    /// The expected candidate whose build may hold this one: itself, or one that it is a near miss of.
+    pub host: Option<&'a Mutant>,
     pub tested: &'a Tree,
     pub groups: &'a [&'a Group],
     pub reach: Reach,

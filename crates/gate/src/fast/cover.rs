@@ -5,12 +5,28 @@ use std::ops::ControlFlow;
 use std::time::Instant;
 
 use anyhow::Result;
-use swemill_harness::Trace;
-use swemill_task::{Coverage, Environment, Group, Region, TestId};
+use serde::{Deserialize, Serialize};
+use swemill_harness::{Reached, Trace};
+use swemill_task::{Activity, Coverage, Events, Group, Region, TestId, digest};
 
+use crate::context::Context;
 use crate::pool;
 
 type Tracer<'a> = &'a (dyn Fn(&[TestId], bool) -> Result<Vec<Trace>> + Sync);
+
+pub struct Covering<'a> {
+    pub jobs: usize,
+    pub events: Events<'a>,
+    /// A hash of what the coverage depends on, beside its environment.
+    pub key: &'a str,
+}
+
+/// What one part's tests reach. It is stored, so that an interruption loses only the parts under way.
+#[derive(Serialize, Deserialize)]
+struct Traced {
+    traces: Vec<Trace>,
+    is_dependent: bool,
+}
 
 pub(super) struct Survey<'a> {
     pub regions: BTreeMap<String, Vec<Region>>,
@@ -29,7 +45,8 @@ pub(super) struct Survey<'a> {
 const TINY: (f64, usize) = (0.02, 30);
 
 impl Survey<'_> {
-    pub fn take(self, environment: &Environment, jobs: usize) -> Result<Coverage> {
+    pub fn take(self, context: &Context<'_>, covering: &Covering<'_>) -> Result<Coverage> {
+        let Context { environment, workspace, .. } = context;
         let baseline = &environment.baseline;
         let all = self.parts.concat();
         let mut coverage = Coverage { regions: self.regions.clone(), ..Coverage::default() };
@@ -39,40 +56,55 @@ impl Survey<'_> {
         // A slow fixture is set up for each test anew. Past this time, parts are taken whole.
         let started = Instant::now();
         let survey = |tests: &Vec<TestId>| {
-            let has_time = started.elapsed() < environment.timeouts().tracing_alone();
-            let mut alone = if has_time { (self.trace)(tests, true)? } else { Vec::new() };
-            let left = untraced(&alone, tests);
-            if left.is_empty() {
-                return Ok(Some((alone, false)));
+            let key = digest([covering.key].into_iter().chain(tests.first().map(TestId::as_str)));
+            if let Some(known) = workspace.database.traced_part(&environment.id, &key)? {
+                return Ok(Some(known));
             }
-            let together = (self.trace)(tests, false)?;
-            if untraced(&together, tests).is_empty() {
-                return Ok(Some((together, true)));
-            } else if !(self.passes_as_written)(&left)? {
-                return Ok(None);
+            let has_time = started.elapsed() < environment.timeouts().tracing_alone(all.len());
+            let traced = self.trace_part(tests, has_time)?;
+            if let Some(traced) = &traced {
+                workspace.database.add_traced_part(&environment.id, &key, traced)?;
             }
-            alone.push(Trace { tests: left, is_opaque: true, ..Trace::default() });
-            Ok(Some((alone, false)))
+            Ok(traced)
         };
-        let mut is_entangled = is_tiny;
-        pool::in_order(if is_tiny { &[] } else { &self.parts }, jobs, survey, |_, found| {
-            let Some((traces, is_dependent)) = found else {
+        let (mut is_entangled, mut done) = (is_tiny, 0);
+        let parts = if is_tiny { &[][..] } else { &self.parts };
+        pool::in_order(parts, covering.jobs, survey, |tests, traced| {
+            let Some(traced) = traced else {
                 is_entangled = true;
                 return Ok(ControlFlow::Break(()));
             };
-            traces.into_iter().for_each(|it| add(&mut coverage, it, is_dependent));
+            add(&mut coverage, traced);
+            done += tests.len();
+            (covering.events)(Activity::Covering { done, total: all.len() }.at(done, all.len()));
             Ok(ControlFlow::Continue(()))
         })?;
         if is_entangled {
             coverage = Coverage { regions: self.regions, ..Coverage::default() };
             let traces = (self.trace)(&all, false)?;
             if untraced(&traces, &all).is_empty() {
-                traces.into_iter().for_each(|it| add(&mut coverage, it, true));
+                add(&mut coverage, Traced { traces, is_dependent: true });
             }
         }
         // Tests that reach no source at all run a copy of it.
         let is_useful = coverage.regions.values().flatten().any(Region::is_reached);
         Ok(if is_useful { coverage } else { Coverage::default() })
+    }
+
+    /// `None` if its tests need those of other parts.
+    fn trace_part(&self, tests: &[TestId], isolates: bool) -> Result<Option<Traced>> {
+        let mut alone = if isolates { (self.trace)(tests, true)? } else { Vec::new() };
+        let left = untraced(&alone, tests);
+        if !left.is_empty() {
+            let together = (self.trace)(tests, false)?;
+            if untraced(&together, tests).is_empty() {
+                return Ok(Some(Traced { traces: together, is_dependent: true }));
+            } else if !(self.passes_as_written)(&left)? {
+                return Ok(None);
+            }
+            alone.push(Trace { tests: left, is_opaque: true, ..Trace::default() });
+        }
+        Ok(Some(Traced { traces: alone, is_dependent: false }))
     }
 }
 
@@ -81,19 +113,26 @@ fn untraced(traces: &[Trace], tests: &[TestId]) -> Vec<TestId> {
     tests.iter().filter(|id| !traced.contains(id)).cloned().collect()
 }
 
-fn add(coverage: &mut Coverage, trace: Trace, is_dependent: bool) {
-    let Trace { tests, seconds, is_opaque, ran, loaded } = trace;
-    let group = coverage.groups.len();
-    for (reached, is_loading) in [(&ran, false), (&*loaded, true)] {
+fn add(coverage: &mut Coverage, Traced { traces, is_dependent }: Traced) {
+    let first = coverage.groups.len();
+    let mut mark = |reached: &Reached, mark: &dyn Fn(&mut Region)| {
         for (path, positions) in reached {
             let Some(regions) = coverage.regions.get_mut(path) else { continue };
-            for at in positions {
-                if let Some(region) = regions.get_mut(*at) {
-                    if is_loading { &mut region.loaded } else { &mut region.ran }.add(group);
-                }
-            }
+            positions.iter().for_each(|at| regions.get_mut(*at).into_iter().for_each(mark));
         }
+    };
+    for (group, trace) in (first..).zip(&traces) {
+        mark(&trace.ran, &|it| it.ran.add(group..=group));
     }
-    let is_dependent = is_dependent && tests.len() > 1;
-    coverage.groups.push(Group { tests, seconds, is_opaque, is_dependent });
+    for trace in &traces {
+        mark(&trace.loaded, &|it| it.loaded.add(first..=first + traces.len() - 1));
+    }
+    coverage.groups.extend(traces.into_iter().map(
+        |Trace { tests, seconds, is_opaque, .. }| Group {
+            is_dependent: is_dependent && tests.len() > 1,
+            tests,
+            seconds,
+            is_opaque,
+        },
+    ));
 }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::thread::{self, ThreadId};
+use std::time::Instant;
 
 use anyhow::Result;
-use swemill_environment::{RunPlan, RunningSandbox, Testbed};
+use swemill_environment::{RunPlan, RunningSandbox, TestRun, Testbed};
 use swemill_harness::warm::{Answer, Request, Server, Start};
 use swemill_harness::{FastPath, Regions, abilities};
 use swemill_sandbox::Session;
@@ -15,7 +16,7 @@ use swemill_task::{
 };
 
 use super::backend::{FastBackend, Order, Ran};
-use super::cover::Survey;
+use super::cover::{Covering, Survey};
 use crate::context::Context;
 
 type Started = (Server<Session>, Scratch);
@@ -24,6 +25,8 @@ pub(super) struct Forked<'a> {
     context: &'a Context<'a>,
     testbed: &'a Testbed<'a>,
     sources: Vec<&'a str>,
+    /// What all the tests take, without the start of pytest.
+    test_seconds: f64,
     /// A sandbox ends with the thread that started it, so no other can rely on it.
     idle: Mutex<HashMap<(ThreadId, Conditions), Started>>,
 }
@@ -41,6 +44,7 @@ impl<'a> Forked<'a> {
             context,
             testbed,
             sources: sources.collect(),
+            test_seconds: testbed.environment.baseline.tests.values().map(|it| it.seconds).sum(),
             idle: Mutex::default(),
         })
     }
@@ -74,7 +78,13 @@ impl<'a> Forked<'a> {
                 )
             }
         };
+        let (started, before) = (Instant::now(), server.shell.cpu_seconds());
         let answer = server.is_sound.then(|| question(&mut server)).transpose()?;
+        tracing::info!(
+            seconds = format_args!("{:.3}", started.elapsed().as_secs_f64()),
+            cpu_seconds = format_args!("{:.2}", (server.shell.cpu_seconds() - before).max(0.0)),
+            "forked"
+        );
         if server.is_sound {
             locked(&self.idle).insert(key, (server, files));
         }
@@ -82,8 +92,12 @@ impl<'a> Forked<'a> {
     }
 }
 
+fn is_configuration(path: &str) -> bool {
+    [".ini", ".toml", ".cfg"].iter().any(|it| path.ends_with(it))
+}
+
 impl FastBackend for Forked<'_> {
-    fn cover(&self, jobs: usize) -> Result<Coverage> {
+    fn cover(&self, covering: &Covering<'_>) -> Result<Coverage> {
         let testbed = self.testbed;
         let mut regions = BTreeMap::new();
         for path in &self.sources {
@@ -110,7 +124,7 @@ impl FastBackend for Forked<'_> {
             // What fails in a fork from before the import would fail so for a candidate too.
             passes_as_written: &|_| Ok(false),
         };
-        survey.take(&testbed.environment, jobs)
+        survey.take(self.context, covering)
     }
 
     fn route(&self, reach: Reach) -> Route {
@@ -135,20 +149,19 @@ impl FastBackend for Forked<'_> {
         });
         let own = |id: &TestId| baseline.tests.get(id).map_or(0.0, |it| it.seconds);
         let chosen = order.tests().iter().map(own).sum();
-        let all = baseline.tests.keys().map(own).sum();
         let mut request = Request {
             start: match (order.as_written, order.reach) {
                 (false, _) => Start::Loaded,
                 (true, Reach::Defined) => Start::UnloadedWithAll,
                 (true, _) => Start::Unloaded,
             },
-            path,
+            edited: &[(path, read(order.tested)?)],
             original: &read(&testbed.solved)?,
-            edited: &read(order.tested)?,
             tests: allowances.collect(),
+            longest_wait: None,
             most_failures: self.context.most_failures(),
             is_lean: order.conditions == Conditions::STANDARD,
-            seconds: self.timeouts().forked_tests(chosen, all),
+            seconds: self.timeouts().forked_tests(chosen, self.test_seconds),
         };
         let mut answer = self.ask(order.conditions, |it| it.run(&request))?;
         if matches!(answer, Some(Answer::Refused)) {
@@ -169,6 +182,51 @@ impl FastBackend for Forked<'_> {
         };
         let route = if request.start == Start::Loaded { Route::Forked } else { Route::Reimported };
         Ok(Some(Ran { report, log: Vec::new(), route }))
+    }
+
+    fn run_with_copies(
+        &self,
+        tree: &Tree,
+        tests: &BTreeSet<TestId>,
+        conditions: Conditions,
+    ) -> Result<Option<TestRun>> {
+        let Testbed { solved, workspace, environment, .. } = self.testbed;
+        let paths = solved.differences(tree);
+        let mut edited = Vec::new();
+        for path in &paths {
+            let text = tree.read(path, &workspace.objects)?;
+            // pytest has read its configuration, and the server has listed the files.
+            let Some(text) = text.filter(|_| solved.contains(path) && !is_configuration(path))
+            else {
+                return Ok(None);
+            };
+            edited.push((path.as_str(), text));
+        }
+        let usual = |id: &TestId| Some(environment.baseline.tests.get(id)?.seconds);
+        let slowest = tests.iter().filter_map(usual).fold(0.0, f64::max);
+        let allowance = |id| Timeouts::forked_test(usual(id).unwrap_or(slowest), slowest + 0.25);
+        let patience = Timeouts::patience_with_copies(&environment.baseline);
+        let mut request = Request {
+            start: Start::Unloaded,
+            edited: &edited,
+            original: b"",
+            tests: tests.iter().map(|id| (id, allowance(id))).collect(),
+            longest_wait: Some(patience.idle.as_secs_f64()),
+            most_failures: u32::MAX as usize,
+            is_lean: conditions == Conditions::STANDARD,
+            seconds: self.timeouts().copies(),
+        };
+        let mut answer = self.ask(conditions, |it| it.run(&request))?;
+        if matches!(answer, Some(Answer::Refused)) {
+            request.is_lean = false;
+            answer = self.ask(conditions, |it| it.run(&request))?;
+        }
+        Ok(match answer {
+            Some(Answer::Ran(report)) if report.stopped.is_none() => {
+                Some(TestRun { report, ..TestRun::default() })
+            }
+            _ => None,
+        })
     }
 
     fn witnesses<'g>(&self, _: &str, groups: &[&'g Group]) -> Vec<&'g Group> {

@@ -10,15 +10,17 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Mutex;
 
 use anyhow::Result;
-use swemill_environment::{Note, Testbed};
+use swemill_environment::{TestRun, Testbed};
 use swemill_harness::REVISION;
 use swemill_syntax::lines;
 use swemill_task::{
-    BlobId, Conditions, Coverage, Group, Mutant, Reach, Rejected, Rejection, Report, Route, TestId,
-    Tree, digest, locked,
+    BlobId, Conditions, Coverage, Event, Events, Group, Mutant, Reach, Rejected, Rejection, Report,
+    Route, TestId, Tree, digest, locked,
 };
 
+pub(crate) use self::backend::Batching;
 use self::backend::{FastBackend, Order, Ran};
+use self::cover::Covering;
 use crate::context::Context;
 use crate::failures::Failing;
 
@@ -38,7 +40,7 @@ impl<'a> Fast<'a> {
         context: &'a Context<'a>,
         testbed: &'a Testbed<'a>,
         jobs: usize,
-        note: Note<'_>,
+        events: Events<'_>,
     ) -> Result<Option<Self>> {
         let environment = &context.environment;
         let database = &context.workspace.database;
@@ -54,10 +56,12 @@ impl<'a> Fast<'a> {
         let coverage = match database.coverage(&environment.id, &key)? {
             Some(coverage) => coverage,
             None => {
-                note("Finding which tests reach which code");
-                let coverage = backend.cover(jobs)?;
+                events(Event::Note("Finding which tests reach which code"));
+                let _span = tracing::info_span!("coverage").entered();
+                let coverage = backend.cover(&Covering { jobs, events, key: &key })?;
                 // This is not stored, since the machine can have been the cause.
                 if coverage.groups.is_empty() {
+                    database.forget_traced_parts(&environment.id)?;
                     return Ok(None);
                 }
                 database.add_coverage(&environment.id, &key, &coverage)?;
@@ -73,6 +77,10 @@ impl<'a> Fast<'a> {
     /// Whether some test runs the code that a candidate replaces.
     pub fn is_reached(&self, candidate: &Mutant) -> bool {
         self.route(candidate) != Route::NotReached
+    }
+
+    pub(crate) fn suite_seconds(&self) -> f64 {
+        self.context.environment.baseline.seconds
     }
 
     pub(crate) fn is_of_cut_suite(&self) -> bool {
@@ -94,8 +102,12 @@ impl<'a> Fast<'a> {
 
     /// Tells it which edits are about to run, and how many of them to put into one build.
     pub fn expect(&self, mutants: &[&Mutant], batch: usize) {
+        self.expect_as(mutants, Batching { size: batch.max(1), with_near_misses: false });
+    }
+
+    pub(crate) fn expect_as(&self, mutants: &[&Mutant], batching: Batching) {
         let switched = mutants.iter().copied().filter(|it| self.route(it) == Route::Switched);
-        self.backend.expect(&Vec::from_iter(switched), batch.max(1));
+        self.backend.expect(&Vec::from_iter(switched), batching);
     }
 
     /// To be called when the threads that have used it have ended.
@@ -113,6 +125,18 @@ impl<'a> Fast<'a> {
         candidate: &Mutant,
         tested: &Tree,
     ) -> Result<Option<Result<Failing, Rejected>>> {
+        let result = self.run_beside(Some(candidate), candidate, tested);
+        self.backend.forget(candidate);
+        result
+    }
+
+    /// The same, where a build that is expected for `host` may hold the edit.
+    pub(crate) fn run_beside(
+        &self,
+        host: Option<&Mutant>,
+        candidate: &Mutant,
+        tested: &Tree,
+    ) -> Result<Option<Result<Failing, Rejected>>> {
         let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
         if groups.is_empty() {
             return Ok(Some(Err(Rejection::NotReached.because(""))));
@@ -120,15 +144,14 @@ impl<'a> Fast<'a> {
         let as_written = ![Route::Forked, Route::Switched].contains(&self.route(candidate));
         let order = Order {
             candidate,
+            host,
             tested,
             groups: &groups,
             reach,
             conditions: Conditions::STANDARD,
             as_written,
         };
-        let ran = self.backend.run(&order)?;
-        self.backend.forget(candidate);
-        Ok(ran.map(|Ran { report, .. }| {
+        Ok(self.backend.run(&order)?.map(|Ran { report, .. }| {
             self.context.failing(&report, &order.tests(), 0).map(|tests| Failing {
                 tests,
                 report,
@@ -150,7 +173,9 @@ impl<'a> Fast<'a> {
         }
         let is_written = |route| ![Route::Forked, Route::Switched].contains(&route);
         let (conditions, as_written) = (Conditions::STANDARD, is_written(route));
-        let order = Order { candidate, tested, groups: &groups, reach, conditions, as_written };
+        let host = Some(candidate);
+        let order =
+            Order { candidate, host, tested, groups: &groups, reach, conditions, as_written };
         let Some(Ran { mut report, log, route }) = self.backend.run(&order)? else {
             return Ok(None);
         };
@@ -191,6 +216,22 @@ impl<'a> Fast<'a> {
         }
         let log = if log.is_empty() { failures_as_text(&report) } else { log };
         Ok(Some(Ok(Failing { tests, report, log })))
+    }
+
+    /// Runs `tests` of a tree that is much like the solved one. A test's id can lack its parameters,
+    /// or be that of a copy. `None` if only a cold run can do that.
+    pub(crate) fn run_with_copies(
+        &self,
+        tree: &Tree,
+        tests: &BTreeSet<TestId>,
+        conditions: Conditions,
+    ) -> Result<Option<TestRun>> {
+        self.backend.run_with_copies(tree, tests, conditions)
+    }
+
+    /// Whether each of these tests passes with no other beside it but those of its own file.
+    pub(crate) fn are_separable(&self, tests: &BTreeSet<TestId>) -> bool {
+        self.coverage.groups.len() > 1 || tests.is_disjoint(&self.dependent)
     }
 
     /// Turns lines of the solved file into those of the edited one.

@@ -6,8 +6,8 @@ mod prover;
 mod selected;
 mod tryout;
 
-pub use self::cold::{Cold, label};
+pub use self::cold::{Cold, ColdThenFast, label};
 pub use self::paired::Paired;
 pub use self::prover::Prover;
-pub use self::selected::{Selected, Step};
+pub use self::selected::{Selected, Step, Way};
 pub use self::tryout::try_out;

@@ -106,6 +106,7 @@ impl Proving<'_> {
                     .collect(),
                 with_fix: Some(after.clone()),
                 fast: None,
+                edit: None,
             },
             tests: Tests {
                 fail_to_pass: lists.failing,

@@ -13,20 +13,30 @@ use swemill_task::{
 use super::cold::{Cold, label};
 use super::prover::Prover;
 use crate::evidence::Evidence;
-use crate::fast::Fast;
+use crate::fast::{Batching, Fast};
 use crate::proposal::Proposal;
 
 const AT_LEAST: usize = 10;
 const ONE_IN: usize = 50;
+/// For a suite of more seconds than this, those ten are spread out, so that the first tasks do not wait for them.
+const SLOW: f64 = 2.0;
+const SLOW_ONE_IN: usize = 8;
 
-fn sample(seen: usize) -> usize {
-    AT_LEAST.max(seen.div_ceil(ONE_IN))
+/// How many of the first `seen` results are to have been audited.
+fn sample(seen: usize, suite_seconds: f64) -> usize {
+    let early = if suite_seconds > SLOW { 1 + seen / SLOW_ONE_IN } else { seen };
+    early.min(AT_LEAST).max(seen.div_ceil(ONE_IN))
 }
 
 /// How one edit is to be proved on the fast path.
 #[derive(Clone, Copy)]
 pub struct Step<'a> {
     mutant: &'a Mutant,
+    way: Way,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Way {
     route: Route,
     is_drawn: bool,
     trusts_timeouts: bool,
@@ -35,7 +45,7 @@ pub struct Step<'a> {
 impl<'a> Step<'a> {
     /// One for each of `mutants`, or `None` where the audit has found its kind wrong.
     ///
-    /// The edits come in a random order. So the sample is the first ten, the first of each kind, and
+    /// The edits come in a random order. So the sample is ten early ones, the first of each kind, and
     /// then one in fifty: it is large enough at whatever point a run ends. `elsewhere` of them come
     /// before these, and other processes draw from those. `batch` of them go into one build.
     pub fn plan(
@@ -47,6 +57,7 @@ impl<'a> Step<'a> {
     ) -> Vec<Option<Self>> {
         let doubted = BTreeSet::from_iter(audits.mismatches.iter().map(|it| it.kind));
         let trusts_timeouts = !doubted.contains(&Route::Timeout);
+        let sample = |seen| sample(seen, fast.suite_seconds());
         let mut seen = audits.fast + audits.fell_back + elsewhere;
         let mut audited = audits.audited + sample(elsewhere).min(elsewhere);
         let mut kinds = audits.kinds.clone();
@@ -57,16 +68,21 @@ impl<'a> Step<'a> {
             let is_telling = route != Route::NotReached || !fast.is_of_cut_suite();
             let is_drawn = kinds.insert(route) || is_telling && audited < sample(seen);
             audited += usize::from(is_drawn);
-            Some(Self { mutant, route, is_drawn, trusts_timeouts })
+            Some(Self { mutant, way: Way { route, is_drawn, trusts_timeouts } })
         };
         let steps = Vec::from_iter(mutants.iter().map(step));
-        fast.expect(&Vec::from_iter(steps.iter().flatten().map(|step| step.mutant)), batch);
+        let batching = Batching { size: batch.max(1), with_near_misses: true };
+        fast.expect_as(&Vec::from_iter(steps.iter().flatten().map(|step| step.mutant)), batching);
         steps
+    }
+
+    pub fn way(&self) -> Way {
+        self.way
     }
 
     /// Whether the steps after this one were planned on something that `trail` has made untrue.
     pub fn upsets_plan(&self, trail: &Trail) -> bool {
-        trail.mismatch.is_some() || self.is_drawn && trail.audit == Audit::FellBack
+        trail.mismatch.is_some() || self.way.is_drawn && trail.audit == Audit::FellBack
     }
 }
 
@@ -97,7 +113,7 @@ impl<'a> Selected<'a> {
 
     /// What is stored beside the decision that came of its evidence.
     pub fn trail(&self, decision: &Result<Task, Rejected>) -> Option<Trail> {
-        let Step { mutant, route, is_drawn, .. } = self.step;
+        let Step { mutant, way: Way { route, is_drawn, .. } } = self.step;
         let trail = |audit| Trail { route, audit, mismatch: None };
         let (fast, cold) = match self.outcome.get()? {
             Outcome::FellBack => return Some(trail(Audit::FellBack)),
@@ -129,10 +145,9 @@ impl<'a> Selected<'a> {
 
 impl Prover for Selected<'_> {
     fn prove(&self, proposal: &Proposal<'_>) -> Gated<Evidence<'_>> {
-        let Step { mutant, route, is_drawn, trusts_timeouts } = self.step;
+        let Step { mutant, way: Way { route, is_drawn, trusts_timeouts } } = self.step;
         let trees = proposal.trees()?;
         let result = self.fast.run_twice(mutant, route, &trees.tested)?;
-        self.fast.forget(mutant);
         let Some(result) = result.filter(|it| trusts_timeouts || !is_timeout(it)) else {
             self.outcome.get_or_init(|| Outcome::FellBack);
             return Cold.prove(proposal);
@@ -149,7 +164,14 @@ impl Prover for Selected<'_> {
         let mut evidence = Evidence::new(proposal.base, trees, result?);
         evidence.runs.confirmed = if is_drawn { Confirmation::Full } else { Confirmation::Audit };
         evidence.runs.fast = Some(self.fast);
+        evidence.runs.edit = Some(mutant);
         Ok(evidence)
+    }
+}
+
+impl Drop for Selected<'_> {
+    fn drop(&mut self) {
+        self.fast.forget(self.step.mutant);
     }
 }
 

@@ -112,6 +112,7 @@ impl ExportedSpec {
         drop((objects, place));
 
         let spec = GradeSpec {
+            stops_early: false,
             id: &self.id,
             start: &start,
             tested: &tested,

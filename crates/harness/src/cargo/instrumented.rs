@@ -1,6 +1,7 @@
 //! The fast path for cargo: programs that are compiled once, and builds of single targets.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use swemill_task::{Outcome, TestId, TestResult};
 use super::build::{self, Built, Command};
 use super::{DOCTESTS, libtest, provide_scripts, run_doctests, run_program};
 use crate::instrumented::{
-    Example, Fault, InstrumentedRunner, MOST_NAMES, Programs, WARM, chosen, reached,
+    Example, Fault, Function, InstrumentedRunner, MOST_NAMES, Programs, WARM, chosen, reached,
 };
 use crate::{Part, Run, quote};
 
@@ -25,7 +26,11 @@ const INSTRUMENTED: &str =
     "RUSTC_WORKSPACE_WRAPPER=/swemill/instrumented_rustc.sh CARGO_INCREMENTAL=0";
 
 #[derive(Default)]
-pub struct Cargo {
+pub struct Cargo(OnceLock<Solved>);
+
+/// What the warm-up has found.
+#[derive(Default)]
+struct Solved {
     /// The option that picks each target, by its root file.
     options: BTreeMap<String, String>,
     /// Those of the solved tree.
@@ -33,9 +38,13 @@ pub struct Cargo {
 }
 
 impl Cargo {
+    fn solved(&self) -> &Solved {
+        self.0.get_or_init(Solved::default)
+    }
+
     /// The options that build some parts. A command that names its targets takes no more.
     fn targets<'a>(&self, run: &Run<'_>, parts: impl Iterator<Item = &'a str>) -> String {
-        let option = |part| self.options.get(part).map_or("--tests", String::as_str);
+        let option = |part| self.solved().options.get(part).map_or("--tests", String::as_str);
         let options: BTreeSet<&str> = parts.map(option).collect();
         let is_free = !Command::new(&run.plan.recipe.test.command).names_targets;
         Vec::from_iter(options.into_iter().filter(|_| is_free)).join(" ")
@@ -58,7 +67,14 @@ impl InstrumentedRunner for Cargo {
         id.split_once("::").filter(|_| !libtest::is_doctest(id)).unwrap_or((DOCTESTS, id))
     }
 
-    fn probe(&self, _: &str, header: &[u8], body: &Body, number: usize) -> Vec<Edit> {
+    fn probe(
+        &self,
+        _: &str,
+        text: &[u8],
+        Function { span, body }: &Function,
+        number: usize,
+    ) -> Vec<Edit> {
+        let header = &text[span.start..body.span.start];
         let is_constant =
             lines::words(header).take_while(|it| *it != b"fn").any(|it| it == b"const");
         let at = body.span.start;
@@ -76,12 +92,12 @@ impl InstrumentedRunner for Cargo {
         true
     }
 
-    fn warm_up(&mut self, run: &mut Run<'_>) -> Result<()> {
+    fn warm_up(&self, run: &mut Run<'_>) -> Result<()> {
         let mut built = Built::default();
         let _ = build::check(run, "", &mut built)?;
         let _ = build::check(run, "--tests --keep-going", &mut built)?;
-        self.warnings = built.warnings;
-        self.options = build::options(run)?.unwrap_or_default();
+        let options = build::options(run)?.unwrap_or_default();
+        self.0.get_or_init(|| Solved { options, warnings: built.warnings });
         Ok(())
     }
 
@@ -156,7 +172,7 @@ impl InstrumentedRunner for Cargo {
             run.broke("the build", &errors);
             return Ok(());
         }
-        run.report.warnings = &built.warnings - &self.warnings;
+        run.report.warnings = &built.warnings - &self.solved().warnings;
         self.run_parts(run, &built.programs.into_iter().map(|(a, b)| (b, a)).collect())?;
         if !examples.is_empty() {
             // rustdoc cuts its filters at blanks. A longer list of tests does no harm.
@@ -172,9 +188,14 @@ impl InstrumentedRunner for Cargo {
         Ok(())
     }
 
+    /// A macro can give a copy's cases names that nobody knows in advance.
+    fn runs_copies(&self) -> bool {
+        false
+    }
+
     /// A target of its own is linked to the library, whose build then shows the warnings too.
     fn cost(&self, part: &str, _: &str) -> usize {
-        match self.options.get(part) {
+        match self.solved().options.get(part) {
             Some(option) if option.starts_with("--test") => 0,
             Some(_) => 1,
             None => 2,
@@ -188,7 +209,7 @@ impl InstrumentedRunner for Cargo {
         gone: &BTreeSet<TestId>,
     ) -> Result<Option<bool>> {
         let parts = BTreeSet::from_iter(gone.iter().map(|id| self.place(id).0));
-        let options = parts.iter().map(|part| match self.options.get(*part) {
+        let options = parts.iter().map(|part| match self.solved().options.get(*part) {
             Some(option) => option,
             None if *part == DOCTESTS => "--lib",
             None => "--tests",

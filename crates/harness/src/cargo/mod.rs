@@ -12,6 +12,7 @@ use swemill_task::{Blobs, FlagKind, Layout, Site, Tree};
 
 use self::build::Command;
 pub use self::build::DOCTESTS;
+pub(crate) use self::libtest::is_doctest;
 use crate::{
     Abilities, Attempt, Ended, FastPath, Part, Parts, Restoration, Rule, Run, Runner, quote,
 };

@@ -6,7 +6,8 @@ mod runner;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use swemill_task::{Recipe, Site, TestId, Tree};
+use anyhow::Result;
+use swemill_task::{Blobs, Recipe, Site, TestId, Tree};
 
 pub use self::instrument::{Function, Insert, Instrumented, functions};
 pub(crate) use self::runner::{Example, MOST_NAMES, chosen, reached};
@@ -17,19 +18,24 @@ use crate::{FastPath, abilities, cargo, reported};
 pub fn open(
     recipe: &Recipe,
     solved: &Tree,
+    blobs: &dyn Blobs,
     sites: &BTreeMap<TestId, Site>,
     listed: &BTreeSet<TestId>,
-) -> Option<Box<dyn InstrumentedRunner>> {
+) -> Result<Option<Box<dyn InstrumentedRunner>>> {
     // What `build` leaves in the repository would not travel with the compiled programs.
     let is_plain = recipe.build.is_empty();
-    match (abilities(&recipe.test).ok()?.fast_path, &*recipe.language) {
+    Ok(match (abilities(&recipe.test)?.fast_path, &*recipe.language) {
         (FastPath::CargoSwitches, "rust") if is_plain => {
             Some(Box::new(cargo::instrumented::Cargo::default()))
         }
         (FastPath::GoSwitches, "go") if is_plain => Some(Box::new(reported::instrumented_go::Go)),
+        (FastPath::JavaClasses, "java") if is_plain => {
+            reported::instrumented_maven::Maven::new(solved, blobs, listed)?
+                .map(|it| Box::new(it) as _)
+        }
         (FastPath::ScriptFiles, "javascript" | "typescript") => Some(Box::new(
             reported::instrumented_javascript::JavaScript::new(solved, sites, listed),
         )),
         _ => None,
-    }
+    })
 }

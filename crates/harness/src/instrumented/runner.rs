@@ -1,13 +1,15 @@
 //! What an instrumented runner has to provide, and the runs that all of them share.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use swemill_syntax::{Body, Edit};
 use swemill_task::{Report, Site, TestId};
 
+use super::Function;
 use crate::{Run, Shell, TestPlan};
 
 /// What a sandbox keeps for later ones, apart from what its tools keep by themselves.
@@ -23,13 +25,14 @@ const LEAST: f64 = 0.002;
 pub type Reached = Vec<(String, Vec<usize>)>;
 
 /// Tests that passed in one process, and what they reached.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Trace {
     pub tests: Vec<TestId>,
     pub seconds: f64,
     pub is_opaque: bool,
     pub ran: Reached,
-    pub loaded: Arc<Reached>,
+    /// What was run before any test of its part. Only the first trace of a part has it.
+    pub loaded: Reached,
 }
 
 /// A suite that is compiled, and can be run in any sandbox that gets its products.
@@ -60,8 +63,8 @@ pub trait InstrumentedRunner: Send + Sync {
     /// The process that a test runs in, and the least of it that can be run alone.
     fn place<'a>(&'a self, test: &'a TestId) -> (&'a str, &'a str);
 
-    /// Nothing, for a function that cannot hold a probe.
-    fn probe(&self, path: &str, header: &[u8], body: &Body, number: usize) -> Vec<Edit>;
+    /// Nothing, for a function that cannot hold a probe. `text` is that of its file.
+    fn probe(&self, path: &str, text: &[u8], function: &Function, number: usize) -> Vec<Edit>;
 
     /// Code for the top of a function, that runs `edited` in place of its body on `choice`.
     fn arm(&self, _path: &str, _body: &Body, _edited: &[u8], _choice: usize) -> Option<Vec<u8>> {
@@ -71,13 +74,23 @@ pub trait InstrumentedRunner: Send + Sync {
     /// Whether it has arms, and programs that outlast their build.
     fn is_compiled(&self) -> bool;
 
+    /// Whether an edit outside the body of a function is for a cold run alone.
+    fn takes_only_bodies(&self) -> bool {
+        false
+    }
+
+    /// Whether later runs need something that a build has written, outside the usual places.
+    fn keeps(&self, _path: &Path, _is_folder: bool) -> bool {
+        false
+    }
+
     /// What a file needs for its probes and arms.
     fn support(&self, _path: &str, _text: &[u8]) -> Vec<Edit> {
         Vec::new()
     }
 
     /// Fills the caches that make later runs quicker, on the solved tree.
-    fn warm_up(&mut self, run: &mut Run<'_>) -> Result<()>;
+    fn warm_up(&self, run: &mut Run<'_>) -> Result<()>;
 
     fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>>;
 
@@ -85,6 +98,11 @@ pub trait InstrumentedRunner: Send + Sync {
 
     /// Builds what the tests need of the tree as it is. Only new warnings are reported.
     fn run_written(&self, run: &mut Run<'_>) -> Result<()>;
+
+    /// Whether [`Self::run_written`] finds the copies of tests that are named beside their originals.
+    fn runs_copies(&self) -> bool {
+        true
+    }
 
     /// How much it takes to build a part after an edit of `path`, beside the others.
     fn cost(&self, _part: &str, _path: &str) -> usize {

@@ -12,6 +12,7 @@ enum Event {
     Broken { id: String, message: String },
     Collected { count: usize },
     Unfinished { id: String },
+    Hung { id: TestId },
     Started { id: String, site: Site },
     Ended { outcome: Outcome, seconds: f64, failure: Option<Failure> },
 }
@@ -25,13 +26,14 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
             report.record(TestId(id.clone()), TestResult { outcome, seconds, site, failure });
             done.push(id);
         };
-    let (mut broken, mut unfinished) = (Vec::new(), Vec::new());
+    let (mut broken, mut unfinished, mut hung) = (Vec::new(), Vec::new(), Vec::new());
     for event in events.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
         match event {
             Event::Collecting { id } => collecting = Some(id),
             Event::Broken { id, message } => broken.push((id, crate::tail(message.as_bytes(), 15))),
             Event::Collected { count } => (collecting, expected) = (None, Some(count)),
             Event::Unfinished { id } => unfinished.push(id),
+            Event::Hung { id } => hung.push(id),
             Event::Started { id, site } => running = Some((id, site)),
             Event::Ended { outcome, seconds, failure } => {
                 running
@@ -51,6 +53,7 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
     }
     report.broken.extend(broken);
     report.survey.unfinished.extend(unfinished);
+    report.survey.hung.extend(hung);
     Attempt { done, is_complete }
 }
 

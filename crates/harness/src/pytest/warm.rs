@@ -11,7 +11,8 @@ use swemill_task::{Limit, Report, TestId};
 use super::{Regions, events};
 use crate::{Resident, TestPlan, Trace};
 
-const SCRIPTS: [(&str, &str); 6] = [
+const SCRIPTS: [(&str, &str); 7] = [
+    ("swemill_focus.py", include_str!("../../scripts/swemill_focus.py")),
     ("swemill_lean.py", include_str!("../../scripts/swemill_lean.py")),
     ("swemill_room.py", include_str!("../../scripts/swemill_room.py")),
     ("swemill_pytest.py", include_str!("../../scripts/swemill_pytest.py")),
@@ -23,13 +24,18 @@ const SCRIPTS: [(&str, &str); 6] = [
 /// The tests of a request, each with its limit in CPU seconds.
 pub type Allowances<'a> = BTreeMap<&'a TestId, f64>;
 
-/// A run of some tests with one file edited.
+/// A run of some tests with files edited.
 pub struct Request<'a> {
     pub start: Start,
-    pub path: &'a str,
+    /// Each path with its new text. A run from [`Start::Loaded`] takes only one.
+    pub edited: &'a [(&'a str, Arc<[u8]>)],
+    /// The solved text of the first.
     pub original: &'a [u8],
-    pub edited: &'a [u8],
+    /// One can also be a test without its parameters, or a file.
     pub tests: Allowances<'a>,
+    /// If set, a test that passes its allowance or waits for so many seconds is named as hung, and
+    /// the others go on.
+    pub longest_wait: Option<f64>,
     /// The run ends once more tests have failed.
     pub most_failures: usize,
     /// Whether plain tests may go without pytest's hooks, since their failures are to be repeated.
@@ -111,6 +117,14 @@ impl<R: Resident> Server<R> {
         self.shell.provide("pytest.json", request.to_string().as_bytes())
     }
 
+    /// Returns the paths.
+    fn provide_texts<'f>(&mut self, files: &[(&'f str, Arc<[u8]>)]) -> Result<Vec<&'f str>> {
+        for (at, (_, text)) in files.iter().enumerate() {
+            self.shell.provide(&format!("edited{at}"), text)?;
+        }
+        Ok(files.iter().map(|it| it.0).collect())
+    }
+
     /// What was reported, and how the fork ended.
     fn wait(&mut self, seconds: u32) -> Result<(Vec<u8>, Event)> {
         let step = self.shell.ask(seconds)?;
@@ -122,15 +136,15 @@ impl<R: Resident> Server<R> {
 
     pub fn run(&mut self, request: &Request<'_>) -> Result<Answer> {
         self.shell.provide("original", request.original)?;
-        self.shell.provide("edited0", request.edited)?;
         let order = json!({
-                   "kind": if request.start == Start::Loaded { "fork" } else { "import" },
-                   "paths": [request.path],
-                   "tests": request.tests,
-                   "loads_all": request.start == Start::UnloadedWithAll,
-                   "most_failures": request.most_failures,
-        "is_lean": request.is_lean,
-               });
+            "kind": if request.start == Start::Loaded { "fork" } else { "import" },
+            "paths": self.provide_texts(request.edited)?,
+            "tests": request.tests,
+            "longest_wait": request.longest_wait,
+            "loads_all": request.start == Start::UnloadedWithAll,
+            "most_failures": request.most_failures,
+            "is_lean": request.is_lean,
+        });
         self.provide(order, request.seconds)?;
         // The limit on the clock is for waits. The one on the processor is to strike first.
         let (events, ending) = self.wait(request.seconds.saturating_add(2))?;
@@ -156,10 +170,7 @@ impl<R: Resident> Server<R> {
     /// Whether modules load with other texts, and none of their functions asks for a lost item.
     /// `None` where only a run can tell.
     pub fn survives(&mut self, files: &[(&str, Arc<[u8]>)], seconds: u32) -> Result<Option<bool>> {
-        for (at, (_, text)) in files.iter().enumerate() {
-            self.shell.provide(&format!("edited{at}"), text)?;
-        }
-        let paths = Vec::from_iter(files.iter().map(|(path, _)| path));
+        let paths = self.provide_texts(files)?;
         self.provide(json!({ "kind": "load", "paths": paths }), seconds)?;
         let Event { status, is_broken, .. } = self.wait(seconds)?.1;
         Ok((is_broken || status == Some(0)).then_some(!is_broken))
@@ -198,8 +209,7 @@ impl<R: Resident> Server<R> {
         let (mut loading, mut traces) = (Trace::default(), Vec::new());
         for event in events.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Event>) {
             if event.event == "loaded" {
-                (loading.loaded, loading.is_opaque) =
-                    (reached(event.lines).into(), event.is_opaque);
+                (loading.loaded, loading.is_opaque) = (reached(event.lines), event.is_opaque);
             } else if event.event == "ran" && event.tests.iter().all(|id| report.passed(id)) {
                 let mut ran = reached(event.lines);
                 ran.extend(event.read.into_iter().map(|path| (path, vec![0])));
@@ -208,7 +218,7 @@ impl<R: Resident> Server<R> {
                     seconds: event.seconds,
                     is_opaque: event.is_opaque || loading.is_opaque,
                     ran,
-                    loaded: loading.loaded.clone(),
+                    loaded: std::mem::take(&mut loading.loaded),
                 });
             }
         }

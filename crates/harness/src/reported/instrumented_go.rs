@@ -9,7 +9,9 @@ use swemill_syntax::{Body, Edit};
 use swemill_task::{Conditions, TestId, digest};
 
 use super::go::{self, OPTIONS, pattern, run_packages, without_packages};
-use crate::instrumented::{Fault, InstrumentedRunner, MOST_NAMES, Programs, WARM, chosen};
+use crate::instrumented::{
+    Fault, Function, InstrumentedRunner, MOST_NAMES, Programs, WARM, chosen,
+};
 use crate::{Run, quote};
 
 const IMPORTS: &str = r#"; import (swemillOS "os"; swemillStrconv "strconv"; swemillSync "sync")"#;
@@ -53,7 +55,13 @@ impl InstrumentedRunner for Go {
         (package, name.split('/').next().unwrap_or(name))
     }
 
-    fn probe(&self, path: &str, _: &[u8], body: &Body, number: usize) -> Vec<Edit> {
+    fn probe(
+        &self,
+        path: &str,
+        _: &[u8],
+        Function { body, .. }: &Function,
+        number: usize,
+    ) -> Vec<Edit> {
         let at = body.span.start;
         vec![Edit::replace(at..at, format!("swemillReach{}({number});", suffix(path)))]
     }
@@ -79,7 +87,7 @@ impl InstrumentedRunner for Go {
         vec![Edit::replace(at..at, IMPORTS), Edit::replace(text.len()..text.len(), end)]
     }
 
-    fn warm_up(&mut self, run: &mut Run<'_>) -> Result<()> {
+    fn warm_up(&self, run: &mut Run<'_>) -> Result<()> {
         let copy = format!("mkdir -p {WARM}\ncp \"$(go tool -n test2json)\" {WARM}/");
         run.step(&format!("{THRIFTY}\n{copy}")).map(drop)
     }

@@ -4,10 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use swemill_syntax::{Body, Edit, lines};
+use swemill_syntax::{Edit, lines};
 use swemill_task::{Site, TestId, Tree};
 
-use crate::instrumented::{Fault, InstrumentedRunner, Programs, WARM, chosen};
+use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, WARM, chosen};
 use crate::{Run, TestPlan, run_tests};
 
 pub struct JavaScript {
@@ -48,7 +48,13 @@ impl InstrumentedRunner for JavaScript {
         (file, file)
     }
 
-    fn probe(&self, _: &str, _: &[u8], body: &Body, number: usize) -> Vec<Edit> {
+    fn probe(
+        &self,
+        _: &str,
+        _: &[u8],
+        Function { body, .. }: &Function,
+        number: usize,
+    ) -> Vec<Edit> {
         let (start, end) = (body.span.start..body.span.start, body.span.end..body.span.end);
         match body.is_expression {
             true => vec![
@@ -72,7 +78,7 @@ impl InstrumentedRunner for JavaScript {
         ]
     }
 
-    fn warm_up(&mut self, run: &mut Run<'_>) -> Result<()> {
+    fn warm_up(&self, run: &mut Run<'_>) -> Result<()> {
         self.run_files(run, |_| true)
     }
 

@@ -18,7 +18,7 @@ const USUAL_NAMES: [&str; 4] = ["Test*", "*Test", "*Tests", "*TestCase"];
 
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let test = &run.plan.recipe.test;
-    let command = format!("{}{}", test.command, options(run));
+    let command = command(run);
     let reports = test.report.as_deref().unwrap_or(REPORTS);
     let (cases, step) = junit::collect_with_step(run, &command, reports, junit::read)?;
     let output = plain(&step.stdout);
@@ -41,6 +41,10 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         module.into_iter().for_each(|it| run.broke(it, error.as_bytes()));
     }
     Ok(cases)
+}
+
+pub(super) fn command(run: &Run<'_>) -> String {
+    format!("{}{}", run.plan.recipe.test.command, options(run))
 }
 
 fn options(run: &Run<'_>) -> String {

@@ -9,6 +9,7 @@ pub(crate) mod failure;
 mod go;
 pub mod instrumented_go;
 pub mod instrumented_javascript;
+pub mod instrumented_maven;
 mod javascript;
 mod junit;
 mod lines;
@@ -69,6 +70,7 @@ pub const MAVEN: Reported = Reported {
     abilities: Abilities {
         setting: Some(Setting::Report),
         parts: Some(Parts::Classes),
+        fast_path: FastPath::JavaClasses,
         ..Abilities::plain("maven")
     },
     run: maven::run,

@@ -223,7 +223,9 @@ impl<'a> Worker<'a> {
             let task = self.workspace.database.task(id)?;
             let work = || match check.submission() {
                 Some(submission) => {
-                    gates.grade(&task, submission, false).map(|it| Checked::Graded(it.into()))
+                    let options =
+                        swemill_grader::GradeOptions { no_cache: true, stops_early: false };
+                    gates.grade(&task, submission, options).map(|it| Checked::Graded(it.into()))
                 }
                 None => gates
                     .of(&task)

@@ -141,6 +141,7 @@ fn prompts<'a>(
         literals,
         is_named_elsewhere: true,
         generates_inputs: false,
+        goes_on_after_checks: false,
         failures: Vec::new(),
         always: Vec::new(),
     }

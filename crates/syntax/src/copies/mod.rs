@@ -37,6 +37,8 @@ pub struct TestParts {
     pub is_named_elsewhere: bool,
     /// Whether it makes up its own inputs, as a property test does.
     pub generates_inputs: bool,
+    /// Whether its last statement is no check, and so may clean up.
+    pub goes_on_after_checks: bool,
     /// Edits that make it fail whatever the code does, the one that lets most of it run first.
     pub failures: Vec<CopyEdit>,
     /// What every copy needs.
@@ -140,6 +142,7 @@ impl TestParts {
             literals,
             is_named_elsewhere: mentions > 1,
             generates_inputs: reader.checks().generates_inputs.is_match(&text[test.span.clone()]),
+            goes_on_after_checks: statements.last().is_some_and(|it| !it.is_check),
             failures: reader.failures(),
             always: reader.crash_guards(),
         })

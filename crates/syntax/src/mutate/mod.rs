@@ -8,4 +8,4 @@ mod mutators;
 mod scope;
 mod statements;
 
-pub use self::mutators::{MUTATORS, NAME, Weighted, mutants_of};
+pub use self::mutators::{MUTATORS, NAME, Weighted, mutants_near, mutants_of};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::{Code, Kind, Language, Reparser, lines};
-use swemill_task::{CandidateId, FamilyName, Mutant, Origin, digest};
+use crate::{Code, Kind, Language, Reparser, Span, lines};
+use swemill_task::{CandidateId, FamilyName, Mutant, Origin, check_interrupt, digest};
 
 use super::layout;
 use super::scope::{Edits, Found, Scope};
@@ -70,19 +70,41 @@ pub const MUTATORS: &[Mutator] = &[
     Mutator { weight: 0.05, ..on(Kind::Method, "reorder_methods", classes::reorder_methods) },
 ];
 
+/// Each edit has its whole entity parsed again. So that the cost of a very long one does not grow with
+/// the square of its length, a mutator takes only so many of its places that they parse this many bytes.
+const PARSED_BYTES: usize = 1 << 20;
+
+/// After an interruption the list is not whole.
 pub fn mutants_of(path: &str, language: &'static Language, text: &[u8]) -> Vec<Weighted> {
+    mutants_near(path, language, text, std::slice::from_ref(&(0..text.len())))
+}
+
+/// Those of the constructs that touch one of `spans`.
+pub fn mutants_near(
+    path: &str,
+    language: &'static Language,
+    text: &[u8],
+    spans: &[Span],
+) -> Vec<Weighted> {
+    let is_near = |span: &Span| spans.iter().any(|it| it.start <= span.end && span.start <= it.end);
     let Some(tree) = language.parse(text) else { return Vec::new() };
     let code = Code::read(language, text, &tree);
     let file = digest([path.as_bytes(), text]);
     let line_starts = lines::spans(text, &(0..text.len()));
     let (mut mutants, width) = (Vec::new(), layout::line_width(text));
-    for entity in &code.entities {
+    for entity in code.entities.iter().filter(|it| is_near(&it.span)) {
         let (scope, complexity) = (Scope::new(&code, entity), entity.complexity());
         let tags: Vec<String> = entity.tags().into_iter().map(Kind::tag).collect();
         let (mut reparser, mut seen) = (None, HashSet::new());
         for mutator in MUTATORS.iter().filter(|mutator| complexity >= mutator.min_complexity) {
+            if check_interrupt().is_err() {
+                return mutants;
+            }
+            let places = entity.all(mutator.needs).filter(|it| is_near(&it.node.byte_range()));
+            let places = Vec::from_iter(places);
+            let stride = (places.len() * entity.span.len()).div_ceil(PARSED_BYTES).max(1);
             let edits =
-                entity.all(mutator.needs).filter_map(|found| {
+                places.into_iter().step_by(stride).filter_map(|found| {
                     let edits = (mutator.edits)(&scope, found)?.into_iter();
                     Some(edits.filter(move |it| {
                         !layout::needs_wrapping_anew(text, width, found.node, it)

@@ -79,14 +79,15 @@ fn prove_plan(
     search: &Search<'_>,
     mut planned: Vec<Planned>,
 ) -> Result<Found> {
+    let others = trials.neighbours(search.subjects);
     // Copies that disturb other tests are left out, a test at a time.
     for test in (0..search.subjects.len()).rev() {
         let mut tests = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
         planned.iter().for_each(|it| tests[it.test].groups.push(it.group.clone()));
         tests.iter_mut().for_each(end_with_a_decoy);
-        let mut trial = trials.batch(&trials.gold, &tests, Conditions::VARIED, None)?;
+        let mut trial = trials.batch(&trials.gold, &tests, Conditions::VARIED, others.as_ref())?;
         if !trial.others_pass && test + 1 == search.subjects.len() {
-            trial = trials.batch(&trials.gold, &tests, Conditions::THIRD, None)?;
+            trial = trials.batch(&trials.gold, &tests, Conditions::THIRD, others.as_ref())?;
         }
         if trial.others_pass {
             return Ok(keep(search, planned, &trial.results));

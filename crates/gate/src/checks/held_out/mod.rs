@@ -23,10 +23,32 @@ use self::search::Search;
 pub(crate) use self::subjects::lacks_inputs;
 use self::subjects::{Form, Subject};
 use self::trials::Trials;
-use crate::check::Check;
+use crate::check::{Check, Phase};
 use crate::checks::example::restate;
 use crate::context::Context;
 use crate::draft::{Draft, Occasion};
+
+/// Spares all further runs where reading the failing tests shows that none can give a check.
+pub struct HasInputs;
+
+impl Check for HasInputs {
+    fn phase(&self) -> Phase {
+        Phase::Hiding
+    }
+
+    fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
+        if draft.runs.as_ref().is_none_or(|it| it.with_fix.is_some()) {
+            return Ok(());
+        }
+        let (failing, mut seen) = (&draft.tests.fail_to_pass, BTreeSet::new());
+        for id in failing.iter().filter(|id| seen.insert(context.sites.get(id))) {
+            if !lacks_inputs(context, id)? {
+                return Ok(());
+            }
+        }
+        Err(Rejection::NoHeldOutCheck.because(unguarded(failing)).into())
+    }
+}
 
 pub struct HeldOut;
 

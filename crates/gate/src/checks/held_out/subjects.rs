@@ -88,9 +88,7 @@ pub(crate) fn lacks_inputs(context: &Context<'_>, test: &TestId) -> Result<bool>
 
 impl Subject {
     pub fn with_groups(&self, groups: Vec<CopyGroup>) -> CopiedTest {
-        let stem =
-            |id: &TestId| TestId(id.as_str().split('[').next().unwrap_or_default().to_owned());
-        let ids = self.ids.iter().map(stem).collect();
+        let ids = self.ids.iter().map(TestId::without_parameters).collect();
         CopiedTest { site: self.site.clone(), ids, pieces: self.parts.pieces.clone(), groups }
     }
 

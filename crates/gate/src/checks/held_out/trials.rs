@@ -13,9 +13,11 @@ use swemill_task::{
     locked,
 };
 
+use super::subjects::Subject;
 use crate::context::Context;
 use crate::draft::Draft;
 use crate::evidence::Built;
+use crate::fast::Fast;
 
 /// How often a batch is run before the copies that have given no result are given up.
 const TRIES: usize = 5;
@@ -32,6 +34,9 @@ pub(crate) struct Trials<'a> {
     pub gold: Restored,
     pub start: Restored,
     built: Option<&'a Built>,
+    fast: Option<&'a Fast<'a>>,
+    /// Whether a run of the whole suite is owed for every proof.
+    is_checked_in_full: bool,
 }
 
 #[derive(Clone, Default)]
@@ -48,6 +53,8 @@ impl<'a> Trials<'a> {
             gold: spec.restore(&draft.trees().solved)?,
             start: spec.restore(spec.start)?,
             built: draft.runs.as_ref().and_then(|it| it.with_fix.as_ref()),
+            fast: draft.runs.as_ref().and_then(|it| it.fast),
+            is_checked_in_full: draft.is_checked_in_full(),
             context,
             spec,
         })
@@ -67,6 +74,7 @@ impl<'a> Trials<'a> {
             .with_suite_seconds(self.spec.suite.baseline.seconds);
         let plan = RunPlan {
             only,
+            is_narrow: true,
             ignore: &self.gold.added,
             paths: Some(&self.spec.suite.paths),
             selection: Some(&self.spec.suite.baseline.selection),
@@ -74,9 +82,10 @@ impl<'a> Trials<'a> {
                 .map(|_| Timeouts::patience_with_copies(&self.context.environment.baseline)),
             ..RunPlan::cold(conditions, timeouts.copies())
         };
-        let mut run = match self.built {
-            Some(built) => built.repeat(self.context, tree, plan)?,
-            None => self.context.run(tree, RunPlan { warm: true, ..plan })?,
+        let mut run = match (self.built, self.run_fast(tree, conditions, only)?) {
+            (_, Some(run)) => run,
+            (Some(built), _) => built.repeat(self.context, tree, plan)?,
+            (None, None) => self.context.run(tree, RunPlan { warm: true, ..plan })?,
         };
         // A copy that hangs has no result, since grading would wait for it.
         let Report { survey, tests, stopped, .. } = &mut run.report;
@@ -85,6 +94,34 @@ impl<'a> Trials<'a> {
             stopped.get_or_insert(Limit::Time);
         }
         Ok(run)
+    }
+
+    fn run_fast(
+        &self,
+        tree: &Tree,
+        conditions: Conditions,
+        only: Option<&BTreeSet<TestId>>,
+    ) -> Result<Option<TestRun>> {
+        let Some((fast, only)) = self.fast.zip(only) else { return Ok(None) };
+        // A title can have a bracket, which `only` takes for the start of parameters.
+        let is_named = |id: &&TestId| only.contains(&id.without_parameters());
+        let tests = self.spec.fail_to_pass.iter().filter(is_named).chain(only).cloned().collect();
+        match fast.are_separable(&tests) {
+            true => fast.run_with_copies(tree, &tests, conditions),
+            false => Ok(None),
+        }
+    }
+
+    /// The tests that have to pass beside copies of `subjects`, or `None` for the whole suite. Tests of
+    /// other files are spared unless a copy that fails would skip some cleaning up.
+    pub(super) fn neighbours(&self, subjects: &[Subject]) -> Option<BTreeSet<TestId>> {
+        let fast = self.fast.filter(|_| !self.is_checked_in_full)?;
+        let files = BTreeSet::from_iter(subjects.iter().map(|it| &it.site.path));
+        let near = self.context.sites.iter().filter(|(_, site)| files.contains(&site.path));
+        let near = near.map(|it| it.0).filter(|id| self.spec.listed.contains(id));
+        let near = near.cloned().collect();
+        let is_tidy = subjects.iter().all(|it| !it.parts.goes_on_after_checks);
+        (is_tidy && fast.are_separable(&near)).then_some(near)
     }
 
     /// Runs the copies, with as little else as the runner allows.

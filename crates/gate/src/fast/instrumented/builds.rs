@@ -14,7 +14,9 @@ use swemill_store::Scratch;
 use swemill_syntax::{Edit, Language, encloses};
 use swemill_task::{CandidateId, Conditions, Mutant, Tree, locked};
 
+use crate::checks::near_misses::near_misses;
 use crate::context::Context;
+use crate::fast::Batching;
 
 /// Where tools keep what they have built.
 const KEPT: [&str; 4] =
@@ -31,14 +33,22 @@ pub struct Build {
 
 struct Batch {
     candidates: Vec<Mutant>,
+    with_near_misses: bool,
     /// Made on first use. The inner one is `None` where the switches cannot be trusted.
-    build: Mutex<Option<Option<Arc<Build>>>>,
+    switches: Mutex<Option<Option<Switches>>>,
+}
+
+struct Switches {
+    build: Arc<Build>,
+    /// The choice that turns each edit on.
+    choices: HashMap<CandidateId, usize>,
 }
 
 /// Runs `work` on a tree, and keeps what it builds.
 fn keeping<T>(
     context: &Context<'_>,
     testbed: &Testbed<'_>,
+    runner: &dyn runners::InstrumentedRunner,
     tree: &Tree,
     layers: &[&Path],
     work: impl FnOnce(&mut Run<'_>) -> Result<T>,
@@ -56,9 +66,9 @@ fn keeping<T>(
     if run.report.stopped.is_some() {
         return Ok((None, layer));
     }
-    swemill_image::prune(&draft.join("upper"), &|path, _| {
+    swemill_image::prune(&draft.join("upper"), &|path, is_folder| {
         let mut kept = KEPT.iter().map(|it| Path::new(&it[1..]));
-        kept.any(|it| path.starts_with(it) || it.starts_with(path))
+        kept.any(|it| path.starts_with(it) || it.starts_with(path)) || runner.keeps(path, is_folder)
     })?;
     std::fs::rename(draft.join("upper"), &*layer)?;
     Ok((result, layer))
@@ -70,8 +80,10 @@ pub struct InstrumentedBackend<'a> {
     pub(super) runner: Box<dyn runners::InstrumentedRunner>,
     /// What a build of the solved tree left.
     pub(super) warm: Scratch,
-    /// Each expected candidate's batch, and its choice there.
-    batches: Mutex<HashMap<CandidateId, (Arc<Batch>, usize)>>,
+    /// What a cold run is taken to need for one of its larger parts.
+    pub(super) part_seconds: f64,
+    /// Each expected candidate's batch.
+    batches: Mutex<HashMap<CandidateId, Arc<Batch>>>,
 }
 
 impl<'a> InstrumentedBackend<'a> {
@@ -79,13 +91,23 @@ impl<'a> InstrumentedBackend<'a> {
         let runner = runners::open(
             &testbed.environment.recipe,
             &testbed.solved,
+            &testbed.workspace.objects,
             &context.sites,
             &context.listed,
-        );
-        let Some(mut runner) = runner else { return Ok(None) };
+        )?;
+        let Some(runner) = runner else { return Ok(None) };
         let (done, warm) =
-            keeping(context, testbed, &testbed.solved, &[], |run| runner.warm_up(run))?;
-        Ok(done.map(|()| Self { context, testbed, runner, warm, batches: Mutex::default() }))
+            keeping(context, testbed, &*runner, &testbed.solved, &[], |run| runner.warm_up(run))?;
+        let parts = BTreeSet::from_iter(context.listed.iter().map(|id| runner.place(id).0)).len();
+        let part_seconds = testbed.environment.baseline.seconds / (parts.max(1) as f64).sqrt();
+        Ok(done.map(|()| Self {
+            context,
+            testbed,
+            runner,
+            warm,
+            part_seconds,
+            batches: Mutex::default(),
+        }))
     }
 
     pub(super) fn run_switched(
@@ -110,24 +132,43 @@ impl<'a> InstrumentedBackend<'a> {
         run_plan: RunPlan<'_>,
         work: impl FnOnce(&mut Run<'_>) -> Result<()>,
     ) -> Result<TestRun> {
+        self.run_until(self.context.most_failures(), tree, run_plan, work)
+    }
+
+    /// The same, however many tests fail.
+    pub(super) fn run_to_the_last(
+        &self,
+        tree: &Tree,
+        run_plan: RunPlan<'_>,
+        work: impl FnOnce(&mut Run<'_>) -> Result<()>,
+    ) -> Result<TestRun> {
+        self.run_until(usize::MAX, tree, run_plan, work)
+    }
+
+    fn run_until(
+        &self,
+        most_failures: usize,
+        tree: &Tree,
+        run_plan: RunPlan<'_>,
+        work: impl FnOnce(&mut Run<'_>) -> Result<()>,
+    ) -> Result<TestRun> {
         let run_plan = RunPlan { warm: true, layers: &[&self.warm], ..run_plan };
         self.testbed.run_with(tree, run_plan, |shell, plan| {
-            within(shell, plan, self.context.most_failures(), work)
-                .map(|((), report, log)| (report, log))
+            within(shell, plan, most_failures, work).map(|((), report, log)| (report, log))
         })
     }
 
-    /// Groups the edits that have no batch yet into batches of `size`.
-    pub(super) fn add_batches(&self, mutants: &[&Mutant], size: usize) {
+    /// Groups the edits that have no batch yet.
+    pub(super) fn add_batches(&self, mutants: &[&Mutant], batching: Batching) {
+        let Batching { size, with_near_misses } = batching;
         let mut batches = locked(&self.batches);
         let new =
             Vec::from_iter(mutants.iter().copied().filter(|it| !batches.contains_key(&it.id)));
         for mutants in new.chunks(size) {
             let candidates = mutants.iter().copied().cloned().collect();
-            let batch = Arc::new(Batch { candidates, build: Mutex::default() });
-            for (mutant, choice) in mutants.iter().zip(1..) {
-                batches.insert(mutant.id.clone(), (batch.clone(), choice));
-            }
+            let batch =
+                Arc::new(Batch { candidates, with_near_misses, switches: Mutex::default() });
+            batches.extend(mutants.iter().map(|it| (it.id.clone(), batch.clone())));
         }
     }
 
@@ -149,10 +190,14 @@ impl<'a> InstrumentedBackend<'a> {
         // Errors of one kind or in one package hide the later ones.
         loop {
             let made = Instrumented::new(&*self.runner, solved, objects, &inserts)?;
-            let (outcome, layer) =
-                keeping(self.context, self.testbed, &made.tree, &[&self.warm], |run| {
-                    self.runner.compile(run)
-                })?;
+            let (outcome, layer) = keeping(
+                self.context,
+                self.testbed,
+                &*self.runner,
+                &made.tree,
+                &[&self.warm],
+                |run| self.runner.compile(run),
+            )?;
             let blamed = match outcome {
                 Some(Ok(programs)) => {
                     let numbers = inserts.into_keys().collect();
@@ -169,9 +214,19 @@ impl<'a> InstrumentedBackend<'a> {
     }
 
     /// A build of the batch's edits, if it passes every test with none of them switched on.
-    fn switches(&self, batch: &Batch) -> Result<Option<Build>> {
-        let (mut files, mut inserts) = (HashMap::new(), BTreeMap::new());
-        for (candidate, choice) in batch.candidates.iter().zip(1..) {
+    fn switches(&self, batch: &Batch) -> Result<Option<Switches>> {
+        let Context { solved, layout, workspace, .. } = self.context;
+        let mut edits = batch.candidates.clone();
+        for candidate in batch.candidates.iter().filter(|_| batch.with_near_misses) {
+            let broken = candidate.applied_to(solved, &workspace.objects)?;
+            edits.extend(near_misses(&broken, solved, layout, &workspace.objects)?);
+        }
+        let (mut files, mut inserts, mut choices) =
+            (HashMap::new(), BTreeMap::new(), HashMap::new());
+        for (candidate, choice) in edits.iter().zip(1..) {
+            if *choices.entry(candidate.id.clone()).or_insert(choice) != choice {
+                continue;
+            }
             let (path, range) = (&*candidate.origin.path, &candidate.range);
             if !files.contains_key(path) {
                 files.insert(path, self.functions(path)?);
@@ -201,18 +256,23 @@ impl<'a> InstrumentedBackend<'a> {
             &context.solved,
             RunPlan { only: Some(&context.listed), ..run_plan },
         )?;
-        Ok(context.listed.iter().all(|id| control.report.passed(id)).then_some(build))
+        choices.retain(|_, choice| build.numbers.contains(choice));
+        let is_sound = context.listed.iter().all(|id| control.report.passed(id));
+        Ok(is_sound.then(|| Switches { build: Arc::new(build), choices }))
     }
 
-    /// The build that holds a candidate, and its choice there.
-    pub(super) fn switch(&self, candidate: &Mutant) -> Result<Option<(Arc<Build>, usize)>> {
-        let Some((batch, choice)) = locked(&self.batches).get(&candidate.id).cloned() else {
-            return Ok(None);
-        };
-        let mut build = locked(&batch.build);
-        if build.is_none() {
-            *build = Some(self.switches(&batch)?.map(Arc::new));
+    /// The build of `host`, if it holds an edit, and that edit's choice there.
+    pub(super) fn switch(
+        &self,
+        host: &Mutant,
+        edit: &Mutant,
+    ) -> Result<Option<(Arc<Build>, usize)>> {
+        let Some(batch) = locked(&self.batches).get(&host.id).cloned() else { return Ok(None) };
+        let mut switches = locked(&batch.switches);
+        if switches.is_none() {
+            *switches = Some(self.switches(&batch)?);
         }
-        Ok(build.clone().flatten().filter(|it| it.numbers.contains(&choice)).map(|it| (it, choice)))
+        let switches = switches.as_ref().and_then(Option::as_ref);
+        Ok(switches.and_then(|it| Some((it.build.clone(), *it.choices.get(&edit.id)?))))
     }
 }

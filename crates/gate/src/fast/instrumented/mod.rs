@@ -7,27 +7,27 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::Result;
-use swemill_environment::RunPlan;
+use swemill_environment::{RunPlan, TestRun};
 use swemill_harness::instrumented::{self as runners, Function, Insert};
 use swemill_harness::{Trace, abilities};
 use swemill_task::{
-    Conditions, Coverage, Group, Mutant, Reach, Region, Report, Role, Route, TestId, Tree,
+    Conditions, Coverage, Group, Mutant, Reach, Region, Report, Role, Route, TestId, Timeouts, Tree,
 };
 
 pub(super) use self::builds::InstrumentedBackend;
-use super::backend::{FastBackend, Order, Ran};
-use super::cover::Survey;
+use super::backend::{Batching, FastBackend, Order, Ran};
+use super::cover::{Covering, Survey};
 
 impl FastBackend for InstrumentedBackend<'_> {
-    fn cover(&self, jobs: usize) -> Result<Coverage> {
+    fn cover(&self, covering: &Covering<'_>) -> Result<Coverage> {
         let testbed = self.testbed;
         let runner = &*self.runner;
         let (mut inserts, mut bodies) = (BTreeMap::new(), Vec::new());
         for path in testbed.solved.paths().filter(|path| testbed.layout.is_source(path)) {
             let (text, functions) = self.functions(path)?;
-            for Function { span, body } in functions {
-                let edits =
-                    runner.probe(path, &text[span.start..body.span.start], &body, bodies.len());
+            for function in functions {
+                let edits = runner.probe(path, &text, &function, bodies.len());
+                let Function { span, body } = function;
                 if !edits.is_empty() {
                     inserts.insert(bodies.len(), Insert { path, function: span, edits });
                     bodies.push((path, body.span));
@@ -100,7 +100,7 @@ impl FastBackend for InstrumentedBackend<'_> {
             trace: &trace,
             passes_as_written: &passes_as_written,
         };
-        survey.take(&testbed.environment, jobs)
+        survey.take(self.context, covering)
     }
 
     fn route(&self, reach: Reach) -> Route {
@@ -111,8 +111,8 @@ impl FastBackend for InstrumentedBackend<'_> {
         }
     }
 
-    fn expect(&self, candidates: &[&Mutant], batch: usize) {
-        self.add_batches(candidates, batch);
+    fn expect(&self, candidates: &[&Mutant], batching: Batching) {
+        self.add_batches(candidates, batching);
     }
 
     fn forget(&self, candidate: &Mutant) {
@@ -120,12 +120,16 @@ impl FastBackend for InstrumentedBackend<'_> {
     }
 
     fn run(&self, order: &Order<'_>) -> Result<Option<Ran>> {
+        if order.reach != Reach::Called && self.runner.takes_only_bodies() {
+            return Ok(None);
+        }
         let tests = order.tests();
         let timeouts = self.testbed.environment.timeouts();
         let usual: f64 = order.groups.iter().map(|it| it.seconds).sum();
         let within =
             |seconds| RunPlan { only: Some(&tests), ..RunPlan::warm(order.conditions, seconds) };
-        let switch = if order.as_written { None } else { self.switch(order.candidate)? };
+        let host = order.host.filter(|_| !order.as_written);
+        let switch = host.map(|it| self.switch(it, order.candidate)).transpose()?.flatten();
         let (run, route) = match switch {
             Some((build, choice)) => (
                 self.run_switched(
@@ -151,11 +155,29 @@ impl FastBackend for InstrumentedBackend<'_> {
             }
         };
         // Each of many panics costs a cold run a build, which can take it past its limit.
-        let rebuilding =
-            2.0 * run.report.rebuilds as f64 * self.testbed.environment.baseline.seconds;
+        let rebuilding = 2.0 * run.report.rebuilds as f64 * self.part_seconds;
         let is_sure = !run.is_inconclusive()
             && (run.report.stopped.is_some() || rebuilding < timeouts.candidate().into());
         Ok(is_sure.then_some(Ran { report: run.report, log: run.log, route }))
+    }
+
+    fn run_with_copies(
+        &self,
+        tree: &Tree,
+        tests: &BTreeSet<TestId>,
+        conditions: Conditions,
+    ) -> Result<Option<TestRun>> {
+        if !self.runner.runs_copies() {
+            return Ok(None);
+        }
+        let environment = &self.testbed.environment;
+        let run_plan = RunPlan {
+            only: Some(tests),
+            patience: Some(Timeouts::patience_with_copies(&environment.baseline)),
+            ..RunPlan::warm(conditions, environment.timeouts().copies())
+        };
+        let run = self.run_to_the_last(tree, run_plan, |run| self.runner.run_written(run))?;
+        Ok(Some(run).filter(|it| !it.is_inconclusive()))
     }
 
     fn witnesses<'g>(&self, path: &str, groups: &[&'g Group]) -> Vec<&'g Group> {

@@ -1,0 +1,199 @@
+//! The fast path for Java under Maven: javac compiles the changed files, and a launcher of our own
+//! runs some classes of tests. Maven runs only once, to build the rest and to tell its class paths.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::bytes::Regex;
+use swemill_syntax::{Edit, lines};
+use swemill_task::{Blobs, TestId, Tree};
+
+use super::junit;
+use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, WARM, chosen};
+use crate::{Run, quote};
+
+const SCRIPTS: [(&str, &str); 7] = [
+    ("record.sh", include_str!("../../scripts/jvm/record.sh")),
+    ("compile.sh", include_str!("../../scripts/jvm/compile.sh")),
+    ("launch.sh", include_str!("../../scripts/jvm/launch.sh")),
+    ("Probe.java", include_str!("../../scripts/jvm/Probe.java")),
+    ("Report.java", include_str!("../../scripts/jvm/Report.java")),
+    ("JUnit4.java", include_str!("../../scripts/jvm/JUnit4.java")),
+    ("Platform.java", include_str!("../../scripts/jvm/Platform.java")),
+];
+/// With one of these, a build refuses code that javac takes, or changes what javac makes of it.
+const STRICTER: [&str; 5] =
+    ["-Werror", "<failOnWarning>true", "-Xplugin", "aspectj-maven-plugin", "kotlin-maven-plugin"];
+const EDITED: &str = "/tmp/.classes";
+
+static ERROR: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?m)^(.+\.java):(\d+): error: ").ok());
+
+pub struct Maven {
+    /// Surefire's versions differ in how they write a test's parameters.
+    has_braces: bool,
+    keeps_empty_parentheses: bool,
+}
+
+impl Maven {
+    /// `None` if javac alone would not do what the build does.
+    pub fn new(
+        solved: &Tree,
+        blobs: &dyn Blobs,
+        listed: &BTreeSet<TestId>,
+    ) -> Result<Option<Self>> {
+        for path in solved.paths().filter(|it| it.ends_with("pom.xml")) {
+            let text = solved.read(path, blobs)?.unwrap_or_default();
+            if STRICTER.iter().any(|it| String::from_utf8_lossy(&text).contains(it)) {
+                return Ok(None);
+            }
+        }
+        let has = |text: &str| listed.iter().any(|id| id.as_str().contains(text));
+        Ok(Some(Self {
+            has_braces: has("}[") || listed.iter().any(|id| id.as_str().ends_with('}')),
+            keeps_empty_parentheses: has("()["),
+        }))
+    }
+
+    /// As Surefire has it.
+    fn name(&self, name: &str) -> String {
+        let name = name.strip_suffix("()").unwrap_or(name);
+        let name =
+            if self.keeps_empty_parentheses { name.to_owned() } else { name.replace("()[", "[") };
+        // The title of a case, in brackets, stays as it is.
+        let (method, case) =
+            name.split_at(name.find('[').filter(|_| !name.contains("[]")).unwrap_or(name.len()));
+        match self.has_braces {
+            true => method.replace('(', "{").replace(')', "}") + case,
+            false => name,
+        }
+    }
+
+    fn launch(&self, run: &mut Run<'_>, first: &str) -> Result<()> {
+        provide_scripts(run)?;
+        let classes = Vec::from_iter(chosen(self, run.plan).into_keys().map(quote));
+        let step = run.test(&format!("/swemill/launch.sh {first} {}", classes.join(" ")))?;
+        let mut cases = junit::read(&String::from_utf8_lossy(&step.report)).unwrap_or_default();
+        for name in cases.iter_mut().filter_map(|it| it.names.get_mut(1)) {
+            *name = self.name(name);
+        }
+        run.record(cases);
+        Ok(())
+    }
+}
+
+fn provide_scripts(run: &mut Run<'_>) -> Result<()> {
+    SCRIPTS.iter().try_for_each(|(name, text)| run.shell.provide(name, text.as_bytes()))
+}
+
+/// The inner error is what javac has said.
+fn compile(run: &mut Run<'_>, folder: &str) -> Result<Result<(), Vec<u8>>> {
+    provide_scripts(run)?;
+    let step = run.step(&format!("/swemill/compile.sh {folder}"))?;
+    run.log.extend(step.output());
+    Ok(if step.succeeded { Ok(()) } else { Err(step.output()) })
+}
+
+impl InstrumentedRunner for Maven {
+    fn place<'a>(&'a self, test: &'a TestId) -> (&'a str, &'a str) {
+        let class = test.as_str().split([':', '$']).next().unwrap_or_default();
+        (class, class)
+    }
+
+    fn probe(
+        &self,
+        _: &str,
+        text: &[u8],
+        Function { body, .. }: &Function,
+        number: usize,
+    ) -> Vec<Edit> {
+        // Nothing may come before a constructor's call of another.
+        let first = lines::words(&text[body.span.clone()]).next().unwrap_or_default();
+        let rest =
+            text[body.span.clone()].trim_ascii_start().strip_prefix(first).unwrap_or_default();
+        let delegates =
+            (first == b"super" || first == b"this") && rest.trim_ascii_start().starts_with(b"(");
+        let at = body.span.start;
+        Vec::from_iter(
+            (!delegates).then(|| Edit::replace(at..at, format!("swemill.Probe.reach({number});"))),
+        )
+    }
+
+    fn is_compiled(&self) -> bool {
+        false
+    }
+
+    /// The classes that use a changed signature or constant would have to be compiled too.
+    fn takes_only_bodies(&self) -> bool {
+        true
+    }
+
+    fn keeps(&self, path: &Path, is_folder: bool) -> bool {
+        path.starts_with("testbed") && (is_folder || path.iter().any(|it| it == "target"))
+    }
+
+    fn warm_up(&self, run: &mut Run<'_>) -> Result<()> {
+        provide_scripts(run)?;
+        let command = super::maven::command(run);
+        run.test(&format!("{command} --debug >/tmp/maven.log 2>&1 || true"))?;
+        run.step("/swemill/record.sh").map(drop)
+    }
+
+    fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
+        let fault = |found: regex::bytes::Captures<'_>| {
+            let [path, line] = found.extract().1.map(String::from_utf8_lossy);
+            Some(Fault { path: path.into_owned(), line: line.parse().ok()?, bytes: 0 })
+        };
+        Ok(compile(run, &format!("{WARM}/probed"))?.map(|()| Programs::default()).map_err(
+            |output| {
+                ERROR.iter().flat_map(|it| it.captures_iter(&output)).filter_map(fault).collect()
+            },
+        ))
+    }
+
+    fn run_compiled(&self, run: &mut Run<'_>, _: &Programs) -> Result<()> {
+        self.launch(run, &format!("{WARM}/probed"))
+    }
+
+    fn run_written(&self, run: &mut Run<'_>) -> Result<()> {
+        match compile(run, EDITED)? {
+            Ok(()) => self.launch(run, EDITED),
+            Err(errors) => {
+                run.broke("the build", &errors);
+                Ok(())
+            }
+        }
+    }
+
+    fn survives(
+        &self,
+        run: &mut Run<'_>,
+        _: &[String],
+        _: &BTreeSet<TestId>,
+    ) -> Result<Option<bool>> {
+        Ok(compile(run, EDITED)?.ok().map(|()| true))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_written_as_the_baselines_surefire_wrote_them() {
+        for (listed, reported, name) in [
+            ("A::f", "g()", "g"),
+            ("A::f(int)[1]", "g(String, int[])[2]", "g(String, int[])[2]"),
+            ("A::f{int}[1]", "g(String)[2]", "g{String}[2]"),
+            ("A::f{int}[1]", "g[a (b)]", "g[a (b)]"),
+            ("A::f[1]", "g()[2]", "g[2]"),
+            ("A::f()[1]", "g()[2]", "g()[2]"),
+        ] {
+            let listed = [TestId(listed.into())].into();
+            let maven = Maven::new(&Tree::default(), &swemill_task::InMemory, &listed);
+            assert_eq!(maven.unwrap().unwrap().name(reported), name);
+        }
+    }
+}
