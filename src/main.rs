@@ -35,6 +35,7 @@ fn main() -> ExitCode {
     // Sandboxes start the program too, for parts of their own.
     let inside = match arguments.next() {
         Some(first) if first == swemill_sandbox::LISTEN => Some(swemill_sandbox::listen(arguments)),
+        Some(first) if first == swemill_sandbox::INIT => Some(swemill_sandbox::init()),
         Some(first) if first == swemill_sandbox::pod::KEEP => Some(swemill_sandbox::pod::keep()),
         _ => None,
     };

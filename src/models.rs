@@ -78,8 +78,11 @@ pub fn with_models(
 
 pub fn usage_text(usage: &Usage) -> String {
     let cost = usage.cost.map_or(String::new(), |it| format!(", ${it:.4}"));
+    let cached = Some(usage.cached_tokens)
+        .filter(|it| *it > 0)
+        .map_or(String::new(), |it| format!(" ({it} cached)"));
     format!(
-        "{}, {} tokens in, {} out{cost}",
+        "{}, {} tokens in{cached}, {} out{cost}",
         counted(usage.requests as usize, "request"),
         usage.input_tokens,
         usage.output_tokens

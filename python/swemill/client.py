@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import http.client
+import io
 import json
 import os
 import random
+import tarfile
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, cast
 from urllib.parse import quote, urlencode, urlsplit
 
-from swemill.types import Grade, Output, Reward, Task
+from swemill.types import Grade, Output, Reward, Submitted, Task, Trajectory
 
 LONGEST_COMMAND = 3600
+URL = "http://127.0.0.1:8040"
+JSON, ARCHIVE = "application/json", "application/x-tar"
 BUSY = (429, 503)
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -32,12 +37,27 @@ class Refused(Exception):
         return "{}: {}".format(*self.args)
 
 
+class NoReward(Exception):
+    """An attempt could not be graded. Leave it out of training: it is no zero."""
+
+
+def reward_of(result: Reward) -> int:
+    """1 or 0. It raises `NoReward` for the verdict `error`."""
+    if result["reward"] is None:
+        raise NoReward(f"{result['instance_id']} has the verdict `{result['verdict']}`")
+    return result["reward"]
+
+
 class Client:
-    """A full queue or a restart is waited out for `patience` seconds."""
+    """A full queue or a restart is waited out for `patience` seconds.
+
+    The address and the token default to the variables SWEMILL_URL and SWEMILL_TOKEN.
+    """
 
     def __init__(
-        self, url: str = "http://127.0.0.1:8040", token: str | None = None, patience: float = 600
+        self, url: str | None = None, token: str | None = None, patience: float = 600
     ) -> None:
+        url = url or os.environ.get("SWEMILL_URL") or URL
         self.url = url.rstrip("/")
         self.patience = patience
         self._has_connected = False
@@ -62,8 +82,12 @@ class Client:
     def task(self, instance_id: str) -> Task:
         return cast(Task, self.request("GET", f"/v1/tasks/{quote(instance_id, safe='')}"))
 
-    def grade(self, instance_id: str, patch: str, no_cache: bool = False) -> Grade:
-        body = {"instance_id": instance_id, "model_patch": patch, "no_cache": no_cache}
+    def grade(
+        self, instance_id: str, patch: str, no_cache: bool = False, stop_early: bool = False
+    ) -> Grade:
+        """With `stop_early`, a wrong patch costs less, and has no `partial`."""
+        options = {"no_cache": no_cache, "stop_early": stop_early}
+        body = {"instance_id": instance_id, "model_patch": patch, **options}
         return cast(Grade, self.request("POST", "/v1/grade", body))
 
     def episode(self, instance_id: str, model: str | None = None) -> Episode:
@@ -74,10 +98,16 @@ class Client:
     def request(self, method: str, path: str, body: object = None, repeats: bool = True) -> Any:
         """Without `repeats`, a request that may have been carried out is not sent again."""
         data = None if body is None else json.dumps(body).encode()
+        return json.loads(self.send(method, path, data, JSON, repeats)[1] or "null")
+
+    def send(
+        self, method: str, path: str, data: bytes | None, kind: str, repeats: bool = True
+    ) -> tuple[str, bytes]:
+        """The same for raw bytes. It returns the answer's type and body."""
         deadline = time.monotonic() + self.patience
         while True:
             request = urllib.request.Request(self.url + path, data, method=method)
-            request.add_header("Content-Type", "application/json")
+            request.add_header("Content-Type", kind)
             if self._token:
                 request.add_unredirected_header("Authorization", f"Bearer {self._token}")
             try:
@@ -85,7 +115,7 @@ class Client:
                     request, timeout=self.patience + LONGEST_COMMAND
                 ) as response:
                     self._has_connected = True
-                    return json.loads(response.read() or "null")
+                    return response.headers.get_content_type(), response.read()
             except urllib.error.HTTPError as error:
                 advice, message = error.headers.get("Retry-After", ""), _message(error)
                 wait = int(advice) if advice.isdecimal() else 1
@@ -107,18 +137,76 @@ class Episode:
         self.instance_id = about["instance_id"]
         self.problem_statement = about["problem_statement"]
         self.test_command = about["test_command"]
+        self.about = about
         self._client, self._path = client, f"/v1/episodes/{self.id}"
 
-    def run(self, command: str, timeout_seconds: int | None = None) -> Output:
-        body = {"command": command, "timeout_seconds": timeout_seconds}
-        return cast(Output, self._client.request("POST", f"{self._path}/commands", body, False))
+    def run(
+        self,
+        command: str,
+        timeout_seconds: int | None = None,
+        *,
+        session: str | None = None,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+    ) -> Output:
+        """A named `session` is one shell, which keeps its folder and variables."""
+        body = {"command": command, "timeout_seconds": timeout_seconds, "session": session}
+        more = {"cwd": cwd, "env": dict(env or {}), "stdin": stdin}
+        path = f"{self._path}/commands"
+        return cast(Output, self._client.request("POST", path, {**body, **more}, False))
+
+    def _files(self, path: str) -> str:
+        return f"{self._path}/files?{urlencode({'path': path})}"
+
+    def write(self, path: str, content: bytes) -> None:
+        self._client.send("PUT", self._files(path), content, "application/octet-stream")
+
+    def read(self, path: str) -> bytes:
+        """A folder comes as a tar archive."""
+        return self._client.send("GET", self._files(path), None, JSON)[1]
+
+    def upload(self, source: str | Path, path: str) -> None:
+        """Copies a file or a folder of this machine to `path`, with its permissions."""
+        folder, name = (path, ".") if Path(source).is_dir() else os.path.split(path)
+        content = io.BytesIO()
+        with tarfile.open(fileobj=content, mode="w") as archive:
+            archive.add(os.path.realpath(source), name)
+        self._client.send("PUT", self._files(folder or "."), content.getvalue(), ARCHIVE)
+
+    def download(self, path: str, target: str | Path) -> None:
+        """Copies a file or a folder to `target`. An agent's links are left out."""
+        kind, content = self._client.send("GET", self._files(path), None, JSON)
+        if kind != ARCHIVE:
+            _write(Path(target), content)
+            return
+        Path(target).mkdir(parents=True, exist_ok=True)
+        with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
+            for member in archive:
+                name = Path(member.name)
+                if name.is_absolute() or ".." in name.parts or member.issparse():
+                    raise ValueError(f"{member.name!r} cannot be a part of {path}")
+                file = archive.extractfile(member) if member.isfile() else None
+                if file:
+                    _write(target / name, file.read())
+                elif member.isdir():
+                    (target / name).mkdir(parents=True, exist_ok=True)
+
+    def fork(self) -> Episode:
+        """A new episode with a copy of the files, and none of the processes."""
+        about = self._client.request("POST", f"{self._path}/fork", repeats=False)
+        return Episode(self._client, about)
+
+    def trajectory(self) -> Trajectory:
+        return cast(Trajectory, self._client.request("GET", f"{self._path}/trajectory"))
 
     def diff(self) -> str:
         return cast(str, self._client.request("GET", f"{self._path}/diff")["patch"])
 
-    def submit(self) -> Reward:
+    def submit(self, stop_early: bool = False) -> Submitted:
         """It ends the episode. A repeat gives the same result."""
-        return cast(Reward, self._client.request("POST", f"{self._path}/submit"))
+        path = f"{self._path}/submit{'?stop_early=true' if stop_early else ''}"
+        return cast(Submitted, self._client.request("POST", path))
 
     def close(self) -> None:
         self._client.request("DELETE", self._path, repeats=False)
@@ -130,6 +218,11 @@ class Episode:
         # One that cannot be closed has ended already, or will expire.
         with contextlib.suppress(Refused, OSError, http.client.HTTPException):
             self.close()
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
 
 
 def _query(filters: dict[str, str | Sequence[str]], **more: object) -> str:

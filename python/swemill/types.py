@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 Verdict = Literal["resolved", "unresolved", "patch_failed", "timeout", "no_prediction", "error"]
 
@@ -12,6 +12,7 @@ class Task(TypedDict):
     repo: str
     language: str
     family: str
+    split: str | None
     problem_statement: str
     problem_statements: list[str]
     test_command: str
@@ -38,6 +39,15 @@ class Reward(TypedDict):
     flags: list[Flag]
 
 
+class Submitted(Reward):
+    model_faults: int
+
+
+class Trajectory(TypedDict):
+    turns: list[dict[str, Any]]
+    model_faults: int
+
+
 class Grade(Reward):
     """It names hidden tests, so it is for the trainer and not for the agent."""
 
@@ -55,4 +65,6 @@ class Output(TypedDict):
     output: str
     exit_code: int | None
     stopped: str | None
+    session_ended: bool
+    stopped_before: str | None
     seconds: float

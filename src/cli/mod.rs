@@ -387,6 +387,9 @@ pub struct Export {
     /// What no two splits have in common
     #[arg(long, value_enum, ignore_case = true, default_value = "repository")]
     pub split_by: SplitBy,
+    /// Write Harbor folders that `swemill serve` runs and grades, and that need no image
+    #[arg(long, conflicts_with_all = ["base", "load", "push", "allow_host"])]
+    pub served: bool,
     #[command(flatten)]
     pub jobs: Jobs,
 

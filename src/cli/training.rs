@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, value_parser};
-use swemill_export::Style;
+use swemill_export::{Shares, Style};
 
-use super::{Cluster, Filters, Jobs, Models};
+use super::{Cluster, Filters, Jobs, Models, SplitBy};
+
+const IN_EPISODES: &str = "Agents that run inside episodes";
 
 #[derive(Args)]
 pub struct Serve {
@@ -26,6 +28,31 @@ pub struct Serve {
     /// An episode ends after this long with no request
     #[arg(long, value_name = "N", default_value_t = 900, value_parser = value_parser!(u32).range(1..))]
     pub idle_seconds: u32,
+    /// The splits that `split` chooses from, as in train=90,test=10 [default: those that were last named here or to `export`]
+    #[arg(long, value_name = "SHARES")]
+    pub split: Option<Shares>,
+    /// What no two splits have in common
+    #[arg(long, value_enum, ignore_case = true, default_value = "repository", requires = "split")]
+    pub split_by: SplitBy,
+
+    /// A folder that each episode can read at /opt/agent, such as one with the agent's own program
+    #[arg(long, value_name = "DIR", help_heading = IN_EPISODES)]
+    pub agent_folder: Option<PathBuf>,
+    /// The one model that episodes can reach: NAME, NAME@PROVIDER or NAME@URL. Its key stays outside
+    #[arg(long, value_name = "NAME", help_heading = IN_EPISODES)]
+    pub model: Option<String>,
+    /// An OpenAI-compatible base URL. Its key, if any, is OPENAI_API_KEY
+    #[arg(long, value_name = "URL", requires = "model", help_heading = IN_EPISODES)]
+    pub model_url: Option<String>,
+    /// The longest wait for one answer, in seconds
+    #[arg(long, value_name = "N", default_value_t = 600, value_parser = value_parser!(u32).range(1..), help_heading = IN_EPISODES)]
+    pub model_timeout: u32,
+    /// The most requests that one episode makes of the model
+    #[arg(long, value_name = "N", default_value_t = 500, help_heading = IN_EPISODES)]
+    pub model_requests: usize,
+    /// Ask the model's server for token ids and log-probabilities, as vLLM and llama.cpp give them
+    #[arg(long, requires = "model", help_heading = IN_EPISODES)]
+    pub token_ids: bool,
 }
 
 #[derive(Args)]
@@ -36,6 +63,9 @@ pub struct Rollout {
     /// Ask no model, and grade the trajectories of mini-swe-agent, SWE-agent or ATIF in these files or folders
     #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "attempts")]
     pub import: Vec<PathBuf>,
+    /// Have the model spell its commands out, even if its server takes tool calls
+    #[arg(long)]
+    pub no_tools: bool,
     /// The time that one command gets
     #[arg(long, value_name = "N", default_value_t = 120, value_parser = value_parser!(u32).range(1..))]
     pub command_seconds: u32,

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use swemill_environment::EngineKind;
-use swemill_export::{Chats, Export, Images, Sharing, check_folder, write_folder};
+use swemill_export::{Chats, Division, Export, Images, Sharing, check_folder, write_folder};
 use swemill_gate::CHECKS;
 use swemill_image::{Archive, Folder, Layout, Loader, Pusher, Reference, Sink};
 use swemill_pipeline::Relocator;
@@ -41,6 +41,9 @@ pub fn export(
     if format != Format::Harbor && !options.allow_host.is_empty() {
         refuse!("--allow-host is for the format harbor");
     }
+    if format != Format::Harbor && options.served {
+        refuse!("--served is for the format harbor");
+    }
     out.filter(|path| !is_file(path)).map(check_folder).transpose()?;
     let name = Reference::parse(&format!("{}/name", options.image_prefix.trim_end_matches('/')))
         .context("--image-prefix is not valid")?;
@@ -62,7 +65,7 @@ pub fn export(
     }
     ensure!(!ids.is_empty(), "no task passes the filters. `swemill list` shows the tasks.");
     let has_images = format == Format::Images || options.push || options.load.is_some();
-    if has_images || format == Format::Harbor || options.base.is_some() {
+    if has_images || format == Format::Harbor && !options.served || options.base.is_some() {
         let resources = options.jobs.resources(workspace);
         let relocator =
             Relocator { resources, engine, base: options.base.as_deref(), checks: CHECKS };
@@ -74,7 +77,13 @@ pub fn export(
     }
     let mut export = Export::new(workspace, ids, &options.image_prefix)?;
     if let Some(shares) = &options.split {
-        export.split(shares, options.split_by.into())?;
+        let left_out = export.split(&Division::new(shares, options.split_by.into()))?;
+        if left_out > 0 {
+            note(&format!(
+                "Leaving out {} whose code lies in two splits",
+                counted(left_out, "task")
+            ));
+        }
     }
 
     if let Some(path) = out.filter(|_| has_attempts) {
@@ -110,6 +119,7 @@ pub fn export(
                         .and_then(|()| layout.finish())
                 }
                 (Format::Parquet, _) => export.write_parquet(root, &digest),
+                (Format::Harbor, _) if options.served => export.write_served_harbor(root),
                 (Format::Harbor, _) => export.write_harbor(root, &options.allow_host),
                 _ => export.write_git(root),
             }?;

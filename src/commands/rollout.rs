@@ -42,6 +42,7 @@ pub fn rollout(
     let gates = Gates::new(Ok(&host), workspace);
     let rollouts = Rollouts {
         gates: &gates,
+        without_tools: options.no_tools,
         cores: Permits::new(options.jobs.count()),
         time: Duration::from_secs(options.command_seconds.into()),
     };

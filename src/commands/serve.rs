@@ -1,14 +1,17 @@
 //! `serve` and `report`: the workspace over HTTP, and as a site on disk.
 
 use std::net::{TcpListener, ToSocketAddrs};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 use swemill_environment::{EngineKind, Host};
-use swemill_export::{check_folder, write_folder};
+use swemill_export::{Division, check_folder, write_folder};
 use swemill_gate::Gates;
+use swemill_model::Model;
+use swemill_model::route::Route;
 use swemill_serve::Settings;
 use swemill_store::Workspace;
 use swemill_task::limits::RECIPE_BYTES;
@@ -37,6 +40,21 @@ fn token(options: &Serve) -> Result<Option<String>> {
     Ok(token)
 }
 
+/// Agents can read all of it, so it must hold neither the answers nor the user's keys.
+fn agent_folder(path: &Path, workspace: &Workspace) -> Result<PathBuf> {
+    let Some(folder) = path.canonicalize().ok().filter(|it| it.is_dir()) else {
+        refuse!("--agent-folder: {} is no folder", path.display());
+    };
+    let root = workspace.root().canonicalize()?;
+    let home = std::env::home_dir().and_then(|it| it.canonicalize().ok());
+    if folder.starts_with(&root) || [root].iter().chain(&home).any(|it| it.starts_with(&folder)) {
+        refuse!(
+            "--agent-folder must be apart from the workspace, and must not hold your home folder"
+        );
+    }
+    Ok(folder)
+}
+
 pub fn serve(
     workspace: &Workspace,
     options: &Serve,
@@ -58,6 +76,21 @@ pub fn serve(
     if workspace.is_read_only() {
         note("note: the workspace is read-only, so no attempt is stored and no grade is cached");
     }
+    let model = options.model.as_deref().map(|it| Model::parse(it, options.model_url.as_deref()));
+    let route = model.transpose()?.map(|model| {
+        let timeout = Duration::from_secs(options.model_timeout.into());
+        Route::new(&model, timeout, options.model_requests, options.token_ids)
+    });
+    let route = route.transpose()?.map(Arc::new);
+    let agent_folder =
+        options.agent_folder.as_deref().map(|it| agent_folder(it, workspace)).transpose()?;
+    let division = match &options.split {
+        Some(shares) => Some(Division::new(shares, options.split_by.into())),
+        None => Division::last(workspace)?,
+    };
+    if let Some(division) = &division {
+        division.splits(workspace, &workspace.database.task_ids(false)?)?;
+    }
     let host = Host::open(engine, &note)?;
     let listener = TcpListener::bind(&addresses[..])
         .with_context(|| format!("cannot listen on {listen}. Name another port with --listen"))?;
@@ -68,6 +101,9 @@ pub fn serve(
     let settings = Settings {
         token,
         jobs: options.jobs.count(),
+        division,
+        route,
+        agent_folder,
         queue: options.queue.into(),
         episodes: options.episodes.into(),
         idle: Duration::from_secs(options.idle_seconds.into()),

@@ -15,13 +15,19 @@ pub struct Api {
 pub struct Answer {
     pub status: u16,
     pub headers: ureq::http::HeaderMap,
+    pub bytes: Vec<u8>,
     pub text: String,
     pub body: Value,
 }
 
 impl Api {
     pub fn start(project: &Project, flags: &[&str]) -> Self {
+        Self::start_with(project, flags, &[])
+    }
+
+    pub fn start_with(project: &Project, flags: &[&str], variables: &[(&str, &str)]) -> Self {
         let mut command = project.command(&["--json", "serve", "--listen", "127.0.0.1:0"]);
+        command.envs(variables.iter().copied());
         let mut child =
             command.args(flags).env_remove("SWEMILL_TOKEN").stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -29,6 +35,17 @@ impl Api {
     }
 
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &Value) -> Answer {
+        let headers = [headers, &[("content-type", "application/json")]].concat();
+        self.send_bytes(method, path, &headers, (!body.is_null()).then(|| body.to_string().into()))
+    }
+
+    pub fn send_bytes(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Option<Vec<u8>>,
+    ) -> Answer {
         let agent = ureq::Agent::config_builder()
             .proxy(None)
             .http_status_as_error(false)
@@ -36,21 +53,22 @@ impl Api {
             .new_agent();
         let mut request =
             ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
-        for (name, value) in headers.iter().chain(&[("content-type", "application/json")]) {
+        for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let response = if body.is_null() {
-            agent.run(request.body(()).unwrap())
-        } else {
-            agent.run(request.body(body.to_string()).unwrap())
+        let response = match body {
+            None => agent.run(request.body(()).unwrap()),
+            Some(body) => agent.run(request.body(body).unwrap()),
         };
         let (head, mut content) = response.unwrap().into_parts();
-        let text = content.with_config().limit(1 << 26).read_to_string().unwrap();
+        let bytes = content.with_config().limit(1 << 26).read_to_vec().unwrap();
+        let text = String::from_utf8_lossy(&bytes).into_owned();
         Answer {
             status: head.status.as_u16(),
             headers: head.headers,
             body: serde_json::from_str(&text).unwrap_or_default(),
             text,
+            bytes,
         }
     }
 

@@ -14,6 +14,7 @@ mod cargo_grading;
 mod cheats;
 mod containment;
 mod crashes;
+mod episodes;
 mod export;
 mod extending;
 mod fast_path;

@@ -87,6 +87,6 @@ fn useless_answers_of_a_real_server_end_as_counted_rejections() {
     run(&project, &["judge", "--calibrate", "labels.jsonl"]);
     assert_eq!(
         project.json(&["usage"])[1],
-        json!({ "stage": "judge", "model": "small", "requests": 1, "input_tokens": 0, "output_tokens": 0, "cost": null })
+        json!({ "stage": "judge", "model": "small", "requests": 1, "input_tokens": 0, "cached_tokens": 0, "output_tokens": 0, "cost": null })
     );
 }

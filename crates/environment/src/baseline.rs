@@ -21,7 +21,7 @@ use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems, survey};
 const CONTROL_RUNS: usize = 6;
 const CONTROL_TIME: Duration = Duration::from_secs(8);
 /// A suite that takes more seconds than this is run under load in so many sandboxes at once.
-const LONG_UNDER_LOAD: (f64, usize) = (10.0, 3);
+const LONG_UNDER_LOAD: (f64, usize) = (3.0, 3);
 
 /// Makes the first run, and fills in the environment's products and which tests are run.
 pub fn begin(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<TestRun, Failed>> {
@@ -102,6 +102,22 @@ fn repeat(testbed: &Testbed<'_>, conditions: Conditions) -> Result<TestRun> {
     testbed.run_to_an_end(&testbed.solved, &RunPlan::warm(conditions, seconds))
 }
 
+/// One after the other, where two runs would be in each other's way.
+fn side_by_side<T: Send>(
+    testbed: &Testbed<'_>,
+    one: impl FnOnce() -> T,
+    other: impl FnOnce() -> T + Send,
+) -> (T, T) {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    if cores == 1 || !testbed.host.keeps_runs_apart() {
+        return (one(), other());
+    }
+    std::thread::scope(|scope| {
+        let other = scope.spawn(other);
+        (one(), other.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
+}
+
 /// Makes two more runs, and then the controls. The clock is the one that the suite can bear.
 fn stable_tests(
     testbed: &Testbed<'_>,
@@ -110,14 +126,19 @@ fn stable_tests(
 ) -> Result<Result<(Baseline, Clock), Failed>> {
     let (command, mut clock) =
         (&testbed.environment.recipe.test.command, testbed.environment.clock);
-    let mut second = repeat(testbed, Conditions::VARIED)?;
+    let (second, third) = side_by_side(
+        testbed,
+        || repeat(testbed, Conditions::VARIED),
+        || repeat(testbed, Conditions::THIRD),
+    );
+    let mut second = second?;
     if clock != Clock::TimeZone
         && (second.report.stopped.is_some() || 2 * second.report.passes() < first.report.passes())
     {
         clock = Clock::TimeZone;
         second = repeat(testbed, Conditions { shift_clock: false, ..Conditions::VARIED })?;
     }
-    let mut runs = vec![first, second, repeat(testbed, Conditions::THIRD)?];
+    let mut runs = vec![first, second, third?];
     if let Some(stopped) = runs.iter().position(|run| run.report.stopped.is_some()) {
         return Ok(Err(failed(
             format!("`{command}` ended once and ran past a limit when repeated"),

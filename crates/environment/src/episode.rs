@@ -1,18 +1,20 @@
-//! An agent's sandbox that takes one command after another, and keeps its files between them.
+//! An agent's sandbox that takes one command after another, and keeps its files and processes between them.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
-use swemill_harness::Shell;
-use swemill_sandbox::{Session, Spec, Stopper};
+use swemill_sandbox::{Command, Interactive, Refusal, Spec};
 use swemill_store::{Scratch, Worktree};
-use swemill_task::limits::{COMMAND_BYTES, MIB, PATCH_BYTES};
-use swemill_task::{Layout, Limit, Task, TreeId, check_interrupt, locked};
+use swemill_task::limits::{MIB, PATCH_BYTES};
+use swemill_task::{Layout, Task, TreeId, check_interrupt, locked};
 
 use crate::Testbed;
+use crate::toolchain::{self, TERMINAL};
 
+pub const AGENT_FOLDER: &str = "/opt/agent";
 /// How many checkouts of an environment are kept. A trainer starts many episodes of one task.
 const CHECKOUTS: usize = 8;
 const CONTROL_TIME: Duration = Duration::from_secs(60);
@@ -24,18 +26,24 @@ const UNATTENDED: [(&str, &str); 4] =
 pub struct Episode<'a> {
     testbed: &'a Testbed<'a>,
     task: &'a Task,
-    session: Session,
+    pub sandbox: Interactive,
     _files: Arc<Scratch>,
 }
 
-pub struct Ran {
-    /// Standard output and standard error, as they were written.
-    pub output: String,
-    /// `None` if it was stopped.
-    pub status: Option<u8>,
-    pub stopped: Option<Limit>,
-    pub seconds: f64,
+/// What the owner of an episode adds to the agent's sandbox.
+#[derive(Default)]
+pub struct Additions {
+    /// A port on its loopback, at which the owner answers.
+    pub listens: bool,
+    pub variables: Vec<(String, String)>,
+    /// A folder to be read at [`AGENT_FOLDER`].
+    pub agent_folder: Option<PathBuf>,
+    /// Whether tmux is installed if the base lacks it.
+    pub needs_terminal: bool,
 }
+
+/// The files that have changed in an episode.
+pub struct Snapshot(Scratch);
 
 impl<'a> Testbed<'a> {
     /// The sandbox that an agent gets, with the folder that must last as long as it does.
@@ -73,51 +81,68 @@ impl<'a> Testbed<'a> {
         self.host.engine.attach(&spec, self.workspace.scratch()?, &words)
     }
 
-    pub fn episode(&'a self, task: &'a Task) -> Result<Episode<'a>> {
+    pub fn episode(&'a self, task: &'a Task, additions: &Additions) -> Result<Episode<'a>> {
         self.check_layers()?;
         let (mut spec, files) = self.for_agent(task)?;
         spec.env.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        spec.env.extend(additions.variables.iter().cloned());
+        spec.mounts
+            .extend(additions.agent_folder.iter().map(|it| (it.clone(), AGENT_FOLDER.into())));
+        spec.listens = additions.listens;
+        spec.program = Some(self.host.program(self.workspace)?);
+        if additions.needs_terminal {
+            self.add_terminal(&mut spec);
+        }
         let session = self.host.engine.start(&spec, self.workspace.scratch()?)?;
-        Ok(Episode { testbed: self, task, session, _files: files })
+        Ok(Episode { testbed: self, task, sandbox: Interactive::new(session), _files: files })
+    }
+
+    /// Many agents work in tmux. Those that do not can do without, if it cannot be had.
+    fn add_terminal(&self, spec: &mut Spec) {
+        let root = spec.base.as_ref().map_or(std::path::Path::new("/"), |it| &it.root);
+        if root.join("usr/bin/tmux").exists() {
+            return;
+        }
+        let layer = self.host.terminal.get_or_init(|| {
+            let image = self.environment.base.image.as_ref();
+            let found =
+                toolchain::provide(self.host, image, TERMINAL, &["tmux".to_owned()], &|_| {});
+            found
+                .inspect_err(|it| tracing::warn!("episodes have no tmux: {it:#}"))
+                .ok()
+                .map(|it| it.layer)
+        });
+        if let Some(layer) = layer {
+            spec.layers.push(self.layer(layer));
+            *spec.env.entry("PATH".to_owned()).or_default() += &format!(":{TERMINAL}/bin");
+        }
     }
 }
 
 impl Episode<'_> {
-    pub fn stopper(&self) -> Stopper {
-        self.session.stopper.clone()
+    pub fn snapshot(&mut self) -> Result<Result<Snapshot, Refusal>> {
+        let folder = self.testbed.workspace.scratch()?;
+        // Its root, `/tmp` and `/dev/shm` can each hold as much.
+        let most = 3 * MIB * u64::from(self.testbed.environment.recipe.limits.disk_mb);
+        Ok(self.sandbox.snapshot(&folder.join("files"), most)?.map(|()| Snapshot(folder)))
     }
 
-    /// Each command has a shell of its own, and no process outlives it. An `Err` is a lost sandbox.
-    pub fn run(&mut self, command: &str, time: Duration) -> Result<Ran> {
-        let started = Instant::now();
-        self.session.provide("action.sh", command.as_bytes())?;
-        let step =
-            self.session.run_within(include_str!("../scripts/action.sh"), time, COMMAND_BYTES)?;
-        let status =
-            String::from_utf8_lossy(&step.report).lines().last().and_then(|it| it.parse().ok());
-        Ok(Ran {
-            output: String::from_utf8_lossy(&step.stdout).into_owned(),
-            // A command can kill the shell that waits for it.
-            status: step.stopped.is_none().then_some(status.unwrap_or(137)),
-            stopped: step.stopped,
-            seconds: started.elapsed().as_secs_f64(),
-        })
-    }
-
-    /// Whether the sandbox has ended, and takes no more commands.
-    pub fn is_lost(&self) -> bool {
-        self.session.has_ended()
+    /// For an episode that has just started.
+    pub fn restore(&mut self, snapshot: Snapshot) -> Result<Result<(), Refusal>> {
+        self.sandbox.restore(&snapshot.0.join("files"))
     }
 
     /// The agent's work as a patch of the start tree, or why none can hold it. If the work cannot be
     /// read, and that of a fresh episode can, then the agent has wrecked its sandbox.
     pub fn diff(&mut self) -> Result<Result<String, String>> {
         let error = match self.read_work() {
-            Err(error) if !self.session.stopper.is_stopped() => error,
+            Err(error) if !self.sandbox.stopper().is_stopped() => error,
             read => return read,
         };
-        let mut control = self.testbed.episode(self.task)?;
-        control.run("echo >.control", CONTROL_TIME)?;
+        let mut control = self.testbed.episode(self.task, &Additions::default())?;
+        let script = "echo >.control".to_owned();
+        let _ran =
+            control.sandbox.run(&Command { script, time: CONTROL_TIME, ..Command::default() })?;
         if control.read_work()?.is_err() {
             return Err(error);
         }
@@ -140,7 +165,7 @@ impl Episode<'_> {
                 &objects.load(&self.task.trees.solved)?,
             )),
         };
-        Ok(match self.session.with_testbed(&spare, |root| worktree.read(root))? {
+        Ok(match self.sandbox.with_testbed(&spare, |root| worktree.read(root))? {
             Ok(tree) if tree == *worktree.start => Ok(String::new()),
             Ok(tree) => Some(objects.diff_to(&self.task.trees.start, &tree)?)
                 .filter(|it| it.len() as u64 <= PATCH_BYTES)

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use swemill_harness::{Shell, tail};
-use swemill_sandbox::{Bubblewrap, Containers, Engine, Spec, fingerprint};
-use swemill_store::{Cache, Scratch, remove_tree};
-use swemill_task::check_interrupt;
+use swemill_sandbox::{Bubblewrap, Containers, Engine, ProgramCopy, Spec, fingerprint};
+use swemill_store::{Cache, Scratch, Workspace, remove_tree};
+use swemill_task::{LayerId, check_interrupt, locked};
 
 use crate::{Note, micromamba};
 
@@ -31,6 +32,9 @@ pub struct Host {
     pub fingerprint: String,
     /// Tries to bring the toolchain with this key into the cache, so that it need not be installed.
     pub supplier: Option<Supplier>,
+    /// The layer with tmux, once an episode has needed it.
+    pub(crate) terminal: OnceLock<Option<LayerId>>,
+    program: Mutex<Option<Arc<ProgramCopy>>>,
 }
 
 impl Host {
@@ -48,7 +52,24 @@ impl Host {
     }
 
     pub fn with(cache: Cache, engine: Engine) -> Self {
-        Self { cache, engine, fingerprint: fingerprint(), supplier: None }
+        Self {
+            cache,
+            engine,
+            fingerprint: fingerprint(),
+            supplier: None,
+            terminal: OnceLock::new(),
+            program: Mutex::default(),
+        }
+    }
+
+    /// The copy of swemill that episodes start.
+    pub(crate) fn program(&self, workspace: &Workspace) -> Result<Arc<ProgramCopy>> {
+        let mut program = locked(&self.program);
+        let copy = match program.take() {
+            Some(copy) => copy,
+            None => Arc::new(ProgramCopy::new(workspace.scratch()?)?),
+        };
+        Ok(program.insert(copy).clone())
     }
 
     /// Whether the host's own system folders can be the base.

@@ -108,6 +108,9 @@ pub fn workshop(
     let Layers { system, git, toolchain, .. } = &environment.layers;
     let below = system.iter().chain(git).chain([toolchain]);
     let spec = Spec {
+        listens: false,
+        program: None,
+        mounts: Vec::new(),
         base: layers::base(host, environment)?,
         layers: below.map(|id| layers::path(host, workspace, id)).collect(),
         files: vec![source.to_owned()],

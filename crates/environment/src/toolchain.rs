@@ -15,6 +15,7 @@ use crate::{Host, Note, micromamba};
 
 pub const TOOLCHAIN: &str = "/opt/swemill/toolchain";
 pub const GIT: &str = "/opt/swemill/git";
+pub const TERMINAL: &str = "/opt/swemill/terminal";
 pub const CLOCK: &str = "/opt/swemill/clock";
 
 #[derive(Serialize, Deserialize)]

@@ -25,13 +25,20 @@ fn step(index: usize, turn: &Turn) -> Value {
         step["observation"] = json!({ "results": results });
     }
     if let Some(bare) = &turn.bare {
-        step["extra"] = json!({ "bare_message": bare });
+        step["extra"]["bare_message"] = json!(bare);
+    }
+    if let Some(tools) = &turn.tools {
+        step["extra"]["tools"] = json!(tools);
+    }
+    if let Some(Value::Object(mut lists)) = turn.tokens.as_ref().map(|it| json!(it)) {
+        lists.retain(|_, it| *it != json!([]));
+        step["metrics"] = lists.into();
     }
     step
 }
 
 fn trajectory(attempt: &Attempt, turns: &[Turn]) -> Value {
-    let Attempt { id, model, agent, agent_version, ending, usage, patch, grade } = attempt;
+    let Attempt { id, model, agent, agent_version, ending, usage, patch, grade, .. } = attempt;
     json!({
         "schema_version": "ATIF-v1.6",
         "session_id": id,
@@ -39,6 +46,7 @@ fn trajectory(attempt: &Attempt, turns: &[Turn]) -> Value {
         "steps": Vec::from_iter(turns.iter().enumerate().map(|(index, turn)| step(index, turn))),
         "final_metrics": {
             "total_prompt_tokens": usage.input_tokens, "total_completion_tokens": usage.output_tokens,
+            "total_cached_tokens": usage.cached_tokens,
             "total_cost_usd": usage.cost, "total_steps": turns.len(),
         },
         "extra": {

@@ -101,8 +101,11 @@ fn tools(turns: &[Turn]) -> Vec<Value> {
 }
 
 impl Chats {
-    /// It ends with the agent's last word.
+    /// Of the longest conversation. It ends with the agent's last word.
     fn chat(&self, attempt: Attempt, turns: &[Turn]) -> Option<Chat> {
+        // An agent can hold others on the side, such as for a title.
+        let conversations = turns.chunk_by(|_, next| next.tools.is_none());
+        let turns = conversations.max_by_key(|it| it.len())?;
         let mut messages = match self.style {
             Style::Text => Vec::from_iter(turns.iter().flat_map(as_text)),
             Style::Tools => {
@@ -118,7 +121,11 @@ impl Chats {
             }
         };
         messages.truncate(messages.iter().rposition(|it| it["role"] == "assistant")? + 1);
-        Some(Chat { attempt, messages, tools: tools(turns) })
+        Some(Chat {
+            attempt,
+            messages,
+            tools: turns[0].tools.clone().unwrap_or_else(|| tools(turns)),
+        })
     }
 
     fn row(&self, task: &Task, split: &str, tools: &[Value], mut row: Value) -> Result<String> {

@@ -6,12 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
-
+use serde_json::{Value, json};
 use swemill_harness::quote;
-use swemill_task::Timeouts;
+use swemill_task::{Environment, Task, Timeouts};
 
-use crate::{Export, FORGET, render};
+use crate::{Export, FORGET, Row, render};
 
 const AGENT_SECONDS: f64 = 1800.0;
 /// For checking the installed files, before the tests' own time starts.
@@ -26,7 +25,6 @@ impl Export<'_> {
     /// With several splits, each gets a folder of its own.
     /// `hosts` are those that an agent may reach.
     pub fn write_harbor(&self, root: &Path, hosts: &[String]) -> Result<()> {
-        let is_split = self.tasks.iter().any(|(_, split)| *split != self.tasks[0].1);
         self.each(|task, split| {
             let (row, environment) = (self.row(task, split)?, self.environment(task)?);
             let recipe = &self.setting(environment)?.recipe;
@@ -48,14 +46,7 @@ let mut settings = json!({
                     "environment_mode": "separate",
                     "collect": [{ "command": collect, "timeout_sec": CHECKING_SECONDS }],
                 },
-                "metadata": {
-                    "repo": environment.repository.name,
-                    "language": recipe.language,
-                    "family": task.origin.family,
-                    "labels": task.review.labels,
-                    "split": split,
-                    "test_command": recipe.visible_test_command(),
-                },
+                "metadata": self.harbor_metadata(task, split)?,
             });
             if !hosts.is_empty() {
                 let own = &settings["environment"];
@@ -69,23 +60,70 @@ let mut settings = json!({
             }
             let compose = if hosts.is_empty() { include_str!("../templates/docker-compose.yaml") } else { "services:\n  main: {}\n" };
             let test = json!({ "work": WORK, "forget": FORGET, "checksums": self.program()?.1, "grade": self.grading_command(task, &row.test_patch)? });
-            let solve = json!({ "patch": BASE64_STANDARD.encode(&row.patch) });
-            let folder = root.join(if is_split { split } else { "" }).join(task.id.as_str());
-            for (name, text) in [
-                ("instruction.md", row.problem_statement.to_owned()),
+            self.write_harbor_task(root, &row, [
                 ("task.toml", toml::to_string(&settings)?),
                 ("environment/docker-compose.yaml", compose.to_owned()),
                 ("tests/test.sh", render(include_str!("../templates/test.sh.j2"), test)?),
-                ("solution/solve.sh", render(include_str!("../templates/solve.sh.j2"), solve)?),
-            ] {
-                let path = folder.join(name);
-                fs::create_dir_all(path.parent().unwrap_or(root))?;
-                fs::write(&path, text)?;
-                if name.ends_with(".sh") {
-                    fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
-                }
-            }
-            Ok(())
+            ])
         })
+    }
+
+    /// Folders for Harbor with `swemill serve` as its environment and its verifier.
+    pub fn write_served_harbor(&self, root: &Path) -> Result<()> {
+        self.each(|task, split| {
+            let seconds = self.environment(task)?.recipe.limits.seconds;
+            let settings = json!({
+                "environment": { "workdir": "/testbed" },
+                "agent": { "timeout_sec": AGENT_SECONDS },
+                "verifier": { "timeout_sec": f64::from(seconds) * RUNS + CHECKING_SECONDS },
+                "metadata": self.harbor_metadata(task, split)?,
+            });
+            self.write_harbor_task(
+                root,
+                &self.row(task, split)?,
+                [
+                    ("task.toml", toml::to_string(&settings)?),
+                    ("environment/instance_id", format!("{}\n", task.id)),
+                    ("tests/test.sh", include_str!("../templates/served_test.sh").to_owned()),
+                ],
+            )
+        })
+    }
+
+    fn harbor_metadata(&self, task: &Task, split: &str) -> Result<Value> {
+        let Environment { repository, recipe, .. } = self.environment(task)?;
+        Ok(json!({
+            "repo": repository.name,
+            "language": recipe.language,
+            "family": task.origin.family,
+            "labels": task.review.labels,
+            "split": split,
+            "test_command": recipe.visible_test_command(),
+        }))
+    }
+
+    /// Adds the instruction and the solution to `files`.
+    fn write_harbor_task(
+        &self,
+        root: &Path,
+        row: &Row<'_>,
+        files: [(&str, String); 3],
+    ) -> Result<()> {
+        let is_split = self.tasks.iter().any(|(_, split)| *split != self.tasks[0].1);
+        let folder = root.join(if is_split { row.split } else { "" }).join(row.instance_id);
+        let solve = json!({ "patch": BASE64_STANDARD.encode(&row.patch) });
+        let common = [
+            ("instruction.md", row.problem_statement.to_owned()),
+            ("solution/solve.sh", render(include_str!("../templates/solve.sh.j2"), solve)?),
+        ];
+        for (name, text) in common.into_iter().chain(files) {
+            let path = folder.join(name);
+            fs::create_dir_all(path.parent().unwrap_or(root))?;
+            fs::write(&path, text)?;
+            if name.ends_with(".sh") {
+                fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
+            }
+        }
+        Ok(())
     }
 }

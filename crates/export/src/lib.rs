@@ -33,7 +33,7 @@ pub use self::images::{Images, Sharing};
 pub use self::parquet::read_parquet;
 pub use self::row::{Row, schema};
 pub use self::selection::{Filter, Repositories, Share};
-pub use self::splits::{Grouping, Shares};
+pub use self::splits::{Division, Grouping, Shares};
 pub use self::summary::TaskSummary;
 
 pub const DEFAULT_PREFIX: &str = "swemill";

@@ -20,7 +20,7 @@ const LAST_SECOND: u64 = 253_402_300_799;
 /// A task that swemill exports. Later versions can add fields.
 #[derive(Serialize, JsonSchema)]
 pub struct Row<'a> {
-    instance_id: &'a str,
+    pub(crate) instance_id: &'a str,
     /// `owner/name`. The owner is `local` if the repository has no remote.
     repo: &'a str,
     /// With the repository, all that an agent is to get.
@@ -71,7 +71,7 @@ pub struct Row<'a> {
     test_command: String,
     /// How long the run of the fix took, where the task was proved.
     grading_seconds: f64,
-    split: &'a str,
+    pub(crate) split: &'a str,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -1,23 +1,34 @@
-//! Divides tasks into splits that share no repository, or no function.
+//! Divides tasks into splits that share no repository, or no function. A task stays in the split that it
+//! was first given.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use anyhow::Result;
-use swemill_task::{BadInput, Origin, Tree, digest, refuse};
+use serde::{Deserialize, Serialize};
+use swemill_store::{Splits, Workspace};
+use swemill_task::{BadInput, Origin, TaskId, Tree, digest, refuse};
 
-use crate::Export;
 use crate::selection::project;
+use crate::{DEFAULT_PREFIX, Export};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Grouping {
     Repository,
     Function,
 }
 
 /// Each split's name and weight.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shares(BTreeMap<String, f64>);
+
+/// One way of dividing a workspace's tasks.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Division {
+    shares: Shares,
+    grouping: Grouping,
+}
 
 impl FromStr for Shares {
     type Err = BadInput;
@@ -42,12 +53,22 @@ impl FromStr for Shares {
 }
 
 impl Shares {
-    /// A split for each group, given the groups' sizes. Large groups are placed first, each where
-    /// most is lacking, and no split stays empty.
-    fn assign<'a>(&self, sizes: &'a BTreeMap<String, usize>) -> BTreeMap<&'a str, &str> {
-        let scale = sizes.values().sum::<usize>() as f64 / self.0.values().sum::<f64>();
-        let mut lacking: Vec<_> =
-            self.0.iter().map(|(name, weight)| (name.as_str(), weight * scale, true)).collect();
+    /// A split for each new group, given the groups' sizes and how many tasks each split has. Large groups
+    /// are placed first, each where most is lacking, and no split stays empty.
+    fn assign<'a>(
+        &self,
+        sizes: &'a BTreeMap<String, usize>,
+        held: &BTreeMap<&str, usize>,
+    ) -> BTreeMap<&'a str, &str> {
+        let scale = sizes.values().chain(held.values()).sum::<usize>() as f64
+            / self.0.values().sum::<f64>();
+        let lack =
+            |name: &str, weight: f64| weight * scale - held.get(name).copied().unwrap_or(0) as f64;
+        let mut lacking: Vec<_> = self
+            .0
+            .iter()
+            .map(|(name, it)| (name.as_str(), lack(name, *it), !held.contains_key(name.as_str())))
+            .collect();
         let mut groups: Vec<_> = sizes.iter().collect();
         groups.sort_by_cached_key(|(key, size)| (std::cmp::Reverse(**size), digest([key])));
         let mut assigned = BTreeMap::new();
@@ -63,8 +84,117 @@ impl Shares {
     }
 }
 
+impl Division {
+    pub fn new(Shares(weights): &Shares, grouping: Grouping) -> Self {
+        // 9 to 1 is the same division as 90 to 10.
+        let sum: f64 = weights.values().sum();
+        let share = |(name, it): (&String, &f64)| (name.clone(), (it / sum * 1e9).round().max(1.0));
+        Self { shares: Shares(weights.iter().map(share).collect()), grouping }
+    }
+
+    /// The one that was named last, to `export` or to `serve`.
+    pub fn last(workspace: &Workspace) -> Result<Option<Self>> {
+        Ok(workspace.database.last_division()?.map(|it| serde_json::from_str(&it)).transpose()?)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.shares.0.keys().map(String::as_str)
+    }
+
+    /// The splits of `tasks`, and of all that have been divided before. New ones are stored.
+    pub fn splits(&self, workspace: &Workspace, tasks: &[TaskId]) -> Result<Splits> {
+        let (database, name) = (&workspace.database, serde_json::to_string(self)?);
+        loop {
+            let mut known = database.splits(&name)?;
+            let new = Vec::from_iter(tasks.iter().filter(|it| !known.contains_key(it)).cloned());
+            let added =
+                if new.is_empty() { Splits::new() } else { self.place(workspace, &known, new)? };
+            let is_unchanged =
+                added.is_empty() && database.last_division()?.as_ref() == Some(&name);
+            if is_unchanged
+                || workspace.is_read_only()
+                || database.add_splits(&name, known.len(), &added)?
+            {
+                known.extend(added);
+                return Ok(known);
+            }
+        }
+    }
+
+    fn place(&self, workspace: &Workspace, known: &Splits, new: Vec<TaskId>) -> Result<Splits> {
+        let old = known.iter().filter_map(|(id, split)| {
+            Some((id.clone(), split.as_deref())).filter(|it| it.1.is_some())
+        });
+        let (ids, stored): (Vec<_>, Vec<_>) =
+            old.chain(new.into_iter().map(|id| (id, None))).unzip();
+        let places = Export::new(workspace, ids.clone(), DEFAULT_PREFIX)?.places(self.grouping)?;
+        let groups = joined(&places).into_iter().collect::<BTreeSet<_>>().len();
+        if known.is_empty() && groups < self.shares.0.len() {
+            let advice = match self.grouping {
+                Grouping::Repository => "repositories. Add some, or pass --split-by function",
+                Grouping::Function => {
+                    "groups of functions that share no task. A `build` task joins many, and a real fix \
+                     joins each task whose tree has that fix. Add repositories, or leave those families out"
+                }
+            };
+            refuse!("there are more splits than {advice}.");
+        }
+        let all = ids.into_iter().zip(&stored).zip(self.shares.divide(places, &stored));
+        Ok(all.filter(|it| it.0.1.is_none()).map(|((id, _), split)| (id, split)).collect())
+    }
+}
+
+impl Shares {
+    /// A split for each task, given its places and the split that it has. A new task gets none if it
+    /// would join two splits.
+    fn divide(&self, mut places: Vec<Vec<String>>, stored: &[Option<&str>]) -> Vec<Option<String>> {
+        let splits_by_group = |keys: &[String]| {
+            let mut splits = BTreeMap::<String, BTreeSet<&str>>::new();
+            keys.iter()
+                .zip(stored)
+                .for_each(|(key, split)| splits.entry(key.clone()).or_default().extend(split));
+            splits
+        };
+        let keys = joined(&places);
+        let splits = splits_by_group(&keys);
+        // A task of many places must not take the others of its group with it.
+        for ((own, key), split) in places.iter_mut().zip(&keys).zip(stored) {
+            let is_wide = own.iter().any(|it| it.ends_with('/') || *it != own[0]);
+            if split.is_none() && is_wide && splits[key].len() > 1 {
+                own.clear();
+            }
+        }
+        let keys = joined(&places);
+        let (splits, mut sizes, mut held) =
+            (splits_by_group(&keys), BTreeMap::new(), BTreeMap::new());
+        for key in keys.iter().filter(|it| !it.is_empty()) {
+            match splits[key].first() {
+                Some(split) => *held.entry(*split).or_default() += 1,
+                None => *sizes.entry(key.clone()).or_default() += 1,
+            }
+        }
+        let assigned = self.assign(&sizes, &held);
+        let split = |key: &String| match splits[key].len() {
+            0 => assigned.get(key.as_str()).map(|it| it.to_string()),
+            1 => splits[key].first().map(|it| it.to_string()),
+            _ => None,
+        };
+        keys.iter().map(split).collect()
+    }
+}
+
 impl Export<'_> {
-    pub fn split(&mut self, shares: &Shares, grouping: Grouping) -> Result<()> {
+    /// Returns how many tasks it leaves out, since each would join two splits.
+    pub fn split(&mut self, division: &Division) -> Result<usize> {
+        let (count, ids) = (self.count(), Vec::from_iter(self.tasks.iter().map(|it| it.0.clone())));
+        let mut splits = division.splits(self.workspace, &ids)?;
+        self.tasks =
+            ids.into_iter().filter_map(|id| splits.remove(&id)?.map(|split| (id, split))).collect();
+        Ok(count - self.count())
+    }
+
+    /// For each task. Tasks that share a place belong to one split.
+    fn places(&self, grouping: Grouping) -> Result<Vec<Vec<String>>> {
         let mut places = Vec::new();
         self.each(|task, _| {
             let project = project(&self.environment(task)?.repository.name);
@@ -99,24 +229,7 @@ impl Export<'_> {
         if matches!(grouping, Grouping::Function) {
             self.join_by_answers(&mut places)?;
         }
-        let (keys, mut sizes) = (joined(&places), BTreeMap::new());
-        keys.iter().for_each(|key| *sizes.entry(key.clone()).or_default() += 1);
-        if sizes.len() < shares.0.len() {
-            let advice = match grouping {
-                Grouping::Repository => "repositories. Add some, or pass --split-by function",
-                Grouping::Function => {
-                    "groups of functions that share no task. A `build` task joins many, and a real fix \
-                     joins each task whose tree has that fix. Add repositories, or leave those families out"
-                }
-            };
-            refuse!("there are more splits than {advice}.");
-        }
-        let assigned = shares.assign(&sizes);
-        self.tasks
-            .iter_mut()
-            .zip(keys)
-            .for_each(|((_, split), key)| *split = assigned[&*key].to_owned());
-        Ok(())
+        Ok(places)
     }
 
     /// Gives one place to a real fix and to each task whose start tree has it, as a later one's does.
@@ -227,12 +340,30 @@ mod tests {
     }
 
     #[test]
+    fn new_task_follows_its_group_and_one_that_joins_two_splits_gets_none() {
+        let shares: Shares = "train=3,test=1".parse().unwrap();
+        let places = ["a/f", "a/g", "a/f", "a/g", "a/f a/g", "a/", "a/h", "b/f"];
+        let places = places.map(|it| it.split(' ').map(str::to_owned).collect()).into();
+        let stored = [[Some("test"), Some("train")], [None; 2], [None; 2], [None; 2]].concat();
+        let splits = shares.divide(places, &stored).into_iter().map(Option::unwrap_or_default);
+        assert_eq!(
+            Vec::from_iter(splits),
+            ["test", "train", "test", "train", "", "", "train", "train"]
+        );
+    }
+
+    #[test]
     fn splits_come_near_their_shares_and_none_is_empty() {
         let shares: Shares = "train=90, test=10%".parse().unwrap();
         let in_test = |sizes: &[usize]| -> usize {
             let sizes =
                 sizes.iter().enumerate().map(|(index, size)| (index.to_string(), *size)).collect();
-            shares.assign(&sizes).iter().filter(|it| *it.1 == "test").map(|it| sizes[*it.0]).sum()
+            shares
+                .assign(&sizes, &BTreeMap::new())
+                .iter()
+                .filter(|it| *it.1 == "test")
+                .map(|it| sizes[*it.0])
+                .sum()
         };
         assert_eq!((in_test(&[1; 100]), in_test(&[50, 3]), in_test(&[5, 5, 5])), (10, 3, 5));
         for text in ["", "a=0", "a=1,a=2", "../a=1", "a=NaN", "a=inf"] {

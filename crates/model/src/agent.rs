@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use serde_json::json;
-use swemill_task::{Rejected, Rejection, Usage, digest};
+use swemill_task::{Call, Rejected, Rejection, Usage, digest};
 
 use crate::{Message, Models, Request};
 
@@ -19,14 +19,35 @@ pub enum Outcome<T> {
     GiveUp(Rejected),
 }
 
+/// An answer with no call is one, and so is each call of any other.
+#[derive(Clone)]
+pub enum Act {
+    Words(String),
+    Call(Call),
+}
+
+impl Act {
+    pub fn on<W: World>(&self, world: &mut W) -> Result<Outcome<W::Goal>> {
+        match self {
+            Self::Words(answer) => world.act(answer),
+            Self::Call(call) => world.call(call),
+        }
+    }
+}
+
 /// What answers act on.
 pub trait World {
     type Goal;
 
     fn act(&mut self, answer: &str) -> Result<Outcome<Self::Goal>>;
 
+    /// For a world whose model is offered tools.
+    fn call(&mut self, _: &Call) -> Result<Outcome<Self::Goal>> {
+        Ok(Outcome::Again(Rejection::NoAnswer.because("There are no tools. Answer in words.")))
+    }
+
     /// Brings about again what an answer did in an earlier command, where later ones depend on it.
-    fn redo(&mut self, _answer: &str, _observed: &Rejected) -> Result<()> {
+    fn redo(&mut self, _act: &Act, _observed: &Rejected) -> Result<()> {
         Ok(())
     }
 }
@@ -47,7 +68,7 @@ pub struct Talk<T> {
     /// Of all its answers, those from the cache too.
     pub usage: Usage,
     /// The last answers of an earlier command, whose effects the world lacks.
-    pub owed: Vec<(String, Rejected)>,
+    pub owed: Vec<(Act, Rejected)>,
 }
 
 impl Models<'_> {
@@ -72,8 +93,8 @@ impl Models<'_> {
     ) -> Result<Talk<W::Goal>> {
         let (mut owed, mut useless, mut usage) = (Vec::new(), 0, Usage::default());
         let mut end = Err(Rejection::OutOfSteps.because(""));
-        for left in (0..steps).rev() {
-            let (answer, asked) = (self.ask(&request)?, request.key());
+        'steps: for left in (0..steps).rev() {
+            let (answer, asked) = (self.ask_for_message(&request)?, request.key());
             self.database.reply(&asked)?.inspect(|it| usage.add(&it.usage));
             let answer = match answer {
                 Ok(answer) => answer,
@@ -82,41 +103,67 @@ impl Models<'_> {
                     break;
                 }
             };
-            request.messages.push(Message { role: "assistant", content: answer.trim().to_owned() });
-            let key = digest([scope, &asked, &answer]);
-            let (observed, is_final): (Rejected, bool) = match self.observation(&key)? {
-                Some(record) => {
-                    let (observed, is_final): (Rejected, bool) = serde_json::from_str(&record)?;
-                    owed.push((answer, observed.clone()));
-                    (observed, is_final)
+            let words = answer.calls.is_empty().then(|| Act::Words(answer.content.clone()));
+            let acts = Vec::from_iter(answer.calls.iter().cloned().map(Act::Call).chain(words));
+            request.messages.push(Message { content: answer.content.trim().to_owned(), ..answer });
+            let mut is_useless = true;
+            for (number, act) in acts.iter().enumerate() {
+                let (key, answers) = match act {
+                    Act::Words(words) => (digest([scope, &asked, words]), None),
+                    Act::Call(call) => (
+                        digest([scope, &asked, &json!([number, call]).to_string()]),
+                        Some(call.id.clone()),
+                    ),
+                };
+                let (observed, is_final) = match self.observe(&key, act, world, &mut owed)? {
+                    Outcome::Done(goal) => {
+                        end = Ok(goal);
+                        break 'steps;
+                    }
+                    Outcome::Again(observed) => (observed, false),
+                    Outcome::GiveUp(observed) => (observed, true),
+                };
+                is_useless &= observed.reason == Rejection::NoAnswer;
+                let told = json!({ "result": observed.detail, "steps_left": left });
+                let content = match number + 1 == acts.len() {
+                    true => self.settings.prompts.render("observation", told)?,
+                    false => observed.detail.clone(),
+                };
+                let role = if answers.is_some() { "tool" } else { "user" };
+                request.messages.push(Message { answers, ..Message::new(role, content) });
+                end = Err(observed);
+                if is_final {
+                    break 'steps;
                 }
-                None => {
-                    owed.drain(..)
-                        .try_for_each(|(answer, observed)| world.redo(&answer, &observed))?;
-                    let observed = match world.act(&answer)? {
-                        Outcome::Done(goal) => {
-                            end = Ok(goal);
-                            break;
-                        }
-                        Outcome::Again(observed) => (observed, false),
-                        Outcome::GiveUp(observed) => (observed, true),
-                    };
-                    swemill_task::check_interrupt()?;
-                    self.database.add_observation(&key, &serde_json::to_string(&observed)?)?;
-                    observed
-                }
-            };
-            useless = if observed.reason == Rejection::NoAnswer { useless + 1 } else { 0 };
-            let told = json!({ "result": observed.detail, "steps_left": left });
-            request.messages.push(Message {
-                role: "user",
-                content: self.settings.prompts.render("observation", told)?,
-            });
-            end = Err(observed);
-            if is_final || useless == USELESS {
+            }
+            useless = if is_useless { useless + 1 } else { 0 };
+            if useless == USELESS {
                 break;
             }
         }
         Ok(Talk { end, messages: request.messages, usage, owed })
+    }
+
+    /// What came of an act before, or else what comes of it now, once the `owed` ones are done again.
+    fn observe<W: World>(
+        &self,
+        key: &str,
+        act: &Act,
+        world: &mut W,
+        owed: &mut Vec<(Act, Rejected)>,
+    ) -> Result<Outcome<W::Goal>> {
+        if let Some(record) = self.observation(key)? {
+            let (observed, is_final): (Rejected, bool) = serde_json::from_str(&record)?;
+            owed.push((act.clone(), observed.clone()));
+            return Ok(if is_final { Outcome::GiveUp(observed) } else { Outcome::Again(observed) });
+        }
+        owed.drain(..).try_for_each(|(act, observed)| world.redo(&act, &observed))?;
+        let outcome = act.on(world)?;
+        if let Outcome::Again(observed) | Outcome::GiveUp(observed) = &outcome {
+            swemill_task::check_interrupt()?;
+            let record = (observed, matches!(outcome, Outcome::GiveUp(_)));
+            self.database.add_observation(key, &serde_json::to_string(&record)?)?;
+        }
+        Ok(outcome)
     }
 }

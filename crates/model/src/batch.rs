@@ -61,9 +61,11 @@ impl Models<'_> {
                         index + 1
                     );
                 }
-                let body = line["response"].get("body").unwrap_or(line);
+                let body = line["response"].get("body").filter(|it| !it.is_null()).unwrap_or(line);
                 let status = line["response"]["status_code"].as_u64().map_or(200, |it| it as u16);
-                let Some(wire::Answered { text, ending, usage }) = wire::read(status, body) else {
+                let Some(wire::Answered { text, calls, message, ending, usage }) =
+                    wire::read(status, body)
+                else {
                     failures.push(wire::complaint(body));
                     continue;
                 };
@@ -78,7 +80,10 @@ impl Models<'_> {
                     .settings
                     .budget
                     .priced(&model, usage.unwrap_or(Usage { requests: 1, ..Usage::default() }));
-                replies.push((key.to_owned(), Reply { stage, model, text, ending, limit, usage }));
+                replies.push((
+                    key.to_owned(),
+                    Reply { stage, model, text, calls, message, ending, limit, usage },
+                ));
             }
         }
         for (key, reply) in &replies {

@@ -79,10 +79,15 @@ impl Budget {
 
     /// No token is shorter than a byte.
     pub(crate) fn at_most(&self, request: &Request<'_>, output_tokens: u64) -> Usage {
-        let input_tokens = request.messages.iter().map(|it| it.content.len() as u64 + FRAME).sum();
+        let texts = request
+            .messages
+            .iter()
+            .map(|it| it.whole())
+            .chain(request.tools.iter().map(|it| it.to_string()));
+        let input_tokens = texts.map(|it| it.len() as u64 + FRAME).sum();
         self.priced(
             &request.model.name,
-            Usage { requests: 1, input_tokens, output_tokens, cost: None },
+            Usage { requests: 1, input_tokens, output_tokens, ..Usage::default() },
         )
     }
 

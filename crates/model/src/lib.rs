@@ -9,7 +9,9 @@ mod permits;
 mod prompts;
 mod provider;
 mod request;
+pub mod route;
 mod settings;
+pub mod transcript;
 mod transport;
 mod wire;
 

@@ -34,6 +34,7 @@ pub(crate) struct State {
     /// By model and key.
     pub(crate) pending: BTreeMap<String, BTreeMap<String, String>>,
     pub(crate) failures: usize,
+    pub(crate) takes_no_tools: bool,
     pub(crate) halt: Option<Rejected>,
 }
 
@@ -71,11 +72,22 @@ impl<'a> Models<'a> {
             refuse!("`{stage}` needs a model. Name one with --model.");
         };
         let content = self.settings.prompts.render(stage.name(), values)?;
-        Ok(Request { stage, model, messages: vec![Message { role: "user", content }], draw: 0 })
+        Ok(Request {
+            stage,
+            model,
+            messages: vec![Message::new("user", content)],
+            tools: Vec::new(),
+            draw: 0,
+        })
     }
 
     /// The answer, without its reasoning. An `Err` is swemill's own fault or an interruption.
     pub fn ask(&self, request: &Request<'_>) -> Result<Result<String, Rejected>> {
+        Ok(self.ask_for_message(request)?.map(|it| it.content))
+    }
+
+    /// The same, with the answer's calls of tools.
+    pub fn ask_for_message(&self, request: &Request<'_>) -> Result<Result<Message, Rejected>> {
         let (key, limit) = (request.key(), self.settings.most_tokens);
         let reply = match self
             .database
@@ -104,10 +116,14 @@ impl<'a> Models<'a> {
         Ok(match reply.ending {
             Ending::Overflow => Err(Rejection::ContextOverflow.because(reply.text)),
             Ending::CutOff => Err(Rejection::CutOff.because("a larger --max-tokens asks again")),
-            Ending::Whole if text.trim().is_empty() => {
+            Ending::Whole if text.trim().is_empty() && reply.calls.is_empty() => {
                 Err(Rejection::NoAnswer.because("it is empty"))
             }
-            Ending::Whole => Ok(text.replace("\r\n", "\n")),
+            Ending::Whole => Ok(Message {
+                calls: reply.calls,
+                as_given: reply.message,
+                ..Message::new("assistant", text.replace("\r\n", "\n"))
+            }),
         })
     }
 
@@ -128,6 +144,10 @@ impl<'a> Models<'a> {
             }
             Err(Fault::Budget(why)) => (Rejection::OverBudget.because(why), true),
             Err(Fault::Lasting(why)) => (Rejection::ModelFailed.because(why), true),
+            Err(Fault::NoTools(why)) => {
+                state.takes_no_tools = true;
+                (Rejection::ModelFailed.because(why), false)
+            }
             // Where other requests are answered, a refusal is about this one.
             Err(Fault::Refused(why))
                 if state.account.cached > 0 || state.account.usage.requests > 0 =>
@@ -148,6 +168,11 @@ impl<'a> Models<'a> {
     /// What an agent was told before under this key.
     pub fn observation(&self, key: &str) -> Result<Option<String>> {
         Ok(self.database.observation(key)?.filter(|_| !self.settings.retries))
+    }
+
+    /// Whether a server has refused a request for offering tools.
+    pub fn takes_no_tools(&self) -> bool {
+        locked(&self.state).takes_no_tools
     }
 
     /// Why no more requests are sent, if none are.

@@ -2,6 +2,7 @@
 
 use swemill_task::{BadInput, refuse};
 use ureq::http::Uri;
+use ureq::http::request::Builder;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Protocol {
@@ -132,6 +133,26 @@ impl Server {
             _ => Protocol::Compatible,
         };
         Ok(Self { url, protocol, key, variable: variable_name })
+    }
+
+    /// A request with the key, for a body of JSON.
+    pub fn signed(&self, request: Builder) -> Builder {
+        let request = request.header("content-type", "application/json");
+        match (&self.key, self.protocol) {
+            (key, Protocol::Anthropic) => request
+                .header("anthropic-version", "2023-06-01")
+                .header("x-api-key", key.as_deref().unwrap_or_default()),
+            (Some(key), _) => request.header("authorization", format!("Bearer {key}")),
+            (None, _) => request,
+        }
+    }
+
+    /// The address of another of its routes, such as `responses`.
+    pub fn url_of(&self, route: &str) -> String {
+        let whole = self.url.to_string();
+        let (url, query) = whole.split_at(whole.find('?').unwrap_or(whole.len()));
+        let base = url.strip_suffix("chat/completions").or(url.strip_suffix("messages"));
+        format!("{}{route}{query}", base.unwrap_or(url))
     }
 
     /// A server can repeat the key in an error. A short one, such as `EMPTY`, is a word and no secret.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::Value;
 use swemill_http::{Again, Retries};
 use swemill_task::limits::REPLY_BYTES;
-use swemill_task::{Reply, Usage, check_interrupt, locked};
+use swemill_task::{Ending, Reply, Usage, check_interrupt, locked};
 use ureq::Agent;
 use ureq::http::{self, HeaderMap, Response};
 
@@ -20,6 +20,8 @@ const THROTTLED: usize = 1;
 const SERVER_ERROR: usize = 3;
 const SILENCE: usize = 6;
 const HOPELESS: usize = usize::MAX / 2;
+/// An answer gets at least this many tokens, or its prompt counts as too long.
+const FEWEST_TOKENS: u32 = 256;
 const LONGEST_WAIT: Duration = Retries::MODEL.longest_wait;
 const GLANCE: Duration = Duration::from_millis(50);
 
@@ -30,6 +32,14 @@ pub(crate) enum Fault {
     Passing(String),
     /// The server will not take this request.
     Refused(String),
+    /// The server takes no tools.
+    NoTools(String),
+}
+
+/// How a request is written. What a server says of one try can change it for the next.
+struct Form {
+    protocol: Protocol,
+    most_tokens: u32,
 }
 
 /// Why one try failed.
@@ -68,12 +78,12 @@ impl<'a> Transport<'a> {
         budget: &Budget,
     ) -> Result<Result<Reply, Fault>> {
         let (name, server) = (&request.model.name, request.model.server()?);
-        let mut protocol = server.protocol;
+        let mut form = Form { protocol: server.protocol, most_tokens: limit };
         let attempt = || {
             while let Some(left) = self.quiet_for(name) {
                 swemill_http::sleep(left)?;
             }
-            self.try_once(request, &mut protocol, limit, budget)
+            self.try_once(request, &mut form, limit, budget)
         };
         let notify = |failed: &Failed, wait: Duration| {
             if failed.is_throttled {
@@ -100,11 +110,10 @@ impl<'a> Transport<'a> {
         locked(&self.quiet_until).get(model)?.checked_duration_since(Instant::now())
     }
 
-    /// A server that asks for OpenAI's own protocol changes `protocol`.
     fn try_once(
         &self,
         request: &Request<'_>,
-        protocol: &mut Protocol,
+        form: &mut Form,
         limit: u32,
         budget: &Budget,
     ) -> Result<Result<Result<Reply, Fault>, Again<Failed>>> {
@@ -114,41 +123,65 @@ impl<'a> Transport<'a> {
             Err(why) => return Ok(Ok(Err(Fault::Budget(why)))),
         };
         let passing = |why| Failed { why, is_lasting: false, is_throttled: false };
-        let response = match self.post(server, wire::body(request, *protocol, limit))? {
-            Ok(response) => response,
-            // An answer that did not arrive may have been billed, so it keeps its worst case.
-            Err(ureq::Error::Timeout(ureq::Timeout::Global)) => {
-                let cause = passing("did not answer within --model-timeout".to_owned());
-                return Ok(Err(Again { cause, wait: Some(Duration::ZERO), cost: SILENCE }));
-            }
-            Err(error) => {
-                let is_unsent = match &error {
-                    ureq::Error::Io(it) => it.kind() == std::io::ErrorKind::ConnectionRefused,
-                    other => matches!(
-                        other,
-                        ureq::Error::HostNotFound
-                            | ureq::Error::ConnectionFailed
-                            | ureq::Error::Timeout(_)
-                    ),
-                };
-                hold.charge = if is_unsent { Usage::default() } else { hold.charge };
-                let host = server.url.host().unwrap_or_default();
-                let why = format!("at {host} cannot be reached: {error}");
-                let cause = Failed { is_lasting: is_unsent, ..passing(why) };
-                return Ok(Err(Again { cause, wait: None, cost: SERVER_ERROR }));
-            }
-        };
+        let response =
+            match self.post(server, wire::body(request, form.protocol, form.most_tokens))? {
+                Ok(response) => response,
+                // An answer that did not arrive may have been billed, so it keeps its worst case.
+                Err(ureq::Error::Timeout(ureq::Timeout::Global)) => {
+                    let cause = passing("did not answer within --model-timeout".to_owned());
+                    return Ok(Err(Again { cause, wait: Some(Duration::ZERO), cost: SILENCE }));
+                }
+                Err(error) => {
+                    let is_unsent = match &error {
+                        ureq::Error::Io(it) => it.kind() == std::io::ErrorKind::ConnectionRefused,
+                        other => matches!(
+                            other,
+                            ureq::Error::HostNotFound
+                                | ureq::Error::ConnectionFailed
+                                | ureq::Error::Timeout(_)
+                        ),
+                    };
+                    hold.charge = if is_unsent { Usage::default() } else { hold.charge };
+                    let host = server.url.host().unwrap_or_default();
+                    let why = format!("at {host} cannot be reached: {error}");
+                    let cause = Failed { is_lasting: is_unsent, ..passing(why) };
+                    return Ok(Err(Again { cause, wait: None, cost: SERVER_ERROR }));
+                }
+            };
         let status = response.status().as_u16();
         let text = server.scrubbed(&String::from_utf8_lossy(response.body()));
         let body = serde_json::from_str(&text).unwrap_or(Value::String(text));
-        if let Some(wire::Answered { text, ending, usage }) = wire::read(status, &body) {
+        if let Some(wire::Answered { text, calls, message, ending, usage }) =
+            wire::read(status, &body)
+        {
+            // Some servers refuse a prompt that fits, if the longest answer would not fit beside it.
+            let names_limit = text
+                .split(|it: char| !it.is_ascii_digit())
+                .any(|it| it == form.most_tokens.to_string());
+            if ending == Ending::Overflow && names_limit && form.most_tokens >= 2 * FEWEST_TOKENS {
+                (hold.charge, form.most_tokens) = (Usage::default(), form.most_tokens / 2);
+                return Ok(Err(Again {
+                    cause: passing(text),
+                    wait: Some(Duration::ZERO),
+                    cost: 0,
+                }));
+            }
             let usage = usage.map_or_else(
                 || budget.at_most(request, (text.len() as u64).min(limit.into())),
                 |it| budget.priced(name, it),
             );
             hold.charge = usage;
             let (stage, text) = (request.stage, server.scrubbed(&text));
-            return Ok(Ok(Ok(Reply { stage, model: name.clone(), text, ending, limit, usage })));
+            return Ok(Ok(Ok(Reply {
+                stage,
+                model: name.clone(),
+                text,
+                calls,
+                message,
+                ending,
+                limit,
+                usage,
+            })));
         }
         hold.charge = if status == 200 { hold.charge } else { Usage::default() };
         let complaint = server.scrubbed(&wire::complaint(&body));
@@ -163,11 +196,22 @@ impl<'a> Transport<'a> {
             wait: None,
             cost: HOPELESS,
         };
+        let refused = |why: String| {
+            (self.note)(&format!("note: {name} {why}"));
+            Ok(Ok(Err(Fault::Refused(format!("{name} {why}")))))
+        };
+        let is_about_tools =
+            ["tool", "function"].iter().any(|it| complaint.to_lowercase().contains(it));
+        let may_lack_tools = request.messages.len() == 1 && !request.tools.is_empty();
         Ok(Err(match status {
-            400 if *protocol == Protocol::Compatible
+            400 | 404 | 422 | 500 | 501 if may_lack_tools && is_about_tools => {
+                return Ok(Ok(Err(Fault::NoTools(format!("{name} {why}")))));
+            }
+            200 | 400 | 403 if wire::is_declined(&body) => return refused(why),
+            400 if form.protocol == Protocol::Compatible
                 && complaint.contains("max_completion_tokens") =>
             {
-                *protocol = Protocol::OpenAi;
+                form.protocol = Protocol::OpenAi;
                 Again::after(passing(why), Duration::ZERO)
             }
             401 | 403 => hopeless(format!("{why}. Check {}", server.variable)),
@@ -182,24 +226,13 @@ impl<'a> Transport<'a> {
             200 | 408 | 409 | 500.. if may_retry => {
                 Again { cause: passing(why), wait, cost: SERVER_ERROR }
             }
-            _ => {
-                (self.note)(&format!("note: {name} {why}"));
-                return Ok(Ok(Err(Fault::Refused(format!("{name} {why}")))));
-            }
+            _ => return refused(why),
         }))
     }
 
     /// The wait is in a thread of its own, so that an interruption need not sit it out.
     fn post(&self, server: &Server, body: Value) -> Result<Result<Response<Vec<u8>>, ureq::Error>> {
-        let mut request =
-            http::Request::post(&server.url).header("content-type", "application/json");
-        request = match (&server.key, server.protocol) {
-            (key, Protocol::Anthropic) => request
-                .header("anthropic-version", "2023-06-01")
-                .header("x-api-key", key.as_deref().unwrap_or_default()),
-            (Some(key), _) => request.header("authorization", format!("Bearer {key}")),
-            (None, _) => request,
-        };
+        let request = server.signed(http::Request::post(&server.url));
         let is_local = server.url.host().is_some_and(swemill_http::is_local);
         let (agent, request) =
             (self.agents[usize::from(is_local)].clone(), request.body(body.to_string())?);

@@ -1,9 +1,10 @@
 //! Reads the trajectories of mini-swe-agent and SWE-agent, and those in ATIF, and grades them.
 
 use anyhow::Result;
-use serde_json::{Map, Value};
+use serde_json::Value;
+use swemill_model::transcript::{call, chat_turns, found, list, text};
 use swemill_task::{
-    Attempt, AttemptId, BadInput, Call, CallResult, Speaker, Task, Turn, Usage, digest,
+    Attempt, AttemptId, BadInput, Call, CallResult, Speaker, Task, Tokens, Turn, Usage, digest,
 };
 
 use crate::Rollouts;
@@ -29,77 +30,13 @@ pub enum Work {
     Unknown(String),
 }
 
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The first of these places that holds a text.
-fn found(file: &Value, places: &[&str]) -> Option<String> {
-    places
-        .iter()
-        .find_map(|it| file.pointer(it)?.as_str().filter(|it| !it.is_empty()))
-        .map(str::to_owned)
-}
-
-/// Of a text, or of a list of parts. Images are left out.
-fn text(content: &Value) -> String {
-    let parts = list(content).iter().filter_map(|it| it["text"].as_str());
-    Vec::from_iter(content.as_str().into_iter().chain(parts)).join("\n")
-}
-
-fn call(id: &Value, name: &Value, arguments: &Value) -> Call {
-    let parsed = arguments.as_str().and_then(|it| serde_json::from_str(it).ok());
-    let arguments = arguments
-        .as_object()
-        .cloned()
-        .or(parsed)
-        .unwrap_or_else(|| Map::from_iter([("input".to_owned(), arguments.clone())]));
-    Call { id: text(id), name: text(name), arguments }
-}
-
-/// From messages in either of OpenAI's shapes.
-fn chat_turns(messages: &[Value]) -> Vec<Turn> {
-    let mut turns: Vec<Turn> = Vec::new();
-    let items = messages.iter().flat_map(|it| {
-        if it["output"].is_array() && it["role"].is_null() && it["call_id"].is_null() {
-            list(&it["output"])
-        } else {
-            std::slice::from_ref(it)
-        }
-    });
-    for message in items.filter(|it| it["is_demo"] != true) {
-        let content = text(message.get("content").unwrap_or(&message["output"]));
-        let speaker = match message["role"].as_str().or(message["type"].as_str()) {
-            Some("system" | "developer") => Speaker::System,
-            Some("user") => Speaker::User,
-            Some("assistant") => Speaker::Agent,
-            Some("function_call") => {
-                if turns
-                    .last()
-                    .is_none_or(|it| it.speaker != Speaker::Agent || !it.results.is_empty())
-                {
-                    turns.push(Turn::new(Speaker::Agent, String::new()));
-                }
-                let made = call(&message["call_id"], &message["name"], &message["arguments"]);
-                turns.last_mut().into_iter().for_each(|it| it.calls.push(made.clone()));
-                continue;
-            }
-            Some("tool" | "function_call_output") => {
-                let id = found(message, &["/tool_call_id", "/tool_call_ids/0", "/call_id"]);
-                if let Some(turn) = turns.last_mut() {
-                    let call = id.filter(|id| turn.calls.iter().any(|it| it.id == *id));
-                    turn.results.push(CallResult { call, text: content });
-                }
-                continue;
-            }
-            _ => continue,
-        };
-        let calls = list(&message["tool_calls"]).iter().filter(|_| speaker == Speaker::Agent);
-        let calls =
-            calls.map(|it| call(&it["id"], &it["function"]["name"], &it["function"]["arguments"]));
-        turns.push(Turn { calls: calls.collect(), ..Turn::new(speaker, content) });
+fn tokens(metrics: &Value) -> Tokens {
+    let ids = |name: &str| list(&metrics[name]).iter().filter_map(Value::as_u64).collect();
+    Tokens {
+        prompt_token_ids: ids("prompt_token_ids"),
+        completion_token_ids: ids("completion_token_ids"),
+        logprobs: list(&metrics["logprobs"]).iter().filter_map(Value::as_f64).collect(),
     }
-    turns
 }
 
 fn atif_turn(step: &Value) -> Result<Turn, BadInput> {
@@ -112,6 +49,11 @@ fn atif_turn(step: &Value) -> Result<Turn, BadInput> {
     };
     Ok(Turn {
         bare: step["extra"]["bare_message"].as_str().map(str::to_owned),
+        tools: step["extra"]["tools"].as_array().cloned(),
+        tokens: step["metrics"]
+            .is_object()
+            .then(|| tokens(&step["metrics"]))
+            .filter(|it| *it != Tokens::default()),
         calls: calls.collect(),
         results: list(&step["observation"]["results"]).iter().map(result).collect(),
         ..Turn::new(text(&step["source"]).parse()?, text(&step["message"]))
@@ -145,6 +87,7 @@ impl Foreign {
                 "/final_metrics/total_completion_tokens",
                 "/info/model_stats/tokens_received",
             ]),
+            cached_tokens: count(&["/final_metrics/total_cached_tokens"]),
             cost: number(&["/final_metrics/total_cost_usd", "/info/model_stats/instance_cost"]),
         };
         // SWE-agent keeps its settings as an object, or as the text of one.
@@ -282,8 +225,17 @@ impl Rollouts<'_, '_> {
             Work::Unknown(why) => return Ok(Err(why)),
         };
         let (patch, grade) = self.gates.grade_work(task, work, Default::default())?;
-        let attempt =
-            Attempt { id, model, agent, agent_version: version, ending, usage, patch, grade };
+        let attempt = Attempt {
+            id,
+            model,
+            agent,
+            agent_version: version,
+            ending,
+            usage,
+            model_faults: 0,
+            patch,
+            grade,
+        };
         database.add_attempt(&attempt, &turns)?;
         Ok(Ok(attempt))
     }

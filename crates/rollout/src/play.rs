@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
-use swemill_environment::{Episode, Ran, Testbed};
+use swemill_environment::{Additions, Command, Episode, Ran, Testbed};
 use swemill_gate::Gates;
-use swemill_model::agent::{Outcome, Talk, World};
+use swemill_model::agent::{Act, Outcome, Talk, World};
 use swemill_model::answer::{blocks, shortened};
 use swemill_model::{Message, Models, Permits};
 use swemill_task::limits::{COMMAND_BYTES, MIB};
 use swemill_task::{
-    Attempt, AttemptId, Limit, ModelStage, Rejected, Rejection, Speaker, Task, Turn, digest,
+    Attempt, AttemptId, Call, CallResult, Limit, ModelStage, Rejected, Rejection, Speaker, Task,
+    Turn, digest,
 };
 
 /// How much of a command's output an agent is shown.
@@ -26,6 +27,8 @@ pub struct Rollouts<'a, 'g> {
     pub cores: Permits,
     /// For one command.
     pub time: Duration,
+    /// Whether a model is asked to spell its commands out, though its server may take tools.
+    pub without_tools: bool,
 }
 
 enum Action<'a> {
@@ -56,6 +59,15 @@ fn action(answer: &str) -> Action<'_> {
     }
 }
 
+/// For an answer with no call. A server can ignore tools, and its model then spells its commands out.
+fn action_among(answer: &str, has_tools: bool, has_called: bool) -> Action<'_> {
+    match action(answer) {
+        run @ Action::Run(..) if !has_called => run,
+        Action::Run(..) | Action::None(_) if has_tools => Action::Submit(answer.trim().to_owned()),
+        other => other,
+    }
+}
+
 /// What an agent is told of a command.
 pub fn told(ran: &Ran) -> String {
     let ending = match ran.stopped {
@@ -63,6 +75,10 @@ pub fn told(ran: &Ran) -> String {
         Some(Limit::Output) => format!("{STOPPED} after {} MiB of output", COMMAND_BYTES / MIB),
         Some(limit) => format!("{STOPPED} at the limit on {limit}"),
     };
+    let earlier = ran
+        .stopped_before
+        .map(|it| format!("The background processes were ended at the limit on {it}\n"));
+    let ending = earlier.unwrap_or_default() + &ending;
     format!("{}\n{ending}", shortened(ran.output.trim_end(), SHOWN))
         .trim_start_matches('\n')
         .to_owned()
@@ -76,25 +92,53 @@ struct AgentSandbox<'a, 'g> {
     episode: Option<Episode<'a>>,
     /// Why the sandbox is of no more use.
     lost: Option<anyhow::Error>,
+    /// Whether the model is offered a tool, and whether it has called one.
+    has_tools: bool,
+    has_called: bool,
 }
 
 impl<'a, 'g> AgentSandbox<'a, 'g> {
     fn new(rollouts: &'a Rollouts<'a, 'g>, testbed: &'a Testbed<'a>, task: &'a Task) -> Self {
-        Self { rollouts, testbed, task, episode: None, lost: None }
+        Self {
+            rollouts,
+            testbed,
+            task,
+            episode: None,
+            lost: None,
+            has_tools: false,
+            has_called: false,
+        }
     }
 
     fn run(&mut self, command: &str) -> Result<Ran> {
         let _core = self.rollouts.cores.take();
-        let episode = self.episode.take().map_or_else(|| self.testbed.episode(self.task), Ok)?;
-        self.episode.insert(episode).run(command, self.rollouts.time)
+        let start = || self.testbed.episode(self.task, &Additions::default());
+        let episode = self.episode.take().map_or_else(start, Ok)?;
+        let command =
+            Command { script: command.to_owned(), time: self.rollouts.time, ..Command::default() };
+        self.episode.insert(episode).sandbox.run(&command)?.map_err(|it| anyhow!(it.reason))
+    }
+
+    fn outcome_of(&mut self, command: &str) -> Outcome<()> {
+        match self.run(command) {
+            Ok(ran) => Outcome::Again(Rejection::OutOfSteps.because(told(&ran))),
+            // This is not stored, so a repeat runs the command again.
+            Err(error) => {
+                self.lost = Some(error);
+                Outcome::Done(())
+            }
+        }
     }
 
     fn work(self) -> Result<Result<String, String>> {
         match (self.lost, self.episode) {
             // Whether the agent or the machine has ended the sandbox, a fresh episode shows.
-            (Some(_), Some(mut episode)) if episode.is_lost() => episode.diff(),
+            (Some(_), Some(mut episode)) if episode.sandbox.is_lost() => episode.diff(),
             (Some(error), _) => Err(error),
-            (None, Some(mut episode)) => episode.diff(),
+            (None, Some(mut episode)) => {
+                episode.sandbox.clear();
+                episode.diff()
+            }
             (None, None) => Ok(Ok(String::new())),
         }
     }
@@ -104,25 +148,29 @@ impl World for AgentSandbox<'_, '_> {
     type Goal = ();
 
     fn act(&mut self, answer: &str) -> Result<Outcome<()>> {
-        Ok(match action(answer) {
+        Ok(match action_among(answer, self.has_tools, self.has_called) {
             _ if self.lost.is_some() => Outcome::Done(()),
             Action::Submit(_) => Outcome::Done(()),
             Action::None(complaint) => Outcome::Again(Rejection::NoAnswer.because(complaint)),
-            Action::Run(command, _) => match self.run(command) {
-                Ok(ran) => Outcome::Again(Rejection::OutOfSteps.because(told(&ran))),
-                // This is not stored, so a repeat runs the command again.
-                Err(error) => {
-                    self.lost = Some(error);
-                    Outcome::Done(())
-                }
-            },
+            Action::Run(command, _) => self.outcome_of(command),
         })
     }
 
-    fn redo(&mut self, answer: &str, before: &Rejected) -> Result<()> {
+    fn call(&mut self, call: &Call) -> Result<Outcome<()>> {
+        self.has_called = true;
+        Ok(match call.command() {
+            _ if self.lost.is_some() => Outcome::Done(()),
+            Some(command) => self.outcome_of(command),
+            None => Outcome::Again(
+                Rejection::NoAnswer.because("Nothing was run. Call `bash`, with a `command`."),
+            ),
+        })
+    }
+
+    fn redo(&mut self, act: &Act, before: &Rejected) -> Result<()> {
         let was_stopped =
             |it: &Rejected| it.detail.lines().last().is_some_and(|it| it.starts_with(STOPPED));
-        if matches!(self.act(answer)?, Outcome::Again(now) if was_stopped(&now) && !was_stopped(before))
+        if matches!(act.on(self)?, Outcome::Again(now) if was_stopped(&now) && !was_stopped(before))
         {
             self.lost = Some(anyhow!(
                 "a command that ended before now reaches a limit, so the files are not as the model was told"
@@ -141,6 +189,22 @@ impl Rollouts<'_, '_> {
         task: &Task,
         number: usize,
     ) -> Result<Result<Attempt, Rejected>> {
+        if !self.without_tools && !models.takes_no_tools() {
+            let outcome = self.attempt_with(models, task, number, true)?;
+            if outcome.is_ok() || !models.takes_no_tools() {
+                return Ok(outcome);
+            }
+        }
+        self.attempt_with(models, task, number, false)
+    }
+
+    fn attempt_with(
+        &self,
+        models: &Models<'_>,
+        task: &Task,
+        number: usize,
+        has_tools: bool,
+    ) -> Result<Result<Attempt, Rejected>> {
         let (database, steps) = (&self.gates.workspace.database, models.settings.steps);
         let gate = match self.gates.of(task) {
             Ok(gate) => gate,
@@ -155,7 +219,8 @@ impl Rollouts<'_, '_> {
                 "steps": steps, "has_tools": has_tools,
             })
         };
-        let mut request = models.request(ModelStage::Rollout, values(false))?;
+        let mut request = models.request(ModelStage::Rollout, values(has_tools))?;
+        request.tools.extend(has_tools.then(Call::shell_definition));
         // Tasks can have the same statement, and each is to get answers of its own.
         request.draw =
             usize::from_str_radix(&digest([task.id.as_str(), &number.to_string()])[..15], 16)?;
@@ -167,7 +232,8 @@ impl Rollouts<'_, '_> {
         if let Some(attempt) = database.attempt(&id)?.filter(stands) {
             return Ok(Ok(attempt));
         }
-        let mut sandbox = AgentSandbox::new(self, &gate.testbed, task);
+        let mut sandbox =
+            AgentSandbox { has_tools, ..AgentSandbox::new(self, &gate.testbed, task) };
         let Talk { end, messages, usage, owed } =
             models.talk(request, task.id.as_str(), steps, &mut sandbox)?;
         let ending = match end {
@@ -176,7 +242,7 @@ impl Rollouts<'_, '_> {
             Ok(()) if sandbox.lost.is_some() => "sandbox_lost",
             Ok(()) => "submitted",
         };
-        owed.iter().try_for_each(|(answer, observed)| sandbox.redo(answer, observed))?;
+        owed.iter().try_for_each(|(act, observed)| sandbox.redo(act, observed))?;
         let (work, _core) = (sandbox.work(), self.cores.take());
         let (patch, grade) = self.gates.grade_work(task, work, Default::default())?;
         let attempt = Attempt {
@@ -186,11 +252,16 @@ impl Rollouts<'_, '_> {
             agent_version: env!("CARGO_PKG_VERSION").to_owned(),
             ending: ending.to_owned(),
             usage,
+            model_faults: 0,
             patch,
             grade,
         };
-        let opening = models.settings.prompts.render(ModelStage::Rollout.name(), values(true))?;
-        database.add_attempt(&attempt, &turns(&messages, opening))?;
+        let render = |has_tools| {
+            models.settings.prompts.render(ModelStage::Rollout.name(), values(has_tools))
+        };
+        let opening =
+            Turn { bare: Some(render(true)?), ..Turn::new(Speaker::User, render(false)?) };
+        database.add_attempt(&attempt, &turns(opening, &messages[1..], has_tools))?;
         Ok(Ok(attempt))
     }
 
@@ -212,19 +283,37 @@ impl Rollouts<'_, '_> {
     }
 }
 
-/// `opening` is the first message as it would be for a model that calls tools.
-fn turns(messages: &[Message], opening: String) -> Vec<Turn> {
-    let mut turns =
-        vec![Turn { bare: Some(opening), ..Turn::new(Speaker::User, messages[0].content.clone()) }];
-    for (index, pair) in messages[1..].chunks(2).enumerate() {
+/// `opening` is the first message, both for a model that spells its commands out and for one that calls tools.
+fn turns(opening: Turn, messages: &[Message], has_tools: bool) -> Vec<Turn> {
+    let (mut turns, mut has_called) = (vec![opening], false);
+    for (index, exchange) in messages.chunk_by(|_, next| next.role != "assistant").enumerate() {
+        let [answer, results @ ..] = exchange else { continue };
         let (said, told) = (
-            Turn::new(Speaker::Agent, pair[0].content.clone()),
-            pair.get(1).map(|it| it.content.clone()),
+            Turn::new(Speaker::Agent, answer.content.clone()),
+            results.first().map(|it| it.content.clone()),
         );
-        match action(&pair[0].content) {
+        if !answer.calls.is_empty() {
+            let result =
+                |it: &Message| CallResult { call: it.answers.clone(), text: it.content.clone() };
+            turns.push(Turn {
+                calls: answer.calls.clone(),
+                results: results.iter().map(result).collect(),
+                ..said
+            });
+            has_called = true;
+            continue;
+        }
+        match action_among(&answer.content, has_tools, has_called) {
             Action::Run(command, words) => turns
                 .push(Turn { bare: Some(words), ..said }.with_command(index + 1, command, told)),
-            Action::Submit(words) => turns.push(Turn { bare: Some(words), ..said }),
+            Action::Submit(words) => {
+                let spelled = if SUBMIT.iter().any(|it| said.text.ends_with(it)) {
+                    ""
+                } else {
+                    "\n\n<submit/>"
+                };
+                turns.push(Turn { bare: Some(words), text: said.text.clone() + spelled, ..said });
+            }
             // Neither the slip nor the complaint has a place in a conversation with tools.
             Action::None(_) => {
                 let both = [said].into_iter().chain(told.map(|it| Turn::new(Speaker::User, it)));

@@ -53,6 +53,11 @@ impl Info {
     }
 }
 
+/// The folder that holds what a sandbox writes.
+fn writable(spec: &Spec, scratch: &Path) -> PathBuf {
+    spec.keep.clone().unwrap_or_else(|| scratch.join("memory"))
+}
+
 impl Bubblewrap {
     /// `None` if `program` is missing or cannot mount overlays.
     pub fn at(program: &Path) -> Option<Self> {
@@ -73,14 +78,18 @@ impl Bubblewrap {
     pub(crate) fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
         let mut command =
             self.command(spec, &scratch, &["--as-pid-1"]).context("cannot prepare a sandbox")?;
-        command.args(["bash", "/swemill/serve.sh"]);
+        command.arg("bash").args(spec.server());
         let (shared, mut info) = (Shared(scratch.join("shared")), Info::create(&scratch)?);
-        Session::start(command, spec, shared, scratch, |control| {
-            let proxy =
-                spec.network.then(|| Proxy::start(network::receive(control)?)).transpose()?;
+        let (upper, mut listener) = (writable(spec, &scratch).join("upper"), None);
+        let mut session = Session::start(command, spec, shared, scratch, |control| {
+            listener =
+                (spec.network || spec.listens).then(|| network::receive(control)).transpose()?;
+            let proxy = listener.take_if(|_| spec.network).map(Proxy::start).transpose()?;
             wait_until_ready(control)?;
-            Ok((Box::new(Watch::new(info.child()?, spec)?), proxy))
-        })
+            Ok((Box::new(Watch::new(info.child()?, spec, upper)?), proxy))
+        })?;
+        session.listener = listener;
+        Ok(session)
     }
 
     pub(crate) fn attach(&self, spec: &Spec, scratch: Scratch, words: &[String]) -> Result<u8> {
@@ -95,7 +104,7 @@ impl Bubblewrap {
                 check_interrupt()?;
                 return Ok(status.code().map_or(1, |code| code as u8));
             }
-            watch = watch.or_else(|| Watch::new(info.child().ok()?, spec).ok());
+            watch = watch.or_else(|| Watch::new(info.child().ok()?, spec, PathBuf::new()).ok());
             match (check_interrupt(), watch.as_mut().and_then(|it| it.exceeded(false))) {
                 (Ok(()), None) => sleep(POLL),
                 (interrupt, limit) => break interrupt.map(|()| limit),
@@ -122,7 +131,7 @@ impl Bubblewrap {
         command.env_clear().arg(scratch.join("launch.sh")).arg(scratch);
 
         let size = (u64::from(spec.limits.disk_mb) * MIB).to_string();
-        let writable = spec.keep.clone().unwrap_or_else(|| scratch.join("memory"));
+        let (writable, has_port) = (writable(spec, scratch), spec.network || spec.listens);
         let (upper, work) = (writable.join("upper"), writable.join("work"));
         // An outer bubblewrap makes what the inner one cannot: a sized file system for an overlay in
         // memory, and a network namespace that already has its proxy.
@@ -136,13 +145,13 @@ impl Bubblewrap {
             command.args(["--size", &size, "--tmpfs"]).arg(&writable);
             command.arg("--dir").arg(&upper).arg("--dir").arg(&work);
         }
-        match spec.network {
+        match has_port {
             true => command.args(["--unshare-net", "--"]).arg(env::current_exe()?).arg(LISTEN),
             false => command.arg("--"),
         };
 
         command.arg(&self.program).args(["--unshare-all", "--unshare-user", "--disable-userns"]);
-        command.args(spec.network.then_some("--share-net")).args(options);
+        command.args(has_port.then_some("--share-net")).args(options);
         command.args(["--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv"]);
         command.args([
             "--uid",
@@ -170,6 +179,9 @@ impl Bubblewrap {
         command.args(["--size", &size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]);
         command.args(["--size", &size, "--tmpfs", "/tmp"]);
         command.arg("--ro-bind").arg(scratch.join("shared")).arg("/swemill");
+        for (folder, path) in &spec.mounts {
+            command.arg("--ro-bind").arg(folder).arg(path);
+        }
         command.args(["--setenv", "PATH", "/usr/bin:/bin", "--chdir", "/", "--"]);
         Ok(command)
     }

@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
@@ -43,6 +44,8 @@ struct Container {
     name: String,
     /// The engine's `run`. The container ends when its input is closed.
     lifeline: Child,
+    /// What bash is given, to take scripts or orders.
+    server: Vec<String>,
     keep: Option<PathBuf>,
     /// The counters of its cgroup that have been told of. They only grow.
     seen: String,
@@ -58,11 +61,15 @@ impl Containers {
 
     pub(crate) fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
         let (container, shared) = self.create(spec, &scratch)?;
-        let proxy = spec.network.then(|| container.proxy(&shared)).transpose()?;
-        Session::start(container.server(), spec, shared, scratch, |control| {
+        let has_port = spec.network || spec.listens;
+        let mut listener = has_port.then(|| container.listen(&shared, spec)).transpose()?;
+        let proxy = listener.take_if(|_| spec.network).map(Proxy::start).transpose()?;
+        let mut session = Session::start(container.server(), spec, shared, scratch, |control| {
             wait_until_ready(control)?;
             Ok((Box::new(container), proxy))
-        })
+        })?;
+        session.listener = listener;
+        Ok(session)
     }
 
     pub(crate) fn attach(&self, spec: &Spec, scratch: &Path, words: &[String]) -> Result<u8> {
@@ -134,6 +141,9 @@ impl Containers {
         ]);
         run.arg(format!("--tmpfs=/tmp:exec,size={}m", limits.disk_mb));
         run.arg(format!("--volume={}:/swemill:ro", shared.0.display()));
+        run.args(
+            spec.mounts.iter().map(|(it, path)| format!("--volume={}:{path}:ro", it.display())),
+        );
         run.args([
             &image,
             "/bin/bash",
@@ -149,6 +159,7 @@ impl Containers {
             program: self.program,
             name,
             lifeline,
+            server: spec.server(),
             keep: spec.keep.clone(),
             seen: String::new(),
         };
@@ -180,8 +191,20 @@ impl Container {
 
     fn server(&self) -> Command {
         let mut command = self.exec(&BASH);
-        command.arg("/swemill/serve.sh");
+        command.args(&self.server);
         command
+    }
+
+    /// A line for each path, after a letter that says what has become of it.
+    fn changes(&self) -> Result<String> {
+        let changes = self.command().args(["diff", &self.name]).output()?;
+        ensure!(
+            changes.status.success(),
+            "`{} diff` failed: {}",
+            self.program,
+            tail(&changes.stderr, 3)
+        );
+        Ok(String::from_utf8_lossy(&changes.stdout).into_owned())
     }
 
     fn copy_in(&self, layers: &[PathBuf]) -> Result<()> {
@@ -204,9 +227,9 @@ impl Container {
     }
 
     /// The container has no network. swemill starts itself inside, to listen on its loopback.
-    fn proxy(&self, shared: &Shared) -> Result<Proxy> {
+    fn listen(&self, shared: &Shared, spec: &Spec) -> Result<TcpListener> {
         let program = Program::running()?;
-        for (name, path) in &program.files {
+        for (name, path) in program.files.iter().filter(|_| spec.program.is_none()) {
             shared.provide(name, &fs::read(path)?)?;
         }
         // A socket's path can have only about 100 bytes.
@@ -219,7 +242,7 @@ impl Container {
             "the container's network did not come up: {}",
             tail(&output.stderr, 3)
         );
-        Proxy::start(network::receive(&socket.accept()?.0)?)
+        network::receive(&socket.accept()?.0)
     }
 }
 
@@ -281,21 +304,19 @@ impl Supervisor for Container {
         Ok(spare.join("testbed"))
     }
 
+    fn changed_paths(&mut self) -> Result<Vec<Vec<u8>>> {
+        Ok(self.changes()?.lines().filter_map(|it| Some(it.split_once(' ')?.1.into())).collect())
+    }
+
     fn keep(&mut self) -> Result<()> {
         let Some(upper) = self.keep.as_ref().map(|folder| folder.join("upper")) else {
             return Ok(());
         };
         fs::create_dir_all(&upper)?;
-        let changes = self.command().args(["diff", &self.name]).output()?;
-        ensure!(
-            changes.status.success(),
-            "`{} diff` failed: {}",
-            self.program,
-            tail(&changes.stderr, 3)
-        );
+        let changes = self.changes()?;
         let (mut written, mut deleted) = (Vec::new(), Vec::new());
         let mut marks = Packer::new(&mut deleted);
-        for line in String::from_utf8_lossy(&changes.stdout).lines() {
+        for line in changes.lines() {
             match line.split_once(" /") {
                 Some(("D", path)) => marks.delete(path)?,
                 Some((_, path)) => written.extend(format!("./{path}\0").bytes()),

@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
+use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -26,8 +27,6 @@ use crate::silence::Silence;
 use crate::{Spec, Stopper};
 
 pub const POLL: Duration = Duration::from_millis(25);
-/// How often a step is told to end, and how long it gets each time.
-const ENDING: (usize, Duration) = (20, Duration::from_millis(500));
 
 /// An engine's hold on one running sandbox.
 pub trait Supervisor: Send {
@@ -46,6 +45,16 @@ pub trait Supervisor: Send {
     /// Where the host can read `/testbed`. A copy goes into the empty folder `spare`.
     fn testbed(&mut self, _spare: &Path) -> Result<PathBuf> {
         bail!("this sandbox cannot be read from outside")
+    }
+
+    /// The paths that have been written to or deleted, with the folders that hold them.
+    fn changed_paths(&mut self) -> Result<Vec<Vec<u8>>> {
+        bail!("this sandbox cannot be copied")
+    }
+
+    /// Whether it has processes beside its first, which nothing but [`Self::exceeded`] holds to its limits.
+    fn is_busy(&self) -> bool {
+        false
     }
 
     /// Whether the command that serves it has to be killed by itself.
@@ -74,7 +83,7 @@ pub fn wait_until_ready(mut control: impl Read) -> Result<()> {
 }
 
 /// With the socket that it is told and answers through.
-fn spawn(mut command: Command) -> Result<(Child, UnixStream)> {
+pub fn spawn(mut command: Command) -> Result<(Child, UnixStream)> {
     let (control, theirs) = UnixStream::pair()?;
     command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
     Ok((command.stderr(Stdio::piped()).spawn().context("cannot start a sandbox")?, control))
@@ -83,13 +92,14 @@ fn spawn(mut command: Command) -> Result<(Child, UnixStream)> {
 pub struct Session {
     pub stopper: Stopper,
     /// `None` where another process has started the server of scripts.
-    child: Option<Child>,
+    pub(crate) child: Option<Child>,
     /// A socket, because a pipe could be opened from inside through `/proc`.
-    control: UnixStream,
+    pub(crate) control: UnixStream,
     /// Standard output, standard error and the report.
     channels: Vec<File>,
-    watch: Box<dyn Supervisor>,
+    pub(crate) watch: Box<dyn Supervisor>,
     proxy: Option<Proxy>,
+    pub(crate) listener: Option<TcpListener>,
     clock: OwnClock,
     output_limit: u64,
     output_left: u64,
@@ -98,12 +108,9 @@ pub struct Session {
     stopped: Option<Limit>,
     /// The status of the last script, as far as it has come.
     reply: Vec<u8>,
-    /// Whether an agent waits for each script. Its limit is then one on the wall, and a full disk
-    /// is left for it to deal with.
-    is_interactive: bool,
     /// While a script runs that is ended if it hangs.
     silence: Option<Silence>,
-    shared: Shared,
+    pub(crate) shared: Shared,
     _scratch: Scratch,
 }
 
@@ -159,7 +166,7 @@ impl Session {
             requests: None,
             stopped: None,
             reply: Vec::new(),
-            is_interactive: false,
+            listener: None,
             silence: None,
             shared,
             _scratch: scratch,
@@ -186,70 +193,8 @@ impl Session {
         self.clock.was_held_up
     }
 
-    /// Whether it takes no more scripts.
-    pub fn has_ended(&self) -> bool {
-        self.stopped.is_some()
-    }
-
     pub fn cpu_seconds(&self) -> f64 {
         self.watch.cpu_seconds()
-    }
-
-    /// Runs a script with limits of its own on time and output. One that passes any limit is ended,
-    /// and the sandbox stays with its files.
-    pub fn run_within(&mut self, script: &str, time: Duration, output: u64) -> Result<Step> {
-        const LOST: &str = "the sandbox has ended";
-        ensure!(self.stopped.is_none(), LOST);
-        self.provide("step.sh", script.as_bytes())?;
-        self.clock = OwnClock::start(time);
-        self.output_left = output;
-        self.is_interactive = true;
-        self.stopped = self.control.write_all(b"\n").err().map(|_| Limit::Lost);
-        ensure!(self.stopped.is_none(), LOST);
-        let mut step = Step::default();
-        step.stopped = self.wait(&mut step)?;
-        if step.stopped == Some(Limit::Lost)
-            && let Some(command) = self.watch.another_server()
-        {
-            let (child, control) = spawn(command)?;
-            self.child.replace(child).map(|mut it| it.wait()).transpose()?;
-            self.stopped = wait_until_ready(&control).err().map(|_| Limit::Lost);
-            ensure!(self.stopped.is_none(), LOST);
-            control.set_nonblocking(true)?;
-            (self.control, self.reply, step.stopped) = (control, b"137\n".into(), None);
-        }
-        for _ in 0..ENDING.0 {
-            if self.reply.ends_with(b"\n") {
-                break;
-            }
-            self.watch.end_step();
-            let _ = poll(
-                &mut [PollFd::new(&self.control, PollFlags::IN)],
-                Some(&Timespec::try_from(ENDING.1)?),
-            );
-            let _ = (&self.control).take(64).read_to_end(&mut self.reply);
-        }
-        if !self.reply.ends_with(b"\n") {
-            self.stopped = Some(Limit::Lost);
-            self.watch.kill();
-            bail!(LOST);
-        }
-        // What is left in the pipes is not the next script's.
-        self.output_left = u64::MAX;
-        self.drain(&mut Step::default())?;
-        Ok(step)
-    }
-
-    /// Reads the sandbox's `/testbed` from outside. A copy, if one is needed, goes into `spare`.
-    pub fn with_testbed<T>(
-        &mut self,
-        spare: &Path,
-        read: impl FnOnce(&Path) -> Result<T>,
-    ) -> Result<T> {
-        let found = read(&self.watch.testbed(spare)?)?;
-        // The files of a sandbox that has died look deleted.
-        self.run_within("", Duration::from_secs(60), MIB)?;
-        Ok(found)
     }
 
     /// Takes what the channels hold. Returns false once the limit on output is reached.
@@ -285,8 +230,7 @@ impl Session {
             }
             if has_ended || looked.elapsed() >= POLL {
                 looked = Instant::now();
-                let limit = self.watch.exceeded(has_ended && self.reply != b"0\n");
-                if let Some(limit) = limit.filter(|it| !self.is_interactive || *it != Limit::Disk) {
+                if let Some(limit) = self.watch.exceeded(has_ended && self.reply != b"0\n") {
                     return Ok(Some(limit));
                 }
                 let output = step.stdout.len() + step.stderr.len() + step.report.len();
@@ -306,10 +250,7 @@ impl Session {
                 return Ok(None);
             } else if is_closed {
                 return Ok(Some(Limit::Lost));
-            } else if self
-                .clock
-                .is_over(|| if self.is_interactive { None } else { self.watch.demand() })
-            {
+            } else if self.clock.is_over(|| self.watch.demand()) {
                 return Ok(Some(Limit::Time));
             }
         }

@@ -29,6 +29,12 @@ impl Shared {
         let (processes, file_kb) =
             (2 * u64::from(spec.limits.processes), 1024 * u64::from(spec.limits.disk_mb));
         settings += &format!("ulimit -c 0 -f {file_kb} -u {processes} 2>/dev/null\n");
+        if let Some(copy) = &spec.program {
+            for name in copy.program.files.keys() {
+                fs::hard_link(copy.folder.join(name), folder.join(name))
+                    .or_else(|_| fs::copy(copy.folder.join(name), folder.join(name)).map(drop))?;
+            }
+        }
         let shared = Self(folder);
         shared.provide("settings.sh", settings.as_bytes())?;
         shared.provide("enter.sh", include_bytes!("../scripts/enter.sh"))?;

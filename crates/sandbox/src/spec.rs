@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use swemill_image::Base;
+use swemill_image::{Base, Program};
+use swemill_store::Scratch;
 use swemill_task::Limits;
 
 #[derive(Default)]
@@ -20,9 +22,42 @@ pub struct Spec {
     pub env: BTreeMap<String, String>,
     /// Gives it HTTP and HTTPS to other machines, through a proxy.
     pub network: bool,
+    /// Gives it a port on its loopback at which the caller answers, and no other way out.
+    pub listens: bool,
+    /// For an interactive sandbox, a copy of swemill that is to be its first process.
+    pub program: Option<Arc<ProgramCopy>>,
+    /// Folders of the host, each with the path at which it can be read.
+    pub mounts: Vec<(PathBuf, String)>,
     /// A folder that gets everything written, in `upper`. Without one, writes go to memory.
     pub keep: Option<PathBuf>,
     /// Lets a system's package manager believe that it can give files to other users.
     pub administers: bool,
     pub limits: Limits,
+}
+
+/// The files of the running program, where each sandbox can get links to them.
+pub struct ProgramCopy {
+    pub(crate) program: Program,
+    pub(crate) folder: Scratch,
+}
+
+impl ProgramCopy {
+    pub fn new(folder: Scratch) -> anyhow::Result<Self> {
+        let program = Program::running()?;
+        for (name, path) in &program.files {
+            std::fs::copy(path, folder.join(name))?;
+            crate::mode::set_mode(&folder.join(name), 0o755)?;
+        }
+        Ok(Self { program, folder })
+    }
+}
+
+impl Spec {
+    /// What bash is given, to become the process that takes scripts or orders.
+    pub(crate) fn server(&self) -> Vec<String> {
+        let Some(copy) = &self.program else { return vec!["/swemill/serve.sh".to_owned()] };
+        let words =
+            ["/swemill/enter.sh".to_owned()].into_iter().chain(copy.program.command("/swemill"));
+        words.chain([crate::INIT.to_owned()]).collect()
+    }
 }

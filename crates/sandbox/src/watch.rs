@@ -5,12 +5,13 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use rustix::fs::{Mode, OFlags};
 use rustix::param::{clock_ticks_per_second, page_size};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use serde::{Deserialize, Serialize};
 use swemill_store::folder_bytes;
-use swemill_task::limits::MIB;
+use swemill_task::limits::{MIB, NESTING};
 use swemill_task::{Limit, Limits};
 
 use crate::Spec;
@@ -62,6 +63,28 @@ fn fields_from_third(stat: &[u8]) -> Vec<&str> {
     str::from_utf8(after_name).unwrap_or_default().split_whitespace().collect()
 }
 
+/// For a process's folder in a `/proc`.
+pub fn parent_of(process: &Path) -> Option<i32> {
+    fields_from_third(&fs::read(process.join("stat")).ok()?).get(1)?.parse().ok()
+}
+
+/// Adds the paths below an open folder. It follows no link, whatever is renamed meanwhile.
+fn list_below(folder: OwnedFd, path: &[u8], depth: usize, paths: &mut Vec<Vec<u8>>) -> Result<()> {
+    ensure!(depth < NESTING, "its folders are nested over {NESTING} deep");
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    for entry in rustix::fs::Dir::read_from(&folder)?.flatten() {
+        let name = entry.file_name();
+        if name != c"." && name != c".." {
+            let own = [path, b"/", name.to_bytes()].concat();
+            if let Ok(inner) = rustix::fs::openat(&folder, name, flags, Mode::empty()) {
+                list_below(inner, &own, depth + 1, paths)?;
+            }
+            paths.push(own);
+        }
+    }
+    Ok(())
+}
+
 /// How many threads of these processes run, or wait for a processor or for the disk.
 pub fn runnable_threads(folders: impl Iterator<Item = PathBuf>) -> usize {
     let threads = folders.flat_map(|it| processes(&it.join("task")));
@@ -81,19 +104,24 @@ pub struct Watch {
     first_process: OwnedFd,
     /// The sandbox's root folder, seen from the host.
     root: PathBuf,
+    /// Where the outer bubblewrap has the layer that is written to.
+    upper: PathBuf,
     limits: Limits,
     kept: Option<(PathBuf, Instant)>,
     cpu_seconds: f64,
+    threads: u64,
 }
 
 impl Watch {
-    pub fn new(pid: Pid, spec: &Spec) -> Result<Self> {
+    pub fn new(pid: Pid, spec: &Spec, upper: PathBuf) -> Result<Self> {
         Ok(Self {
             first_process: pidfd_open(pid, PidfdFlags::empty())?,
             root: format!("/proc/{}/root", pid.as_raw_pid()).into(),
             limits: spec.limits,
             kept: spec.keep.clone().map(|folder| (folder, Instant::now())),
             cpu_seconds: 0.0,
+            threads: 0,
+            upper,
         })
     }
 
@@ -140,12 +168,24 @@ impl Supervisor for Watch {
         Ok(self.root.join("testbed"))
     }
 
+    fn changed_paths(&mut self) -> Result<Vec<Vec<u8>>> {
+        let outer = self.root.parent().and_then(parent_of).context("the sandbox has ended")?;
+        let upper = format!("/proc/{outer}/root{}", std::path::absolute(&self.upper)?.display());
+        let mut paths = Vec::new();
+        list_below(fs::File::open(upper)?.into(), b"", 0, &mut paths).map(|()| paths)
+    }
+
+    fn is_busy(&self) -> bool {
+        self.threads > 1
+    }
+
     fn exceeded(&mut self, _: bool) -> Option<Limit> {
         if !self.is_inside() {
             return None;
         }
         let load = Load::of(self.processes(), self.limits.processes);
         self.cpu_seconds = self.cpu_seconds.max(load.cpu_seconds);
+        self.threads = load.threads;
         load.exceeds(self.limits).or_else(|| self.is_disk_full().then_some(Limit::Disk))
     }
 

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use swemill_export::TaskSummary;
-use swemill_store::Workspace;
+use swemill_export::{Division, TaskSummary};
+use swemill_store::{Splits, Workspace};
 use swemill_task::locked;
 
 /// A reading of the workspace is used for this many times as long as it took.
@@ -12,9 +12,25 @@ pub const KEPT: u32 = 20;
 
 /// With when it was read, and for how long it holds.
 #[derive(Default)]
-pub struct Catalogue(Mutex<(Arc<Vec<TaskSummary>>, Option<Instant>, Duration)>);
+pub struct Catalogue(Mutex<(Arc<Vec<TaskSummary>>, Option<Instant>, Duration)>, Mutex<Arc<Splits>>);
 
 impl Catalogue {
+    /// Tasks that are new get theirs now.
+    pub fn splits(
+        &self,
+        workspace: &Workspace,
+        division: &Division,
+        tasks: &[TaskSummary],
+    ) -> anyhow::Result<Arc<Splits>> {
+        let mut splits = locked(&self.1);
+        if tasks.iter().any(|it| !splits.contains_key(&it.id)) {
+            *splits = division
+                .splits(workspace, &Vec::from_iter(tasks.iter().map(|it| it.id.clone())))?
+                .into();
+        }
+        Ok(splits.clone())
+    }
+
     /// Of the tasks in use, by id. Other commands can add some while the server runs.
     pub fn summaries(&self, workspace: &Workspace) -> anyhow::Result<Arc<Vec<TaskSummary>>> {
         let (summaries, read, holds) = &mut *locked(&self.0);

@@ -1,5 +1,6 @@
 //! The routes of episodes. Nothing that they answer tells of the fix or the hidden tests.
 
+use std::sync::Arc;
 use std::sync::mpsc::TrySendError;
 use std::time::Duration;
 
@@ -7,19 +8,15 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
-use swemill_task::limits::{COMMAND_BYTES, MIB};
-use swemill_task::{AttemptId, BadInput, locked};
-use tokio::sync::oneshot;
-use utoipa::ToSchema;
+use swemill_task::{Attempt, AttemptId, BadInput, Speaker, Turn, locked};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use utoipa::{IntoParams, ToSchema};
 
-use crate::fault::{Body, Fault, Id};
+use crate::fault::{Asked, Body, Fault, Id};
 use crate::grading::Reward;
-use crate::orders::{Episode, Order, Reply};
+use crate::orders::{Beginning, Episode, Order, Reply};
 use crate::worker;
 use crate::{App, Server, tasks};
-
-const COMMAND_SECONDS: u32 = 120;
-const MOST_SECONDS: u32 = 3600;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,27 +27,36 @@ pub struct Start {
     model: Option<String>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
-pub struct Command {
-    /// A bash script. It starts in `/testbed` with a new shell, and no process outlives it.
-    command: String,
-    /// 120 by default.
-    #[schema(minimum = 1, maximum = 3600)]
-    timeout_seconds: Option<u32>,
+#[into_params(parameter_in = Query)]
+pub struct Submitting {
+    /// As for `/v1/grade`.
+    #[serde(default)]
+    stop_early: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Output {
-    /// Standard output and standard error, as they were written.
-    output: String,
-    /// Null if it was stopped.
-    #[schema(required = true)]
-    exit_code: Option<u8>,
-    /// The limit that it reached: `time`, `memory`, `processes` or `output`. The episode goes on.
-    #[schema(required = true)]
-    stopped: Option<&'static str>,
-    seconds: f64,
+pub struct Submitted {
+    #[serde(flatten)]
+    reward: Reward,
+    /// How many of the episode's requests the model's server failed to answer. If any, a zero may not be the agent's fault.
+    model_faults: usize,
+}
+
+impl From<Attempt> for Submitted {
+    fn from(attempt: Attempt) -> Self {
+        Self { reward: (&attempt.grade).into(), model_faults: attempt.model_faults }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Trajectory {
+    /// Each has `speaker`, `text`, `calls` and `results`. An answer can have `tokens`, with `prompt_token_ids`,
+    /// `completion_token_ids` and `logprobs`. A turn with `tools` starts another conversation.
+    #[schema(value_type = Vec<Object>)]
+    turns: Vec<Turn>,
+    model_faults: usize,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -68,7 +74,11 @@ fn unknown() -> Fault {
 
 impl Server {
     /// An episode takes one order at a time, and a few more wait.
-    async fn order<T>(&self, id: &str, order: impl FnOnce(Reply<T>) -> Order) -> Result<T, Fault> {
+    pub(crate) async fn order<T>(
+        &self,
+        id: &str,
+        order: impl FnOnce(Reply<T>) -> Order,
+    ) -> Result<T, Fault> {
         let (reply, answer) = oneshot::channel();
         let sent =
             locked(&self.episodes).get(id).ok_or_else(unknown)?.orders.try_send(order(reply));
@@ -79,13 +89,28 @@ impl Server {
         answer.await.map_err(|_| unknown())?
     }
 
-    async fn stored(&self, id: &str) -> Result<Option<Reward>, Fault> {
+    async fn stored(&self, id: &str) -> Result<Option<Attempt>, Fault> {
         let id = AttemptId(id.to_owned());
-        self.read(move |gates| {
-            Ok(gates.workspace.database.attempt(&id)?.map(|it| (&it.grade).into()))
-        })
-        .await
+        self.read(move |gates| Ok(gates.workspace.database.attempt(&id)?)).await
     }
+
+    fn seat(&self) -> Result<OwnedSemaphorePermit, Fault> {
+        let seat = self.seats.clone().try_acquire_owned();
+        seat.map_err(|_| Fault::busy("as many episodes are open as may be", Duration::from_secs(2)))
+    }
+}
+
+async fn begin(
+    server: Arc<Server>,
+    seat: OwnedSemaphorePermit,
+    beginning: Beginning,
+) -> Result<(StatusCode, Json<Episode>), Fault> {
+    let (reply, answer) = oneshot::channel();
+    let (own, runtime) = (server.clone(), tokio::runtime::Handle::current());
+    let _ = server.jobs.send(Some(Box::new(move |gates| {
+        worker::Worker { server: &own, gates, runtime, _seat: seat }.run(beginning, reply)
+    })));
+    Ok((StatusCode::CREATED, Json(answer.await.map_err(|_| Fault::stopping())??)))
 }
 
 /// Starts an episode in the agent's sandbox
@@ -98,42 +123,28 @@ pub async fn start(
         return Err(BadInput("`model` has 1 to 200 characters".to_owned()).into());
     }
     let task = server.read(move |gates| tasks::find_in_use(gates.workspace, &instance_id)).await?;
-    let seat =
-        server.seats.clone().try_acquire_owned().map_err(|_| {
-            Fault::busy("as many episodes are open as may be", Duration::from_secs(2))
-        })?;
-    let (reply, answer) = oneshot::channel();
-    let (own, runtime) = (server.clone(), tokio::runtime::Handle::current());
-    let _ = server.jobs.send(Some(Box::new(move |gates| {
-        worker::Worker { server: &own, gates, runtime, task: &task, model, _seat: seat }.run(reply)
-    })));
-    Ok((StatusCode::CREATED, Json(answer.await.map_err(|_| Fault::stopping())??)))
+    let commands = vec![Turn::new(Speaker::User, task.problem.statement.clone())];
+    let beginning = Beginning { task, model, files: None, commands, recording: Default::default() };
+    begin(server.clone(), server.seat()?, beginning).await
 }
 
-/// Runs a command. Files are kept between commands
-#[utoipa::path(post, path = "/v1/episodes/{id}/commands", tag = "episodes", params(("id" = String, Path)), request_body = Command, responses((status = 200, description = "It has ended, or was stopped", body = Output)))]
-pub async fn run(
-    State(server): App,
-    Id(id): Id,
-    Body(Command { command, timeout_seconds }): Body<Command>,
-) -> Result<Json<Output>, Fault> {
-    let seconds = timeout_seconds.unwrap_or(COMMAND_SECONDS);
-    if !(1..=MOST_SECONDS).contains(&seconds) || command.len() as u64 > COMMAND_BYTES {
-        return Err(BadInput(format!(
-            "a command has at most {} MiB, and 1 to {MOST_SECONDS} seconds",
-            COMMAND_BYTES / MIB
-        ))
-        .into());
-    }
-    let ran = server
-        .order(&id, |reply| Order::Run(command, Duration::from_secs(seconds.into()), reply))
-        .await?;
-    Ok(Json(Output {
-        output: ran.output,
-        exit_code: ran.status,
-        stopped: ran.stopped.map(|it| it.name()),
-        seconds: ran.seconds,
-    }))
+/// Starts an episode with a copy of this one's files and trajectory, and none of its processes or sessions
+#[utoipa::path(post, path = "/v1/episodes/{id}/fork", tag = "episodes", params(("id" = String, Path)), responses((status = 201, description = "The copy is ready", body = Episode), (status = 409, description = "The files cannot be copied", body = Fault)))]
+pub async fn fork(State(server): App, Id(id): Id) -> Result<(StatusCode, Json<Episode>), Fault> {
+    let seat = server.seat()?;
+    begin(server.clone(), seat, server.order(&id, Order::Fork).await?).await
+}
+
+/// What the agent has said to its model through the episode, or else its commands. It stays after `submit`
+#[utoipa::path(get, path = "/v1/episodes/{id}/trajectory", tag = "episodes", params(("id" = String, Path)), responses((status = 200, description = "The turns", body = Trajectory)))]
+pub async fn trajectory(State(server): App, Id(id): Id) -> Result<Json<Trajectory>, Fault> {
+    let fault = match server.order(&id, Order::Trajectory).await {
+        Ok((turns, model_faults)) => return Ok(Json(Trajectory { turns, model_faults })),
+        Err(fault) => fault,
+    };
+    let Attempt { id, model_faults, .. } = server.stored(&id).await?.ok_or(fault)?;
+    let turns = server.read(move |gates| Ok(gates.workspace.database.turns(&id)?)).await?;
+    Ok(Json(Trajectory { turns, model_faults }))
 }
 
 /// The work so far, as read from outside the sandbox
@@ -145,13 +156,17 @@ pub async fn diff(State(server): App, Id(id): Id) -> Result<Json<Diff>, Fault> {
 /// Ends the episode, grades its diff in a fresh sandbox, and stores the attempt
 ///
 /// A repeat gives the same result, also after a lost connection or a restart.
-#[utoipa::path(post, path = "/v1/episodes/{id}/submit", tag = "episodes", params(("id" = String, Path)), responses((status = 200, description = "Any verdict", body = Reward)))]
-pub async fn submit(State(server): App, Id(id): Id) -> Result<Json<Reward>, Fault> {
-    let fault = match server.order(&id, Order::Submit).await {
-        Ok(grade) => return Ok(Json((&grade).into())),
+#[utoipa::path(post, path = "/v1/episodes/{id}/submit", tag = "episodes", params(("id" = String, Path), Submitting), responses((status = 200, description = "Any verdict", body = Submitted)))]
+pub async fn submit(
+    State(server): App,
+    Id(id): Id,
+    Asked(asked): Asked<Submitting>,
+) -> Result<Json<Submitted>, Fault> {
+    let fault = match server.order(&id, |reply| Order::Submit(asked.stop_early, reply)).await {
+        Ok(attempt) => return Ok(Json(attempt.into())),
         Err(fault) => fault,
     };
-    server.stored(&id).await?.map(Json).ok_or(fault)
+    server.stored(&id).await?.map(|it| Json(it.into())).ok_or(fault)
 }
 
 /// Ends the episode with no grade, and stops its command

@@ -13,7 +13,7 @@ use swemill_task::BadInput;
 use utoipa::ToSchema;
 
 /// The longest that a client may take to send a body.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// It is never a verdict, and so never a reward of zero.
 #[derive(Clone, Serialize, ToSchema)]
@@ -36,6 +36,10 @@ impl Fault {
             retry_after: Some(wait.as_secs().clamp(1, 60)),
             ..Self::new(StatusCode::TOO_MANY_REQUESTS, error)
         }
+    }
+
+    pub fn late() -> Self {
+        Self::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time")
     }
 
     pub fn stopping() -> Self {
@@ -82,15 +86,14 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         .await
         {
             Ok(Ok(Json(fields))) => Ok(Self(
-                serde_json::from_value(fields.into()).map_err(|it| BadInput(it.to_string()))?,
+                serde_path_to_error::deserialize(serde_json::Value::from(fields))
+                    .map_err(|it| BadInput(it.to_string()))?,
             )),
             Ok(Err(refusal)) if refusal.status() == StatusCode::UNPROCESSABLE_ENTITY => {
                 Err(BadInput(refusal.body_text()).into())
             }
             Ok(Err(refusal)) => Err(Fault::new(refusal.status(), refusal.body_text())),
-            Err(_) => {
-                Err(Fault::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time"))
-            }
+            Err(_) => Err(Fault::late()),
         }
     }
 }

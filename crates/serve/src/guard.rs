@@ -1,19 +1,20 @@
-//! What every request passes first: its origin, its token, and the bound on open requests.
+//! What every request passes first: its origin, its user or its token, and the bound on open requests.
 
 use std::net::IpAddr;
 use std::time::Duration;
 
-use axum::extract::{MatchedPath, Request, State};
+use axum::extract::{ConnectInfo, MatchedPath, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use subtle::ConstantTimeEq;
-use swemill_task::limits::{MIB, REQUEST_BYTES};
+use swemill_task::limits::{MIB, REQUEST_BYTES, TRANSFER_BYTES};
 
 use crate::App;
 use crate::fault::Fault;
+use crate::peer::Peer;
 
 /// It needs no token, so that a load balancer can ask.
 pub const HEALTH: &str = "/health";
@@ -44,7 +45,7 @@ fn offered(authorization: &str) -> Option<Vec<u8>> {
     scheme.eq_ignore_ascii_case("bearer").then(|| value.trim().into())
 }
 
-fn admit(request: &Request, token: Option<&str>) -> Result<(), Fault> {
+fn admit(request: &Request, route: &str, token: Option<&str>) -> Result<(), Fault> {
     let header = |name: &str| request.headers().get(name).map(|it| it.to_str().unwrap_or("?"));
     let is_own = |origin: &str| {
         origin
@@ -73,15 +74,22 @@ fn admit(request: &Request, token: Option<&str>) -> Result<(), Fault> {
             .and_then(offered)
             .is_some_and(|it| it.ct_eq(token.as_bytes()).into())
     };
-    if request.uri().path() != HEALTH && !token.is_none_or(is_right) {
+    let is_owner = request.extensions().get::<ConnectInfo<Peer>>().is_some_and(|it| it.is_owner);
+    let most = if route == crate::files::ROUTE { TRANSFER_BYTES } else { REQUEST_BYTES };
+    if route != HEALTH && token.is_none() && !is_owner {
+        return Err(Fault::new(
+            StatusCode::FORBIDDEN,
+            "with no token, this server answers only the user who started it. Start it with SWEMILL_TOKEN to let others in",
+        ));
+    } else if route != HEALTH && !token.is_none_or(is_right) {
         return Err(Fault::new(
             StatusCode::UNAUTHORIZED,
             "send the server's token as `Authorization: Bearer TOKEN`",
         ));
-    } else if header("content-length").and_then(|it| it.parse().ok()) > Some(REQUEST_BYTES) {
+    } else if header("content-length").and_then(|it| it.parse().ok()) > Some(most) {
         return Err(Fault::new(
             StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is past the limit of {} MiB", REQUEST_BYTES / MIB),
+            format!("the body is past the limit of {} MiB", most / MIB),
         ));
     }
     Ok(())
@@ -90,7 +98,7 @@ fn admit(request: &Request, token: Option<&str>) -> Result<(), Fault> {
 pub async fn guard(State(server): App, request: Request, next: Next) -> Response {
     let route =
         request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
-    let admitted = admit(&request, server.settings.token.as_deref()).and_then(|()| {
+    let admitted = admit(&request, &route, server.settings.token.as_deref()).and_then(|()| {
         server
             .requests
             .try_acquire()

@@ -1,14 +1,17 @@
 //! The reward server. Requests are read on one asynchronous thread, and all work is done on plain ones.
 
 mod catalogue;
+mod commands;
 mod counters;
 mod episodes;
 mod fault;
+mod files;
 mod grading;
 mod guard;
 mod metrics;
 mod orders;
 mod pages;
+mod peer;
 mod queue;
 mod server;
 mod settings;
@@ -23,7 +26,6 @@ use anyhow::Result;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use swemill_gate::Gates;
 use swemill_task::limits::REQUEST_BYTES;
@@ -37,6 +39,8 @@ pub use self::settings::Settings;
 /// How many requests are open at once beside those of episodes and patches, and how many read the workspace.
 const REQUESTS: usize = 256;
 const READERS: usize = 4;
+/// How many files are on their way at once. Each is held in memory.
+const TRANSFERS: usize = 16;
 
 fn routes(server: Arc<Server>) -> Router {
     Router::new()
@@ -46,7 +50,10 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/v1/grade", post(grading::grade))
         .route("/v1/episodes", post(episodes::start))
         .route("/v1/episodes/{id}", axum::routing::delete(episodes::close))
-        .route("/v1/episodes/{id}/commands", post(episodes::run))
+        .route("/v1/episodes/{id}/commands", post(commands::run))
+        .route(files::ROUTE, get(files::get).put(files::put))
+        .route("/v1/episodes/{id}/fork", post(episodes::fork))
+        .route("/v1/episodes/{id}/trajectory", get(episodes::trajectory))
         .route("/v1/episodes/{id}/diff", get(episodes::diff))
         .route("/v1/episodes/{id}/submit", post(episodes::submit))
         .route(guard::HEALTH, get(metrics::health))
@@ -63,9 +70,9 @@ fn routes(server: Arc<Server>) -> Router {
 
 async fn listen(listener: TcpListener, server: Arc<Server>) -> Result<()> {
     listener.set_nonblocking(true)?;
-    let listener = tokio::net::TcpListener::from_std(listener)?
-        .tap_io(|stream| drop(stream.set_nodelay(true)));
-    let serving = tokio::spawn(axum::serve(listener, routes(server)).into_future());
+    let listener = tokio::net::TcpListener::from_std(listener)?;
+    let service = routes(server).into_make_service_with_connect_info::<peer::Peer>();
+    let serving = tokio::spawn(axum::serve(listener, service).into_future());
     while check_interrupt().is_ok() && !serving.is_finished() {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
@@ -87,6 +94,7 @@ pub fn serve(gates: &Gates<'_>, listener: TcpListener, settings: Settings) -> Re
         requests: Semaphore::new(REQUESTS + settings.jobs + settings.queue + settings.episodes),
         readers: Arc::new(Semaphore::new(READERS)),
         browsers: Semaphore::new(READERS / 2),
+        transfers: Semaphore::new(TRANSFERS),
         queue: queue::Queue::new(&settings),
         seats: Arc::new(Semaphore::new(settings.episodes)),
         episodes: Mutex::default(),

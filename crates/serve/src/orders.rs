@@ -1,12 +1,12 @@
 //! What the thread of an episode is asked, and what it answers at its start.
 
 use std::sync::mpsc::SyncSender;
-use std::time::Duration;
 
 use serde::Serialize;
-use swemill_environment::Ran;
-use swemill_sandbox::Stopper;
-use swemill_task::Grade;
+use swemill_environment::{Command, Ran, Snapshot};
+use swemill_model::route::Recording;
+use swemill_sandbox::{Stopper, Transfer};
+use swemill_task::{Attempt, Task, Turn};
 use tokio::sync::oneshot;
 use utoipa::ToSchema;
 
@@ -15,10 +15,25 @@ use crate::fault::Fault;
 pub type Reply<T> = oneshot::Sender<Result<T, Fault>>;
 
 pub enum Order {
-    Run(String, Duration, Reply<Ran>),
+    Run(Command, Reply<Ran>),
+    Put(String, Transfer, Reply<()>),
+    Get(String, Reply<Transfer>),
     Diff(Reply<String>),
-    Submit(Reply<Grade>),
+    Trajectory(Reply<(Vec<Turn>, usize)>),
+    Fork(Reply<Beginning>),
+    /// With whether grading may stop early.
+    Submit(bool, Reply<Attempt>),
     Close(Reply<()>),
+}
+
+/// What an episode starts from.
+pub struct Beginning {
+    pub task: Task,
+    pub model: Option<String>,
+    /// A fork has these of the episode that it is a copy of.
+    pub files: Option<Snapshot>,
+    pub commands: Vec<Turn>,
+    pub recording: Recording,
 }
 
 pub struct Handle {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use crate::fault::{Fault, Id};
-use crate::{App, Server, episodes, grading, metrics, tasks};
+use crate::{App, Server, commands, episodes, files, grading, metrics, tasks};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -25,7 +25,11 @@ use crate::{App, Server, episodes, grading, metrics, tasks};
         tasks::show,
         grading::grade,
         episodes::start,
-        episodes::run,
+        commands::run,
+        files::put,
+        files::get,
+        episodes::fork,
+        episodes::trajectory,
         episodes::diff,
         episodes::submit,
         episodes::close,
@@ -40,7 +44,7 @@ struct Description;
 const REFUSALS: [(&str, &str); 6] = [
     ("400", "The request is not valid"),
     ("401", "The token is lacking or wrong"),
-    ("403", "It comes from another web origin"),
+    ("403", "It comes from another web origin, or from another user of the machine"),
     ("404", "There is no such task or episode"),
     ("429", "A queue is full. `Retry-After` says when to repeat the request"),
     ("default", "Another refusal, or a fault of the server's. Neither is a reward"),

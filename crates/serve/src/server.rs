@@ -24,6 +24,7 @@ pub struct Server {
     pub readers: Arc<Semaphore>,
     /// For those that read all tasks, and so can take long. It keeps them from holding up the rest.
     pub browsers: Semaphore,
+    pub transfers: Semaphore,
     pub queue: Queue,
     pub seats: Arc<Semaphore>,
     pub episodes: Mutex<HashMap<String, Handle>>,

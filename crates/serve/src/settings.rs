@@ -1,6 +1,11 @@
-//! The server's limits and its token.
+//! What the server's owner has chosen.
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
+
+use swemill_export::Division;
+use swemill_model::route::Route;
 
 pub struct Settings {
     pub token: Option<String>,
@@ -9,4 +14,9 @@ pub struct Settings {
     pub queue: usize,
     pub episodes: usize,
     pub idle: Duration,
+    /// With none, every task is in the one default split.
+    pub division: Option<Division>,
+    /// To the one model that episodes can reach.
+    pub route: Option<Arc<Route>>,
+    pub agent_folder: Option<PathBuf>,
 }

@@ -7,9 +7,9 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
-use swemill_export::{Filter, Repositories, TaskSummary};
-use swemill_store::Workspace;
-use swemill_task::{BadInput, digest, refuse};
+use swemill_export::{DEFAULT_SPLIT, Filter, Repositories, TaskSummary};
+use swemill_store::{Splits, Workspace};
+use swemill_task::{BadInput, TaskId, digest, refuse};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::fault::{Asked, Fault, Id};
@@ -23,6 +23,9 @@ pub struct Task {
     repo: String,
     language: String,
     family: String,
+    /// Null for a task whose code lies in two splits.
+    #[schema(required = true)]
+    split: Option<String>,
     problem_statement: String,
     /// Every statement that it has. The first is `problem_statement`.
     problem_statements: Vec<String>,
@@ -57,6 +60,8 @@ pub struct Choice {
     /// Only these families, as in `mutate,ripple`.
     family: Option<String>,
     language: Option<String>,
+    /// Only tasks of these splits, as in `train`. They are those of `export --split`.
+    split: Option<String>,
     /// Only these repositories, as `owner/name`.
     repo: Option<String>,
     /// Only tasks with one of these labels. One with the label of a leak is listed only if that is named here.
@@ -130,7 +135,25 @@ pub fn find_in_use(workspace: &Workspace, id: &str) -> Result<swemill_task::Task
         .ok_or_else(|| Fault::new(StatusCode::NOT_FOUND, "the task is set aside"))
 }
 
-fn described(workspace: &Workspace, summaries: &[&TaskSummary]) -> anyhow::Result<Vec<Task>> {
+/// The splits of some tasks, if the server has any but the default one.
+struct Divided(Option<Arc<Splits>>);
+
+impl Divided {
+    fn of(server: &Server, workspace: &Workspace, tasks: &[TaskSummary]) -> anyhow::Result<Self> {
+        let division = server.settings.division.as_ref();
+        Ok(Self(division.map(|it| server.catalogue.splits(workspace, it, tasks)).transpose()?))
+    }
+
+    fn split(&self, id: &TaskId) -> Option<&str> {
+        self.0.as_ref().map_or(Some(DEFAULT_SPLIT), |it| it.get(id)?.as_deref())
+    }
+}
+
+fn described(
+    workspace: &Workspace,
+    summaries: &[&TaskSummary],
+    divided: &Divided,
+) -> anyhow::Result<Vec<Task>> {
     let (mut tasks, mut commands) = (Vec::new(), std::collections::HashMap::new());
     for TaskSummary { id, repo, language, effort, .. } in summaries {
         let task = workspace.database.task(id)?;
@@ -144,6 +167,7 @@ fn described(workspace: &Workspace, summaries: &[&TaskSummary]) -> anyhow::Resul
             instance_id: id.to_string(),
             repo: repo.clone(),
             language: language.clone(),
+            split: divided.split(id).map(str::to_owned),
             family: task.origin.family.to_string(),
             problem_statements: task.problem.statements().collect(),
             test_command: commands[&task.environment].clone(),
@@ -162,17 +186,31 @@ fn described(workspace: &Workspace, summaries: &[&TaskSummary]) -> anyhow::Resul
 /// `pick` narrows the tasks that pass, and says whether a page follows.
 async fn choose(
     server: Arc<Server>,
-    filter: Filter,
+    (filter, splits): (Filter, Vec<String>),
     pick: impl FnOnce(&mut Vec<&TaskSummary>) -> bool + Send + 'static,
 ) -> Result<Json<Tasks>, Fault> {
+    let known =
+        server.settings.division.as_ref().map_or(vec![DEFAULT_SPLIT], |it| it.names().collect());
+    if let Some(name) = splits.iter().find(|it| !known.contains(&it.as_str())) {
+        let known = known.join(", ");
+        return Err(BadInput(format!(
+            "`split` is one of {known}, and not `{name:.60}`. `serve --split` names others"
+        ))
+        .into());
+    }
     let own = server.clone();
     server
         .browse(move |gates| {
             let summaries = own.catalogue.summaries(gates.workspace)?;
-            let mut chosen = Vec::from_iter(summaries.iter().filter(|it| filter.fits(it)));
+            let divided = Divided::of(&own, gates.workspace, &summaries)?;
+            let is_in = |task: &TaskSummary| {
+                splits.is_empty() || splits.iter().any(|it| divided.split(&task.id) == Some(it))
+            };
+            let mut chosen =
+                Vec::from_iter(summaries.iter().filter(|it| filter.fits(it) && is_in(it)));
             let (total, has_more) = (chosen.len(), pick(&mut chosen));
             let next = chosen.last().filter(|_| has_more).map(|it| it.id.to_string());
-            Ok(Json(Tasks { tasks: described(gates.workspace, &chosen)?, total, next }))
+            Ok(Json(Tasks { tasks: described(gates.workspace, &chosen, &divided)?, total, next }))
         })
         .await
 }
@@ -180,7 +218,7 @@ async fn choose(
 /// Lists tasks, by id
 #[utoipa::path(get, path = "/v1/tasks", tag = "tasks", params(Choice), responses((status = 200, description = "One page", body = Tasks)))]
 pub async fn list(State(server): App, Asked(choice): Asked<Choice>) -> Result<Json<Tasks>, Fault> {
-    choose(server, choice.filter()?, move |chosen| {
+    choose(server, (choice.filter()?, parsed(&choice.split).unwrap_or_default()), move |chosen| {
         chosen.retain(|it| Some(&it.id.0) > choice.after.as_ref());
         let count = chosen.len();
         chosen.truncate(choice.limit.unwrap_or(100));
@@ -196,7 +234,7 @@ pub async fn sample(
     Asked(choice): Asked<Choice>,
 ) -> Result<Json<Tasks>, Fault> {
     let seed = choice.seed.map_or_else(getrandom::u64, Ok).map_err(|_| Fault::stopping())?;
-    choose(server, choice.filter()?, move |chosen| {
+    choose(server, (choice.filter()?, parsed(&choice.split).unwrap_or_default()), move |chosen| {
         let count = chosen.len().min(choice.limit.unwrap_or(1));
         for at in 0..count {
             let draw =
@@ -213,11 +251,13 @@ pub async fn sample(
 /// One task
 #[utoipa::path(get, path = "/v1/tasks/{id}", tag = "tasks", params(("id" = String, Path)), responses((status = 200, description = "The task", body = Task)))]
 pub async fn show(State(server): App, Id(id): Id) -> Result<Json<Task>, Fault> {
+    let own = server.clone();
     server
         .read(move |gates| {
             let summaries =
                 TaskSummary::of(gates.workspace, &[find_in_use(gates.workspace, &id)?.id], &[])?;
-            described(gates.workspace, &Vec::from_iter(&summaries))?
+            let divided = Divided::of(&own, gates.workspace, &summaries)?;
+            described(gates.workspace, &Vec::from_iter(&summaries), &divided)?
                 .pop()
                 .map(Json)
                 .ok_or_else(Fault::stopping)

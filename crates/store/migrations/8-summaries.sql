@@ -67,3 +67,17 @@ CREATE TABLE traced_parts (
     record TEXT NOT NULL,
     PRIMARY KEY (environment, key)
 ) STRICT;
+
+-- The ways in which tasks have been divided into splits. The last is the one that was named last.
+CREATE TABLE divisions (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE
+) STRICT;
+
+-- A task's split is null if it would join two splits.
+CREATE TABLE splits (
+    division TEXT NOT NULL,
+    task TEXT NOT NULL,
+    split TEXT,
+    PRIMARY KEY (division, task)
+) STRICT, WITHOUT ROWID;

@@ -45,3 +45,7 @@ INSERT OR IGNORE INTO main.observations SELECT it.* FROM part CROSS JOIN other.o
 -- Later requests rest on an answer, so none is replaced.
 INSERT INTO main.replies
 SELECT it.* FROM part CROSS JOIN other.replies AS it WHERE key NOT IN (SELECT key FROM main.replies) ORDER BY it.rowid;
+-- Two workspaces that were divided apart can each have put one repository into another split.
+INSERT INTO main.splits
+SELECT it.* FROM part CROSS JOIN other.splits AS it WHERE division NOT IN (SELECT name FROM main.divisions);
+INSERT OR IGNORE INTO main.divisions (name) SELECT it.name FROM part CROSS JOIN other.divisions AS it ORDER BY it.number;

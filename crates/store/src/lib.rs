@@ -24,12 +24,14 @@ mod patch;
 mod remote;
 mod replies;
 mod scratch;
+mod splits;
 mod summaries;
 mod tasks;
 mod transfer;
 mod workspace;
 mod worktree;
 
+pub use self::splits::Splits;
 pub use self::summaries::{Summary, Unwritten};
 pub use audits::Audits;
 pub use cache::Cache;

@@ -16,6 +16,9 @@ pub struct Attempt {
     /// Why it stopped, in the agent's own word.
     pub ending: String,
     pub usage: Usage,
+    /// How many of its requests the model's server failed to answer, if it ran inside its episode.
+    #[serde(default)]
+    pub model_faults: usize,
     pub patch: String,
     pub grade: Grade,
 }
@@ -45,11 +48,33 @@ pub struct Turn {
     pub bare: Option<String>,
     pub calls: Vec<Call>,
     pub results: Vec<CallResult>,
+    /// Set on the first turn of a conversation that was recorded on its way to a model, with the tools
+    /// that were offered, in OpenAI's notation. An agent can hold several conversations in one attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
+}
+
+/// What a model's server has told of the tokens of one answer. A list that it has not given is empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tokens {
+    pub prompt_token_ids: Vec<u64>,
+    pub completion_token_ids: Vec<u64>,
+    pub logprobs: Vec<f64>,
 }
 
 impl Turn {
     pub fn new(speaker: Speaker, text: String) -> Self {
-        Self { speaker, text, bare: None, calls: Vec::new(), results: Vec::new() }
+        Self {
+            speaker,
+            text,
+            bare: None,
+            calls: Vec::new(),
+            results: Vec::new(),
+            tools: None,
+            tokens: None,
+        }
     }
 
     /// Adds a command of the shell, with what the agent was told of it.
@@ -62,7 +87,7 @@ impl Turn {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub id: String,
     pub name: String,

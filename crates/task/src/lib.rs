@@ -33,7 +33,7 @@ mod timeouts;
 mod tree;
 mod verdict;
 
-pub use attempt::{Attempt, Call, CallResult, Speaker, Turn};
+pub use attempt::{Attempt, Call, CallResult, Speaker, Tokens, Turn};
 pub use audit::{Audit, Mismatch, Route, Trail};
 pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
 pub use change::{Change, Landing};

@@ -35,3 +35,5 @@ pub const TRAJECTORY_BYTES: u64 = 256 * MIB;
 pub const REQUEST_BYTES: u64 = 48 * MIB;
 /// A command of an episode, and what it may print.
 pub const COMMAND_BYTES: u64 = 4 * MIB;
+/// A file or a folder that is put into an episode, or taken out.
+pub const TRANSFER_BYTES: u64 = 128 * MIB;

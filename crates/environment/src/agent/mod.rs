@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use serde_json::json;
 use swemill_harness::runner_names;
 use swemill_model::Models;
-use swemill_model::agent::{Outcome, World};
+use swemill_model::agent::{Act, Outcome, World};
 use swemill_model::answer::{Block, blocks, fenced};
 use swemill_task::{ModelStage, Recipe, Rejected, Rejection, digest};
 
@@ -153,7 +153,8 @@ impl<'a> World for Exploration<'a, '_> {
         Ok(Outcome::Again(Rejection::OutOfSteps.because(observed)))
     }
 
-    fn redo(&mut self, answer: &str, observed: &Rejected) -> Result<()> {
+    fn redo(&mut self, act: &Act, observed: &Rejected) -> Result<()> {
+        let Act::Words(answer) = act else { return Ok(()) };
         self.log.extend(
             format!("==== The model\n{answer}\n==== The result\n{}\n", observed.detail).bytes(),
         );

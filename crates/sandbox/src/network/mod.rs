@@ -11,8 +11,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use self::listener::PORT;
-pub use self::listener::{LISTEN, bind, listen, receive, send};
+pub use self::listener::{LISTEN, PORT, bind, listen, receive, send};
 pub use self::proxy::Proxy;
 
 const BUNDLES: &[&str] = &[
