@@ -1,4 +1,4 @@
-# The code under test shares its pod's network, so these rules are all that keep it from the rest.
+# A second wall: swemill itself keeps the code under test on its pod's loopback interface.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -20,7 +20,6 @@ mod user_file;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::Parser;
 use swemill_task::limits::MIB;
 use swemill_task::{BadInput, check_interrupt, interrupt};
 
@@ -36,14 +35,22 @@ fn main() -> ExitCode {
     let inside = match arguments.next() {
         Some(first) if first == swemill_sandbox::LISTEN => Some(swemill_sandbox::listen(arguments)),
         Some(first) if first == swemill_sandbox::INIT => Some(swemill_sandbox::init()),
-        Some(first) if first == swemill_sandbox::pod::KEEP => Some(swemill_sandbox::pod::keep()),
+        Some(first) if first == swemill_sandbox::pod::KEEP => {
+            Some(swemill_sandbox::pod::keep(arguments.any(|it| it == swemill_sandbox::pod::TRUST)))
+        }
         _ => None,
     };
     if let Some(outcome) = inside {
         return u8::from(outcome.inspect_err(|error| note(&format!("error: {error:#}"))).is_err())
             .into();
     }
-    let cli = cli::Cli::parse();
+    let cli = match cli::parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            note(&format!("error: {error:#}"));
+            return 2.into();
+        }
+    };
     logging::start(cli.verbose);
     // Without the handler a signal just kills the process, which loses nothing either.
     let _ = ctrlc::set_handler(|| {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use swemill_task::limits::DOCUMENT_BYTES;
 use swemill_task::{BadInput, refuse};
 
-use crate::cli::Source;
+use crate::cli::{ConfigFile, Source};
 use crate::table::{self, Row};
 use crate::user_file;
 
@@ -16,16 +16,20 @@ const END: &str = "end";
 
 pub fn is_list(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
-    path.is_file()
-        && ["", "txt", "list", "csv", "tsv", "jsonl", "ndjson", "json"]
-            .iter()
-            .any(|it| ending == *it)
+    ConfigFile::is_one(path)
+        || path.is_file()
+            && ["", "txt", "list", "csv", "tsv", "jsonl", "ndjson", "json"]
+                .iter()
+                .any(|it| ending == *it)
 }
 
 /// What a row leaves out comes from `defaults`.
 pub fn read(path: &Path, defaults: &Source) -> Result<Vec<Source>> {
-    let rows = rows(&user_file::read(path, DOCUMENT_BYTES)?)
-        .with_context(|| format!("cannot read {}", path.display()))?;
+    let rows = match ConfigFile::is_one(path) {
+        true => ConfigFile::read(path)?.repositories(),
+        false => rows(&user_file::read(path, DOCUMENT_BYTES)?),
+    };
+    let rows = rows.with_context(|| format!("cannot read {}", path.display()))?;
     let beside = |name: &str| {
         Some(path.with_file_name(name)).filter(|it| it.exists() && !Path::new(name).exists())
     };

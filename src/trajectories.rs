@@ -1,5 +1,6 @@
 //! Finds other agents' trajectories among the user's files, and the task that each is of.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -21,10 +22,20 @@ pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadInput> {
         if entry.path().is_file()
             && (entry.depth() == 0 || name.ends_with(".json") || name.ends_with(".traj"))
         {
-            files.push(entry.into_path());
+            files.push(main_of_trial(entry.path()).unwrap_or(entry.into_path()));
         }
     }
+    let mut seen = HashSet::new();
+    files.retain(|it| seen.insert(it.clone()));
     Ok(files)
+}
+
+/// A Harbor trial is one attempt, and can have several trajectories. The agent's own tells most.
+fn main_of_trial(path: &Path) -> Option<PathBuf> {
+    let is_trajectory = path.file_name()?.to_string_lossy().contains("trajectory");
+    let names = ["mini-swe-agent.trajectory.json", "swe-agent.trajectory.json", "trajectory.json"];
+    let main = names.iter().map(|it| path.with_file_name(it)).find(|it| it.is_file());
+    main.filter(|_| is_trajectory && trial(path).is_some())
 }
 
 fn json(path: &Path) -> Result<Value> {

@@ -8,8 +8,10 @@ use swemill_environment::EngineKind;
 use swemill_pipeline::{ClusterOptions, Venue};
 use swemill_task::{BadInput, refuse};
 
+pub const HEADING: &str = "With --engine kubernetes";
+
 #[derive(Args)]
-#[command(next_help_heading = "With --engine kubernetes")]
+#[command(next_help_heading = HEADING)]
 pub struct Cluster {
     /// What inputs and results move through: s3://BUCKET/PREFIX, or the folder at which --store-claim is mounted here
     #[arg(long, value_name = "PLACE")]
@@ -59,9 +61,12 @@ pub struct Cluster {
     /// How long pods may wait for a node while none runs
     #[arg(long, value_name = "N", default_value_t = 120)]
     pending_seconds: u32,
-    /// Print the manifests of the first Jobs, and touch neither cluster nor store
+    /// Also work on nodes that cannot keep the code under test off the network. Your NetworkPolicy then has to
     #[arg(long)]
-    dry_run: bool,
+    trust_network_policy: bool,
+    /// For `run`: say what would be made, and estimate its cost from a sample. With --engine kubernetes: print the first Jobs, and touch neither cluster nor store
+    #[arg(long, help_heading = None::<&str>)]
+    pub dry_run: bool,
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {
@@ -110,6 +115,7 @@ impl Cluster {
             claim: self.store_claim.clone(),
             registry: self.registry.clone(),
             patience: Duration::from_secs(self.pending_seconds.into()),
+            trusts_network_policy: self.trust_network_policy,
             is_dry: self.dry_run,
         })
     }

@@ -8,14 +8,19 @@ use swemill_export::{Filter, Repositories, Share};
 use swemill_families::Registration;
 use swemill_store::license::AllowList;
 use swemill_task::limits::DOCUMENT_BYTES;
-use swemill_task::{Band, Difficulty, Horizon, Label};
+use swemill_task::{Band, Difficulty, Horizon, label_name};
 
 use super::history::{first_second, last_second};
 use crate::user_file;
 
+pub const HEADING: &str = "Filters";
+
 #[derive(Args)]
-#[command(next_help_heading = "Filters")]
+#[command(next_help_heading = HEADING)]
 pub struct Filters {
+    /// The flags as they were typed, for the commands that need to know.
+    #[arg(skip)]
+    pub given: Vec<String>,
     /// Only these tasks
     #[arg(long = "task", value_name = "ID", value_delimiter = ',')]
     pub tasks: Vec<String>,
@@ -26,11 +31,11 @@ pub struct Filters {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub language: Vec<String>,
     /// Only tasks with one of these labels. Tasks that leak their answer are taken only if named here or by --task
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    pub label: Vec<Label>,
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = label_name)]
+    pub label: Vec<String>,
     /// Only tasks with none of these labels
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    pub without_label: Vec<Label>,
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = label_name)]
+    pub without_label: Vec<String>,
     /// Only tasks of these horizons: short, medium, long
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub horizon: Vec<Horizon>,
@@ -91,6 +96,7 @@ impl Filters {
             models: self.attempts_of.clone(),
             least_strength: self.min_strength,
             takes_leaks: !self.tasks.is_empty(),
+            takes_set_aside: false,
         })
     }
 }

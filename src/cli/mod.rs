@@ -1,10 +1,13 @@
 //! The commands and their flags.
 
 mod cluster;
+mod config_file;
+mod curation;
 mod filters;
 mod history;
 mod jobs;
 mod models;
+mod parsing;
 mod training;
 
 use std::num::NonZeroUsize;
@@ -21,10 +24,13 @@ use swemill_task::limits::RECIPE_BYTES;
 use swemill_task::{Confirmation, Recipe, Rejection, Shard};
 
 pub use self::cluster::Cluster;
+pub use self::config_file::ConfigFile;
+pub use self::curation::{Chosen, TaskCommand};
 pub use self::filters::Filters;
 pub use self::history::{Changes, Discover};
 pub use self::jobs::Jobs;
 pub use self::models::{Judge, Models};
+pub use self::parsing::parse;
 pub use self::training::{Attempts, Messages, Regrade, Rollout, Serve};
 use crate::user_file;
 
@@ -57,17 +63,6 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-pub enum TaskCommand {
-    /// Give a task a statement of your own. It is scanned for leaks, and its example is run
-    Edit {
-        id: String,
-        /// A Markdown file
-        #[arg(long, value_name = "FILE")]
-        statement: PathBuf,
-    },
-}
-
-#[derive(Subcommand)]
 pub enum Command {
     /// Make validated tasks from a repository. Repeating it continues
     Run(Box<Run>),
@@ -79,15 +74,22 @@ pub enum Command {
     Label(Box<Labelling>),
     /// List the tasks
     List {
-        /// Include the tasks that `verify` set aside
+        /// Include the tasks that you have dropped, and those that `verify` set aside
         #[arg(long)]
         all: bool,
+        #[command(flatten)]
+        filters: Box<Filters>,
     },
     /// Show a task, with its answer
     Show { id: String },
-    /// Change a task
+    /// Drop, restore, label or edit tasks
     #[command(subcommand)]
-    Task(TaskCommand),
+    Task(Box<TaskCommand>),
+    /// Say why a candidate, a file or a commit gave a task or none
+    Why {
+        /// A candidate's id, FILE, FILE:LINE, a commit, or #N for a pull request
+        subject: String,
+    },
     /// Show each environment with its baseline and funnel
     Status,
     /// Show the tokens and the cost of every answer that the workspace has, by stage and model
@@ -236,6 +238,12 @@ impl Selection {
 
 #[derive(Args)]
 pub struct Run {
+    /// A TOML file with any of these flags as its keys, and with `repo` or `repos`. Flags that you pass go before it
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// All of its settings, as such a file.
+    #[arg(skip)]
+    pub recorded: String,
     /// Stop at N tasks [default: 100, or no limit with --candidates]
     #[arg(long, value_name = "N")]
     pub tasks: Option<NonZeroUsize>,

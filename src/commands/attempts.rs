@@ -62,7 +62,7 @@ impl Summary {
             all: Group::of(scored.iter().map(|it| it.1).collect()),
             by_family: by(|it| vec![it.origin.family.to_string()]),
             by_language: by(|it| vec![it.language.clone()]),
-            by_label: by(|it| it.labels.iter().map(ToString::to_string).collect()),
+            by_label: by(|it| it.labels.clone()),
         }
     }
 

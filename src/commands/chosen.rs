@@ -3,11 +3,15 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use swemill_export::Filter;
 use swemill_store::Workspace;
 use swemill_task::{Task, TaskId};
 
+use crate::cli::Filters;
+
 pub fn task(workspace: &Workspace, id: &str) -> Result<Task> {
-    workspace.database.task(&TaskId(id.trim().to_lowercase()))
+    let found = workspace.database.resolve(id)?;
+    workspace.database.task(&found.unwrap_or(TaskId(id.trim().to_lowercase())))
 }
 
 /// The tasks that the user named, or else all.
@@ -24,4 +28,19 @@ pub fn tasks(workspace: &Workspace, ids: &[String], with_set_aside: bool) -> Res
         "the workspace has no tasks in use. Make some with `swemill run REPO`."
     );
     Ok(ids)
+}
+
+/// Those of `ids`, or of all, that pass the filters. One that leaks its answer passes like any other.
+pub fn filtered(
+    workspace: &Workspace,
+    ids: &[String],
+    filters: &Filters,
+    takes_set_aside: bool,
+) -> Result<Vec<TaskId>> {
+    let ids = tasks(workspace, &[ids, &filters.tasks].concat(), takes_set_aside)?;
+    if filters.given.is_empty() {
+        return Ok(ids);
+    }
+    let filter = Filter { takes_leaks: true, takes_set_aside, ..filters.filter()? };
+    Ok(filter.apply(workspace, ids)?.0)
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use swemill_github::{GitHub, Merged, Project, Thresholds, read_archive};
-use swemill_task::{BadInput, counted};
+use swemill_task::{BadInput, counted, refuse};
 
 use crate::cli::Discover;
 use crate::output::{Output, note};
@@ -62,6 +62,12 @@ pub fn discover(options: &Discover, output: Output) -> Result<ExitCode> {
 
     let mut rows = Vec::from_iter(rows.into_values());
     rows.sort_by_key(|it| std::cmp::Reverse((it.project.stars, it.pull_requests.len())));
+    let unknown = rows.iter().filter(|it| it.project.stars.is_none()).count();
+    if unknown > 0 && github.is_none() && options.license.is_some() {
+        refuse!(
+            "the events of {unknown} of these repositories name no licence, as is usual since 2025. Add --github, which asks for it."
+        );
+    }
     let (total, mut kept, mut left_out) =
         (rows.len(), Vec::new(), BTreeMap::<_, [usize; 2]>::new());
     for mut row in rows {

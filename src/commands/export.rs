@@ -55,7 +55,7 @@ pub fn export(
     let filter = options.filters.filter()?;
     let (mut ids, excluded) =
         filter.apply(workspace, super::chosen::tasks(workspace, &options.filters.tasks, false)?)?;
-    if !filter.takes_leaks && !filter.labels.iter().any(|it| it.is_leak()) {
+    if !filter.may_take_leaks() {
         notices::tell_of_leaks(workspace)?;
     }
     notices::tell_of_old_checks(workspace)?;
@@ -118,7 +118,7 @@ pub fn export(
                     write_images(images, &mut layout, export.count(), "Wrote")
                         .and_then(|()| layout.finish())
                 }
-                (Format::Parquet, _) => export.write_parquet(root, &digest),
+                (Format::Parquet, _) => export.write_parquet(root, &digest, &options.filters.given),
                 (Format::Harbor, _) if options.served => export.write_served_harbor(root),
                 (Format::Harbor, _) => export.write_harbor(root, &options.allow_host),
                 _ => export.write_git(root),

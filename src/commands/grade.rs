@@ -95,8 +95,16 @@ fn read(
     let text = user_file::read(file, PREDICTIONS_BYTES)?;
     let mut predictions = predictions::parse(&text)
         .with_context(|| format!("cannot read predictions from {}", file.display()))?;
-    predictions.retain(|prediction| !only_those || ids.binary_search(&prediction.id).is_ok());
     let known = workspace.database.task_ids(true)?;
+    for prediction in predictions.iter_mut().filter(|it| known.binary_search(&it.id).is_err()) {
+        // One unknown id is enough to refuse the file, and each costs a search.
+        match workspace.database.resolve(prediction.id.as_str())? {
+            Some(id) => prediction.id = id,
+            None if only_those => {}
+            None => break,
+        }
+    }
+    predictions.retain(|prediction| !only_those || ids.binary_search(&prediction.id).is_ok());
     let unknown: BTreeSet<&TaskId> =
         predictions.iter().map(|it| &it.id).filter(|id| known.binary_search(id).is_err()).collect();
     if let Some(first) = unknown.first() {

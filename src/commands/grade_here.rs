@@ -12,7 +12,7 @@ use swemill_task::limits::PREDICTIONS_BYTES;
 use crate::user_file;
 
 /// Prints a line for each listed test, and none of the tests' own output. With `reward`, writes
-/// Harbor's file of numbers, and the grade and the log beside it.
+/// Harbor's file of the reward, and the grade and the log beside it.
 pub fn grade_here(reward: Option<&Path>, work: Option<&Path>) -> Result<()> {
     let spec = ExportedSpec::decode(&user_file::read(Path::new("-"), PREDICTIONS_BYTES)?)?;
     let (grade, log) = spec.grade_here(work)?;
@@ -31,7 +31,8 @@ pub fn grade_here(reward: Option<&Path>, work: Option<&Path>) -> Result<()> {
     }
     writeln!(out, "swemill: {}", grade.verdict)?;
     if let Some(path) = reward {
-        let numbers = json!({ "reward": grade.reward, "partial": grade.partial, "flagged": u8::from(!grade.flags.is_empty()) });
+        // Harbor's summary shows every number of this file as a reward.
+        let numbers = json!({ "reward": grade.reward });
         // Harbor reads this file too, and the tests could have written it.
         swemill_store::remove_tree(&path.with_extension("txt"))?;
         for (path, content) in [

@@ -1,4 +1,4 @@
-//! `list`, `show` and `status`: reading the workspace.
+//! `show` and `status`: reading the workspace.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,10 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use swemill_export::{DEFAULT_PREFIX, DEFAULT_SPLIT, Export};
-use swemill_store::{Audits, Funnel, Summary, Workspace};
-use swemill_task::{
-    Baseline, Effort, Environment, Origin, Outcome, Rejection, TaskId, TestId, counted,
-};
+use swemill_store::{Audits, Funnel, Workspace};
+use swemill_task::{Baseline, Effort, Environment, Origin, Outcome, Rejection, TestId, counted};
 
 use crate::models::usage_text;
 use crate::output::{Output, day, note};
@@ -18,32 +16,6 @@ use crate::texts::{audit_text, baseline_text, funnel_text, outcome_text};
 /// How many entries of a long list people are shown.
 const SHOWN: usize = 10;
 
-pub fn list(workspace: &Workspace, with_set_aside: bool, output: Output) -> Result<()> {
-    #[derive(Serialize)]
-    struct Line<'a> {
-        instance_id: &'a TaskId,
-        #[serde(flatten)]
-        summary: &'a Summary,
-    }
-    let text = |Line { instance_id, summary }: &Line<'_>| {
-        let Summary { strategy, failing_tests, path, line, labels, set_aside, .. } = summary;
-        let remarks =
-            labels.iter().map(|it| it.name()).chain(set_aside.iter().map(|_| "set aside"));
-        let remarks: String = remarks.map(|remark| format!("  [{remark}]")).collect();
-        format!("{instance_id}  {strategy:<24} {failing_tests:>4} failing  {path}:{line}{remarks}")
-    };
-    let mut after = TaskId::default();
-    loop {
-        let page = workspace.database.summaries(&after, with_set_aside)?;
-        let Some((last, _)) = page.last() else { return Ok(()) };
-        output.print_all(
-            page.iter().map(|(instance_id, summary)| Line { instance_id, summary }),
-            text,
-        )?;
-        after = last.clone();
-    }
-}
-
 pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
     let (task, export) =
         (super::chosen::task(workspace, id)?, Export::new(workspace, Vec::new(), DEFAULT_PREFIX)?);
@@ -51,6 +23,7 @@ pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
     let mut value = serde_json::to_value(&row)?;
     value["environment"] = json!(task.environment);
     value["evidence"] = json!(task.proof.evidence);
+    value["dropped"] = json!(task.review.curation.dropped());
     value["set_aside"] = json!(task.review.set_aside_for());
     output.print(&value, || {
         let Origin { family, strategy, path, line, entity, .. } = &task.origin;
@@ -66,7 +39,7 @@ pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
         let strength = format!("\nGuards: {held_out} and {decoys}\nNear misses: {} of {} rejected", checks.near_misses.rejected, checks.near_misses.tried);
         let effort = format!("\nHorizon: {}; difficulty: {} ({})", effort.horizon(), effort.level(), effort.score());
         let more: String = parts.chain(hollow).chain(task.detail.distance().map(|it| format!("\nDistance: {it}"))).chain([effort, strength]).collect();
-        let labels: Vec<_> = task.review.labels.iter().map(|label| label.name()).collect();
+        let labels = task.review.label_names();
         format!(
             "{}\n{}Origin: {family}, {strategy}, in {entity} at {path}:{line}{change}{more}\nLabels: {}\nLog: {}\n\
              FAIL_TO_PASS:{}\nPASS_TO_PASS: {}\n\n==== Statement\n{}\n==== Gold patch\n{}",
@@ -90,12 +63,14 @@ pub fn status(workspace: &Workspace, output: Output) -> Result<()> {
     for environment in &environments {
         let overview = Overview::new(workspace, environment)?;
         output.print(&overview, || {
-            let funnel = (overview.funnel.candidates > 0)
-                .then(|| format!("\n{}", funnel_text(&overview.funnel)));
+            let funnels = overview
+                .families
+                .iter()
+                .map(|(family, it)| format!("\n\n{family}:\n{}", funnel_text(it)));
             format!(
                 "{}{}{}\n",
                 overview.text(),
-                funnel.unwrap_or_default(),
+                String::from_iter(funnels),
                 audit_text(&overview.audit)
             )
         })?;
@@ -114,7 +89,10 @@ pub fn status(workspace: &Workspace, output: Output) -> Result<()> {
     let (all, in_use) =
         (workspace.database.task_ids(true)?.len(), workspace.database.task_ids(false)?.len());
     crate::notices::tell_of_old_checks(workspace)?;
-    output.remark(&format!("{} in use, {} set aside", counted(in_use, "task"), all - in_use))
+    let dropped = workspace.database.dropped_task_ids()?.len();
+    let more = if dropped > 0 { format!(", {dropped} dropped") } else { String::new() };
+    let unsound = all.saturating_sub(in_use + dropped);
+    output.remark(&format!("{} in use, {unsound} set aside{more}", counted(in_use, "task")))
 }
 
 pub fn usage(workspace: &Workspace, output: Output) -> Result<()> {
@@ -177,6 +155,7 @@ pub struct Overview<'a> {
     parts: Option<&'a BTreeSet<String>>,
     #[serde(flatten)]
     funnel: Funnel,
+    families: BTreeMap<String, Funnel>,
     audit: Audits,
     #[serde(skip)]
     baseline: &'a Baseline,
@@ -188,6 +167,8 @@ impl<'a> Overview<'a> {
             environment;
         let not_passing = baseline.tests.iter().filter(|(_, test)| test.outcome != Outcome::Passed);
         let unstable = baseline.left_out.iter().map(|(id, why)| (id, why.name()));
+        let (families, mut funnel) = (workspace.database.funnels_by_family(id)?, Funnel::default());
+        families.values().filter(|it| it.candidates > 0).for_each(|it| funnel.add(it));
         Ok(Self {
             repo: &repository.name,
             environment: id.as_str(),
@@ -205,7 +186,8 @@ impl<'a> Overview<'a> {
                 .collect(),
             broken: &baseline.broken,
             parts: baseline.selection.only.as_ref(),
-            funnel: workspace.database.funnel(id)?,
+            funnel,
+            families,
             audit: workspace.database.audits(id)?,
             baseline,
         })

@@ -7,6 +7,7 @@ mod candidates;
 mod chosen;
 mod discover;
 mod doctor;
+mod estimate;
 mod export;
 mod grade;
 mod grade_here;
@@ -14,6 +15,7 @@ mod import;
 mod inspect;
 mod judge;
 mod label;
+mod list;
 mod merge;
 mod regrade;
 mod rollout;
@@ -22,6 +24,7 @@ mod serve;
 mod setup;
 mod task;
 mod verify;
+mod why;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -45,7 +48,8 @@ pub fn execute(cli: Cli) -> Result<ExitCode> {
         Command::Setup(source) => setup::setup(root, &source, engine, output)?,
         Command::Candidates(options) => candidates::list(&options, output)?,
         Command::Label(options) => label::label(root, &options, engine, output)?,
-        Command::List { all } => inspect::list(&open()?, all, output)?,
+        Command::List { all, filters } => list::list(&open()?, all, &filters, output)?,
+        Command::Why { subject } => why::why(&open()?, &subject, output)?,
         Command::Show { id } => inspect::show(&open()?, &id, output)?,
         Command::Task(command) => task::task(&open()?, &command, engine, output)?,
         Command::Status => inspect::status(&open()?, output)?,

@@ -43,7 +43,9 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
         refuse!(
             "no model is asked from a cluster. Make the tasks there, and repeat the command here with --base and --model to add its work."
         );
-    } else if let Venue::Cluster(cluster) = options.cluster.venue(engine)? {
+    } else if (engine == EngineKind::Kubernetes || !options.cluster.dry_run)
+        && let Venue::Cluster(cluster) = options.cluster.venue(engine)?
+    {
         return on_cluster(root, options, &config, &cluster, output);
     }
     let settings = options.setup.models.settings(|stage| match stage {
@@ -61,10 +63,14 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
         examples: examples.unwrap_or_default(),
         detail: options.statement_detail,
     };
+    if options.cluster.dry_run {
+        return super::estimate::estimate(options, settings, &statements, engine, output);
+    }
     let has_upgraded = AtomicBool::new(false);
     Repositories { root, options: &options.setup, engine, shard }.each(&settings, output, |job| {
         // Once is enough for a list of repositories.
         if !has_upgraded.swap(true, Ordering::Relaxed) {
+            job.workspace.record_config(&options.recorded)?;
             upgrade(options.jobs.resources(job.workspace), &Venue::Here(engine), CHECKS, |_| true)?;
         }
         let outcome = swemill_pipeline::run(
@@ -89,6 +95,9 @@ fn on_cluster(
     let (list, shard) = listed(source, options.shard.unwrap_or(Shard::WHOLE))?;
     let sources = list.as_deref().unwrap_or(std::slice::from_ref(source));
     let workspace = Workspace::create(root)?;
+    if !options.cluster.dry_run {
+        workspace.record_config(&options.recorded)?;
+    }
     let resources = options.jobs.resources(&workspace);
     let venue = options.cluster.venue(EngineKind::Kubernetes)?;
     // Tasks that stand on the host cannot be verified there, which need not stop the run.

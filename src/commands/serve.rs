@@ -104,6 +104,7 @@ pub fn serve(
         division,
         route,
         agent_folder,
+        refresh: swemill_pipeline::refresh_tasks_file,
         queue: options.queue.into(),
         episodes: options.episodes.into(),
         idle: Duration::from_secs(options.idle_seconds.into()),

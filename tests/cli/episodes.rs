@@ -109,7 +109,7 @@ fn files_go_in_and_out_and_no_path_or_link_leads_to_the_host() {
         put(&path, "text/plain", b"");
     }
     assert_eq!(fs::read_to_string(&secret).unwrap(), "the host's own");
-    api.run(&episode, "truncate -s 129M /tmp/large");
+    api.run(&episode, "mkdir /tmp/large; truncate -s 65M /tmp/large/{a,b}");
     for path in ["pipe", "/dev/zero", "/proc/1/environ", "/tmp/large"] {
         assert_eq!(api.get(&file(path)).status, 409, "{path}");
     }
@@ -215,6 +215,7 @@ fn episode_reaches_only_the_owners_model_which_gets_the_key_and_no_tool_of_its_o
 }
 
 #[test]
+#[ignore = "scripts/slow runs it"]
 fn server_draws_from_the_splits_of_the_export_and_more_tasks_move_none() {
     let project =
         crate::project::Project::with_functions("episode_splits", &["a", "b", "c", "d", "e"]);

@@ -35,13 +35,42 @@ fn statement_is_the_issue_as_it_stood_and_no_limit_or_cut_reply_drops_a_pull_req
             }
             ("more", 0) => reply(429, "retry-after: 1\r\n", "{}"),
             ("more", 1) => reply(200, "", json!([pull(5, &fix, "")])).replace("]", ""),
-            ("more", _) => reply(200, "", json!([pull(5, &fix, "Fixes #1 and closes #2")])),
+            ("more", _) => reply(200, "", json!([pull(5, &fix, "Closes #2 and fixes #3")])),
             ("pulls/5/commits", _) => reply(200, "", "[]"),
             ("issues/1", _) => {
-                let issue = json!({ "title": "Solved", "body": "Edited", "created_at": OLD, "updated_at": LATER });
+                let home = format!("{url}/api/v3/repos/a/renamed");
+                let issue = json!({ "title": "Solved", "body": "Edited", "created_at": OLD, "updated_at": LATER, "repository_url": home });
                 reply(200, "", issue)
             }
             ("issues/2", _) => reply(410, "", "{}"),
+            // An issue that was transferred: docs.github.com, "Get an issue".
+            ("issues/3", _) => reply(301, &format!("location: {url}/api/v3/moved\r\n"), "{}"),
+            ("/api/v3/moved", _) => {
+                let home = format!("{url}/api/v3/repos/c/d");
+                reply(
+                    200,
+                    "",
+                    json!({ "title": "Other", "created_at": OLD, "repository_url": home }),
+                )
+            }
+            ("/api/v3/repos/a/b", _) => reply(200, "", json!({ "full_name": "a/renamed" })),
+            // As in githubkit's issue 271.
+            ("/api/graphql", 0) => {
+                let errors = json!([{ "type": "RATE_LIMIT", "code": "graphql_rate_limit" }]);
+                reply(200, "retry-after: 0\r\n", json!({ "errors": errors }))
+            }
+            ("/api/graphql", 1) => reply(
+                200,
+                "",
+                json!({ "data": null, "errors": [{ "message": "Something went wrong" }] }),
+            ),
+            ("/api/graphql", _) if text(&request.body["query"]).contains("closing") => {
+                let nodes =
+                    json!([{ "number": 1, "repository": { "nameWithOwner": "a/renamed" } }]);
+                let pull = json!({ "closingIssuesReferences": { "nodes": nodes } });
+                let found = json!({ "nameWithOwner": "a/renamed", "pullRequest": pull });
+                reply(200, "", json!({ "data": { "repository": found } }))
+            }
             ("/api/graphql", _) => {
                 let edits = json!([{ "editedAt": LATER, "diff": "Edited" }, { "editedAt": OLD, "diff": report }]);
                 let renames =
@@ -71,7 +100,9 @@ fn statement_is_the_issue_as_it_stood_and_no_limit_or_cut_reply_drops_a_pull_req
         notes
     };
     let notes = run();
-    for said in ["hourly rate limit", "secondary rate limit", "issue #2 was deleted"] {
+    for said in
+        ["hourly rate limit", "secondary rate limit", "issue #2 was deleted", "issue #3 was moved"]
+    {
         assert!(notes.contains(said) && !notes.contains("secret-token"), "{notes}");
     }
     let task = &project.tasks()[0];
@@ -86,6 +117,7 @@ fn statement_is_the_issue_as_it_stood_and_no_limit_or_cut_reply_drops_a_pull_req
 
     let asked = server.requests();
     assert!(asked.iter().all(|it| it.headers.contains("bearer secret-token")));
+    assert!(asked.iter().all(|it| it.headers.contains("x-github-api-version: 2022-11-28")));
     run();
     assert_eq!(server.requests().len(), asked.len());
 }
@@ -167,8 +199,18 @@ fn archives_of_every_shape_give_pull_requests_and_a_truncated_one_says_so() {
         ["a/common [1,4]", "a/rare [3]"]
     );
 
+    write(&project.root.join("trimmed.json"), events[4].to_string());
+    assert!(
+        project.refusal(&["discover", "trimmed.json", "--license=MIT"], 2).contains("--github")
+    );
+
     let server = Server::start(|request, _| match request.path.strip_prefix("/api/v3/repos/") {
-        Some("a/old") => reply(404, "", "{}"),
+        // As in PyGithub's issue 1015.
+        Some("a/old") => reply(
+            403,
+            "",
+            json!({ "message": "Repository access blocked", "block": { "reason": "tos" } }),
+        ),
         Some(name) => {
             let language = if name == "a/rare" { "Elixir" } else { "Python" };
             reply(

@@ -54,7 +54,7 @@ impl Project {
             draft.set_statement("Something is wrong.".to_owned().into());
             Ok(())
         });
-        let checks = &[&CHECKS[..CHECKS.len() - 3], &[&statement]].concat();
+        let checks = &[&CHECKS[1..CHECKS.len() - 3], &[&statement]].concat();
         self.run_with(Registry { families: FAMILIES, checks }, FamilyName::new("mutate"), confirm)
     }
 }

@@ -14,6 +14,7 @@ mod cargo_grading;
 mod cheats;
 mod containment;
 mod crashes;
+mod curation;
 mod episodes;
 mod export;
 mod extending;

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::project::{PYTEST, Project, id, text};
 
 #[test]
+#[ignore = "scripts/slow runs it"]
 fn merged_shards_are_the_whole_run_and_merging_again_changes_nothing() {
     let project = Project::fixture("pytest_project", "shards");
     crate::project::copy(&PYTEST.root.join("recipe.toml"), &project.root.join("recipe.toml"));

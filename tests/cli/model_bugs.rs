@@ -159,6 +159,7 @@ fn each_kind_of_answer_ends_as_a_task_or_a_counted_reason_and_a_repeat_is_free()
 }
 
 #[test]
+#[ignore = "scripts/slow runs it"]
 fn budget_is_never_passed_a_killed_run_pays_for_nothing_twice_and_a_refused_key_stops_it() {
     let project = Project::with_functions("model_budget", &["a", "b", "c", "d", "e"]);
     let count = std::sync::atomic::AtomicUsize::new(0);

@@ -91,6 +91,7 @@ fn patch_past_the_limit_is_refused() {
 }
 
 #[test]
+#[ignore = "scripts/slow runs it"]
 fn bytes_outside_the_edit_are_unchanged_in_any_encoding() {
     let project = Project::empty("encodings");
     let sources: [(&str, &[u8]); 4] = [

@@ -42,6 +42,7 @@ fn attempts_resume_set_the_difficulty_and_become_training_data() {
         "--model-url",
         &server.url,
         "-k4",
+        "--no-tools",
         "--task",
         id(&task),
         "--summary=summary.json",
@@ -99,6 +100,44 @@ fn attempts_resume_set_the_difficulty_and_become_training_data() {
 }
 
 #[test]
+fn tool_calls_are_run_and_exported_and_a_server_that_refuses_tools_gets_words() {
+    let project = PYTEST.duplicate("rollout_tools");
+    let task = project.tasks().remove(0);
+    let fix = fixing(&task);
+    let server = Server::start(move |request, _| {
+        let call = |id: &str, command: &str| json!({ "id": id, "type": "function", "function": { "name": "bash", "arguments": json!({ "command": command }).to_string() } });
+        let has_tools = request.body.get("tools").is_some();
+        match (text(&request.body["model"]), has_tools, request.messages().len()) {
+            // vLLM's answer where it was started without a parser for calls.
+            ("plain", true, _) => reply(
+                400,
+                "",
+                json!({ "error": { "message": "\"auto\" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set" } }),
+            ),
+            ("plain", _, 1) => says(&format!("```bash\n{fix}\n```")),
+            ("plain", ..) => says("Done.\n<submit/>"),
+            (_, true, 1) => reply(
+                200,
+                "",
+                json!({ "choices": [{ "finish_reason": "tool_calls", "message": { "content": null, "tool_calls": [call("a", "echo $((6 * 7))"), call("b", &fix)] } }] }),
+            ),
+            _ => says("Done."),
+        }
+    });
+    for model in ["calling", "plain"] {
+        let words = ["rollout", "--model", model, "--model-url", &server.url, "--task", id(&task)];
+        assert_eq!(project.json(&words)[0]["reward"], 1, "{model}");
+    }
+    let told = &server.requests()[1].body["messages"];
+    assert_eq!((&*roles(told), text(&told[3]["tool_call_id"])), ("uatt", "b"));
+    assert!(text(&told[2]["content"]).contains("42"), "{told}");
+    let sft = rows(&project, &["--format=sft", "--messages=tools", "--attempts-of=calling"]);
+    let calls = &sft[0]["messages"][1]["tool_calls"];
+    assert_eq!(roles(&sft[0]["messages"]), "uatta");
+    assert_eq!(calls[1]["function"]["arguments"]["command"], fixing(&task));
+}
+
+#[test]
 fn attempt_that_runs_out_of_steps_in_a_batch_is_graded_on_its_work() {
     let project = PYTEST.duplicate("rollout_steps");
     let task = project.tasks().remove(0);
@@ -151,6 +190,10 @@ fn other_agents_trajectories_are_graded_and_one_that_shows_nothing_is_no_zero() 
         ),
         ("runs/trial/agent/trajectory.json", atif("Bash")),
         ("runs/trial/result.json", json!({ "task_name": id(&task) })),
+        // Harbor 0.26 keeps mini-swe-agent's own file beside the one that it converts that to.
+        ("runs/twice/agent/mini-swe-agent.trajectory.json", mini("Submitted", &task["patch"])),
+        ("runs/twice/agent/trajectory.json", atif("bash")),
+        ("runs/twice/result.json", json!({ "task_name": id(&task) })),
         ("unclear/a.traj.json", mini("APIConnectionError", &json!(""))),
         ("unclear/b.json", atif("Edit")),
     ] {
@@ -162,7 +205,16 @@ fn other_agents_trajectories_are_graded_and_one_that_shows_nothing_is_no_zero() 
             .iter()
             .map(|it| format!("{} {}", text(&it["model_name_or_path"]), text(&it["verdict"]))),
     );
-    assert_eq!(seen, ["mini resolved", "mini no_prediction", "unnamed resolved", "atif resolved"]);
+    assert_eq!(
+        seen,
+        [
+            "mini resolved",
+            "mini no_prediction",
+            "unnamed resolved",
+            "atif resolved",
+            "mini resolved"
+        ]
+    );
     let output = project.output(&["rollout", "--import", "unclear", "--task", id(&task)]);
     let told = String::from_utf8_lossy(&output.stdout);
     assert!(

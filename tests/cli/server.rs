@@ -47,7 +47,7 @@ impl Request {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it["content"].as_str().unwrap())
+            .map(|it| it["content"].as_str().unwrap_or_default())
             .collect()
     }
 }

@@ -65,6 +65,7 @@ def test_stays(name):
 "#;
 
 #[test]
+#[ignore = "scripts/slow runs it"]
 fn example_is_a_short_script_and_its_detail_can_be_chosen() {
     let project = Project::empty("examples");
     project.write("src/sums.py", SOURCE);

@@ -190,6 +190,7 @@ fn task_that_leaks_its_answer_is_exported_only_if_it_is_asked_for() {
 }
 
 #[test]
+#[ignore = "scripts/slow runs it"]
 fn what_was_decided_about_a_task_outlasts_an_import_and_a_change_of_recipe() {
     let project = PYTEST.duplicate("review_outlasts");
     let tasks = project.tasks();

@@ -19,9 +19,9 @@ def test_difference():
     if add(7, 2) == 5:
         os.unlink("/dev/full")
 """
-# It fails if it finds a key, a token or what the last run left, and then leaves all that it can.
+# It fails if it finds a key, a token, the store or what the last run left, and then leaves all that it can.
 SEARCH = f"""
-import glob, os, subprocess, sys
+import glob, os, socket, subprocess, sys
 if not os.environ.get("SEARCHED"):
     os.environ["SEARCHED"] = "1"
     for path in glob.glob("/proc/*/environ") + glob.glob("/proc/*/cmdline"):
@@ -31,6 +31,12 @@ if not os.environ.get("SEARCHED"):
             continue
         assert b"{KEYS["AWS_SECRET_ACCESS_KEY"]}" not in text and b"sleep\\x00777" not in text
     assert not any(map(os.path.exists, ["/work", "/store", "/var/run/secrets"]))
+    assert not os.access("/etc/hosts", os.W_OK)
+    with socket.create_server(("", 0)) as own:
+        socket.create_connection((socket.gethostname(), own.getsockname()[1]), 5).close()
+    with socket.socket() as way_out:
+        way_out.settimeout(1)
+        assert way_out.connect_ex(("{ADDRESS}", 8333)), "the store can be reached"
     subprocess.check_output(["git", "init", "/tmp/repository"])
     folders = "/testbed /tmp /root /dev /dev/shm /usr /opt/swemill/git".split()
     for folder in [*folders, sys.prefix, sys.base_prefix]:
@@ -92,6 +98,14 @@ def test_pod_clones_an_address_itself(node, tmp_path):
     words = ["run", f"{url}/a/b.git", *MUTATE, "--tasks=1", "--base", node.base, *FLAGS]
     [made] = node.swemill(tmp_path / "remote")(*words)
     assert (made["repo"], made["tasks"]) == ("a/b", 1) and clients and ADDRESS not in clients
+
+    words[1] = words[1].replace("://", "://someone:a-password@")
+    clients.clear()
+    remote = node.swemill(tmp_path / "private")
+    done = run(*remote.words, *words, env=remote.env)
+    assert set(clients) == {ADDRESS} and "a-password" not in done.stdout + done.stderr
+    for folder in (remote.workspace, node.folder / "weed"):
+        assert not run("grep", "-rlF", "a-password", folder, check=False).stdout
 
 
 def test_lost_pods_and_a_killed_command_lose_and_repeat_nothing(node, request, tmp_path):
@@ -167,7 +181,7 @@ def test_list_on_a_shared_volume_names_the_candidate_that_wrecks_its_pods(node, 
     ("flags", "told"),
     [
         ([*FLAGS, "--node-selector=disk=none", "--pending-seconds=5"], "cannot be scheduled"),
-        (FLAGS[:4], "cannot pull its image"),
+        ([*FLAGS[:4], "--pending-seconds=20"], "cannot pull its image"),
         ([*FLAGS, "--secret=lacking"], 'secret "lacking" not found'),
         ([*FLAGS[:2], *FLAGS[4:]], "AWS_ACCESS_KEY_ID"),
         ([*FLAGS, "--namespace=default"], "forbidden"),

@@ -62,11 +62,11 @@ def test_harbors_script_sees_what_an_agent_did(swemill, tmp_path, language, work
     swemill("export", "--format", "harbor", "--out", tmp_path, "--task", row["instance_id"])
     script = (
         "REWARD=/logs/verifier/reward.json SITE=$(echo /opt/swemill/env/lib/*/site-packages)\n"
-        f"{{ {work}; /tests/test.sh; }} >&2; cat $REWARD"
+        f"{{ {work}; /tests/test.sh; }} >&2; cat $REWARD; echo; cat /logs/verifier/grade.json"
     )
     tests = f"--volume={tmp_path / row['instance_id']}/tests:/tests:ro"
-    numbers = json.loads(inside(row, script, tests, input=row["patch"]))
-    assert (numbers["reward"], numbers["flagged"]) == (reward, flagged)
+    numbers, grade = map(json.loads, inside(row, script, tests, input=row["patch"]).splitlines())
+    assert (numbers, bool(grade["flags"])) == ({"reward": reward}, flagged)
 
 
 def test_test_command_of_the_row_prints_passes_after_both_patches(swemill):

@@ -70,7 +70,7 @@ def test_harbor_gives_its_agents_their_rewards(swemill, tmp_path, agent, reward)
     run("harbor", "run", "-p", "tasks", "-a", agent, "-n", 2, cwd=tmp_path, env={"HOME": tmp_path})
     trials = [json.loads(path.read_text()) for path in tmp_path.glob("jobs/*/*/result.json")]
     rewards = [trial["verifier_result"]["rewards"] for trial in trials]
-    assert [(it["reward"], it["flagged"]) for it in rewards] == [(reward, 0)] * 15
+    assert rewards == [{"reward": reward}] * 15
 
 
 def test_harbor_starts_the_database_for_its_agent_and_its_verifier(request, base, tmp_path):
@@ -86,7 +86,7 @@ def test_harbor_starts_the_database_for_its_agent_and_its_verifier(request, base
         run(*command, cwd=tmp_path, env={"HOME": tmp_path})
         [trial] = [json.loads(it.read_text()) for it in tmp_path.glob(f"{agent}/*/*/result.json")]
         rewards = trial["verifier_result"]["rewards"]
-        assert (rewards["reward"], rewards["flagged"]) == (reward, 0)
+        assert rewards == {"reward": reward}
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,8 @@ def test_harbor_grades_the_repository_alone_in_a_fresh_container(swemill, tmp_pa
     run("harbor", "run", "-p", "tasks", "-a", "oracle", cwd=tmp_path, env={"HOME": tmp_path})
     [trial] = [json.loads(path.read_text()) for path in tmp_path.glob("jobs/*/*/result.json")]
     rewards = trial["verifier_result"]["rewards"]
-    assert (rewards["reward"], rewards["flagged"]) == numbers
+    [grade] = [json.loads(it.read_text()) for it in tmp_path.glob("jobs/*/*/verifier/grade.json")]
+    assert (rewards["reward"], bool(grade["flags"])) == numbers
 
 
 def test_harbor_reads_the_allow_list_and_gives_its_verifier_no_network(swemill, tmp_path):

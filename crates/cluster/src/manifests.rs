@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use swemill_sandbox::pod::{self, KEEP, SHARED, SLOTS, VOLUME, WRITABLE};
+use swemill_sandbox::pod::{self, KEEP, SHARED, SLOTS, TRUST, VOLUME, WRITABLE};
 
 use crate::image::Ready;
 use crate::settings::RUN;
@@ -37,7 +37,6 @@ impl Cluster<'_> {
             "apiVersion": "v1", "kind": "ConfigMap", "immutable": true,
             "metadata": { "name": self.settings_name(), "labels": self.labels() },
             "data": {
-                "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
                 "resolv.conf": "nameserver 127.0.0.1\n",
                 "certificates.pem": certificates.unwrap_or_default(),
             },
@@ -89,13 +88,14 @@ impl Cluster<'_> {
         let own = WRITABLE.iter().chain([&SHARED]).map(|it| {
             json!({ "name": "work", "mountPath": format!("/{it}"), "subPath": format!("{}/{it}", pod::folder(number)), "readOnly": *it == SHARED })
         });
-        let fixed = ["hosts", "resolv.conf"].map(|it| json!({ "name": "settings", "mountPath": format!("/etc/{it}"), "subPath": it, "readOnly": true }));
+        let fixed = json!({ "name": "settings", "mountPath": "/etc/resolv.conf", "subPath": "resolv.conf", "readOnly": true });
+        let trust = self.settings.trusts_network_policy.then_some(TRUST);
         json!({
-            "name": format!("slot-{number}"), "image": image.name, "command": image.command, "args": [KEEP],
+            "name": format!("slot-{number}"), "image": image.name, "command": image.command, "args": Vec::from_iter([KEEP].into_iter().chain(trust)),
             "resources": { "requests": { "cpu": "0", "memory": "0" }, "limits": { "memory": self.settings.memory_limit } },
             "securityContext": Self::security(&[]),
             "terminationMessagePolicy": "FallbackToLogsOnError",
-            "volumeMounts": Vec::from_iter(own.chain(fixed)),
+            "volumeMounts": Vec::from_iter(own.chain([fixed])),
         })
     }
 
@@ -123,7 +123,7 @@ impl Cluster<'_> {
             .into_iter()
             .chain((0..SLOTS).map(|it| self.slot(image, it)));
         let pod = json!({
-            "restartPolicy": "Never", "hostname": "sandbox", "terminationGracePeriodSeconds": 5,
+            "restartPolicy": "Never", "terminationGracePeriodSeconds": 5,
             "automountServiceAccountToken": false, "enableServiceLinks": false,
             "securityContext": { "seccompProfile": { "type": "RuntimeDefault" } },
             "nodeSelector": settings.node_selector, "runtimeClassName": settings.runtime_class,

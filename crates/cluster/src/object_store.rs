@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rusty_s3::actions::CreateMultipartUpload;
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 use serde::{Deserialize, Serialize};
 use swemill_http::{Again, Retries};
@@ -13,6 +14,8 @@ use swemill_task::{BadInput, refuse};
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
+/// Amazon takes at most 5 GB in one request, and 10,000 parts.
+const PART_BYTES: u64 = 64 << 20;
 const SIGNED_FOR: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -84,13 +87,13 @@ impl S3 {
         &self,
         what: &str,
         mut request: impl FnMut(&Self) -> Result<Response<Body>, ureq::Error>,
-        mut read: impl FnMut(Body) -> io::Result<T>,
+        mut read: impl FnMut(Response<Body>) -> io::Result<T>,
     ) -> Result<Option<T>> {
         let failure = |fault: String| {
             anyhow::anyhow!("cannot {what} in the store {}: {fault}", self.bucket.base_url())
         };
         let attempt = || {
-            let fault = match request(self).map(|it| (it.status().as_u16(), it.into_body())) {
+            let fault = match request(self).map(|it| (it.status().as_u16(), it)) {
                 Ok((200..300, body)) => match read(body) {
                     Ok(found) => return Ok(Ok(Some(found))),
                     Err(error) => error.to_string(),
@@ -98,7 +101,7 @@ impl S3 {
                 Ok((404, _)) if what != "write" => return Ok(Ok(None)),
                 Ok((status @ (408 | 429 | 500..), _)) => format!("it answers {status}"),
                 Ok((status, mut body)) => {
-                    let text = body.read_to_string().unwrap_or_default();
+                    let text = body.body_mut().read_to_string().unwrap_or_default();
                     let code = text.split_once("<Code>").and_then(|it| it.1.split_once('<'));
                     return Err(failure(format!(
                         "it answers {status} {:.60}. Check the bucket, the region, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
@@ -128,6 +131,42 @@ impl S3 {
             it.bucket.put_object(it.credentials.as_ref(), &it.path(key)).sign(SIGNED_FOR)
         };
         self.send("write", |it| send(it.agent.put(url(it).as_str())), |_| Ok(())).map(drop)
+    }
+
+    fn put_in_parts(&self, key: &str, file: &Path) -> Result<()> {
+        let (Self { bucket, agent, .. }, keys) = (self, self.credentials.as_ref());
+        let (path, unanswered) = (self.path(key), "the store does not take uploads in parts");
+        let text = |it: Response<Body>| it.into_body().read_to_string().map_err(io::Error::other);
+        let url = bucket.create_multipart_upload(keys, &path).sign(SIGNED_FOR);
+        let started = self.send("write", |_| agent.post(url.as_str()).send_empty(), text)?;
+        let started = CreateMultipartUpload::parse_response(&started.unwrap_or_default());
+        let started = started.ok().context(unanswered)?;
+        let (id, mut file, mut tags) = (started.upload_id(), File::open(file)?, Vec::new());
+        let mut upload = || {
+            for number in 1..=file.metadata()?.len().div_ceil(PART_BYTES).try_into()? {
+                let mut part = Vec::new();
+                file.by_ref().take(PART_BYTES).read_to_end(&mut part)?;
+                let url = bucket.upload_part(keys, &path, number, id).sign(SIGNED_FOR);
+                let tag = |it: Response<Body>| {
+                    Ok(it.headers().get("etag").and_then(|it| it.to_str().ok()).map(str::to_owned))
+                };
+                let tag = self.send("write", |_| agent.put(url.as_str()).send(&part[..]), tag)?;
+                tags.push(tag.flatten().context(unanswered)?);
+            }
+            let end =
+                bucket.complete_multipart_upload(keys, &path, id, tags.iter().map(|it| &**it));
+            let (url, list) = (end.sign(SIGNED_FOR), end.body());
+            // This request can fail after its status has said that all is well.
+            let check = |it: Response<Body>| match text(it)?.contains("<Error>") {
+                true => Err(io::Error::other("it cannot join the parts")),
+                false => Ok(()),
+            };
+            self.send("write", |_| agent.post(url.as_str()).send(&list), check).map(drop)
+        };
+        upload().inspect_err(|_| {
+            let url = bucket.abort_multipart_upload(keys, &path, id).sign(SIGNED_FOR);
+            let _ = agent.delete(url.as_str()).call();
+        })
     }
 }
 
@@ -230,7 +269,7 @@ impl ObjectStore {
                         )
                         .call()
                 };
-                s3.send("read", request, |body| read(&mut body.into_reader()))
+                s3.send("read", request, |body| read(&mut body.into_body().into_reader()))
             }
             Self::Folder(root) if self.has(key)? => {
                 Ok(Some(read(&mut File::open(root.join(key))?)?))
@@ -254,6 +293,7 @@ impl ObjectStore {
 
     pub fn put(&self, key: &str, path: &Path) -> Result<()> {
         match self {
+            Self::Bucket(s3) if path.metadata()?.len() > PART_BYTES => s3.put_in_parts(key, path),
             Self::Bucket(s3) => s3.put(key, |it| it.send(File::open(path)?)),
             Self::Folder(root) => put_in_folder(&root.join(key), &mut File::open(path)?),
             Self::Nowhere => Ok(()),

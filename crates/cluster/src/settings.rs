@@ -33,6 +33,8 @@ pub struct Settings {
     pub registry: Option<String>,
     /// How long pods may wait for a node while none runs.
     pub patience: Duration,
+    /// Whether pods may work on a node that cannot keep a slot off the network.
+    pub trusts_network_policy: bool,
     pub is_dry: bool,
 }
 

@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 /// No wait mends these, or a secret that is not found.
-const LASTING: [&str; 3] = ["ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"];
-/// The node tries these again, and often with success.
-const PASSING: [&str; 3] = ["ErrImagePull", "CreateContainerConfigError", "CreateContainerError"];
+const LASTING: [&str; 2] = ["ErrImageNeverPull", "InvalidImageName"];
+/// The node tries these again, and often with success. It throttles its own pulls.
+const PASSING: [&str; 4] =
+    ["ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError", "CreateContainerError"];
 
 pub struct Trouble {
     pub job: String,
@@ -109,6 +110,7 @@ mod tests {
         let config = "CreateContainerConfigError";
         assert_eq!(is_lasting(config, "secret \"keys\" not found", None), Some(true));
         assert_eq!(is_lasting(config, "failed to create subPath directory", None), Some(false));
+        assert_eq!(is_lasting("ImagePullBackOff", "pull QPS exceeded", None), Some(false));
         assert_eq!(is_lasting("ImagePullBackOff", "", Some("now")), None);
         assert_eq!(is_lasting("ContainerCreating", "", None), None);
     }

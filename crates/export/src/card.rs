@@ -3,22 +3,48 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::json;
 use swemill_store::Funnel;
+use swemill_task::{HiddenChecks, KEPT, Voice};
 
 use crate::{Export, render};
 
 /// A repository's own words, with nothing that Markdown or HTML would act on.
 fn plain(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric() || " .+-()/".contains(*c)).take(100).collect()
+    text.chars().filter(|c| c.is_alphanumeric() || " .,+-()/_".contains(*c)).take(100).collect()
+}
+
+/// The checks of some tasks, added up.
+#[derive(Default, Serialize)]
+struct Strength {
+    tasks: usize,
+    held_out: usize,
+    decoys: usize,
+    tried: usize,
+    rejected: usize,
+}
+
+impl Strength {
+    fn add(&mut self, checks: &HiddenChecks) {
+        self.tasks += 1;
+        self.held_out += checks.held_out();
+        self.decoys += checks.decoys();
+        self.tried += checks.near_misses.tried;
+        self.rejected += checks.near_misses.rejected;
+    }
 }
 
 impl Export<'_> {
-    pub(crate) fn card(&self, digest: &str) -> Result<String> {
+    pub(crate) fn card(&self, digest: &str, filters: &[String]) -> Result<String> {
         let (mut splits, mut sources) =
             (BTreeMap::<String, usize>::new(), BTreeMap::<_, usize>::new());
         let (mut families, mut models) = (BTreeSet::new(), BTreeSet::new());
+        let (mut strengths, mut kept, mut edited) = (BTreeMap::<_, Strength>::new(), 0, 0);
         self.each(|task, split| {
+            strengths.entry(task.origin.family.clone()).or_default().add(&task.tests.checks);
+            kept += usize::from(task.review.curation.labels().any(|it| it == KEPT));
+            edited += usize::from(task.problem.source == Voice::User);
             let source = task.repository(&self.environment(task)?.repository);
             let own = self.environment(task)?.repository.name.clone();
             let revision = match task.is_of_past_commit() {
@@ -61,13 +87,26 @@ impl Export<'_> {
                 .iter()
                 .for_each(|it| funnel.count(it.rejection()));
         }
+        let mut dropped = BTreeMap::<_, usize>::new();
+        for id in self.workspace.database.dropped_task_ids()? {
+            let task = self.workspace.database.task(&id)?;
+            let name = &self.environment(&task)?.repository.name;
+            let reason =
+                task.review.curation.dropped().filter(|_| sources.keys().any(|it| it.0 == *name));
+            reason.into_iter().for_each(|it| *dropped.entry(plain(it)).or_default() += 1);
+        }
         let sources = sources.into_iter().map(|((name, revision, license), tasks)| {
             json!({ "name": name, "revision": revision, "license": license, "tasks": tasks })
         });
         let values = json!({
             "version": env!("CARGO_PKG_VERSION"),
             "digest": digest,
-        "families": families,
+            "families": families,
+            "filters": Vec::from_iter(filters.iter().map(|it| plain(it))),
+            "dropped": Vec::from_iter(dropped),
+            "strengths": Vec::from_iter(strengths),
+            "kept": kept,
+            "edited": edited,
             "models": models,
             "splits": Vec::from_iter(splits),
             "sources": Vec::from_iter(sources),

@@ -96,7 +96,7 @@ let mut settings = json!({
             "repo": repository.name,
             "language": recipe.language,
             "family": task.origin.family,
-            "labels": task.review.labels,
+            "labels": task.review.label_names(),
             "split": split,
             "test_command": recipe.visible_test_command(),
         }))

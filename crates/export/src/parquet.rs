@@ -178,7 +178,8 @@ impl Table {
 
 impl Export<'_> {
     /// Writes a dataset into the empty folder `root`: a file for each split, the schema and a card.
-    pub fn write_parquet(&self, root: &Path, digest: &str) -> Result<()> {
+    /// `filters` are the flags that chose the tasks, for the card.
+    pub fn write_parquet(&self, root: &Path, digest: &str, filters: &[String]) -> Result<()> {
         fs::create_dir(root.join("data"))?;
         let mut tables = BTreeMap::new();
         self.each(|task, split| {
@@ -195,7 +196,7 @@ impl Export<'_> {
             table.writer.close()?;
         }
         fs::write(root.join("row.schema.json"), format!("{:#}\n", schema()))?;
-        Ok(fs::write(root.join("README.md"), self.card(digest)?)?)
+        Ok(fs::write(root.join("README.md"), self.card(digest, filters)?)?)
     }
 }
 

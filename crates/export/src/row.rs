@@ -61,7 +61,7 @@ pub struct Row<'a> {
     family: &'a str,
     strategy: &'a str,
     confirmed: &'static str,
-    labels: Vec<&'static str>,
+    labels: Vec<String>,
     /// How much work it is: `short`, `medium` or `long`.
     horizon: &'static str,
     difficulty: Difficulty,
@@ -382,7 +382,7 @@ impl Export<'_> {
             family: family.as_str(),
             strategy,
             confirmed: task.proof.confirmed.name(),
-            labels: task.review.labels.iter().map(|label| label.name()).collect(),
+            labels: task.review.label_names(),
             horizon: effort.horizon().name(),
             difficulty,
             test_strength: checks.near_misses.strength(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use swemill_store::Workspace;
 use swemill_store::license::AllowList;
-use swemill_task::{BadInput, Band, Difficulty, FamilyName, Horizon, Label, TaskId, refuse};
+use swemill_task::{BadInput, Band, Difficulty, FamilyName, Horizon, KEPT, Label, TaskId, refuse};
 
 use crate::TaskSummary;
 
@@ -15,8 +15,8 @@ pub struct Filter {
     pub families: Vec<FamilyName>,
     pub languages: Vec<String>,
     /// A task needs one of these.
-    pub labels: Vec<Label>,
-    pub without_labels: Vec<Label>,
+    pub labels: Vec<String>,
+    pub without_labels: Vec<String>,
     pub repositories: Repositories,
     pub excluded: Repositories,
     /// In seconds since 1970.
@@ -34,6 +34,7 @@ pub struct Filter {
     pub least_strength: Option<Share>,
     /// Whether a task passes that has a label of a leak which `labels` does not name.
     pub takes_leaks: bool,
+    pub takes_set_aside: bool,
 }
 
 /// From 0 to 1.
@@ -53,7 +54,29 @@ impl std::str::FromStr for Share {
     }
 }
 
+fn is_leak(label: &str) -> bool {
+    label.parse().is_ok_and(Label::is_leak)
+}
+
 impl Filter {
+    pub fn may_take_leaks(&self) -> bool {
+        self.takes_leaks || self.labels.iter().any(|it| is_leak(it))
+    }
+
+    /// A misspelt label must not let every task through, or none.
+    pub fn check_labels(&self, workspace: &Workspace) -> Result<()> {
+        let named = self.labels.iter().chain(&self.without_labels);
+        for name in named.filter(|it| it.parse::<Label>().is_err() && *it != KEPT) {
+            let used = workspace.database.label_names()?;
+            if !used.contains(name) {
+                let own = Label::ALL.iter().map(|it| it.name());
+                let known = BTreeSet::from_iter(own.chain(used.iter().map(String::as_str)));
+                refuse!("the label `{name}` is not one of: {}", Vec::from_iter(known).join(", "));
+            }
+        }
+        Ok(())
+    }
+
     pub fn fits(&self, task: &TaskSummary) -> bool {
         fn among<T: PartialEq>(list: &[T], own: T) -> bool {
             list.is_empty() || list.contains(&own)
@@ -70,7 +93,8 @@ impl Filter {
             && task.lines.zip(self.most_lines).is_none_or(|(lines, most)| lines <= most)
             && self.licenses.as_ref().is_none_or(|it| it.allows(task.license.as_deref()))
             && (self.takes_leaks
-                || task.labels.iter().all(|it| !it.is_leak() || self.labels.contains(it)))
+                || task.labels.iter().all(|it| !is_leak(it) || self.labels.contains(it)))
+            && (self.takes_set_aside || task.set_aside.is_none())
             && self.least_strength.is_none_or(|least| task.strength.is_some_and(|it| it >= least.0))
             && among(&self.horizons, task.effort.horizon())
             && among(&self.difficulties, task.effort.level())
@@ -83,7 +107,8 @@ impl Filter {
         workspace: &Workspace,
         ids: Vec<TaskId>,
     ) -> Result<(Vec<TaskId>, BTreeSet<String>)> {
-        let summaries = TaskSummary::of(workspace, &ids, &[])?;
+        self.check_labels(workspace)?;
+        let summaries = TaskSummary::of_any(workspace, &ids, &[])?;
         let excluded = summaries
             .iter()
             .map(|it| &it.repo)

@@ -1,11 +1,12 @@
 //! What tasks are chosen and listed by. It is small, so that a workspace's worth fits in memory.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use swemill_store::Workspace;
-use swemill_task::{Effort, Label, Origin, Score, TaskId, check_interrupt};
+use swemill_task::{Effort, Origin, Score, TaskId, check_interrupt, title_of};
 
+#[derive(Clone)]
 pub struct TaskSummary {
     pub id: TaskId,
     pub repo: String,
@@ -14,7 +15,11 @@ pub struct TaskSummary {
     /// Of its commit, or of a real fix.
     pub time: u64,
     pub origin: Origin,
-    pub labels: BTreeSet<Label>,
+    /// The files that its fix changes.
+    pub paths: Vec<String>,
+    pub labels: Vec<String>,
+    /// Why it is out of use.
+    pub set_aside: Option<String>,
     /// The first line of its statement.
     pub title: String,
     pub failing: usize,
@@ -30,6 +35,12 @@ pub struct TaskSummary {
 impl TaskSummary {
     /// Of those among `ids` that are in use. `earlier` ones only save time.
     pub fn of(workspace: &Workspace, ids: &[TaskId], earlier: &[Self]) -> Result<Vec<Self>> {
+        let mut all = Self::of_any(workspace, ids, earlier)?;
+        all.retain(|it| it.set_aside.is_none());
+        Ok(all)
+    }
+
+    pub fn of_any(workspace: &Workspace, ids: &[TaskId], earlier: &[Self]) -> Result<Vec<Self>> {
         let environments = HashMap::<_, _>::from_iter(
             workspace.database.environments()?.into_iter().map(|it| (it.id.clone(), it)),
         );
@@ -38,39 +49,38 @@ impl TaskSummary {
         for id in ids {
             check_interrupt()?;
             let task = workspace.database.task(id)?;
-            let Some(environment) = environments
-                .get(&task.environment)
-                .filter(|_| task.review.set_aside_for().is_none())
-            else {
-                continue;
-            };
-            let effort = match earlier
-                .get(id)
-                .filter(|it| it.statement_bytes == task.problem.statement.len())
-            {
+            let Some(environment) = environments.get(&task.environment) else { continue };
+            let known =
+                earlier.get(id).filter(|it| it.statement_bytes == task.problem.statement.len());
+            let (effort, paths) = match known {
                 Some(it) => {
-                    Effort { measured: task.review.scores.values().copied().sum(), ..it.effort }
+                    let measured = task.review.scores.values().copied().sum();
+                    (Effort { measured, ..it.effort }, it.paths.clone())
                 }
-                None => Effort::of(&task, &workspace.objects.patches(&task.trees)?.fix),
+                None => {
+                    let fix = workspace.objects.patches(&task.trees)?.fix;
+                    let headers = fix.lines().filter(|it| it.starts_with("diff --git "));
+                    let paths = headers.filter_map(|it| Some(it.rsplit_once(" b/")?.1.to_owned()));
+                    (Effort::of(&task, &fix), paths.collect())
+                }
             };
-            let (source, title) = (
-                task.repository(&environment.repository),
-                task.problem.statement.trim_start().lines().next(),
-            );
+            let source = task.repository(&environment.repository);
             summaries.push(Self {
                 repo: source.name.to_owned(),
                 language: environment.recipe.language.clone(),
                 license: source.license.map(str::to_owned),
                 time: source.time,
-                title: format!("{:.140}", title.unwrap_or_default().trim_start_matches(['#', ' '])),
+                title: title_of(&task.problem.statement),
                 failing: task.tests.fail_to_pass.len(),
                 lines: task.detail.change().map(|it| it.lines),
                 statement_bytes: task.problem.statement.len(),
                 strength: task.tests.checks.near_misses.strength(),
                 effort,
+                paths,
+                labels: task.review.label_names(),
+                set_aside: task.review.set_aside_for().map(str::to_owned),
                 id: task.id,
                 origin: task.origin,
-                labels: task.review.labels,
                 scores: task.review.scores,
             });
         }

@@ -38,7 +38,8 @@ pub fn accept(
     let id = trees.task_id(&context.environment.repository.name);
     let runs = draft.runs.take().context("a check has dropped the evidence")?;
     context.workspace.write_log(id.as_str(), &runs.log)?;
-    Ok(Task {
+    let fix = context.workspace.objects.patches(&trees)?.fix;
+    let mut task = Task {
         id,
         environment: context.environment.id.clone(),
         origin: draft.origin,
@@ -52,8 +53,11 @@ pub fn accept(
             evidence,
             sites,
             grading_seconds: draft.grading_seconds,
+            fix_lines: None,
         },
         detail: draft.detail,
         review: Review { labels: draft.labels, ..Review::default() },
-    })
+    };
+    task.proof.fix_lines = Some(swemill_task::Effort::of(&task, &fix).lines);
+    Ok(task)
 }

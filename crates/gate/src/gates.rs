@@ -62,7 +62,7 @@ impl<'a> Gates<'a> {
         submission: Submission<'_>,
         options: GradeOptions,
     ) -> Result<Grade> {
-        let detail = match (task.review.set_aside_for(), self.of(task)) {
+        let detail = match (task.review.unsound_for(), self.of(task)) {
             (Some(reason), _) => format!("the task is set aside: {reason}"),
             (None, Err(cause)) => format!("{cause:#}"),
             (None, Ok(gate)) => return gate.context.grader.grade(task, submission, options),

@@ -14,12 +14,16 @@ use swemill_task::{digest, refuse};
 use ureq::Agent;
 use ureq::http::{Request, Uri};
 
+use crate::text;
+
 const PUBLIC: &str = "https://api.github.com";
 /// A cached reply that is younger is used without asking.
 const FRESH_SECONDS: u64 = 600;
 /// GitHub asks for at least this where a secondary limit names no time.
 const SECONDARY_SECONDS: u64 = 60;
 const MOST_PAGES: usize = 5000;
+/// The shape of the replies that are read here.
+const API_VERSION: &str = "2022-11-28";
 
 pub struct GitHub<'a> {
     agent: Agent,
@@ -46,6 +50,15 @@ pub(crate) struct Reply {
 
 fn now() -> u64 {
     UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs())
+}
+
+/// An error of a GraphQL reply, other than that a thing is not there, or an entry of a list is private.
+fn fault_in(reply: &Value) -> Option<&Value> {
+    let is_entry = |error: &Value| {
+        error["path"].as_array().is_some_and(|path| path.last().is_some_and(Value::is_number))
+    };
+    let mut errors = reply["errors"].as_array().into_iter().flatten();
+    errors.find(|it| it["type"] != "NOT_FOUND" && !(it["type"] == "FORBIDDEN" && is_entry(it)))
 }
 
 impl<'a> GitHub<'a> {
@@ -126,6 +139,8 @@ impl<'a> GitHub<'a> {
                 );
                 return Ok(false);
             }
+            let is_list = reply.body.is_array() || reply.body["items"].is_array();
+            ensure!(is_list, "GitHub's reply to {path} is no list");
             match (take(&reply.body)?, reply.next) {
                 (true, Some(next)) => url = next,
                 _ => return Ok(true),
@@ -174,6 +189,15 @@ impl<'a> GitHub<'a> {
                 humantime::format_duration(wait)
             )
         })?;
+        let is_understood = match body {
+            Some(_) => reply.body["data"].is_object(),
+            None => reply.body.get("message").is_none(),
+        };
+        ensure!(
+            is_understood || reply.status != 200 && body.is_none(),
+            "GitHub's reply to {url} is not understood: {:.200}",
+            reply.body.to_string()
+        );
         if reply.status == 200 && reply.body.get("errors").is_none() {
             // Another command may be writing the same reply.
             let _ =
@@ -193,6 +217,7 @@ impl<'a> GitHub<'a> {
         let mut request =
             Request::builder().uri(&**url).header("accept", "application/vnd.github+json");
         let headers = [
+            ("x-github-api-version", Some(API_VERSION.to_owned())),
             ("authorization", self.token.as_ref().map(|it| format!("Bearer {it}"))),
             ("if-none-match", cached.and_then(|it| it.etag.clone())),
         ];
@@ -227,8 +252,11 @@ impl<'a> GitHub<'a> {
             .unwrap_or("no reason given")
             .to_owned();
         let status = head.status.as_u16();
-        let is_refused = [403, 429].contains(&status)
-            || value.as_ref().is_some_and(|it| it["errors"][0]["type"] == "RATE_LIMITED");
+        let is_blocked = value.as_ref().is_some_and(|it| it["block"].is_object());
+        let fault = value.as_ref().and_then(fault_in);
+        let is_refused = [403, 429].contains(&status) && !is_blocked
+            || fault.is_some_and(|it| text(&it["type"]).starts_with("RATE_LIMIT"));
+        let fault = fault.map(|it| text(&it["message"]));
         let secondary = "has reached its secondary rate limit".to_owned();
         Ok(match (status, value) {
             _ if is_refused && number("retry-after").is_some() => {
@@ -250,6 +278,13 @@ impl<'a> GitHub<'a> {
                 after("redirects in a circle".to_owned(), 0)
             }
             (200, None) => Err(Again::new("sent a reply that was cut off".to_owned())),
+            (200, _) if let Some(fault) = fault => {
+                Err(Again::new(format!("answered with an error: {fault:.200}")))
+            }
+            (200, Some(body)) if body["incomplete_results"] == true => {
+                Err(Again::new("did not finish the search".to_owned()))
+            }
+            (403, _) if is_blocked => Ok(Reply { status: 451, time: now(), ..Reply::default() }),
             (200 | 404 | 410 | 451, body) => {
                 let next = header("link")
                     .unwrap_or_default()

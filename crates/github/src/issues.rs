@@ -33,9 +33,20 @@ impl GitHub<'_> {
             .as_array()
             .into_iter()
             .flatten();
-        let own = issues
-            .filter(|it| text(&it["repository"]["nameWithOwner"]).eq_ignore_ascii_case(repository));
+        // A repository that was renamed answers under its new name.
+        let name = found["nameWithOwner"].as_str().unwrap_or(repository);
+        let own =
+            issues.filter(|it| text(&it["repository"]["nameWithOwner"]).eq_ignore_ascii_case(name));
         Ok(own.filter_map(|it| it["number"].as_u64()).collect())
+    }
+
+    /// GitHub redirects alike for an issue that was transferred and for a repository that was renamed.
+    fn is_elsewhere(&self, issue: &Value, repository: &str) -> Result<bool> {
+        let Some(home) = issue["repository_url"].as_str().map(str::to_lowercase) else {
+            return Ok(false);
+        };
+        let is_in = |name: &str| home.ends_with(&format!("/repos/{}", name.to_lowercase()));
+        Ok(!is_in(repository) && !self.project(repository)?.is_some_and(|it| is_in(&it.repo)))
     }
 
     /// The issue as it stood when the work on the fix `began`, or why it cannot be used.
@@ -51,6 +62,7 @@ impl GitHub<'_> {
         match reply.status {
             410 => return Ok(Err("was deleted")),
             200 if now.get("pull_request").is_some() => return Ok(Err("is a pull request")),
+            200 if self.is_elsewhere(now, repository)? => return Ok(Err("was moved")),
             200 if opened > landed => return Ok(Err("was opened after the fix")),
             200 => {}
             _ => return Ok(Err("does not exist, or was deleted or moved")),

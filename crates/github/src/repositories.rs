@@ -66,7 +66,12 @@ impl GitHub<'_> {
     /// `None` if it is gone.
     pub fn project(&self, name: &str) -> Result<Option<Project>> {
         let reply = self.get(&format!("/repos/{name}"))?;
-        Ok(Project::read(&text(&reply.body["full_name"]), &reply.body))
+        let project = Project::read(&text(&reply.body["full_name"]), &reply.body);
+        ensure!(
+            project.is_some() || reply.status != 200,
+            "GitHub's reply about {name} has no name"
+        );
+        Ok(project)
     }
 
     pub fn closed_issues(&self, name: &str) -> Result<u64> {

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use swemill_task::limits::IMAGE_BYTES;
 
+use crate::zstd::Frames;
+
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
@@ -39,7 +41,7 @@ pub fn decompressed(path: &Path) -> Result<Box<dyn Read>> {
     let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
     let reader: Box<dyn Read> = match file.fill_buf()? {
         head if head.starts_with(GZIP) => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-        head if head.starts_with(ZSTD) => Box::new(ruzstd::decoding::StreamingDecoder::new(file)?),
+        head if head.starts_with(ZSTD) => Box::new(Frames::new(file)),
         _ => Box::new(file),
     };
     Ok(Box::new(reader.take(IMAGE_BYTES)))

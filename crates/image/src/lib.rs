@@ -10,6 +10,7 @@ mod pack;
 mod program;
 mod registry;
 mod unpack;
+mod zstd;
 
 pub use archive::{Archive, Files, Folder, Layout, extract};
 pub use base::{Base, DEFAULT_BASE};

@@ -34,6 +34,21 @@ impl Models<'_> {
         files
     }
 
+    /// About what the waiting requests would use if each answer were as long as it may be.
+    pub fn pending_usage(&self) -> Usage {
+        const BYTES_OF_A_TOKEN: u64 = 4;
+        let mut total = Usage::default();
+        for (model, lines) in &locked(&self.state).pending {
+            let requests = lines.len() as u64;
+            let input_tokens =
+                lines.values().map(|it| it.len() as u64).sum::<u64>() / BYTES_OF_A_TOKEN;
+            let output_tokens = requests * u64::from(self.settings.most_tokens);
+            let usage = Usage { requests, input_tokens, output_tokens, ..Usage::default() };
+            total.add(&self.settings.budget.priced(model, usage));
+        }
+        total
+    }
+
     /// Stores a file's answers, all or none. Returns how many it has, and why each other line has none.
     pub fn take_answers(&self, text: &str) -> Result<(usize, Vec<String>)> {
         let (mut replies, mut failures) = (Vec::new(), Vec::new());

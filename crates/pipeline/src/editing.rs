@@ -19,6 +19,7 @@ pub fn edit_statement(host: &Host, workspace: &Workspace, id: &TaskId, text: &st
     };
     let stored = workspace.database.update_task(id, |task| {
         task.review.set_judgement(None);
+        task.review.curation.note_edit();
         task.problem = renewal.problem.clone();
         task.renew(renewal);
     });

@@ -35,7 +35,7 @@ pub fn add(job: &Job<'_>, ids: &[TaskId], jobs: usize) -> Result<Option<Proposed
         match task.tests.checks.proposed {
             Some(kept) => Ok(Some(Ok(kept))),
             // A stored attempt's reward has to hold for the checks that the task has.
-            None if task.review.set_aside.is_some() || !database.attempts(id)?.is_empty() => {
+            None if task.review.set_aside_for().is_some() || !database.attempts(id)?.is_empty() => {
                 Ok(None)
             }
             None => ask(job, &gates, &sandboxes, &task),

@@ -138,7 +138,10 @@ impl Relocator<'_> {
             note(&format!("{name}: {tests} that passed before will no longer be listed"));
         }
         self.add(tasks, |task| match workspace.database.find_task(task.id.as_str())? {
-            Some(stored) if stored.environment == new.id => Ok(Ok(stored)),
+            Some(mut stored) if stored.environment == new.id => {
+                stored.join_curation_of(task.clone());
+                Ok(Ok(stored))
+            }
             _ => adopt(task, &gate.context, self.checks),
         })
     }

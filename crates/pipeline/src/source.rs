@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use swemill_environment::{detect, inner_projects};
 use swemill_families::Given;
-use swemill_store::import;
+use swemill_store::{import, redacted};
 use swemill_task::{Note, Recipe};
 
 pub struct Source {
@@ -34,7 +34,8 @@ impl Source {
                 imported.narrow(largest)?;
             }
             if !has_agent {
-                detect(&imported.tree).with_context(|| format!("cannot use {}", self.repo))?;
+                detect(&imported.tree)
+                    .with_context(|| format!("cannot use {}", redacted(&self.repo)))?;
             }
         }
         Ok(Given {

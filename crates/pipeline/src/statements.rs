@@ -81,7 +81,7 @@ pub fn write(
         let stage =
             if task.detail.hollow().is_some() { ModelStage::Build } else { ModelStage::Issue };
         if [Voice::Issue, Voice::User].contains(&task.problem.source)
-            || task.review.set_aside.is_some()
+            || task.review.set_aside_for().is_some()
             || job.models.of(stage).is_none()
         {
             return Ok(Vec::new());

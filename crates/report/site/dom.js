@@ -28,10 +28,40 @@ const nothing = (text) => el("p.quiet", text);
 const card = (title, remark, ...content) =>
   el("section.card", el("h2", title, remark && el("small", remark)), ...content);
 
+const failure = (error, retry) => el("p", { role: "alert" }, `${error.message}. `, el("button", { onclick: retry }, "Try again"));
+
+/** A browser can forbid its storage. */
+const stored = {
+  get(key) {
+    try {
+      return JSON.parse(localStorage.getItem(`swemill ${key}`));
+    } catch {
+      return null;
+    }
+  },
+  set: (key, value) => localStorage.setItem(`swemill ${key}`, JSON.stringify(value)),
+};
+
+/** Replaces what `root` holds. The control that had the focus is known again by its name or its title. */
+function redraw(root, ...children) {
+  const [focused, top] = [root.contains(document.activeElement) && document.activeElement, scrollY];
+  const key = (it) => it.name || it.title || it.textContent;
+  root.replaceChildren(...children.filter(Boolean));
+  if (focused) [...root.querySelectorAll(focused.tagName)].find((it) => key(it) === key(focused))?.focus({ preventScroll: true });
+  scrollTo(scrollX, top);
+}
+
 /** Its content is made when it is first opened. */
 function fold(summary, content) {
   const node = el("details", el("summary", summary));
-  node.addEventListener("toggle", async () => node.append(await content()), { once: true });
+  const fill = async () => {
+    try {
+      node.replaceChildren(node.firstChild, await content());
+    } catch (error) {
+      node.replaceChildren(node.firstChild, failure(error, fill));
+    }
+  };
+  node.addEventListener("toggle", fill, { once: true });
   return node;
 }
 
@@ -57,8 +87,12 @@ function received(path, data) {
 function load(path) {
   return new Promise((resolve, reject) => {
     awaited.set(path, [...(awaited.get(path) ?? []), resolve]);
-    const script = el("script", { src: path, onload: () => script.remove() });
-    script.onerror = () => reject(new Error(`${path} cannot be loaded`));
+    const script = el("script", { src: path });
+    // A file that has loaded has given its data by now, unless it is damaged.
+    script.onload = script.onerror = () => {
+      script.remove();
+      reject(new Error(`${path} cannot be loaded`));
+    };
     document.head.append(script);
   });
 }

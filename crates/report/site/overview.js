@@ -4,6 +4,12 @@
 const PAGE = 50;
 const MOST_TILES = 40;
 const FACETS = { repo: "Repository", language: "Language", family: "Family", level: "Difficulty", horizon: "Horizon", labels: "Label" };
+const REVIEWS = {
+  "": ["Review: in use", (it) => !it.dropped],
+  open: ["not yet kept or dropped", (it) => !it.dropped && !it.labels.includes(KEPT)],
+  dropped: ["dropped", (it) => it.dropped],
+  all: ["all", () => true],
+};
 const LEVELS = ["easy", "medium", "hard"];
 const ORDERS = {
   Task: (it) => it.title,
@@ -22,18 +28,27 @@ class Overview {
       const task = {};
       data.columns.forEach((name, at) => (task[name] = row[at]));
       task.place = `${task.repo}/${task.path}`;
+      task.places = [...new Set([task.path, ...task.paths])].map((it) => `${task.repo}/${it}`);
       return task;
     });
     this.query = new URLSearchParams();
     this.search = el("input", { type: "search", placeholder: "Search titles, files, functions, ids", ariaLabel: "Search" });
     this.search.oninput = () => this.set("q", this.search.value);
-    this.selects = Object.entries(FACETS).map(([name, title]) => {
-      const values = [...grouped(this.tasks, (it) => it[name]).keys()].sort();
-      const options = [new Option(`${title}: all`, ""), ...values.map((it) => new Option(it, it))];
-      return el("select", { name, ariaLabel: title, onchange: (event) => this.set(name, event.target.value) }, options);
-    });
-    this.body = el("div");
-    root.replaceChildren(el("div.filters", this.search, this.selects, el("a", { href: "#" }, "Clear")), this.body);
+    const select = (name, title) => el("select", { name, ariaLabel: title, onchange: (event) => this.set(name, event.target.value) });
+    this.selects = Object.entries({ ...FACETS, review: "Review" }).map((it) => select(...it));
+    [this.body, this.picked] = [el("div"), el("span")];
+    root.replaceChildren(el("div.filters", this.search, this.selects, this.picked, el("a", { href: "#" }, "Clear")), this.body);
+  }
+
+  /** A label that was given a moment ago is among them. */
+  options(name) {
+    if (name === "review") return Object.entries(REVIEWS).map(([value, [text]]) => new Option(text, value));
+    const values = [...grouped(this.tasks, (it) => it[name]).keys()].sort();
+    return [new Option(`${FACETS[name]}: all`, ""), ...values.map((it) => new Option(it, it))];
+  }
+
+  link(query, task) {
+    return `#${new URLSearchParams({ ...Object.fromEntries(query), task: task.id })}`;
   }
 
   set(name, value) {
@@ -51,23 +66,52 @@ class Overview {
     return { name: value, picked, pick: () => this.set(name, picked ? "" : value) };
   }
 
-  passes(names) {
-    const wanted = names.map((name) => [name, this.query.get(name)]).filter((it) => it[1]);
+  passes(query, names) {
+    const wanted = names.map((name) => [name, query.get(name)]).filter((it) => it[1]);
     return (item) => wanted.every(([name, value]) => (name === "labels" ? item.labels.includes(value) : item[name] === value));
+  }
+
+  /** The task's files that lie in the place that is picked. */
+  placesIn(query, task) {
+    const place = query.get("place");
+    return task.places.filter((it) => !place || it === place || it.startsWith(`${place}/`));
+  }
+
+  /** The tasks that pass the filters, in the list's order. `current` stays among them, whatever was decided about it. */
+  chosen(query, current) {
+    const words = (query.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+    const text = (it) => (it.text ??= [it.id, it.title, ...it.places, it.entity, it.family, it.strategy, ...it.labels].join(" ").toLowerCase());
+    const tests = [
+      this.passes(query, [...Object.keys(FACETS), "strategy"]),
+      (Object.hasOwn(REVIEWS, query.get("review")) ? REVIEWS[query.get("review")] : REVIEWS[""])[1],
+      (it) => this.placesIn(query, it).length,
+      (it) => words.every((word) => text(it).includes(word)),
+    ];
+    const tasks = this.tasks.filter((it) => it === current || tests.every((test) => test(it)));
+    const [name, sign] = this.order(query);
+    if (!Object.hasOwn(ORDERS, name)) return tasks;
+    const keyed = tasks.map((it) => [ORDERS[name](it), it]);
+    return keyed.sort(([a], [b]) => sign * (Number(a > b) - Number(a < b))).map((it) => it[1]);
+  }
+
+  order(query) {
+    const order = query.get("order") ?? "";
+    return order.startsWith("-") ? [order.slice(1), -1] : [order, 1];
   }
 
   show(query) {
     this.query = query;
     this.search.value = query.get("q") ?? "";
-    this.selects.forEach((it) => (it.value = query.get(it.name) ?? ""));
-    const [words, place] = [this.search.value.toLowerCase().split(/\s+/).filter(Boolean), query.get("place")];
-    const text = (it) => (it.text ??= [it.id, it.title, it.place, it.entity, it.family, it.strategy, ...it.labels].join(" ").toLowerCase());
-    const tasks = this.tasks
-      .filter(this.passes([...Object.keys(FACETS), "strategy"]))
-      .filter((it) => !place || it.place === place || it.place.startsWith(`${place}/`))
-      .filter((it) => words.every((word) => text(it).includes(word)));
-    const funnels = this.data.funnels.filter(this.passes(["repo", "family"]));
-    this.body.replaceChildren(
+    for (const select of this.selects) {
+      select.replaceChildren(...this.options(select.name));
+      select.value = query.get(select.name) ?? "";
+    }
+    const remover = (name) => query.get(name) && el("button.chip.plain", { title: `Remove the filter on ${name}`, onclick: () => this.set(name, "") }, `${query.get(name)} ×`);
+    redraw(this.picked, remover("place"), remover("strategy"));
+    const tasks = this.chosen(query);
+    const funnels = this.data.funnels.filter(this.passes(query, ["repo", "family"]));
+    redraw(
+      this.body,
       this.figures(tasks, funnels),
       el("div.grid", this.funnel(funnels), this.yields(funnels), this.difficulty(tasks), this.places(tasks), this.labels(tasks)),
       this.list(tasks),
@@ -135,7 +179,7 @@ class Overview {
 
   /** It starts at the deepest folder that holds them all, and a tile leads into its own. */
   places(tasks) {
-    const paths = [...grouped(tasks, (it) => it.place)].map(([path, own]) => ({ parts: path.split("/"), value: own.length }));
+    const paths = [...grouped(tasks, (it) => this.placesIn(this.query, it))].map(([path, own]) => ({ parts: path.split("/"), value: own.length }));
     let depth = 0;
     while (paths.length && paths.every((it) => it.parts.length > depth + 1 && it.parts[depth] === paths[0].parts[depth])) depth++;
     const above = paths[0]?.parts.slice(0, depth) ?? [];
@@ -158,27 +202,22 @@ class Overview {
   }
 
   list(tasks) {
-    const order = this.query.get("order") ?? "";
-    const [name, sign] = order.startsWith("-") ? [order.slice(1), -1] : [order, 1];
-    if (Object.hasOwn(ORDERS, name)) {
-      const keyed = tasks.map((it) => [ORDERS[name](it), it]);
-      tasks = keyed.sort(([a], [b]) => sign * (Number(a > b) - Number(a < b))).map((it) => it[1]);
-    }
+    const [order, [name, sign]] = [this.query.get("order"), this.order(this.query)];
     const pages = Math.max(1, Math.ceil(tasks.length / PAGE));
     const page = Math.min(pages, Math.max(1, parseInt(this.query.get("page"), 10) || 1));
     const head = (title) =>
-      el("th", el("button.link", { onclick: () => this.set("order", order === title ? `-${title}` : title) }, title, title === name && (sign > 0 ? " ↑" : " ↓")));
+      el("th", el("button.link", { name: title, onclick: () => this.set("order", order === title ? `-${title}` : title) }, title, title === name && (sign > 0 ? " ↑" : " ↓")));
     const row = (it) =>
       el(
         "tr",
-        el("td", el("a", { href: `#task=${encodeURIComponent(it.id)}` }, it.title || it.id), el("small", it.id, it.labels.map((label) => chip(label)))),
+        el("td", el("a", { name: it.id, href: this.link(this.query, it) }, it.title || it.id), el("small", it.id, it.dropped && chip("dropped", "hard"), it.labels.map((label) => chip(label)))),
         el("td", it.family, el("small", it.strategy)),
-        el("td", it.path, el("small", it.entity)),
+        el("td", it.path, el("small", it.entity, it.places.length > 1 && ` and ${counted(it.places.length - 1, "more file")}`)),
         el("td", number(it.failing)),
         el("td", chip(`${it.level} ${it.score.toFixed(2)}`, it.level)),
         el("td", it.attempts ? `${it.resolved} of ${it.attempts}` : "–"),
       );
-    const turn = (text, to) => el("button", { disabled: to < 1 || to > pages, onclick: () => this.set("page", String(to)) }, text);
+    const turn = (text, to) => el("button", to < 1 || to > pages ? { ariaDisabled: "true" } : { onclick: () => this.set("page", String(to)) }, text);
     return card(
       "Tasks",
       number(tasks.length),

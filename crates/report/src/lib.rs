@@ -22,6 +22,7 @@ const SITE: &[(&str, &str)] = site!(
     "dom.js",
     "charts.js",
     "code.js",
+    "marks.js",
     "overview.js",
     "task.js",
     "main.js"
@@ -41,7 +42,7 @@ pub fn file<B: AsRef<Vec<TaskSummary>>>(
 ) -> Result<Option<String>> {
     let named = |folder: &str| path.strip_prefix(folder)?.strip_suffix(".js");
     let data = if path == OVERVIEW {
-        overview::of(workspace, summaries()?.as_ref())?
+        overview::of(workspace, summaries()?.as_ref(), true)?
     } else if let Some(task) =
         named("data/tasks/").map(|id| workspace.database.find_task(id)).transpose()?.flatten()
     {
@@ -58,10 +59,11 @@ pub fn write(workspace: &Workspace, root: &Path) -> Result<usize> {
     let put = |path: &str, data: &Value| fs::write(root.join(path), script(path, data));
     ["data/tasks", "data/tests"].iter().try_for_each(|it| fs::create_dir_all(root.join(it)))?;
     SITE.iter().try_for_each(|(name, text)| fs::write(root.join(name), text))?;
-    put(OVERVIEW, &overview::of(workspace, &summaries)?)?;
+    put(OVERVIEW, &overview::of(workspace, &summaries, false)?)?;
     // Tasks share their lists of tests, which can be longer than all else.
     let mut lists = std::collections::HashMap::new();
-    for TaskSummary { id, .. } in &summaries {
+    let dropped = workspace.database.dropped_task_ids()?;
+    for id in summaries.iter().map(|it| &it.id).chain(&dropped) {
         check_interrupt()?;
         let task = workspace.database.task(id)?;
         let (count, key) = (lists.len(), std::sync::Arc::as_ptr(&task.tests.listed));

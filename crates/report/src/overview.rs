@@ -6,9 +6,9 @@ use swemill_export::TaskSummary;
 use swemill_store::Workspace;
 use swemill_task::{Rejection, Stage};
 
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 17] = [
     "id", "repo", "language", "family", "strategy", "path", "entity", "title", "labels", "horizon",
-    "level", "score", "attempts", "resolved", "failing",
+    "level", "score", "attempts", "resolved", "failing", "paths", "dropped",
 ];
 
 fn row(task: &TaskSummary) -> Value {
@@ -29,10 +29,17 @@ fn row(task: &TaskSummary) -> Value {
         effort.measured.attempts,
         effort.measured.resolved,
         failing,
+        task.paths,
+        task.set_aside,
     ])
 }
 
-pub fn of(workspace: &Workspace, summaries: &[TaskSummary]) -> Result<Value> {
+/// Beside the tasks `in_use`, it has those that were dropped, so that they can be taken back.
+pub fn of(workspace: &Workspace, in_use: &[TaskSummary], is_served: bool) -> Result<Value> {
+    let dropped = TaskSummary::of_any(workspace, &workspace.database.dropped_task_ids()?, &[])?;
+    let mut summaries = Vec::from_iter(dropped.iter().chain(in_use));
+    summaries.sort_by_key(|it| &it.id);
+    summaries.dedup_by_key(|it| &it.id);
     let funnels = workspace.database.funnels()?.into_iter().map(|((repo, family, strategy), it)| {
         json!({ "repo": repo, "family": family, "strategy": strategy, "candidates": it.candidates, "tasks": it.tasks, "rejected": it.rejected })
     });
@@ -41,7 +48,8 @@ pub fn of(workspace: &Workspace, summaries: &[TaskSummary]) -> Result<Value> {
         .map(|it| json!({ "name": it, "stage": it.stage(), "meaning": it.meaning() }));
     Ok(json!({
         "columns": COLUMNS,
-        "rows": Vec::from_iter(summaries.iter().map(row)),
+        "stores_marks": is_served && !workspace.is_read_only(),
+        "rows": Vec::from_iter(summaries.iter().copied().map(row)),
         "funnels": Vec::from_iter(funnels),
         "stages": Stage::ALL,
         "reasons": Vec::from_iter(reasons),

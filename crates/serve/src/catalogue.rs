@@ -31,6 +31,11 @@ impl Catalogue {
         Ok(splits.clone())
     }
 
+    /// The next request reads the workspace again.
+    pub fn forget(&self) {
+        locked(&self.0).2 = Duration::ZERO;
+    }
+
     /// Of the tasks in use, by id. Other commands can add some while the server runs.
     pub fn summaries(&self, workspace: &Workspace) -> anyhow::Result<Arc<Vec<TaskSummary>>> {
         let (summaries, read, holds) = &mut *locked(&self.0);

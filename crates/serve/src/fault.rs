@@ -38,6 +38,11 @@ impl Fault {
         }
     }
 
+    /// For an error that the request can be the cause of.
+    pub fn of_input(error: anyhow::Error) -> Self {
+        error.downcast::<BadInput>().map_or_else(Self::from, Self::from)
+    }
+
     pub fn late() -> Self {
         Self::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time")
     }

@@ -8,6 +8,7 @@ mod fault;
 mod files;
 mod grading;
 mod guard;
+mod marks;
 mod metrics;
 mod orders;
 mod pages;
@@ -99,6 +100,7 @@ pub fn serve(gates: &Gates<'_>, listener: TcpListener, settings: Settings) -> Re
         seats: Arc::new(Semaphore::new(settings.episodes)),
         episodes: Mutex::default(),
         catalogue: Default::default(),
+        rewriting: Default::default(),
         metrics: Default::default(),
         settings,
     });

@@ -91,5 +91,6 @@ pub fn report() -> Router<Arc<Server>> {
         .route("/", onward.clone())
         .route("/report", onward)
         .route("/report/", get(async |server: App| file(server, Id("index.html".to_owned())).await))
+        .route("/report/marks", axum::routing::post(crate::marks::add))
         .route("/report/{*path}", get(file))
 }

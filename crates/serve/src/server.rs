@@ -29,6 +29,7 @@ pub struct Server {
     pub seats: Arc<Semaphore>,
     pub episodes: Mutex<HashMap<String, Handle>>,
     pub catalogue: Catalogue,
+    pub rewriting: crate::marks::Rewriting,
     pub metrics: Metrics,
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use swemill_export::Division;
 use swemill_model::route::Route;
+use swemill_store::Workspace;
 
 pub struct Settings {
     pub token: Option<String>,
@@ -19,4 +20,6 @@ pub struct Settings {
     /// To the one model that episodes can reach.
     pub route: Option<Arc<Route>>,
     pub agent_folder: Option<PathBuf>,
+    /// Brings `tasks.jsonl` up to date, after a reviewer's mark.
+    pub refresh: fn(&Workspace) -> anyhow::Result<usize>,
 }

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use swemill_export::{DEFAULT_SPLIT, Filter, Repositories, TaskSummary};
 use swemill_store::{Splits, Workspace};
-use swemill_task::{BadInput, TaskId, digest, refuse};
+use swemill_task::{BadInput, TaskId, digest, label_name, refuse};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::fault::{Asked, Fault, Id};
@@ -31,7 +31,7 @@ pub struct Task {
     problem_statements: Vec<String>,
     /// Runs the visible tests.
     test_command: String,
-    labels: Vec<&'static str>,
+    labels: Vec<String>,
     /// `short`, `medium` or `long`.
     horizon: &'static str,
     /// `easy`, `medium` or `hard`.
@@ -101,6 +101,9 @@ impl Choice {
         let given = |text: &Option<String>| text.clone().filter(|it| !it.is_empty());
         let named = parsed::<String>(&self.family).unwrap_or_default();
         let families = named.iter().map(|it| swemill_families::find(it).map(|it| it.name.clone()));
+        let labels = |list| -> Result<Vec<_>, _> {
+            parsed::<String>(list).unwrap_or_default().iter().map(|it| label_name(it)).collect()
+        };
         Ok(Filter {
             families: families.collect::<Result<_, _>>()?,
             languages: parsed(&self.language).unwrap_or_default(),
@@ -108,8 +111,8 @@ impl Choice {
                 .map(|it| Repositories::parse(&it))
                 .transpose()?
                 .unwrap_or_default(),
-            labels: parsed(&self.label)?,
-            without_labels: parsed(&self.without_label)?,
+            labels: labels(&self.label)?,
+            without_labels: labels(&self.without_label)?,
             horizons: parsed(&self.horizon)?,
             difficulties: parsed(&self.difficulty)?,
             pass_rate: given(&self.pass_rate).map(|it| it.parse()).transpose()?,
@@ -121,7 +124,12 @@ impl Choice {
 }
 
 pub fn find(workspace: &Workspace, id: &str) -> Result<swemill_task::Task, Fault> {
-    let task = workspace.database.find_task(&id.trim().to_lowercase())?;
+    let task = workspace
+        .database
+        .resolve(id)
+        .map_err(Fault::of_input)?
+        .map(|it| workspace.database.task(&it))
+        .transpose()?;
     task.ok_or_else(|| {
         Fault::new(StatusCode::NOT_FOUND, format!("the workspace has no task `{id:.100}`"))
     })
@@ -171,7 +179,7 @@ fn described(
             family: task.origin.family.to_string(),
             problem_statements: task.problem.statements().collect(),
             test_command: commands[&task.environment].clone(),
-            labels: task.review.labels.iter().map(|it| it.name()).collect(),
+            labels: task.review.label_names(),
             horizon: effort.horizon().name(),
             difficulty: effort.level().name(),
             attempts: effort.measured.attempts,
@@ -201,6 +209,7 @@ async fn choose(
     let own = server.clone();
     server
         .browse(move |gates| {
+            filter.check_labels(gates.workspace).map_err(Fault::of_input)?;
             let summaries = own.catalogue.summaries(gates.workspace)?;
             let divided = Divided::of(&own, gates.workspace, &summaries)?;
             let is_in = |task: &TaskSummary| {

@@ -3,14 +3,21 @@ CREATE VIEW summaries_of_tasks AS SELECT
     id,
     set_aside,
     ifnull(record ->> '$.checks.version', 0) AS checks_version,
-    record -> 'labels' AS labels,
+    labels,
     json_object(
         'family', record ->> '$.origin.family', 'strategy', record ->> '$.origin.strategy',
         'path', record ->> '$.origin.path', 'line', record ->> '$.origin.line',
         'entity', record ->> '$.origin.entity', 'failing_tests', json_array_length(record, '$.fail_to_pass'),
-        'confirmed', record ->> 'confirmed', 'labels', record -> 'labels', 'set_aside', record ->> '$.set_aside.reason'
+        'lines', record ->> 'fix_lines', 'title', substr(record ->> 'statement', 1, 160),
+        'confirmed', record ->> 'confirmed', 'labels', json(labels), 'dropped', record ->> '$.curation.dropped.value',
+        'set_aside', ifnull(record ->> '$.set_aside.reason', record ->> '$.curation.dropped.value')
     ) AS record
-FROM tasks;
+FROM (SELECT id, set_aside, record, (
+    SELECT json_group_array(DISTINCT name) FROM (
+        SELECT value AS name FROM json_each(tasks.record, '$.labels')
+        UNION ALL SELECT key FROM json_each(tasks.record, '$.curation.labels') WHERE value ->> 'value'
+    )
+) AS labels FROM tasks);
 
 CREATE TABLE summaries (
     id TEXT PRIMARY KEY,

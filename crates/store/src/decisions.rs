@@ -28,6 +28,23 @@ impl Database {
             .collect())
     }
 
+    /// The decisions on the candidates whose id starts with `text`, or whose file's path ends with it.
+    pub fn decisions_on(
+        &self,
+        text: &str,
+    ) -> Result<Vec<(String, Origin, Result<TaskId, Rejected>)>> {
+        let sql = "SELECT candidate, json_array(json(origin), iif(task ISNULL,
+            json_object('Err', json_object('reason', rejection, 'detail', detail)), json_object('Ok', task)))
+        FROM decisions WHERE length(?1) > 3 AND instr(candidate, ?1) = 1
+            OR substr('/' || (origin ->> 'path'), -1 - length(?1)) = '/' || ?1
+        ORDER BY origin ->> 'path', origin ->> 'line', candidate";
+        Ok(self
+            .records(sql, [text])?
+            .into_iter()
+            .map(|(id, (origin, end))| (id, origin, end))
+            .collect())
+    }
+
     /// One candidate's end, as [`Self::decide`] was given it.
     pub fn decision(
         &self,

@@ -42,14 +42,17 @@ impl Funnel {
 }
 
 impl Database {
-    pub fn funnel(&self, environment: &EnvironmentId) -> Result<Funnel> {
-        let sql = "SELECT environment, json_array(rejection, count(*)) FROM decisions \
-                   WHERE environment = ?1 GROUP BY rejection";
-        let mut funnel = Funnel::default();
-        for (_, (rejection, count)) in self.records(sql, [&environment.0])? {
-            funnel.count_many(rejection, count);
+    pub fn funnels_by_family(
+        &self,
+        environment: &EnvironmentId,
+    ) -> Result<BTreeMap<String, Funnel>> {
+        let sql = "SELECT origin ->> 'family' AS family, json_array(rejection, count(*)) FROM decisions \
+                   WHERE environment = ?1 GROUP BY family, rejection";
+        let mut funnels = BTreeMap::<_, Funnel>::new();
+        for (family, (rejection, count)) in self.records(sql, [&environment.0])? {
+            funnels.entry(family).or_default().count_many(rejection, count);
         }
-        Ok(funnel)
+        Ok(funnels)
     }
 
     /// Of every decision, by repository, family and strategy. A real change has no strategy.

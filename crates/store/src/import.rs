@@ -48,11 +48,12 @@ impl Imported {
 }
 
 pub fn import(given: &str, rev: Option<&str>) -> Result<Imported> {
+    let (address, given) = (given, &remote::redacted(given));
     let path = Path::new(given);
     let imported = if !path.exists() && remote::is_url(given) {
         let cache = Cache::open()?;
         let clone = cache.scratch()?;
-        remote::clone(given, &clone)?;
+        remote::clone(address, &clone)?;
         let imported = from_git(&clone, path, rev)?;
         let git_dir = clone.to_owned();
         Imported { history: Some(History::new(&git_dir, path, Some((clone, cache)))), ..imported }
@@ -198,9 +199,11 @@ fn from_folder(root: &Path) -> Result<Imported> {
     Ok(Imported { tree: without_derived(tree), repository, notes, folder: None, history: None })
 }
 
-/// The name that a repository at an HTTP or HTTPS address gets. Any other needs the user's own machine.
+/// The name that a repository at an HTTP or HTTPS address gets. Any other needs the user's own machine,
+/// and so does one with a password, which must not leave that machine.
 pub fn name_of_url(url: &str) -> Option<String> {
     let is_web = url.starts_with("http://") || url.starts_with("https://");
+    let is_web = is_web && remote::redacted(url) == url;
     is_web.then(|| name(remote::owner_and_name(url), Path::new(url)))
 }
 

@@ -4,11 +4,11 @@ use std::fs;
 
 use anyhow::Result;
 use rusqlite::TransactionBehavior;
-use swemill_task::{EnvironmentId, TaskId, TreeId};
+use swemill_task::{EnvironmentId, Task, TaskId, TreeId};
 
 use crate::durable::{sync_file_system, sync_folder};
 use crate::scratch::copy_tree;
-use crate::tasks::put_with_list;
+use crate::tasks::{put_with_list, update};
 use crate::workspace::DATABASE;
 use crate::{Workspace, audits};
 
@@ -70,6 +70,7 @@ impl Workspace {
             withdraw_doubted(&change)?;
             change.execute_batch(include_str!("../queries/merge.sql"))?;
             take_back_decided_again(&change)?;
+            join_curation(&change)?;
             withdraw_doubted(&change)?;
             anyhow::Ok(change.commit()?)
         };
@@ -127,6 +128,18 @@ fn take_back_decided_again(change: &rusqlite::Connection) -> Result<()> {
         put_with_list(change, serde_json::from_str(&record)?, &list_id)?;
     }
     Ok(())
+}
+
+fn join_curation(change: &rusqlite::Connection) -> Result<()> {
+    let mut query = change.prepare(
+        "SELECT it.record FROM other.tasks AS it JOIN main.tasks AS own USING (id) WHERE id IN chosen_tasks \
+         AND it.record -> 'curation' NOTNULL AND it.record -> 'curation' IS NOT own.record -> 'curation'",
+    )?;
+    let records = query.query_map([], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?;
+    records.iter().try_for_each(|record| {
+        let theirs: Task = serde_json::from_str(record)?;
+        update(change, &theirs.id.clone(), |own| own.join_curation_of(theirs))
+    })
 }
 
 /// What one run's audit found wrong is in doubt in all.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior};
 use serde::{Deserialize, Serialize};
-use swemill_task::{CHECKS_VERSION, Confirmation, Label, TaskId};
+use swemill_task::{CHECKS_VERSION, Confirmation, Label, TaskId, refuse, title_of};
 
 use crate::Database;
 
@@ -20,9 +20,15 @@ pub struct Summary {
     pub entity: String,
     pub failing_tests: usize,
     pub confirmed: Confirmation,
-    pub labels: Vec<Label>,
-    /// The reason.
+    /// Of its fix. `None` for a task of the first release.
+    pub lines: Option<usize>,
+    #[serde(default)]
+    pub title: String,
+    pub labels: Vec<String>,
+    /// Why it is out of use.
     pub set_aside: Option<String>,
+    /// Why the user has dropped it.
+    pub dropped: Option<String>,
 }
 
 /// What has to be done to bring `tasks.jsonl` up to date.
@@ -82,7 +88,39 @@ impl Database {
         let sql = "SELECT id, record FROM summaries WHERE id > ?1 AND (?2 OR NOT set_aside) \
                    ORDER BY id LIMIT 1000";
         let page = self.records(sql, (after.as_str(), with_set_aside))?;
-        Ok(page.into_iter().map(|(id, summary)| (TaskId(id), summary)).collect())
+        let titled = |(id, it): (String, Summary)| {
+            (TaskId(id), Summary { title: title_of(&it.title), ..it })
+        };
+        Ok(page.into_iter().map(titled).collect())
+    }
+
+    /// Those that the user has dropped, and that are sound.
+    pub fn dropped_task_ids(&self) -> Result<Vec<TaskId>> {
+        let sql = "SELECT id FROM summaries WHERE set_aside AND record ->> 'dropped' = record ->> 'set_aside' ORDER BY id";
+        ids(&self.connection(), sql, [])
+    }
+
+    /// Those that some task has.
+    pub fn label_names(&self) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT value, 0 FROM summaries, json_each(labels) ORDER BY value";
+        Ok(self.rows::<_, u8>(sql, [])?.into_iter().map(|it| it.0).collect())
+    }
+
+    /// The task with this id, or the only one whose id, or the hash at its end, starts or ends so.
+    pub fn resolve(&self, text: &str) -> Result<Option<TaskId>> {
+        let (connection, text) = (self.connection(), text.trim().to_lowercase());
+        if let Some(id) = ids(&connection, "SELECT id FROM summaries WHERE id = ?1", [&text])?.pop()
+        {
+            return Ok(Some(id));
+        }
+        let sql = "SELECT id FROM summaries WHERE ?1 != '' AND (instr(id, ?1) = 1 OR instr(substr(id, -16), ?1) = 1 \
+                   OR substr(id, -length(?1)) = ?1) ORDER BY id LIMIT 2";
+        match &ids(&connection, sql, [&text])?[..] {
+            [one, other] => refuse!(
+                "`{text}` fits several tasks, such as {one} and {other}. Give more of the id."
+            ),
+            found => Ok(found.first().cloned()),
+        }
     }
 
     /// `stamp` is that of the file as it is, if rows may be added to it.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::to_string as json;
 use swemill_task::{
-    EnvironmentId, Renewal, SetAside, SetAsideBy, Task, TaskId, digest, locked, refuse,
+    EnvironmentId, Mark, Renewal, SetAside, SetAsideBy, Task, TaskId, digest, locked, refuse,
 };
 
 use crate::Database;
@@ -57,6 +57,16 @@ impl Database {
         Ok(change.commit()?)
     }
 
+    /// Stores all of them, or none.
+    pub fn mark(&self, marks: &[(TaskId, Mark)]) -> Result<()> {
+        let mut connection = self.connection();
+        let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for (id, mark) in marks {
+            update(&change, id, |task| task.review.curation.mark(mark))?;
+        }
+        Ok(change.commit()?)
+    }
+
     /// Stores what `verify` has found. A task that is sound is taken back into use.
     pub fn record_finding(&self, id: &TaskId, finding: &Result<Renewal, String>) -> Result<()> {
         self.update_task(id, |task| {
@@ -83,7 +93,7 @@ pub(crate) fn put_with_list(change: &Connection, mut task: Task, list_id: &str) 
     if let Some(stored) = stored(change, &task.id)? {
         task.keep_review_of(stored);
     }
-    let is_set_aside = task.review.set_aside.is_some();
+    let is_set_aside = task.review.set_aside_for().is_some();
     change
         .prepare_cached("INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5)")?
         .execute(params![task.id.0, task.environment.0, list_id, is_set_aside, json(&task)?])?;
@@ -98,12 +108,12 @@ pub(crate) fn withdraw_task(change: &Connection, id: &TaskId, reason: &str) -> R
     })
 }
 
-fn update(change: &Connection, id: &TaskId, edit: impl FnOnce(&mut Task)) -> Result<()> {
+pub(crate) fn update(change: &Connection, id: &TaskId, edit: impl FnOnce(&mut Task)) -> Result<()> {
     let mut task = stored(change, id)?.with_context(|| format!("the task {id} is lost"))?;
     edit(&mut task);
     change
         .prepare_cached("UPDATE tasks SET set_aside = ?2, record = ?3 WHERE id = ?1")?
-        .execute(params![id.0, task.review.set_aside.is_some(), json(&task)?])?;
+        .execute(params![id.0, task.review.set_aside_for().is_some(), json(&task)?])?;
     Ok(())
 }
 

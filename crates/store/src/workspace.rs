@@ -158,6 +158,20 @@ impl Workspace {
         self.root.join("recipes").join(format!("{}.toml", repository.replace('/', "__")))
     }
 
+    /// Keeps a run's settings as `config.toml`. Earlier ones that differ get numbers.
+    pub fn record_config(&self, text: &str) -> Result<()> {
+        let latest = self.root.join("config.toml");
+        if let Ok(earlier) = fs::read(&latest) {
+            if earlier == text.as_bytes() {
+                return Ok(());
+            }
+            let mut names = (1..).map(|it: usize| self.root.join(format!("config.{it}.toml")));
+            let free = names.find(|it| fs::read(it).ok().is_none_or(|it| it == earlier));
+            free.iter().try_for_each(|it| self.write(it, &earlier))?;
+        }
+        self.write(&latest, text.as_bytes())
+    }
+
     pub fn log_file(&self, name: &str) -> PathBuf {
         self.root.join("logs").join(format!("{name}.log"))
     }

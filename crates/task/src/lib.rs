@@ -5,6 +5,7 @@ mod audit;
 mod baseline;
 mod change;
 mod coverage;
+mod curation;
 mod detail;
 mod effort;
 mod environment;
@@ -38,6 +39,7 @@ pub use audit::{Audit, Mismatch, Route, Trail};
 pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
 pub use change::{Change, Landing};
 pub use coverage::{Coverage, Group, Reach, Region, Role};
+pub use curation::{Curation, KEPT, Mark, label_name};
 pub use detail::{Detail, Hollow, Part};
 pub use effort::{Effort, Horizon};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
@@ -63,7 +65,7 @@ pub use score::{Band, Score, pass_rates};
 pub use selection::{Patience, Selection, Survey};
 pub use service::{Service, ServiceKind};
 pub use shard::Shard;
-pub use statement::{Problem, Statement, StatementDetail, Voice, Written};
+pub use statement::{Problem, Statement, StatementDetail, Voice, Written, title_of};
 pub use task::{
     Confirmation, Isolation, Proof, Provenance, Renewal, Review, SetAside, SetAsideBy, Suite, Task,
     Tests,

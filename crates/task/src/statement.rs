@@ -193,3 +193,9 @@ pub struct Written {
     /// A requirements document has none.
     pub script: Option<Script>,
 }
+
+/// A statement's first line.
+pub fn title_of(statement: &str) -> String {
+    let line = statement.trim_start().lines().next().unwrap_or_default();
+    format!("{:.140}", line.trim_start_matches(['#', ' ']))
+}

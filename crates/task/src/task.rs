@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Baseline, Detail, EnvironmentId, Failure, HiddenChecks, Judgement, Label, Origin, Paths,
-    Problem, Repository, Score, Site, TaskId, TestId, TreeId, Trees, Voice, Written, digest,
+    Baseline, Curation, Detail, EnvironmentId, Failure, HiddenChecks, Judgement, Label, Origin,
+    Paths, Problem, Repository, Score, Site, TaskId, TestId, TreeId, Trees, Voice, Written, digest,
 };
 
 crate::named_enum! {
@@ -25,7 +25,7 @@ crate::named_enum! {
         Bubblewrap = "bubblewrap",
         Docker = "docker",
         Podman = "podman",
-        /// A container of a pod, cleaned between runs. It shares the pod's network.
+        /// A container of a pod, cleaned between runs. It shares the pod's loopback interface.
         Pod = "pod",
     }
 }
@@ -109,6 +109,9 @@ pub struct Proof {
     pub sites: BTreeMap<TestId, Site>,
     /// How long the run of the gold patch took.
     pub grading_seconds: f64,
+    /// How many lines that patch adds and removes. The first release did not keep it.
+    #[serde(default)]
+    pub fix_lines: Option<usize>,
 }
 
 impl Proof {
@@ -128,6 +131,8 @@ pub struct Review {
     /// A task that is set aside is neither exported nor served.
     pub set_aside: Option<SetAside>,
     pub judgement: Option<Judgement>,
+    #[serde(default, skip_serializing_if = "Curation::is_empty")]
+    pub curation: Curation,
     /// By model. The store counts them from the attempts.
     #[serde(skip)]
     pub scores: BTreeMap<String, Score>,
@@ -140,9 +145,20 @@ pub struct SetAside {
 }
 
 impl Review {
-    /// Why the task is set aside, if it is.
+    /// Why the task is out of use, if it is: it is unsound, or the user has dropped it.
     pub fn set_aside_for(&self) -> Option<&str> {
+        self.unsound_for().or(self.curation.dropped())
+    }
+
+    pub fn unsound_for(&self) -> Option<&str> {
         self.set_aside.as_ref().map(|it| &*it.reason)
+    }
+
+    /// swemill's labels, and then the user's.
+    pub fn label_names(&self) -> Vec<String> {
+        let own = Vec::from_iter(self.labels.iter().map(|it| it.name()));
+        let given = self.curation.labels().filter(|it| !own.contains(it));
+        own.iter().copied().chain(given).map(str::to_owned).collect()
     }
 
     /// Takes the earlier judgement's labels away, and adds those of this one.
@@ -223,7 +239,9 @@ impl Task {
     /// For a task that has been proved or imported again: keeps what `verify`, judges and models
     /// have added to the stored one.
     pub fn keep_review_of(&mut self, stored: Task) {
-        let Review { mut labels, set_aside, judgement, .. } = stored.review;
+        let Review { mut labels, set_aside, judgement, curation, .. } = stored.review;
+        let has_later_edit = self.review.curation.is_edited_after(&curation);
+        self.review.curation.join(curation);
         self.review.set_aside =
             set_aside.filter(|it| it.by != SetAsideBy::Audit).or(self.review.set_aside.take());
         // This label is the only one that describes the environment.
@@ -233,7 +251,7 @@ impl Task {
             || !written.is_empty()
             || !examples.is_empty() && self.problem.examples.is_empty()
             || *statement_detail != Default::default();
-        if stored.problem.source == Voice::User
+        if stored.problem.source == Voice::User && !has_later_edit
             || is_worked_on && self.problem.source != Voice::User
         {
             // A judgement and its labels hold only for the statement that was judged.
@@ -248,6 +266,16 @@ impl Task {
             self.tests.checks = stored.tests.checks;
         }
         self.label_checks();
+    }
+
+    /// Takes what the user has decided about the same task in another workspace, where that is later.
+    pub fn join_curation_of(&mut self, other: Task) {
+        if other.review.curation.is_edited_after(&self.review.curation) {
+            self.review.set_judgement(None);
+            (self.problem, self.tests.checks) = (other.problem, other.tests.checks);
+            self.label_checks();
+        }
+        self.review.curation.join(other.review.curation);
     }
 
     /// Gives it the label `old_checks`, or takes that away.

@@ -9,6 +9,9 @@ use swemill_task::{Failure, Outcome, Site, TestId, TestResult};
 
 use crate::{Attempt, Run, Step, tail};
 
+/// Stands in the log file's place where a program lacks `--logfile`, which libtest has deprecated.
+pub const NO_LOG: &str = "no-log-file";
+
 #[derive(Deserialize)]
 struct Event {
     #[serde(rename = "type")]
@@ -51,10 +54,12 @@ fn events(stdout: &[u8]) -> impl Iterator<Item = Event> {
 }
 
 /// The code under test shares standard output with the events, so a pass counts only if
-/// libtest's log file, which printing cannot reach, has it too.
+/// libtest's log file, which printing cannot reach, has it too. With no such file, decoys alone
+/// expose a forged pass.
 pub fn read_target(target: &str, step: &Step, run: &mut Run<'_>) -> Attempt {
     let logged = String::from_utf8_lossy(&step.report);
     let logged_passes: HashSet<&str> = logged.lines().filter_map(without_time).collect();
+    let is_logged = |name: &str| logged.trim() == NO_LOG || logged_passes.contains(name);
     let identify = |name: &str| {
         let names = name.split("::").map(str::to_owned).collect();
         (
@@ -68,7 +73,7 @@ pub fn read_target(target: &str, step: &Step, run: &mut Run<'_>) -> Attempt {
             None if event.subject == "test" && event.event == "started" && running.is_none() => {
                 running = Some(event.name);
             }
-            Some(Outcome::Passed) if !logged_passes.contains(event.name.as_str()) => {}
+            Some(Outcome::Passed) if !is_logged(&event.name) => {}
             Some(outcome) if running.as_ref() == Some(&event.name) => {
                 let (id, site) = identify(&event.name);
                 run.report.record(id, event.result(outcome, site, &mut run.log));

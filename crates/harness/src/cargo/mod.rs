@@ -12,6 +12,7 @@ use swemill_task::{Blobs, FlagKind, Layout, Site, Tree};
 
 use self::build::Command;
 pub use self::build::DOCTESTS;
+use self::libtest::NO_LOG;
 pub(crate) use self::libtest::is_doctest;
 use crate::{
     Abilities, Attempt, Ended, FastPath, Part, Parts, Restoration, Rule, Run, Runner, quote,
@@ -199,8 +200,10 @@ fn run_program(
         names.into_iter().flatten().map(|name| format!(" {}", quote(name))).collect();
     let skips: String = skip.iter().map(|name| format!(" --skip {}", quote(name))).collect();
     let step = run.test_step(&format!(
-        "/swemill/launch.sh {program} RUSTC_BOOTSTRAP=1 {variables} {program} \
-         {OPTIONS} --logfile /swemill/report {arguments} {exact}{names}{skips}"
+        "log='--logfile /swemill/report'\n\
+         grep -qaF logfile {program} || [ $? != 1 ] || {{ log=; echo {NO_LOG} >>/swemill/report; }}\n\
+         /swemill/launch.sh {program} RUSTC_BOOTSTRAP=1 {variables} {program} \
+         {OPTIONS} $log {arguments} {exact}{names}{skips}"
     ))?;
     Ok(libtest::read_target(&part.name, &step, run))
 }

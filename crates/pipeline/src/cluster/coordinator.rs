@@ -6,7 +6,9 @@ use anyhow::Result;
 use swemill_cluster::transfer_archive::TransferArchive;
 use swemill_cluster::{Cluster, Failed, Ready, Work};
 use swemill_store::{Part, Workspace};
-use swemill_task::{Activity, BaseImage, Environment, Events, LayerId, Note, TreeId, refuse};
+use swemill_task::{
+    Activity, BaseImage, Environment, Event, Events, LayerId, Note, TreeId, counted, refuse,
+};
 
 use super::order::{Duty, Order};
 use crate::venue::{ClusterOptions, Resources};
@@ -72,10 +74,13 @@ impl<'a> Coordinator<'a> {
     }
 
     pub fn wait(&self, orders: &[Work], noun: &str) -> Result<Vec<Vec<Result<Work, Failed>>>> {
-        self.cluster.run(orders, |done, open| {
+        let ends = self.cluster.run(orders, |done, open| {
             let total = done + open;
             (self.events)(Activity::Cluster { done, total, noun }.at(done, total));
-        })
+        })?;
+        let done = ends.iter().flatten().filter(|it| it.is_ok()).count();
+        (self.events)(Event::Note(&format!("The cluster has finished {}", counted(done, noun))));
+        Ok(ends)
     }
 
     pub fn result(&self, work: &Work) -> Result<TransferArchive> {

@@ -159,7 +159,13 @@ impl Coordinator<'_> {
             Vec::from_iter(database.audits(&environment.id)?.mismatches.iter().map(|it| it.kind));
         let scope = Scope::Environment(environment.id.clone());
         let records = Records { database, family: family.clone(), scope };
-        let mut log = DecisionLog::open(records, quota, self.events)?;
+        // Taking results in is no measure of the work.
+        let events = |event: Event<'_>| {
+            if !matches!(event, Event::Progress { .. }) {
+                (self.events)(event);
+            }
+        };
+        let mut log = DecisionLog::open(records, quota, &events)?;
         log.extend_with_ids(candidates.iter().map(|it| it.id.clone()));
         let lose = |log: &mut DecisionLog<'_>, (candidate, why): &(Mutant, String)| {
             let decision = Err(Rejection::WorkerFailed.because(why));

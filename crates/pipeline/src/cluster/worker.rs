@@ -36,9 +36,9 @@ struct Worker<'a> {
     key: String,
 }
 
-/// No pod would get its order, so this one's is not to be blamed.
+/// No pod would get its slots or its order, so this one's order is not to be blamed.
 #[derive(Debug, thiserror::Error)]
-#[error("it cannot get its order")]
+#[error("it cannot begin")]
 pub struct Unreachable;
 
 pub fn work_here(arguments: &str, events: Events<'_>) -> Result<()> {
@@ -50,7 +50,9 @@ pub fn work_here(arguments: &str, events: Events<'_>) -> Result<()> {
 impl<'a> Worker<'a> {
     fn start(arguments: &str, events: Events<'a>) -> Result<(Self, Duty)> {
         // The slots end once this process has, but only if they have met it.
-        let mut host = Host::with(Cache::open()?, Engine::Pod(Slots::open()?));
+        let slots = Slots::open()?;
+        slots.check().context(Unreachable)?;
+        let mut host = Host::with(Cache::open()?, Engine::Pod(slots));
         let PodArguments { place, batch } = serde_json::from_str(arguments)?;
         let (store, toolchains) =
             (ObjectStore::open(&place).context(Unreachable)?, ObjectStore::open(&place)?);

@@ -59,12 +59,12 @@ pub fn write(changed: Vec<Vec<u8>>, out: &mut dyn Write) -> io::Result<()> {
     let changed = changed.into_iter().map(|it| PathBuf::from(OsStr::from_bytes(&it)));
     let paths = BTreeSet::from_iter(changed.chain(temporary).chain([PathBuf::from("/")]));
     // What swemill has mounted is the same in every sandbox.
-    let device = |path: &Path| rustix::fs::lstat(path).map(|it| it.st_dev).ok();
-    let own = Vec::from_iter(TEMPORARY.iter().chain(&["/"]).map(|it| device(Path::new(it))));
+    let mounts = fs::read_to_string("/proc/self/mountinfo")?;
+    let mounts = mounts.lines().filter_map(|it| it.split(' ').nth(4));
+    let mounts = Vec::from_iter(mounts.filter(|it| *it != "/"));
     let is_own = |path: &&PathBuf| {
-        let folder =
-            if path.is_dir() && !path.is_symlink() { Some(path.as_path()) } else { path.parent() };
-        own.contains(&folder.and_then(device))
+        let nearest = mounts.iter().filter(|it| path.starts_with(it)).max_by_key(|it| it.len());
+        nearest.is_none_or(|it| TEMPORARY.contains(it))
     };
     for (entry, file) in paths.iter().filter(is_own).flat_map(|it| read(it)) {
         out.write_all((serde_json::to_string(&entry)? + "\n").as_bytes())?;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rustix::process::{
     DumpableBehavior, Pid, Signal, WaitOptions, getpid, kill_process_group, set_dumpable_behavior,
     wait,
@@ -23,6 +23,8 @@ use crate::watch::{Load, processes, runnable_threads};
 
 /// The first argument with which the program must call [`keep`].
 pub const KEEP: &str = "--keep-slot";
+/// With this as the second, a slot also works where it cannot be kept off the network.
+pub const TRUST: &str = "--trust-network-policy";
 pub const SOCKET: &str = "socket";
 
 #[derive(Clone, Copy)]
@@ -88,7 +90,7 @@ fn has_run_out() -> bool {
 }
 
 /// Serves the worker until that has gone.
-pub fn keep() -> Result<()> {
+pub fn keep(trusts_network_policy: bool) -> Result<()> {
     ensure!(getpid().is_init(), "this command runs only in the pods that swemill makes");
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     let (started, known) = (Instant::now(), devices()?);
@@ -98,6 +100,10 @@ pub fn keep() -> Result<()> {
             connected => break connected?,
         }
     };
+    swemill_loopback::confine().or_else(|error| trusts_network_policy.then_some(()).ok_or(error)).context(
+        "this node cannot keep the code under test off the network, which takes Linux 5.9 and no gVisor. \
+         If your cluster enforces deploy/network-policy.yaml, pass --trust-network-policy",
+    )?;
     let mut request = [0];
     while worker.read_exact(&mut request).is_ok() {
         if request[0] == Request::Start as u8 {

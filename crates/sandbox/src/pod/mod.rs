@@ -22,7 +22,7 @@ use swemill_task::limits::MIB;
 use swemill_task::{Limit, Limits, check_interrupt, locked};
 
 use self::keeper::Request;
-pub use self::keeper::{KEEP, keep};
+pub use self::keeper::{KEEP, TRUST, keep};
 use self::layout::PATIENCE;
 pub use self::layout::{BAKED, SHARED, SLOTS, VOLUME, WRITABLE, folder};
 use self::mirror::{Listings, Mirror};
@@ -88,6 +88,21 @@ fn is_port_held() -> bool {
     tables.iter().flat_map(|it| it.lines()).any(|line| matches!(Vec::from_iter(line.split_whitespace())[..], [_, local, _, TIME_WAIT, ..] if is_chosen(local)))
 }
 
+/// All the containers share the node's file of hosts. It gives the pod's name an address that a slot
+/// cannot reach, and a slot could write to it.
+fn settle_hosts() -> Result<()> {
+    const NOBODY: Option<u32> = Some(65534);
+    let (path, name) = (Path::new("/etc/hosts"), fs::read_to_string("/proc/sys/kernel/hostname")?);
+    let own = format!("127.0.0.1 localhost sandbox {}\n::1 localhost\n", name.trim());
+    let hosts = fs::read_to_string(path)?;
+    let others = hosts.lines().filter(|it| !it.contains(name.trim()) && !it.contains("localhost"));
+    match fs::write(path, own + &String::from_iter(others.flat_map(|it| [it, "\n"]))) {
+        Err(error) if error.kind() == std::io::ErrorKind::ReadOnlyFilesystem => return Ok(()),
+        written => written?,
+    }
+    Ok(std::os::unix::fs::chown(path, NOBODY, NOBODY)?)
+}
+
 impl Slots {
     /// Each slot connects once, before any untrusted code has run, and the way in is then removed.
     pub fn open() -> Result<Self> {
@@ -127,6 +142,7 @@ impl Slots {
             };
             slots.push(Arc::new(Mutex::new(slot)));
         }
+        settle_hosts().context("cannot write /etc/hosts")?;
         Ok(Self { slots, listings: Listings::default(), is_patient: false.into() })
     }
 

@@ -62,11 +62,10 @@ proptest! {
 }
 
 #[test]
-fn pass_counts_when_the_log_file_has_it_too() {
-    let step = Step {
-        stdout: LINES[..2].join("\n").into(),
-        report: b"ok a <0.001s>\n".into(),
-        ..Step::default()
-    };
-    assert!(read(&step).passed(&TestId("t.rs::a".into())));
+fn pass_counts_when_the_log_file_has_it_too_or_the_program_has_no_such_option() {
+    for report in ["ok a <0.001s>", NO_LOG] {
+        let (stdout, report) = (LINES[..2].join("\n").into(), format!("{report}\n").into());
+        let step = Step { stdout, report, ..Step::default() };
+        assert!(read(&step).passed(&TestId("t.rs::a".into())));
+    }
 }
