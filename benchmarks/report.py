@@ -45,19 +45,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--swemill", default="target/release/swemill")
     parser.add_argument("--tasks", type=int, default=50_000)
+    parser.add_argument("--only-lists", action="store_true", help="only `list` and `status`")
     parser.add_argument("workspace")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(options.workspace, Path(folder, "workspace"), symlinks=True)
         with sqlite3.connect(copy / "swemill.sqlite") as database:
             database.execute(COPY, [options.tasks])
-        for words in (["report"], ["export", "--out", f"{folder}/rows.jsonl"]):
-            command = subprocess.Popen([options.swemill, "--workspace", str(copy), *words])
+        writing = [["report"], ["export", "--out", f"{folder}/rows.jsonl"]]
+        for words in [["list"], ["status"], *([] if options.only_lists else writing)]:
+            program = [options.swemill, "--workspace", str(copy)]
+            command = subprocess.Popen([*program, *words], stdout=subprocess.DEVNULL)
             _, status, usage = os.wait4(command.pid, 0)
             assert status == 0
             seconds = usage.ru_utime + usage.ru_stime
-            print(f"{words[0]}: {seconds:.0f} CPU s, {usage.ru_maxrss // 1000} MB")
-        browse(copy / "report/index.html")
+            print(f"{words[0]}: {seconds:.2f} CPU s, {usage.ru_maxrss // 1000} MB")
+        if not options.only_lists:
+            browse(copy / "report/index.html")
 
 
 main()

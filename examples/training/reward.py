@@ -49,6 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url", default="http://127.0.0.1:8040")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--split", default="")
     parser.add_argument("--out", default="tuned")
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--generations", type=int, default=8)
@@ -60,7 +61,7 @@ def main() -> None:
             "prompt": [{"role": "user", "content": task["problem_statement"] + REQUEST}],
             "instance_id": task["instance_id"],
         }
-        for task in client.tasks(horizon="short")
+        for task in client.tasks(horizon="short", split=options.split)
     ]
     settings = GRPOConfig(
         output_dir=options.out,

@@ -106,6 +106,16 @@ fn switched_go_gets_the_labels_of_cold_runs_across_packages_and_initialisers() {
 }
 
 #[test]
+#[ignore = "scripts/languages runs it"]
+fn selected_java_gets_the_labels_of_maven() {
+    let project = Project::fixture("languages/java", "selected_java");
+    let unused = "class Unused {\n    static int twice(int amount) {\n        return amount * 2;\n    }\n}\n";
+    project.write("src/main/java/Unused.java", unused);
+    let outcome = same_as_one_cold_run(&project);
+    assert!(outcome["rejected"]["not_reached"].is_u64() && outcome["tasks"].as_u64() >= Some(1));
+}
+
+#[test]
 fn selected_javascript_follows_a_dynamic_require() {
     let project = Project::fixture("languages/javascript", "selected_javascript");
     project.write("index.js", "exports.add = (a, b) => a + b;\nexports.unused = (a) => a * 2;\nexports.load = (name) => require(`./${name}`);\n");

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::attempt::Attempt;
-use crate::project::{PYTEST, Project, text, texts};
+use crate::project::{PYTEST, Project, text, texts, write};
 
 pub const SOURCE: &str = "src/tally/__init__.py";
 const TESTS: &str = "tests/test_tally.py";
@@ -29,6 +29,21 @@ fn another_right_fix_is_resolved_and_a_fix_that_breaks_something_else_is_not() {
     let grade = fixed().append(SOURCE, "name = str").expect("unresolved", &[]);
     assert_eq!(texts(&grade["failed"]), ["tests/test_tally.py::test_knows_its_name"]);
     assert_eq!(grade["partial"], 2.0 / 3.0);
+}
+
+#[test]
+fn early_stop_gives_the_same_rewards_and_spares_a_wrong_patch_the_other_tests() {
+    let graded = |attempt: Attempt<'_>| {
+        let id = text(&attempt.task["instance_id"]);
+        let file = attempt.root().with_file_name("early.jsonl");
+        write(&file, json!({ "instance_id": id, "model_patch": attempt.diff(&[]) }).to_string());
+        let words = ["grade", file.to_str().unwrap(), "--task", id, "--stop-early", "--no-cache"];
+        let grade = PYTEST.json(&words).remove(0);
+        json!([grade["reward"], grade["partial"], grade["failed"]])
+    };
+    assert_eq!(graded(attempt().append(SOURCE, "name = str")), json!([0, null, [TARGET]]));
+    assert_eq!(graded(attempt().fix().append(SOURCE, "name = str"))[0], 0);
+    assert_eq!(graded(attempt().fix()), json!([1, 1.0, []]));
 }
 
 #[test]

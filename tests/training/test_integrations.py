@@ -168,7 +168,7 @@ def test_trl_takes_two_steps_with_episodes_as_its_environment(swemill, tmp_path)
 
 def test_verifiers_evaluates_a_task_set(swemill, tmp_path):
     def traces(name, url):
-        words = ["swemill.integrations.verifiers", "--model", "m", "--num-tasks", 2, "--no-push", "--no-rich"]
+        words = ["swemill-verifiers", "--model", "m", "--select.limit", 2, "--no-push", "--no-rich"]
         words += ["--client.base-url", url, "--client.api-key-var", "OPENAI_API_KEY"]
         words += ["--env.agent.runtime.type", "subprocess", "--output-dir", tmp_path / name]
         env = {**OFFLINE, "SWEMILL_URL": server.url}
@@ -246,7 +246,7 @@ def test_agent_inside_an_episode_reaches_its_model_and_is_recorded(swemill, agen
     from harbor.models.trajectories import Trajectory
 
     swemill("export", "--format", "atif", "--out", tmp_path / "atif")
-    found = [Trajectory.model_validate_json(it.read_text()) for it in tmp_path.glob("atif/*/*")]
+    found = [Trajectory.model_validate_json(it.read_text()) for it in tmp_path.glob("atif/*/*.json")]
     steps = [it.steps[2] for it in found if it.steps[0].source == "system"]
     assert [(it.metrics.completion_token_ids, it.metrics.logprobs) for it in steps] == [([7], [-1.5])] * 2
 

@@ -19,6 +19,7 @@ from tally import banner
 @pytest.mark.parametrize("start", ["{MARKUP}"])
 def test_banner(start):
     assert banner(1) == start + "==", start
+    assert banner(17).count("=") == 21
 """
 
 
@@ -57,7 +58,7 @@ def test_report_is_filtered_and_leads_to_a_task(swemill, page, tmp_path, place):
         task.get_by_text("Those that must still pass").click()
         expect(task).to_contain_text(row["PASS_TO_PASS"][0])
         task.locator("summary", has_text="scripted").first.click()
-        expect(task.locator(".call").first).to_have_text("ls")
+        expect(task.locator(".turn .call").first).to_have_text("ls")
         page.go_back()
         expect(listed).to_have_count(1)
 
