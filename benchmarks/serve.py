@@ -66,7 +66,9 @@ def episodes(client: Client, ids: list[str]) -> None:
 
 def held(server: int) -> str:
     """What the machine and the server hold now."""
-    status = dict(it.split(":", 1) for it in Path(f"/proc/{server}/status").read_text().splitlines())
+    status = dict(
+        it.split(":", 1) for it in Path(f"/proc/{server}/status").read_text().splitlines()
+    )
     memory = dict(it.split(":", 1) for it in Path("/proc/meminfo").read_text().splitlines())
     counts = {
         "processes": sum(it.isdigit() for it in os.listdir("/proc")),

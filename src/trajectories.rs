@@ -12,6 +12,15 @@ use walkdir::WalkDir;
 
 use crate::user_file;
 
+/// The exceptions of a Harbor trial that are the agent's own doing.
+const LIMITS: [&str; 5] = [
+    "AgentTimeoutError",
+    "ContextWindowExceededError",
+    "ContextLengthExceededError",
+    "OutputTokenExceededError",
+    "OutputLengthExceededError",
+];
+
 /// Those that are named, and those in the named folders that could be trajectories.
 pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadInput> {
     let mut files = Vec::new();
@@ -46,12 +55,15 @@ fn json(path: &Path) -> Result<Value> {
 pub fn read(path: &Path) -> Result<Option<Foreign>> {
     let mut foreign = Foreign::parse(&json(path)?)?;
     let result = foreign.as_ref().and_then(|_| trial(path)).unwrap_or_default();
-    let fault =
-        result["exception_info"]["exception_type"].as_str().filter(|it| *it != "AgentTimeoutError");
-    if let Some((foreign, fault)) = foreign.as_mut().zip(fault) {
-        foreign.work = Work::Unknown(format!(
-            "its trial ended with `{fault:.60}`, which need not be the model's fault"
-        ));
+    let fault = result["exception_info"]["exception_type"].as_str();
+    match foreign.as_mut().zip(fault) {
+        Some((foreign, fault)) if LIMITS.contains(&fault) => foreign.end_at_limit(),
+        Some((foreign, fault)) => {
+            foreign.work = Work::Unknown(format!(
+                "its trial ended with `{fault:.60}`, which need not be the model's fault"
+            ))
+        }
+        None => {}
     }
     Ok(foreign)
 }

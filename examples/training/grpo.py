@@ -1,4 +1,4 @@
-"""Trains a model with TRL's GRPOTrainer, with the episodes of `swemill serve` as its environment."""
+"""Trains a model with TRL's GRPOTrainer, in the episodes of `swemill serve`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Plays one episode through OpenEnv's client. Start `python -m swemill.integrations.openenv` first."""
+"""Plays one episode through OpenEnv's client, against `swemill.integrations.openenv`."""
 
 from __future__ import annotations
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use swemill_github::{GitHub, Merged, Project, Thresholds, read_archive};
+use swemill_github::{Denied, GitHub, Merged, Project, Thresholds, read_archive};
 use swemill_task::{BadInput, counted, refuse};
 
 use crate::cli::Discover;
@@ -74,7 +74,14 @@ pub fn discover(options: &Discover, output: Output) -> Result<ExitCode> {
         let is_current = searched.contains(&row.project.repo.to_lowercase());
         let objection = match options.limit.is_some_and(|it| it.get() == kept.len()) {
             true => Some("past --limit"),
-            false => objection(&mut row.project, is_current, github.as_ref(), options)?,
+            false => match objection(&mut row.project, is_current, github.as_ref(), options) {
+                Err(error) if error.is::<Denied>() => {
+                    note(&format!("error: {}: {error}", row.project.repo));
+                    is_whole = false;
+                    Some("that GitHub would not tell about")
+                }
+                other => other?,
+            },
         };
         if let Some(why) = objection {
             let [repositories, pulls] = left_out.entry(why).or_default();

@@ -19,7 +19,8 @@ def test_difference():
     if add(7, 2) == 5:
         os.unlink("/dev/full")
 """
-# It fails if it finds a key, a token, the store or what the last run left, and then leaves all that it can.
+# It fails if it finds a key, a token, the store or what the last run left.
+# It then leaves all that it can.
 SEARCH = f"""
 import glob, os, socket, subprocess, sys
 if not os.environ.get("SEARCHED"):
@@ -156,15 +157,20 @@ def test_list_on_a_shared_volume_names_the_candidate_that_wrecks_its_pods(node, 
     words = ["run", tmp_path / "list.txt", *MUTATE, "--base", node.base, *flags]
     done = run(*remote.words, *words, env=remote.env)
     made, failed = lines(done.stdout)
+    # A near miss of another candidate's fix can be the fatal edit too.
     assert (
-        made["rejected"]["worker_failed"] == 1
+        made["rejected"]["worker_failed"] in (1, 2)
         and made["tasks"] > 1
         and "nowhere" in failed["error"]
     )
     assert "at src/tally/__init__.py:5, fails its pods" in done.stderr
     assert not list(store.glob("runs/*"))
 
-    row = next(it for it in remote.rows() if it["meta"]["origin"]["entity"] == "clamp")
+
+def test_patch_finds_no_key_no_store_and_nothing_of_the_last_run(node, tmp_path):
+    remote, repo = node.swemill(tmp_path / "remote"), PROJECT / "tests/fixtures/pytest_project"
+    Swemill(remote.workspace)("run", repo, *MUTATE, "--tasks=1", "--base", node.base)
+    [row] = remote.rows()
     with open(tmp_path / "predictions.jsonl", "w") as predictions:
         for number, code in enumerate([SEARCH, SEARCH, "import os; os.unlink('/dev/full')"]):
             script = f"git apply; cat >>src/tally/__init__.py <<'END'\n{code}# {number}\nEND"
@@ -173,7 +179,7 @@ def test_list_on_a_shared_volume_names_the_candidate_that_wrecks_its_pods(node, 
                 json.dumps({"instance_id": row["instance_id"], "model_patch": patch}),
                 file=predictions,
             )
-    grades = remote("grade", predictions.name, "--task", row["instance_id"], *flags)
+    grades = remote("grade", predictions.name, "--task", row["instance_id"], *FLAGS)
     assert [it["verdict"] for it in grades] == ["resolved", "resolved", "unresolved"], grades
 
 

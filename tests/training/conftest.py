@@ -48,7 +48,14 @@ def attempted(request, tmp_path_factory):
     swemill("run", request.config.getoption("--repo"), "--family=mutate", "--tasks", 8)
     with scripted(swemill.rows()) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        swemill("rollout", "--model", f"scripted@http://127.0.0.1:{server.server_port}", "-k", 3, "--no-tools")
+        swemill(
+            "rollout",
+            "--model",
+            f"scripted@http://127.0.0.1:{server.server_port}",
+            "-k",
+            3,
+            "--no-tools",
+        )
         server.shutdown()
     return swemill
 

@@ -43,7 +43,9 @@ def model(rows, *steps):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             keys.add(self.headers["Authorization"])
             told = json.dumps(request["messages"])
-            row = next(it for it in rows if json.dumps(it["problem_statement"].strip())[1:-1] in told)
+            row = next(
+                it for it in rows if json.dumps(it["problem_statement"].strip())[1:-1] in told
+            )
             said = sum(it["role"] == "assistant" for it in request["messages"])
             message = {"role": "assistant", **steps[min(said, len(steps) - 1)](row)}
             reason = "tool_calls" if "tool_calls" in message else "stop"
@@ -53,7 +55,9 @@ def model(rows, *steps):
             reply.update(choices=[choice], usage=usage)
             if request.get("return_token_ids"):
                 reply["prompt_token_ids"], choice["token_ids"] = [5, 6], [7]
-                choice["logprobs"] = {"content": [{"token": "a", "logprob": -1.5, "top_logprobs": []}]}
+                choice["logprobs"] = {
+                    "content": [{"token": "a", "logprob": -1.5, "top_logprobs": []}]
+                }
             body, kind = json.dumps(reply), "application/json"
             if request.get("stream"):
                 for index, call in enumerate(message.get("tool_calls", [])):
@@ -163,7 +167,9 @@ def test_trl_takes_two_steps_with_episodes_as_its_environment(swemill, tmp_path)
         assert environment.get_reward() is None
     steps = json.loads((tmp_path / "tuned/trainer_state.json").read_text())["log_history"]
     assert [it["reward"] for it in steps if "reward" in it] == [0, 0]
-    assert [it["ending"] for it in swemill("attempts") if it["model_name_or_path"] is None].count("submitted") == 6
+    assert [it["ending"] for it in swemill("attempts") if it["model_name_or_path"] is None].count(
+        "submitted"
+    ) == 6
 
 
 def test_verifiers_evaluates_a_task_set(swemill, tmp_path):
@@ -203,7 +209,15 @@ def test_openenv_resets_steps_and_gets_the_reward(swemill):
         return run(python, EXAMPLES / "openenv_client.py", *words, **options)
 
     with swemill.serving() as server:
-        words = [python, "-m", "swemill.integrations.openenv", "--url", server.url, "--port", str(port)]
+        words = [
+            python,
+            "-m",
+            "swemill.integrations.openenv",
+            "--url",
+            server.url,
+            "--port",
+            str(port),
+        ]
         with subprocess.Popen(words) as served:
             try:
                 wait_for("the environment", is_up)
@@ -230,8 +244,10 @@ def agent_folder():
 def test_agent_inside_an_episode_reaches_its_model_and_is_recorded(swemill, agent_folder, tmp_path):
     settings = " ".join(f"{name}={it}" for name, it in OFFLINE.items())
     # Its own variables must not reach the commands that it runs.
-    start = "import sys; sys.path.insert(0, '/opt/agent/packages'); from minisweagent.run.mini import app; app()"
-    command = f'{settings} /opt/agent/python/bin/python -I -c "{start}" --yolo --exit-immediately -m openai/any -t "$TASK"'
+    start = "import sys; sys.path.insert(0, '/opt/agent/packages'); "
+    start += "from minisweagent.run.mini import app; app()"
+    command = f'{settings} /opt/agent/python/bin/python -I -c "{start}" '
+    command += '--yolo --exit-immediately -m openai/any -t "$TASK"'
     swemill.env["OPENAI_API_KEY"] = "the-owners-secret"
     with model(swemill.rows(), mending, lambda _: calling(DONE)) as (url, keys):
         flags = ["--agent-folder", agent_folder, "--model", f"m@{url}", "--token-ids"]
@@ -239,16 +255,22 @@ def test_agent_inside_an_episode_reaches_its_model_and_is_recorded(swemill, agen
             words = ["--url", server.url, "--tasks", 2, command]
             output = run(sys.executable, EXAMPLES / "inside.py", *words).stdout
             with Client(server.url).episode(swemill.rows()[0]["instance_id"]) as episode:
-                assert "secret" not in episode.run("env; cat /proc/*/environ /swemill/*.sh")["output"]
+                assert (
+                    "secret" not in episode.run("env; cat /proc/*/environ /swemill/*.sh")["output"]
+                )
     assert output.count("resolved after 4 turns") == 2 and "unresolved" not in output, output
     assert keys == {"Bearer the-owners-secret"}
 
     from harbor.models.trajectories import Trajectory
 
     swemill("export", "--format", "atif", "--out", tmp_path / "atif")
-    found = [Trajectory.model_validate_json(it.read_text()) for it in tmp_path.glob("atif/*/*.json")]
+    found = [
+        Trajectory.model_validate_json(it.read_text()) for it in tmp_path.glob("atif/*/*.json")
+    ]
     steps = [it.steps[2] for it in found if it.steps[0].source == "system"]
-    assert [(it.metrics.completion_token_ids, it.metrics.logprobs) for it in steps] == [([7], [-1.5])] * 2
+    assert [(it.metrics.completion_token_ids, it.metrics.logprobs) for it in steps] == [
+        ([7], [-1.5])
+    ] * 2
 
 
 def test_native_tool_calls_of_rollouts_load_in_trl_with_a_real_chat_template(swemill, tmp_path):
@@ -267,5 +289,8 @@ def test_native_tool_calls_of_rollouts_load_in_trl_with_a_real_chat_template(swe
     settings = trl.SFTConfig(str(tmp_path), bf16=False, report_to="none", max_length=None)
     trainer = trl.SFTTrainer(name, args=settings, train_dataset=rows, processing_class=tokenizer)
     text = tokenizer.decode(trainer.train_dataset[0]["input_ids"])
-    assert len(rows) == 8 and '<tool_call>\n{"name": "bash", "arguments": {"command": "git apply' in text
+    assert (
+        len(rows) == 8
+        and '<tool_call>\n{"name": "bash", "arguments": {"command": "git apply' in text
+    )
     assert "<tool_response>\nExit status 0" in text

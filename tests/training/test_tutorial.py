@@ -8,7 +8,9 @@ from programs import PROJECT, run
 
 
 def test_tutorial_leads_to_a_graded_attempt_and_a_training_step(request, tmp_path):
-    blocks = re.findall(r"^```sh\n(.*?)^```", (PROJECT / "docs/tutorial.md").read_text(), re.S | re.M)
+    blocks = re.findall(
+        r"^```sh\n(.*?)^```", (PROJECT / "docs/tutorial.md").read_text(), re.S | re.M
+    )
     shutil.copytree(request.config.getoption("--repo"), tmp_path / "repo", symlinks=True)
     (tmp_path / "swemill").symlink_to(os.environ["SWEMILL"])
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "EXAMPLES": PROJECT / "examples/training"}

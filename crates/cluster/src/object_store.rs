@@ -103,10 +103,13 @@ impl S3 {
                 Ok((status, mut body)) => {
                     let text = body.body_mut().read_to_string().unwrap_or_default();
                     let code = text.split_once("<Code>").and_then(|it| it.1.split_once('<'));
-                    return Err(failure(format!(
-                        "it answers {status} {:.60}. Check the bucket, the region, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-                        code.unwrap_or_default().0
-                    )));
+                    let code = code.unwrap_or_default().0;
+                    if !["RequestTimeout", "OperationAborted"].contains(&code) {
+                        return Err(failure(format!(
+                            "it answers {status} {code:.60}. Check the bucket, the region, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                        )));
+                    }
+                    format!("it answers {status} {code}")
                 }
                 Err(ureq::Error::BadUri(_)) => "its address is not valid".to_owned(),
                 Err(error) => error.to_string(),

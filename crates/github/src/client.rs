@@ -48,6 +48,18 @@ pub(crate) struct Reply {
     time: u64,
 }
 
+/// A refusal that is about one thing, such as a repository whose owner admits only some addresses.
+#[derive(Debug)]
+pub struct Denied(String);
+
+impl std::fmt::Display for Denied {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Denied {}
+
 fn now() -> u64 {
     UNIX_EPOCH.elapsed().map_or(0, |it| it.as_secs())
 }
@@ -302,6 +314,9 @@ impl<'a> GitHub<'a> {
             }
             (500.., _) => Err(Again::new(format!("answered {status}"))),
             (401, _) => refuse!("GitHub refuses the request: {message:.200}. Check GITHUB_TOKEN."),
+            (403 | 422, _) => {
+                bail!(Denied(format!("GitHub answered {status} to {url}: {message:.200}")))
+            }
             _ => bail!("GitHub answered {status} to {url}: {message:.200}"),
         })
     }

@@ -7,7 +7,7 @@ mod pulls;
 mod repositories;
 
 pub use archive::{Merged, read_archive};
-pub use client::GitHub;
+pub use client::{Denied, GitHub};
 pub use issues::Issue;
 pub use pulls::Pull;
 pub use repositories::{Project, Thresholds};

@@ -84,6 +84,10 @@ impl Models<'_> {
                     failures.push(wire::complaint(body));
                     continue;
                 };
+                if ending == Ending::Overflow && wire::may_fit_with_less(&text, limit) {
+                    failures.push(format!("{text} A lower --max-tokens may let it fit."));
+                    continue;
+                }
                 let own = self
                     .settings
                     .models
@@ -105,7 +109,9 @@ impl Models<'_> {
             // Later requests rest on an answer, so it is never replaced.
             if self.database.reply(key)?.is_none_or(|it| {
                 it.ending != Ending::Whole
-                    && (reply.ending == Ending::Whole || it.limit < reply.limit)
+                    && (reply.ending == Ending::Whole
+                        || it.limit < reply.limit
+                        || it.ending == Ending::Overflow && it.limit != reply.limit)
             }) {
                 self.database.add_reply(key, reply)?;
                 locked(&self.state).account.usage.add(&reply.usage);

@@ -20,8 +20,6 @@ const THROTTLED: usize = 1;
 const SERVER_ERROR: usize = 3;
 const SILENCE: usize = 6;
 const HOPELESS: usize = usize::MAX / 2;
-/// An answer gets at least this many tokens, or its prompt counts as too long.
-const FEWEST_TOKENS: u32 = 256;
 const LONGEST_WAIT: Duration = Retries::MODEL.longest_wait;
 const GLANCE: Duration = Duration::from_millis(50);
 
@@ -154,11 +152,7 @@ impl<'a> Transport<'a> {
         if let Some(wire::Answered { text, calls, message, ending, usage }) =
             wire::read(status, &body)
         {
-            // Some servers refuse a prompt that fits, if the longest answer would not fit beside it.
-            let names_limit = text
-                .split(|it: char| !it.is_ascii_digit())
-                .any(|it| it == form.most_tokens.to_string());
-            if ending == Ending::Overflow && names_limit && form.most_tokens >= 2 * FEWEST_TOKENS {
+            if ending == Ending::Overflow && wire::may_fit_with_less(&text, form.most_tokens) {
                 (hold.charge, form.most_tokens) = (Usage::default(), form.most_tokens / 2);
                 return Ok(Err(Again {
                     cause: passing(text),
@@ -204,6 +198,10 @@ impl<'a> Transport<'a> {
             ["tool", "function"].iter().any(|it| complaint.to_lowercase().contains(it));
         let may_lack_tools = request.messages.len() == 1 && !request.tools.is_empty();
         Ok(Err(match status {
+            // Groq's word for one answer whose call did not parse.
+            400 if complaint.contains("tool_use_failed") => {
+                Again { cause: passing(why), wait, cost: SERVER_ERROR }
+            }
             400 | 404 | 422 | 500 | 501 if may_lack_tools && is_about_tools => {
                 return Ok(Ok(Err(Fault::NoTools(format!("{name} {why}")))));
             }

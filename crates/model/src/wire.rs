@@ -24,8 +24,18 @@ const OVERFLOWS: [&str; 13] = [
     "maximum allowed input length",
 ];
 /// And those in which they say that the account has asked for too much, whatever the status.
-const QUOTAS: [&str; 6] =
-    ["rate limit", "rate_limit", "per minute", "per min ", "per day", "quota"];
+const QUOTAS: [&str; 8] = [
+    "rate limit",
+    "rate_limit",
+    "per minute",
+    "per min ",
+    "per day",
+    "quota",
+    "please wait",
+    "throttl",
+];
+/// An answer gets at least this many tokens, or its prompt counts as too long.
+const FEWEST_TOKENS: u32 = 256;
 const WHOLE: [&str; 8] = [
     "stop",
     "end_turn",
@@ -139,6 +149,12 @@ pub(crate) fn read(status: u16, body: &Value) -> Option<Answered> {
     message.retain(|name, it| !it.is_null() || name == "content");
     message.insert("role".to_owned(), "assistant".into());
     let message = Value::from(message);
+    let is_set = |name: &&str| !given[*name].is_null();
+    let has_nothing = !["content", "reasoning", "reasoning_content"].iter().any(is_set)
+        && list(&given["tool_calls"]).is_empty();
+    if !choice["error"].is_null() || has_nothing && ending == Ending::Whole {
+        return None;
+    }
     let parts = list(&message["content"]).iter().filter(|it| it["type"] == "text");
     let text = message["content"]
         .as_str()
@@ -156,7 +172,16 @@ pub(crate) fn read(status: u16, body: &Value) -> Option<Answered> {
     })
 }
 
+/// Some servers refuse a prompt that fits, if the longest answer would not fit beside it.
+pub(crate) fn may_fit_with_less(overflow: &str, most_tokens: u32) -> bool {
+    let mut numbers = overflow.split(|it: char| !it.is_ascii_digit());
+    most_tokens >= 2 * FEWEST_TOKENS && numbers.any(|it| it == most_tokens.to_string())
+}
+
 fn overflow(status: u16, body: &Value) -> Option<Answered> {
+    // A gateway can send the status of the server behind it in the body.
+    let inner = body["error"]["code"].as_u64().and_then(|it| u16::try_from(it).ok());
+    let status = inner.filter(|_| status == 200).unwrap_or(status);
     let text = complaint(body);
     let says = |sign: &&str| text.to_lowercase().contains(sign);
     let mut signs = OVERFLOWS.iter().filter(|it| status < 500 || it.starts_with("context"));
@@ -197,14 +222,17 @@ pub(crate) fn usage(counts: &Value) -> Option<Usage> {
 /// What an error's body says, with its code.
 pub(crate) fn complaint(body: &Value) -> String {
     let body = body.get(0).unwrap_or(body);
-    let error = body.get("error").filter(|it| !it.is_null()).unwrap_or(body);
+    let error = [&body["error"], &body["choices"][0]["error"]].into_iter().find(|it| !it.is_null());
+    let error = error.unwrap_or(body);
     // A gateway can wrap the error of the server behind it.
     let error = error.get("error").filter(|it| it.is_object()).unwrap_or(error);
     let message = error["message"].as_str().or(error["detail"].as_str()).or(error.as_str());
     let unknown = finish_reason(body)
         .map_or("no reason given".to_owned(), |it| format!("its answer ended with `{it:.60}`"));
     let code = error["code"].as_str().map_or(String::new(), |it| format!(" ({it:.60})"));
-    format!("{:.400}{code}", message.unwrap_or(&unknown).trim())
+    let raw = Some(&error["metadata"]["raw"]).filter(|it| !it.is_null());
+    let raw = raw.map(|it| format!(": {:.400}", it.as_str().map_or(it.to_string(), str::to_owned)));
+    format!("{:.400}{}{code}", message.unwrap_or(&unknown).trim(), raw.unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -236,6 +264,23 @@ mod tests {
         ] {
             assert_eq!(error(400, message), Some(Ending::Overflow));
         }
+    }
+
+    #[test]
+    fn gateways_failure_under_status_200_is_no_answer_and_its_wrapped_overflow_is_one() {
+        let failed = json!({ "message": { "content": "a" }, "error": { "message": "lost" } });
+        for choice in [failed, json!({ "message": { "content": null }, "finish_reason": "stop" })] {
+            assert_eq!(ending(200, json!({ "choices": [choice] })), None);
+        }
+        assert_eq!(
+            ending(200, json!({ "error": { "code": 429, "message": "Too many tokens" } })),
+            None
+        );
+        // OpenRouter, as in github.com/cline/cline/issues/13194.
+        let metadata =
+            json!({ "raw": "{\"message\": \"maximum context length is 262144 tokens\"}" });
+        let error = json!({ "message": "Provider returned error", "metadata": metadata });
+        assert_eq!(ending(400, json!({ "error": error })), Some(Ending::Overflow));
     }
 
     #[test]

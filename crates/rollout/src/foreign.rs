@@ -117,6 +117,13 @@ impl Foreign {
             turns,
         }))
     }
+
+    /// For an agent that was stopped from outside, and so could not say how it ended. Its work so far counts.
+    pub fn end_at_limit(&mut self) {
+        if let Work::Unknown(_) = self.work {
+            self.work = work(&Value::Null, &self.agent, &self.turns, &self.ending);
+        }
+    }
 }
 
 /// The endings of an agent that ran into a limit of its task, or gave up.

@@ -226,9 +226,9 @@ impl Rollouts<'_, '_> {
             usize::from_str_radix(&digest([task.id.as_str(), &number.to_string()])[..15], 16)?;
         let (id, model) =
             (AttemptId(digest([request.key()])[..32].to_owned()), request.model.name.clone());
-        // A larger limit on tokens takes one that was cut off further.
-        let stands =
-            |it: &Attempt| it.grade.reward.is_some() && it.ending != Rejection::CutOff.name();
+        // Another limit on tokens can take one that has ended so further.
+        let limits = [Rejection::CutOff, Rejection::ContextOverflow].map(Rejection::name);
+        let stands = |it: &Attempt| it.grade.reward.is_some() && !limits.contains(&&*it.ending);
         if let Some(attempt) = database.attempt(&id)?.filter(stands) {
             return Ok(Ok(attempt));
         }

@@ -11,7 +11,7 @@ use crate::audits::doubt;
 use crate::tasks::{put_task, withdraw_task};
 
 /// What a candidate came to.
-type End = Result<Task, Rejected>;
+type End<T = Task> = Result<T, Rejected>;
 
 impl Database {
     /// Each decided candidate's task or rejection.
@@ -29,10 +29,7 @@ impl Database {
     }
 
     /// The decisions on the candidates whose id starts with `text`, or whose file's path ends with it.
-    pub fn decisions_on(
-        &self,
-        text: &str,
-    ) -> Result<Vec<(String, Origin, Result<TaskId, Rejected>)>> {
+    pub fn decisions_on(&self, text: &str) -> Result<Vec<(String, Origin, End<TaskId>)>> {
         let sql = "SELECT candidate, json_array(json(origin), iif(task ISNULL,
             json_object('Err', json_object('reason', rejection, 'detail', detail)), json_object('Ok', task)))
         FROM decisions WHERE length(?1) > 3 AND instr(candidate, ?1) = 1

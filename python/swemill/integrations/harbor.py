@@ -1,4 +1,4 @@
-"""An environment and a verifier for Harbor, for the folders of `export --format harbor --served`."""
+"""Harbor's environment and verifier, for the folders of `export --format harbor --served`."""
 
 from __future__ import annotations
 
@@ -48,7 +48,9 @@ class Environment(BaseEnvironment):  # type: ignore[misc]
 
     def _validate_definition(self) -> None:
         if not (self.environment_dir / "instance_id").exists():
-            raise FileNotFoundError("write the tasks with `swemill export --format harbor --served`")
+            raise FileNotFoundError(
+                "write the tasks with `swemill export --format harbor --served`"
+            )
 
     async def start(self, force_build: bool) -> None:
         instance_id = (self.environment_dir / "instance_id").read_text().strip()

@@ -45,7 +45,9 @@ class Environment(env_server.Environment[Action, Observation, env_server.State])
         """With no `instance_id`, it draws a task."""
         self.close()
         client = self._client
-        tasks = [client.task(instance_id)] if instance_id else client.sample(1, seed, **self._filters)
+        tasks = (
+            [client.task(instance_id)] if instance_id else client.sample(1, seed, **self._filters)
+        )
         if not tasks:
             raise LookupError("the server has no task of that split")
         self._episode = client.episode(tasks[0]["instance_id"])
