@@ -73,7 +73,7 @@ class AsyncEpisode:
         run = functools.partial(self.blocking.run, session=session, cwd=cwd, env=env, stdin=stdin)
         return await _wait(lambda: run(command, timeout_seconds))
 
-    async def write(self, path: str, content: bytes) -> None:
+    async def write(self, path: str, content: bytes | str) -> None:
         await _wait(lambda: self.blocking.write(path, content))
 
     async def read(self, path: str) -> bytes:

@@ -8,6 +8,7 @@ import io
 import json
 import os
 import random
+import re
 import tarfile
 import time
 import urllib.error
@@ -58,7 +59,7 @@ class Client:
         self, url: str | None = None, token: str | None = None, patience: float = 600
     ) -> None:
         url = url or os.environ.get("SWEMILL_URL") or URL
-        self.url = url.rstrip("/")
+        self.url = re.sub(r"(/v1)?/*$", "", url, count=1)
         self.patience = patience
         self._has_connected = False
         self._token = (token or os.environ.get("SWEMILL_TOKEN", "")).strip()
@@ -159,8 +160,9 @@ class Episode:
     def _files(self, path: str) -> str:
         return f"{self._path}/files?{urlencode({'path': path})}"
 
-    def write(self, path: str, content: bytes) -> None:
-        self._client.send("PUT", self._files(path), content, "application/octet-stream")
+    def write(self, path: str, content: bytes | str) -> None:
+        data = content.encode() if isinstance(content, str) else content
+        self._client.send("PUT", self._files(path), data, "application/octet-stream")
 
     def read(self, path: str) -> bytes:
         """A folder comes as a tar archive."""
@@ -169,7 +171,7 @@ class Episode:
     def upload(self, source: str | Path, path: str) -> None:
         """Copies a file or a folder of this machine to `path`, with its permissions."""
         folder, name = (path, ".") if Path(source).is_dir() else os.path.split(path)
-        content = io.BytesIO()
+        name, content = name or Path(source).name, io.BytesIO()
         with tarfile.open(fileobj=content, mode="w") as archive:
             archive.add(os.path.realpath(source), name)
         self._client.send("PUT", self._files(folder or "."), content.getvalue(), ARCHIVE)
@@ -226,7 +228,12 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _query(filters: dict[str, str | Sequence[str]], **more: object) -> str:
-    lists = {name: it if isinstance(it, str) else ",".join(it) for name, it in filters.items()}
+    if "limit" in filters:
+        raise TypeError("`limit` is no filter. `sample` takes a `count`, and `tasks` gives all")
+    lists = {
+        name: it if isinstance(it, (str, int, float)) else ",".join(it)
+        for name, it in filters.items()
+    }
     return urlencode({name: it for name, it in {**lists, **more}.items() if it is not None})
 
 

@@ -107,7 +107,10 @@ impl ConfigFile {
                 self.place(&texts(&key, &value)?.join(",")).to_string_lossy().into_owned(),
             )),
             "rev" | "pr" => Ok((key.clone(), texts(&key, &value)?.join(","))),
-            _ => Err(unknown(&key, ENTRY_KEYS.into_iter().map(str::to_owned))),
+            _ => {
+                let BadInput(nearest) = unknown(&key, ENTRY_KEYS.into_iter().map(str::to_owned));
+                refuse!("in `{REPOS}`, {nearest} An entry has only {}.", ENTRY_KEYS.join(", "))
+            }
         };
         let row = |entry: &Value| match entry {
             Value::Table(table) => normalised(table.clone())?.into_iter().map(cell).collect(),
@@ -125,10 +128,10 @@ impl ConfigFile {
         let is_given = |id: &str| given.value_source(id) == Some(ValueSource::CommandLine);
         let mut words = Vec::new();
         for (key, value) in &self.settings {
-            if key == REPOS && (self.settings.contains_key("repo") || !Self::is_one(&self.path)) {
-                refuse!(
-                    "`{REPOS}` needs a file whose name ends in .toml, with no `repo` beside it"
-                );
+            if key == REPOS && self.settings.contains_key("repo") {
+                refuse!("it has both `repo` and `{REPOS}`. Keep one");
+            } else if key == REPOS && !Self::is_one(&self.path) {
+                refuse!("`{REPOS}` needs a file whose name ends in .toml");
             } else if key == REPOS {
                 self.repositories()?;
                 words.extend(
@@ -138,6 +141,11 @@ impl ConfigFile {
                 continue;
             }
             let Some(flag) = flags(run).find(|it| key_of(it) == *key) else {
+                if value.is_table() {
+                    refuse!(
+                        "it has the header [{key:.60}]. Settings stand at the top, under no header"
+                    );
+                }
                 return Err(unknown(key, flags(run).map(key_of).chain([REPOS.to_owned()])));
             };
             let name = OsString::from(format!("--{}", flag.get_long().unwrap_or_default()));

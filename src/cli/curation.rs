@@ -25,7 +25,13 @@ pub enum TaskCommand {
         chosen: Chosen,
     },
     /// Take dropped tasks back
-    Restore(Chosen),
+    Restore {
+        /// Those that were dropped for this reason
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+        #[command(flatten)]
+        chosen: Chosen,
+    },
     /// Give tasks a label, of your own or of swemill's
     Label {
         /// The tasks' ids, and then the label

@@ -48,7 +48,7 @@ pub fn parse() -> Result<Cli> {
         Command::Export(export) => Some(&mut export.filters),
         Command::Task(command) => match &mut **command {
             TaskCommand::Drop { chosen: Chosen { filters, .. }, .. }
-            | TaskCommand::Restore(Chosen { filters, .. })
+            | TaskCommand::Restore { chosen: Chosen { filters, .. }, .. }
             | TaskCommand::Label { filters, .. } => Some(filters),
             _ => None,
         },

@@ -59,6 +59,13 @@ pub fn export(
         notices::tell_of_leaks(workspace)?;
     }
     notices::tell_of_old_checks(workspace)?;
+    for id in &options.filters.tasks {
+        let task = super::chosen::task(workspace, id)?;
+        task.review
+            .set_aside_for()
+            .iter()
+            .for_each(|why| note(&format!("Leaving out {}, which is not in use: {why}", task.id)));
+    }
     excluded.iter().for_each(|name| note(&format!("Excluded {name}")));
     if let Some(path) = options.filters.exclude_repos.as_ref().filter(|_| excluded.is_empty()) {
         note(&format!("{} names none of these tasks' repositories", path.display()));

@@ -44,7 +44,7 @@ pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
             "{}\n{}Origin: {family}, {strategy}, in {entity} at {path}:{line}{change}{more}\nLabels: {}\nLog: {}\n\
              FAIL_TO_PASS:{}\nPASS_TO_PASS: {}\n\n==== Statement\n{}\n==== Gold patch\n{}",
             task.id,
-            task.review.set_aside_for().map_or(String::new(), |reason| format!("Set aside: {reason}\n")),
+            String::from_iter([("Set aside", task.review.unsound_for()), ("Dropped", task.review.curation.dropped())].into_iter().filter_map(|(state, reason)| Some(format!("{state}: {}\n", reason?)))),
             if labels.is_empty() { "none".to_owned() } else { labels.join(", ") },
             log.display(),
             some_lines(task.tests.fail_to_pass.iter().map(TestId::to_string).collect()),

@@ -9,7 +9,7 @@ use swemill_environment::{EngineKind, Host};
 use swemill_pipeline::{edit_statement, refresh_tasks_file};
 use swemill_store::Workspace;
 use swemill_task::limits::MIB;
-use swemill_task::{Mark, TaskId, counted, refuse};
+use swemill_task::{Label, Mark, TaskId, counted, refuse};
 
 use super::chosen;
 use crate::cli::{Chosen, Filters, TaskCommand};
@@ -26,6 +26,9 @@ pub fn task(
     let marks = match command {
         TaskCommand::Edit { id, statement } => {
             let text = user_file::read(statement, MIB)?.replace("\r\n", "\n");
+            if text.trim().is_empty() {
+                refuse!("{} is empty", statement.display());
+            }
             let id = chosen::task(workspace, id)?.id;
             edit_statement(&Host::open(engine, &note)?, workspace, &id, &text)?;
             return output
@@ -34,11 +37,33 @@ pub fn task(
         TaskCommand::Drop { reason, chosen: Chosen { ids, filters } } => {
             for_each(workspace, ids, filters, Mark::new("drop", reason)?)?
         }
-        TaskCommand::Restore(Chosen { ids, filters }) => {
+        TaskCommand::Restore { reason: None, chosen: Chosen { ids, filters } } => {
             for_each(workspace, ids, filters, Mark::Restore)?
+        }
+        TaskCommand::Restore { reason: Some(reason), chosen: Chosen { ids, filters } } => {
+            let (passing, mut marks) =
+                (chosen::filtered(workspace, ids, filters, true)?, Vec::new());
+            for id in workspace.database.dropped_task_ids()? {
+                let is_it =
+                    workspace.database.task(&id)?.review.curation.dropped() == Some(reason.trim());
+                marks.extend(
+                    (is_it && passing.binary_search(&id).is_ok()).then_some((id, Mark::Restore)),
+                );
+            }
+            ensure!(
+                !marks.is_empty(),
+                "no task was dropped for that reason. `swemill show ID` tells a task's."
+            );
+            marks
         }
         TaskCommand::Label { words, remove, filters } => {
             let (name, ids) = words.split_last().context("name the label")?;
+            let is_id = name.len() > 3 && name.contains(|it: char| it.is_ascii_digit());
+            if is_id && !remove && workspace.database.resolve(name).ok().flatten().is_some() {
+                refuse!(
+                    "`{name}` is a task. The label comes last, as in `swemill task label {name} parsing`."
+                );
+            }
             let mark = Mark::new(if *remove { "unlabel" } else { "label" }, name)?;
             for_each(workspace, ids, filters, mark)?
         }
@@ -60,6 +85,8 @@ fn for_each(
 ) -> Result<Vec<(TaskId, Mark)>> {
     if ids.is_empty() && filters.given.is_empty() {
         refuse!("name the tasks by their ids, or with a filter such as --family");
+    } else if filters.max_lines.is_some() && filters.family.is_empty() && ids.is_empty() {
+        refuse!("every task passes --max-lines that is no real fix. Add --family history,mirror.");
     }
     // A filter must not give tasks that were dropped earlier a new reason.
     let takes_set_aside = !ids.is_empty() || !matches!(mark, Mark::Drop(_));
@@ -98,6 +125,9 @@ fn print(workspace: &Workspace, id: &TaskId, output: Output) -> Result<()> {
         let state = match (dropped, review.unsound_for()) {
             (Some(reason), _) => format!("dropped: {reason}"),
             (None, Some(reason)) => format!("set aside until `verify` finds it sound: {reason}"),
+            (None, None) if labels.iter().any(|it| it.parse().is_ok_and(Label::is_leak)) => {
+                "left out of exports and of the server, as one that leaks its answer".to_owned()
+            }
             (None, None) => "in use".to_owned(),
         };
         format!("{id}  {state}{}", String::from_iter(labels.iter().map(|it| format!("  [{it}]"))))

@@ -41,6 +41,13 @@ pub fn why(workspace: &Workspace, subject: &str, output: Output) -> Result<()> {
             findings.push(Finding { subject, outcome: it.outcome, name: commit });
         }
     }
+    let task =
+        if findings.is_empty() { workspace.database.resolve(text).ok().flatten() } else { None };
+    findings.extend(task.map(|id| Finding {
+        subject: (text.to_owned(), json!({})),
+        name: id.0.clone(),
+        outcome: Ok(id),
+    }));
     if findings.is_empty() {
         let reason = why_untried(workspace, text)?;
         return output
@@ -58,9 +65,15 @@ fn print(workspace: &Workspace, finding: Finding, output: Output) -> Result<()> 
     (row["rejection"], row["detail"]) =
         (json!(rejected.map(|it| it.reason)), json!(rejected.map(|it| &it.detail)));
     row["meaning"] = json!(rejected.map(|it| it.reason.meaning()));
+    let task = outcome.as_ref().ok().map(|it| workspace.database.task(it)).transpose()?;
+    let unused = task.as_ref().and_then(|it| it.review.set_aside_for());
+    row["set_aside"] = json!(unused);
     output.print(&row, || {
         let end = match &outcome {
-            Ok(id) => format!("the task {id}"),
+            Ok(id) => format!(
+                "the task {id}{}",
+                unused.map_or(String::new(), |it| format!(", which is not in use: {it}"))
+            ),
             Err(Rejected { reason, detail }) => format!("{reason}: {}\n{detail}", reason.meaning()),
         };
         let lines = end.lines().map(str::to_owned).chain(log.map(|it| format!("Log: {it}")));
@@ -78,7 +91,7 @@ fn why_untried(workspace: &Workspace, text: &str) -> Result<&'static str> {
         };
         return Ok(match Layout::new(&environment.recipe.paths)?.is_source(path) {
             true => {
-                "no candidate there has been tried. `swemill candidates REPO` lists them, and a larger --tasks tries more"
+                "no candidate there has been tried in this workspace. `swemill candidates REPO` lists them, and a larger --tasks tries more"
             }
             false => {
                 "it is not in the recipe's `paths.source`, or is a test, so it has no candidates"
@@ -86,6 +99,6 @@ fn why_untried(workspace: &Workspace, text: &str) -> Result<&'static str> {
         });
     }
     refuse!(
-        "the workspace knows no candidate, file or commit `{text:.200}`. `swemill changes` lists the commits that it has looked at."
+        "the workspace knows no candidate, file or commit `{text:.200}`. Give a file's path from the repository's root. `swemill changes` lists the commits that it has looked at."
     )
 }

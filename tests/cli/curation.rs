@@ -20,6 +20,7 @@ fn decisions_outlast_verify_and_merge_and_show_in_exports_and_the_server() {
     assert!(project.refusal(&["show", &first[..3]], 2).contains("several tasks"));
     project.refusal(&["task", "drop", "--reason", "everything"], 2);
     project.json(&["task", "drop", end, "--reason", "too <b>easy</b>"]);
+    project.refusal(&["task", "label", start, first], 2);
     project.json(&["task", "label", start, "Nice"]);
     project.json(&["verify", first]);
     assert_eq!(ids(&project.tasks()), ids(&tasks)[1..]);
@@ -31,14 +32,29 @@ fn decisions_outlast_verify_and_merge_and_show_in_exports_and_the_server() {
 
     project.json(&["export", "--format=parquet", "--out=set", "--label=nice"]);
     let card = fs::read_to_string(project.root.join("set/README.md")).unwrap();
-    for part in ["`--label nice`", "| too beasy/b | 1 |", "| `mutate` | 1 |"] {
+    for part in ["`--label nice`", "| too b easy /b | 1 |", "| `mutate` | 1 |"] {
         assert!(card.contains(part), "{card}");
     }
+
+    let imported = PYTEST.duplicate("curation_imported");
+    let split = ["--split=a=1,b=1", "--split-by=function", "--task"];
+    let of = |entity: &str| {
+        tasks[1..].iter().find(|it| it["meta"]["origin"]["entity"] != entity).unwrap()
+    };
+    let pair = format!("{second},{}", id(of(text(&tasks[1]["meta"]["origin"]["entity"]))));
+    project.json(&[&["export", "--format=parquet", "--out=pair"], &split[..], &[&pair]].concat());
+    imported.json(&["import", project.root.join("pair").to_str().unwrap()]);
+    assert_eq!(ids(&imported.tasks()), ids(&tasks)[1..]);
+    // One task alone could not be divided afresh.
+    let alone = |it: &Project| {
+        it.json(&[&["export", "--out=-"], &split[..], &[second]].concat())[0]["split"].clone()
+    };
+    assert_eq!(alone(&imported), alone(&project));
 
     let folder = |it: &Project| it.workspace().to_str().unwrap().to_owned();
     earlier.json(&["merge", &folder(&project)]);
     assert_eq!(earlier.tasks(), project.tasks());
-    project.json(&["task", "restore", "--family", "mutate"]);
+    project.json(&["task", "restore", "--reason", "too <b>easy</b>"]);
     project.json(&["merge", &folder(&earlier)]);
     assert_eq!(ids(&project.tasks()), ids(&tasks));
 

@@ -178,6 +178,7 @@ impl Draft<'_> {
         let statements = match like.parse_expression(&self.claim.actual) {
             Some(function) if function.is(FUNCTIONS) => function.body(),
             Some(_) => Vec::new(),
+            None if self.claim.actual.is_empty() => Vec::new(),
             None => like
                 .parse(&format!("{};", self.claim.actual))
                 .iter()

@@ -138,6 +138,12 @@ fn observed(mut claim: Claim, output: &str, rules: Option<&Rules>) -> Claim {
             .unwrap_or_default();
         claim.seen.clear();
     }
+    // pytest's words where an error was due, in a context that the test has under a name of its own.
+    if let Some(due) = claim.message.strip_prefix("DID NOT RAISE") {
+        let due = due.trim_matches([' ', '\'', '>']).rsplit(['.', '\'']).next().unwrap_or_default();
+        (claim.relation, claim.expected) = (Relation::Raises, due.to_owned());
+        (claim.error, claim.message) = Default::default();
+    }
     claim
 }
 
@@ -155,4 +161,23 @@ pub fn with_output(example: Example, output: &str, answer: &Answer) -> Option<Ex
         .map(String::as_str)
         .join("\n");
     answer.told_by(&all).is_none().then_some(Example { kind, script, output, claim })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn error_that_pytest_misses_is_one_that_is_due() {
+        let rules = dialect::for_path("a.py").map(|it| it.rules());
+        for name in ["SchemaError", "<class 'schema.SchemaError'>"] {
+            let output =
+                format!("Traceback (most recent call last):\nFailed: DID NOT RAISE {name}\n");
+            let claim = observed(Claim::default(), &output, rules);
+            assert_eq!(
+                (claim.relation, &*claim.expected, &*claim.error),
+                (Relation::Raises, "SchemaError", "")
+            );
+        }
+    }
 }

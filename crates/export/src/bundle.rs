@@ -10,9 +10,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use swemill_image::{Base, Blob, Deletions, Files, Image, extract, prune, seal, unpack};
 use swemill_store::{Cache, Scratch, Workspace};
-use swemill_task::{BadInput, Clock, Environment, LayerId, Task, TestId, refuse};
+use swemill_task::{BadInput, Clock, Curation, Environment, LayerId, Task, TaskId, TestId, refuse};
 
-use crate::{Export, Images};
+use crate::{Division, Export, Images};
 
 const RECORDS: &str = ".swemill/records.jsonl";
 const TREES: &str = ".swemill/trees.pack";
@@ -28,7 +28,19 @@ enum Record {
     /// The tests that the tasks after it list.
     Listed(Arc<BTreeSet<TestId>>),
     Task(Box<Task>),
+    /// One that the user has dropped, so that it stays so wherever it is made again.
+    Dropped(TaskId, Curation),
+    Splits(Division, BTreeMap<TaskId, String>),
 }
+
+/// What an export tells beside its tasks.
+#[derive(Default)]
+struct Decided {
+    dropped: Vec<(TaskId, Curation)>,
+    splits: Option<(Division, BTreeMap<TaskId, String>)>,
+}
+
+type Entries = Vec<(Entry, Vec<Task>)>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
@@ -73,6 +85,15 @@ impl Export<'_> {
             trees.extend(task.trees.all().map(Clone::clone));
             write(Record::Task(task.clone().into()))
         })?;
+        for id in self.workspace.database.dropped_task_ids()? {
+            let task = self.workspace.database.task(&id)?;
+            if seen.contains(&task.environment) {
+                write(Record::Dropped(id, task.review.curation.without_edit()))?;
+            }
+        }
+        if let Some(division) = &self.division {
+            write(Record::Splits(division.clone(), self.tasks.iter().cloned().collect()))?;
+        }
         out.flush()?;
         self.workspace.objects.write_pack(trees.iter(), None, &scratch.join("trees"))?;
         files.put_file(RECORDS, &scratch.join("records"))?;
@@ -84,7 +105,8 @@ impl Export<'_> {
 pub struct Bundle {
     root: PathBuf,
     /// Each environment with its tasks.
-    pub entries: Vec<(Entry, Vec<Task>)>,
+    pub entries: Entries,
+    decided: Decided,
     _scratch: Scratch,
 }
 
@@ -98,9 +120,16 @@ impl Bundle {
                 path.display()
             );
         };
-        let entries = read(&root.join(RECORDS))
+        let (entries, decided) = read(&root.join(RECORDS))
             .map_err(|error| BadInput(format!("{} is damaged: {error:#}", path.display())))?;
-        Ok(Self { root, entries, _scratch: scratch })
+        Ok(Self { root, entries, decided, _scratch: scratch })
+    }
+
+    /// Once its tasks are in the workspace.
+    pub fn add_decisions(&self, workspace: &Workspace) -> Result<()> {
+        let Decided { dropped, splits } = &self.decided;
+        dropped.iter().try_for_each(|(id, it)| workspace.database.join_curation(id, it.clone()))?;
+        splits.iter().try_for_each(|(division, splits)| division.adopt(workspace, splits))
     }
 
     pub fn add_trees(&self, workspace: &Workspace) -> Result<()> {
@@ -144,8 +173,9 @@ impl Bundle {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<(Entry, Vec<Task>)>> {
-    let (mut entries, mut listed): (Vec<(Entry, Vec<Task>)>, _) = (Vec::new(), Arc::default());
+fn read(path: &Path) -> Result<(Entries, Decided)> {
+    let (mut entries, mut listed, mut decided) =
+        (Entries::new(), Arc::default(), Decided::default());
     for line in BufReader::new(File::open(path)?).lines() {
         match serde_json::from_str(&line?)? {
             Record::Format(format) => {
@@ -156,6 +186,11 @@ fn read(path: &Path) -> Result<Vec<(Entry, Vec<Task>)>> {
                 entries.push((*entry, Vec::new()));
             }
             Record::Listed(tests) => listed = tests,
+            Record::Dropped(id, curation) => decided.dropped.push((id, curation)),
+            Record::Splits(division, splits) => {
+                division.check(&splits)?;
+                decided.splits = Some((division, splits));
+            }
             Record::Task(mut task) => {
                 let (entry, tasks) = entries
                     .iter_mut()
@@ -184,7 +219,7 @@ fn read(path: &Path) -> Result<Vec<(Entry, Vec<Task>)>> {
             }
         }
     }
-    Ok(entries)
+    Ok((entries, decided))
 }
 
 fn is_hash(text: &str) -> bool {

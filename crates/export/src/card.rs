@@ -12,7 +12,9 @@ use crate::{Export, render};
 
 /// A repository's own words, with nothing that Markdown or HTML would act on.
 fn plain(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric() || " .,+-()/_".contains(*c)).take(100).collect()
+    let is_safe = |c: char| c.is_alphanumeric() || ".,+-()/_'".contains(c);
+    let words = text.split(|c| !is_safe(c)).filter(|it| !it.is_empty());
+    format!("{:.100}", Vec::from_iter(words).join(" "))
 }
 
 /// The checks of some tasks, added up.

@@ -49,6 +49,8 @@ pub struct Export<'a> {
     environments: Vec<Environment>,
     /// In order, each with its split.
     tasks: Vec<(TaskId, String)>,
+    /// What gave them their splits.
+    division: Option<Division>,
     /// What the names of images start with.
     prefix: String,
     /// The grader that goes into images, and its checksums, if any task has an image.
@@ -68,6 +70,7 @@ impl<'a> Export<'a> {
             workspace,
             environments,
             tasks: ids.into_iter().map(|id| (id, DEFAULT_SPLIT.to_owned())).collect(),
+            division: None,
             prefix: prefix.trim_end_matches('/').to_owned(),
             program: program
                 .map(|it| it.checksums().map(|checksums| (it, checksums)))

@@ -101,6 +101,28 @@ impl Division {
         self.shares.0.keys().map(String::as_str)
     }
 
+    /// For one that an export holds. A split's name becomes that of a file.
+    pub(crate) fn check(&self, splits: &BTreeMap<TaskId, String>) -> Result<()> {
+        let typed = Vec::from_iter(self.shares.0.iter().map(|(name, it)| format!("{name}={it}")));
+        let is_whole = typed.join(",").parse::<Shares>()?.0.keys().eq(self.shares.0.keys());
+        anyhow::ensure!(
+            is_whole && splits.values().all(|it| self.shares.0.contains_key(it)),
+            "a split has no share"
+        );
+        Ok(())
+    }
+
+    /// Takes an export's splits for the tasks that the workspace has, unless it has been divided so itself.
+    pub(crate) fn adopt(
+        &self,
+        workspace: &Workspace,
+        splits: &BTreeMap<TaskId, String>,
+    ) -> Result<()> {
+        let known = workspace.database.task_ids(true)?.into_iter();
+        let own = known.filter_map(|id| splits.get(&id).map(|it| (id, Some(it.clone()))));
+        workspace.database.add_splits(&serde_json::to_string(self)?, 0, &own.collect()).map(drop)
+    }
+
     /// The splits of `tasks`, and of all that have been divided before. New ones are stored.
     pub fn splits(&self, workspace: &Workspace, tasks: &[TaskId]) -> Result<Splits> {
         let (database, name) = (&workspace.database, serde_json::to_string(self)?);
@@ -190,6 +212,7 @@ impl Export<'_> {
         let mut splits = division.splits(self.workspace, &ids)?;
         self.tasks =
             ids.into_iter().filter_map(|id| splits.remove(&id)?.map(|split| (id, split))).collect();
+        self.division = Some(division.clone());
         Ok(count - self.count())
     }
 

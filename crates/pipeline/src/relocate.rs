@@ -87,6 +87,7 @@ impl Relocator<'_> {
             imported.left_out += tasks.len() - kept.len();
             Ok(())
         });
+        let outcome = outcome.and_then(|()| bundle.add_decisions(workspace));
         tasks_file::after(workspace, outcome).map(|_| imported)
     }
 

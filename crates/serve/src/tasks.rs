@@ -138,9 +138,9 @@ pub fn find(workspace: &Workspace, id: &str) -> Result<swemill_task::Task, Fault
 /// The same, if it is in use.
 pub fn find_in_use(workspace: &Workspace, id: &str) -> Result<swemill_task::Task, Fault> {
     // The reason can name a hidden test.
-    Some(find(workspace, id)?)
-        .filter(|it| it.review.set_aside_for().is_none())
-        .ok_or_else(|| Fault::new(StatusCode::NOT_FOUND, "the task is set aside"))
+    Some(find(workspace, id)?).filter(|it| it.review.set_aside_for().is_none()).ok_or_else(|| {
+        Fault::new(StatusCode::NOT_FOUND, "the task is set aside, or has been dropped")
+    })
 }
 
 /// The splits of some tasks, if the server has any but the default one.

@@ -44,7 +44,9 @@ static OLD_FORM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\A# .*\n\n(?s:.*)\bI (?:would )?expect(?:ed)? (?:it to|the last check|every check)")
 });
 static SILENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"no exception|no panic|Missing expected|got <nil>|is_err\(\)|did not (?:throw|panic)")
+    pattern(
+        r"no exception|DID NOT RAISE|no panic|Missing expected|got <nil>|is_err\(\)|did not (?:throw|panic)",
+    )
 });
 
 #[derive(Serialize)]

@@ -88,3 +88,9 @@ CREATE TABLE splits (
     split TEXT,
     PRIMARY KEY (division, task)
 ) STRICT, WITHOUT ROWID;
+
+-- What a user has decided elsewhere about a task that this workspace lacks, for when it is made here.
+CREATE TABLE curation_ahead (
+    task TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+) STRICT;

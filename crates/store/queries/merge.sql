@@ -49,3 +49,4 @@ SELECT it.* FROM part CROSS JOIN other.replies AS it WHERE key NOT IN (SELECT ke
 INSERT INTO main.splits
 SELECT it.* FROM part CROSS JOIN other.splits AS it WHERE division NOT IN (SELECT name FROM main.divisions);
 INSERT OR IGNORE INTO main.divisions (name) SELECT it.name FROM part CROSS JOIN other.divisions AS it ORDER BY it.number;
+INSERT OR IGNORE INTO main.curation_ahead SELECT it.* FROM part CROSS JOIN other.curation_ahead AS it;

@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::to_string as json;
 use swemill_task::{
-    EnvironmentId, Mark, Renewal, SetAside, SetAsideBy, Task, TaskId, digest, locked, refuse,
+    Curation, EnvironmentId, Mark, Renewal, SetAside, SetAsideBy, Task, TaskId, digest, locked,
+    refuse,
 };
 
 use crate::Database;
@@ -67,6 +68,23 @@ impl Database {
         Ok(change.commit()?)
     }
 
+    /// Takes in what was decided elsewhere, also about a task that has yet to be made here.
+    pub fn join_curation(&self, id: &TaskId, theirs: Curation) -> Result<()> {
+        let mut connection = self.connection();
+        let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if stored(&change, id)?.is_some() {
+            update(&change, id, |task| task.review.curation.join(theirs))?;
+        } else {
+            let mut joined = curation_ahead(&change, id)?;
+            joined.join(theirs);
+            change.execute(
+                "INSERT OR REPLACE INTO curation_ahead VALUES (?1, ?2)",
+                [&id.0, &json(&joined)?],
+            )?;
+        }
+        Ok(change.commit()?)
+    }
+
     /// Stores what `verify` has found. A task that is sound is taken back into use.
     pub fn record_finding(&self, id: &TaskId, finding: &Result<Renewal, String>) -> Result<()> {
         self.update_task(id, |task| {
@@ -93,6 +111,7 @@ pub(crate) fn put_with_list(change: &Connection, mut task: Task, list_id: &str) 
     if let Some(stored) = stored(change, &task.id)? {
         task.keep_review_of(stored);
     }
+    task.review.curation.join(curation_ahead(change, &task.id)?);
     let is_set_aside = task.review.set_aside_for().is_some();
     change
         .prepare_cached("INSERT OR REPLACE INTO tasks VALUES (?1, ?2, ?3, ?4, ?5)")?
@@ -115,6 +134,13 @@ pub(crate) fn update(change: &Connection, id: &TaskId, edit: impl FnOnce(&mut Ta
         .prepare_cached("UPDATE tasks SET set_aside = ?2, record = ?3 WHERE id = ?1")?
         .execute(params![id.0, task.review.set_aside_for().is_some(), json(&task)?])?;
     Ok(())
+}
+
+fn curation_ahead(change: &Connection, id: &TaskId) -> Result<Curation> {
+    let mut query =
+        change.prepare_cached("SELECT record FROM main.curation_ahead WHERE task = ?1")?;
+    let record: Option<String> = query.query_row([&id.0], |row| row.get(0)).optional()?;
+    Ok(record.map(|it| serde_json::from_str(&it)).transpose()?.unwrap_or_default())
 }
 
 /// Without its list of tests and its scores.

@@ -107,6 +107,11 @@ impl Curation {
         }
     }
 
+    /// For a task that travels without its statement.
+    pub fn without_edit(self) -> Self {
+        Self { edited: Dated::default(), ..self }
+    }
+
     pub fn note_edit(&mut self) {
         self.edited.set(());
     }
