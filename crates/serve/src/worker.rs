@@ -24,6 +24,8 @@ const WAITING_ORDERS: usize = 8;
 const RECORDED: (usize, usize) = (1000, 100_000);
 /// How often background processes are held to the limits between commands.
 const GLANCE: Duration = Duration::from_millis(100);
+/// A look costs about half a millisecond, so with many episodes each gets fewer.
+const GLANCE_AT_EACH: Duration = Duration::from_millis(8);
 
 pub struct Worker<'a, 'g> {
     pub server: &'a Server,
@@ -130,7 +132,9 @@ impl Worker<'_, '_> {
             } else if since.elapsed() >= idle {
                 return Err(End::Expired);
             }
-            wait = if running.episode.sandbox.look() { GLANCE } else { idle };
+            let open = locked(&self.server.episodes).len() as u32;
+            let glance = GLANCE.max(GLANCE_AT_EACH * open);
+            wait = if running.episode.sandbox.look() { glance } else { idle };
         }
     }
 

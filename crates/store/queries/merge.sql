@@ -1,6 +1,6 @@
 -- Copies what choose.sql has chosen. Where both have a record, this workspace's own stands, except that
 -- a task outranks a rejection, a final rejection an open one, an attempt with a reward one without, and a task that either has set aside is.
--- Later checks, and a grade that has met them, outrank earlier ones.
+-- A grade that has met later checks outranks an earlier one.
 INSERT OR IGNORE INTO main.environments SELECT * FROM other.environments WHERE id IN chosen_environments ORDER BY rowid;
 INSERT OR IGNORE INTO main.coverage SELECT * FROM other.coverage WHERE environment IN chosen_environments;
 
@@ -9,10 +9,6 @@ SELECT * FROM other.test_lists WHERE id IN (SELECT test_list FROM other.tasks WH
 INSERT INTO main.tasks SELECT * FROM other.tasks WHERE id IN chosen_tasks
 ON CONFLICT DO UPDATE SET set_aside = 1, record = json_set(record, '$.set_aside', excluded.record -> 'set_aside')
 WHERE excluded.record ->> '$.set_aside.by' = 'verify' AND record ->> '$.set_aside.by' IS NOT 'verify';
-UPDATE main.tasks AS own SET record = json_set(own.record, '$.checks', it.record -> 'checks', '$.labels', json(
-    (SELECT json_group_array(value) FROM json_each(own.record, '$.labels') WHERE value != 'old_checks')))
-FROM other.tasks AS it WHERE it.id = own.id AND it.id IN chosen_tasks
-    AND it.record ->> '$.checks.version' > ifnull(own.record ->> '$.checks.version', 0);
 
 INSERT OR REPLACE INTO main.decisions
 SELECT it.* FROM part CROSS JOIN other.decisions AS it

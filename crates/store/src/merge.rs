@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 use rusqlite::TransactionBehavior;
-use swemill_task::{EnvironmentId, Task, TaskId, TreeId};
+use swemill_task::{EnvironmentId, Renewal, Task, TaskId, TreeId};
 
 use crate::durable::{sync_file_system, sync_folder};
 use crate::scratch::copy_tree;
@@ -70,7 +70,7 @@ impl Workspace {
             withdraw_doubted(&change)?;
             change.execute_batch(include_str!("../queries/merge.sql"))?;
             take_back_decided_again(&change)?;
-            join_curation(&change)?;
+            take_later_work(&change)?;
             withdraw_doubted(&change)?;
             anyhow::Ok(change.commit()?)
         };
@@ -130,15 +130,25 @@ fn take_back_decided_again(change: &rusqlite::Connection) -> Result<()> {
     Ok(())
 }
 
-fn join_curation(change: &rusqlite::Connection) -> Result<()> {
+/// Takes the user's later decisions, and later checks with the statement that they were made for.
+fn take_later_work(change: &rusqlite::Connection) -> Result<()> {
     let mut query = change.prepare(
-        "SELECT it.record FROM other.tasks AS it JOIN main.tasks AS own USING (id) WHERE id IN chosen_tasks \
-         AND it.record -> 'curation' NOTNULL AND it.record -> 'curation' IS NOT own.record -> 'curation'",
+        "SELECT it.record FROM other.tasks AS it JOIN main.tasks AS own USING (id) WHERE id IN chosen_tasks AND ( \
+         it.record -> 'curation' NOTNULL AND it.record -> 'curation' IS NOT own.record -> 'curation' \
+         OR it.record ->> '$.checks.version' > ifnull(own.record ->> '$.checks.version', 0))",
     )?;
     let records = query.query_map([], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?;
     records.iter().try_for_each(|record| {
         let theirs: Task = serde_json::from_str(record)?;
-        update(change, &theirs.id.clone(), |own| own.join_curation_of(theirs))
+        update(change, &theirs.id.clone(), |own| {
+            if theirs.tests.checks.version > own.tests.checks.version {
+                own.renew(Renewal {
+                    checks: theirs.tests.checks.clone(),
+                    problem: theirs.problem.clone(),
+                });
+            }
+            own.join_curation_of(theirs);
+        })
     })
 }
 
