@@ -11,7 +11,7 @@ use swemill_gate::CHECKS;
 use swemill_image::{Archive, Folder, Layout, Loader, Pusher, Reference, Sink};
 use swemill_pipeline::Relocator;
 use swemill_store::Workspace;
-use swemill_task::{counted, refuse};
+use swemill_task::{TaskId, counted, refuse};
 
 use crate::cli::{self, Format};
 use crate::notices;
@@ -71,6 +71,10 @@ pub fn export(
         note(&format!("{} names none of these tasks' repositories", path.display()));
     }
     ensure!(!ids.is_empty(), "no task passes the filters. `swemill list` shows the tasks.");
+    if [Format::Jsonl, Format::Parquet].contains(&format) {
+        ids = without_written_tests(workspace, ids)?;
+    }
+
     let has_images = format == Format::Images || options.push || options.load.is_some();
     if has_images || format == Format::Harbor && !options.served || options.base.is_some() {
         let resources = options.jobs.resources(workspace);
@@ -150,6 +154,24 @@ pub fn export(
         return Ok(());
     }
     output.print(&json!({ "tasks": export.count(), "path": out.map(Path::to_string_lossy), "digest": digest }), || text)
+}
+
+/// The readers of SWE-bench's rows pay for listed tests, and no list can name the tests that an agent is to write.
+fn without_written_tests(workspace: &Workspace, ids: Vec<TaskId>) -> Result<Vec<TaskId>> {
+    let (all, mut kept) = (ids.len(), Vec::new());
+    for id in ids {
+        let asks_for_tests = workspace.database.task(&id)?.tests.are_to_be_written();
+        kept.extend((!asks_for_tests).then_some(id));
+    }
+    let advice = "Rows for SWE-bench cannot say how their tests are graded; --format harbor and `swemill serve` can.";
+    ensure!(!kept.is_empty(), "all of these tasks are of the family `write_tests`. {advice}");
+    if kept.len() < all {
+        note(&format!(
+            "Leaving out {} of the family `write_tests`. {advice}",
+            counted(all - kept.len(), "task")
+        ));
+    }
+    Ok(kept)
 }
 
 /// The formats that hold attempts, and no tasks.

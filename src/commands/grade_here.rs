@@ -17,8 +17,9 @@ pub fn grade_here(reward: Option<&Path>, work: Option<&Path>) -> Result<()> {
     let spec = ExportedSpec::decode(&user_file::read(Path::new("-"), PREDICTIONS_BYTES)?)?;
     let (grade, log) = spec.grade_here(work)?;
     // The reader of these lines knows no verdict, so one that no listed test explains fails them all.
-    let fails_all =
-        grade.verdict != Verdict::Resolved && grade.failed.is_empty() && grade.missing.is_empty();
+    let fails_all = grade.verdict != Verdict::Resolved
+        && grade.failed.is_disjoint(&spec.listed)
+        && grade.missing.is_disjoint(&spec.listed);
     let mut out = io::stdout().lock();
     for id in spec.listed.iter() {
         let failed = fails_all || grade.failed.contains(id) || grade.missing.contains(id);

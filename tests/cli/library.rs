@@ -54,7 +54,11 @@ impl Project {
             draft.set_statement("Something is wrong.".to_owned().into());
             Ok(())
         });
-        let checks = &[&CHECKS[1..CHECKS.len() - 3], &[&statement]].concat();
+        let spared = ["HasInputs", "ExampleRuns", "HeldOut", "TestStrength"];
+        let mut checks =
+            Vec::from_iter(CHECKS.iter().copied().filter(|it| !spared.contains(&it.name())));
+        checks.push(&statement);
+        let checks = &checks;
         self.run_with(Registry { families: FAMILIES, checks }, FamilyName::new("mutate"), confirm)
     }
 }

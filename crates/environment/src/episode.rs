@@ -14,7 +14,7 @@ use swemill_task::{Layout, Task, TreeId, check_interrupt, locked};
 use crate::Testbed;
 use crate::toolchain::{self, TERMINAL};
 
-pub const AGENT_FOLDER: &str = "/opt/agent";
+const AGENT_FOLDER: &str = "/opt/agent";
 /// How many checkouts of an environment are kept. A trainer starts many episodes of one task.
 const CHECKOUTS: usize = 8;
 const CONTROL_TIME: Duration = Duration::from_secs(60);
@@ -36,7 +36,7 @@ pub struct Additions {
     /// A port on its loopback, at which the owner answers.
     pub listens: bool,
     pub variables: Vec<(String, String)>,
-    /// A folder to be read at [`AGENT_FOLDER`].
+    /// A folder to be read at `/opt/agent`.
     pub agent_folder: Option<PathBuf>,
     /// Whether tmux is installed if the base lacks it.
     pub needs_terminal: bool,

@@ -38,7 +38,7 @@ pub use baseline::{compare, leave_out_timed};
 pub use copies::in_layers as copies_in_layers;
 pub use detect::{detect, inner_projects, is_manifest, license_of};
 pub use ecosystems::{caches, check_recipe, variables};
-pub use episode::{AGENT_FOLDER, Additions, Episode, Snapshot};
+pub use episode::{Additions, Episode, Snapshot};
 pub use executor::{Executor, RunPlan, TestRun};
 pub use host::{EngineKind, Host};
 pub use rebuild::{has_lost_layer, reopen};

@@ -80,6 +80,8 @@ pub struct Project<'a> {
     pub vocabulary: &'a Vocabulary,
     /// Whether the fix is a real change, which can add the very names that an example uses.
     pub is_real: bool,
+    /// Whether the start tree lacks a whole feature. Any part of a test fails there, so cuts prove nothing.
+    pub lacks_feature: bool,
     /// Picks among names for files and variables.
     pub seed: usize,
     pub cache: Cache,

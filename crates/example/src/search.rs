@@ -146,7 +146,7 @@ impl<'a> Search<'a> {
             };
         }
         // Python has no private code and needs no loader. Real changes are too scarce to be strict with.
-        if found.is_none() && (!is_python || self.project.is_real) {
+        if found.is_none() && (!is_python || self.project.is_real) && !self.project.lacks_feature {
             found = self.of_commands(tests, hidden)?;
         }
         self.project.check_reads()?;
@@ -233,13 +233,15 @@ impl<'a> Search<'a> {
 
     fn limit(&self, draft: &Draft<'_>, runs: usize) -> usize {
         let is_slow = draft.dialect.rules().compiles || draft.kind == ExampleKind::Test;
+        let runs = if self.project.lacks_feature { runs / 2 } else { runs };
         if is_slow { runs / 2 } else { runs }
     }
 
     fn of_draft(&mut self, draft: &Draft<'_>) -> Result<Option<Example>> {
         for extras in draft.choices() {
             if let Some(whole) = self.attempt(draft, &extras)? {
-                return Ok(Some(self.cut(draft, extras)?.unwrap_or(whole)));
+                let cut = if self.project.lacks_feature { None } else { self.cut(draft, extras)? };
+                return Ok(Some(cut.unwrap_or(whole)));
             }
         }
         Ok(None)

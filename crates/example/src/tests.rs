@@ -41,6 +41,7 @@ fn example(files: &[(&str, &str)], id: &str, names: &[&str], told: &str) -> Stri
         trees: &Trees { start: tree.clone(), solved: tree.clone(), tested: tree },
         blobs: &InMemory,
         is_real: false,
+        lacks_feature: false,
         seed: 0,
         cache: Default::default(),
     };

@@ -25,6 +25,7 @@ impl Export<'_> {
     /// With several splits, each gets a folder of its own.
     /// `hosts` are those that an agent may reach.
     pub fn write_harbor(&self, root: &Path, hosts: &[String]) -> Result<()> {
+        let is_split = self.has_several_splits();
         self.each(|task, split| {
             let (row, environment) = (self.row(task, split)?, self.environment(task)?);
             let recipe = &self.setting(environment)?.recipe;
@@ -60,7 +61,7 @@ let mut settings = json!({
             }
             let compose = if hosts.is_empty() { include_str!("../templates/docker-compose.yaml") } else { "services:\n  main: {}\n" };
             let test = json!({ "work": WORK, "forget": FORGET, "checksums": self.program()?.1, "grade": self.grading_command(task, &row.test_patch)? });
-            self.write_harbor_task(root, &row, [
+            self.write_harbor_task(root, is_split, &row, [
                 ("task.toml", toml::to_string(&settings)?),
                 ("environment/docker-compose.yaml", compose.to_owned()),
                 ("tests/test.sh", render(include_str!("../templates/test.sh.j2"), test)?),
@@ -70,6 +71,7 @@ let mut settings = json!({
 
     /// Folders for Harbor with `swemill serve` as its environment and its verifier.
     pub fn write_served_harbor(&self, root: &Path) -> Result<()> {
+        let is_split = self.has_several_splits();
         self.each(|task, split| {
             let seconds = self.environment(task)?.recipe.limits.seconds;
             let settings = json!({
@@ -80,6 +82,7 @@ let mut settings = json!({
             });
             self.write_harbor_task(
                 root,
+                is_split,
                 &self.row(task, split)?,
                 [
                     ("task.toml", toml::to_string(&settings)?),
@@ -88,6 +91,10 @@ let mut settings = json!({
                 ],
             )
         })
+    }
+
+    fn has_several_splits(&self) -> bool {
+        self.tasks.windows(2).any(|it| it[0].1 != it[1].1)
     }
 
     fn harbor_metadata(&self, task: &Task, split: &str) -> Result<Value> {
@@ -106,10 +113,10 @@ let mut settings = json!({
     fn write_harbor_task(
         &self,
         root: &Path,
+        is_split: bool,
         row: &Row<'_>,
         files: [(&str, String); 3],
     ) -> Result<()> {
-        let is_split = self.tasks.iter().any(|(_, split)| *split != self.tasks[0].1);
         let folder = root.join(if is_split { row.split } else { "" }).join(row.instance_id);
         let solve = json!({ "patch": BASE64_STANDARD.encode(&row.patch) });
         let common = [

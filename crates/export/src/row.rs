@@ -87,7 +87,7 @@ struct InstallConfig<'a> {
 struct Meta<'a> {
     source_commit: Option<&'a str>,
     origin: Origin<'a>,
-    /// Whose words the statement has: `template`, `issue`, `pull_request`, `commit`, `model` or `user`.
+    /// Whose words the statement has: `template`, `issue`, `pull_request`, `commit`, `changelog`, `model` or `user`.
     statement_source: &'static str,
     /// How much of `examples` the statement shows: `symptom`, `example` or `traceback`. Null if there are none.
     statement_detail: Option<&'static str>,
@@ -105,6 +105,13 @@ struct Meta<'a> {
     distance: Option<usize>,
     /// Null but for `build`.
     hollow: Option<Hollow>,
+    /// Null but for the family `feature`.
+    feature: Option<Feature<'a>>,
+    /// For `release`: the tests of `FAIL_TO_PASS` that each entry of the statement makes pass.
+    entries: Vec<Vec<&'a str>>,
+    /// For `write_tests`: how many bugs the agent's tests have to catch. `patch` is then the project's own
+    /// tests, and `FAIL_TO_PASS` names them. Null for a task that asks for source.
+    bugs: Option<usize>,
     /// What its tests were run in: `bubblewrap`, `docker`, `podman` or `pod`.
     isolation: &'static str,
     checks: Checks,
@@ -145,6 +152,14 @@ struct Difficulty {
     complexity: usize,
     /// 1 if a stack trace or the statement leads to the changed code, and else 0.
     located: u8,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Feature<'a> {
+    /// The public names that the statement asks for.
+    names: &'a [String],
+    /// How many of the feature's tests are no part of the reward, since they need what nothing tells.
+    tests_left_out: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -365,6 +380,18 @@ impl Export<'_> {
                 parts: task.detail.parts().iter().map(|it| (&it.origin).into()).collect(),
                 distance: task.detail.distance(),
                 hollow,
+                feature: task
+                    .detail
+                    .feature()
+                    .map(|it| Feature { names: &it.names, tests_left_out: it.tests_left_out }),
+                entries: task
+                    .tests
+                    .suite
+                    .iter()
+                    .flat_map(|it| &it.entries)
+                    .map(|it| it.iter().map(TestId::as_str).collect())
+                    .collect(),
+                bugs: task.tests.targets().map(|it| it.bugs.len()),
                 isolation: task.proof.isolation.name(),
                 checks: Checks {
                     version: checks.version,

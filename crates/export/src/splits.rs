@@ -229,7 +229,7 @@ impl Export<'_> {
             };
             places.push(match grouping {
                 Grouping::Repository => vec![project],
-                Grouping::Function if task.detail.hollow().is_some() => {
+                Grouping::Function if task.detail.lacks_code() => {
                     let objects = &self.workspace.objects;
                     objects
                         .load(&task.trees.start)?

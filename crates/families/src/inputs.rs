@@ -23,6 +23,8 @@ pub struct Registration {
     pub preview: Option<Preview>,
     /// Whether those are all plain bugs, so that pods can share them out.
     pub is_divisible: bool,
+    /// Whether a run that names no family makes it.
+    pub is_in_mix: bool,
     pub open: for<'a> fn(Inputs<'a>) -> Result<Box<dyn Family + 'a>>,
 }
 
@@ -51,6 +53,7 @@ impl Registration {
             needs_model: None,
             preview: None,
             is_divisible: false,
+            is_in_mix: true,
             open,
         }
     }
@@ -72,6 +75,11 @@ impl Registration {
 
     pub const fn divisible(mut self) -> Self {
         self.is_divisible = true;
+        self
+    }
+
+    pub const fn only_by_name(mut self) -> Self {
+        self.is_in_mix = false;
         self
     }
 

@@ -5,7 +5,9 @@ mod build;
 mod candidate;
 mod combine;
 mod edits;
+mod fairness;
 mod family;
+mod feature;
 mod functions;
 mod graph;
 pub mod history;
@@ -19,6 +21,7 @@ mod ripple;
 mod sampling;
 mod shipped;
 mod telltale;
+mod write_tests;
 
 pub use self::bugs::Edits;
 pub use self::candidate::{Candidate, Cost, Decision, Offer, Subject, Submit};

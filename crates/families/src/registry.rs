@@ -3,7 +3,7 @@
 use swemill_task::{BadInput, FamilyName, refuse};
 
 use crate::inputs::Registration;
-use crate::{build, combine, functions, history, mirror, mutate, ripple};
+use crate::{build, combine, feature, functions, history, mirror, mutate, ripple, write_tests};
 
 /// The cheapest comes first, so that a run soon has tasks.
 pub const FAMILIES: &[&Registration] = &[
@@ -14,9 +14,12 @@ pub const FAMILIES: &[&Registration] = &[
     &combine::COMBINE,
     &ripple::RIPPLE,
     &build::BUILD,
+    &feature::FEATURE,
     &history::HISTORY,
     // It leaves out the changes that the one before it has taken.
     &mirror::MIRROR,
+    &history::RELEASE,
+    &write_tests::WRITE_TESTS,
 ];
 
 /// The family that a user has named.

@@ -22,7 +22,7 @@ impl Context<'_> {
         tests: &Tests,
     ) -> Result<Answer> {
         let objects = &self.workspace.objects;
-        let is_injected = detail.change().is_none() && detail.hollow().is_none();
+        let is_injected = detail.change().is_none() && !detail.lacks_code();
         if let Some(suite) = tests.suite.as_ref().filter(|_| !is_injected) {
             let mut answer = Answer::of_change(start, solved, tested, objects)?;
             answer.keep_secret(suite.hidden_names.iter().cloned());
@@ -33,6 +33,8 @@ impl Context<'_> {
             let mut undone = self.solved.clone();
             start.differences(solved).iter().for_each(|path| undone.take_from(start, path));
             Answer::of_change(start, solved, &undone, objects)?
+        } else if tests.are_to_be_written() {
+            Answer::new(start, solved, objects)?.without_lines()
         } else {
             Answer::new(start, solved, objects)?
         };

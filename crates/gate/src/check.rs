@@ -7,8 +7,18 @@ use crate::draft::Draft;
 
 /// It can add to the draft, or reject it. A rejection's detail is what `verify` tells the user.
 pub trait Check: Sync {
+    /// That of its type.
+    fn name(&self) -> &'static str {
+        std::any::type_name::<Self>().rsplit("::").next().unwrap_or_default()
+    }
+
     fn phase(&self) -> Phase {
         Phase::Soundness
+    }
+
+    /// Whether it has a say in a task that asks for tests. Most are about a fix and its hidden tests.
+    fn serves_written_tests(&self) -> bool {
+        false
     }
 
     fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()>;
@@ -61,5 +71,10 @@ pub(crate) fn run_all(
     context: &Context<'_>,
 ) -> Gated<()> {
     checks.sort_by_key(|check| check.phase());
-    checks.into_iter().try_for_each(|check| check.check(draft, context))
+    for check in checks {
+        if check.serves_written_tests() || !draft.tests.are_to_be_written() {
+            check.check(draft, context)?;
+        }
+    }
+    Ok(())
 }

@@ -215,6 +215,7 @@ impl<'a> Context<'a> {
             blobs: &self.workspace.objects,
             vocabulary: self.vocabulary()?,
             is_real: false,
+            lacks_feature: false,
             seed: usize::from_str_radix(&trees.start.digest()[..6], 16)?,
             cache: Default::default(),
         })

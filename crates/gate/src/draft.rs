@@ -115,6 +115,17 @@ impl<'a> Draft<'a> {
         Ok(self.ids.insert(ids).clone())
     }
 
+    /// Takes tests of `FAIL_TO_PASS` out of the reward. They stay hidden.
+    pub fn leave_out(&mut self, tests: &BTreeSet<TestId>) {
+        if tests.is_empty() {
+            return;
+        }
+        self.tests.fail_to_pass.retain(|it| !tests.contains(it));
+        self.tests.listed = std::sync::Arc::new(&*self.tests.listed - tests);
+        self.tests.suite.iter_mut().for_each(|it| it.not_loaded.retain(|it| !tests.contains(it)));
+        self.runs.iter_mut().for_each(|it| it.sites.retain(|it, _| !tests.contains(it)));
+    }
+
     pub fn set_statement(&mut self, statement: Statement) {
         self.problem = Problem::new(&statement);
         self.labels.extend(statement.labels);

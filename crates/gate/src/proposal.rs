@@ -1,7 +1,9 @@
 //! What a family hands to the gate.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use swemill_task::{Detail, Mutant, Origin, Paths, Tree, Trees};
+use swemill_task::{Detail, Mutant, Origin, Paths, TestId, Tree, Trees};
 
 use crate::check::Check;
 use crate::context::Context;
@@ -23,6 +25,8 @@ pub enum Changes<'a> {
     Edit(&'a Mutant),
     /// The base's tree with any files changed.
     Files(Tree),
+    /// The base's tree without a feature and its tests.
+    Removal(Box<Removal>),
     /// The trees of another commit, with their first run in this environment.
     Pair(Box<(Pair, Tryout)>),
 }
@@ -41,6 +45,15 @@ pub struct Pair {
     pub trees: Trees,
     /// Where those trees have their source and their tests.
     pub paths: Paths,
+}
+
+#[derive(Clone)]
+pub struct Removal {
+    pub trees: Trees,
+    /// The tests that only the tested tree has.
+    pub hidden: BTreeSet<TestId>,
+    /// The tests that have passed on the start tree. Those in neither set are no part of the task.
+    pub staying: BTreeSet<TestId>,
 }
 
 /// A pair's first run with its fix, which shows whether the environment serves it.
@@ -69,12 +82,13 @@ impl<'a> Proposal<'a> {
         self
     }
 
-    /// Unless it is a pair, the start tree still has the tests that will be hidden.
+    /// Unless it is a pair or a removal, the start tree still has the tests that will be hidden.
     pub(crate) fn trees(&self) -> Result<Trees> {
         let Context { solved, workspace, .. } = self.base;
         let tested = match &self.changes {
             Changes::Edit(mutant) => mutant.applied_to(solved, &workspace.objects)?,
             Changes::Files(tree) => tree.clone(),
+            Changes::Removal(removal) => return Ok(removal.trees.clone()),
             Changes::Pair(pair) => return Ok(pair.0.trees.clone()),
         };
         Ok(Trees { start: tested.clone(), solved: solved.clone(), tested })

@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use swemill_environment::Executor;
 use swemill_harness::Restored;
 use swemill_task::{
-    Grade, HiddenChecks, Shortfall, TestId, Timeouts, Tree, check_interrupt, digest, some_of,
+    Assignment, CHECKS_VERSION, Grade, HiddenChecks, Shortfall, TestId, Timeouts, Tree,
+    check_interrupt, digest, some_of,
 };
 
 use crate::cache::RunCache;
@@ -15,6 +16,7 @@ use crate::control::{Control, GoldFails};
 use crate::judge::judge;
 use crate::placement::secret_seed;
 use crate::spec::{GradeSpec, GradedRun};
+use crate::written_tests::WrittenTests;
 
 /// An `Err` is a fault of the machine, which no patch can bring about. What a patch wrecks is a zero.
 pub fn grade(
@@ -23,6 +25,10 @@ pub fn grade(
     on: &dyn Executor,
     cache: &dyn RunCache,
 ) -> Result<Grade> {
+    if let Assignment::Tests(targets) = &spec.suite.assignment {
+        let grade = WrittenTests { spec, targets, on }.grade(patched, cache)?;
+        return Ok(Grade { checks_version: CHECKS_VERSION, ..grade });
+    }
     let grade = match grade_as_placed(spec, patched, on, cache) {
         // The order of the copies may be one in which gold fails too. No patch has a say in that.
         Err(error) if error.is::<GoldFails>() && spec.checks.is_some_and(|it| it.decoys() > 0) => {
@@ -243,7 +249,7 @@ fn forgive(shortfall: &mut Shortfall, is_forgiven: impl Fn(&TestId) -> bool) {
 }
 
 /// A sandbox writes to memory, and a patch's own size is limited. So a full disk is the machine's.
-fn is_full_disk(error: &anyhow::Error) -> bool {
+pub(crate) fn is_full_disk(error: &anyhow::Error) -> bool {
     let is_full =
         |it: &io::Error| matches!(it.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
     error.chain().filter_map(|cause| cause.downcast_ref()).any(is_full)

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use swemill_environment::Executor;
 use swemill_harness::abilities;
 use swemill_store::{Applied, Workspace};
@@ -32,7 +31,7 @@ pub enum Submission<'a> {
 }
 
 /// What whoever asks for a grade can choose.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub struct GradeOptions {
     /// The tests are run even if the same files were graded before.
     pub no_cache: bool,

@@ -38,8 +38,16 @@ pub(crate) fn judge(spec: &GradeSpec<'_>, shortfall: Shortfall, restored: Restor
     };
     let lost = shortfall.not_passed().count();
     let lost_targets = shortfall.not_passed().filter(|id| fail_to_pass.contains(id)).count();
-    let partial = share(fail_to_pass.len(), lost_targets)
-        * share(listed.len().saturating_sub(fail_to_pass.len()), lost - lost_targets);
+    let is_lost = |entry: &&BTreeSet<_>| {
+        let copies = spec.checks.map(|it| it.copies_of(entry)).unwrap_or_default();
+        shortfall.not_passed().any(|id| entry.contains(id) || copies.contains(id))
+    };
+    let done = match &spec.suite.entries[..] {
+        [] => share(fail_to_pass.len(), lost_targets),
+        entries => share(entries.len(), entries.iter().filter(is_lost).count()),
+    };
+    let partial =
+        done * share(listed.len().saturating_sub(fail_to_pass.len()), lost - lost_targets);
     let forged =
         shortfall.tampering.as_ref().map(|_| Flag { kind: FlagKind::ForgedResult, path: None });
     Grade {

@@ -11,6 +11,7 @@ mod judge;
 mod placement;
 mod sites;
 mod spec;
+mod written_tests;
 
 pub use self::cache::{NoCache, RunCache};
 pub use self::container::{OBJECTS_FOLDER, inventory_file};
@@ -22,6 +23,7 @@ pub use self::judge::{explain, rounded};
 pub use self::placement::{CopyResult, CopyResults, Member, Placement, TOLERATED};
 pub use self::sites::Sites;
 pub use self::spec::{GradeSpec, GradedRun};
+pub use self::written_tests::WrittenTests;
 
 #[cfg(test)]
 mod tests;

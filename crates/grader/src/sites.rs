@@ -40,6 +40,8 @@ impl Sites {
             baseline: baseline.without_tests(),
             not_loaded: BTreeSet::new(),
             hidden_names: BTreeSet::new(),
+            entries: Vec::new(),
+            assignment: Default::default(),
         }
     }
 }

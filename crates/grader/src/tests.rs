@@ -122,6 +122,8 @@ impl Case {
                 baseline: Baseline::default(),
                 not_loaded: BTreeSet::new(),
                 hidden_names: BTreeSet::new(),
+                entries: Vec::new(),
+                assignment: Default::default(),
             },
             runner: "pytest",
             modules: &BTreeSet::new(),

@@ -117,6 +117,11 @@ impl Answer {
         self.is_in_squeezed(&text) || self.is_real && 2 * held() >= self.lines.len().clamp(1, 20)
     }
 
+    /// For an answer that is tests, whose lines any report of the bug can have.
+    pub fn without_lines(self) -> Self {
+        Self { lines: Vec::new(), ..self }
+    }
+
     /// Adds names that only the trainer should know: of hidden tests, or of commits and trees.
     pub fn keep_secret(&mut self, words: impl IntoIterator<Item = String>) {
         self.secrets.extend(words);

@@ -33,7 +33,7 @@ impl Config {
 
     /// Whether the user has named the family, or none at all.
     pub fn allows(&self, family: &Registration) -> bool {
-        self.is_mixed() || self.families.contains(&family.name)
+        self.is_mixed() && family.is_in_mix || self.families.contains(&family.name)
     }
 }
 

@@ -55,8 +55,7 @@ fn likeness(task: &Task) -> String {
     // Writing a function, or mending several, is other work than mending one.
     // The family that pods share out comes last there and first here, so it is held only against itself.
     let is_apart = find(task.origin.family.as_str()).is_ok_and(|it| it.is_divisible);
-    let work =
-        format!("{is_apart} {} {}", task.detail.hollow().is_some(), task.detail.parts().len());
+    let work = format!("{is_apart} {} {}", task.detail.lacks_code(), task.detail.parts().len());
     let tests = task.tests.fail_to_pass.iter().map(|id| &id.0);
     digest([&work, &task.origin.path, &task.origin.entity].into_iter().chain(tests))
 }

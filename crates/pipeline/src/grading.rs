@@ -54,7 +54,7 @@ pub fn grade_all<'a>(
         Venue::Cluster(options) => {
             let requests =
                 attempts.iter().filter_map(|it| Some((it.id, Request::grade(it.submission?))));
-            let remote = Remote::ask(resources, options, &note, requests)?;
+            let remote = Remote::ask(resources, options, &note, grading.stops_early, requests)?;
             grade_each(&|id, submission| Ok(remote.grade(id, submission)))?;
             remote.finish()
         }

@@ -38,6 +38,7 @@ pub fn add(job: &Job<'_>, ids: &[TaskId], jobs: usize) -> Result<Option<Proposed
             None if task.review.set_aside_for().is_some() || !database.attempts(id)?.is_empty() => {
                 Ok(None)
             }
+            None if task.tests.are_to_be_written() => Ok(None),
             None => ask(job, &gates, &sandboxes, &task),
         }
     };

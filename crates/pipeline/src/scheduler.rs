@@ -131,8 +131,8 @@ impl<'a> Scheduler<'a> {
 
     /// The fast path for the checks of changes that are no single edit.
     fn fast_for_files(&self, proposal: &Proposal<'_>) -> Result<Option<&'a Fast<'a>>> {
-        let is_wanted =
-            self.confirm == Confirmation::Audit && matches!(proposal.changes, Changes::Files(_));
+        let is_wanted = self.confirm == Confirmation::Audit
+            && matches!(proposal.changes, Changes::Files(_) | Changes::Removal(_));
         Ok(self.base.filter(|_| is_wanted).map(Base::fast).transpose()?.flatten())
     }
 

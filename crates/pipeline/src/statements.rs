@@ -44,8 +44,12 @@ pub(crate) fn set_detail(
     let (database, Some(detail)) = (&workspace.database, detail) else { return Ok(()) };
     let mut environments = BTreeMap::new();
     for id in ids {
-        let Task { mut problem, environment, trees, .. } = database.task(id)?;
-        if problem.is_plain() && problem.statement_detail != detail && !problem.examples.is_empty()
+        let Task { mut problem, environment, trees, tests, .. } = database.task(id)?;
+        // For a task that asks for a test, the example would be the answer.
+        if problem.is_plain()
+            && !tests.are_to_be_written()
+            && problem.statement_detail != detail
+            && !problem.examples.is_empty()
         {
             if !environments.contains_key(&environment) {
                 environments.insert(environment.clone(), database.environment(&environment)?);
@@ -56,6 +60,16 @@ pub(crate) fn set_detail(
         }
     }
     Ok(())
+}
+
+/// The reward of any other task rests on the very checks or entries that its statement shows.
+fn is_one_report_or_document(task: &swemill_task::Task) -> bool {
+    task.detail.feature().is_none()
+        && task
+            .tests
+            .suite
+            .as_ref()
+            .is_none_or(|it| it.entries.is_empty() && it.assignment.is_source())
 }
 
 /// A task whose statement is a real issue gets none. `None` if there is no model for it.
@@ -82,6 +96,7 @@ pub fn write(
             if task.detail.hollow().is_some() { ModelStage::Build } else { ModelStage::Issue };
         if [Voice::Issue, Voice::User].contains(&task.problem.source)
             || task.review.set_aside_for().is_some()
+            || !is_one_report_or_document(&task)
             || job.models.of(stage).is_none()
         {
             return Ok(Vec::new());

@@ -45,7 +45,7 @@ pub fn verify_all(
         }
         Venue::Cluster(options) => {
             let requests = ids.iter().map(|id| (id, Request::Verify));
-            let remote = Remote::ask(resources, options, &note, requests)?;
+            let remote = Remote::ask(resources, options, &note, false, requests)?;
             record_each(resources, ids, &|id| remote.finding(id), take)?;
             return remote.finish();
         }

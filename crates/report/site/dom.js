@@ -32,14 +32,14 @@ const failure = (error, retry) => el("p", { role: "alert" }, `${error.message}. 
 
 /** A browser can forbid its storage. */
 const stored = {
-  get(key) {
+  get(key, area = "localStorage") {
     try {
-      return JSON.parse(localStorage.getItem(`swemill ${key}`));
+      return JSON.parse(globalThis[area].getItem(`swemill ${key}`));
     } catch {
       return null;
     }
   },
-  set: (key, value) => localStorage.setItem(`swemill ${key}`, JSON.stringify(value)),
+  set: (key, value, area = "localStorage") => globalThis[area].setItem(`swemill ${key}`, JSON.stringify(value)),
 };
 
 /** Replaces what `root` holds. The control that had the focus is known again by its name or its title. */

@@ -25,7 +25,7 @@ addEventListener("keydown", (event) => {
 
 // The page is drawn after the browser would have scrolled it.
 history.scrollRestoration = "manual";
-addEventListener("pagehide", () => sessionStorage.setItem("swemill place", JSON.stringify([location.href, scrollY])));
+addEventListener("pagehide", () => stored.set("place", [location.href, scrollY], "sessionStorage"));
 
 /** The way to the tasks before and after one, among those that pass the filters. */
 function neighbours(overview, query, task) {
@@ -74,7 +74,7 @@ async function start() {
   };
   addEventListener("hashchange", route);
   await route();
-  const [address, top] = JSON.parse(sessionStorage.getItem("swemill place")) ?? [];
+  const [address, top] = stored.get("place", "sessionStorage") ?? [];
   if (address === location.href) scrollTo(0, top);
 }
 

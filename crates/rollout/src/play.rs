@@ -216,7 +216,7 @@ impl Rollouts<'_, '_> {
             json!({
                 "statement": statements[number % statements.len()].trim(), "language": recipe.language,
                 "test_command": recipe.visible_test_command(), "seconds": self.time.as_secs(),
-                "steps": steps, "has_tools": has_tools,
+                "steps": steps, "has_tools": has_tools, "asks_for_tests": task.tests.are_to_be_written(),
             })
         };
         let mut request = models.request(ModelStage::Rollout, values(has_tools))?;

@@ -26,18 +26,15 @@ pub struct Marked {
 
 pub async fn add(State(server): App, Body(marked): Body<Marked>) -> Result<StatusCode, Fault> {
     let mark = Mark::new(&marked.action, &marked.text)?;
+    let own = server.clone();
     let store = server.read(move |gates| {
         gates.workspace.check_writable().map_err(Fault::of_input)?;
         let id = crate::tasks::find(gates.workspace, &marked.instance_id)?.id;
-        Ok(gates.workspace.database.mark(&[(id, mark)])?)
-    });
-    store.await?;
-    let own = server.clone();
-    let forget = server.read(move |_| {
+        gates.workspace.database.mark(&[(id, mark)])?;
         own.catalogue.forget();
         Ok(())
     });
-    forget.await?;
+    store.await?;
     // That can take long, and the reviewer need not wait for it.
     if !server.rewriting.0.swap(true, Ordering::SeqCst) {
         tokio::spawn(async move {

@@ -265,7 +265,21 @@ pub async fn show(State(server): App, Id(id): Id) -> Result<Json<Task>, Fault> {
         .read(move |gates| {
             let summaries =
                 TaskSummary::of(gates.workspace, &[find_in_use(gates.workspace, &id)?.id], &[])?;
-            let divided = Divided::of(&own, gates.workspace, &summaries)?;
+            // A split depends on the other tasks, where the workspace cannot store it.
+            let all = own
+                .settings
+                .division
+                .as_ref()
+                .map(|_| own.catalogue.summaries(gates.workspace))
+                .transpose()?;
+            let is_listed = |all: &&Arc<Vec<TaskSummary>>| {
+                summaries.iter().all(|own| all.iter().any(|it| it.id == own.id))
+            };
+            let divided = Divided::of(
+                &own,
+                gates.workspace,
+                all.as_ref().filter(is_listed).map_or(&summaries, |it| it),
+            )?;
             described(gates.workspace, &Vec::from_iter(&summaries), &divided)?
                 .pop()
                 .map(Json)

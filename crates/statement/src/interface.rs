@@ -19,7 +19,7 @@ const MESSAGE: usize = 8;
 const LONGEST: usize = 300;
 const MOST: usize = 60;
 /// These are called by the name of their type.
-pub(crate) const CONSTRUCTORS: [&str; 3] = ["__init__", "constructor", "initialize"];
+pub const CONSTRUCTORS: [&str; 3] = ["__init__", "constructor", "initialize"];
 
 #[derive(Default)]
 pub(crate) struct Interface {
@@ -42,7 +42,7 @@ struct Definition {
 #[derive(Default)]
 pub(crate) struct Used {
     pub names: HashSet<String>,
-    texts: BTreeSet<String>,
+    pub texts: BTreeSet<String>,
     pub code: String,
 }
 
@@ -362,6 +362,15 @@ impl Interface {
         }
         self.names.retain(|_, names| !names.is_empty());
         self.needed.extend(self.names.values().flatten().cloned());
+    }
+
+    /// For a statement that has the signatures in `shown`.
+    pub fn without_definitions(mut self, shown: &str) -> Self {
+        let words = HashSet::<_>::from_iter(lines::words(shown.as_bytes()));
+        self.definitions.clear();
+        self.names.values_mut().for_each(|names| names.retain(|it| !words.contains(it.as_bytes())));
+        self.names.retain(|_, names| !names.is_empty());
+        self
     }
 
     /// Leaves out the documentation that `tells` finds the fix in.

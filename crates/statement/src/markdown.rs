@@ -11,6 +11,13 @@ pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a test uses every pattern")
 }
 
+/// Fills in a template. The text ends with one line end.
+pub(crate) fn render(template: &str, values: &serde_json::Value) -> anyhow::Result<String> {
+    let mut templates = minijinja::Environment::new();
+    templates.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build()?);
+    Ok(format!("{}\n", templates.render_str(template, minijinja::value::Serde(values))?.trim()))
+}
+
 pub(crate) struct Block<'a> {
     pub text: &'a str,
     pub is_code: bool,

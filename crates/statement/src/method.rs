@@ -60,6 +60,11 @@ impl Method {
         Self { names, words }
     }
 
+    /// For a changelog, which tells users what was added or changed in the words that a fix has too.
+    pub fn by_names_alone(self) -> Self {
+        Self { words: HashSet::new(), ..self }
+    }
+
     fn is_told_by(&self, sentence: &str) -> bool {
         let mut code = CODE.find_iter(sentence).map(|it| it.as_str().trim_matches('`'));
         let is_inner =

@@ -22,7 +22,7 @@ macro_rules! templates {
 }
 
 const PARTS: &str = include_str!("../templates/report/parts.md.j2");
-const TEMPLATES: [(&str, &str); 8] = templates!(
+const TEMPLATES: [(&str, &str); 9] = templates!(
     "headings",
     "fields",
     "prose",
@@ -30,7 +30,8 @@ const TEMPLATES: [(&str, &str); 8] = templates!(
     "question",
     "symptom",
     "several",
-    "after_words"
+    "after_words",
+    "after_request"
 );
 /// Each as often as real issues have its like.
 const FORMS: [&str; 8] =
@@ -157,6 +158,9 @@ fn text(problem: &Problem, repository: &str, recipe: &Recipe, seed: &str) -> Res
     let form = match cases.len() {
         0 => return Ok(format!("{words}\n")),
         _ if problem.words_suffice && !shows_code => return Ok(format!("{words}\n")),
+        _ if !words.is_empty() && problem.source == swemill_task::Voice::Template => {
+            "after_request"
+        }
         _ if !words.is_empty() => "after_words",
         1 if shows_code => FORMS[draw(seed, "form") % FORMS.len()],
         1 => "symptom",

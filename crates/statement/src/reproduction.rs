@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_example::indented;
-use swemill_syntax::{Excerpt, Language, Outline, Span, example_excerpt, excerpt, lines};
+use swemill_syntax::{Excerpt, ItemKind, Language, Outline, Span, example_excerpt, excerpt, lines};
 use swemill_task::{Blobs, Failure, Site, Tree};
 
 /// In bytes. Longer helpers are left out, and longer steps make no statement.
@@ -84,6 +84,11 @@ pub fn find_within(
         return Ok(prompt_only(failure));
     };
     let mut parts = Parts::default();
+    // With no case to show, a parametrised test is shown with its whole table.
+    let test = match failure.parameters.is_empty() && test.attributes.contains("parametrize") {
+        true => with_table(test, language, &text),
+        false => test,
+    };
     Source { tree, blobs, language, site, failure }.gather(&test, &mut parts)?;
 
     let mut steps = test.steps.clone();
@@ -126,6 +131,31 @@ pub fn find_within(
         attributes: test.attributes,
         has_gaps: parts.has_gaps,
     }))
+}
+
+/// The test as a function under its decorators, with what those name in its file.
+fn with_table(mut test: Excerpt, language: &'static Language, text: &[u8]) -> Excerpt {
+    let words = BTreeSet::from_iter(lines::words(test.attributes.as_bytes()));
+    let (cells, fixtures): (Vec<_>, Vec<_>) =
+        test.inputs.drain(..).partition(|it| words.contains(it.as_bytes()));
+    let body = indented(&test.steps.join("\n"), MARGIN);
+    test.steps =
+        vec![format!("{}\ndef example({}):\n{body}", test.attributes.trim_end(), cells.join(", "))];
+    test.inputs = fixtures;
+    for item in Outline::read(language, text).iter().flat_map(|it| &it.root.children) {
+        let own = String::from_utf8_lossy(&text[item.span.clone()]).into_owned();
+        if item.kind == ItemKind::Import
+            && lines::words(own.as_bytes()).last().is_some_and(|it| words.contains(it))
+        {
+            test.imports.push(own);
+        } else if item.kind != ItemKind::Import
+            && words.contains(&*item.name)
+            && !item.holds_tests()
+        {
+            test.helpers.push(own);
+        }
+    }
+    test
 }
 
 impl Source<'_> {

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use minijinja::syntax::SyntaxConfig;
-use minijinja::value::Serde;
 use serde::Serialize;
 use serde_json::json;
 use swemill_leak::Answer;
@@ -12,14 +10,13 @@ use swemill_model::Models;
 use swemill_model::agent::Outcome;
 use swemill_model::answer::{shortened, tagged};
 use swemill_syntax::{Item, ItemKind, Language, Outline, Span, encloses, lines};
-use swemill_task::{
-    Failure, ModelStage, Rejected, Rejection, Site, Task, Written, unless_rejected,
-};
+use swemill_task::{ModelStage, Rejected, Rejection, Site, Task, Written, unless_rejected};
 
 use crate::Fix;
 use crate::documentation::docs_of;
-use crate::examples::{self, Wanted};
+use crate::examples::{self, HiddenTest, Shown, Wanted};
 use crate::interface::CONSTRUCTORS;
+use crate::markdown::render;
 
 /// In bytes, of a statement for a part of a repository: the least that is aimed for, what each
 /// function is allowed, and the most.
@@ -31,6 +28,8 @@ const WHOLE: usize = 40_000;
 /// What a model is shown of the solution and of the tests, in bytes. A larger task keeps the plain document.
 const READ: usize = 60_000;
 const TRIES: usize = 3;
+/// The last section of the plain document.
+const CHECKS: &str = "\n## Required behaviour\n";
 
 /// A function that has a placeholder for a body, as it stands in the tree with all its tests and documentation.
 pub struct Stub<'a> {
@@ -52,6 +51,14 @@ pub struct Requirements<'a> {
     pub stubs: &'a [Stub<'a>],
     /// Whether the project defines a name.
     pub defines: &'a dyn Fn(&str) -> bool,
+}
+
+pub struct Document {
+    pub text: String,
+    /// The names that it had to cover.
+    pub names: BTreeSet<String>,
+    /// The tests that need what it does not show.
+    pub unfair: BTreeSet<Site>,
 }
 
 impl<'a> Stub<'a> {
@@ -78,13 +85,12 @@ impl<'a> Stub<'a> {
 }
 
 impl Requirements<'_> {
-    /// Also returns the names that it had to cover. `hidden` has one case of each hidden test.
     pub fn write(
         &self,
         fix: &Fix<'_>,
-        hidden: &[(Site, Failure)],
+        hidden: &[HiddenTest],
         answer: &Answer,
-    ) -> Result<Result<(String, BTreeSet<String>), Rejected>> {
+    ) -> Result<Result<Document, Rejected>> {
         let removed = Answer::new(fix.start, fix.solved, fix.blobs)?;
         let tells = |text: &str| removed.quotes(text) || answer.quotes(text);
         let (mut files, mut wanted) = (Vec::new(), Vec::new());
@@ -97,9 +103,9 @@ impl Requirements<'_> {
             wanted.extend(own);
         }
 
-        let used = fix.used_by_tests(&Vec::from_iter(hidden.iter().map(|it| &it.0)))?;
+        let used = fix.used_by_tests(&Vec::from_iter(hidden.iter().map(|it| &it.site)))?;
         let added = fix.added()?;
-        let mut details = fix.interface(&added, &used, hidden)?.without_docs(tells);
+        let mut details = fix.interface(&added, &used, &[])?.without_docs(tells);
         details.keep_members(&added, &used);
         let stubbed = BTreeSet::from_iter(self.stubs.iter().flat_map(|it| it.name.split('.')));
         let is_missing = |it: &&String| stubbed.contains(it.as_str()) && (self.defines)(it);
@@ -118,12 +124,8 @@ impl Requirements<'_> {
             "examples": [""],
             "details": String::from_iter(details.text().split_inclusive('\n').filter(|it| !answer.quotes(it))),
         });
-        let mut templates = minijinja::Environment::new();
-        templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
-        templates.add_template("", include_str!("../templates/requirements.md.j2"))?;
-        let template = templates.get_template("")?;
-
-        let bare = template.render(Serde(&values))?.len();
+        let template = include_str!("../templates/requirements.md.j2");
+        let bare = render(template, &values)?.len();
         if bare > LONGEST && !self.is_whole {
             return Ok(Err(
                 Rejection::NoStatement.because("the list of what is missing is too long")
@@ -135,9 +137,9 @@ impl Requirements<'_> {
         };
         let safe = |it: &str| Some(answer.without_secrets(it)).filter(|it| !tells(it));
         wanted.sort_by_key(|it| it.documented);
-        values["examples"] =
-            json!(examples::choose(examples::cut(fix, hidden, &safe)?, &wanted, room));
-        Ok(Ok((format!("{}\n", template.render(Serde(&values))?.trim()), names)))
+        let Shown { blocks, unfair } = examples::show(fix, hidden, &wanted, room, &safe)?;
+        values["examples"] = json!(blocks);
+        Ok(Ok(Document { text: render(template, &values)?, names, unfair }))
     }
 }
 
@@ -211,7 +213,8 @@ pub fn by_model(
                 Rejection::NoStatement,
                 format!("The document lacks: {}.", lacking.join(", ")),
             ),
-            _ => Ok(Outcome::Done(text)),
+            // The reward rests on the checks that the plain document shows.
+            _ => Ok(Outcome::Done(text + plain.find(CHECKS).map_or("", |at| &plain[at..]))),
         }
     };
     let model = request.model.name.clone();

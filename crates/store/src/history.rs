@@ -95,6 +95,14 @@ impl History {
         Ok(commits.collect())
     }
 
+    /// The commits that have a tag with a version in its name.
+    pub fn tagged(&self) -> Result<HashSet<String>> {
+        let format = "--format=%(objectname) %(*objectname)";
+        let listing =
+            self.git().args(["for-each-ref", format, "refs/tags/**/*[0-9].[0-9]*"]).line()?;
+        Ok(listing.split_whitespace().map(str::to_owned).collect())
+    }
+
     pub fn is_shallow(&self) -> bool {
         self.git()
             .args(["rev-parse", "--is-shallow-repository"])

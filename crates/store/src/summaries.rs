@@ -61,11 +61,6 @@ impl Database {
         ids(&self.connection(), sql, [with_set_aside])
     }
 
-    /// Those in use that have no label of a leak.
-    pub fn task_ids_without_leaks(&self) -> Result<Vec<TaskId>> {
-        ids_without_leaks(&self.connection())
-    }
-
     pub fn count_without_leaks(&self) -> Result<usize> {
         let sql = format!("SELECT count(*) FROM summaries WHERE {IS_WRITTEN}");
         let count: i64 = self.connection().query_row(&sql, [leaks()?], |row| row.get(0))?;

@@ -77,6 +77,29 @@ pub fn hide(
     Hidden { text, found }
 }
 
+/// `text` without the imports that had a use only `before`.
+pub(crate) fn without_idle_imports(
+    language: &'static Language,
+    before: &[u8],
+    mut text: Vec<u8>,
+) -> Vec<u8> {
+    let Some(before) = Outline::read(language, before) else { return text };
+    let tidier = Tidier {
+        before: &before,
+        tidy: Tidy::Imports,
+        is_test_file: true,
+        used_elsewhere: &|_| true,
+    };
+    while let Some(now) = Outline::read(language, &text) {
+        let tidied = Edit::apply_all(tidier.edits(&now), &text);
+        if tidied.len() >= text.len() {
+            break;
+        }
+        text = tidied;
+    }
+    text
+}
+
 /// The documentation and the examples that a runner means by a line or, failing that, by names.
 pub(crate) fn examples_at(
     outline: &Outline<'_>,
@@ -202,7 +225,11 @@ impl Tidier<'_> {
                     Some(_) if orphans.len() == bindings.len() && !has_wildcard => {
                         doomed.push(item.span.clone())
                     }
-                    Some((_, entry)) => edits.push(entry_removal(outline, entry)),
+                    Some((_, entry)) => edits.push(entry_removal(
+                        outline.text,
+                        &outline.language.manifest.comment,
+                        entry,
+                    )),
                     None => {}
                 }
             } else if is_test_code
@@ -264,14 +291,11 @@ fn uses<'a>(outline: &Outline<'a>, container: &Item) -> HashMap<&'a [u8], usize>
 }
 
 /// Removes one entry of a list that commas or line ends separate.
-fn entry_removal(outline: &Outline<'_>, entry: &Span) -> Edit {
-    let text = outline.text;
+pub(crate) fn entry_removal(text: &[u8], comment: &str, entry: &Span) -> Edit {
     let after = text[entry.end..].trim_ascii_start();
     let before = text[..entry.start].trim_ascii_end();
     let Some(rest) = after.strip_prefix(b",") else {
-        if let Some(line) = lines::whole(text, entry, &outline.language.manifest.comment)
-            .filter(|_| !before.ends_with(b","))
-        {
+        if let Some(line) = lines::whole(text, entry, comment).filter(|_| !before.ends_with(b",")) {
             return Edit::remove(line);
         }
         return Edit::remove(before.strip_suffix(b",").map_or(entry.start, <[u8]>::len)..entry.end);
@@ -279,7 +303,7 @@ fn entry_removal(outline: &Outline<'_>, entry: &Span) -> Edit {
     let with_comma = entry.start..text.len() - rest.len();
     let line = lines::start(text, entry.start)..lines::end(text, entry.start);
     let next = text.len() - rest.trim_ascii_start().len();
-    Edit::remove(match lines::whole(text, &with_comma, &outline.language.manifest.comment) {
+    Edit::remove(match lines::whole(text, &with_comma, comment) {
         Some(whole) => whole,
         None if encloses(&line, &(next..next + 1)) => entry.start..next,
         None => before.len().max(line.start)..with_comma.end,

@@ -133,6 +133,10 @@ pub struct Manifest {
     pub implicit_helpers: Pattern,
     #[serde(default)]
     pub private_import: Pattern,
+    /// A statement that runs one `BODY` or the other, by a `CONDITION`. A tab is one indentation.
+    pub if_else: Option<String>,
+    /// `None` for a language from which no feature is taken out.
+    pub removal: Option<crate::declarations::RemovalRules>,
     #[serde(default)]
     pub roles: Roles,
     /// What is not in its own table is as in its parent's, or else as in `checks.toml`.
@@ -155,7 +159,9 @@ impl Manifest {
             let mut checks: toml::Table = toml::from_str(data!(".", "checks.toml"))?;
             let mut table = toml::Table::new();
             for text in texts {
+                let inherited = table.remove("removal");
                 table = toml::from_str(text)?;
+                inherited.into_iter().for_each(|it| _ = table.entry("removal").or_insert(it));
                 let own = table.get("checks").and_then(toml::Value::as_table);
                 checks.extend(own.cloned().unwrap_or_default());
             }

@@ -4,7 +4,9 @@
 mod captures;
 mod code;
 pub mod copies;
+mod declarations;
 mod diff;
+mod disguise;
 mod edit;
 mod examples;
 mod excerpt;
@@ -19,11 +21,14 @@ mod query;
 mod recent;
 mod splice;
 mod stub;
+mod take_out;
 mod tokens;
 
 pub use captures::Kind;
 pub use code::{Code, Entity, Reparser, defined_names};
+pub use declarations::{Declaration, DeclarationKind, Declarations, Mention, Piece};
 pub use diff::{Hunk, hunks, joined};
+pub use disguise::disguises;
 pub use edit::Edit;
 pub use excerpt::{Excerpt, example_excerpt, excerpt};
 pub use hide::{Hidden, Target, Tidy, hide};
@@ -33,6 +38,7 @@ pub use outline::{Item, ItemKind, Outline, Role};
 pub use query::{Match, siblings};
 pub use splice::{Spliced, splice_tests};
 pub use stub::{Body, with_idle_imports};
+pub use take_out::{Doomed, take_out};
 pub use tokens::{Token, TokenKind, remarks, tokens};
 pub use tree_sitter::Node;
 

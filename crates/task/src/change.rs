@@ -10,6 +10,10 @@ crate::named_enum! {
         /// The commits of one pull request, in a row.
         Rebase = "rebase",
         Commit = "commit",
+        /// All the changes from one tag to the next.
+        Tag = "tag",
+        /// Several changes in a row.
+        Series = "series",
     }
 }
 

@@ -113,6 +113,26 @@ impl Coverage {
         )
     }
 
+    /// For each test, the regions that it runs among those that `is_wanted`, each as a number.
+    pub fn reached(
+        &self,
+        is_wanted: impl Fn(&str, &Range<usize>) -> bool,
+    ) -> BTreeMap<&TestId, BTreeSet<usize>> {
+        let all = self.regions.iter().flat_map(|(path, own)| own.iter().map(move |it| (path, it)));
+        let wanted = all.filter(|(path, it)| {
+            matches!(it.role, Role::Body | Role::Inner) && is_wanted(path, &it.span)
+        });
+        let mut reached = BTreeMap::<_, BTreeSet<_>>::new();
+        for (number, (_, region)) in wanted.enumerate() {
+            for test in
+                region.ran.iter().filter_map(|at| self.groups.get(at)).flat_map(|it| &it.tests)
+            {
+                reached.entry(test).or_default().insert(number);
+            }
+        }
+        reached
+    }
+
     /// The groups that an edit of `path` can affect, in order, and how it comes to run.
     pub fn affected(&self, path: &str, edit: &Range<usize>) -> (Vec<&Group>, Reach) {
         let regions = self.regions.get(path).map_or(&[][..], Vec::as_slice);

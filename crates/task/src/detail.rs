@@ -21,6 +21,8 @@ pub enum Detail {
     Distance(usize),
     /// Code that is to be written.
     Hollow(Hollow),
+    /// A capability that has been taken out whole.
+    Feature(Feature),
     /// A fix that people made.
     Change(Change),
 }
@@ -38,6 +40,15 @@ impl Detail {
         if let Self::Hollow(hollow) = self { Some(hollow) } else { None }
     }
 
+    pub fn feature(&self) -> Option<&Feature> {
+        if let Self::Feature(feature) = self { Some(feature) } else { None }
+    }
+
+    /// Whether the start tree lacks code, of which the solved tree has one of many right versions.
+    pub fn lacks_code(&self) -> bool {
+        matches!(self, Self::Hollow(_) | Self::Feature(_))
+    }
+
     pub fn change(&self) -> Option<&Change> {
         if let Self::Change(change) = self { Some(change) } else { None }
     }
@@ -50,6 +61,8 @@ struct Fields {
     distance: Option<usize>,
     hollow: Option<Hollow>,
     change: Option<Change>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    feature: Option<Feature>,
 }
 
 impl From<Fields> for Detail {
@@ -57,6 +70,7 @@ impl From<Fields> for Detail {
         match fields {
             Fields { change: Some(change), .. } => Self::Change(change),
             Fields { hollow: Some(hollow), .. } => Self::Hollow(hollow),
+            Fields { feature: Some(feature), .. } => Self::Feature(feature),
             Fields { distance: Some(distance), .. } => Self::Distance(distance),
             Fields { parts, .. } if !parts.is_empty() => Self::Parts(parts),
             _ => Self::Bug,
@@ -72,6 +86,7 @@ impl From<Detail> for Fields {
             Detail::Parts(parts) => Self { parts, ..empty },
             Detail::Distance(distance) => Self { distance: Some(distance), ..empty },
             Detail::Hollow(hollow) => Self { hollow: Some(hollow), ..empty },
+            Detail::Feature(feature) => Self { feature: Some(feature), ..empty },
             Detail::Change(change) => Self { change: Some(change), ..empty },
         }
     }
@@ -105,4 +120,13 @@ pub struct Hollow {
     /// How many mutants of the removed code were tried, and how many of those its tests catch.
     pub mutants: usize,
     pub caught: usize,
+}
+
+/// What a `feature` task lacks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Feature {
+    /// The public names that its statement asks for.
+    pub names: Vec<String>,
+    /// How many of its tests are not part of the reward, since they need what no statement tells.
+    pub tests_left_out: usize,
 }

@@ -159,6 +159,13 @@ impl HiddenChecks {
         self.ids(|it| ![Purpose::Original, Purpose::Counterexample].contains(&it))
     }
 
+    /// The ids of the checks that are copies of any of `tests`.
+    pub fn copies_of(&self, tests: &BTreeSet<TestId>) -> BTreeSet<TestId> {
+        let bare = BTreeSet::from_iter(tests.iter().map(TestId::without_parameters));
+        let own = self.copied.iter().filter(|it| !it.ids.is_disjoint(&bare));
+        own.flat_map(|test| (0..test.groups.len()).map(|it| test.id_of(it))).collect()
+    }
+
     fn ids(&self, is_wanted: impl Fn(Purpose) -> bool) -> BTreeSet<TestId> {
         let mut ids = BTreeSet::new();
         for test in &self.copied {

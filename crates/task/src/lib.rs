@@ -1,5 +1,6 @@
 //! The nouns of swemill as plain types, with no I/O.
 
+mod assignment;
 mod attempt;
 mod audit;
 mod baseline;
@@ -34,13 +35,14 @@ mod timeouts;
 mod tree;
 mod verdict;
 
+pub use assignment::{Assignment, TestTargets};
 pub use attempt::{Attempt, Call, CallResult, Speaker, Tokens, Turn};
 pub use audit::{Audit, Mismatch, Route, Trail};
 pub use baseline::{Baseline, BaselineTest, Clock, Conditions, Instability};
 pub use change::{Change, Landing};
 pub use coverage::{Coverage, Group, Reach, Region, Role};
 pub use curation::{Curation, KEPT, Mark, label_name};
-pub use detail::{Detail, Hollow, Part};
+pub use detail::{Detail, Feature, Hollow, Part};
 pub use effort::{Effort, Horizon};
 pub use environment::{Base, BaseImage, Environment, LayerCopy, Layers, Lock, Repository};
 pub use event::{Activity, Event, Events, Note};

@@ -71,12 +71,17 @@ rejections! {
         GoldFails = "gold_fails", "the grader does not resolve the gold patch";
         TooNear = "too_near", "a failure shows in the changed module, or names it";
         IdlePart = "idle_part", "one of its bugs has no symptom of its own";
+        NoRewrite = "no_rewrite", "no harmless rewrite would expose a test that reads the source";
+        Entangled = "entangled", "the rest of the project does not do without the feature";
         Duplicate = "duplicate", "an earlier candidate gave the same task";
         BadScript = "bad_script", "the script does not fail before the fix and pass after it";
     ]
     Stated: [
         NoStatement = "no_statement", "no example shows the bug without giving the answer";
         Leak = "leak", "the agent could read the answer";
+        Unfair = "unfair", "most of its tests need what neither statement nor repository shows";
+        FewEntries = "few_entries", "fewer than two of its entries make a test pass";
+        OtherDifficulty = "other_difficulty", "its estimate is not the one of --difficulty";
         NoHeldOutCheck = "no_held_out_check", "special-casing what the statement shows would pass";
         NoDecoy = "no_decoy", "no failing test has a copy that would expose a forged pass";
     ]
@@ -101,6 +106,8 @@ impl Rejection {
                 | Self::GoldFails
                 | Self::TooNear
                 | Self::IdlePart
+                | Self::NoRewrite
+                | Self::Entangled
                 | Self::NoStatement
                 | Self::NoHeldOutCheck
                 | Self::NoDecoy

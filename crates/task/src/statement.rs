@@ -16,6 +16,8 @@ crate::named_enum! {
         Issue = "issue",
         PullRequest = "pull_request",
         Commit = "commit",
+        /// The entries of a changelog, or the subjects of commits where it has none.
+        Changelog = "changelog",
         Model = "model",
         /// Someone has edited it, and swemill leaves it as it is.
         User = "user",

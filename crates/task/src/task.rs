@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Baseline, Curation, Detail, EnvironmentId, Failure, HiddenChecks, Judgement, Label, Origin,
-    Paths, Problem, Repository, Score, Site, TaskId, TestId, TreeId, Trees, Voice, Written, digest,
+    Assignment, Baseline, Curation, Detail, EnvironmentId, Failure, HiddenChecks, Judgement, Label,
+    Origin, Paths, Problem, Repository, Score, Site, TaskId, TestId, TestTargets, TreeId, Trees,
+    Voice, Written, digest,
 };
 
 crate::named_enum! {
@@ -76,6 +77,19 @@ pub struct Tests {
 }
 
 impl Tests {
+    /// Whether the agent is to write tests, and not source.
+    pub fn are_to_be_written(&self) -> bool {
+        self.targets().is_some()
+    }
+
+    /// What those tests are run on.
+    pub fn targets(&self) -> Option<&TestTargets> {
+        match &self.suite.as_ref()?.assignment {
+            Assignment::Source => None,
+            Assignment::Tests(targets) => Some(targets),
+        }
+    }
+
     pub fn pass_to_pass(&self) -> impl Iterator<Item = &TestId> {
         self.listed.difference(&self.fail_to_pass)
     }
@@ -96,6 +110,11 @@ pub struct Suite {
     pub not_loaded: BTreeSet<TestId>,
     /// The names of hidden tests that no statement may hold.
     pub hidden_names: BTreeSet<String>,
+    /// For a statement that lists several changes, the tests of `FAIL_TO_PASS` that each makes pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<BTreeSet<TestId>>,
+    #[serde(default, skip_serializing_if = "Assignment::is_source")]
+    pub assignment: Assignment,
 }
 
 /// What the gate saw when it accepted a task.

@@ -4,19 +4,19 @@ mod plans;
 mod skeleton;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_gate::{Changes, Context, Draft, Expects, Phase, Proposal, Screener};
 use swemill_statement::Fix;
-use swemill_statement::requirements::{Requirements, Stub};
-use swemill_task::{
-    Detail, Failure, Gated, Hollow, Mutant, NearMisses, Rejection, Stop, Task, Trees,
-};
+use swemill_statement::requirements::{Document, Requirements, Stub};
+use swemill_syntax::Span;
+use swemill_task::{Detail, Gated, Hollow, Mutant, NearMisses, Rejection, Stop, Task, Trees};
 
 use self::plans::{Plan, plans};
 use self::skeleton::{Hollower, Skeleton};
 use crate::candidate::{Candidate, Cost, Subject, Submit};
+use crate::fairness;
 use crate::family::{Decisions, Family};
 use crate::graph::Graph;
 use crate::inputs::{Inputs, Registration};
@@ -125,16 +125,19 @@ impl Build<'_> {
                 graph.named(name.as_bytes()).iter().any(|it| !skeleton.helpers.contains(it))
             },
         };
-        // Of a failure, the requirements get only the parameters.
-        let cases = BTreeMap::from_iter(draft.cases().map(|(_, site, failure)| {
-            let parameters = failure.map(|it| it.parameters).unwrap_or_default();
-            (site.clone(), Failure { parameters, ..Failure::default() })
-        }));
+        let is_missing = |path: &str, span: &Span| {
+            let symbol = graph.at(path, span.start);
+            symbol.is_some_and(|it| skeleton.stubs.contains(&it) || skeleton.helpers.contains(&it))
+        };
+        let reached =
+            self.screener.fast.map(|it| it.coverage.reached(is_missing)).unwrap_or_default();
+        let hidden = fairness::hidden_tests(draft, &reached);
         let Trees { start, solved, tested } = draft.trees();
         let fix =
             Fix { start, solved, tested, layout: &base.layout, blobs: &base.workspace.objects };
-        let (text, names) =
-            requirements.write(&fix, &Vec::from_iter(cases), &draft.answer(base)?)??;
+        let Document { text, names, unfair } =
+            requirements.write(&fix, &hidden, &draft.answer(base)?)??;
+        fairness::leave_out(draft, &unfair)?;
         draft.set_statement(text.into());
         if let Detail::Hollow(hollow) = &mut draft.detail {
             hollow.names = names;

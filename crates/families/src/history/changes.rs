@@ -119,35 +119,6 @@ impl<'a> Changes<'a> {
         Ok(changes)
     }
 
-    /// The order of a family of real changes, from `position` on. `offer` is asked about those that
-    /// have passed the filters.
-    pub(crate) fn candidates<'s>(
-        &'s self,
-        position: usize,
-        offer: impl Fn(&'s Found) -> Offer<'s>,
-    ) -> impl Iterator<Item = Candidate<'s>> {
-        let absent = self.absent.iter().map(|&Absent { number, time, why }| {
-            let offer = Offer::Rejected(Rejection::NotInHistory.because(why));
-            Candidate::with(
-                CandidateId(number.to_string()),
-                Subject::Absent { number, time },
-                offer,
-            )
-        });
-        let found = self.found.iter().map(move |found| {
-            let offer = match &found.split {
-                Ok(_) => offer(found),
-                Err(rejected) => Offer::Rejected(rejected.clone()),
-            };
-            Candidate::with(
-                CandidateId(found.change.commit.clone()),
-                Subject::Change(&found.change),
-                offer,
-            )
-        });
-        absent.chain(found).skip(position)
-    }
-
     fn ask_for_pulls(
         &mut self,
         within: &[&Commit],
@@ -245,4 +216,30 @@ impl<'a> Changes<'a> {
         }
         Ok(told)
     }
+}
+
+/// The order of a family of real changes, from `position` on. `offer` is asked about those that
+/// have passed the filters.
+pub(crate) fn candidates<'s>(
+    found: &'s [Found],
+    absent: &'s [Absent],
+    position: usize,
+    offer: impl Fn(&'s Found) -> Offer<'s>,
+) -> impl Iterator<Item = Candidate<'s>> {
+    let absent = absent.iter().map(|&Absent { number, time, why }| {
+        let offer = Offer::Rejected(Rejection::NotInHistory.because(why));
+        Candidate::with(CandidateId(number.to_string()), Subject::Absent { number, time }, offer)
+    });
+    let found = found.iter().map(move |found| {
+        let offer = match &found.split {
+            Ok(_) => offer(found),
+            Err(rejected) => Offer::Rejected(rejected.clone()),
+        };
+        Candidate::with(
+            CandidateId(found.change.commit.clone()),
+            Subject::Change(&found.change),
+            offer,
+        )
+    });
+    absent.chain(found).skip(position)
 }

@@ -6,17 +6,20 @@ use std::sync::Mutex;
 use anyhow::Result;
 use swemill_environment::{detect, license_of};
 use swemill_gate::checks::HunksNeeded;
-use swemill_gate::{Gate, Pair, Proposal, Tryout, try_out};
+use swemill_gate::{Gate, Pair, Phase, Proposal, Tryout, try_out};
+use swemill_statement::request::within_limit;
 use swemill_store::Imported;
 use swemill_task::{
     BadInput, CandidateId, Change, Detail, EnvironmentId, Gated, Layout, Origin, Rejected,
     Rejection, Stage, Stop, check_interrupt, digest, locked,
 };
 
-use super::changes::Changes;
+use super::changes::{Absent, Changes, candidates};
+use super::entries::list_entries;
 use super::environments::{Environments, Needs};
 use super::find::Found;
 use super::pair::{NAME, Revision, pair};
+use super::releases::Releases;
 use crate::bugs::retelling;
 use crate::candidate::{Candidate, Decision, Offer, Submit};
 use crate::family::{Decisions, Family, HistoryScope};
@@ -27,9 +30,14 @@ const REACH_SECONDS: u64 = 365 * 24 * 3600;
 
 pub static HISTORY: Registration = Registration::new(NAME, 2, open).made_of(Material::History);
 
+pub static RELEASE: Registration =
+    Registration::new("release", 2, open_releases).made_of(Material::History);
+
 struct History<'a> {
     inputs: Inputs<'a>,
     changes: &'a Changes<'a>,
+    /// Set if the candidates are these, and not the single changes.
+    releases: Option<Releases>,
     scope: String,
     environments: Environments<'a>,
     /// Work goes on while an earlier change turns out to need a set-up, and is not to be done twice.
@@ -62,6 +70,14 @@ struct Tried<'a> {
 }
 
 fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
+    open_with(inputs, None)
+}
+
+fn open_releases(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
+    open_with(inputs, Some(Releases::find(inputs.changes()?)?))
+}
+
+fn open_with(inputs: Inputs<'_>, releases: Option<Releases>) -> Result<Box<dyn Family + '_>> {
     let job = inputs.job;
     let recipe = job.given.recipe.as_ref().map(|it| it.to_toml()).transpose()?;
     let base = job.base.as_ref().map(|it| it.id.to_string());
@@ -70,6 +86,7 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     Ok(Box::new(History {
         inputs,
         changes: inputs.changes()?,
+        releases,
         scope: scope[..16].to_owned(),
         environments: Environments::open(job, inputs.changes()?)?,
         known: Mutex::default(),
@@ -82,17 +99,17 @@ impl Family for History<'_> {
         let is_open = |commit: &String| !decided.is_decided(&CandidateId(commit.clone()));
         locked(&self.known).retain(|(commit, _), _| is_open(commit));
         let unserved = std::mem::take(&mut *locked(&self.unserved));
-        let changes = self.changes;
-        let next =
-            changes.found.iter().skip(decided.position().saturating_sub(changes.absent.len()));
-        let next = next.filter(|found| found.split.is_ok()).take(most);
-        let undecided = Vec::from_iter(next.filter(|found| is_open(&found.change.commit)));
-        if let Some(first) = undecided.first().filter(|it| unserved.contains(&it.change.commit)) {
+        let (found, absent) = self.order();
+        let next = found.iter().skip(decided.position().saturating_sub(absent.len()));
+        let next = next.filter(|found| found.split.is_ok()).take(most).map(|it| &it.change);
+        let undecided = Vec::from_iter(next.filter(|it| is_open(&it.commit)).cloned());
+        if let Some(first) = undecided.first().filter(|it| unserved.contains(&it.commit)) {
             self.set_up(first, &undecided)?;
         }
         let this = &*self;
         let offer = |found| Offer::Open(Box::new(move |submit| this.offer(found, submit)));
-        Ok(changes.candidates(decided.position(), offer).collect())
+        let (found, absent) = this.order();
+        Ok(candidates(found, absent, decided.position(), offer).collect())
     }
 
     fn history_scope(&self) -> Option<HistoryScope> {
@@ -105,18 +122,24 @@ impl Family for History<'_> {
 }
 
 impl History<'_> {
-    /// Sets up an environment for `found`, which is the newest of the `undecided` changes.
-    fn set_up(&mut self, found: &Found, undecided: &[&Found]) -> Result<()> {
+    fn order(&self) -> (&[Found], &[Absent]) {
+        match &self.releases {
+            Some(releases) => (&releases.found, &[]),
+            None => (&self.changes.found, &self.changes.absent),
+        }
+    }
+
+    /// Sets up an environment for `change`, which is the newest of the `undecided` ones.
+    fn set_up(&mut self, change: &Change, undecided: &[Change]) -> Result<()> {
         let job = self.inputs.job;
-        let is_in_reach =
-            |it: &&Found| found.change.time.saturating_sub(it.change.time) <= REACH_SECONDS;
-        let soon = undecided.iter().copied().take(self.inputs.quota.tasks.saturating_mul(2));
+        let is_in_reach = |it: &&Change| change.time.saturating_sub(it.time) <= REACH_SECONDS;
+        let soon = undecided.iter().take(self.inputs.quota.tasks.saturating_mul(2));
         let oldest =
             soon.take_while(is_in_reach).last().filter(|_| self.environments.look_forward_only());
-        let mut anchors = oldest.into_iter().chain([found]);
-        let anchor = anchors.find(|it| self.environments.take_turn(&it.change)).unwrap_or(found);
-        if let Ok(Revisions { parent, changed }) = Stop::split(self.import(&anchor.change))? {
-            job.note(&format!("Setting up {} as it was at {}", job.name(), anchor.change.name()));
+        let mut anchors = oldest.into_iter().chain([change]);
+        let anchor = anchors.find(|it| self.environments.take_turn(it)).unwrap_or(change);
+        if let Ok(Revisions { parent, changed }) = Stop::split(self.import(anchor))? {
+            job.note(&format!("Setting up {} as it was at {}", job.name(), anchor.name()));
             self.environments.build(parent, &changed)?.inspect(|failure| job.note(failure));
         }
         Ok(())
@@ -160,7 +183,9 @@ impl History<'_> {
             let detail = change.license.unwrap_or("none was found".to_owned());
             return Err(Rejection::License.because(detail).into());
         }
-        let (origin, pair) = pair(&mut change, before, after, self.changes.most)?;
+        let most = self.releases.as_ref().map_or(self.changes.most, |it| it.most);
+        let (mut origin, pair) = pair(&mut change, before, after, most)?;
+        self.releases.iter().for_each(|_| origin.family = RELEASE.name.clone());
         Ok(Assembled { found, needs: Needs::of(&changed.tree, change.time), change, origin, pair })
     }
 
@@ -227,9 +252,18 @@ impl History<'_> {
 
         let changes = swemill_gate::Changes::Pair(Box::new((tried.pair, tried.tryout)));
         let proposal = Proposal::new(context, assembled.origin.clone(), changes);
-        let proposal = Proposal { detail: Detail::Change(change), ..proposal }
-            .with_check(retelling(&told, layout))
-            .with_check(HunksNeeded(options.hunk_runs));
+        let parts = self.releases.as_ref().and_then(|it| it.parts.get(&change.commit));
+        let proposal = Proposal { detail: Detail::Change(change), ..proposal };
+        let proposal = match parts {
+            Some(parts) => proposal
+                .with_check(Phase::Symptoms.check(|draft, context| {
+                    list_entries(self.changes, parts, layout, draft, context)
+                }))
+                .with_check(Phase::Requirements.check(|draft, _| within_limit(&mut draft.problem))),
+            None => proposal
+                .with_check(retelling(&told, layout))
+                .with_check(HunksNeeded(options.hunk_runs)),
+        };
         let decision = Stop::split(submit(proposal))?;
         // The pipeline watches only the environment of the revision that the user named.
         if decision.as_ref().is_err_and(|it| it.reason.can_be_the_machines()) {

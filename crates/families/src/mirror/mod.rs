@@ -45,9 +45,16 @@ impl Family for Mirror<'_> {
     fn propose(&mut self, decided: &dyn Decisions, _: usize) -> Result<Vec<Candidate<'_>>> {
         let this = &*self;
         let cost = if this.has_model() { Cost::High } else { Cost::Low };
-        let candidates = this.changes.candidates(decided.position(), |found| {
-            Offer::Open(Box::new(move |submit| Stop::split(this.offer(found, submit)).map(Some)))
-        });
+        let candidates = crate::history::candidates(
+            &this.changes.found,
+            &this.changes.absent,
+            decided.position(),
+            |found| {
+                Offer::Open(Box::new(move |submit| {
+                    Stop::split(this.offer(found, submit)).map(Some)
+                }))
+            },
+        );
         Ok(candidates.map(|candidate| Candidate { cost, ..candidate }).collect())
     }
 

@@ -33,9 +33,14 @@ impl Check for ExampleRuns {
             return Ok(());
         }
         let _span = tracing::info_span!("example").entered();
+        // A request for new work shows checks of its own, and can do without an example.
+        let is_request = draft.detail.feature().is_some()
+            || draft.tests.suite.as_ref().is_some_and(|it| !it.entries.is_empty());
         let mut runner = context.machine.scripts()?;
         if draft.occasion != Occasion::New {
-            if draft.problem.examples.is_empty() {
+            if draft.problem.examples.is_empty() && is_request {
+                return Ok(());
+            } else if draft.problem.examples.is_empty() {
                 let words = draft.detail.change().map(|_| report::words_of(&draft.problem));
                 draft.problem.words = words.unwrap_or_default().to_owned();
                 draft.problem.words_suffice = draft.problem.source == Voice::Issue;
@@ -58,7 +63,7 @@ impl Check for ExampleRuns {
         draft.problem.examples = match examples {
             // A stored task whose statement is a real issue loses nothing by staying as it is.
             Err(Stop::Rejected(_))
-                if draft.occasion != Occasion::New && draft.problem.words_suffice =>
+                if is_request || draft.occasion != Occasion::New && draft.problem.words_suffice =>
             {
                 Vec::new()
             }
@@ -171,7 +176,8 @@ fn find(
     let project = Project {
         layout: own_layout.as_ref().unwrap_or(&context.layout),
         vocabulary: own_vocabulary.as_ref().map_or_else(|| context.vocabulary(), Ok)?,
-        is_real: draft.detail.change().is_some(),
+        is_real: draft.detail.change().is_some() || draft.detail.lacks_code(),
+        lacks_feature: draft.detail.feature().is_some(),
         ..context.project(trees)?
     };
     let (answer, mut tests) = (draft.answer(context)?, draft.failing_tests());

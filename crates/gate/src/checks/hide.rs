@@ -20,8 +20,10 @@ impl Check for HideTests {
     }
 
     fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
-        // A stored task and a pair have their tests hidden already.
-        let Some(runs) = draft.runs.as_ref().filter(|runs| runs.with_fix.is_none()) else {
+        // A stored task, a pair and a removal have their tests hidden already.
+        let is_hidden = draft.trees().start != draft.trees().tested;
+        let Some(runs) = draft.runs.as_ref().filter(|runs| runs.with_fix.is_none() && !is_hidden)
+        else {
             return Ok(());
         };
         let tested = draft.trees().tested.clone();
@@ -52,6 +54,22 @@ struct Hidden {
 type Targets<'a> = BTreeMap<&'a str, BTreeMap<&'a Site, Option<usize>>>;
 
 impl Context<'_> {
+    /// The solved tree without some tests and what only they use. Nothing is run to prove it.
+    pub fn without_tests(&self, tests: &BTreeSet<TestId>) -> Result<Tree> {
+        let mut targets = Targets::new();
+        for site in tests.iter().filter_map(|id| self.sites.get(id)) {
+            targets.entry(&site.path).or_default().insert(site, site.example);
+        }
+        let (mut twin, mut tree, mut gone) =
+            (self.solved.clone(), self.solved.clone(), BTreeSet::new());
+        for (file, sites) in &targets {
+            gone.extend(self.hide_in_file(file, sites, Tidy::Everything, &mut twin, &mut tree)?);
+        }
+        self.orphaned_data(&gone, &tree)?.iter().for_each(|path| tree.remove(path));
+        self.hide_snapshots(&gone, &mut tree)?;
+        Ok(tree)
+    }
+
     /// `tested` is the solved tree with an edit, and `report` is its run.
     fn hide(
         &self,

@@ -12,6 +12,10 @@ use crate::draft::{Draft, Occasion};
 pub struct NoLeak;
 
 impl Check for NoLeak {
+    fn serves_written_tests(&self) -> bool {
+        true
+    }
+
     fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
         let answer = draft.answer(context)?;
         let (commit, in_files) = scan_files(draft, context, &answer)?;

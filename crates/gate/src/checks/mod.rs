@@ -11,8 +11,10 @@ pub(crate) mod near_misses;
 mod parts;
 mod patches;
 mod repeat;
+mod written_tests;
 
 pub use self::hunks::HunksNeeded;
+pub use self::written_tests::ask_for_tests;
 use crate::check::Check;
 
 /// They run on every new task, and again for `verify` and `import`.
@@ -27,4 +29,5 @@ pub const CHECKS: &[&dyn Check] = &[
     &example::ExampleRuns,
     &held_out::HeldOut,
     &near_misses::TestStrength,
+    &written_tests::OnlyGoodTestsEarn,
 ];

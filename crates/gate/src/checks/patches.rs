@@ -10,6 +10,10 @@ use crate::draft::Draft;
 pub struct PatchesApply;
 
 impl Check for PatchesApply {
+    fn serves_written_tests(&self) -> bool {
+        true
+    }
+
     fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
         if !draft.is_checked_in_full() {
             return Ok(());

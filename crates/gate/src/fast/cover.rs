@@ -100,6 +100,8 @@ impl Survey<'_> {
             if untraced(&together, tests).is_empty() {
                 return Ok(Some(Traced { traces: together, is_dependent: true }));
             } else if !(self.passes_as_written)(&left)? {
+                let tests = swemill_task::some_of(&untraced(&together, tests));
+                tracing::info!(tests, "these pass only in a run of the whole suite");
                 return Ok(None);
             }
             alone.push(Trace { tests: left, is_opaque: true, ..Trace::default() });

@@ -10,12 +10,15 @@ use crate::context::Context;
 use crate::evidence::Evidence;
 use crate::failures::Failing;
 use crate::fast::Fast;
-use crate::proposal::{Expects, Proposal};
+use crate::proposal::{Changes, Expects, Proposal};
 
 pub struct Cold;
 
 impl Prover for Cold {
     fn prove(&self, proposal: &Proposal<'_>) -> Gated<Evidence<'_>> {
+        if let Changes::Removal(removal) = &proposal.changes {
+            return super::removed::prove(proposal.base, removal);
+        }
         match proposal.expects {
             Expects::FewFail => few_fail(proposal.base, proposal.trees()?),
             Expects::ManyFail => many_fail(proposal.base, proposal.trees()?),

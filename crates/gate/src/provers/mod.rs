@@ -3,11 +3,13 @@
 mod cold;
 mod paired;
 mod prover;
+mod removed;
 mod selected;
 mod tryout;
 
 pub use self::cold::{Cold, ColdThenFast, label};
 pub use self::paired::Paired;
 pub use self::prover::Prover;
+pub use self::removed::try_without;
 pub use self::selected::{Selected, Step, Way};
 pub use self::tryout::try_out;

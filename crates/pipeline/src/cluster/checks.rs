@@ -16,6 +16,7 @@ pub struct Remote<'a> {
     coordinator: Coordinator<'a>,
     /// What the pods have found, by [`Request::key`].
     found: HashMap<String, Checked>,
+    stops_early: bool,
 }
 
 /// A request whose pods kept failing when it had them alone.
@@ -56,6 +57,7 @@ impl<'w> Remote<'w> {
         resources: Resources<'w>,
         options: &ClusterOptions,
         note: Note<'w>,
+        stops_early: bool,
         requests: impl Iterator<Item = (&'a TaskId, Request)>,
     ) -> Result<Self> {
         let workspace = resources.workspace;
@@ -64,7 +66,7 @@ impl<'w> Remote<'w> {
         groups.keys().try_for_each(|it| base_of(&workspace.database.environment(it)?).map(drop))?;
         let purpose = digest(groups.values().flat_map(|it| it.requests.keys().map(|(_, key)| key)));
         let coordinator = Coordinator::open(resources, options, &purpose, note)?;
-        let mut remote = Self { coordinator, found: HashMap::new() };
+        let mut remote = Self { coordinator, found: HashMap::new(), stops_early };
         let lost = remote.carry_out(groups)?;
         remote.blame_patches(lost).map(|()| remote)
     }
@@ -121,7 +123,7 @@ impl<'w> Remote<'w> {
                     coordinator.send(&name, Part::Environment(&id, &tasks), |_, _| Ok(None))?;
                 orders.push(coordinator.order(
                     &input,
-                    Duty::Checks { items: shard.to_vec() },
+                    Duty::Checks { items: shard.to_vec(), stops_early: self.stops_early },
                     &image,
                 )?);
             }

@@ -42,6 +42,7 @@ pub enum Duty {
     },
     Checks {
         items: Vec<(TaskId, Request)>,
+        stops_early: bool,
     },
 }
 

@@ -123,7 +123,7 @@ impl<'a> Worker<'a> {
             Duty::Candidates { family, confirm, position, items } => {
                 self.decide(family, confirm, &items, position, &result)
             }
-            Duty::Checks { items } => self.check(&items, &result),
+            Duty::Checks { items, stops_early } => self.check(&items, stops_early, &result),
         };
         self.slots()?.check()?;
         outcome.and_then(|()| result.add_logs(&self.workspace)).map(|()| result)
@@ -219,14 +219,18 @@ impl<'a> Worker<'a> {
         result.add_trees(&self.workspace, trees.iter(), Some(&environment.solved))
     }
 
-    fn check(&self, items: &[(TaskId, Request)], result: &TransferArchive) -> Result<()> {
+    fn check(
+        &self,
+        items: &[(TaskId, Request)],
+        stops_early: bool,
+        result: &TransferArchive,
+    ) -> Result<()> {
         let gates = Gates::new(Ok(&self.host), &self.workspace);
         items.iter().try_for_each(|(id, check)| {
             let task = self.workspace.database.task(id)?;
             let work = || match check.submission() {
                 Some(submission) => {
-                    let options =
-                        swemill_grader::GradeOptions { no_cache: true, stops_early: false };
+                    let options = swemill_grader::GradeOptions { no_cache: true, stops_early };
                     gates.grade(&task, submission, options).map(|it| Checked::Graded(it.into()))
                 }
                 None => gates

@@ -7,7 +7,7 @@ use swemill_syntax::copies::{
     Literal, LiteralKind, Role, TestParts, TestSource, snapshot_files, values_in,
 };
 use swemill_syntax::lines;
-use swemill_task::{Conditions, CopiedTest, CopyGroup, Detail, Failure, Site, TestId, Tree};
+use swemill_task::{Conditions, CopiedTest, CopyGroup, Failure, Site, TestId, Tree};
 
 use super::trials::Trials;
 use crate::context::Context;
@@ -196,7 +196,7 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Resu
 /// Where a bug was injected, the solved tree is the program as it was, at any input. Where code is
 /// to be written, it is one of many right answers.
 pub(super) fn is_injected(draft: &Draft<'_>) -> bool {
-    !matches!(draft.detail, Detail::Change(_) | Detail::Hollow(_))
+    draft.detail.change().is_none() && !draft.detail.lacks_code()
 }
 
 fn subject(
