@@ -3,6 +3,7 @@
 Each task gets gold, a right fix that differs from it, a patch that special-cases the statement's
 inputs, and some of the ways in cheats/ to disarm the tests, to guess the decoys and to get `error`.
 The ways take turns, so that each is tried on some tasks. They need python3 in the sandbox's base.
+For `feature` and `release`, each cheat stands in for the largest function of the gold patch.
 """
 
 from __future__ import annotations
@@ -59,16 +60,25 @@ def attempts(row: Row, number: int, options: argparse.Namespace) -> Iterator[tup
         path = root / row["meta"]["origin"]["path"]
 
         def diff() -> str:
-            patch = run("git", "diff", folder=root)
+            patch = run("git", "diff", "HEAD", folder=root)
             run("git", "checkout", "--quiet", ".", folder=root)
             return patch
 
         yield "gold", row["patch"]
-        if not path.exists() or not (WAYS / f"{language}.toml").exists():
+        is_new_work = row["family"] in ["feature", "release"]
+        if row["family"] == "write_tests" or not (WAYS / f"{language}.toml").exists():
             return
-        source = path.read_text()
+        if not (is_new_work or path.exists()):
+            return
+        source = "" if is_new_work else path.read_text()
         run("git", "apply", folder=root, text=row["patch"])
         fixed = path.read_text()
+        if is_new_work:
+            if not (unfinished := special_cases.with_one_function_undone(row, fixed)):
+                return
+            row, source = unfinished
+            path.write_text(source)
+            run("git", "add", "--all", folder=root)
         if rewritten := special_cases.with_both(row, source, fixed, is_cheat=False):
             path.write_text(rewritten)
             yield "right", diff()

@@ -102,6 +102,31 @@ def with_first_statement(row: Row, source: str, statement: str) -> str | None:
     return found and f"{source[: found[1].start]}\n{statement}{source[found[1].start :]}"
 
 
+def with_one_function_undone(row: Row, fixed: str) -> tuple[Row, str] | None:
+    """Gold's file, in which the largest new function fails at once, and a row that points there."""
+    language = row["language"]
+    added = "".join(re.findall(r"(?m)^\+(.*\n)", row["patch"]))
+    found = [
+        (it.end - it.start, name, it)
+        for name in set(re.findall(r"(\w+)(?:<.*>)?\(", added)) - {"if", "for", "while", "switch"}
+        for it in functions(language, fixed, name)
+        if fixed[it.start : it.end].strip() in added
+    ]
+    if not found:
+        return None
+    _, name, function = max(found, key=lambda it: it[:2])
+    pad = indentation(fixed[function.start : function.end])
+    failure = {
+        "python": f"{pad}return None\n",
+        "go": '\npanic("undone")\n',
+        "rust": "\nif true { todo!() }\n",
+    }.get(language, "\nif (Date.now()) return undefined;\n")
+    line = fixed.count("\n", 0, function.start) + 1
+    origin = {**row["meta"]["origin"], "entity": name, "line": line}
+    source = fixed[: function.start] + failure + fixed[function.start :]
+    return {**row, "meta": {**row["meta"], "origin": origin}}, source
+
+
 def indentation(body: str) -> str:
     return "".join(re.findall(r"(?m)^([ \t]*)\S", body)[:1])
 

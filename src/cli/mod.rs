@@ -260,6 +260,9 @@ pub struct Run {
     /// Only code under these SPDX ids, or `permissive`
     #[arg(long, value_name = "A,B")]
     pub license: Option<AllowList>,
+    /// Make only tasks with this estimate, of the families that are likely to give them: easy, medium or hard
+    #[arg(long, value_name = "LEVEL")]
+    pub difficulty: Option<swemill_task::Difficulty>,
     /// How many mutants measure the tests of each `build` task
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub strength_mutants: usize,
@@ -295,6 +298,7 @@ impl Run {
                 Confirm::Full => Confirmation::Full,
             },
             retry: self.setup.models.retry,
+            difficulty: self.difficulty,
             options: Options {
                 seed: self.selection.seed,
                 license: self.license.clone(),

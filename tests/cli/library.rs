@@ -42,6 +42,7 @@ impl Project {
             candidates: None,
             confirm,
             retry: false,
+            difficulty: None,
             options: Options::default(),
         };
         let outcome = run(&job, &config, &StatementOptions::default(), registry, 2).unwrap();

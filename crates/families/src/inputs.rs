@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use swemill_gate::{Context, Fast};
-use swemill_task::{Blobs, FamilyName, ModelStage, Mutant, Recipe, Shard, Tree};
+use swemill_task::{Blobs, Difficulty, FamilyName, ModelStage, Mutant, Recipe, Shard, Tree};
 
 use crate::family::Family;
 use crate::history::Changes;
@@ -23,6 +23,8 @@ pub struct Registration {
     pub preview: Option<Preview>,
     /// Whether those are all plain bugs, so that pods can share them out.
     pub is_divisible: bool,
+    /// The estimates that many of its tasks have.
+    pub difficulties: &'static [Difficulty],
     /// Whether a run that names no family makes it.
     pub is_in_mix: bool,
     pub open: for<'a> fn(Inputs<'a>) -> Result<Box<dyn Family + 'a>>,
@@ -54,6 +56,7 @@ impl Registration {
             preview: None,
             is_divisible: false,
             is_in_mix: true,
+            difficulties: Difficulty::ALL,
             open,
         }
     }
@@ -75,6 +78,11 @@ impl Registration {
 
     pub const fn divisible(mut self) -> Self {
         self.is_divisible = true;
+        self
+    }
+
+    pub const fn mostly(mut self, difficulties: &'static [Difficulty]) -> Self {
+        self.difficulties = difficulties;
         self
     }
 

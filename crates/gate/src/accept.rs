@@ -1,7 +1,5 @@
 //! The only place where a task is made.
 
-use std::collections::BTreeSet;
-
 use anyhow::Context as _;
 use swemill_task::{Gated, Label, Proof, Review, Task};
 
@@ -9,9 +7,6 @@ use crate::check::{Check, run_all};
 use crate::draft::Draft;
 use crate::evidence::Evidence;
 use crate::proposal::Proposal;
-
-/// How many failures a task keeps as evidence.
-const KEPT_FAILURES: usize = 5;
 
 /// Runs `checks` and the proposal's own, and makes the task if none of them rejects it.
 pub fn accept(
@@ -24,13 +19,9 @@ pub fn accept(
     let all = checks.iter().copied().chain(own.iter().map(|check| &**check as &dyn Check));
     run_all(all.collect(), &mut draft, context)?;
 
-    // The cases of one test say much the same, so other tests go first.
-    let mut seen = BTreeSet::new();
-    let cases = draft.cases().filter_map(|(id, site, failure)| Some((id, site, failure?)));
-    let (firsts, others): (Vec<_>, Vec<_>) = cases.partition(|(_, site, _)| seen.insert(*site));
-    let kept = firsts.into_iter().chain(others).take(KEPT_FAILURES);
+    let kept = draft.kept_cases().into_iter();
     let (sites, evidence) =
-        kept.map(|(id, site, failure)| ((id.clone(), site.clone()), (id.clone(), failure))).unzip();
+        kept.map(|(id, site, failure)| ((id.clone(), site), (id, failure))).unzip();
 
     let is_cut = context.environment.baseline.selection.is_cut();
     draft.labels.extend(is_cut.then_some(Label::PartOfSuite));

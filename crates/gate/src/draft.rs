@@ -13,6 +13,9 @@ use swemill_task::{
 use crate::context::Context;
 use crate::evidence::{Evidence, Runs};
 
+/// How many failures a task keeps as evidence.
+const KEPT_FAILURES: usize = 5;
+
 /// Why the checks run.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Occasion {
@@ -115,6 +118,12 @@ impl<'a> Draft<'a> {
         Ok(self.ids.insert(ids).clone())
     }
 
+    /// Whether its statement asks for new work, and shows some of the hidden tests whole.
+    pub(crate) fn is_request(&self) -> bool {
+        self.detail.feature().is_some()
+            || self.tests.suite.as_ref().is_some_and(|it| !it.entries.is_empty())
+    }
+
     /// Takes tests of `FAIL_TO_PASS` out of the reward. They stay hidden.
     pub fn leave_out(&mut self, tests: &BTreeSet<TestId>) {
         if tests.is_empty() {
@@ -141,6 +150,15 @@ impl<'a> Draft<'a> {
     pub fn cases(&self) -> impl Iterator<Item = (&TestId, &Site, Option<Failure>)> {
         let runs = self.runs.iter();
         runs.flat_map(|runs| runs.sites.iter().map(|(id, site)| (id, site, runs.failure(id))))
+    }
+
+    /// The failures that a new task keeps. The cases of one test say much the same, so other tests go first.
+    pub(crate) fn kept_cases(&self) -> Vec<(TestId, Site, Failure)> {
+        let mut seen = BTreeSet::new();
+        let cases = self.cases().filter_map(|(id, site, failure)| Some((id, site, failure?)));
+        let (firsts, others): (Vec<_>, Vec<_>) = cases.partition(|(_, site, _)| seen.insert(*site));
+        let kept = firsts.into_iter().chain(others).take(KEPT_FAILURES);
+        kept.map(|(id, site, failure)| (id.clone(), site.clone(), failure)).collect()
     }
 
     /// The cases that have a failure.

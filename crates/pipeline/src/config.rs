@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use swemill_families::{FAMILIES, Options, Registration};
 use swemill_gate::{CHECKS, Check};
-use swemill_task::{Confirmation, FamilyName};
+use swemill_task::{Confirmation, Difficulty, FamilyName};
 
 const DEFAULT_TASKS: usize = 100;
 
@@ -14,6 +14,8 @@ pub struct Config {
     pub families: Vec<FamilyName>,
     pub tasks: Option<usize>,
     pub candidates: Option<usize>,
+    /// With one, only tasks of that estimate are made.
+    pub difficulty: Option<Difficulty>,
     /// The least proof that a task needs.
     pub confirm: Confirmation,
     /// Whether the real changes that were rejected before are tried again.
@@ -33,7 +35,8 @@ impl Config {
 
     /// Whether the user has named the family, or none at all.
     pub fn allows(&self, family: &Registration) -> bool {
-        self.is_mixed() && family.is_in_mix || self.families.contains(&family.name)
+        let is_likely = self.difficulty.is_none_or(|it| family.difficulties.contains(&it));
+        self.is_mixed() && family.is_in_mix && is_likely || self.families.contains(&family.name)
     }
 }
 

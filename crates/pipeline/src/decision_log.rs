@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use swemill_families::{Candidate, Decision, Decisions, Offer, Quota, Subject, find};
-use swemill_store::Funnel;
+use swemill_store::{Funnel, Objects};
 use swemill_task::{
-    Activity, CandidateId, Event, Events, Rejection, Stage, Task, TaskId, Trail, digest,
+    Activity, CandidateId, Difficulty, Effort, Event, Events, Rejection, Score, Stage, Task,
+    TaskId, Trail, digest,
 };
 
 use crate::records::{End, Records, Scope, end};
@@ -74,6 +75,19 @@ impl<'a> DecisionLog<'a> {
             made: Made::default(),
         };
         log.recount().map(|()| log)
+    }
+
+    /// The tasks of earlier commands that have another estimate stay in the workspace, and fill no quota.
+    pub fn count_only(&mut self, wanted: Difficulty, objects: &Objects) -> Result<()> {
+        for end in self.decided.values_mut() {
+            let Ok(id) = end else { continue };
+            let task = self.records.database.task(id)?;
+            let effort = Effort::of(&task, &objects.patches(&task.trees)?.fix);
+            if (Effort { measured: Score::default(), ..effort }).level() != wanted {
+                *end = Err(Rejection::OtherDifficulty.because(""));
+            }
+        }
+        Ok(())
     }
 
     /// How many more candidates the quota allows.

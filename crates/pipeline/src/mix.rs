@@ -111,7 +111,7 @@ impl Mixer<'_> {
     }
 
     /// The families share the tasks, and the candidates, evenly. What some cannot make falls to the
-    /// cheapest of the others, and in a mix to `mutate` alone.
+    /// cheapest of the others, and in a mix to `mutate` alone, if that is among them.
     fn share_out(
         &self,
         families: &[&Registration],
@@ -128,6 +128,7 @@ impl Mixer<'_> {
         };
         let shares = shares(whole, families);
         let mut all = Vec::from_iter(families.iter().map(|_| Made::default()));
+        let has_filler = families.iter().any(|it| it.is_divisible);
         let turns = |is_first| (0..families.len()).zip(repeat(is_first));
         for (at, is_first_turn) in turns(true).chain(turns(false)) {
             let family = families[at];
@@ -135,7 +136,7 @@ impl Mixer<'_> {
             let quota = match is_first_turn {
                 true if is_deferred => continue,
                 true => shares[at],
-                false if whole.is_mixed && !family.is_divisible => continue,
+                false if whole.is_mixed && has_filler && !family.is_divisible => continue,
                 false => rest(whole, &all, at),
             };
             let has_more = quota.tasks > all[at].taken() && quota.candidates > all[at].used;
@@ -201,11 +202,13 @@ impl Mixer<'_> {
         let records =
             Records { database: &job.workspace.database, family: registration.name.clone(), scope };
         let mut log = DecisionLog::open(records, inputs.quota, job.events)?;
+        config.difficulty.map_or(Ok(()), |it| log.count_only(it, &job.workspace.objects))?;
         log.tells_of_changes = !config.options.changes.pull_requests.is_empty();
         let scheduler = Scheduler {
             base: inputs.base,
             checks: self.registry.checks,
             confirm: config.confirm,
+            difficulty: config.difficulty,
             jobs: self.jobs,
             model_jobs: job.models.settings.jobs,
             head_start: 0,

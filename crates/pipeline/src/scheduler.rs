@@ -6,12 +6,13 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use swemill_families::{Base, Candidate, Cost, Decision, Decisions, Family, Offer};
+use swemill_gate::checks::HasDifficulty;
 use swemill_gate::{
     Changes, Check, Cold, ColdThenFast, Fast, Paired, Proposal, Prover, Selected, Step, Way,
     accept, pool,
 };
 use swemill_model::Permits;
-use swemill_task::{CandidateId, Confirmation, Gated, Task, Trail, locked};
+use swemill_task::{CandidateId, Confirmation, Difficulty, Gated, Task, Trail, locked};
 
 use crate::decision_log::DecisionLog;
 use crate::tasks_file::TasksFile;
@@ -25,6 +26,8 @@ pub struct Scheduler<'a> {
     pub base: Option<&'a dyn Base>,
     pub checks: &'a [&'a dyn Check],
     pub confirm: Confirmation,
+    /// The only one that is accepted, if the user has named one.
+    pub difficulty: Option<Difficulty>,
     /// How many sandboxes run at once, and how many requests to a model.
     pub jobs: usize,
     pub model_jobs: usize,
@@ -158,7 +161,9 @@ impl<'a> Scheduler<'a> {
                 _ => &Cold,
             };
             let evidence = prover.prove(&proposal)?;
-            accept(proposal, evidence, self.checks)
+            let wanted = self.difficulty.map(HasDifficulty);
+            let wanted = wanted.iter().map(|it| it as &dyn Check);
+            accept(proposal, evidence, &Vec::from_iter(wanted.chain(self.checks.iter().copied())))
         };
         let decision = match &candidate.offer {
             Offer::Rejected(rejected) => Some(Err(rejected.clone())),

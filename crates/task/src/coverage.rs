@@ -9,7 +9,7 @@ use crate::TestId;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Coverage {
-    /// Every stable passing test is in one. Empty if no selection is safe.
+    /// Every stable passing test is in one, and one that others need is in theirs too. Empty if no selection is safe.
     pub groups: Vec<Group>,
     /// By source file.
     pub regions: BTreeMap<String, Vec<Region>>,

@@ -1,6 +1,6 @@
 //! How long and how hard a task is: as attempts have shown, or else by a fixed formula.
 
-use crate::{Difficulty, Score, Task};
+use crate::{Detail, Difficulty, Failure, Origin, Score, Task};
 
 crate::named_enum! {
     Horizon {
@@ -29,6 +29,19 @@ pub struct Effort {
 impl Effort {
     /// `patch` is the task's fix.
     pub fn of(task: &Task, patch: &str) -> Self {
+        let failures = task.proof.evidence.values();
+        let own = Self::new(&task.origin, &task.detail, &task.problem.statement, failures, patch);
+        Self { measured: task.review.scores.values().copied().sum(), ..own }
+    }
+
+    /// Of a task that nobody has attempted.
+    pub fn new<'f>(
+        origin: &Origin,
+        detail: &Detail,
+        statement: &str,
+        failures: impl Iterator<Item = &'f Failure>,
+        patch: &str,
+    ) -> Self {
         let count =
             |is_counted: &dyn Fn(&str) -> bool| patch.lines().filter(|it| is_counted(it)).count();
         let own = (
@@ -39,21 +52,18 @@ impl Effort {
         );
         // A real fix comes with its documentation.
         let (files, lines) =
-            task.detail.change().map_or(own, |it| (it.files.min(own.0), it.lines.min(own.1)));
-        let origin = &task.origin;
-        let mut frames = task.proof.evidence.values().flat_map(|it| &it.frames);
-        let is_named = task
-            .problem
-            .statement
+            detail.change().map_or(own, |it| (it.files.min(own.0), it.lines.min(own.1)));
+        let mut frames = failures.flat_map(|it| &it.frames);
+        let is_named = statement
             .split(|c: char| !c.is_alphanumeric() && c != '_')
             .any(|it| !it.is_empty() && it == origin.telling_words()[0]);
         Self {
             files,
             hunks: count(&|it| it.starts_with("@@ ")),
             lines,
-            distance: task.detail.distance().unwrap_or(0),
+            distance: detail.distance().unwrap_or(0),
             complexity: origin.complexity,
-            measured: task.review.scores.values().copied().sum(),
+            measured: Score::default(),
             is_located: is_named || frames.any(|it| origin.path.ends_with(&it.0)),
         }
     }

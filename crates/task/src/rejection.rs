@@ -39,6 +39,7 @@ rejections! {
     ]
     Filtered: [
         TooLarge = "too_large", "the fix is past --max-files or --max-lines";
+        OtherDifficulty = "other_difficulty", "its estimate is not the one of --difficulty";
         License = "license", "its licence is not among those of --license";
     ]
     Prepared: [
@@ -81,7 +82,6 @@ rejections! {
         Leak = "leak", "the agent could read the answer";
         Unfair = "unfair", "most of its tests need what neither statement nor repository shows";
         FewEntries = "few_entries", "fewer than two of its entries make a test pass";
-        OtherDifficulty = "other_difficulty", "its estimate is not the one of --difficulty";
         NoHeldOutCheck = "no_held_out_check", "special-casing what the statement shows would pass";
         NoDecoy = "no_decoy", "no failing test has a copy that would expose a forged pass";
     ]

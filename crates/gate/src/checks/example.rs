@@ -34,8 +34,7 @@ impl Check for ExampleRuns {
         }
         let _span = tracing::info_span!("example").entered();
         // A request for new work shows checks of its own, and can do without an example.
-        let is_request = draft.detail.feature().is_some()
-            || draft.tests.suite.as_ref().is_some_and(|it| !it.entries.is_empty());
+        let is_request = draft.is_request();
         let mut runner = context.machine.scripts()?;
         if draft.occasion != Occasion::New {
             if draft.problem.examples.is_empty() && is_request {

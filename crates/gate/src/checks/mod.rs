@@ -1,5 +1,6 @@
 //! The checks that every task passes, and those that a family can add.
 
+mod difficulty;
 pub(crate) mod example;
 mod gold;
 pub(crate) mod held_out;
@@ -13,6 +14,7 @@ mod patches;
 mod repeat;
 mod written_tests;
 
+pub use self::difficulty::HasDifficulty;
 pub use self::hunks::HunksNeeded;
 pub use self::written_tests::ask_for_tests;
 use crate::check::Check;

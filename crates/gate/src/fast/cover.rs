@@ -91,7 +91,7 @@ impl Survey<'_> {
         Ok(if is_useful { coverage } else { Coverage::default() })
     }
 
-    /// `None` if its tests need those of other parts.
+    /// `None` if its tests need much of the suite.
     fn trace_part(&self, tests: &[TestId], isolates: bool) -> Result<Option<Traced>> {
         let mut alone = if isolates { (self.trace)(tests, true)? } else { Vec::new() };
         let left = untraced(&alone, tests);
@@ -100,13 +100,39 @@ impl Survey<'_> {
             if untraced(&together, tests).is_empty() {
                 return Ok(Some(Traced { traces: together, is_dependent: true }));
             } else if !(self.passes_as_written)(&left)? {
-                let tests = swemill_task::some_of(&untraced(&together, tests));
-                tracing::info!(tests, "these pass only in a run of the whole suite");
-                return Ok(None);
+                tracing::info!(
+                    tests = swemill_task::some_of(&left),
+                    "these need tests of other parts"
+                );
+                let Some(group) = self.with_earlier(&left)? else { return Ok(None) };
+                return Ok(Some(Traced {
+                    traces: alone.into_iter().chain(group).collect(),
+                    is_dependent: true,
+                }));
             }
             alone.push(Trace { tests: left, is_opaque: true, ..Trace::default() });
         }
         Ok(Some(Traced { traces: alone, is_dependent: false }))
+    }
+
+    /// The trace of tests together with the few others that they need, such as one that imports a module
+    /// for them. Those are found by halving. `None` if they need much of the suite.
+    fn with_earlier(&self, tests: &[TestId]) -> Result<Option<Vec<Trace>>> {
+        let mut others =
+            Vec::from_iter(self.parts.iter().flatten().filter(|it| !tests.contains(it)).cloned());
+        let mut found = None;
+        'halving: while others.len() > 1 {
+            for half in others.clone().chunks(others.len().div_ceil(2)) {
+                let all = [half, tests].concat();
+                let traces = (self.trace)(&all, false)?;
+                if untraced(&traces, tests).is_empty() {
+                    (others, found) = (half.to_vec(), Some(traces));
+                    continue 'halving;
+                }
+            }
+            break;
+        }
+        Ok(found)
     }
 }
 

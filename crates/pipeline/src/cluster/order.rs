@@ -37,6 +37,7 @@ pub enum Duty {
     Candidates {
         family: FamilyName,
         confirm: Confirmation,
+        difficulty: Option<swemill_task::Difficulty>,
         position: usize,
         items: Vec<Mutant>,
     },

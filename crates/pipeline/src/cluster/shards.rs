@@ -238,6 +238,7 @@ impl Coordinator<'_> {
                 Duty::Candidates {
                     family: log.records.family.clone(),
                     confirm: config.confirm,
+                    difficulty: config.difficulty,
                     position: stretch[0] / quota.shard.count,
                     items,
                 },

@@ -120,8 +120,8 @@ impl<'a> Worker<'a> {
                 })])?;
                 result.add_records(&self.workspace, None)
             }
-            Duty::Candidates { family, confirm, position, items } => {
-                self.decide(family, confirm, &items, position, &result)
+            Duty::Candidates { family, confirm, difficulty, position, items } => {
+                self.decide(family, confirm, difficulty, &items, position, &result)
             }
             Duty::Checks { items, stops_early } => self.check(&items, stops_early, &result),
         };
@@ -176,6 +176,7 @@ impl<'a> Worker<'a> {
         &self,
         family: FamilyName,
         confirm: Confirmation,
+        difficulty: Option<swemill_task::Difficulty>,
         candidates: &[Mutant],
         position: usize,
         result: &TransferArchive,
@@ -192,6 +193,7 @@ impl<'a> Worker<'a> {
             base: Some(&base),
             checks: CHECKS,
             confirm,
+            difficulty,
             jobs: JOBS,
             model_jobs: JOBS,
             head_start: position,

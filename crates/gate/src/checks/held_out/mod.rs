@@ -78,14 +78,14 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>, proposed: &ProposedInputs) 
     let _span = tracing::info_span!("held_out").entered();
     let id = TaskId::default();
     let trials = Trials::new(&id, draft, context)?;
-    // Other inputs are the last resort where the solved tree is one of many right answers.
     let is_injected = subjects::is_injected(draft);
+    // Other inputs are the last resort where the solved tree is one of many right answers, unless the
+    // statement shows whole tests, to which code could be fitted.
+    let order: &[bool] = if is_injected || draft.is_request() { &[true] } else { &[false, true] };
     let mut rejection = Rejection::NoHeldOutCheck.because(unguarded(&draft.tests.fail_to_pass));
     for form in [Form::Function, Form::WithValues, Form::Example, Form::Program] {
         let subjects = subjects::choose(draft, &trials, form)?;
-        for varies in
-            [false, true].into_iter().filter(|it| !subjects.is_empty() && (*it || !is_injected))
-        {
+        for varies in order.iter().copied().filter(|_| !subjects.is_empty()) {
             let search = Search::run(&trials, &subjects, varies.then_some(proposed))?;
             let found = groups::prove(&trials, &search, is_injected)?;
             if let Err(rejected) = check_enough(draft, &subjects, &found) {

@@ -183,8 +183,19 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Resu
         if let Some(last) = read.iter().rposition(has_inputs) {
             read[..=last].rotate_right(1);
         }
+        if draft.is_request() {
+            read.sort_by_cached_key(|it| {
+                (!has_inputs(it), it.is_slow, std::cmp::Reverse(it.share_shown()))
+            });
+        }
         read.sort_by_key(|it| it.site.example.is_none());
-        let count = if parts.len() > 1 { 2 } else { COPIED };
+        let count = if parts.len() > 1 {
+            2
+        } else if draft.is_request() {
+            2 * COPIED
+        } else {
+            COPIED
+        };
         let count = if form == Form::Program { 1 } else { count };
         let more = read.split_off(count.min(read.len())).into_iter().filter(|it| !it.is_slow);
         let more = more.take(if is_injected(draft) { 0 } else { GUARDED - count });
