@@ -55,6 +55,9 @@ pub struct Cluster {
     /// The pods' RuntimeClass
     #[arg(long, value_name = "NAME")]
     runtime_class: Option<String>,
+    /// The pods' ServiceAccount, if its cloud role is to reach the store
+    #[arg(long, value_name = "NAME")]
+    service_account: Option<String>,
     /// How long a shard should take, going by the baseline
     #[arg(long, value_name = "N", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
     shard_seconds: u32,
@@ -109,6 +112,7 @@ impl Cluster {
             node_selector: self.node_selector.iter().cloned().collect(),
             tolerations: self.tolerate.clone(),
             runtime_class: self.runtime_class.clone(),
+            service_account: self.service_account.clone(),
             secrets: self.secret.clone(),
             pull_secrets: self.pull_secret.clone(),
             place,

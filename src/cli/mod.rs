@@ -8,6 +8,8 @@ mod history;
 mod jobs;
 mod models;
 mod parsing;
+#[cfg(test)]
+mod reference;
 mod training;
 
 use std::num::NonZeroUsize;

@@ -34,6 +34,12 @@ pub struct Serve {
     /// What no two splits have in common
     #[arg(long, value_enum, ignore_case = true, default_value = "repository", requires = "split")]
     pub split_by: SplitBy,
+    /// Be one of several replicas behind an address, and send attempts to the server at this URL
+    #[arg(long, value_name = "URL", requires = "advertise")]
+    pub primary: Option<String>,
+    /// The URL at which the other replicas reach this one
+    #[arg(long, value_name = "URL", requires = "primary")]
+    pub advertise: Option<String>,
 
     /// A folder that each episode can read at /opt/agent, such as one with the agent's own program
     #[arg(long, value_name = "DIR", help_heading = IN_EPISODES)]

@@ -12,7 +12,7 @@ use swemill_export::{Division, check_folder, write_folder};
 use swemill_gate::Gates;
 use swemill_model::Model;
 use swemill_model::route::Route;
-use swemill_serve::Settings;
+use swemill_serve::{Replica, Settings};
 use swemill_store::Workspace;
 use swemill_task::limits::RECIPE_BYTES;
 use swemill_task::{BadInput, counted, refuse};
@@ -55,6 +55,32 @@ fn agent_folder(path: &Path, workspace: &Workspace) -> Result<PathBuf> {
     Ok(folder)
 }
 
+fn replica(options: &Serve, token: Option<&str>, workspace: &Workspace) -> Result<Option<Replica>> {
+    let Some((primary, address)) = options.primary.as_ref().zip(options.advertise.as_ref()) else {
+        return Ok(None);
+    };
+    let Some(token) = token else {
+        refuse!(
+            "replicas and their primary need the same token. Set SWEMILL_TOKEN, or pass --token-file."
+        );
+    };
+    let [primary, address] =
+        [primary, address].map(|it| it.trim().trim_end_matches('/').to_owned());
+    let is_url = |it: &str| {
+        it.split_once("://").is_some_and(|(scheme, rest)| {
+            ["http", "https"].contains(&scheme)
+                && !rest.is_empty()
+                && !rest.contains(['/', '@', ' '])
+        })
+    };
+    if !is_url(&primary) || !is_url(&address) || primary == address {
+        refuse!("--primary and --advertise take two different addresses like http://HOST:PORT");
+    }
+    // An attempt waits there while the primary is away.
+    workspace.check_writable()?;
+    Ok(Some(Replica { address, primary, token: token.to_owned() }))
+}
+
 pub fn serve(
     workspace: &Workspace,
     options: &Serve,
@@ -73,6 +99,7 @@ pub fn serve(
             "other machines could reach {listen}, so it needs a token. Set SWEMILL_TOKEN, or pass --token-file."
         );
     }
+    let replica = replica(options, token.as_deref(), workspace)?;
     if workspace.is_read_only() {
         note("note: the workspace is read-only, so no attempt is stored and no grade is cached");
     }
@@ -104,6 +131,7 @@ pub fn serve(
         division,
         route,
         agent_folder,
+        replica,
         refresh: swemill_pipeline::refresh_tasks_file,
         queue: options.queue.into(),
         episodes: options.episodes.into(),

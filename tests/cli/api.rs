@@ -26,7 +26,8 @@ impl Api {
     }
 
     pub fn start_with(project: &Project, flags: &[&str], variables: &[(&str, &str)]) -> Self {
-        let mut command = project.command(&["--json", "serve", "--listen", "127.0.0.1:0"]);
+        let mut command = project.command(&["--json", "serve"]);
+        command.args((!flags.contains(&"--listen")).then_some("--listen=127.0.0.1:0"));
         command.envs(variables.iter().copied());
         let mut child =
             command.args(flags).env_remove("SWEMILL_TOKEN").stdout(Stdio::piped()).spawn().unwrap();

@@ -38,6 +38,7 @@ mod patches;
 mod predictions;
 mod pytest_grading;
 mod releases;
+mod replicas;
 mod right_fixes;
 mod rollout;
 mod serve;

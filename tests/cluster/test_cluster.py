@@ -208,3 +208,8 @@ def test_dry_run_prints_manifests_that_the_baseline_level_admits(node, tmp_path)
     pod["metadata"]["name"] = "tried"
     for manifest in (settings, job, pod):
         node.kubectl("create", "--dry-run=server", "--filename=-", input=json.dumps(manifest))
+
+
+def test_manifests_of_replicas_are_accepted(node):
+    told = node.kubectl("apply", "--dry-run=server", "--kustomize", PROJECT / "deploy" / "serve")
+    assert len(told.splitlines()) == 5

@@ -1,6 +1,7 @@
 //! Runs orders as Indexed Jobs, and moves their inputs and results through a store.
 //! It knows nothing of what an order asks for.
 
+mod aws_keys;
 pub mod baked;
 mod cluster;
 mod image;

@@ -91,7 +91,7 @@ impl Cluster<'_> {
         let fixed = json!({ "name": "settings", "mountPath": "/etc/resolv.conf", "subPath": "resolv.conf", "readOnly": true });
         let trust = self.settings.trusts_network_policy.then_some(TRUST);
         json!({
-            "name": format!("slot-{number}"), "image": image.name, "command": image.command, "args": Vec::from_iter([KEEP].into_iter().chain(trust)),
+            "name": slot_name(number), "image": image.name, "command": image.command, "args": Vec::from_iter([KEEP].into_iter().chain(trust)),
             "resources": { "requests": { "cpu": "0", "memory": "0" }, "limits": { "memory": self.settings.memory_limit } },
             "securityContext": Self::security(&[]),
             "terminationMessagePolicy": "FallbackToLogsOnError",
@@ -125,12 +125,16 @@ impl Cluster<'_> {
         let pod = json!({
             "restartPolicy": "Never", "terminationGracePeriodSeconds": 5,
             "automountServiceAccountToken": false, "enableServiceLinks": false,
+            "serviceAccountName": settings.service_account,
             "securityContext": { "seccompProfile": { "type": "RuntimeDefault" } },
             "nodeSelector": settings.node_selector, "runtimeClassName": settings.runtime_class,
             "tolerations": Vec::from_iter(settings.tolerations.iter().map(|it| json!({ "key": it, "operator": "Exists" }))),
             "imagePullSecrets": Vec::from_iter(settings.pull_secrets.iter().map(|it| json!({ "name": it }))),
             "containers": Vec::from_iter(containers), "volumes": volumes,
         });
+        // EKS gives a role's token to every container that is not named here.
+        let slots = Vec::from_iter((0..SLOTS).map(slot_name)).join(",");
+        let annotations = json!({ "eks.amazonaws.com/skip-containers": slots });
         Ok(json!({
             "apiVersion": "batch/v1", "kind": "Job",
             "metadata": { "name": name, "labels": self.labels() },
@@ -140,8 +144,12 @@ impl Cluster<'_> {
                 "podFailurePolicy": { "rules": [
                     { "action": "FailJob", "onExitCodes": { "containerName": "worker", "operator": "In", "values": [SETTLED] } },
                 ]},
-                "template": { "metadata": { "labels": labels }, "spec": pod },
+                "template": { "metadata": { "labels": labels, "annotations": annotations }, "spec": pod },
             },
         }))
     }
+}
+
+fn slot_name(number: usize) -> String {
+    format!("slot-{number}")
 }

@@ -14,6 +14,8 @@ use swemill_task::{BadInput, refuse};
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
+use crate::aws_keys::{Keys, variable};
+
 /// Amazon takes at most 5 GB in one request, and 10,000 parts.
 const PART_BYTES: u64 = 64 << 20;
 const SIGNED_FOR: Duration = Duration::from_secs(3600);
@@ -22,10 +24,6 @@ const SIGNED_FOR: Duration = Duration::from_secs(3600);
 pub enum Place {
     Bucket { name: String, prefix: String, endpoint: Option<String>, region: Option<String> },
     Folder(PathBuf),
-}
-
-fn variable(names: &[&str]) -> Option<String> {
-    names.iter().find_map(|it| std::env::var(it).ok().filter(|it| !it.is_empty()))
 }
 
 fn endpoint() -> Option<String> {
@@ -77,7 +75,7 @@ pub enum ObjectStore {
 pub struct S3 {
     bucket: Bucket,
     prefix: String,
-    credentials: Option<Credentials>,
+    keys: Keys,
     agent: Agent,
 }
 
@@ -86,14 +84,16 @@ impl S3 {
     fn send<T>(
         &self,
         what: &str,
-        mut request: impl FnMut(&Self) -> Result<Response<Body>, ureq::Error>,
+        mut request: impl FnMut(Option<&Credentials>) -> Result<Response<Body>, ureq::Error>,
         mut read: impl FnMut(Response<Body>) -> io::Result<T>,
     ) -> Result<Option<T>> {
         let failure = |fault: String| {
             anyhow::anyhow!("cannot {what} in the store {}: {fault}", self.bucket.base_url())
         };
         let attempt = || {
-            let fault = match request(self).map(|it| (it.status().as_u16(), it)) {
+            let fault = match request(self.keys.current()?.as_ref())
+                .map(|it| (it.status().as_u16(), it))
+            {
                 Ok((200..300, body)) => match read(body) {
                     Ok(found) => return Ok(Ok(Some(found))),
                     Err(error) => error.to_string(),
@@ -106,7 +106,7 @@ impl S3 {
                     let code = code.unwrap_or_default().0;
                     if !["RequestTimeout", "OperationAborted"].contains(&code) {
                         return Err(failure(format!(
-                            "it answers {status} {code:.60}. Check the bucket, the region, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                            "it answers {status} {code:.60}. Check the bucket, the region, and the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, the profile or the role"
                         )));
                     }
                     format!("it answers {status} {code}")
@@ -130,18 +130,18 @@ impl S3 {
             ureq::RequestBuilder<ureq::typestate::WithBody>,
         ) -> Result<Response<Body>, ureq::Error>,
     ) -> Result<()> {
-        let url = |it: &Self| {
-            it.bucket.put_object(it.credentials.as_ref(), &it.path(key)).sign(SIGNED_FOR)
-        };
-        self.send("write", |it| send(it.agent.put(url(it).as_str())), |_| Ok(())).map(drop)
+        let path = self.path(key);
+        let url = |keys: Option<&_>| self.bucket.put_object(keys, &path).sign(SIGNED_FOR);
+        self.send("write", |keys| send(self.agent.put(url(keys).as_str())), |_| Ok(())).map(drop)
     }
 
     fn put_in_parts(&self, key: &str, file: &Path) -> Result<()> {
-        let (Self { bucket, agent, .. }, keys) = (self, self.credentials.as_ref());
+        let Self { bucket, agent, .. } = self;
         let (path, unanswered) = (self.path(key), "the store does not take uploads in parts");
         let text = |it: Response<Body>| it.into_body().read_to_string().map_err(io::Error::other);
-        let url = bucket.create_multipart_upload(keys, &path).sign(SIGNED_FOR);
-        let started = self.send("write", |_| agent.post(url.as_str()).send_empty(), text)?;
+        let url = |keys: Option<&_>| bucket.create_multipart_upload(keys, &path).sign(SIGNED_FOR);
+        let started =
+            self.send("write", |keys| agent.post(url(keys).as_str()).send_empty(), text)?;
         let started = CreateMultipartUpload::parse_response(&started.unwrap_or_default());
         let started = started.ok().context(unanswered)?;
         let (id, mut file, mut tags) = (started.upload_id(), File::open(file)?, Vec::new());
@@ -149,15 +149,22 @@ impl S3 {
             for number in 1..=file.metadata()?.len().div_ceil(PART_BYTES).try_into()? {
                 let mut part = Vec::new();
                 file.by_ref().take(PART_BYTES).read_to_end(&mut part)?;
-                let url = bucket.upload_part(keys, &path, number, id).sign(SIGNED_FOR);
+                let url =
+                    |keys: Option<&_>| bucket.upload_part(keys, &path, number, id).sign(SIGNED_FOR);
                 let tag = |it: Response<Body>| {
                     Ok(it.headers().get("etag").and_then(|it| it.to_str().ok()).map(str::to_owned))
                 };
-                let tag = self.send("write", |_| agent.put(url.as_str()).send(&part[..]), tag)?;
+                let tag =
+                    self.send("write", |keys| agent.put(url(keys).as_str()).send(&part[..]), tag)?;
                 tags.push(tag.flatten().context(unanswered)?);
             }
-            let end =
-                bucket.complete_multipart_upload(keys, &path, id, tags.iter().map(|it| &**it));
+            let keys = self.keys.current()?;
+            let end = bucket.complete_multipart_upload(
+                keys.as_ref(),
+                &path,
+                id,
+                tags.iter().map(|it| &**it),
+            );
             let (url, list) = (end.sign(SIGNED_FOR), end.body());
             // This request can fail after its status has said that all is well.
             let check = |it: Response<Body>| match text(it)?.contains("<Error>") {
@@ -167,7 +174,8 @@ impl S3 {
             self.send("write", |_| agent.post(url.as_str()).send(&list), check).map(drop)
         };
         upload().inspect_err(|_| {
-            let url = bucket.abort_multipart_upload(keys, &path, id).sign(SIGNED_FOR);
+            let keys = self.keys.current().ok().flatten();
+            let url = bucket.abort_multipart_upload(keys.as_ref(), &path, id).sign(SIGNED_FOR);
             let _ = agent.delete(url.as_str()).call();
         })
     }
@@ -227,7 +235,7 @@ impl ObjectStore {
             S3 {
                 bucket,
                 prefix: prefix.clone(),
-                credentials: Credentials::from_env(),
+                keys: Keys::find()?,
                 agent: config.build().new_agent(),
             }
             .into(),
@@ -237,14 +245,9 @@ impl ObjectStore {
     pub fn has(&self, key: &str) -> Result<bool> {
         match self {
             Self::Bucket(s3) => {
-                let request = |it: &S3| {
-                    it.agent
-                        .head(
-                            it.bucket
-                                .head_object(it.credentials.as_ref(), &it.path(key))
-                                .sign(SIGNED_FOR)
-                                .as_str(),
-                        )
+                let request = |keys: Option<&Credentials>| {
+                    s3.agent
+                        .head(s3.bucket.head_object(keys, &s3.path(key)).sign(SIGNED_FOR).as_str())
                         .call()
                 };
                 Ok(s3.send("look", request, |_| Ok(()))?.is_some())
@@ -262,14 +265,9 @@ impl ObjectStore {
     ) -> Result<Option<T>> {
         match self {
             Self::Bucket(s3) => {
-                let request = |it: &S3| {
-                    it.agent
-                        .get(
-                            it.bucket
-                                .get_object(it.credentials.as_ref(), &it.path(key))
-                                .sign(SIGNED_FOR)
-                                .as_str(),
-                        )
+                let request = |keys: Option<&Credentials>| {
+                    s3.agent
+                        .get(s3.bucket.get_object(keys, &s3.path(key)).sign(SIGNED_FOR).as_str())
                         .call()
                 };
                 s3.send("read", request, |body| read(&mut body.into_body().into_reader()))
@@ -315,13 +313,10 @@ impl ObjectStore {
     pub fn delete(&self, key: &str) -> Result<()> {
         match self {
             Self::Bucket(s3) if !key.ends_with('/') => {
-                let request = |it: &S3| {
-                    it.agent
+                let request = |keys: Option<&Credentials>| {
+                    s3.agent
                         .delete(
-                            it.bucket
-                                .delete_object(it.credentials.as_ref(), &it.path(key))
-                                .sign(SIGNED_FOR)
-                                .as_str(),
+                            s3.bucket.delete_object(keys, &s3.path(key)).sign(SIGNED_FOR).as_str(),
                         )
                         .call()
                 };

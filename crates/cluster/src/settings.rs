@@ -23,6 +23,7 @@ pub struct Settings {
     /// The keys of the taints that pods put up with.
     pub tolerations: Vec<String>,
     pub runtime_class: Option<String>,
+    pub service_account: Option<String>,
     /// Their entries become the worker's variables.
     pub secrets: Vec<String>,
     pub pull_secrets: Vec<String>,

@@ -162,11 +162,12 @@ pub async fn submit(
     Id(id): Id,
     Asked(asked): Asked<Submitting>,
 ) -> Result<Json<Submitted>, Fault> {
-    let fault = match server.order(&id, |reply| Order::Submit(asked.stop_early, reply)).await {
-        Ok(attempt) => return Ok(Json(attempt.into())),
-        Err(fault) => fault,
+    let attempt = match server.order(&id, |reply| Order::Submit(asked.stop_early, reply)).await {
+        Ok(attempt) => attempt,
+        Err(fault) => server.stored(&id).await?.ok_or(fault)?,
     };
-    server.stored(&id).await?.map(|it| Json(it.into())).ok_or(fault)
+    server.deliver(&attempt).await?;
+    Ok(Json(attempt.into()))
 }
 
 /// Ends the episode with no grade, and stops its command

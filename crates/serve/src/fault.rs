@@ -48,10 +48,11 @@ impl Fault {
     }
 
     pub fn stopping() -> Self {
-        Self {
-            retry_after: Some(5),
-            ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot do this now")
-        }
+        Self::unavailable("the server cannot do this now")
+    }
+
+    pub fn unavailable(error: impl Into<String>) -> Self {
+        Self { retry_after: Some(5), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, error) }
     }
 }
 

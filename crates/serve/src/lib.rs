@@ -14,6 +14,7 @@ mod orders;
 mod pages;
 mod peer;
 mod queue;
+mod replicas;
 mod server;
 mod settings;
 mod tasks;
@@ -34,6 +35,7 @@ use swemill_task::{check_interrupt, locked};
 use tokio::sync::Semaphore;
 
 use self::fault::Fault;
+pub use self::replicas::Replica;
 use self::server::{App, Server};
 pub use self::settings::Settings;
 
@@ -57,6 +59,7 @@ fn routes(server: Arc<Server>) -> Router {
         .route("/v1/episodes/{id}/trajectory", get(episodes::trajectory))
         .route("/v1/episodes/{id}/diff", get(episodes::diff))
         .route("/v1/episodes/{id}/submit", post(episodes::submit))
+        .route(replicas::ATTEMPTS, post(replicas::receive))
         .route(guard::HEALTH, get(metrics::health))
         .route("/metrics", get(metrics::metrics))
         .route("/openapi.json", get(pages::description))
@@ -65,6 +68,7 @@ fn routes(server: Arc<Server>) -> Router {
             Fault::new(StatusCode::NOT_FOUND, "there is no such route. /openapi.json lists them.")
         })
         .layer(DefaultBodyLimit::max(REQUEST_BYTES as usize))
+        .layer(middleware::from_fn_with_state(server.clone(), replicas::route))
         .layer(middleware::from_fn_with_state(server.clone(), guard::guard))
         .with_state(server)
 }

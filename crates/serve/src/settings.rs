@@ -20,6 +20,8 @@ pub struct Settings {
     /// To the one model that episodes can reach.
     pub route: Option<Arc<Route>>,
     pub agent_folder: Option<PathBuf>,
+    /// Set if it is one of several behind an address.
+    pub replica: Option<crate::Replica>,
     /// Brings `tasks.jsonl` up to date, after a reviewer's mark.
     pub refresh: fn(&Workspace) -> anyhow::Result<usize>,
 }

@@ -57,6 +57,7 @@ impl Worker<'_, '_> {
         let (mut started, mut bytes) = (Some(started), [0; 16]);
         let id = getrandom::fill(&mut bytes).map(|()| hex::encode(bytes));
         let Ok(id) = id else { return };
+        let id = self.server.settings.replica.as_ref().map(|it| it.episode_id(&id)).unwrap_or(id);
         // Orders that are still waiting are dropped only after the attempt is stored.
         let (orders, received) = sync_channel(WAITING_ORDERS);
         let end = self.open(&id, beginning, orders, &received, &mut started);
