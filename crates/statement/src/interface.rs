@@ -17,6 +17,7 @@ use crate::labels::Overlap;
 /// A shorter text is a word, and not a message.
 const MESSAGE: usize = 8;
 const LONGEST: usize = 300;
+const SIGNATURE: usize = 1000;
 const MOST: usize = 60;
 /// These are called by the name of their type.
 pub const CONSTRUCTORS: [&str; 3] = ["__init__", "constructor", "initialize"];
@@ -301,7 +302,7 @@ impl Fix<'_> {
                 .replace("( ", "(")
                 .replace(", )", ")");
             let signature: String =
-                signature.trim_end_matches([':', ' ', '{']).chars().take(LONGEST).collect();
+                signature.trim_end_matches([':', ' ', '{']).chars().take(SIGNATURE).collect();
             let name = String::from_utf8_lossy(&item.name).into_owned();
             if item.kind == ItemKind::Container {
                 let inside = if item.subject.is_empty() { &name } else { &signature };

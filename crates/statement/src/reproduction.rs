@@ -11,6 +11,19 @@ use swemill_task::{Blobs, Failure, Site, Tree};
 const LONGEST: usize = 5000;
 /// A test with no body to quote is shown by the lines that lead up to its failure.
 const CONTEXT_LINES: usize = 12;
+/// pytest's own, which any reader knows.
+const KNOWN_FIXTURES: [&str; 10] = [
+    "capfd",
+    "capfdbinary",
+    "caplog",
+    "capsys",
+    "capsysbinary",
+    "monkeypatch",
+    "recwarn",
+    "tmp_path",
+    "tmp_path_factory",
+    "tmpdir",
+];
 const MARGIN: &str = "    ";
 
 #[derive(Default)]
@@ -219,7 +232,7 @@ impl Source<'_> {
                     parts.inputs.push(format!("{name} = {value}"));
                 }
                 (None, None) => {
-                    parts.has_gaps = true;
+                    parts.has_gaps |= !KNOWN_FIXTURES.contains(&name.as_str());
                     parts.inputs.push(format!(
                         "{} `{name}` comes from the test runner.",
                         self.language.manifest.comment

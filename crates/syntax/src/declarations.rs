@@ -24,6 +24,8 @@ pub struct RemovalRules {
     private_name: Pattern,
     /// The start of a declaration that other projects can use, if that has to be said.
     public_header: Option<Pattern>,
+    /// The start of a statement that exports what it defines or names, if nothing else is exported.
+    export: Option<Pattern>,
     /// Whether the files of one folder see each other's names with no import.
     #[serde(default)]
     pub shares_folder: bool,
@@ -75,6 +77,8 @@ pub struct Mention {
     pub within: usize,
     /// The word before its dot, which is empty after an expression. `None` for a bare name.
     pub qualifier: Option<Span>,
+    /// Whether it is the name of a file in an import, which a function in that file can have too.
+    pub is_module: bool,
     /// What can go with it, and leave the rest of the declaration whole.
     pub piece: Option<Piece>,
 }
@@ -113,7 +117,22 @@ impl Declarations {
         };
         reader.read_block(tree.root_node(), None);
         reader.found.mentions.sort_by_key(|it| it.span.start);
+        rules.export.iter().for_each(|it| reader.found.hide_unexported(it, text));
         Some(reader.found)
+    }
+
+    fn hide_unexported(&mut self, export: &Pattern, text: &[u8]) {
+        let exports = |it: &Declaration| export.is_match(&text[it.header.clone()]);
+        // A function that is exported does not pass on the names in its body.
+        let lists = self.all.iter().filter(|it| {
+            exports(it) && !matches!(it.kind, DeclarationKind::Function | DeclarationKind::Holder)
+        });
+        let named =
+            lists.flat_map(|it| self.mentions_in(&it.span)).map(|it| &text[it.span.clone()]);
+        let named = std::collections::HashSet::<_>::from_iter(named);
+        for it in self.all.iter_mut().filter(|it| !it.is_member) {
+            it.is_public &= exports(it) || named.contains(&*it.name);
+        }
     }
 
     /// A declaration and the holders around it, innermost first.
@@ -286,11 +305,24 @@ impl Reader<'_> {
                 let span = if is_quoted_name { self.quoted_name(node) } else { node.byte_range() };
                 let qualifier = self.qualifier(span.start).filter(|_| !is_quoted_name);
                 let piece = self.piece(&way, kind);
-                self.found.mentions.push(Mention { span, within, qualifier, piece });
+                let is_module =
+                    kind == DeclarationKind::Import && (is_quoted_name || self.names_module(&way));
+                self.found.mentions.push(Mention { span, within, qualifier, is_module, piece });
             } else {
                 open.extend(node.named_children(&mut node.walk()).map(|it| (it, depth + 1)));
             }
         }
+    }
+
+    /// Whether the last node of `way`, which leads into an import, is part of the way to a file.
+    fn names_module(&self, way: &[Node<'_>]) -> bool {
+        let (Some(import), Some(node)) = (way.first(), way.last()) else { return false };
+        let module = import
+            .child_by_field_name("module_name")
+            .or(import.child_by_field_name("name").filter(|_| import.kind() == "mod_item"));
+        let is_lower = self.text[node.byte_range()].first().is_some_and(u8::is_ascii_lowercase);
+        module.is_some_and(|it| way.contains(&it))
+            || is_lower && self.text[node.end_byte()..].starts_with(b"::")
     }
 
     /// `b` of `"./a/b.js"`.

@@ -1,5 +1,9 @@
 //! Takes declarations out of a file, with the entries, branches and imports that named them.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 use crate::declarations::{DeclarationKind, Declarations, Mention, Piece};
 use crate::hide::{entry_removal, without_idle_imports};
 use crate::{Edit, Language, Span, lines};
@@ -26,7 +30,18 @@ pub fn take_out(language: &'static Language, text: &[u8], doomed: &dyn Doomed) -
         }
         now = shorter;
     }
-    without_idle_imports(language, text, now)
+    without_lone_braces(text, without_idle_imports(language, text, now))
+}
+
+/// Rust's formatter writes `a::b` for `a::{b}`.
+fn without_lone_braces(before: &[u8], text: Vec<u8>) -> Vec<u8> {
+    static LONE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"(?m)^([ \t]*(?:pub(?:\(\w+\))? )?use [\w:]+::)\{\s*(\w+),?\s*\};").ok()
+    });
+    match LONE.as_ref().filter(|it| !it.is_match(before)) {
+        Some(lone) => lone.replace_all(&text, &b"$1$2;"[..]).into_owned(),
+        None => text,
+    }
 }
 
 fn next_piece(language: &'static Language, text: &[u8], doomed: &dyn Doomed) -> Option<Edit> {
@@ -129,10 +144,35 @@ mod tests {
     }
 
     #[test]
+    fn module_of_an_import_is_told_from_a_function_with_its_name() {
+        for (path, text) in [
+            ("a.py", "from .fill import fill\n"),
+            ("a.js", "export { fill } from './fill.js';"),
+            ("a.rs", "pub use fill::fill;"),
+        ] {
+            let file =
+                Declarations::read(Language::of_path(path).unwrap(), text.as_bytes()).unwrap();
+            assert_eq!(file.mentions.iter().filter(|it| it.is_module).count(), 1, "{text}");
+        }
+    }
+
+    #[test]
     fn javascript_loses_a_method_and_the_exports_of_a_module() {
         let before = "export * from './span.js';\nexport { mile, yard } from './units';\n\nclass A {\n  one() {}\n\n  /** Two. */\n\n  two() {}\n}\n";
         let after = "export { yard } from './units';\n\nclass A {\n  one() {}\n}\n";
         assert_eq!(without("a.js", before, &["span", "mile", "two"]), after);
+    }
+
+    #[test]
+    fn javascript_keeps_the_rest_of_an_import_and_knows_what_is_exported() {
+        let before = "import one, { two } from './a';\nfunction own() {}\nfunction listed() {}\nexport function direct() { own(one); }\nexport { listed };\n";
+        assert!(without("a.js", before, &["two"]).starts_with("import one from './a';\n"));
+        let file =
+            Declarations::read(Language::of_path("a.js").unwrap(), before.as_bytes()).unwrap();
+        assert_eq!(
+            Vec::from_iter(file.all[1..4].iter().map(|it| it.is_public)),
+            [false, true, true]
+        );
     }
 
     #[test]
@@ -148,7 +188,7 @@ mod tests {
         let before = "pub use a::{One, Two};\r\n\r\npub struct S;\r\n\r\nimpl S {\r\n    /// Two.\r\n    #[inline]\r\n    pub fn two() {}\r\n}\r\n";
         assert_eq!(
             without("a.rs", before, &["two", "Two"]),
-            "pub use a::{One};\r\n\r\npub struct S;\r\n"
+            "pub use a::One;\r\n\r\npub struct S;\r\n"
         );
     }
 }

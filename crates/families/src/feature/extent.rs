@@ -57,6 +57,19 @@ impl Extent {
         project.lineage(declaration).any(|it| self.declarations.contains(&it))
     }
 
+    /// Whether it takes most of a class's methods, and leaves the class.
+    pub fn leaves_a_shell(&self, project: &Project<'_>) -> bool {
+        let mut taken = BTreeMap::<_, usize>::new();
+        for place in &self.declarations {
+            let class = project
+                .lineage(*place)
+                .nth(1)
+                .filter(|it| !project.declaration(*it).name.is_empty());
+            class.into_iter().for_each(|it| *taken.entry(it).or_default() += size(project, *place));
+        }
+        taken.into_iter().any(|(class, lines)| 2 * lines > size(project, class))
+    }
+
     fn add_with_dependents(&mut self, project: &Project<'_>, mut open: Vec<Place>) -> Option<()> {
         // A member with a common name can go only with its type, which may yet turn out to go.
         let mut owed = Vec::new();

@@ -113,6 +113,9 @@ impl Feature<'_> {
         let mut why = String::new();
         for _ in 0..ROUNDS {
             let Removed { trees, manual } = remover.remove(&hidden, &dropped)?;
+            if let Some(finding) = removal::dangling_name(&trees, context)? {
+                return Err(Rejection::Entangled.because(finding).into());
+            }
             let staying = &(&plain - &hidden) - &dropped;
             let shortfall = try_without(context, &trees.start, &(&staying | &examples))?;
             let failing = BTreeSet::from_iter(

@@ -8,7 +8,7 @@ use swemill_store::Imported;
 use swemill_syntax::{DeclarationKind, encloses, lines};
 use swemill_task::{Blobs, CandidateId, Coverage, TestId, check_interrupt, digest};
 
-use super::extent::{Extent, is_traceable};
+use super::extent::{Extent, is_traceable, size};
 use super::project::{Place, Project};
 use crate::sampling::shuffle;
 
@@ -74,8 +74,14 @@ pub fn plans(
     let mut plans: Vec<Plan> = Vec::new();
     for plan in all {
         let is_alike = |other: &Plan| {
-            let both = plan.extent.declarations.intersection(&other.extent.declarations);
-            let shared: usize = both.map(|it| super::extent::size(project, *it)).sum();
+            let held = |own: &Extent, by: &Extent| -> usize {
+                own.declarations
+                    .iter()
+                    .filter(|it| by.holds(project, **it))
+                    .map(|it| size(project, *it))
+                    .sum()
+            };
+            let shared = held(&plan.extent, &other.extent).max(held(&other.extent, &plan.extent));
             shared as f64 >= ALIKE * plan.extent.lines.max(other.extent.lines) as f64
         };
         plans.extend((!plans.iter().any(is_alike)).then_some(plan));
@@ -83,7 +89,7 @@ pub fn plans(
     Ok(plans)
 }
 
-/// `None` for what is too small, has no test of its public face, or serves much of the suite.
+/// `None` for what is too small, guts a class, has no test of its public face, or serves much of the suite.
 fn plan(
     project: &Project<'_>,
     context: &Context<'_>,
@@ -91,7 +97,7 @@ fn plan(
     strategy: &'static str,
     extent: Extent,
 ) -> Option<Plan> {
-    if extent.lines < LINES.0 {
+    if extent.lines < LINES.0 || extent.leaves_a_shell(project) {
         return None;
     }
     let named = &extent.tests(project).tests & &*context.listed;

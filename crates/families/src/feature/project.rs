@@ -66,7 +66,8 @@ impl<'a> Project<'a> {
             .extend(words.flat_map(|it| lines::words(it.as_bytes())).map(<[u8]>::to_vec));
         for path in solved.paths() {
             let is_source = sources.contains(path);
-            let is_test = !is_source && (layout.is_test(path) || sites.contains_key(path));
+            let is_test = !is_source
+                && (layout.is_test(path) && !is_sample(path) || sites.contains_key(path));
             let Some(language) = Language::of_path(path).filter(|it| it.manifest.removal.is_some())
             else {
                 continue;
@@ -150,7 +151,7 @@ impl<'a> Project<'a> {
     /// The mentions that can stand for a declaration.
     pub fn uses(&self, declaration: Place) -> impl Iterator<Item = Place> {
         let all = self.naming(&self.declaration(declaration).name).iter().copied();
-        all.filter(move |it| self.refers(*it, declaration))
+        all.filter(move |it| !self.mention(*it).is_module && self.refers(*it, declaration))
     }
 
     /// It goes by names and imports, and knows no types.
@@ -166,7 +167,12 @@ impl<'a> Project<'a> {
             let is_sibling = mention.file == target.file
                 && from.parts.all[*within].kind == DeclarationKind::Other
                 && declaration.parent.is_some_and(|it| from.parts.all[*within].parent == Some(it));
-            let is_package = |it: &[u8]| shares_folder && from.imported.contains(it);
+            let is_field = self
+                .mention(mention)
+                .qualifier
+                .as_ref()
+                .is_some_and(|it| from.text[..it.start].ends_with(b"."));
+            let is_package = |it: &[u8]| shares_folder && !is_field && from.imported.contains(it);
             return qualifier.is_some_and(|it| !is_package(it)) || is_sibling;
         }
         match qualifier {
@@ -175,7 +181,9 @@ impl<'a> Project<'a> {
             }
             Some(module) => {
                 let is_distinct = name.iter().any(|it| it.is_ascii_uppercase() || *it == b'_');
-                self.modules.contains(module) || is_distinct && from.imported.contains(module)
+                let is_path = from.text[..self.mention(mention).span.start].ends_with(b"::");
+                let is_known = is_path || module == b"exports" || from.imported.contains(module);
+                is_known && (self.modules.contains(module) || is_distinct && !is_path)
             }
             None if mention.file == target.file => true,
             None if from.defined.contains(name) => false,
@@ -230,4 +238,9 @@ impl<'a> File<'a> {
     pub fn tests_at(&self, byte: usize) -> impl Iterator<Item = &'a TestId> {
         self.tests.iter().filter(move |it| it.0.contains(&byte)).map(|it| it.1)
     }
+}
+
+/// Whether a file shows how the project is used.
+pub fn is_sample(path: &str) -> bool {
+    path.split('/').any(|it| ["example", "examples", "sample", "samples"].contains(&it))
 }

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 use swemill_gate::Context;
-use swemill_syntax::{DeclarationKind, Declarations, Doomed, Language, Mention, take_out};
+use swemill_syntax::{DeclarationKind, Declarations, Doomed, Language, Mention, lines, take_out};
 use swemill_task::path::{folder_of, stem_of};
 use swemill_task::{Blobs, TestId, Tree, Trees};
 
 use super::extent::Extent;
 use super::manual;
-use super::project::{Place, Project};
+use super::project::{Place, Project, is_sample};
 
 /// What leaves the source of one file, or its tests.
 #[derive(Default)]
@@ -35,7 +35,8 @@ impl Doomed for Cuts {
         // A test that names the feature goes whole, so tests lose only their imports here.
         (holder.is_test || self.is_test_file) == self.is_for_tests
             && (is_import || !self.is_for_tests)
-            && (self.names.contains(&(name.to_vec(), mention.qualifier.is_some()))
+            && (!mention.is_module
+                && self.names.contains(&(name.to_vec(), mention.qualifier.is_some()))
                 || is_import && self.modules.contains(name))
     }
 }
@@ -91,7 +92,7 @@ impl Remover<'_> {
             let own = tested.read(path, blobs)?.unwrap_or_default();
             manual::without(path, &own, &names).into_iter().for_each(|it| tested.write(path, it.0));
         }
-        self.remove_programs(&solved, &mut start, &mut tested);
+        self.remove_programs(&mut start, &mut tested)?;
         Ok(Removed { trees: Trees { start, solved, tested }, manual: passages })
     }
 
@@ -166,39 +167,56 @@ impl Remover<'_> {
         Ok(())
     }
 
-    /// Sample programs that use the feature go with it. Files of types lose its declarations.
-    fn remove_programs(&self, solved: &Tree, start: &mut Tree, tested: &mut Tree) {
-        let project = self.project;
-        let is_sample = |path: &str| {
-            path.split('/').any(|it| ["example", "examples", "sample", "samples"].contains(&it))
+    /// A sample program loses the functions that use the feature, or else goes whole. A file of types
+    /// loses the feature's declarations.
+    fn remove_programs(&self, start: &mut Tree, tested: &mut Tree) -> Result<()> {
+        let (project, named) = (self.project, &self.extent.named);
+        // A manifest that lists a program does not load without it.
+        let manifest =
+            start.read("Cargo.toml", &self.context.workspace.objects)?.unwrap_or_default();
+        let is_listed = |path: &str| {
+            String::from_utf8_lossy(&manifest).contains(&format!("\"{}\"", stem_of(path)))
         };
         let users = BTreeSet::from_iter(
-            self.extent.named.iter().flat_map(|it| project.uses(*it)).map(|it| it.file),
+            named.iter().flat_map(|it| project.uses(*it)).map(|it| project.holder(it)),
         );
-        let names =
-            BTreeSet::from_iter(self.extent.named.iter().map(|it| &project.declaration(*it).name));
-        for (at, file) in project
-            .files
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| !it.is_source && !it.is_test && solved.contains(it.path))
+        let names = HashSet::<_>::from_iter(
+            named.iter().map(|it| (project.declaration(*it).name.clone(), false)),
+        );
+        for (at, file) in
+            project.files.iter().enumerate().filter(|(_, it)| !it.is_source && !it.is_test)
         {
-            if is_sample(file.path) && users.contains(&at) {
-                start.remove(file.path);
-                tested.remove(file.path);
-            } else if file.path.contains(".d.") {
-                let own = (0..file.parts.all.len())
-                    .filter(|it| names.contains(&file.parts.all[*it].name));
-                let cuts = Cuts {
-                    keys: own.map(|it| file.parts.key(it, &file.text)).collect(),
-                    ..Cuts::default()
+            let all = (0..file.parts.all.len()).map(|own| Place { file: at, at: own });
+            let doomed =
+                match file.path.contains(".d.") {
+                    true => Vec::from_iter(all.filter(|it| {
+                        names.contains(&(project.declaration(*it).name.clone(), false))
+                    })),
+                    false => all.filter(|it| is_sample(file.path) && users.contains(it)).collect(),
                 };
-                if !cuts.keys.is_empty() {
-                    start.write(file.path, take_out(file.language, &file.text, &cuts));
-                    tested.take_from(start, file.path);
-                }
+            let code = Vec::from_iter(
+                doomed
+                    .into_iter()
+                    .filter(|it| project.declaration(*it).kind != DeclarationKind::Import),
+            );
+            let can_go_alone = |it: &Place| {
+                let own = project.declaration(*it);
+                !own.name.is_empty()
+                    && own.name != b"main"
+                    && project.uses(*it).all(|it| it.file != at)
+            };
+            if code.is_empty() || is_listed(file.path) {
+                continue;
+            } else if is_sample(file.path) && !code.iter().all(can_go_alone) {
+                start.remove(file.path);
+            } else {
+                let keys = code.iter().map(|it| file.parts.key(it.at, &file.text)).collect();
+                let cuts = Cuts { keys, names: names.clone(), ..Cuts::default() };
+                start.write(file.path, take_out(file.language, &file.text, &cuts));
             }
+            tested.take_from(start, file.path);
         }
+        Ok(())
     }
 
     /// The public names that nothing else in the project has.
@@ -210,6 +228,49 @@ impl Remover<'_> {
             |name: &&[u8]| project.defining(name).iter().all(|it| extent.holds(project, *it));
         public.map(|it| &*it.name).filter(is_gone).collect()
     }
+}
+
+/// A name that some source of the start tree still uses, and has lost the import or the declaration of.
+/// With no compiler, only a test that runs that code would show it, and would then be hidden as one of the feature's.
+pub fn dangling_name(trees: &Trees, context: &Context<'_>) -> Result<Option<String>> {
+    for path in
+        trees.start.differences(&trees.solved).iter().filter(|it| context.layout.is_source(it))
+    {
+        let read = |tree: &Tree| tree.read(path, &context.workspace.objects);
+        let (Some(language), Some(before), Some(after)) =
+            (Language::of_path(path), read(&trees.solved)?, read(&trees.start)?)
+        else {
+            continue;
+        };
+        let Some((was, is)) =
+            Declarations::read(language, &before).zip(Declarations::read(language, &after))
+        else {
+            continue;
+        };
+        let lost = &in_scope(&was, &before) - &in_scope(&is, &after);
+        let mut bare = is
+            .mentions
+            .iter()
+            .filter(|it| it.qualifier.is_none())
+            .map(|it| &after[it.span.clone()]);
+        if let Some(name) = bare.find(|it| lost.contains(it)).filter(|_| !language.manifest.typed) {
+            return Ok(Some(format!("{path} still names `{}`", String::from_utf8_lossy(name))));
+        }
+    }
+    Ok(None)
+}
+
+fn in_scope<'t>(file: &Declarations, text: &'t [u8]) -> HashSet<&'t [u8]> {
+    let imported = file
+        .mentions
+        .iter()
+        .filter(|it| !it.is_module && file.all[it.within].kind == DeclarationKind::Import);
+    let defined = file
+        .all
+        .iter()
+        .filter(|it| !it.is_member)
+        .flat_map(|it| lines::words(&text[it.header.clone()]).find(|word| *word == it.name));
+    imported.map(|it| &text[it.span.clone()]).chain(defined).collect()
 }
 
 /// Whether a file of source has nothing left but its imports, and is no package's root.

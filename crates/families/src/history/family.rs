@@ -21,7 +21,7 @@ use super::find::Found;
 use super::pair::{NAME, Revision, pair};
 use super::releases::Releases;
 use crate::bugs::retelling;
-use crate::candidate::{Candidate, Decision, Offer, Submit};
+use crate::candidate::{Candidate, Cost, Decision, Offer, Submit};
 use crate::family::{Decisions, Family, HistoryScope};
 use crate::inputs::{Inputs, Material, Registration};
 
@@ -109,7 +109,10 @@ impl Family for History<'_> {
         let this = &*self;
         let offer = |found| Offer::Open(Box::new(move |submit| this.offer(found, submit)));
         let (found, absent) = this.order();
-        Ok(candidates(found, absent, decided.position(), offer).collect())
+        let cost = if this.releases.is_some() { Cost::High } else { Cost::Low };
+        Ok(candidates(found, absent, decided.position(), offer)
+            .map(|it| Candidate { cost, ..it })
+            .collect())
     }
 
     fn history_scope(&self) -> Option<HistoryScope> {
