@@ -37,7 +37,11 @@ pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
         let checks = &task.tests.checks;
         let (held_out, decoys) = (counted(checks.held_out(), "held-out check"), counted(checks.decoys(), "decoy"));
         let strength = format!("\nGuards: {held_out} and {decoys}\nNear misses: {} of {} rejected", checks.near_misses.rejected, checks.near_misses.tried);
-        let effort = format!("\nHorizon: {}; difficulty: {} ({})", effort.horizon(), effort.level(), effort.score());
+        let difficulty = match effort.measured.attempts {
+            0 => "not measured".to_owned(),
+            all => format!("{} ({} of {} resolved)", effort.level(), effort.measured.resolved, counted(all, "attempt")),
+        };
+        let effort = format!("\nHorizon: {}; difficulty: {difficulty}", effort.horizon());
         let more: String = parts.chain(hollow).chain(task.detail.distance().map(|it| format!("\nDistance: {it}"))).chain([effort, strength]).collect();
         let labels = task.review.label_names();
         format!(

@@ -46,9 +46,13 @@ def test_report_is_filtered_and_leads_to_a_task(swemill, page, tmp_path, place):
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme)
             page.screenshot(path=tmp_path / f"{scheme}.png")
-        level = row["difficulty"]["level"]
+        levels = [
+            it["difficulty"]["level"] if it["difficulty"]["attempts"] else "not measured"
+            for it in rows
+        ]
+        level = levels[0]
         page.get_by_label("Difficulty").select_option(level)
-        expect(listed).to_have_count(sum(it["difficulty"]["level"] == level for it in rows))
+        expect(listed).to_have_count(levels.count(level))
         page.get_by_label("Search").fill(f"{origin['entity'].upper()} {row['instance_id'][-8:]}")
         expect(listed).to_have_count(1)
         listed.get_by_role("link").click()

@@ -4,20 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use swemill_gate::Draft;
 use swemill_statement::HiddenTest;
-use swemill_task::{Gated, Rejection, Site, TestId, some_of};
+use swemill_syntax::Span;
+use swemill_task::{Coverage, Gated, Rejection, Site, some_of};
 
-/// One for each place where tests of `FAIL_TO_PASS` are written. `reached` has the parts of the missing
-/// code that each test runs.
+/// One for each place where tests of `FAIL_TO_PASS` are written. `is_missing` tells the code to write.
 pub fn hidden_tests(
     draft: &Draft<'_>,
-    reached: &BTreeMap<&TestId, BTreeSet<usize>>,
+    coverage: Option<&Coverage>,
+    is_missing: impl Fn(&str, &Span) -> bool,
 ) -> Vec<HiddenTest> {
+    let reached = coverage.map(|it| it.reached(is_missing)).unwrap_or_default();
+    let is_traced = coverage.is_some_and(Coverage::follows_statements);
     let mut tests = BTreeMap::new();
     for (id, site, failure) in draft.cases() {
         let test = tests.entry(site).or_insert_with(|| HiddenTest {
             site: site.clone(),
             parameters: failure.map(|it| it.parameters).unwrap_or_default(),
             needs: BTreeSet::new(),
+            is_traced,
         });
         test.needs.extend(reached.get(id).into_iter().flatten());
     }

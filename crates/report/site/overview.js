@@ -16,7 +16,7 @@ const ORDERS = {
   Family: (it) => it.family + it.strategy,
   Place: (it) => it.place,
   Failing: (it) => it.failing,
-  Difficulty: (it) => it.score,
+  Difficulty: (it) => (it.attempts ? it.score : -1),
   Resolved: (it) => (it.attempts ? it.resolved / it.attempts : -1),
 };
 
@@ -27,6 +27,8 @@ class Overview {
     this.tasks = data.rows.map((row) => {
       const task = {};
       data.columns.forEach((name, at) => (task[name] = row[at]));
+      // The estimate from a fix's size does not tell which tasks a model fails.
+      if (!task.attempts) task.level = "not measured";
       task.place = `${task.repo}/${task.path}`;
       task.places = [...new Set([task.path, ...task.paths])].map((it) => `${task.repo}/${it}`);
       return task;
@@ -161,7 +163,8 @@ class Overview {
   }
 
   difficulty(tasks) {
-    const tenths = grouped(tasks, (it) => Math.min(9, Math.floor(it.score * 10)));
+    const measured = tasks.filter((it) => it.attempts);
+    const tenths = grouped(measured, (it) => Math.min(9, Math.floor(it.score * 10)));
     const column = (own = []) => LEVELS.map((level) => [level, own.filter((it) => it.level === level).length]);
     const counts = (name, values) => {
       const groups = grouped(tasks, (it) => it[name]);
@@ -169,9 +172,10 @@ class Overview {
     };
     return card(
       "Difficulty",
-      `${number(tasks.filter((it) => it.attempts).length)} measured, the rest estimated`,
-      histogram(Array.from({ length: 10 }, (_, at) => column(tenths.get(at))), ["0", "1"]),
-      counts("level", LEVELS),
+      `${number(measured.length)} of ${number(tasks.length)} measured`,
+      measured.length
+        ? [histogram(Array.from({ length: 10 }, (_, at) => column(tenths.get(at))), ["0", "1"]), counts("level", LEVELS)]
+        : nothing(inline("Attempts measure it. `swemill rollout` makes some.")),
       el("h3", "Horizon"),
       counts("horizon", ["short", "medium", "long"]),
     );
@@ -214,7 +218,7 @@ class Overview {
         el("td", it.family, el("small", it.strategy)),
         el("td", it.path, el("small", it.entity, it.places.length > 1 && ` and ${counted(it.places.length - 1, "more file")}`)),
         el("td", number(it.failing)),
-        el("td", chip(`${it.level} ${it.score.toFixed(2)}`, it.level)),
+        el("td", it.attempts ? chip(`${it.level} ${it.score.toFixed(2)}`, it.level) : "–"),
         el("td", it.attempts ? `${it.resolved} of ${it.attempts}` : "–"),
       );
     const turn = (text, to) => el("button", to < 1 || to > pages ? { ariaDisabled: "true" } : { onclick: () => this.set("page", String(to)) }, text);

@@ -71,7 +71,7 @@ function attemptFold({ id, model, agent, ending, steps, verdict, partial, detail
 function taskPage(task, page, review) {
   const scores = Object.entries(page.scores).map(([model, it]) => `${model}: ${it.resolved} of ${it.attempts}`);
   const facts = [
-    chip(task.family), chip(task.strategy), chip(task.language), chip(`${task.level} ${task.score.toFixed(2)}`, task.level),
+    chip(task.family), chip(task.strategy), chip(task.language), task.attempts > 0 && chip(`${task.level} ${task.score.toFixed(2)}`, task.level),
     chip(`${task.horizon} horizon`), chip(`confirmed: ${page.confirmed}`),
   ];
   return [

@@ -2,7 +2,8 @@
 //!
 //! Documentation seldom has every quirk that a test checks. So some tests are shown whole, which together
 //! need all that any test does. Each of the others gives half of its checks, and keeps the rest to tell a
-//! real solution from one that is fitted. A test that needs what no shown one does is unfair.
+//! real solution from one that is fitted. A test that needs what no shown one does is unfair, and so is
+//! one whose needs are not known and of which nothing is shown.
 
 use std::collections::BTreeSet;
 
@@ -26,6 +27,8 @@ pub struct HiddenTest {
     pub parameters: Vec<(String, String)>,
     /// The parts of the missing code that it runs, each as a number.
     pub needs: BTreeSet<usize>,
+    /// Whether those are statements, and its own. If not, only its text tells what it needs.
+    pub is_traced: bool,
 }
 
 /// A function that examples should show.
@@ -54,6 +57,7 @@ struct Example<'a> {
 /// Examples of one file share their imports and helpers.
 struct Page<'a> {
     files: Vec<Example<'a>>,
+    shown: BTreeSet<&'a Site>,
     /// In bytes.
     room: usize,
 }
@@ -74,6 +78,7 @@ impl<'a> Page<'a> {
         let (more, size) = self.cost(&example);
         let Some(left) = self.room.checked_sub(size) else { return };
         self.room = left;
+        self.shown.insert(&example.test.site);
         match self.files.iter_mut().find(|it| it.test.site.path == example.test.site.path) {
             Some(file) => {
                 file.preamble.extend(more);
@@ -185,13 +190,15 @@ pub fn show(
         // An example in documentation has been hidden with the tests, and was public before.
         let is_public = test.site.example.is_some();
         let steps = if is_public { found.body.clone() } else { halved(&found) };
-        // Of the tests that cannot be halved, every other is shown.
-        let is_whole = steps == found.body && test.parameters.is_empty() && !is_public;
+        // Of the traced tests that cannot be halved, every other is shown.
+        let is_whole =
+            steps == found.body && test.parameters.is_empty() && !is_public && test.is_traced;
         unhalved += usize::from(is_whole);
         halves.extend(example(&found, steps).filter(|_| !is_whole || unhalved % 2 == 1));
     }
 
-    let (mut page, mut covered) = (Page { files: Vec::new(), room }, BTreeSet::new());
+    let (mut page, mut covered) =
+        (Page { files: Vec::new(), shown: BTreeSet::new(), room }, BTreeSet::new());
     loop {
         let worth = |it: &Example<'_>| {
             let (gain, (_, size)) = (it.test.needs.difference(&covered).count(), page.cost(it));
@@ -204,10 +211,12 @@ pub fn show(
         halves.retain(|it| it.test.site != best.test.site);
         page.add_if_it_fits(best);
     }
-    let is_fair = |test: &HiddenTest| test.needs.is_subset(&covered);
-    halves.retain(|it| is_fair(it.test));
+    halves.retain(|it| it.test.needs.is_subset(&covered));
     in_turns(&mut halves, wanted);
     halves.into_iter().for_each(|it| page.add_if_it_fits(it));
+    let is_fair = |test: &HiddenTest| {
+        test.needs.is_subset(&covered) && (test.is_traced || page.shown.contains(&test.site))
+    };
     let unfair = tests.iter().filter(|it| !is_fair(it)).map(|it| it.site.clone()).collect();
     Ok(Shown { blocks: page.into_blocks(), unfair })
 }

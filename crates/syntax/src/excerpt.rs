@@ -142,9 +142,25 @@ pub fn excerpt(
             .into_iter()
             .skip(usize::from(scopes.len() > 1 && !language.manifest.inline_tests))
             .collect(),
-        steps: steps.iter().map(|step| without_name(render(&step.span), step, test)).collect(),
+        steps: steps
+            .iter()
+            .map(|step| without_name(render(&step.span), step, test))
+            .chain(expected_output(text, test).filter(|_| !is_expression).map(|it| render(&it)))
+            .collect(),
         attributes: render(&(test.span.start..test.definition.start)),
     })
+}
+
+/// The comment that ends one of Go's examples, which is all that it checks.
+fn expected_output(text: &[u8], test: &Item) -> Option<Span> {
+    let body = test.body.as_ref()?;
+    let opens = |at: &usize| {
+        let starts = [&b"// Output:"[..], b"// Unordered output:"];
+        starts.iter().any(|it| text[*at..].starts_with(it))
+    };
+    let start = (test.children.last()?.span.end..body.end).find(opens)?;
+    let comment = text[start..body.end].strip_suffix(b"}")?.trim_ascii_end();
+    Some(start..start + comment.len())
 }
 
 /// A test that is quoted whole must not show its name.
@@ -290,6 +306,14 @@ pub fn example_excerpt(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn example_in_go_keeps_its_output() {
+        let test = "package p\n\nfunc ExampleF() {\n\tF()\n\n\t// Output:\n\t// 1\n}\n";
+        let found =
+            excerpt(Language::named("go").unwrap(), test.as_bytes(), &["ExampleF".into()], &[]);
+        assert_eq!(found.unwrap().steps, ["F()", "// Output:\n// 1"]);
+    }
 
     #[test]
     fn steps_are_those_that_the_failing_one_depends_on() {

@@ -113,6 +113,13 @@ impl Coverage {
         )
     }
 
+    /// Whether it tells which statements a test runs, and not only which functions or files.
+    pub fn follows_statements(&self) -> bool {
+        let has_inner = self.regions.values().flatten().any(|it| it.role == Role::Inner);
+        let alone = self.groups.iter().filter(|it| it.tests.len() == 1).count();
+        has_inner && 2 * alone > self.groups.len()
+    }
+
     /// For each test, the regions that it runs among those that `is_wanted`, each as a number.
     pub fn reached(
         &self,

@@ -8,7 +8,7 @@ use crate::manifest::text;
 use crate::test_scripts::{arguments, values};
 
 /// Those of `recipes/go.toml`, which a recipe's own would replace.
-const FLAGS: &str = "-modcacherw -buildvcs=false";
+const FLAGS: &str = "-modcacherw -buildvcs=false -vet=off";
 
 /// A tag counts if some file of tests asks for it. Others pick among implementations.
 pub fn adapt(tree: &Tree, recipes: Vec<Recipe>) -> Vec<Recipe> {

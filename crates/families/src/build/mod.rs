@@ -11,7 +11,9 @@ use swemill_gate::{Changes, Context, Draft, Expects, Phase, Proposal, Screener};
 use swemill_statement::Fix;
 use swemill_statement::requirements::{Document, Requirements, Stub};
 use swemill_syntax::Span;
-use swemill_task::{Detail, Gated, Hollow, Mutant, NearMisses, Rejection, Stop, Task, Trees};
+use swemill_task::{
+    Detail, Difficulty, Gated, Hollow, Mutant, NearMisses, Rejection, Stop, Task, Trees,
+};
 
 use self::plans::{Plan, plans};
 use self::skeleton::{Hollower, Skeleton};
@@ -25,7 +27,8 @@ use crate::mutate::mutations;
 /// How often a skeleton that does not load is tried again, with the bodies that its error points at.
 const REPAIRS: usize = 8;
 
-pub static BUILD: Registration = Registration::new(plans::NAME, 3, open);
+pub static BUILD: Registration =
+    Registration::new(plans::NAME, 3, open).mostly(&[Difficulty::Hard]);
 
 struct Build<'a> {
     screener: Screener<'a>,
@@ -129,9 +132,8 @@ impl Build<'_> {
             let symbol = graph.at(path, span.start);
             symbol.is_some_and(|it| skeleton.stubs.contains(&it) || skeleton.helpers.contains(&it))
         };
-        let reached =
-            self.screener.fast.map(|it| it.coverage.reached(is_missing)).unwrap_or_default();
-        let hidden = fairness::hidden_tests(draft, &reached);
+        let coverage = self.screener.fast.map(|it| &it.coverage);
+        let hidden = fairness::hidden_tests(draft, coverage, is_missing);
         let Trees { start, solved, tested } = draft.trees();
         let fix =
             Fix { start, solved, tested, layout: &base.layout, blobs: &base.workspace.objects };

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use swemill_gate::{Changes, Context, Proposal, Screener, pool};
-use swemill_task::{Activity, Detail, Events, Mutant, Screening};
+use swemill_task::{Activity, Detail, Difficulty, Events, Mutant, Screening};
 
 use self::groups::{Combination, MutantGroup, groups};
 use crate::candidate::{Candidate, Subject};
@@ -25,7 +25,8 @@ const BARREN: usize = 60;
 /// The most edits that are compiled into one build.
 const BATCH: usize = 500;
 
-pub static COMBINE: Registration = Registration::new(groups::NAME, 2, open);
+pub static COMBINE: Registration =
+    Registration::new(groups::NAME, 2, open).mostly(&[Difficulty::Medium, Difficulty::Hard]);
 
 struct Combine<'a> {
     screener: Screener<'a>,

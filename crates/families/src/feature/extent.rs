@@ -223,7 +223,11 @@ impl TestUse {
                 file.tests.iter().any(|it| swemill_syntax::encloses(&declaration.span, &it.0));
             if !project.is_test_code(holder) || !tests.is_empty() {
                 found.tests.extend(tests.into_iter().cloned());
-            } else if !has_tests && declaration.kind != DeclarationKind::Import {
+            } else if has_tests {
+                found.tests.extend(
+                    file.tests_around(project.mention(mention).span.start).into_iter().cloned(),
+                );
+            } else if declaration.kind != DeclarationKind::Import {
                 // A method goes with its class, if that holds no tests. A field goes alone.
                 let goes_with_it = |it: &Place| {
                     let span = &project.declaration(*it).span;

@@ -15,7 +15,9 @@ use swemill_gate::{Changes, Context, Draft, Phase, Proposal, Removal, try_withou
 use swemill_statement::Fix;
 use swemill_statement::request::{Request, within_limit};
 use swemill_syntax::{Span, encloses, lines};
-use swemill_task::{Coverage, Detail, Gated, Origin, Rejection, Task, TestId, Trees, some_of};
+use swemill_task::{
+    Coverage, Detail, Difficulty, Gated, Origin, Rejection, Task, TestId, Trees, some_of,
+};
 
 use self::interface::Interface;
 use self::plans::{Plan, plans};
@@ -29,7 +31,8 @@ use crate::inputs::{Inputs, Registration};
 /// How often the tests that fail without the feature are hidden too, and the rest is run again.
 const ROUNDS: usize = 3;
 
-pub static FEATURE: Registration = Registration::new(plans::NAME, 3, open);
+pub static FEATURE: Registration =
+    Registration::new(plans::NAME, 3, open).mostly(&[Difficulty::Medium, Difficulty::Hard]);
 
 struct Feature<'a> {
     context: &'a Context<'a>,
@@ -175,10 +178,7 @@ impl Feature<'_> {
         let is_missing = |path: &str, span: &Span| {
             spans.get(path).is_some_and(|own| own.iter().any(|it| encloses(it, span)))
         };
-        let tests = fairness::hidden_tests(
-            draft,
-            &self.coverage.map(|it| it.reached(is_missing)).unwrap_or_default(),
-        );
+        let tests = fairness::hidden_tests(draft, self.coverage, is_missing);
         let Trees { start, solved, tested } = draft.trees();
         let fix = Fix {
             start,

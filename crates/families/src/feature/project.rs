@@ -26,6 +26,10 @@ pub struct File<'a> {
     imported: HashSet<Vec<u8>>,
     defined: HashSet<Vec<u8>>,
     imports_all: bool,
+    /// The name that it gives its package, in a language whose files do.
+    package: Option<Vec<u8>>,
+    /// The blocks that hold tests, such as a `describe`.
+    blocks: Vec<Span>,
 }
 
 /// A declaration, or a mention, by its positions in the project and in its file.
@@ -76,11 +80,15 @@ impl<'a> Project<'a> {
             let Some(parts) = Declarations::read(language, &text) else { continue };
             let outline = Outline::read(language, &text);
             let placed = sites.get(path).into_iter().flatten().filter(|it| it.1.example.is_none());
-            let tests = placed.filter_map(|(id, site)| {
-                Some((outline.as_ref()?.path(&site.names).last()?.span.clone(), *id))
-            });
-            let tests = tests.collect();
-            project.add(File::new(path, language, text.clone(), parts, tests), is_source, is_test);
+            let (mut tests, mut blocks) = (Vec::new(), Vec::new());
+            for (id, site) in placed {
+                let mut items = outline.as_ref().map(|it| it.path(&site.names)).unwrap_or_default();
+                tests.extend(items.pop().map(|it| (it.span.clone(), *id)));
+                blocks.extend(items.iter().map(|it| it.span.clone()));
+            }
+            blocks.dedup();
+            let file = File { blocks, ..File::new(path, language, text.clone(), parts, tests) };
+            project.add(file, is_source, is_test);
             swemill_task::check_interrupt()?;
         }
         Ok(project)
@@ -177,7 +185,7 @@ impl<'a> Project<'a> {
         }
         match qualifier {
             Some(module) if shares_folder => {
-                self.modules.contains(module) && from.imported.contains(module)
+                to.package.as_deref() == Some(module) && from.imported.contains(module)
             }
             Some(module) => {
                 let is_distinct = name.iter().any(|it| it.is_ascii_uppercase() || *it == b'_');
@@ -223,6 +231,13 @@ impl<'a> File<'a> {
         Self {
             imports_all: imports().any(|it| text[it.header.clone()].contains(&b'*')),
             defined: parts.all.iter().filter(is_top).map(|it| it.name.clone()).collect(),
+            package: parts
+                .all
+                .iter()
+                .find(|it| it.kind == DeclarationKind::Boilerplate)
+                .and_then(|it| lines::words(&text[it.header.clone()]).last())
+                .map(<[u8]>::to_vec),
+            blocks: Vec::new(),
             is_source: false,
             is_test: false,
             imported,
@@ -231,6 +246,19 @@ impl<'a> File<'a> {
             text,
             parts,
             tests,
+        }
+    }
+
+    /// The tests of the innermost block that holds a byte. A block around the whole file counts only
+    /// where a compiler would refuse it for a missing name.
+    pub fn tests_around(&self, byte: usize) -> Vec<&'a TestId> {
+        let block = self.blocks.iter().filter(|it| it.contains(&byte)).min_by_key(|it| it.len());
+        let inside =
+            self.tests.iter().filter(|it| block.is_some_and(|own| own.contains(&it.0.start)));
+        let tests = Vec::from_iter(inside.map(|it| it.1));
+        match self.language.manifest.typed || tests.len() < self.tests.len() {
+            true => tests,
+            false => Vec::new(),
         }
     }
 

@@ -30,7 +30,7 @@ pub fn list_entries(
     let logged = changelog::added(start, solved, blobs)?;
     let (mut by_text, mut orphans) = (Vec::<Entry>::new(), BTreeSet::new());
     let mut owned = BTreeMap::<usize, Vec<HiddenTest>>::new();
-    for test in fairness::hidden_tests(draft, &BTreeMap::new()) {
+    for test in fairness::hidden_tests(draft, None, |_, _| false) {
         match owner(changes, parts, &test.site)? {
             // No coverage is known of a past commit, so all that an entry's tests need is the entry.
             Some(part) => {

@@ -10,8 +10,8 @@ use swemill_gate::{Gate, Pair, Phase, Proposal, Tryout, try_out};
 use swemill_statement::request::within_limit;
 use swemill_store::Imported;
 use swemill_task::{
-    BadInput, CandidateId, Change, Detail, EnvironmentId, Gated, Layout, Origin, Rejected,
-    Rejection, Stage, Stop, check_interrupt, digest, locked,
+    BadInput, CandidateId, Change, Detail, Difficulty, EnvironmentId, Gated, Layout, Origin,
+    Rejected, Rejection, Stage, Stop, check_interrupt, digest, locked,
 };
 
 use super::changes::{Absent, Changes, candidates};
@@ -30,8 +30,9 @@ const REACH_SECONDS: u64 = 365 * 24 * 3600;
 
 pub static HISTORY: Registration = Registration::new(NAME, 2, open).made_of(Material::History);
 
-pub static RELEASE: Registration =
-    Registration::new("release", 2, open_releases).made_of(Material::History);
+pub static RELEASE: Registration = Registration::new("release", 2, open_releases)
+    .made_of(Material::History)
+    .mostly(&[Difficulty::Hard]);
 
 struct History<'a> {
     inputs: Inputs<'a>,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use swemill_syntax::mutate::{NAME, mutants_of};
-use swemill_task::{Blobs, Mutant, Recipe, Tree, check_interrupt};
+use swemill_task::{Blobs, Difficulty, Mutant, Recipe, Tree, check_interrupt};
 
 use crate::bugs::Edits;
 use crate::family::Family;
@@ -10,8 +10,10 @@ use crate::inputs::{Inputs, Registration};
 use crate::sampling;
 use crate::shipped::{self, Source};
 
-pub static MUTATE: Registration =
-    Registration::new(NAME, usize::MAX, open).with_preview(mutations).divisible();
+pub static MUTATE: Registration = Registration::new(NAME, usize::MAX, open)
+    .with_preview(mutations)
+    .divisible()
+    .mostly(&[Difficulty::Easy, Difficulty::Medium]);
 
 fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let base = inputs.base()?.context();

@@ -12,7 +12,8 @@ use swemill_gate::{Context, Fast, Phase, Proposal};
 use swemill_model::agent::Outcome;
 use swemill_model::{Models, Request};
 use swemill_task::{
-    CandidateId, Detail, Gated, ModelStage, Mutant, Rejected, Rejection, Stop, Task, digest,
+    CandidateId, Detail, Difficulty, Gated, ModelStage, Mutant, Rejected, Rejection, Stop, Task,
+    digest,
 };
 
 use self::agent::Designer;
@@ -28,8 +29,9 @@ use crate::inputs::{Inputs, Registration};
 const ASKED: usize = 3;
 const STEPS: usize = 6;
 
-pub static RIPPLE: Registration =
-    Registration::new(edits::NAME, 15, open).with_preview(|tree, blobs, recipe, seed| {
+pub static RIPPLE: Registration = Registration::new(edits::NAME, 15, open)
+    .mostly(&[Difficulty::Medium, Difficulty::Hard])
+    .with_preview(|tree, blobs, recipe, seed| {
         Ok(candidates(&Graph::new(tree, blobs, recipe)?, seed))
     });
 
