@@ -82,10 +82,6 @@ fn amount(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Models {
-    pub fn are_named(&self) -> bool {
-        !self.model.is_empty() || !self.stage_model.is_empty()
-    }
-
     /// The one model that the user has named.
     pub fn name(&self) -> Result<Option<String>> {
         if self.model.len() > 1 {

@@ -84,6 +84,8 @@ pub struct Rollout {
     pub chosen: Attempts,
     #[command(flatten)]
     pub models: Models,
+    #[command(flatten)]
+    pub cluster: Cluster,
 }
 
 #[derive(Args)]

@@ -10,11 +10,12 @@ use serde_json::json;
 use swemill_environment::{EngineKind, Host};
 use swemill_export::{DEFAULT_PREFIX, Export, check_folder, write_folder};
 use swemill_gate::{Gates, pool};
-use swemill_model::{Permits, Settings};
-use swemill_pipeline::attempt_all;
+use swemill_model::{Models, Permits, Settings};
+use swemill_pipeline::cluster::ClusterRollouts;
+use swemill_pipeline::{Venue, attempt_all};
 use swemill_rollout::Rollouts;
 use swemill_store::Workspace;
-use swemill_task::{ModelStage, Rejected, Rejection, TaskId, counted, refuse};
+use swemill_task::{Attempt, ModelStage, Rejected, Rejection, TaskId, counted, refuse};
 
 use super::attempts;
 use crate::cli::Rollout;
@@ -37,19 +38,35 @@ pub fn rollout(
     }
     workspace.check_writable()?;
     options.out.as_deref().map(check_folder).transpose()?;
-    let (ids, host) =
-        (attempts::chosen(workspace, &options.chosen.filters)?, Host::open(engine, &note)?);
-    let gates = Gates::new(Ok(&host), workspace);
-    let rollouts = Rollouts {
-        gates: &gates,
-        without_tools: options.no_tools,
-        cores: Permits::new(options.jobs.count()),
-        time: Duration::from_secs(options.command_seconds.into()),
+    let ids = attempts::chosen(workspace, &options.chosen.filters)?;
+    let resources = options.jobs.resources(workspace);
+    let count = options.attempts.into();
+    let without_tools = options.no_tools;
+    let time = Duration::from_secs(options.command_seconds.into());
+    let outcome = match options.cluster.venue(engine)? {
+        Venue::Cluster(_) if !options.import.is_empty() => {
+            refuse!("--import does not run on a cluster. Leave out --engine kubernetes.")
+        }
+        Venue::Cluster(cluster) => play(workspace, &settings, options, output, |models, take| {
+            ClusterRollouts { resources, options: &cluster, models, without_tools, time }
+                .attempt_all(&ids, count, take)
+        }),
+        Venue::Here(engine) => {
+            let host = Host::open(engine, &note)?;
+            let gates = &Gates::new(Ok(&host), workspace);
+            let rollouts =
+                Rollouts { gates, without_tools, cores: Permits::new(resources.jobs), time };
+            match options.import.is_empty() {
+                true => play(workspace, &settings, options, output, |models, take| {
+                    attempt_all(resources, &rollouts, models, &ids, count, take)
+                }),
+                false => import(&rollouts, &ids, options, output),
+            }
+        }
     };
-    let outcome = match options.import.is_empty() {
-        true => play(&rollouts, &ids, &settings, options, output),
-        false => import(&rollouts, &ids, options, output),
-    };
+    if options.cluster.dry_run {
+        return outcome;
+    }
     if outcome.as_ref().is_err_and(|it| it.chain().any(|it| it.is::<swemill_task::BadInput>())) {
         return outcome;
     }
@@ -65,19 +82,19 @@ pub fn rollout(
     outcome
 }
 
+type Take<'a> = &'a mut dyn FnMut(Result<Attempt, Rejected>) -> Result<()>;
+
 fn play(
-    rollouts: &Rollouts<'_, '_>,
-    ids: &[TaskId],
+    workspace: &Workspace,
     settings: &Settings,
     options: &Rollout,
     output: Output,
+    attempt_all: impl FnOnce(&Models<'_>, Take<'_>) -> Result<()>,
 ) -> Result<()> {
-    let workspace = rollouts.gates.workspace;
     with_models(&options.models, settings, &workspace.database, |models| {
         let mut errors = 0;
         let mut open = BTreeMap::new();
-        let resources = options.jobs.resources(workspace);
-        attempt_all(resources, rollouts, models, ids, options.attempts.into(), |end| match end {
+        attempt_all(models, &mut |end| match end {
             Ok(attempt) => {
                 errors += usize::from(attempt.grade.reward.is_none());
                 attempts::print(&attempt, output)
@@ -97,7 +114,9 @@ fn play(
                 )
                 .trim_end(),
             );
-            errors += if [Rejection::ModelFailed, Rejection::NoEnvironment].contains(reason) {
+            errors += if [Rejection::ModelFailed, Rejection::NoEnvironment, Rejection::WorkerFailed]
+                .contains(reason)
+            {
                 *count
             } else {
                 0

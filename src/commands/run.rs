@@ -10,14 +10,14 @@ use swemill_families::{Material, find};
 use swemill_gate::CHECKS;
 use swemill_pipeline::cluster::ClusterRun;
 use swemill_pipeline::{
-    ClusterOptions, Config, Mix, Outcome, ProposedChecks, Registry, StatementOptions, Statements,
-    Venue, upgrade,
+    Config, Mix, Outcome, ProposedChecks, Registry, StatementOptions, Statements, Venue, upgrade,
 };
 use swemill_store::{Funnel, Workspace};
 use swemill_task::{FamilyName, ModelStage, Rejection, Shard, counted, refuse};
 
 use super::setup::{Repositories, each_of_list, listed};
 use crate::cli::{Run, Source};
+use crate::models::with_models;
 use crate::output::{Output, note};
 use crate::texts::{audit_text, funnel_text, reason_line};
 use crate::{events, example_issues, repository_list};
@@ -37,17 +37,6 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
         .iter()
         .filter_map(|it| it.needs_model)
         .chain(is_writing.then_some(ModelStage::Issue));
-    if engine == EngineKind::Kubernetes
-        && (options.setup.models.are_named() || needed.clone().next().is_some())
-    {
-        refuse!(
-            "no model is asked from a cluster. Make the tasks there, and repeat the command here with --base and --model to add its work."
-        );
-    } else if (engine == EngineKind::Kubernetes || !options.cluster.dry_run)
-        && let Venue::Cluster(cluster) = options.cluster.venue(engine)?
-    {
-        return on_cluster(root, options, &config, &cluster, output);
-    }
     let settings = options.setup.models.settings(|stage| match stage {
         ModelStage::Setup | ModelStage::Checks => true,
         ModelStage::Rollout => false,
@@ -63,7 +52,23 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
         examples: examples.unwrap_or_default(),
         detail: options.statement_detail,
     };
-    if options.cluster.dry_run {
+    if (engine == EngineKind::Kubernetes || !options.cluster.dry_run)
+        && let Venue::Cluster(cluster) = options.cluster.venue(engine)?
+    {
+        let workspace = &Workspace::create(root)?;
+        return with_models(&options.setup.models, &settings, &workspace.database, |models| {
+            let run = ClusterRun {
+                resources: options.jobs.resources(workspace),
+                options: &cluster,
+                config: &config,
+                base: options.setup.base.as_deref(),
+                shard,
+                statements: &statements,
+                models,
+            };
+            on_cluster(run, options, output)
+        });
+    } else if options.cluster.dry_run {
         return super::estimate::estimate(options, settings, &statements, engine, output);
     }
     let has_upgraded = AtomicBool::new(false);
@@ -84,39 +89,25 @@ pub fn run(root: &Path, options: &Run, engine: EngineKind, output: Output) -> Re
     })
 }
 
-fn on_cluster(
-    root: &Path,
-    options: &Run,
-    config: &Config,
-    cluster: &ClusterOptions,
-    output: Output,
-) -> Result<()> {
-    let source = &options.setup.source;
-    let (list, shard) = listed(source, options.shard.unwrap_or(Shard::WHOLE))?;
+fn on_cluster(run: ClusterRun<'_>, options: &Run, output: Output) -> Result<()> {
+    let ClusterRun { resources, config, .. } = run;
+    let (source, workspace) = (&options.setup.source, resources.workspace);
+    let (list, shard) = listed(source, run.shard)?;
     let sources = list.as_deref().unwrap_or(std::slice::from_ref(source));
-    let workspace = Workspace::create(root)?;
     if !options.cluster.dry_run {
         workspace.record_config(&options.recorded)?;
     }
-    let resources = options.jobs.resources(&workspace);
     let venue = options.cluster.venue(EngineKind::Kubernetes)?;
     // Tasks that stand on the host cannot be verified there, which need not stop the run.
     if let Err(error) = upgrade(resources, &venue, CHECKS, |_| true) {
         swemill_task::check_interrupt()?;
         note(&format!("They keep their old checks: {error:#}"));
     }
-    let run = ClusterRun {
-        resources,
-        options: cluster,
-        config,
-        base: options.setup.base.as_deref(),
-        shard,
-        statement_detail: options.statement_detail,
-    };
+    let run = ClusterRun { shard, ..run };
     let mut outcomes = run.run(sources.iter().map(Source::with_recipe).collect())?.into_iter();
     let mut tell = |_: &Source| {
         let outcome = outcomes.next().context("a repository has no end")??;
-        conclude(&outcome, &workspace, config, shard, output)
+        conclude(&outcome, workspace, config, shard, output)
     };
     match &list {
         Some(list) => each_of_list(list, output, tell),

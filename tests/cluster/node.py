@@ -11,7 +11,7 @@ import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 from programs import PROJECT, Swemill, run
@@ -22,18 +22,22 @@ PROXY = {"https_proxy": f"http://{ADDRESS}:3000", "no_proxy": ADDRESS}
 FLAGS = "--store s3://tasks/a --secret keys --registry 127.0.0.1:5000/test --cpu 500m".split()
 
 
-def write_image(path, name, **settings):
-    """Debian at its smallest, as a docker-archive."""
-    with open(os.environ["ROOT_TAR"], "rb") as layer:
-        digest = "sha256:" + hashlib.file_digest(layer, "sha256").hexdigest()
+def write_image(path, name, layers=None, **settings):
+    """A docker-archive, by default of Debian at its smallest."""
+    layers, digests = layers or [os.environ["ROOT_TAR"]], []
+    for layer in layers:
+        with open(layer, "rb") as file:
+            digests.append("sha256:" + hashlib.file_digest(file, "sha256").hexdigest())
+    names = [f"{number}.tar" for number in range(len(layers))]
     architecture = "amd64" if os.uname().machine == "x86_64" else "arm64"
     config = {"os": "linux", "architecture": architecture, "config": settings}
     documents = {
-        "config.json": {**config, "rootfs": {"type": "layers", "diff_ids": [digest]}},
-        "manifest.json": [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}],
+        "config.json": {**config, "rootfs": {"type": "layers", "diff_ids": digests}},
+        "manifest.json": [{"Config": "config.json", "RepoTags": [name], "Layers": names}],
     }
     with tarfile.open(path, "w") as archive:
-        archive.add(os.environ["ROOT_TAR"], "layer.tar")
+        for layer, own in zip(layers, names, strict=True):
+            archive.add(layer, own)
         for file, document in documents.items():
             entry, data = tarfile.TarInfo(file), json.dumps(document).encode()
             entry.size = len(data)
@@ -88,7 +92,7 @@ class Node:
         return swemill
 
     def within(self, make):
-        """Makes a socket in the node's network."""
+        """Calls `make` in the node's network."""
 
         def enter():
             with open(self.namespace) as namespace:
@@ -117,6 +121,27 @@ class Node:
         server = self.within(lambda: HTTPServer((ADDRESS, 0), partial(Handler, directory=folder)))
         threading.Thread(target=server.serve_forever, daemon=True).start()
         return f"http://{ADDRESS}:{server.server_port}", clients
+
+    @contextlib.contextmanager
+    def model(self, answer):
+        """The address of a scripted model, which no pod can reach, and the requests that it gets."""
+        requests = []
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+                choice = {"message": answer(requests[-1]), "finish_reason": "stop"}
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(json.dumps({"choices": [choice]}).encode())
+
+            def log_message(self, *_):
+                pass
+
+        with self.within(lambda: HTTPServer(("127.0.0.1", 0), Handler)) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            yield f"http://127.0.0.1:{server.server_port}", requests
+            server.shutdown()
 
     def furnish(self):
         self.kubectl("create", "namespace", "tasks")

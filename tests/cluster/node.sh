@@ -20,6 +20,7 @@ mount --bind kubelet kubelet
 mount --make-rshared /
 ip link set lo up
 ip address add "$address/32" dev lo
+ip route add 10.96.0.0/24 dev lo src "$address"
 
 openssl genrsa -out accounts.key 2048 2>/dev/null
 printf '%s\n' 'admin-token,admin,1,system:masters' 'user-token,user,2' >tokens.csv
@@ -56,8 +57,18 @@ failSwapOn: false
 oomScoreAdj: 0
 makeIPTablesUtilChains: false
 resolvConf: ""
+clusterDNS: [$address]
+clusterDomain: cluster.local
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi, nodefs.available: 500Mi, imagefs.available: 500Mi}
+END
+cat >Corefile <<END
+cluster.local {
+    bind $address
+    kubernetes {
+        kubeconfig $folder/admin.conf test
+    }
+}
 END
 cat >registry.yaml <<END
 {version: 0.1, http: {addr: "127.0.0.1:5000"}, storage: {filesystem: {rootdirectory: $folder/registry}}}
@@ -95,7 +106,7 @@ start docker-registry serve registry.yaml
 start weed server -dir weed -ip "$address" -s3 -s3.config s3.json -master.volumeSizeLimitMB 1024 -volume.max 64 \
     -master.telemetry=false
 start kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir certificates --advertise-address "$address" \
-    --token-auth-file tokens.csv --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/24 \
+    --token-auth-file tokens.csv --authorization-mode RBAC --allow-privileged --service-cluster-ip-range 10.96.0.0/24 \
     --service-account-issuer test --service-account-key-file accounts.key --service-account-signing-key-file accounts.key
 eventually kubectl get --raw /readyz
 eventually ctr --namespace k8s.io images import pause.tar
@@ -104,6 +115,9 @@ start kube-controller-manager --kubeconfig admin.conf --leader-elect=false --sec
 start kube-scheduler --kubeconfig admin.conf --leader-elect=false --secure-port 0
 start kubelet --config kubelet.yaml --kubeconfig admin.conf --root-dir "$folder/kubelet" --node-ip "$address" \
     --hostname-override node --volume-plugin-dir "$folder/plugins"
+start coredns -conf Corefile
+start kube-proxy --kubeconfig admin.conf --hostname-override node --oom-score-adj 0 --iptables-localhost-nodeports=false \
+    --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0
 eventually kubectl wait --for condition=Ready node/node
 eventually bash -c "echo 's3.bucket.create -name tasks' | weed shell -master $address:9333 | grep -i 'bucket tasks'"
 echo ready

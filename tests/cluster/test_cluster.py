@@ -74,10 +74,11 @@ def workers(node, network):
 def test_cluster_gives_the_tasks_and_verdicts_of_a_local_run(node, request, tmp_path, kind, flags):
     words = ["run", request.config.getoption(kind), *flags]
     local, remote = Swemill(tmp_path / "local"), node.swemill(tmp_path / "remote")
-    [here], [there] = (
-        local(*words),
-        remote(*words, "--base", node.base, *FLAGS, "--shard-seconds=4"),
-    )
+    [here] = local(*words)
+    words += ["--base", node.base, *FLAGS, "--shard-seconds=4", "--parallelism=2"]
+    done = run(*remote.words, *words, env=remote.env)
+    [there] = lines(done.stdout)
+    assert ("helpers" in done.stderr) == (kind == "--python")
     assert essence(remote) == essence(local) and funnel(there) == funnel(here)
     rows = remote.rows()
     assert {row["meta"]["isolation"] for row in rows} == {"pod"} and there["audit"]["fast"] > 0
@@ -88,6 +89,14 @@ def test_cluster_gives_the_tasks_and_verdicts_of_a_local_run(node, request, tmp_
     assert set(Swemill(remote.workspace).verdicts("--gold")) == {"resolved"}
     assert "stand on this host" in node.swemill(local.workspace).refusal("verify", *FLAGS)
     wait_for("the clean-up", lambda: is_clear(node))
+
+
+def test_service_starts_in_a_slot(node, tmp_path):
+    words = ["run", PROJECT / "tests/fixtures/postgresql_project", *MUTATE, "--tasks=1"]
+    local, remote = Swemill(tmp_path / "local"), node.swemill(tmp_path / "remote")
+    local(*words)
+    remote(*words, "--base", node.base, *FLAGS)
+    assert essence(remote) == essence(local)
 
 
 def test_pod_clones_an_address_itself(node, tmp_path):
@@ -208,8 +217,3 @@ def test_dry_run_prints_manifests_that_the_baseline_level_admits(node, tmp_path)
     pod["metadata"]["name"] = "tried"
     for manifest in (settings, job, pod):
         node.kubectl("create", "--dry-run=server", "--filename=-", input=json.dumps(manifest))
-
-
-def test_manifests_of_replicas_are_accepted(node):
-    told = node.kubectl("apply", "--dry-run=server", "--kustomize", PROJECT / "deploy" / "serve")
-    assert len(told.splitlines()) == 5

@@ -40,7 +40,7 @@ def busy():
     return (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
 
 
-def test_cluster_adds_at_most_a_fifth_to_the_cpu_time(node, request, tmp_path):
+def test_cluster_adds_at_most_15_percent_to_the_cpu_time(node, request, tmp_path):
     def cost(work):
         before, started = busy(), time.monotonic()
         outcome = work()
@@ -67,7 +67,7 @@ def test_cluster_adds_at_most_a_fifth_to_the_cpu_time(node, request, tmp_path):
     assert [it["instance_id"] for it in Swemill(tmp_path / "remote")("list")] == [
         it["instance_id"] for it in Swemill(tmp_path / "local")("list")
     ]
-    assert all_in <= 1.2 * own
+    assert all_in <= 1.15 * own
 
 
 def test_coordinator_takes_in_a_million_results(request, tmp_path):

@@ -10,6 +10,7 @@ use swemill_store::{Cache, Workspace};
 use swemill_task::{BadInput, digest};
 
 use crate::kubectl::Kubectl;
+use crate::mailbox::Mailbox;
 use crate::object_store::ObjectStore;
 use crate::settings::Settings;
 
@@ -76,6 +77,10 @@ impl<'a> Cluster<'a> {
         self.settings.parallelism
     }
 
+    pub fn mailbox(&self) -> Mailbox<'_> {
+        Mailbox::beside(&self.store, &self.key(""))
+    }
+
     pub(crate) fn selector(&self) -> String {
         format!("{}={}", crate::settings::RUN, self.run)
     }
@@ -96,6 +101,7 @@ impl<'a> Cluster<'a> {
         if !self.settings.is_dry {
             self.kubectl.delete(&["jobs,configmaps", "--selector", &self.selector()])?;
         }
+        self.mailbox().clear()?;
         let journal = fs::read_to_string(&self.journal)?;
         // A repeat must not find half of them.
         fs::remove_file(&self.journal)?;

@@ -85,7 +85,7 @@ impl Cluster<'_> {
     pub fn run(
         &self,
         orders: &[Work],
-        mut progress: impl FnMut(usize, usize),
+        mut progress: impl FnMut(usize, usize) -> Result<()>,
     ) -> Result<Vec<Ends>> {
         let mut board = Board::default();
         orders.iter().try_for_each(|it| self.pin(&mut board, it))?;
@@ -108,7 +108,7 @@ impl Cluster<'_> {
                 moved = Instant::now();
             }
             self.look_for_trouble(&mut board, &live, moved.elapsed())?;
-            progress(board.done, board.open.len());
+            progress(board.done, board.open.len())?;
             let until = Instant::now() + (started.elapsed() / 3).clamp(GLANCE.0, GLANCE.1);
             while !board.open.is_empty() && Instant::now() < until {
                 check_interrupt()?;

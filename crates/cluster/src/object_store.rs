@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rusty_s3::actions::CreateMultipartUpload;
+use rusty_s3::actions::{CreateMultipartUpload, ListObjectsV2};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 use serde::{Deserialize, Serialize};
 use swemill_http::{Again, Retries};
@@ -306,6 +306,35 @@ impl ObjectStore {
             Self::Bucket(s3) => s3.put(key, |it| it.send(bytes)),
             Self::Folder(root) => put_in_folder(&root.join(key), &mut bytes),
             Self::Nowhere => Ok(()),
+        }
+    }
+
+    /// The names of the first thousand objects in a folder, whose key ends in `/`.
+    pub fn list(&self, folder: &str) -> Result<Vec<String>> {
+        match self {
+            Self::Bucket(s3) => {
+                let prefix = s3.path(folder);
+                let request = |keys: Option<&Credentials>| {
+                    let mut list = s3.bucket.list_objects_v2(keys);
+                    list.with_prefix(prefix.as_str());
+                    s3.agent.get(list.sign(SIGNED_FOR).as_str()).call()
+                };
+                let read = |it: Response<Body>| {
+                    let text = it.into_body().read_to_string().map_err(io::Error::other)?;
+                    ListObjectsV2::parse_response(&text).map_err(io::Error::other)
+                };
+                let found = s3.send("list", request, read)?.into_iter().flat_map(|it| it.contents);
+                // A server may encode the slashes, and the names are plain.
+                let name =
+                    |key: String| Some(key.replace("%2F", "/").rsplit('/').next()?.to_owned());
+                Ok(found.filter_map(|it| name(it.key)).filter(|it| !it.is_empty()).collect())
+            }
+            Self::Folder(root) => {
+                let entries = fs::read_dir(root.join(folder)).into_iter().flatten().flatten();
+                let names = entries.map(|it| it.file_name().to_string_lossy().into_owned());
+                Ok(names.filter(|it| !it.ends_with(".part")).collect())
+            }
+            Self::Nowhere => Ok(Vec::new()),
         }
     }
 

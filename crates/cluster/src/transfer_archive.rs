@@ -39,7 +39,7 @@ impl TransferArchive {
     }
 
     /// Its records, with their trees and `more`. Layers travel by themselves.
-    pub fn add_records(&self, workspace: &Workspace, more: Option<&TreeId>) -> Result<()> {
+    pub fn add_records(&self, workspace: &Workspace, more: &[TreeId]) -> Result<()> {
         let trees = workspace.copy_records(&self.root)?;
         self.add_trees(workspace, trees.iter().chain(more), None)?;
         copy_tree(&workspace.root().join("recipes"), &self.root.join("recipes"))

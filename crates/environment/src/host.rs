@@ -45,7 +45,7 @@ impl Host {
             EngineKind::Docker => Engine::Containers(Containers::open("docker")?),
             EngineKind::Podman => Engine::Containers(Containers::open("podman")?),
             EngineKind::Kubernetes => swemill_task::refuse!(
-                "--engine kubernetes is for `run`, `verify` and `grade`. Name another engine for this command."
+                "--engine kubernetes is for `run`, `verify`, `grade`, `regrade` and `rollout`. Name another engine for this command."
             ),
         };
         Ok(Self::with(cache, engine))

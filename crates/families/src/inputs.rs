@@ -23,6 +23,8 @@ pub struct Registration {
     pub preview: Option<Preview>,
     /// Whether those are all plain bugs, so that pods can share them out.
     pub is_divisible: bool,
+    /// Whether its candidates share costly work, such as environments, which each shard would repeat.
+    pub is_one_piece: bool,
     /// The estimates that many of its tasks have.
     pub difficulties: &'static [Difficulty],
     /// Whether a run that names no family makes it.
@@ -55,6 +57,7 @@ impl Registration {
             needs_model: None,
             preview: None,
             is_divisible: false,
+            is_one_piece: false,
             is_in_mix: true,
             difficulties: Difficulty::ALL,
             open,
@@ -78,6 +81,11 @@ impl Registration {
 
     pub const fn divisible(mut self) -> Self {
         self.is_divisible = true;
+        self
+    }
+
+    pub const fn in_one_piece(mut self) -> Self {
+        self.is_one_piece = true;
         self
     }
 
@@ -106,7 +114,7 @@ pub trait Base: Sync {
 }
 
 /// A family's share of a run.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Quota {
     pub tasks: usize,
     /// Of all shards together.

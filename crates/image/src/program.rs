@@ -17,7 +17,11 @@ pub struct Program {
 
 impl Program {
     pub fn running() -> Result<Self> {
-        let mut files = BTreeMap::from([("swemill".to_owned(), PathBuf::from("/proc/self/exe"))]);
+        // Where it was started by `command`, as in a pod, the loader is the process's program.
+        let own = PathBuf::from("/proc/self/exe");
+        let loader = fs::read_link(&own).ok().filter(|it| it.ends_with("ld.so"));
+        let own = loader.map_or(own, |it| it.with_file_name("swemill"));
+        let mut files = BTreeMap::from([("swemill".to_owned(), own)]);
         let maps = fs::read("/proc/self/maps").context("cannot read /proc/self/maps")?;
         for line in String::from_utf8_lossy(&maps).lines() {
             let Some(path) = line.find('/').map(|at| Path::new(&line[at..])) else { continue };

@@ -162,7 +162,7 @@ impl Models<'_> {
         if let Outcome::Again(observed) | Outcome::GiveUp(observed) = &outcome {
             swemill_task::check_interrupt()?;
             let record = (observed, matches!(outcome, Outcome::GiveUp(_)));
-            self.database.add_observation(key, &serde_json::to_string(&record)?)?;
+            self.record(key, &serde_json::to_string(&record)?)?;
         }
         Ok(outcome)
     }

@@ -10,6 +10,7 @@ use swemill_task::{Ending, ModelStage, Rejected, Rejection, Reply, Usage, locked
 
 use crate::permits::Permits;
 use crate::provider::Model;
+use crate::relay::{Question, Relay, pass};
 use crate::request::{Message, Request};
 use crate::settings::Settings;
 use crate::transport::{Fault, Transport};
@@ -44,6 +45,7 @@ pub struct Models<'a> {
     pub(crate) transport: Transport<'a>,
     pub(crate) turns: Permits,
     pub(crate) state: Mutex<State>,
+    relay: Option<Relay<'a>>,
 }
 
 impl<'a> Models<'a> {
@@ -59,7 +61,13 @@ impl<'a> Models<'a> {
             transport: Transport::new(settings.timeout, note),
             turns: Permits::new(settings.jobs),
             state: Mutex::default(),
+            relay: None,
         }
+    }
+
+    /// Has another process send the requests, and keep what agents are told.
+    pub fn through(self, relay: Relay<'a>) -> Self {
+        Self { relay: Some(relay), ..self }
     }
 
     pub fn of(&self, stage: ModelStage) -> Option<&'a Model> {
@@ -88,30 +96,7 @@ impl<'a> Models<'a> {
 
     /// The same, with the answer's calls of tools.
     pub fn ask_for_message(&self, request: &Request<'_>) -> Result<Result<Message, Rejected>> {
-        let (key, limit) = (request.key(), self.settings.most_tokens);
-        let reply = match self
-            .database
-            .reply(&key)?
-            .filter(|it| it.ending == Ending::Whole || it.limit == limit)
-        {
-            Some(reply) => {
-                locked(&self.state).account.cached += 1;
-                reply
-            }
-            None if self.settings.is_batch => {
-                let (mut state, line) =
-                    (locked(&self.state), wire::batch_line(request, &key, limit));
-                let is_new = state
-                    .pending
-                    .entry(request.model.name.clone())
-                    .or_default()
-                    .insert(key, line)
-                    .is_none();
-                state.account.pending += usize::from(is_new);
-                return Ok(Err(Rejection::Pending.because("")));
-            }
-            None => swemill_task::unless_rejected!(self.send(request, &key)?),
-        };
+        let reply = swemill_task::unless_rejected!(self.reply(request)?);
         let text = answer::without_reasoning(&reply.text);
         Ok(match reply.ending {
             Ending::Overflow => Err(Rejection::ContextOverflow.because(reply.text)),
@@ -125,6 +110,38 @@ impl<'a> Models<'a> {
                 ..Message::new("assistant", text.replace("\r\n", "\n"))
             }),
         })
+    }
+
+    pub(crate) fn reply(&self, request: &Request<'_>) -> Result<Result<Reply, Rejected>> {
+        if let Some(relay) = self.relay {
+            return self.ask_through(relay, request);
+        }
+        let (key, limit) = (request.key(), self.settings.most_tokens);
+        Ok(Ok(
+            match self
+                .database
+                .reply(&key)?
+                .filter(|it| it.ending == Ending::Whole || it.limit == limit)
+            {
+                Some(reply) => {
+                    locked(&self.state).account.cached += 1;
+                    reply
+                }
+                None if self.settings.is_batch => {
+                    let (mut state, line) =
+                        (locked(&self.state), wire::batch_line(request, &key, limit));
+                    let is_new = state
+                        .pending
+                        .entry(request.model.name.clone())
+                        .or_default()
+                        .insert(key, line)
+                        .is_none();
+                    state.account.pending += usize::from(is_new);
+                    return Ok(Err(Rejection::Pending.because("")));
+                }
+                None => swemill_task::unless_rejected!(self.send(request, &key)?),
+            },
+        ))
     }
 
     pub(crate) fn send(&self, request: &Request<'_>, key: &str) -> Result<Result<Reply, Rejected>> {
@@ -167,7 +184,20 @@ impl<'a> Models<'a> {
 
     /// What an agent was told before under this key.
     pub fn observation(&self, key: &str) -> Result<Option<String>> {
-        Ok(self.database.observation(key)?.filter(|_| !self.settings.retries))
+        match self.relay {
+            Some(relay) => pass(relay, &Question::Recall { key: key.to_owned() }),
+            None => Ok(self.database.observation(key)?.filter(|_| !self.settings.retries)),
+        }
+    }
+
+    pub fn record(&self, key: &str, observation: &str) -> Result<()> {
+        match self.relay {
+            Some(relay) => pass(
+                relay,
+                &Question::Record { key: key.to_owned(), observation: observation.to_owned() },
+            ),
+            None => self.database.add_observation(key, observation),
+        }
     }
 
     /// Whether a server has refused a request for offering tools.

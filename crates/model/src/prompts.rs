@@ -1,5 +1,7 @@
 //! The prompts: template files that are built in, and the user's own in their place.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -28,7 +30,10 @@ prompts!(
     "observation"
 );
 
-pub struct Prompts(Environment<'static>);
+pub struct Prompts {
+    templates: Environment<'static>,
+    pub(crate) own: BTreeMap<String, String>,
+}
 
 impl Prompts {
     /// `own` gives the text of a file that the user has.
@@ -39,15 +44,17 @@ impl Prompts {
         templates.add_filter("fenced", |code: String, language: Option<String>| {
             crate::answer::fenced(&code, &language.unwrap_or_default())
         });
+        let mut texts = BTreeMap::new();
         for (name, built_in) in PROMPTS {
-            let text = own(name)?.map_or(built_in.to_string(), |it| it.replace("\r\n", "\n"));
-            templates.add_template_owned(*name, text).map_err(fault)?;
+            texts.extend(own(name)?.map(|it| (name.to_string(), it.replace("\r\n", "\n"))));
+            let text = texts.get(*name).map_or(*built_in, String::as_str);
+            templates.add_template_owned(*name, text.to_owned()).map_err(fault)?;
         }
-        Ok(Self(templates))
+        Ok(Self { templates, own: texts })
     }
 
     pub fn render(&self, name: &str, values: impl Serialize) -> Result<String> {
-        let template = self.0.get_template(&format!("{name}.md.j2"))?;
+        let template = self.templates.get_template(&format!("{name}.md.j2"))?;
         Ok(template.render(Serde(&values)).map_err(fault)?.trim().to_owned())
     }
 }

@@ -83,6 +83,10 @@ impl Model {
         Ok(Self { name: name.to_owned(), server })
     }
 
+    pub(crate) fn relayed(name: &str) -> Self {
+        Self { name: name.to_owned(), server: Err("only the command can reach it".to_owned()) }
+    }
+
     pub(crate) fn server(&self) -> Result<&Server, BadInput> {
         self.server
             .as_ref()

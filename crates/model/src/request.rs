@@ -1,13 +1,16 @@
 //! One conversation, as it is sent to a model.
 
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swemill_task::{Call, ModelStage, digest};
 
 use crate::provider::Model;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Message {
-    pub role: &'static str,
+    pub role: Cow<'static, str>,
     pub content: String,
     pub calls: Vec<Call>,
     /// For one with calls, what is sent in its place.
@@ -18,7 +21,7 @@ pub struct Message {
 
 impl Message {
     pub fn new(role: &'static str, content: String) -> Self {
-        Self { role, content, calls: Vec::new(), as_given: None, answers: None }
+        Self { role: role.into(), content, calls: Vec::new(), as_given: None, answers: None }
     }
 
     /// All that it says, as one text.

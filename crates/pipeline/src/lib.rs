@@ -12,6 +12,7 @@ mod grading;
 mod judging;
 mod label;
 mod mix;
+mod prepared;
 mod proposed_checks;
 mod records;
 mod regrading;

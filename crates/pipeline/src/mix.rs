@@ -17,11 +17,16 @@ use swemill_task::{
 use crate::base::SharedBase;
 use crate::config::{Config, Registry};
 use crate::decision_log::{DecisionLog, Made};
+use crate::prepared::{Portion, Prepared};
 use crate::records::{Records, Scope};
 use crate::scheduler::Scheduler;
 use crate::setup::rebuild_lost;
 use crate::tasks_file::TasksFile;
 use crate::watch::Watch;
+
+/// About what a task of a family with no fast path takes, in runs of the suite and for the start of each.
+const RUNS_FOR_A_TASK: f64 = 12.0;
+const START_SECONDS: f64 = 0.5;
 
 /// The share of a family that is left to other pods.
 #[derive(Serialize, Deserialize)]
@@ -49,6 +54,21 @@ pub struct Mix {
     pub tasks: Vec<TaskId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deferred: Option<Deferred>,
+    /// If there are any, nothing has been made yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub portions: Vec<Portion>,
+}
+
+/// How much of a run one process does.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Extent {
+    All,
+    /// The same, unless that would take over `seconds`. It then names portions for at most `pods` helpers in each family.
+    IfShort {
+        seconds: f64,
+        pods: usize,
+    },
+    Only(Portion),
 }
 
 pub(crate) struct Mixer<'a> {
@@ -58,16 +78,20 @@ pub(crate) struct Mixer<'a> {
     pub jobs: usize,
     /// `None` in a pod, which also leaves a family that can be divided to other pods.
     pub tasks_file: Option<&'a TasksFile<'a>>,
+    pub prepared: Option<&'a Prepared>,
 }
 
 impl Mixer<'_> {
-    pub fn make(&self) -> Result<Mix> {
+    pub fn make(&self, extent: &Extent) -> Result<Mix> {
         let Self { job, config, .. } = *self;
         let has_model =
             |it: &Registration| it.needs_model.is_none_or(|it| job.models.of(it).is_some());
         let is_wanted =
             |it: &&Registration| config.allows(it) && (!config.is_mixed() || has_model(it));
         let mut families = Vec::from_iter(self.registry.families.iter().copied().filter(is_wanted));
+        if let Extent::Only(portion) = extent {
+            families.retain(|it| it.name == portion.family);
+        }
         let is_on_this_tree = families.iter().any(|it| it.material != Material::History);
         if is_on_this_tree {
             self.check_license()?;
@@ -84,13 +108,13 @@ impl Mixer<'_> {
         let gate = is_on_this_tree.then(|| Gate::new(job.set_up()?)).transpose()?;
         rebuild_lost(job)?;
         let Some(gate) = &gate else {
-            return self.share_out(&families, changes.as_ref(), None, None);
+            return self.share_out(&families, changes.as_ref(), None, None, extent);
         };
         let environment = &gate.context.environment;
         (job.events)(Event::Baseline { repository: job.name(), baseline: &environment.baseline });
         let base = SharedBase::new(gate, self.jobs, job.events);
         let watch = Watch::new(&gate.context);
-        let mix = self.share_out(&families, changes.as_ref(), Some(&base), Some(&watch));
+        let mix = self.share_out(&families, changes.as_ref(), Some(&base), Some(&watch), extent);
         base.release_idle();
         let mix = watch.conclude(mix, base.was_used())?;
         Ok(Mix { audit: job.workspace.database.audits(&environment.id)?, ..mix })
@@ -118,15 +142,28 @@ impl Mixer<'_> {
         changes: Option<&Changes<'_>>,
         base: Option<&dyn Base>,
         watch: Option<&Watch<'_>>,
+        extent: &Extent,
     ) -> Result<Mix> {
         let mut mix = Mix { commits: changes.map_or(0, |it| it.commits), ..Mix::default() };
-        let whole = Quota {
-            tasks: self.job.shard.share(self.config.wanted()),
-            candidates: self.config.candidates.unwrap_or(usize::MAX),
-            is_mixed: self.config.is_mixed(),
-            shard: self.job.shard,
+        let whole = match extent {
+            Extent::Only(portion) => portion.quota,
+            _ => Quota {
+                tasks: self.job.shard.share(self.config.wanted()),
+                candidates: self.config.candidates.unwrap_or(usize::MAX),
+                is_mixed: self.config.is_mixed(),
+                shard: self.job.shard,
+            },
         };
-        let shares = shares(whole, families);
+        let shares =
+            if matches!(extent, Extent::Only(_)) { vec![whole] } else { shares(whole, families) };
+        if let (&Extent::IfShort { seconds, pods }, Some(base)) = (extent, base) {
+            let each =
+                RUNS_FOR_A_TASK * (base.context().environment.baseline.seconds + START_SECONDS);
+            mix.portions = portions(families, &shares, seconds / each, pods);
+            if !mix.portions.is_empty() {
+                return self.cover(base).map(|()| mix);
+            }
+        }
         let mut all = Vec::from_iter(families.iter().map(|_| Made::default()));
         let has_filler = families.iter().any(|it| it.is_divisible);
         let turns = |is_first| (0..families.len()).zip(repeat(is_first));
@@ -170,12 +207,14 @@ impl Mixer<'_> {
         Ok(mix)
     }
 
+    /// The coverage is taken once, for all the pods.
+    fn cover(&self, base: &dyn Base) -> Result<()> {
+        (self.config.confirm == Confirmation::Audit).then(|| base.fast()).transpose().map(drop)
+    }
+
     fn defer(&self, family: &Registration, inputs: Inputs<'_>) -> Result<Deferred> {
         let base = inputs.base()?;
-        // The coverage is taken once, for all the pods.
-        if self.config.confirm == Confirmation::Audit {
-            base.fast()?;
-        }
+        self.cover(base)?;
         Ok(Deferred {
             family: family.name.clone(),
             environment: base.context().environment.id.clone(),
@@ -214,6 +253,7 @@ impl Mixer<'_> {
             head_start: 0,
             watch,
             tasks_file: self.tasks_file,
+            prepared: self.prepared,
         };
         scheduler.run(&mut *family, &mut log)?;
         mix.environments_built += family.environments_built();
@@ -248,4 +288,27 @@ fn rest(whole: Quota, all: &[Made], at: usize) -> Quota {
         candidates: whole.candidates.saturating_sub(others().map(|it| it.used).sum()),
         ..whole
     }
+}
+
+/// Each has about `size` tasks. There are none if one pod can make them all.
+fn portions(families: &[&Registration], shares: &[Quota], size: f64, pods: usize) -> Vec<Portion> {
+    let tasks = |it: &Quota| it.tasks.min(it.candidates) as f64;
+    let all = || families.iter().zip(shares).filter(|it| !it.0.is_divisible && tasks(it.1) > 0.0);
+    let divide = |(family, share): (&&Registration, &Quota)| {
+        let most = if family.is_one_piece { 1 } else { pods.min(tasks(share) as usize) };
+        let count = ((tasks(share) / size).ceil() as usize).clamp(1, most.max(1));
+        let Shard { index, count: shards } = share.shard;
+        let portion = |at: usize| Portion {
+            family: family.name.clone(),
+            quota: Quota {
+                tasks: share.tasks.div_ceil(count),
+                shard: Shard { index: index + at * shards, count: shards * count },
+                ..*share
+            },
+        };
+        Vec::from_iter((0..count).map(portion))
+    };
+    let portions = Vec::from_iter(all().flat_map(divide));
+    let is_long = all().map(|it| tasks(it.1)).sum::<f64>() > size;
+    if is_long && pods > 1 && portions.len() > 1 { portions } else { Vec::new() }
 }

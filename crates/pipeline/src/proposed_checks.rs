@@ -4,18 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use swemill_families::Job;
 use swemill_gate::{Gates, ProposedInputs, pool, variable_tests, with_proposed};
 use swemill_model::Permits;
 use swemill_model::answer::{object, shortened};
 use swemill_task::{Activity, ModelStage, Rejection, Task, TaskId};
 
+use crate::statements::Writer;
+
 /// In bytes, of the patch and of each test.
 const SHOWN: usize = 8000;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ProposedChecks {
     /// The tasks that have a check with an input of the model's.
     pub strengthened: usize,
@@ -23,12 +24,12 @@ pub struct ProposedChecks {
 }
 
 /// `None` if there is no model for it.
-pub fn add(job: &Job<'_>, ids: &[TaskId], jobs: usize) -> Result<Option<ProposedChecks>> {
-    if job.models.of(ModelStage::Checks).is_none() {
+pub fn add(writer: Writer<'_>, ids: &[TaskId], jobs: usize) -> Result<Option<ProposedChecks>> {
+    if writer.models.of(ModelStage::Checks).is_none() {
         return Ok(None);
     }
-    let database = &job.workspace.database;
-    let gates = Gates::new(Ok(job.host), job.workspace);
+    let database = &writer.workspace.database;
+    let gates = Gates::new(Ok(writer.host), writer.workspace);
     let sandboxes = Permits::new(jobs);
     let strengthen = |id: &TaskId| {
         let task = database.task(id)?;
@@ -39,11 +40,11 @@ pub fn add(job: &Job<'_>, ids: &[TaskId], jobs: usize) -> Result<Option<Proposed
                 Ok(None)
             }
             None if task.tests.are_to_be_written() => Ok(None),
-            None => ask(job, &gates, &sandboxes, &task),
+            None => ask(writer, &gates, &sandboxes, &task),
         }
     };
     let (mut all, mut done) = (ProposedChecks::default(), 0);
-    pool::in_order(ids, job.models.settings.jobs.max(jobs), strengthen, |_, end| {
+    pool::in_order(ids, writer.models.settings.jobs.max(jobs), strengthen, |_, end| {
         match end {
             Some(Ok(0)) => *all.rejected.entry(Rejection::NoHeldOutCheck).or_default() += 1,
             Some(Ok(_)) => all.strengthened += 1,
@@ -51,7 +52,7 @@ pub fn add(job: &Job<'_>, ids: &[TaskId], jobs: usize) -> Result<Option<Proposed
             None => {}
         }
         done += 1;
-        (job.events)(Activity::Proving { done, total: ids.len() }.at(done, ids.len()));
+        (writer.events)(Activity::Proving { done, total: ids.len() }.at(done, ids.len()));
         Ok(ControlFlow::Continue(()))
     })?;
     Ok(Some(all))
@@ -59,7 +60,7 @@ pub fn add(job: &Job<'_>, ids: &[TaskId], jobs: usize) -> Result<Option<Proposed
 
 /// How many of the model's inputs the task keeps. `None` if it has nothing to ask about.
 fn ask(
-    job: &Job<'_>,
+    writer: Writer<'_>,
     gates: &Gates<'_>,
     sandboxes: &Permits,
     task: &Task,
@@ -73,11 +74,11 @@ fn ask(
         tests.iter().map(|it| json!({ "path": it.path, "code": shortened(&it.code, SHOWN) }));
     let values = json!({
         "language": gate.context.environment.recipe.language,
-        "patch": shortened(&job.workspace.objects.patches(&task.trees)?.fix, SHOWN),
+        "patch": shortened(&writer.workspace.objects.patches(&task.trees)?.fix, SHOWN),
         "tests": Vec::from_iter(shown),
         "inputs": json!(BTreeSet::from_iter(tests.iter().flat_map(|it| &it.inputs))).to_string(),
     });
-    let proposed = match job.models.ask(&job.models.request(ModelStage::Checks, values)?)? {
+    let proposed = match writer.models.ask(&writer.models.request(ModelStage::Checks, values)?)? {
         Ok(answer) => inputs_in(&answer),
         Err(rejected) => return Ok(Some(Err(rejected.reason))),
     };
@@ -87,7 +88,7 @@ fn ask(
     let _turn = sandboxes.take();
     let checks = with_proposed(task, &gate.context, &proposed)?;
     let kept = checks.proposed.unwrap_or_default();
-    job.workspace.database.update_task(&task.id, |task| task.tests.checks = checks)?;
+    writer.workspace.database.update_task(&task.id, |task| task.tests.checks = checks)?;
     Ok(Some(Ok(kept)))
 }
 

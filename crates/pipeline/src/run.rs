@@ -6,9 +6,9 @@ use swemill_families::Job;
 use swemill_model::Account;
 
 use crate::config::{Config, Registry};
-use crate::mix::{Mix, Mixer};
+use crate::mix::{Extent, Mix, Mixer};
 use crate::proposed_checks::{self, ProposedChecks};
-use crate::statements::{self, StatementOptions, Statements};
+use crate::statements::{self, StatementOptions, Statements, Writer};
 use crate::tasks_file::{self, TasksFile};
 
 #[derive(Serialize)]
@@ -36,9 +36,12 @@ pub fn run(
 ) -> Result<Outcome> {
     let file = TasksFile::new(job.workspace);
     let work = || {
-        let mix = Mixer { job, config, registry, jobs, tasks_file: Some(&file) }.make()?;
-        let written = statements::write(job, &mix.tasks, statements, jobs)?;
-        let proposed = proposed_checks::add(job, &mix.tasks, jobs)?;
+        let mix = Mixer { job, config, registry, jobs, tasks_file: Some(&file), prepared: None }
+            .make(&Extent::All)?;
+        let Job { host, workspace, models, events, .. } = *job;
+        let writer = Writer { host, workspace, models, events };
+        let written = statements::write(writer, &mix.tasks, statements, jobs)?;
+        let proposed = proposed_checks::add(writer, &mix.tasks, jobs)?;
         Ok((mix, written, proposed))
     };
     let ((mix, statements, proposed_checks), workspace_tasks) =

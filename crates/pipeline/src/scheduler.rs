@@ -5,16 +5,17 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use anyhow::Result;
-use swemill_families::{Base, Candidate, Cost, Decision, Decisions, Family, Offer};
+use swemill_families::{Base, Candidate, Cost, Decisions, Family, Offer};
 use swemill_gate::checks::HasDifficulty;
 use swemill_gate::{
     Changes, Check, Cold, ColdThenFast, Fast, Paired, Proposal, Prover, Selected, Step, Way,
     accept, pool,
 };
 use swemill_model::Permits;
-use swemill_task::{CandidateId, Confirmation, Difficulty, Gated, Task, Trail, locked};
+use swemill_task::{CandidateId, Confirmation, Difficulty, Gated, Task, locked};
 
 use crate::decision_log::DecisionLog;
+use crate::prepared::{Key, Prepared, Taken};
 use crate::tasks_file::TasksFile;
 use crate::watch::Watch;
 
@@ -37,6 +38,7 @@ pub struct Scheduler<'a> {
     pub watch: Option<&'a Watch<'a>>,
     /// A pod has none.
     pub tasks_file: Option<&'a TasksFile<'a>>,
+    pub prepared: Option<&'a Prepared>,
 }
 
 /// The fast path, with how each edit is to be proved on it.
@@ -46,7 +48,7 @@ struct FastPlan<'a> {
 }
 
 /// Results whose turn has not come. One stands under a new plan that would get it in the same way.
-type Ahead = Mutex<HashMap<CandidateId, (Option<Way>, (Decision, Option<Trail>))>>;
+type Ahead = Mutex<HashMap<CandidateId, (Option<Way>, Taken)>>;
 
 impl<'a> Scheduler<'a> {
     /// Goes on until the log is full or the family has no more.
@@ -80,6 +82,27 @@ impl<'a> Scheduler<'a> {
             |id: &CandidateId| plan.as_ref().and_then(|it| Some((it.fast, *it.steps.get(id)?)));
         let is_talk = candidates.iter().any(|it| it.cost == Cost::Conversation);
         let sandboxes = Permits::new(self.jobs);
+        let family = log.records.family.clone();
+        let base = self.base.map(|it| &it.context().environment.id);
+        let audits =
+            base.filter(|_| self.prepared.is_some()).map(|it| log.records.database.audits(it));
+        let is_fast_doubted = audits.transpose()?.is_some_and(|it| !it.mismatches.is_empty());
+        let take = |candidate: &Candidate<'_>, step| {
+            let Some(prepared) = self.prepared else {
+                return self.take(candidate, step, &sandboxes);
+            };
+            let key = Key {
+                family: family.clone(),
+                base: base.cloned(),
+                candidate: candidate.id.clone(),
+            };
+            match prepared.get(&key).filter(|it| it.1.is_none() || !is_fast_doubted) {
+                Some(taken) => Ok(Some(taken.clone())),
+                None => {
+                    Ok(self.take(candidate, step, &sandboxes)?.inspect(|it| prepared.keep(key, it)))
+                }
+            }
+        };
         pool::in_order(
             candidates,
             if is_talk { self.model_jobs } else { self.jobs },
@@ -88,7 +111,7 @@ impl<'a> Scheduler<'a> {
                 let way = step.map(|it| it.1.way());
                 if locked(ahead).get(&candidate.id).is_none_or(|it| it.0 != way) {
                     locked(ahead).remove(&candidate.id);
-                    let taken = self.take(candidate, step, &sandboxes)?;
+                    let taken = take(candidate, step)?;
                     locked(ahead).extend(taken.map(|it| (candidate.id.clone(), (way, it))));
                 }
                 Ok(())
@@ -145,7 +168,7 @@ impl<'a> Scheduler<'a> {
         candidate: &Candidate<'_>,
         step: Option<(&Fast<'_>, Step<'_>)>,
         sandboxes: &Permits,
-    ) -> Result<Option<(Decision, Option<Trail>)>> {
+    ) -> Result<Option<Taken>> {
         self.watch.map_or(Ok(()), Watch::check_if_due)?;
         let _span = tracing::info_span!("candidate", id = %candidate.id).entered();
         let selected = step.map(|(fast, step)| Selected::new(fast, step));

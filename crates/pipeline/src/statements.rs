@@ -4,21 +4,30 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use serde::Serialize;
-use swemill_families::Job;
+use serde::{Deserialize, Serialize};
+use swemill_environment::Host;
 use swemill_gate::{Gates, pool};
 use swemill_leak::Answer;
-use swemill_model::Permits;
+use swemill_model::{Models, Permits};
 use swemill_statement::issue::{Run, Subject};
 use swemill_statement::labels::by_inspection;
 use swemill_statement::report;
 use swemill_statement::requirements::by_model;
 use swemill_store::Workspace;
 use swemill_task::{
-    Activity, Label, Layout, ModelStage, Rejection, StatementDetail, Task, TaskId, Voice,
+    Activity, Events, Label, Layout, ModelStage, Rejection, StatementDetail, Task, TaskId, Voice,
 };
 
-#[derive(Default)]
+/// What a model's work on finished tasks is done with.
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub host: &'a Host,
+    pub workspace: &'a Workspace,
+    pub models: &'a Models<'a>,
+    pub events: Events<'a>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct StatementOptions {
     /// For each task.
     pub count: usize,
@@ -28,8 +37,15 @@ pub struct StatementOptions {
     pub detail: Option<StatementDetail>,
 }
 
+impl StatementOptions {
+    pub(crate) fn asks(&self, models: &Models<'_>) -> bool {
+        self.count > 0
+            && [ModelStage::Issue, ModelStage::Build].iter().any(|it| models.of(*it).is_some())
+    }
+}
+
 /// A task for which none is written keeps its plain statement.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Statements {
     pub written: usize,
     pub rejected: BTreeMap<Rejection, usize>,
@@ -74,21 +90,19 @@ fn is_one_report_or_document(task: &swemill_task::Task) -> bool {
 
 /// A task whose statement is a real issue gets none. `None` if there is no model for it.
 pub fn write(
-    job: &Job<'_>,
+    writer: Writer<'_>,
     ids: &[TaskId],
     options: &StatementOptions,
     jobs: usize,
 ) -> Result<Option<Statements>> {
     let StatementOptions { count, ref examples, detail } = *options;
-    set_detail(job.workspace, ids, detail)?;
-    if count == 0
-        || [ModelStage::Issue, ModelStage::Build].iter().all(|it| job.models.of(*it).is_none())
-    {
+    set_detail(writer.workspace, ids, detail)?;
+    if !options.asks(writer.models) {
         return Ok(None);
     }
-    let database = &job.workspace.database;
-    let blobs = &job.workspace.objects;
-    let gates = Gates::new(Ok(job.host), job.workspace);
+    let database = &writer.workspace.database;
+    let blobs = &writer.workspace.objects;
+    let gates = Gates::new(Ok(writer.host), writer.workspace);
     let sandboxes = Permits::new(jobs);
     let write = |id: &TaskId| {
         let task = database.task(id)?;
@@ -97,7 +111,7 @@ pub fn write(
         if [Voice::Issue, Voice::User].contains(&task.problem.source)
             || task.review.set_aside_for().is_some()
             || !is_one_report_or_document(&task)
-            || job.models.of(stage).is_none()
+            || writer.models.of(stage).is_none()
         {
             return Ok(Vec::new());
         }
@@ -122,7 +136,7 @@ pub fn write(
         let parts = task.detail.parts().iter().map(|it| it.applied_to(&gate.context.solved, blobs));
         let subject = Subject {
             task: &task,
-            project: job.name(),
+            project: &gate.testbed.environment.repository.name,
             recipe,
             layout: &Layout::new(task.tests.suite.as_ref().map_or(&recipe.paths, |it| &it.paths))?,
             trees: &trees,
@@ -138,14 +152,14 @@ pub fn write(
                 let patches = blobs.patches(&task.trees)?;
                 let removed = Answer::new(&trees.start, &trees.solved, blobs)?;
                 by_model(
-                    job.models,
+                    writer.models,
                     &task,
                     [&patches.fix, &patches.tests],
                     [subject.answer, &removed],
                     number,
                 )?
             } else {
-                subject.write(job.models, number)?
+                subject.write(writer.models, number)?
             };
             let written = written.and_then(|it| match task.tests.checks.are_shown_by(&it.text) {
                 true => Err(Rejection::NoHeldOutCheck.because("")),
@@ -165,14 +179,14 @@ pub fn write(
     };
     let mut statements = Statements::default();
     let mut done = 0;
-    pool::in_order(ids, job.models.settings.jobs.max(jobs), write, |_, ends| {
+    pool::in_order(ids, writer.models.settings.jobs.max(jobs), write, |_, ends| {
         for end in ends {
             *end.map_or(&mut statements.written, |it| {
                 statements.rejected.entry(it).or_default()
             }) += 1;
         }
         done += 1;
-        (job.events)(
+        (writer.events)(
             Activity::WritingStatements { written: statements.written }.at(done, ids.len()),
         );
         Ok(ControlFlow::Continue(()))

@@ -3,17 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use serde_json::json;
 use swemill_environment::{Additions, Command, Episode, Ran, Testbed};
 use swemill_gate::Gates;
 use swemill_model::agent::{Act, Outcome, Talk, World};
 use swemill_model::answer::{blocks, shortened};
 use swemill_model::{Message, Models, Permits};
 use swemill_task::limits::{COMMAND_BYTES, MIB};
-use swemill_task::{
-    Attempt, AttemptId, Call, CallResult, Limit, ModelStage, Rejected, Rejection, Speaker, Task,
-    Turn, digest,
-};
+use swemill_task::{Attempt, Call, CallResult, Limit, Rejected, Rejection, Speaker, Task, Turn};
+
+use crate::opening::Opening;
 
 /// How much of a command's output an agent is shown.
 const SHOWN: usize = 10_000;
@@ -210,28 +208,19 @@ impl Rollouts<'_, '_> {
             Ok(gate) => gate,
             Err(error) => return Ok(Err(Rejection::NoEnvironment.because(format!("{error:#}")))),
         };
-        let recipe = &gate.testbed.environment.recipe;
-        let statements = Vec::from_iter(task.problem.statements());
-        let values = |has_tools: bool| {
-            json!({
-                "statement": statements[number % statements.len()].trim(), "language": recipe.language,
-                "test_command": recipe.visible_test_command(), "seconds": self.time.as_secs(),
-                "steps": steps, "has_tools": has_tools, "asks_for_tests": task.tests.are_to_be_written(),
-            })
+        let opening = Opening {
+            task,
+            number,
+            recipe: &gate.testbed.environment.recipe,
+            time: self.time,
+            models,
         };
-        let mut request = models.request(ModelStage::Rollout, values(has_tools))?;
-        request.tools.extend(has_tools.then(Call::shell_definition));
-        // Tasks can have the same statement, and each is to get answers of its own.
-        request.draw =
-            usize::from_str_radix(&digest([task.id.as_str(), &number.to_string()])[..15], 16)?;
-        let (id, model) =
-            (AttemptId(digest([request.key()])[..32].to_owned()), request.model.name.clone());
-        // Another limit on tokens can take one that has ended so further.
-        let limits = [Rejection::CutOff, Rejection::ContextOverflow].map(Rejection::name);
-        let stands = |it: &Attempt| it.grade.reward.is_some() && !limits.contains(&&*it.ending);
-        if let Some(attempt) = database.attempt(&id)?.filter(stands) {
+        let (request, id) = opening.request(has_tools)?;
+        let model = request.model.name.clone();
+        if let Some(attempt) = opening.stored(has_tools)? {
             return Ok(Ok(attempt));
         }
+
         let mut sandbox =
             AgentSandbox { has_tools, ..AgentSandbox::new(self, &gate.testbed, task) };
         let Talk { end, messages, usage, owed } =
@@ -256,11 +245,10 @@ impl Rollouts<'_, '_> {
             patch,
             grade,
         };
-        let render = |has_tools| {
-            models.settings.prompts.render(ModelStage::Rollout.name(), values(has_tools))
+        let opening = Turn {
+            bare: Some(opening.text(true)?),
+            ..Turn::new(Speaker::User, opening.text(false)?)
         };
-        let opening =
-            Turn { bare: Some(render(true)?), ..Turn::new(Speaker::User, render(false)?) };
         database.add_attempt(&attempt, &turns(opening, &messages[1..], has_tools))?;
         Ok(Ok(attempt))
     }

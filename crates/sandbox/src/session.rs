@@ -42,6 +42,11 @@ pub trait Supervisor: Send {
         None
     }
 
+    /// The same, where another process starts it: the socket of a server that is ready.
+    fn serve_again(&mut self) -> Option<UnixStream> {
+        None
+    }
+
     /// Where the host can read `/testbed`. A copy goes into the empty folder `spare`.
     fn testbed(&mut self, _spare: &Path) -> Result<PathBuf> {
         bail!("this sandbox cannot be read from outside")

@@ -25,7 +25,7 @@ WHERE environment IN chosen_environments AND task NOTNULL AND rowid NOT IN (
     SELECT min(rowid) FROM main.decisions WHERE environment IN chosen_environments GROUP BY environment, task
 );
 INSERT OR IGNORE INTO main.screenings
-SELECT it.* FROM part CROSS JOIN other.screenings AS it WHERE part.tasks ISNULL AND it.environment IN chosen_environments;
+SELECT it.* FROM part CROSS JOIN other.screenings AS it WHERE part.environment ISNULL AND it.environment IN chosen_environments;
 -- The other's rejection of a change can be under other flags, and is taken as the later.
 INSERT INTO main.changes
 SELECT it.* FROM part CROSS JOIN other.changes AS it WHERE part.tasks ISNULL AND ifnull(part.name = repository, 1)

@@ -48,7 +48,7 @@ impl Agent<'_> {
         log: &mut Vec<u8>,
         note: Note<'_>,
     ) -> Result<Result<Testbed<'a>, Failed>> {
-        let (name, database) = (&search.imported.repository.name, &search.workspace.database);
+        let name = &search.imported.repository.name;
         let tried = recipes.iter().map(Recipe::to_toml).collect::<Result<String, _>>()?;
         let scope = digest([search.source.as_str(), &search.base.fingerprint, &tried]);
         // A repeat has to start with the same words, and need not see the rules fail again.
@@ -69,7 +69,7 @@ impl Agent<'_> {
                         it.to_toml().map(|it| format!("{it}\n{}", told(failed)))
                     })?,
                 };
-                database.add_observation(&scope, &account)?;
+                self.models.record(&scope, &account)?;
                 (account, Some(found))
             }
         };

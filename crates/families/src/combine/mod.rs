@@ -25,8 +25,9 @@ const BARREN: usize = 60;
 /// The most edits that are compiled into one build.
 const BATCH: usize = 500;
 
-pub static COMBINE: Registration =
-    Registration::new(groups::NAME, 2, open).mostly(&[Difficulty::Medium, Difficulty::Hard]);
+pub static COMBINE: Registration = Registration::new(groups::NAME, 2, open)
+    .in_one_piece()
+    .mostly(&[Difficulty::Medium, Difficulty::Hard]);
 
 struct Combine<'a> {
     screener: Screener<'a>,

@@ -28,10 +28,12 @@ use crate::inputs::{Inputs, Material, Registration};
 /// How far back a set-up is made that can serve only later commits.
 const REACH_SECONDS: u64 = 365 * 24 * 3600;
 
-pub static HISTORY: Registration = Registration::new(NAME, 2, open).made_of(Material::History);
+pub static HISTORY: Registration =
+    Registration::new(NAME, 2, open).made_of(Material::History).in_one_piece();
 
 pub static RELEASE: Registration = Registration::new("release", 2, open_releases)
     .made_of(Material::History)
+    .in_one_piece()
     .mostly(&[Difficulty::Hard]);
 
 struct History<'a> {

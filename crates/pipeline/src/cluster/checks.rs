@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Result, anyhow};
 use swemill_cluster::{Failed, Work};
 use swemill_grader::Submission;
-use swemill_store::{Part, Workspace};
-use swemill_task::{EnvironmentId, Grade, Note, Renewal, TaskId, Verdict, digest};
+use swemill_task::{Grade, Note, Renewal, Task, TaskId, Verdict, digest};
 
-use super::coordinator::{Coordinator, base_of};
+use super::coordinator::{Coordinator, check_bases, take_log};
 use super::order::{Checked, Duty, Request};
 use crate::venue::{ClusterOptions, Resources};
 
@@ -26,29 +25,11 @@ struct Lost {
     reason: String,
 }
 
-/// The requests for one environment's tasks, and the time that they should take.
-#[derive(Default)]
-struct Group {
-    seconds: f64,
-    requests: BTreeMap<(TaskId, String), Request>,
-}
+/// By task and [`Request::key`], so that a repeat gives the same orders.
+type Requests = BTreeMap<(TaskId, String), Request>;
 
-type Groups = BTreeMap<EnvironmentId, Group>;
-
-fn groups<'a>(
-    workspace: &Workspace,
-    requests: impl Iterator<Item = (&'a TaskId, Request)>,
-) -> Result<Groups> {
-    let mut groups = Groups::new();
-    for (id, request) in requests {
-        let task = workspace.database.task(id)?;
-        let group = groups.entry(task.environment).or_default();
-        // Verifying runs the unfixed tree three times and the held-out checks twice. Most tasks share their gold runs.
-        let runs = if request.submission().is_some() { 1.0 } else { 5.5 };
-        group.seconds += runs * (task.proof.grading_seconds + 0.2);
-        group.requests.insert((id.clone(), request.key(id)), request);
-    }
-    Ok(groups)
+fn sorted<'a>(requests: impl Iterator<Item = (&'a TaskId, Request)>) -> Requests {
+    requests.map(|(id, it)| ((id.clone(), it.key(id)), it)).collect()
 }
 
 impl<'w> Remote<'w> {
@@ -62,12 +43,12 @@ impl<'w> Remote<'w> {
     ) -> Result<Self> {
         let workspace = resources.workspace;
         workspace.check_writable()?;
-        let groups = groups(workspace, requests)?;
-        groups.keys().try_for_each(|it| base_of(&workspace.database.environment(it)?).map(drop))?;
-        let purpose = digest(groups.values().flat_map(|it| it.requests.keys().map(|(_, key)| key)));
+        let requests = sorted(requests);
+        check_bases(workspace, requests.keys().map(|it| &it.0))?;
+        let purpose = digest(requests.keys().map(|(_, key)| key));
         let coordinator = Coordinator::open(resources, options, &purpose, note)?;
         let mut remote = Self { coordinator, found: HashMap::new(), stops_early };
-        let lost = remote.carry_out(groups)?;
+        let lost = remote.carry_out(requests)?;
         remote.blame_patches(lost).map(|()| remote)
     }
 
@@ -78,7 +59,7 @@ impl<'w> Remote<'w> {
             return Ok(());
         }
         let controls = lost.iter().map(|it| (&it.task, Request::Gold));
-        self.carry_out(groups(self.coordinator.cluster.workspace, controls)?)?;
+        self.carry_out(sorted(controls))?;
         for Lost { task, request, reason } in lost {
             if self.grade(&task, Submission::Gold).verdict == Verdict::Resolved {
                 let detail = format!("the patch ends the pods that it runs in: {reason}");
@@ -89,8 +70,17 @@ impl<'w> Remote<'w> {
         Ok(())
     }
 
-    fn carry_out(&mut self, groups: Groups) -> Result<Vec<Lost>> {
-        let orders = self.orders(groups)?;
+    fn carry_out(&mut self, requests: Requests) -> Result<Vec<Lost>> {
+        let stops_early = self.stops_early;
+        let seconds = |task: &Task, request: &Request| {
+            // Verifying runs the unfixed tree three times and the held-out checks twice. Most tasks share their gold runs.
+            let runs = if request.submission().is_some() { 1.0 } else { 5.5 };
+            runs * (task.proof.grading_seconds + 0.2)
+        };
+        let items = requests.into_iter().map(|((id, _), request)| (id, request));
+        let orders = self
+            .coordinator
+            .order_for_tasks(items, seconds, |items| Duty::Checks { items, stops_early })?;
         let mut lost = Vec::new();
         for end in self.coordinator.wait(&orders, "shard")?.into_iter().flatten() {
             match end {
@@ -106,40 +96,13 @@ impl<'w> Remote<'w> {
         Ok(lost)
     }
 
-    fn orders(&mut self, groups: Groups) -> Result<Vec<Work>> {
-        let coordinator = &mut self.coordinator;
-        let total = groups.values().map(|it| it.requests.len()).sum();
-        let mut orders = Vec::new();
-        for (id, Group { seconds, requests }) in groups {
-            let image =
-                coordinator.image_of(&coordinator.cluster.workspace.database.environment(&id)?)?;
-            let items =
-                Vec::from_iter(requests.into_iter().map(|((id, _), request)| (id, request)));
-            for shard in items.chunks(coordinator.shard_size(seconds / items.len() as f64, total)) {
-                let mut tasks = Vec::from_iter(shard.iter().map(|it| it.0.clone()));
-                tasks.dedup();
-                let name = digest(tasks.iter().map(TaskId::as_str));
-                let input =
-                    coordinator.send(&name, Part::Environment(&id, &tasks), |_, _| Ok(None))?;
-                orders.push(coordinator.order(
-                    &input,
-                    Duty::Checks { items: shard.to_vec(), stops_early: self.stops_early },
-                    &image,
-                )?);
-            }
-        }
-        Ok(orders)
-    }
-
     fn take_in(&mut self, work: &Work) -> Result<()> {
         let workspace = self.coordinator.cluster.workspace;
         let archive = self.coordinator.result(work)?;
         for line in archive.lines()? {
             let (key, mut checked): (String, Checked) = line?;
             if let Checked::Graded(grade) = &mut checked {
-                let log =
-                    grade.log.take().map(|it| archive.unload_log(&it, workspace)).transpose()?;
-                grade.log = log.flatten().map(|it| it.display().to_string());
+                take_log(grade, &archive, workspace)?;
             }
             self.found.insert(key, checked);
         }

@@ -2,21 +2,28 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use swemill_grader::Submission;
+use swemill_model::Delegation;
 use swemill_task::{
-    BaseImage, CandidateId, Confirmation, FamilyName, Grade, Mismatch, Mutant, Recipe, Rejected,
-    Renewal, Repository, Shard, Task, TaskId, TestId, Trail, TreeId, digest,
+    Attempt, BaseImage, CandidateId, Confirmation, FamilyName, Grade, Label, Mismatch, Mutant,
+    Recipe, Rejected, Renewal, Repository, Shard, Task, TaskId, TestId, Trail, TreeId, Turn,
+    digest,
 };
 
 use crate::config::Config;
-use crate::mix::Mix;
+use crate::mix::{Extent, Mix};
+use crate::prepared::{Key, Taken};
+use crate::proposed_checks::ProposedChecks;
+use crate::statements::{StatementOptions, Statements};
 
 /// What one pod does. It finds the records that it needs in the archive at `input`.
 #[derive(Serialize, Deserialize)]
 pub struct Order {
     pub input: String,
+    pub models: Delegation,
     #[serde(flatten)]
     pub duty: Duty,
 }
@@ -25,14 +32,7 @@ pub struct Order {
 #[serde(tag = "duty")]
 pub enum Duty {
     /// Sets a repository up, and makes its tasks of every family that is not divided among pods.
-    Repository {
-        config: Box<Config>,
-        base: BaseImage,
-        origin: Box<Origin>,
-        recipe: Option<Box<Recipe>>,
-        pull_requests: Vec<u64>,
-        shard: Shard,
-    },
+    Repository(Box<RepositoryOrder>),
     /// `position` is that of the first in the order of all.
     Candidates {
         family: FamilyName,
@@ -45,9 +45,46 @@ pub enum Duty {
         items: Vec<(TaskId, Request)>,
         stops_early: bool,
     },
+    /// A model's statements and inputs for checks. Each task comes with whether it has attempts.
+    Writing {
+        items: Vec<(TaskId, bool)>,
+        options: StatementOptions,
+    },
+    /// Each task comes with the number of its attempt.
+    Attempts {
+        items: Vec<(TaskId, usize)>,
+        without_tools: bool,
+        time: Duration,
+    },
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RepositoryOrder {
+    pub config: Config,
+    pub base: BaseImage,
+    pub origin: Origin,
+    pub recipe: Option<Recipe>,
+    pub pull_requests: Vec<u64>,
+    pub shard: Shard,
+    pub extent: Extent,
+    /// The keys of earlier pods' results, whose environments and decisions it takes.
+    pub helpers: Vec<String>,
+}
+
+/// A task, after a model's work on it.
 #[derive(Serialize, Deserialize)]
+pub struct Rewritten {
+    pub id: TaskId,
+    pub renewal: Renewal,
+    pub labels: BTreeSet<Label>,
+    pub statements: Option<Statements>,
+    pub proposed_checks: Option<ProposedChecks>,
+}
+
+/// An attempt, or why it is not finished.
+pub type Attempted = Result<(Attempt, Vec<Turn>), Rejected>;
+
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Origin {
     /// The pod clones it.
     Url { url: String, rev: Option<String> },
@@ -111,13 +148,12 @@ pub enum Report {
     Made {
         repo: String,
         mix: Box<Mix>,
+        tasks: Vec<TaskId>,
+        /// What a helper has decided.
+        prepared: Vec<(Key, Taken)>,
     },
     /// The repository's fault, or the user's. `root` is the workspace that the message names.
-    Failed {
-        error: String,
-        is_bad_input: bool,
-        root: String,
-    },
+    Failed { error: String, is_bad_input: bool, root: String },
 }
 
 /// A line of a shard's result.

@@ -196,6 +196,7 @@ impl Coordinator<'_> {
         if !log.is_done() {
             return self.order_shards(&environment, &candidates, &log, quota, config).map(Some);
         }
+        mutants.mix.tasks.append(&mut log.made.tasks);
         mutants.mix.funnel.add(&log.made.funnel);
         mutants.mix.families.insert(family.clone(), log.made.funnel.clone());
         mutants.mix.audit = database.audits(&environment.id)?;

@@ -2,38 +2,37 @@
 
 use anyhow::{Context, Result, bail};
 use swemill_cluster::transfer_archive::TransferArchive;
-use swemill_cluster::{ObjectStore, PodArguments, Work, baked};
+use swemill_cluster::{Mailbox, ObjectStore, PodArguments, Work, baked};
 use swemill_environment::{Host, Testbed};
-use swemill_families::{Edits, Given, Job, Quota};
+use swemill_families::{Edits, Quota};
 use swemill_gate::{CHECKS, Gate, Gates, verify};
-use swemill_model::{Models, Settings};
+use swemill_model::{Models, Permits, Settings};
+use swemill_rollout::Rollouts;
 use swemill_sandbox::Engine;
 use swemill_sandbox::pod::Slots;
-use swemill_store::{Cache, History, Imported, Workspace};
-use swemill_task::{
-    BadInput, Blobs, Confirmation, Event, Events, FamilyName, File, Mutant, Recipe, TaskId, Tree,
-};
+use swemill_store::{Cache, Workspace};
+use swemill_task::{Confirmation, Event, Events, FamilyName, Mutant, Renewal, TaskId};
 
-use super::order::{Checked, Duty, HISTORY, Line, Order, Origin, Report, Request};
+use super::order::{Attempted, Checked, Duty, Line, Order, Request, Rewritten};
 use crate::base::SharedBase;
-use crate::config::Registry;
 use crate::decision_log::DecisionLog;
-use crate::mix::Mixer;
+use crate::proposed_checks;
 use crate::records::{Records, Scope};
 use crate::scheduler::Scheduler;
-use crate::source::Source;
+use crate::statements::{self, StatementOptions, Writer};
 use crate::watch::Watch;
 
 /// The runs of a pod share its loopback interface, so it has one at a time.
-const JOBS: usize = 1;
+pub(super) const JOBS: usize = 1;
 
-struct Worker<'a> {
-    events: Events<'a>,
-    workspace: Workspace,
-    input: TransferArchive,
-    host: Host,
-    store: ObjectStore,
+pub(super) struct Worker<'a> {
+    pub events: Events<'a>,
+    pub workspace: Workspace,
+    pub input: TransferArchive,
+    pub host: Host,
+    pub store: ObjectStore,
     key: String,
+    models: Settings,
 }
 
 /// No pod would get its slots or its order, so this one's order is not to be blamed.
@@ -43,7 +42,7 @@ pub struct Unreachable;
 
 pub fn work_here(arguments: &str, events: Events<'_>) -> Result<()> {
     let (worker, duty) = Worker::start(arguments, events)?;
-    let is_set_up = matches!(duty, Duty::Repository { .. });
+    let is_set_up = matches!(duty, Duty::Repository(_));
     worker.deliver(&worker.work(duty)?, is_set_up)
 }
 
@@ -66,7 +65,7 @@ impl<'a> Worker<'a> {
             .into_iter()
             .nth(index)
             .context("the Job has no such order")?;
-        let Order { input, duty } = serde_json::from_slice(&read(&key)?)?;
+        let Order { input, models, duty } = serde_json::from_slice(&read(&key)?)?;
         let input = TransferArchive::get(&store, &input, host.cache.scratch()?)?;
         let workspace = input.workspace()?;
         baked::link_layers(&host.cache)?;
@@ -76,49 +75,26 @@ impl<'a> Worker<'a> {
             bases.take(1).try_for_each(|it| baked::sketch_base(&it.id, &host.cache))?;
         }
         store.get_layers(&workspace, &workspace, &host.cache)?;
-        if let Duty::Repository { base, .. } = &duty {
-            store.get_base(&base.id, &host.cache)?;
+        if let Duty::Repository(order) = &duty {
+            store.get_base(&order.base.id, &host.cache)?;
         }
         host.supplier = Some(Box::new(move |cache, name| toolchains.get_toolchain(name, cache)));
-        Ok((Self { events, workspace, input, host, store, key }, duty))
+        Ok((Self { events, workspace, input, host, store, key, models: models.settings()? }, duty))
     }
 
     fn work(&self, duty: Duty) -> Result<TransferArchive> {
         let result = TransferArchive::new(self.workspace.scratch()?)?;
+        let note = |text: &str| (self.events)(Event::Note(text));
+        let mailbox = Mailbox::beside(&self.store, &self.key);
+        let relay = |question: &[u8]| mailbox.ask(question);
+        let models = &Models::new(&self.models, &self.workspace.database, &note).through(&relay);
         let outcome = match duty {
-            Duty::Repository { config, base, origin, recipe, pull_requests, shard } => {
-                let settings = Settings::without_models()?;
-                let note = |text: &str| (self.events)(Event::Note(text));
-                let models = &Models::new(&settings, &self.workspace.database, &note);
-                let made =
-                    self.given(*origin, recipe.map(|it| *it), pull_requests).and_then(|given| {
-                        let job = Job {
-                            host: &self.host,
-                            workspace: &self.workspace,
-                            base: Some(base),
-                            given,
-                            models,
-                            shard,
-                            events: self.events,
-                        };
-                        let mixer = Mixer {
-                            job: &job,
-                            config: &config,
-                            registry: Registry::BUILT_IN,
-                            jobs: JOBS,
-                            tasks_file: None,
-                        };
-                        Ok(Report::Made {
-                            repo: job.name().to_owned(),
-                            mix: Box::new(mixer.make()?),
-                        })
-                    });
-                result.add_lines([made.unwrap_or_else(|error| Report::Failed {
-                    is_bad_input: error.chain().any(|it| it.is::<BadInput>()),
-                    error: format!("{error:#}"),
-                    root: self.workspace.root().display().to_string(),
-                })])?;
-                result.add_records(&self.workspace, None)
+            Duty::Repository(order) => self.make(*order, models, &result),
+            Duty::Writing { items, options } => self.write(&items, &options, models, &result),
+            Duty::Attempts { items, without_tools, time } => {
+                let gates = &Gates::new(Ok(&self.host), &self.workspace);
+                let rollouts = Rollouts { gates, cores: Permits::new(JOBS), time, without_tools };
+                self.attempt(&items, &rollouts, models, &result)
             }
             Duty::Candidates { family, confirm, difficulty, position, items } => {
                 self.decide(family, confirm, difficulty, &items, position, &result)
@@ -142,34 +118,6 @@ impl<'a> Worker<'a> {
             cache.toolchains()?.iter().try_for_each(|it| self.store.put_toolchain(it, cache))?;
         }
         if self.store.has(&key)? { Ok(()) } else { result.put(&self.store, &key) }
-    }
-
-    fn given(
-        &self,
-        origin: Origin,
-        recipe: Option<Recipe>,
-        pull_requests: Vec<u64>,
-    ) -> Result<Given> {
-        match origin {
-            Origin::Url { url, rev } => {
-                let source = Source { repo: url, rev, recipe, pull_requests };
-                source.read(false, &|text| (self.events)(Event::Note(text)))
-            }
-            Origin::Sent { tree: id, repository, folder } => {
-                let (objects, mut tree) = (&self.workspace.objects, Tree::default());
-                for (path, file) in objects.load(&id)?.files() {
-                    tree.insert(path, File::new(file.mode, objects.read(file)?));
-                }
-                let history = Some(self.input.root.join(HISTORY))
-                    .filter(|it| it.exists())
-                    .map(|it| History::at(&it));
-                Ok(Given {
-                    imported: Imported { tree, repository, notes: Vec::new(), folder, history },
-                    recipe,
-                    pull_requests,
-                })
-            }
-        }
     }
 
     fn decide(
@@ -199,6 +147,7 @@ impl<'a> Worker<'a> {
             head_start: position,
             watch: Some(&watch),
             tasks_file: None,
+            prepared: None,
         };
         let mut edits = Edits::new(&gate.context, candidates.to_vec());
 
@@ -219,6 +168,49 @@ impl<'a> Worker<'a> {
             result.add_lines([Line::Decided(id.clone(), decision.into(), trail)])?;
         }
         result.add_trees(&self.workspace, trees.iter(), Some(&environment.solved))
+    }
+
+    fn write(
+        &self,
+        items: &[(TaskId, bool)],
+        options: &StatementOptions,
+        models: &Models<'_>,
+        result: &TransferArchive,
+    ) -> Result<()> {
+        let Self { host, workspace, events, .. } = self;
+        let writer = Writer { host, workspace, models, events: *events };
+        items.iter().try_for_each(|(id, has_attempts)| {
+            let ids = std::slice::from_ref(id);
+            let statements = statements::write(writer, ids, options, JOBS)?;
+            let proposed_checks =
+                proposed_checks::add(writer, if *has_attempts { &[] } else { ids }, JOBS)?;
+            let task = workspace.database.task(id)?;
+            let renewal = Renewal { checks: task.tests.checks, problem: task.problem };
+            result.add_lines([Rewritten {
+                id: task.id,
+                renewal,
+                labels: task.review.labels,
+                statements,
+                proposed_checks,
+            }])
+        })
+    }
+
+    fn attempt(
+        &self,
+        items: &[(TaskId, usize)],
+        rollouts: &Rollouts<'_, '_>,
+        models: &Models<'_>,
+        result: &TransferArchive,
+    ) -> Result<()> {
+        let database = &self.workspace.database;
+        items.iter().try_for_each(|(id, number)| {
+            let end: Attempted = match rollouts.attempt(models, &database.task(id)?, *number)? {
+                Ok(attempt) => Ok((attempt.clone(), database.turns(&attempt.id)?)),
+                Err(rejected) => Err(rejected),
+            };
+            result.add_lines([end])
+        })
     }
 
     fn check(

@@ -15,7 +15,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use swemill_harness::quote;
 use swemill_task::limits::{COMMAND_BYTES, MIB, TRANSFER_BYTES};
@@ -289,10 +289,15 @@ impl Interactive {
 
     /// Where the first process is not the sandbox's own, a command can kill it.
     fn start_again(&mut self) -> Result<()> {
-        let Some(command) = self.session.watch.another_server() else { bail!(LOST) };
-        let (child, control) = spawn(command)?;
-        self.session.child.replace(child).map(|mut it| it.wait()).transpose()?;
-        ensure!(wait_until_ready(&control).is_ok(), LOST);
+        let control = match self.session.watch.another_server() {
+            Some(command) => {
+                let (child, control) = spawn(command)?;
+                self.session.child.replace(child).map(|mut it| it.wait()).transpose()?;
+                ensure!(wait_until_ready(&control).is_ok(), LOST);
+                control
+            }
+            None => self.session.watch.serve_again().context(LOST)?,
+        };
         control.set_nonblocking(true)?;
         (self.session.control, self.received) = (control, Vec::new());
         Ok(())

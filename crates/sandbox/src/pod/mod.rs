@@ -53,6 +53,14 @@ struct Slot {
 }
 
 impl Slot {
+    /// Starts a server of scripts, and returns its socket.
+    fn serve(&mut self) -> Result<UnixStream> {
+        let (control, theirs) = UnixStream::pair()?;
+        self.keeper.get_mut().write_all(&[Request::Start as u8])?;
+        network::send(self.keeper.get_ref(), theirs)?;
+        wait_until_ready(&control).map(|()| control)
+    }
+
     fn ask(&mut self, request: Request) -> Result<Load> {
         let mut ask = || {
             let mut line = String::new();
@@ -195,10 +203,14 @@ impl Slots {
                 .context("cannot prepare the container's files")?;
             let shared = slot.mirror.root.join(SHARED);
             fs::read_dir(&shared)?.try_for_each(|it| remove_tree(&it?.path()))?;
-            let (shared, (control, theirs)) = (Shared::create(shared, spec)?, UnixStream::pair()?);
-            slot.keeper.get_mut().write_all(&[Request::Start as u8])?;
-            network::send(slot.keeper.get_ref(), theirs)?;
-            wait_until_ready(&control)?;
+            let shared = Shared::create(shared, spec)?;
+            if spec.program.is_some() {
+                shared.provide(
+                    "serve.sh",
+                    format!("exec /bin/bash {}\n", spec.server().join(" ")).as_bytes(),
+                )?;
+            }
+            let control = slot.serve()?;
             anyhow::Ok((
                 shared,
                 control,
@@ -258,6 +270,17 @@ impl Supervisor for Lease {
 
     fn kill(&mut self) {
         let _ = self.slot().map(|mut it| it.ask(Request::End));
+    }
+
+    fn serve_again(&mut self) -> Option<UnixStream> {
+        self.slot()?.serve().ok()
+    }
+
+    /// The worker has secrets, so nothing may swap a file for a link while it reads.
+    fn testbed(&mut self, _: &Path) -> Result<PathBuf> {
+        let mut slot = self.slot().context("the sandbox has ended")?;
+        slot.ask(Request::End)?;
+        Ok(slot.mirror.root.join("testbed"))
     }
 
     fn demand(&mut self) -> Option<Demand> {
