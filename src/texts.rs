@@ -6,8 +6,8 @@ use swemill_task::{Baseline, Mismatch, Rejected, Rejection, Stage, TaskId, count
 pub fn outcome_text(outcome: &Result<TaskId, Rejected>) -> String {
     match outcome {
         Ok(id) => id.to_string(),
-        Err(Rejected { reason, detail }) if detail.is_empty() => reason.to_string(),
-        Err(Rejected { reason, detail }) => {
+        Err(Rejected { reason, detail, .. }) if detail.is_empty() => reason.to_string(),
+        Err(Rejected { reason, detail, .. }) => {
             format!("{reason} ({:.200})", detail.lines().next().unwrap_or_default())
         }
     }

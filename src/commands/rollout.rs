@@ -99,7 +99,7 @@ fn play(
                 errors += usize::from(attempt.grade.reward.is_none());
                 attempts::print(&attempt, output)
             }
-            Err(Rejected { reason, detail }) => {
+            Err(Rejected { reason, detail, .. }) => {
                 open.entry(reason).or_insert((0, detail)).0 += 1;
                 Ok(())
             }

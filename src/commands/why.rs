@@ -74,7 +74,9 @@ fn print(workspace: &Workspace, finding: Finding, output: Output) -> Result<()> 
                 "the task {id}{}",
                 unused.map_or(String::new(), |it| format!(", which is not in use: {it}"))
             ),
-            Err(Rejected { reason, detail }) => format!("{reason}: {}\n{detail}", reason.meaning()),
+            Err(Rejected { reason, detail, .. }) => {
+                format!("{reason}: {}\n{detail}", reason.meaning())
+            }
         };
         let lines = end.lines().map(str::to_owned).chain(log.map(|it| format!("Log: {it}")));
         title + &String::from_iter(lines.map(|it| format!("\n    {it}")))

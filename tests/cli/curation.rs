@@ -100,6 +100,8 @@ fn why_accounts_for_every_candidate_of_a_file() {
     );
     assert!(text(&PYTEST.json(&["why", "pyproject.toml"])[0]["meaning"]).contains("paths.source"));
     PYTEST.refusal(&["why", "nowhere.py"], 2);
+    let logged = all.iter().find(|it| it["rejection"].is_string() && it["log"].is_string());
+    assert!(std::fs::read_to_string(text(&logged.unwrap()["log"])).unwrap().contains("test_"));
 }
 
 #[test]
@@ -122,4 +124,30 @@ fn recorded_config_repeats_the_run_and_an_unknown_key_is_named_with_the_nearest(
     with(&format!("\u{feff}{}", recorded.replace('\n', "\r\n").replace("seed =", "Seed =")));
     project.json(&["run", "--config", "settings/run.toml"]);
     assert_eq!((project.tasks(), fs::read_to_string(&path).unwrap()), (tasks, recorded));
+}
+
+#[test]
+fn dry_run_estimates_and_makes_no_workspace() {
+    let project = Project::fixture("pytest_project", "dry_run");
+    let row = project.json(&["run", "repo", "--family=mutate", "--tasks=3", "--dry-run"]).remove(0);
+    assert!(row["sample"]["mutate"]["tasks"].as_u64() > Some(0), "{row}");
+    assert!(row["seconds"].as_f64() > Some(0.0) && row["bytes"].as_u64() > Some(0), "{row}");
+    assert!(!project.workspace().exists());
+}
+
+#[test]
+fn tasks_of_another_difficulty_fill_no_quota_and_are_not_made() {
+    let project = PYTEST.duplicate("difficulty");
+    let words = ["run", "repo", "--family=mutate", "--candidates=8", "--difficulty=hard"];
+    let made = project.json(&words).remove(0);
+    assert_eq!(made["tasks"], 0);
+    assert!(made["rejected"]["other_difficulty"].as_u64() > Some(0), "{made}");
+
+    let fresh = Project::fixture("pytest_project", "difficulty_fresh");
+    fresh.refusal(&words, 1);
+    assert_eq!(
+        fresh.json(&["run", "repo", "--family=mutate", "--tasks=1", "--difficulty=easy"])[0]["tasks"],
+        1
+    );
+    assert_eq!(fresh.tasks()[0]["difficulty"]["level"], "easy");
 }

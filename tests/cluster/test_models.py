@@ -83,7 +83,7 @@ def test_rollout_plays_its_episodes_in_pods(node, tmp_path):
         words = ["rollout", "--model", f"scripted@{url}", "-k2", *FLAGS]
         remote(*words)
         told = requests[-1]["messages"][-1]["content"]
-        assert " M src/" in told and KEY not in told and "test-secret" not in told
+        assert "M src/" in told and KEY not in told and "test-secret" not in told
         assert [it["reward"] for it in remote("attempts")] == [1, 1]
         # A repeat needs neither the model nor a pod.
         remote(*words, "--node-selector=disk=none", "--pending-seconds=1")

@@ -6,11 +6,10 @@ import shutil
 import tarfile
 
 from node import write_image
-from programs import PROJECT, Swemill, fixing, lines, run, wait_for
+from programs import PROJECT, Swemill, fixing, run, wait_for
 from swemill import Client
 
 TOKEN = "one-token"
-ATTEMPTS = ["swemill", "--json", "--workspace=/data/workspace", "attempts"]
 # The node has two cores.
 SMALL = [{"op": "remove", "path": "/spec/template/spec/containers/0/resources"}]
 
@@ -70,7 +69,9 @@ def test_two_replicas_carry_episodes_and_deleting_one_loses_no_attempt(node, tmp
                 return episode.submit()["reward"]
 
         def served(pod):
-            return lines(kubectl("exec", pod, "--container=serve", "--", *ATTEMPTS))
+            uid = kubectl("get", "pod", pod, "--output=jsonpath={.metadata.uid}")
+            data = node.folder / f"kubelet/pods/{uid}/volumes/kubernetes.io~empty-dir/data"
+            return Swemill(data / "workspace")("attempts")
 
         rewards = []
 
@@ -81,7 +82,7 @@ def test_two_replicas_carry_episodes_and_deleting_one_loses_no_attempt(node, tmp
         wait_for("an episode on each replica", both_have_served)
         kubectl("delete", "pod", "swemill-replica-0")
         rewards.append(node.within(attempt))
-        assert [it["reward"] for it in served("swemill-primary-0")] == rewards == [1] * len(rewards)
+        stored = Swemill(tmp_path / "primary/workspace")("attempts")
+        assert [it["reward"] for it in stored] == rewards == [1] * len(rewards)
     finally:
-        print(kubectl("logs", "--selector=app", "--all-containers", "--prefix", check=False))
         kubectl("delete", "--kustomize", folder, "--wait=false")

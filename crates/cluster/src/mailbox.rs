@@ -29,7 +29,7 @@ impl<'a> Mailbox<'a> {
     /// That of the command which has the object at `key`.
     pub fn beside(store: &'a ObjectStore, key: &str) -> Self {
         let run = swemill_task::path::folder_of(key);
-        Self { store, questions: format!("{run}/questions/"), answers: format!("{run}/answers/") }
+        Self { store, questions: format!("{run}questions/"), answers: format!("{run}answers/") }
     }
 
     pub fn ask(&self, question: &[u8]) -> Result<Vec<u8>> {

@@ -1,7 +1,7 @@
 //! The only place where a task is made.
 
 use anyhow::Context as _;
-use swemill_task::{Gated, Label, Proof, Review, Task};
+use swemill_task::{Gated, Label, Proof, Review, Stop, Task};
 
 use crate::check::{Check, run_all};
 use crate::draft::Draft;
@@ -17,7 +17,10 @@ pub fn accept(
     let Proposal { base: context, origin, detail, checks: own, .. } = proposal;
     let mut draft = Draft::new(origin, detail, evidence);
     let all = checks.iter().copied().chain(own.iter().map(|check| &**check as &dyn Check));
-    run_all(all.collect(), &mut draft, context)?;
+    run_all(all.collect(), &mut draft, context).map_err(|stop| match (stop, &draft.runs) {
+        (Stop::Rejected(it), Some(runs)) => it.with_log(&runs.log).into(),
+        (stop, _) => stop,
+    })?;
 
     let kept = draft.kept_cases().into_iter();
     let (sites, evidence) =

@@ -32,7 +32,9 @@ pub(crate) fn stopped(limit: Limit) -> Rejected {
 impl Context<'_> {
     /// For a run of the whole suite with an injected bug.
     pub(crate) fn failing_of_all(&self, run: TestRun) -> Result<Failing, Rejected> {
-        let tests = self.failing(&run.report, &self.listed, self.environment.baseline.warnings)?;
+        let tests = self
+            .failing(&run.report, &self.listed, self.environment.baseline.warnings)
+            .map_err(|it| it.with_log(&run.log))?;
         Ok(Failing { tests, report: run.report, log: run.log })
     }
 

@@ -244,6 +244,7 @@ impl Mixer<'_> {
         config.difficulty.map_or(Ok(()), |it| log.count_only(it, &job.workspace.objects))?;
         log.tells_of_changes = !config.options.changes.pull_requests.is_empty();
         let scheduler = Scheduler {
+            workspace: job.workspace,
             base: inputs.base,
             checks: self.registry.checks,
             confirm: config.confirm,

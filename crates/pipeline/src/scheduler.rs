@@ -12,7 +12,8 @@ use swemill_gate::{
     accept, pool,
 };
 use swemill_model::Permits;
-use swemill_task::{CandidateId, Confirmation, Difficulty, Gated, Task, locked};
+use swemill_store::Workspace;
+use swemill_task::{CandidateId, Confirmation, Difficulty, Gated, Rejected, Task, locked};
 
 use crate::decision_log::DecisionLog;
 use crate::prepared::{Key, Prepared, Taken};
@@ -24,6 +25,7 @@ const BATCH: (usize, usize) = (20, 500);
 
 #[derive(Clone, Copy)]
 pub struct Scheduler<'a> {
+    pub workspace: &'a Workspace,
     pub base: Option<&'a dyn Base>,
     pub checks: &'a [&'a dyn Check],
     pub confirm: Confirmation,
@@ -192,7 +194,12 @@ impl<'a> Scheduler<'a> {
             Offer::Rejected(rejected) => Some(Err(rejected.clone())),
             Offer::Open(offer) => offer(&submit)?,
         };
-        let Some(decision) = decision else { return Ok(None) };
+        let Some(mut decision) = decision else { return Ok(None) };
+        if let Err(Rejected { log, .. }) = &mut decision
+            && !log.is_empty()
+        {
+            self.workspace.write_log(candidate.id.as_str(), &std::mem::take(log))?;
+        }
         match &decision {
             Ok(task) => tracing::info!(task = %task.id, "accepted"),
             Err(it) => tracing::info!(reason = %it.reason, detail = it.detail, "rejected"),

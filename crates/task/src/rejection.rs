@@ -116,7 +116,7 @@ impl Rejection {
     }
 
     pub fn because(self, detail: impl Into<String>) -> Rejected {
-        Rejected { reason: self, detail: detail.into() }
+        Rejected { reason: self, detail: detail.into(), log: Vec::new() }
     }
 }
 
@@ -124,6 +124,17 @@ impl Rejection {
 pub struct Rejected {
     pub reason: Rejection,
     pub detail: String,
+    /// The output of the candidate's run, until it is written to a file.
+    #[serde(skip)]
+    pub log: Vec<u8>,
+}
+
+impl Rejected {
+    /// A run in which all passes has nothing to tell.
+    pub fn with_log(self, log: &[u8]) -> Self {
+        let is_told = self.log.is_empty() && self.reason != Rejection::NoTestFails;
+        if is_told { Self { log: log.to_vec(), ..self } } else { self }
+    }
 }
 
 /// A value, or why a candidate gets no further. `?` passes on rejections and errors alike.

@@ -99,7 +99,7 @@ impl Agent<'_> {
             log,
             note,
         };
-        let Rejected { reason, detail } =
+        let Rejected { reason, detail, .. } =
             match self.models.converse(request, &scope, self.models.settings.steps, &mut world)? {
                 Ok(testbed) => return Ok(Ok(testbed)),
                 Err(rejected) => rejected,

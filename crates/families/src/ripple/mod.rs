@@ -172,7 +172,7 @@ impl<'a> Ripple<'a> {
     }
 }
 
-fn told(Rejected { reason, detail }: Rejected) -> Rejected {
+fn told(Rejected { reason, detail, .. }: Rejected) -> Rejected {
     reason.because(format!(
         "That will not do, since {}. {detail:.1500}\n\nThe file is as it was before.",
         reason.meaning()

@@ -50,7 +50,7 @@ fn few_fail(context: &Context<'_>, trees: Trees) -> Gated<Evidence<'static>> {
 fn many_fail(context: &Context<'_>, trees: Trees) -> Gated<Evidence<'static>> {
     let seconds = context.environment.timeouts().skeleton(context.listed.len());
     let first = context.run(&trees.tested, RunPlan::warm(Conditions::STANDARD, seconds))?;
-    let lacking = context.lacking(&first)?;
+    let lacking = context.lacking(&first).map_err(|it| it.with_log(&first.log))?;
     let again = context.run(&trees.tested, RunPlan::cold(Conditions::VARIED, seconds))?;
     if !context.lacking(&again).is_ok_and(|repeated| repeated == lacking) {
         return Err(Rejection::Flaky.because("").into());

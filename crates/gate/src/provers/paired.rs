@@ -57,7 +57,8 @@ impl Proving<'_> {
         let before =
             Built::new(context, unchanged, &after.paths, after.selection.clone(), seconds)?;
         if let Some(limit) = after.run.report.stopped.or(before.run.report.stopped) {
-            return Err(stopped(limit).into());
+            let run = if after.run.report.stopped.is_some() { &after.run } else { &before.run };
+            return Err(stopped(limit).with_log(&run.log).into());
         }
         let differs = |id: &&TestId| after.run.report.passed(id) && !before.run.report.passed(id);
         let suspects = Vec::from_iter(after.run.report.tests.keys().filter(differs));

@@ -47,6 +47,9 @@ pub fn expect(mut response: Response<Body>) -> Result<Response<Body>> {
     let advice = match status.as_u16() {
         401 | 403 => " Check the name, and sign in with `docker login` or `podman login`.",
         429 => " Repeat the command later; what was sent is not sent again.",
+        404 if body["errors"][0]["code"] == "NAME_UNKNOWN" => {
+            " Check the name. For a push, ECR wants the repository created first, or a creation template with CREATE_ON_PUSH for the prefix."
+        }
         _ => "",
     };
     let message = body["errors"][0]["message"].as_str().unwrap_or("no reason given");
@@ -182,4 +185,18 @@ impl Client {
 
 fn header<'a>(response: &'a Response<Body>, name: &str) -> &'a str {
     response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// ECR's answer, as regclient's issue 869 and sinker's issue 55 report it.
+    #[test]
+    fn registry_that_creates_no_repositories_gets_advice() {
+        let text = r#"{"errors":[{"code":"NAME_UNKNOWN","message":"The repository with name 'a/b' does not exist in the registry with id '1'"}]}"#;
+        let response = Response::builder().status(404).body(Body::builder().data(text)).unwrap();
+        let error = expect(response).unwrap_err().to_string();
+        assert!(error.contains("'a/b'") && error.contains("CREATE_ON_PUSH"), "{error}");
+    }
 }

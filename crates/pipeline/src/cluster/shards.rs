@@ -90,9 +90,10 @@ fn take_in(
         if log.is_done() {
             break;
         } else if !log.is_decided(&id) && !trail.as_ref().is_some_and(is_doubted) {
-            decision
-                .iter()
-                .try_for_each(|it| archive.unload_log(it.id.as_str(), workspace).map(drop))?;
+            archive.unload_log(
+                decision.as_ref().map_or(id.as_str(), |it| it.id.as_str()),
+                workspace,
+            )?;
             let candidate = candidates
                 .get(&id)
                 .context("a pod has decided a candidate that it was not given")?;

@@ -138,6 +138,7 @@ impl<'a> Worker<'a> {
         let base = SharedBase::new(&gate, JOBS, self.events);
         let watch = Watch::new(&gate.context);
         let scheduler = Scheduler {
+            workspace: &self.workspace,
             base: Some(&base),
             checks: CHECKS,
             confirm,
