@@ -28,8 +28,8 @@ pub const CHECKS: &[&dyn Check] = &[
     &leak::NoLeak,
     &gold::GoldResolves,
     &parts::PartsMatter,
+    &written_tests::OnlyGoodTestsEarn,
     &example::ExampleRuns,
     &held_out::HeldOut,
     &near_misses::TestStrength,
-    &written_tests::OnlyGoodTestsEarn,
 ];
