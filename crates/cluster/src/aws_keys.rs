@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use awscreds::Credentials;
 use swemill_task::locked;
 
@@ -26,7 +26,12 @@ impl Keys {
         let mut keys = locked(&self.0);
         let end = keys.as_ref().and_then(|it| it.expiration).map(|it| SystemTime::from(it.0));
         if end.is_some_and(|it| it < SystemTime::now() + MARGIN) {
-            *keys = find()?;
+            // A provider can be away for a moment, and the old keys last a little longer.
+            match find() {
+                Ok(Some(new)) => *keys = Some(new),
+                _ if end > Some(SystemTime::now()) => {}
+                failed => _ = failed?.context("the keys for the store have expired")?,
+            }
         }
         Ok(keys.clone().and_then(|it| {
             let (key, secret) = it.access_key.zip(it.secret_key)?;

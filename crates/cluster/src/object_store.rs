@@ -135,6 +135,32 @@ impl S3 {
         self.send("write", |keys| send(self.agent.put(url(keys).as_str())), |_| Ok(())).map(drop)
     }
 
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let (mut names, mut token) = (Vec::new(), None::<String>);
+        loop {
+            let request = |keys: Option<&Credentials>| {
+                let mut list = self.bucket.list_objects_v2(keys);
+                list.with_prefix(self.path(folder));
+                token.iter().for_each(|it| list.with_continuation_token(it.as_str()));
+                self.agent.get(list.sign(SIGNED_FOR).as_str()).call()
+            };
+            let read = |it: Response<Body>| {
+                let text = it.into_body().read_to_string().map_err(io::Error::other)?;
+                ListObjectsV2::parse_response(&text).map_err(io::Error::other)
+            };
+            let Some(page) = self.send("list", request, read)? else { return Ok(names) };
+            // A server may encode the slashes, and the names are plain.
+            let name = |key: &str| Some(key.replace("%2F", "/").rsplit('/').next()?.to_owned());
+            names.extend(
+                page.contents.iter().filter_map(|it| name(&it.key)).filter(|it| !it.is_empty()),
+            );
+            token = page.next_continuation_token.filter(|it| !it.is_empty());
+            if token.is_none() {
+                return Ok(names);
+            }
+        }
+    }
+
     fn put_in_parts(&self, key: &str, file: &Path) -> Result<()> {
         let Self { bucket, agent, .. } = self;
         let (path, unanswered) = (self.path(key), "the store does not take uploads in parts");
@@ -309,26 +335,10 @@ impl ObjectStore {
         }
     }
 
-    /// The names of the first thousand objects in a folder, whose key ends in `/`.
+    /// The names of the objects in a folder, whose key ends in `/`.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
         match self {
-            Self::Bucket(s3) => {
-                let prefix = s3.path(folder);
-                let request = |keys: Option<&Credentials>| {
-                    let mut list = s3.bucket.list_objects_v2(keys);
-                    list.with_prefix(prefix.as_str());
-                    s3.agent.get(list.sign(SIGNED_FOR).as_str()).call()
-                };
-                let read = |it: Response<Body>| {
-                    let text = it.into_body().read_to_string().map_err(io::Error::other)?;
-                    ListObjectsV2::parse_response(&text).map_err(io::Error::other)
-                };
-                let found = s3.send("list", request, read)?.into_iter().flat_map(|it| it.contents);
-                // A server may encode the slashes, and the names are plain.
-                let name =
-                    |key: String| Some(key.replace("%2F", "/").rsplit('/').next()?.to_owned());
-                Ok(found.filter_map(|it| name(it.key)).filter(|it| !it.is_empty()).collect())
-            }
+            Self::Bucket(s3) => s3.list(folder),
             Self::Folder(root) => {
                 let entries = fs::read_dir(root.join(folder)).into_iter().flatten().flatten();
                 let names = entries.map(|it| it.file_name().to_string_lossy().into_owned());

@@ -80,7 +80,8 @@ impl Models<'_> {
         reply.iter().try_for_each(|it| self.database.add_reply(&request.key(), it))?;
         let mut state = locked(&self.state);
         state.takes_no_tools = takes_no_tools;
-        state.halt = halt;
+        // Answers that are paid for already can still be had after a halt.
+        state.halt = halt.filter(|_| reply.is_err());
         Ok(reply)
     }
 

@@ -27,6 +27,8 @@ use crate::watch::Watch;
 /// About what a task of a family with no fast path takes, in runs of the suite and for the start of each.
 const RUNS_FOR_A_TASK: f64 = 12.0;
 const START_SECONDS: f64 = 0.5;
+/// For one family, which can have far fewer candidates than the user wants tasks.
+const MOST_HELPERS: usize = 32;
 
 /// The share of a family that is left to other pods.
 #[derive(Serialize, Deserialize)]
@@ -63,10 +65,9 @@ pub struct Mix {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Extent {
     All,
-    /// The same, unless that would take over `seconds`. It then names portions for at most `pods` helpers in each family.
+    /// The same, unless that would take over `seconds`. It then names portions for helpers.
     IfShort {
         seconds: f64,
-        pods: usize,
     },
     Only(Portion),
 }
@@ -156,10 +157,10 @@ impl Mixer<'_> {
         };
         let shares =
             if matches!(extent, Extent::Only(_)) { vec![whole] } else { shares(whole, families) };
-        if let (&Extent::IfShort { seconds, pods }, Some(base)) = (extent, base) {
+        if let (&Extent::IfShort { seconds }, Some(base)) = (extent, base) {
             let each =
                 RUNS_FOR_A_TASK * (base.context().environment.baseline.seconds + START_SECONDS);
-            mix.portions = portions(families, &shares, seconds / each, pods);
+            mix.portions = portions(families, &shares, seconds / each);
             if !mix.portions.is_empty() {
                 return self.cover(base).map(|()| mix);
             }
@@ -292,11 +293,11 @@ fn rest(whole: Quota, all: &[Made], at: usize) -> Quota {
 }
 
 /// Each has about `size` tasks. There are none if one pod can make them all.
-fn portions(families: &[&Registration], shares: &[Quota], size: f64, pods: usize) -> Vec<Portion> {
+fn portions(families: &[&Registration], shares: &[Quota], size: f64) -> Vec<Portion> {
     let tasks = |it: &Quota| it.tasks.min(it.candidates) as f64;
     let all = || families.iter().zip(shares).filter(|it| !it.0.is_divisible && tasks(it.1) > 0.0);
     let divide = |(family, share): (&&Registration, &Quota)| {
-        let most = if family.is_one_piece { 1 } else { pods.min(tasks(share) as usize) };
+        let most = if family.is_one_piece { 1 } else { MOST_HELPERS.min(tasks(share) as usize) };
         let count = ((tasks(share) / size).ceil() as usize).clamp(1, most.max(1));
         let Shard { index, count: shards } = share.shard;
         let portion = |at: usize| Portion {
@@ -311,5 +312,5 @@ fn portions(families: &[&Registration], shares: &[Quota], size: f64, pods: usize
     };
     let portions = Vec::from_iter(all().flat_map(divide));
     let is_long = all().map(|it| tasks(it.1)).sum::<f64>() > size;
-    if is_long && pods > 1 && portions.len() > 1 { portions } else { Vec::new() }
+    if is_long && portions.len() > 1 { portions } else { Vec::new() }
 }

@@ -5,5 +5,5 @@ mod opening;
 mod play;
 
 pub use foreign::{Foreign, Work};
-pub use opening::Opening;
+pub use opening::{Opening, stands};
 pub use play::{Rollouts, told};

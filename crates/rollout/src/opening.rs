@@ -45,9 +45,12 @@ impl<'a> Opening<'a> {
 
     /// The attempt, if the workspace has it with a reward.
     pub fn stored(&self, has_tools: bool) -> Result<Option<Attempt>> {
-        // Another limit on tokens can take one that has ended so further.
-        let limits = [Rejection::CutOff, Rejection::ContextOverflow].map(Rejection::name);
-        let stands = |it: &Attempt| it.grade.reward.is_some() && !limits.contains(&&*it.ending);
         Ok(self.models.database.attempt(&self.request(has_tools)?.1)?.filter(stands))
     }
+}
+
+/// Whether a repeat leaves it as it is. Another limit on tokens can take one that has ended at that further.
+pub fn stands(attempt: &Attempt) -> bool {
+    let limits = [Rejection::CutOff, Rejection::ContextOverflow].map(Rejection::name);
+    attempt.grade.reward.is_some() && !limits.contains(&&*attempt.ending)
 }

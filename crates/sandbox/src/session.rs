@@ -62,6 +62,11 @@ pub trait Supervisor: Send {
         false
     }
 
+    /// Whether writes fail at its limit on disk. If not, they go on to fill what others use.
+    fn has_own_disk(&self) -> bool {
+        true
+    }
+
     /// Whether the command that serves it has to be killed by itself.
     fn outlives_its_command(&self) -> bool {
         false

@@ -99,6 +99,9 @@ impl Database {
 
 /// A task that is stored already moves to this one's environment, and keeps its review.
 pub(crate) fn put_task(change: &Connection, task: &Task) -> Result<()> {
+    // A task is serialised without its list, and with none every patch would be paid.
+    let has_list = !task.tests.listed.is_empty() || task.tests.fail_to_pass.is_empty();
+    anyhow::ensure!(has_list, "the task {} has lost its list of tests", task.id);
     let list = json(&task.tests.listed)?;
     let list_id = digest([&list]);
     change

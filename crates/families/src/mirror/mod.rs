@@ -49,10 +49,13 @@ impl Family for Mirror<'_> {
             &this.changes.found,
             &this.changes.absent,
             decided.position(),
-            |found| {
-                Offer::Open(Box::new(move |submit| {
+            |found| match this.taken.contains(&found.change.commit) {
+                true => Offer::Rejected(
+                    Rejection::NearDuplicate.because("`history` has a task of this change"),
+                ),
+                false => Offer::Open(Box::new(move |submit| {
                     Stop::split(this.offer(found, submit)).map(Some)
-                }))
+                })),
             },
         );
         Ok(candidates.map(|candidate| Candidate { cost, ..candidate }).collect())
@@ -70,11 +73,6 @@ impl Mirror<'_> {
     }
 
     fn offer(&self, found: &Found, submit: Submit<'_>) -> Gated<Task> {
-        if self.taken.contains(&found.change.commit) {
-            return Err(Rejection::NearDuplicate
-                .because("`history` has a task of this change")
-                .into());
-        }
         let Context { solved, layout, workspace, .. } = self.context;
         let blobs = &workspace.objects;
         let today = Today { tree: solved, layout, blobs };

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use swemill_cluster::Failed;
-use swemill_model::Models;
-use swemill_rollout::Opening;
+use swemill_model::{Delegation, Models};
+use swemill_rollout::{Opening, stands};
 use swemill_task::{Attempt, Rejected, Rejection, TaskId, digest};
 
 use super::coordinator::{Coordinator, check_bases, take_log};
@@ -51,8 +51,10 @@ impl ClusterRollouts<'_> {
         }
 
         let note = |text: &str| resources.note(text);
-        let names = models.settings.models.values().flatten().map(|it| it.name.as_str());
-        let purpose = digest(ids.iter().map(TaskId::as_str).chain(names));
+        // The pods of a killed command that asked for something else are to get no answers.
+        let asked =
+            serde_json::to_string(&(count, without_tools, time, Delegation::of(models.settings)))?;
+        let purpose = digest(ids.iter().map(TaskId::as_str).chain([&*asked]));
         let mut coordinator = Coordinator::open(resources, options, &purpose, &note)?;
         coordinator.models = Some(models);
         let duty = |items| Duty::Attempts { items, without_tools, time };
@@ -68,8 +70,14 @@ impl ClusterRollouts<'_> {
             for line in archive.lines::<Attempted>()? {
                 let mut end = line?;
                 if let Ok((attempt, turns)) = &mut end {
-                    take_log(&mut attempt.grade, &archive, workspace)?;
-                    workspace.database.add_attempt(attempt, turns)?;
+                    // A server that refuses tools gives attempts other ids than were looked for above.
+                    match workspace.database.attempt(&attempt.id)?.filter(stands) {
+                        Some(stored) => *attempt = stored,
+                        None => {
+                            take_log(&mut attempt.grade, &archive, workspace)?;
+                            workspace.database.add_attempt(attempt, turns)?;
+                        }
+                    }
                 }
                 take(end.map(|it| it.0))?;
             }

@@ -150,10 +150,39 @@ pub enum Report {
         mix: Box<Mix>,
         tasks: Vec<TaskId>,
         /// What a helper has decided.
-        prepared: Vec<(Key, Taken)>,
+        prepared: Vec<PreparedEntry>,
     },
     /// The repository's fault, or the user's. `root` is the workspace that the message names.
     Failed { error: String, is_bad_input: bool, root: String },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PreparedEntry {
+    pub key: Key,
+    pub taken: Taken,
+    /// The tests that its task and those after it list. A task is written without them.
+    pub listed: Option<Arc<BTreeSet<TestId>>>,
+}
+
+impl PreparedEntry {
+    pub fn pack(all: Vec<(Key, Taken)>) -> Vec<Self> {
+        let mut last = Arc::default();
+        let pack = |(key, taken): (Key, Taken)| {
+            let own = taken.0.as_ref().ok().map(|it| it.tests.listed.clone());
+            let listed = own.filter(|it| *it != std::mem::replace(&mut last, it.clone()));
+            Self { key, taken, listed }
+        };
+        all.into_iter().map(pack).collect()
+    }
+
+    pub fn unpack(all: Vec<Self>) -> impl Iterator<Item = (Key, Taken)> {
+        let mut last = Arc::default();
+        all.into_iter().map(move |Self { key, mut taken, listed }| {
+            last = listed.unwrap_or(Arc::clone(&last));
+            taken.0.iter_mut().for_each(|it| it.tests.listed = Arc::clone(&last));
+            (key, taken)
+        })
+    }
 }
 
 /// A line of a shard's result.

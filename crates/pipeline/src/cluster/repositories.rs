@@ -170,10 +170,7 @@ impl ClusterRun<'_> {
             recipe: source.recipe.clone(),
             pull_requests: source.pull_requests.clone(),
             shard: self.shard,
-            extent: Extent::IfShort {
-                seconds: coordinator.shard_seconds,
-                pods: coordinator.cluster.parallelism(),
-            },
+            extent: Extent::IfShort { seconds: coordinator.shard_seconds },
             helpers: Vec::new(),
         };
         Ok(Ok(Ordered { input, order }))

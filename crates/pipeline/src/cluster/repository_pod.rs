@@ -9,7 +9,7 @@ use swemill_model::Models;
 use swemill_store::{History, Imported, Part};
 use swemill_task::{BadInput, Blobs, Event, File, ModelStage, Recipe, Tree};
 
-use super::order::{HISTORY, Origin, Report, RepositoryOrder};
+use super::order::{HISTORY, Origin, PreparedEntry, Report, RepositoryOrder};
 use super::worker::{JOBS, Worker};
 use crate::config::Registry;
 use crate::mix::{Extent, Mixer};
@@ -55,7 +55,7 @@ impl Worker<'_> {
                     repo,
                     tasks: std::mem::take(&mut mix.tasks),
                     mix: mix.into(),
-                    prepared,
+                    prepared: PreparedEntry::pack(prepared),
                 }
             }
             Err(error) => Report::Failed {
@@ -83,7 +83,7 @@ impl Worker<'_> {
             store.get_layers(&theirs, workspace, &host.cache)?;
             workspace.absorb_files(&theirs)?;
             workspace.absorb(&theirs, Part::Repository { name: &repo, with_tasks: false })?;
-            decided.extend(prepared);
+            decided.extend(PreparedEntry::unpack(prepared));
             built += mix.environments_built;
         }
         Ok((decided, built))

@@ -86,12 +86,16 @@ impl<'a> Worker<'a> {
         let result = TransferArchive::new(self.workspace.scratch()?)?;
         let note = |text: &str| (self.events)(Event::Note(text));
         let mailbox = Mailbox::beside(&self.store, &self.key);
-        let relay = |question: &[u8]| mailbox.ask(question);
+        // What a faulty pod has seen must not be stored.
+        let relay =
+            |question: &[u8]| self.slots()?.check_so_far().and_then(|()| mailbox.ask(question));
         let models = &Models::new(&self.models, &self.workspace.database, &note).through(&relay);
         let outcome = match duty {
             Duty::Repository(order) => self.make(*order, models, &result),
             Duty::Writing { items, options } => self.write(&items, &options, models, &result),
             Duty::Attempts { items, without_tools, time } => {
+                // An agent runs the tests just before they grade its work.
+                self.slots()?.be_patient();
                 let gates = &Gates::new(Ok(&self.host), &self.workspace);
                 let rollouts = Rollouts { gates, cores: Permits::new(JOBS), time, without_tools };
                 self.attempt(&items, &rollouts, models, &result)

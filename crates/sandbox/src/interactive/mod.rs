@@ -198,7 +198,8 @@ impl Interactive {
 
     /// A full disk is the agent's own to deal with.
     fn exceeded(&mut self, has_failed: bool) -> Option<Limit> {
-        self.session.watch.exceeded(has_failed).filter(|it| *it != Limit::Disk)
+        let watch = &mut self.session.watch;
+        watch.exceeded(has_failed).filter(|it| *it != Limit::Disk || !watch.has_own_disk())
     }
 
     fn send(&mut self, order: &Order) -> Result<()> {

@@ -164,6 +164,17 @@ impl Slots {
         Ok(check_interrupt()?)
     }
 
+    /// The same, as far as that is known without ending any process.
+    pub fn check_so_far(&self) -> Result<()> {
+        let fault = self.slots.iter().find_map(|it| locked(it).fault.clone());
+        fault.map_or(Ok(()), |it| Err(anyhow::Error::msg(it)))
+    }
+
+    /// Makes every run wait until earlier ones have let go of their ports.
+    pub fn be_patient(&self) {
+        self.is_patient.store(true, Ordering::SeqCst);
+    }
+
     /// Does `work`, and again with patience if it may have lacked a port that an earlier run held.
     /// `may_repeat` is told whether one was held before `work` began.
     pub fn with_free_ports<T>(
@@ -270,6 +281,10 @@ impl Supervisor for Lease {
 
     fn kill(&mut self) {
         let _ = self.slot().map(|mut it| it.ask(Request::End));
+    }
+
+    fn has_own_disk(&self) -> bool {
+        false
     }
 
     fn serve_again(&mut self) -> Option<UnixStream> {
