@@ -100,8 +100,6 @@ fn why_accounts_for_every_candidate_of_a_file() {
     );
     assert!(text(&PYTEST.json(&["why", "pyproject.toml"])[0]["meaning"]).contains("paths.source"));
     PYTEST.refusal(&["why", "nowhere.py"], 2);
-    let logged = all.iter().find(|it| it["rejection"].is_string() && it["log"].is_string());
-    assert!(std::fs::read_to_string(text(&logged.unwrap()["log"])).unwrap().contains("test_"));
 }
 
 #[test]
@@ -145,6 +143,9 @@ fn tasks_of_another_difficulty_fill_no_quota_and_are_not_made() {
 
     let fresh = Project::fixture("pytest_project", "difficulty_fresh");
     fresh.refusal(&words, 1);
+    let all = fresh.json(&["why", "src/tally/__init__.py"]);
+    let rejected = all.iter().find(|it| it["rejection"] == "other_difficulty").unwrap();
+    assert!(std::fs::read_to_string(text(&rejected["log"])).unwrap().contains("test_"));
     assert_eq!(
         fresh.json(&["run", "repo", "--family=mutate", "--tasks=1", "--difficulty=easy"])[0]["tasks"],
         1

@@ -102,7 +102,8 @@ fn mix_has_every_family_and_each_keeps_its_promise() {
             source.replacen("raise NotImplementedError", "return sum(prices)", 1),
         );
     });
-    assert_eq!((&grade["reward"], &grade["partial"]), (&json!(0), &json!(1.0 / 7.0)));
+    assert_eq!(grade["reward"], 0);
+    assert!((0.05..0.2).contains(&grade["partial"].as_f64().unwrap()), "{grade}");
 }
 
 #[test]

@@ -264,7 +264,12 @@ mod tests {
             claim,
         }];
         let recipe = "language='python'\ntoolchain=[]\ntest={runner='pytest',command='x'}\npaths={source=[],tests=[]}";
-        let problem = Problem { words: text(words), examples, ..Problem::default() };
+        let problem = Problem {
+            words: text(words),
+            examples,
+            source: swemill_task::Voice::Commit,
+            ..Problem::default()
+        };
         let report =
             super::text(&problem, "a/b", &Recipe::parse(recipe).unwrap(), &seed.to_string())
                 .unwrap();

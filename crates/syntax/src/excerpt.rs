@@ -153,13 +153,13 @@ pub fn excerpt(
 
 /// The comment that ends one of Go's examples, which is all that it checks.
 fn expected_output(text: &[u8], test: &Item) -> Option<Span> {
-    let body = test.body.as_ref()?;
+    let end = test.definition.end;
     let opens = |at: &usize| {
         let starts = [&b"// Output:"[..], b"// Unordered output:"];
         starts.iter().any(|it| text[*at..].starts_with(it))
     };
-    let start = (test.children.last()?.span.end..body.end).find(opens)?;
-    let comment = text[start..body.end].strip_suffix(b"}")?.trim_ascii_end();
+    let start = (test.children.last()?.span.end..end).find(opens)?;
+    let comment = text[start..end].strip_suffix(b"}")?.trim_ascii_end();
     Some(start..start + comment.len())
 }
 

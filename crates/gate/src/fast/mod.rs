@@ -181,7 +181,7 @@ impl<'a> Fast<'a> {
         };
         let tests = match self.context.failing(&report, &order.tests(), 0) {
             Ok(tests) => tests,
-            Err(rejected) => return Ok(Some(Err(rejected))),
+            Err(rejected) => return Ok(Some(Err(rejected.with_log(&log)))),
         };
 
         let has_failed = |group: &&Group| group.tests.iter().any(|id| tests.contains(id));
