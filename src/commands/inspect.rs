@@ -36,7 +36,11 @@ pub fn show(workspace: &Workspace, id: &str, output: Output) -> Result<()> {
         let hollow = task.detail.hollow().into_iter().map(|it| format!("\nLacks: {} and {}", counted(it.functions, "function"), counted(it.helpers, "private helper")));
         let checks = &task.tests.checks;
         let (held_out, decoys) = (counted(checks.held_out(), "held-out check"), counted(checks.decoys(), "decoy"));
-        let strength = format!("\nGuards: {held_out} and {decoys}\nNear misses: {} of {} rejected", checks.near_misses.rejected, checks.near_misses.tried);
+        let near = match checks.near_misses.tried {
+            0 => "none could be made".to_owned(),
+            tried => format!("{} of {tried} rejected; each is the fix with a small mistake", checks.near_misses.rejected),
+        };
+        let strength = format!("\nGuards: {held_out} and {decoys}\nNear misses: {near}");
         let difficulty = match effort.measured.attempts {
             0 => "not measured".to_owned(),
             all => format!("{} ({} of {} resolved)", effort.level(), effort.measured.resolved, counted(all, "attempt")),

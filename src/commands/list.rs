@@ -18,11 +18,12 @@ struct Line {
 
 fn text(Line { instance_id, summary }: &Line) -> String {
     let Summary { family, path, line, lines, title, labels, set_aside, dropped, .. } = summary;
+    let cut = if title.chars().count() > 80 { "…" } else { "" };
     let state = dropped.as_ref().map(|_| "dropped").or(set_aside.as_ref().map(|_| "set aside"));
     let remarks = labels.iter().map(String::as_str).chain(state).map(|it| format!("  [{it}]"));
     let (place, size) = (format!("{path}:{line}"), counted(lines.unwrap_or_default(), "line"));
     format!(
-        "{instance_id}  {family:<8} {place:<32} {size:>9}  {title:.80}{}",
+        "{instance_id}  {family:<8} {place:<32} {size:>9}  {title:.80}{cut}{}",
         String::from_iter(remarks)
     )
 }

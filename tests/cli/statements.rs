@@ -126,8 +126,9 @@ fn edited_statement_is_checked_and_then_outlasts_verify() {
         (
             "See:\n\n```python\n# a.py\nassert False\n```\n\n```console\n$ python a.py\n```\n"
                 .to_owned(),
-            "a.py does not fail",
+            "a.py does not pass with the fix",
         ),
+        ("See:\n\n```python\n# b.py\nassert True\n```\n".to_owned(), "b.py does not fail"),
         (" \n".to_owned(), "empty"),
     ] {
         project.write("../mine.md", statement);

@@ -1,5 +1,6 @@
 //! Says what an example is about, in the library's public names.
 
+use swemill_syntax::lines::words;
 use swemill_task::{Claim, Relation};
 
 use crate::code::{Code, STRING_BREAK};
@@ -120,7 +121,12 @@ fn uses(project: &Project<'_>, listing: &Listing, code: &Code, is_aside: bool) -
         let is_called = token.kind().contains("identifier")
             && token.after().starts_with(['(', '!'])
             && !token.after().starts_with("!=");
-        if !is_library || !is_called || vocabulary.is_aid(token.raw()) {
+        // An example can define a method that the library has too, such as a hook.
+        let is_defined = token
+            .parent()
+            .and_then(|it| it.field("name").filter(|_| it.is(FUNCTIONS)))
+            .is_some_and(|it| it.span() == token.span());
+        if !is_library || !is_called || is_defined || vocabulary.is_aid(token.raw()) {
             return None;
         }
         let call = token.ancestors().take(3).find(|it| it.field("arguments").is_some());
@@ -145,7 +151,11 @@ fn uses(project: &Project<'_>, listing: &Listing, code: &Code, is_aside: bool) -
             .chain([vocabulary.uses_in_tests(token.raw())])
             .min()?;
         let name = match (owner, class(listing, vocabulary, token)) {
-            (Some(owner), _) if source.is_some() => {
+            // In `a.b.c()`, the type of `a` does not have `c`.
+            (Some(owner), _)
+                if source.is_some()
+                    || owner.kind().contains("identifier") && owner.before() == "." =>
+            {
                 format!("{}{}{}", owner.raw(), token.before(), token.raw())
             }
             (Some(_), Some(class)) => format!(
@@ -195,7 +205,22 @@ impl Draft<'_> {
 
         let checked = like.parse_expression(&actual);
         let mut found = checked.map(|it| uses(project, listing, &it, false)).unwrap_or_default();
-        for step in listing.0.iter().rev().filter(|it| !it.is_import()) {
+        let has =
+            |text: &str, name: &String| words(text.as_bytes()).any(|it| it == name.as_bytes());
+        let only_expects = |name: &String| {
+            has(&self.claim.expected, name)
+                && !has(&self.claim.actual, name)
+                && !listing.0[..last]
+                    .iter()
+                    .any(|it| it.uses.contains(name) && !it.defines.contains(name))
+        };
+        // What builds the expected value is not what goes wrong.
+        let acts = listing
+            .0
+            .iter()
+            .rev()
+            .filter(|it| it.defines.is_empty() || !it.defines.iter().all(only_expects));
+        for step in acts.filter(|it| !it.is_import()) {
             let closer = if let Place::Opening(closer) = &step.place {
                 format!("\n    x\n{closer}")
             } else {

@@ -501,3 +501,23 @@ describe('total', () => {
     );
     assert!(found.contains("\n\nassert.equal(shop.total('4+5'), 9);\n$"), "{found}");
 }
+
+#[test]
+fn subject_is_no_hook_of_the_example_and_no_maker_of_the_expected_value() {
+    let subject = |body: &str| {
+        let test = format!(
+            "from shop import Cart, total\n\ndef wanted():\n    return total(1)\n\ndef test_it():\n{body}  # FAILS\n"
+        );
+        let files = [SHOP, CART, ("tests/test_a.py", &*test)];
+        let text = example(&files, "tests/test_a.py::test_it", &["test_it"], "assert 1 == 2");
+        text.rsplit_once("about ").unwrap().1.to_owned()
+    };
+    assert_eq!(
+        subject(
+            "    class Own:\n        def size(self): pass\n    made = Cart(Own)\n    made.x = 1\n    assert made.y == 2"
+        ),
+        "Cart"
+    );
+    assert_eq!(subject("    made = Cart()\n    made.x = 1\n    assert made.y == wanted()"), "Cart");
+    assert_eq!(subject("    cart = Cart()\n    assert cart.inner.size() == 2"), "inner.size");
+}

@@ -209,14 +209,44 @@ pub fn words_of(problem: &Problem) -> &str {
     }
 }
 
-/// The examples that a text prints in the form of [`script_block`] and [`output_block`].
-pub fn scripts_in(text: &str) -> Vec<Script> {
+/// Each fenced block's language and content.
+fn code_in(text: &str) -> Vec<(String, String)> {
     let fenced = |block: &crate::markdown::Block<'_>| {
         let (head, rest) = block.text.trim().split_once('\n')?;
         let code = rest.rsplit_once('\n').map_or("", |it| it.0);
         Some((head.trim_matches(['`', '~', ' ']).to_lowercase(), code.to_owned()))
     };
-    let blocks = Vec::from_iter(blocks(text).iter().filter(|it| it.is_code).filter_map(fenced));
+    blocks(text).iter().filter(|it| it.is_code).filter_map(fenced).collect()
+}
+
+fn named_file(code: &str) -> Option<&str> {
+    Some(code.lines().next()?.split_once(' ').filter(|it| COMMENT_MARKS.contains(&it.0))?.1.trim())
+}
+
+/// Those of [`scripts_in`], and each block with no command that names a file of the same type as a
+/// `known` example, which is then run as that one is.
+pub fn scripts_like(text: &str, known: &[Example]) -> Vec<Script> {
+    let mut scripts = scripts_in(text);
+    let like = |code: &str| {
+        let path = named_file(code)
+            .filter(|it| it.chars().all(|it| it.is_alphanumeric() || "._-/".contains(it)))?;
+        let ending = &path[path.rfind('.')?..];
+        let own = &known.iter().find(|it| it.script.path.ends_with(ending))?.script;
+        let command = own.command.replace(&own.path, path);
+        let is_run = own.path == path || command != own.command;
+        is_run.then(|| Script { path: path.to_owned(), code: format!("{code}\n"), command })
+    };
+    for script in code_in(text).iter().filter_map(|it| like(&it.1)) {
+        if scripts.iter().all(|it| it.code != script.code) {
+            scripts.push(script);
+        }
+    }
+    scripts
+}
+
+/// The examples that a text prints in the form of [`script_block`] and [`output_block`].
+pub fn scripts_in(text: &str) -> Vec<Script> {
+    let blocks = code_in(text);
     let script = |pair: &[(String, String)]| {
         let [(kind, code), (next_kind, output)] = pair else { return None };
         if kind == "bash" && next_kind == "text" {
@@ -224,10 +254,8 @@ pub fn scripts_in(text: &str) -> Vec<Script> {
         }
         let command =
             output.strip_prefix("$ ").filter(|_| next_kind == "console")?.lines().next()?;
-        let path =
-            code.lines().next()?.split_once(' ').filter(|it| COMMENT_MARKS.contains(&it.0))?.1;
         Some(Script {
-            path: path.trim().to_owned(),
+            path: named_file(code)?.to_owned(),
             code: format!("{code}\n"),
             command: command.to_owned(),
         })

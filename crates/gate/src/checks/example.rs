@@ -78,14 +78,21 @@ impl Check for ExampleRuns {
 pub(crate) fn check_edited(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
     let mut runner = context.machine.scripts()?;
     // People's own words on a real change were never run.
-    let theirs = report::scripts_in(&draft.problem.words);
-    for script in
-        report::scripts_in(draft.problem.told()).into_iter().filter(|it| !theirs.contains(it))
-    {
+    let scripts = |text| report::scripts_like(text, &draft.problem.examples);
+    let theirs = scripts(&draft.problem.words);
+    for script in scripts(draft.problem.told()).into_iter().filter(|it| !theirs.contains(it)) {
         let name = if script.path.is_empty() { "its command" } else { &script.path };
-        if shows_bug(&mut *runner, draft.trees(), &script)?.is_none() {
-            let finding = format!("{name} does not fail without the fix and pass with it");
-            return Err(Rejection::BadScript.because(finding).into());
+        let Trees { start, solved, .. } = draft.trees();
+        for (tree, must_pass, fault) in [
+            (start, false, "does not fail without the fix"),
+            (solved, true, "does not pass with the fix"),
+        ] {
+            runner.reset();
+            let ran = runner.run(tree, &script)?;
+            if ran.passed != Some(must_pass) {
+                let finding = format!("{name} {fault}\n{:.1000}", ran.output);
+                return Err(Rejection::BadScript.because(finding.trim_end()).into());
+            }
         }
     }
     drop_shown_checks(draft);
