@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use swemill_syntax::copies::{Change, LiteralKind, Role, TestParts, changes};
+use swemill_syntax::copies::{Change, Literal, LiteralKind, Role, TestParts, changes};
 
 use super::proposed::ProposedInputs;
 use super::search::{Slice, Texts, Tried, Variation};
@@ -11,6 +11,7 @@ use super::search::{Slice, Texts, Tried, Variation};
 const CHANGES: usize = 12;
 const CHANGES_IF_SLOW: usize = 4;
 const STRANGERS: usize = 8;
+const PASSED_THROUGH: usize = 3;
 
 /// Its marks, with one letter for all letters and one digit for all digits.
 fn sorts(text: &str) -> BTreeSet<char> {
@@ -71,6 +72,51 @@ impl Slice<'_> {
                 break;
             }
         }
+    }
+
+    /// In a large case the nearest inputs are keys and headings, and a near value is often in use already.
+    /// A value that it has several times may only be passed through, and can be another one throughout.
+    pub(super) fn add_passed_through(&mut self) {
+        let TestParts { cases, literals, .. } = &self.subject.parts;
+        let own = &cases[self.case].literals;
+        if own.len() <= CHANGES {
+            return;
+        }
+        let places = |text: &str| {
+            Vec::from_iter(
+                own.iter()
+                    .copied()
+                    .filter(|it| literals[*it].text == text && literals[*it].role != Role::Ignored),
+            )
+        };
+        let mut seen = BTreeSet::new();
+        let mut inputs =
+            Vec::from_iter(self.subject.inputs(self.case).filter(|it| seen.insert(&it.1.text)));
+        inputs.retain(|it| places(&it.1.text).len() > 1);
+        inputs.sort_by_key(|it| std::cmp::Reverse(it.1.text.len()));
+        // The longest values can all be of one sort, such as a word for a missing value.
+        let mut kinds = BTreeSet::new();
+        inputs.sort_by_cached_key(|it| !kinds.insert(sorts(&it.1.text)));
+        let vary = |(_, literal): (usize, &Literal)| {
+            let is_fresh = |new: &str| {
+                places(new).is_empty() && !self.subject.shows_together(&[(literal.kind, new)])
+            };
+            let change = changes(literal.kind, &literal.text)
+                .into_iter()
+                .find(|it| is_fresh(&it.applied_to(&literal.text)))?;
+            let (new, places) = (change.applied_to(&literal.text), places(&literal.text));
+            let first =
+                self.subject.inputs(self.case).filter(|it| it.1.text == literal.text).last()?.0;
+            Some(Variation {
+                literal: first,
+                change,
+                alone: Tried::of([(first, new.clone())].into()),
+                wherever: Some(Tried::of(places.into_iter().map(|it| (it, new.clone())).collect())),
+                recorded: Vec::new(),
+            })
+        };
+        let found = Vec::from_iter(inputs.into_iter().filter_map(vary).take(PASSED_THROUGH));
+        self.variations.extend(found);
     }
 
     /// Adds the same amount to each small number. A list then keeps its order, and a result its length.

@@ -127,6 +127,7 @@ impl<'a> Search<'a> {
                 && !slice.subject.parts.generates_inputs
             {
                 slice.add_variations(proposed);
+                slice.add_passed_through();
                 slice.add_shifted();
                 slice.add_strangers();
             }
