@@ -124,7 +124,7 @@ class Node:
 
     @contextlib.contextmanager
     def model(self, answer):
-        """The address of a scripted model, which no pod can reach, and the requests that it gets."""
+        """The address of a scripted model, which no pod can reach, and its requests."""
         requests = []
 
         class Handler(BaseHTTPRequestHandler):

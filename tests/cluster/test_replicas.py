@@ -7,6 +7,7 @@ import tarfile
 
 from node import write_image
 from programs import PROJECT, Swemill, fixing, run, wait_for
+
 from swemill import Client
 
 TOKEN = "one-token"

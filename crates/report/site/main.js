@@ -62,8 +62,8 @@ async function start() {
       if (wasAway) [...first.querySelectorAll("tbody a")].find((it) => it.name === last)?.focus();
       return;
     }
-    const fitting = overview.tasks.filter((it) => it.id.startsWith(id) || it.id.endsWith(id) || it.id.slice(-16).startsWith(id));
-    const task = fitting.length === 1 && fitting[0];
+    const fitting = overview.tasks.filter((it) => it.id.toLowerCase().startsWith(id) || it.id.endsWith(id) || it.id.slice(-16).startsWith(id));
+    const task = fitting.find((it) => it.id.toLowerCase() === id) ?? (fitting.length === 1 && fitting[0]);
     const shown = (page) => taskPage(task, page, marks.panel(task));
     const content = task && (await load(`data/tasks/${task.id}.js`).then(shown, (error) => [failure(error, route)]));
     if (location.hash !== address) return;
