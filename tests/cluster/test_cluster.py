@@ -215,5 +215,7 @@ def test_dry_run_prints_manifests_that_the_baseline_level_admits(node, tmp_path)
     assert not node.items("jobs") and job["spec"]["completionMode"] == "Indexed"
     pod = {"apiVersion": "v1", "kind": "Pod", **job["spec"]["template"]}
     pod["metadata"]["name"] = "tried"
+    worker = pod["spec"]["containers"][0]
+    assert {"name": "TMPDIR", "value": worker["volumeMounts"][0]["mountPath"]} in worker["env"]
     for manifest in (settings, job, pod):
         node.kubectl("create", "--dry-run=server", "--filename=-", input=json.dumps(manifest))

@@ -68,6 +68,8 @@ impl Cluster<'_> {
         let variables = [
             ("SWEMILL_CACHE", &*cache),
             ("HOME", &cache),
+            // The root is read-only, and SQLite needs a file for what outgrows its memory.
+            ("TMPDIR", VOLUME),
             ("SSL_CERT_FILE", certificates),
             ("GIT_SSL_CAINFO", certificates),
         ];
