@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_example::indented;
-use swemill_syntax::{Excerpt, ItemKind, Language, Outline, Span, example_excerpt, excerpt, lines};
+use swemill_syntax::{
+    Excerpt, Item, ItemKind, Language, Outline, Span, example_excerpt, excerpt, lines,
+};
 use swemill_task::{Blobs, Failure, Site, Tree};
 
 /// In bytes. Longer helpers are left out, and longer steps make no statement.
@@ -155,19 +157,24 @@ fn with_table(mut test: Excerpt, language: &'static Language, text: &[u8]) -> Ex
     test.steps =
         vec![format!("{}\ndef example({}):\n{body}", test.attributes.trim_end(), cells.join(", "))];
     test.inputs = fixtures;
-    for item in Outline::read(language, text).iter().flat_map(|it| &it.root.children) {
-        let own = String::from_utf8_lossy(&text[item.span.clone()]).into_owned();
-        if item.kind == ItemKind::Import
-            && lines::words(own.as_bytes()).last().is_some_and(|it| words.contains(it))
-        {
-            test.imports.push(own);
-        } else if item.kind != ItemKind::Import
-            && words.contains(&*item.name)
-            && !item.holds_tests()
-        {
-            test.helpers.push(own);
-        }
+    let Some(outline) = Outline::read(language, text) else { return test };
+    let (imports, mut rest): (Vec<_>, Vec<_>) =
+        outline.root.children.iter().partition(|it| it.kind == ItemKind::Import);
+    let mut wanted = BTreeSet::from_iter(words.into_iter().map(<[u8]>::to_vec));
+    let mut helpers = Vec::new();
+    while let Some(at) = rest.iter().position(|it| wanted.contains(&*it.name) && !it.holds_tests())
+    {
+        let helper = rest.remove(at);
+        wanted.extend(outline.references(&helper.span).map(<[u8]>::to_vec));
+        helpers.push(helper);
     }
+    helpers.sort_by_key(|it| it.span.start);
+    let own = |item: &Item| String::from_utf8_lossy(&text[item.span.clone()]).into_owned();
+    let is_wanted = |import: &String| {
+        lines::words(import.as_bytes()).last().is_some_and(|it| wanted.contains(it))
+    };
+    test.imports.extend(imports.into_iter().map(own).filter(is_wanted));
+    test.helpers.extend(helpers.into_iter().map(own));
     test
 }
 
@@ -350,4 +357,22 @@ fn prompt_only(failure: &Failure) -> Option<Reproduction> {
         has_gaps: true,
         ..Reproduction::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn table_brings_what_its_helpers_need() {
+        let text = "import datetime as dt\nimport os\n\nclass Base(dt.date):\n    pass\n\nclass Late(Base):\n    pass\n";
+        let attributes = "@pytest.mark.parametrize('kind', [Late])\n".into();
+        let test = Excerpt { attributes, inputs: vec!["kind".into()], ..Excerpt::default() };
+        let shown = with_table(test, Language::of_path("a.py").unwrap(), text.as_bytes());
+        assert_eq!(shown.imports, ["import datetime as dt"]);
+        assert_eq!(
+            shown.helpers,
+            ["class Base(dt.date):\n    pass", "class Late(Base):\n    pass"]
+        );
+    }
 }

@@ -210,7 +210,7 @@ impl<'a> Outline<'a> {
     }
 
     /// The names that are referred to inside `span`.
-    pub(crate) fn references(&self, span: &Span) -> impl Iterator<Item = &'a [u8]> {
+    pub fn references(&self, span: &Span) -> impl Iterator<Item = &'a [u8]> {
         let from = |at| self.references.partition_point(|reference| reference.start < at);
         self.references[from(span.start)..from(span.end)]
             .iter()
