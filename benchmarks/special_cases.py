@@ -110,7 +110,8 @@ def with_one_function_undone(row: Row, fixed: str) -> tuple[Row, str] | None:
         (it.end - it.start, name, it)
         for name in set(re.findall(r"(\w+)(?:<.*>)?\(", added)) - {"if", "for", "while", "switch"}
         for it in functions(language, fixed, name)
-        if fixed[it.start : it.end].strip() in added
+        # A body such as `...` is in any patch, and nothing is lost without it.
+        if (body := fixed[it.start : it.end].strip()) in added and len(body.split()) > 1
     ]
     if not found:
         return None

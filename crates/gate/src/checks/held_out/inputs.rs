@@ -35,7 +35,15 @@ impl Slice<'_> {
         for (index, literal) in &inputs {
             let others = proposed.get(&literal.text).into_iter().flatten();
             let whole = others.filter_map(|it| Change::whole(literal.kind, &literal.text, it));
-            let near = changes(literal.kind, &literal.text).into_iter().enumerate();
+            let mut near = changes(literal.kind, &literal.text);
+            // A long statement has most small numbers somewhere.
+            let is_unseen = |it: &Change| {
+                !self.subject.shows_value(literal.kind, &it.applied_to(&literal.text))
+            };
+            if let Some(at) = near.iter().position(is_unseen) {
+                near[..=at].rotate_right(1);
+            }
+            let near = near.into_iter().enumerate();
             all.extend(whole.enumerate().chain(near).map(|(rank, it)| (rank, *index, it)));
         }
         all.sort_by_key(|it| it.0);

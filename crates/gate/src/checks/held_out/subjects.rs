@@ -45,6 +45,8 @@ pub(super) struct Subject {
     pub needs_fix_to_load: bool,
     /// The literals of the other tests in its file.
     pub neighbours: Vec<(LiteralKind, String)>,
+    /// The numbers of the names, or of the entries, that a request asks for and that it checks.
+    demands: BTreeSet<usize>,
     /// The statements, and the test itself if the agent has it.
     shown: String,
     /// The literals of each line that the agent's checkout has in its file.
@@ -99,7 +101,11 @@ impl Subject {
     }
 
     pub fn shows(&self, literal: &Literal) -> bool {
-        has(&self.shown, literal.kind, &literal.text)
+        self.shows_value(literal.kind, &literal.text)
+    }
+
+    pub fn shows_value(&self, kind: LiteralKind, text: &str) -> bool {
+        has(&self.shown, kind, text)
     }
 
     /// Whether one line that an agent can see has all these values.
@@ -183,16 +189,26 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Resu
         if let Some(last) = read.iter().rposition(has_inputs) {
             read[..=last].rotate_right(1);
         }
+        let mut needed = 0;
         if draft.is_request() {
             read.sort_by_cached_key(|it| {
                 (!has_inputs(it), it.is_slow, std::cmp::Reverse(it.share_shown()))
             });
+            // Code for a demand whose tests keep their inputs could be fitted to the statement.
+            let mut met = BTreeSet::<usize>::new();
+            let (first, rest): (Vec<_>, Vec<_>) = read.into_iter().partition(|it| {
+                let is_first = has_inputs(it) && !it.demands.is_subset(&met);
+                met.extend(it.demands.iter().filter(|_| is_first));
+                is_first
+            });
+            needed = first.len();
+            read = first.into_iter().chain(rest).collect();
         }
         read.sort_by_key(|it| it.site.example.is_none());
         let count = if parts.len() > 1 {
             2
         } else if draft.is_request() {
-            2 * COPIED
+            needed.clamp(2 * COPIED, GUARDED)
         } else {
             COPIED
         };
@@ -249,6 +265,13 @@ fn subject(
     // A table can stay where its test is hidden, and so can a whole test.
     let pieces = parts.pieces.iter().filter(|it| it.path == site.path);
     shown.extend(pieces.map(|it| own(&it.span)).filter(|it| visible.contains(it)));
+    let names = draft.detail.feature().map_or(&[][..], |it| &it.names).iter().map(|name| {
+        let name = name.rsplit(['.', ':']).next().unwrap_or(name).as_bytes();
+        lines::words(&text[parts.pieces[0].span.clone()]).any(|it| it == name)
+    });
+    let entries = draft.tests.suite.iter().flat_map(|it| &it.entries);
+    let demands = names.chain(entries.map(|it| !it.is_disjoint(ids)));
+    let demands = demands.enumerate().filter(|it| it.1).map(|it| it.0).collect();
     let baseline = &context.environment.baseline;
     let seconds =
         ids.iter().filter_map(|id| Some(baseline.tests.get(id)?.seconds)).fold(0.0, f64::max);
@@ -262,6 +285,7 @@ fn subject(
             || site.example.is_some() && parts.language.manifest.typed
             || seconds > SLOW.0.max(SLOW.1 * baseline.seconds),
         is_varied: true,
+        demands,
         visible: visible
             .lines()
             .map(|line| Vec::from_iter(values_in(line).into_iter().map(|it| line[it.1].to_owned())))
