@@ -139,7 +139,7 @@ impl<'a> Trials<'a> {
     ) -> Result<Trial> {
         let mut placement = Placement::in_order(tests);
         let mut trial = Trial::default();
-        let mut has_repeated = false;
+        let (mut has_repeated, mut has_hung) = (false, false);
         for _ in 0..TRIES {
             if placement.members.is_empty() {
                 break;
@@ -181,7 +181,9 @@ impl<'a> Trials<'a> {
             );
             if report.stopped.is_some() && !this.results.is_empty() {
                 // Copies run in the order of their names, so the first that is lost is the one that hung.
-                blamed.extend(lost.first());
+                // After a second one, to find the others would take a whole time limit for each.
+                let count = if std::mem::replace(&mut has_hung, true) { lost.len() } else { 1 };
+                blamed.extend(&lost[..count]);
             } else if blamed.is_empty()
                 && (report.stopped.is_some() || std::mem::replace(&mut has_repeated, true))
             {
