@@ -12,11 +12,13 @@ pub struct Failed {
     pub log: Vec<u8>,
     /// That of a search's last attempt.
     pub recipe: Option<Box<swemill_task::Recipe>>,
+    /// The command of `install` that failed.
+    pub command: Option<String>,
 }
 
 impl Failed {
     pub fn new(what: String, output: &[u8], log: Vec<u8>) -> Self {
-        Self { what, last_lines: decisive_lines(output), log, recipe: None }
+        Self { what, last_lines: decisive_lines(output), log, recipe: None, command: None }
     }
 }
 

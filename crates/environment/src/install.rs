@@ -54,7 +54,9 @@ pub fn install(
             let how = step
                 .stopped
                 .map_or("failed".to_owned(), |limit| format!("ran past its limit on {limit}"));
-            return Ok(Err(Failed::new(format!("{name} {how}"), &step.output(), log)));
+            let command = recipe.install.iter().find(|it| recipe.with_services(it) == script);
+            let failed = Failed::new(format!("{name} {how}"), &step.output(), log);
+            return Ok(Err(Failed { command: command.cloned(), ..failed }));
         }
     }
     let installed = match ecosystem.after_install(&mut session)? {
@@ -83,12 +85,13 @@ pub fn install(
     Ok(Ok(log))
 }
 
-/// A script is known by its first line that runs something.
+/// A script is known by its first line that installs, or else runs, something.
 fn name_of(command: &str) -> String {
-    let mut lines = command.lines().map(str::trim).filter(|it| !it.is_empty());
-    let first =
-        lines.find(|it| !it.starts_with("trap ") && !it.starts_with('#')).unwrap_or_default();
-    let is_cut = lines.next().is_some() || first.chars().count() > 160;
+    let lines = Vec::from_iter(command.lines().map(str::trim).filter(|it| !it.is_empty()));
+    let mut own =
+        lines.iter().copied().filter(|it| !it.starts_with("trap ") && !it.starts_with('#'));
+    let first = own.clone().find(|it| it.contains(" install")).or(own.next()).unwrap_or_default();
+    let is_cut = lines.len() > 1 || first.chars().count() > 160;
     format!("`{first:.160}{}`", if is_cut { " ..." } else { "" })
 }
 

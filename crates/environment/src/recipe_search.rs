@@ -144,6 +144,11 @@ impl<'a> Search<'a, '_> {
         if report.is_some_and(|it| passes_in_ten(it) >= 9) {
             attempts.reserve.extend(attempts.queue.drain(..));
         }
+        if let Err(Failed { what, command, .. }) = &outcome {
+            note(&format!("That recipe is of no use: {what}"));
+            let fails_too = |it: &Recipe| command.iter().any(|own| begins_alike(&recipe, it, own));
+            attempts.queue.retain(|it| !fails_too(it));
+        }
         let repaired = self
             .detected
             .then(|| self.repair(&recipe, is_installed, report, &String::from_utf8_lossy(&output)));
@@ -226,6 +231,17 @@ impl<'a> Search<'a, '_> {
     }
 }
 
+/// Whether two recipes do just the same until `command` of the first has run.
+fn begins_alike(first: &Recipe, other: &Recipe, command: &str) -> bool {
+    let start = |recipe: &Recipe| {
+        let end = recipe.install.iter().position(|it| it == command)?;
+        let (install, Recipe { build, test, paths, .. }) =
+            (recipe.install[..=end].to_vec(), Recipe::default());
+        Some(Recipe { install, build, test, paths, ..recipe.clone() })
+    };
+    start(first) == start(other)
+}
+
 /// Whether nine in ten pass, with a file that does not load counted as one test that fails.
 pub(crate) fn mostly_passes(baseline: &Baseline) -> bool {
     let failing = baseline.tests.values().filter(|test| test.outcome.is_failure()).count();
@@ -240,4 +256,23 @@ fn passes_in_ten(report: &Report) -> usize {
 
 fn score((_, first): &(Testbed<'_>, TestRun)) -> usize {
     first.report.passes()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn recipes_begin_alike_if_nothing_differs_before_the_command() {
+        let with = |install: &[&str]| Recipe {
+            install: install.iter().map(|it| it.to_string()).collect(),
+            ..Recipe::default()
+        };
+        let first = with(&["a", "b", "c"]);
+        assert!(begins_alike(&first, &with(&["a", "b", "d"]), "b"));
+        assert!(!begins_alike(&first, &with(&["d", "b"]), "b"));
+        assert!(!begins_alike(&first, &with(&["a"]), "b"));
+        let newer = Recipe { toolchain: vec!["nodejs=24".into()], ..first.clone() };
+        assert!(!begins_alike(&first, &newer, "b"));
+    }
 }

@@ -162,6 +162,14 @@ mod tests {
     }
 
     #[test]
+    fn version_of_a_class_file_tells_which_java_is_needed() {
+        let java = Recipe { language: "java".into(), toolchain: Vec::new(), ..recipe() };
+        let after = |log| repair(&java, log, &Tree::default()).unwrap().0.toolchain;
+        assert_eq!(after("class file has wrong version 61.0, should be 53.0"), ["openjdk=8"]);
+        assert_eq!(after("class file has wrong version 65.0, should be 61.0"), ["openjdk=21"]);
+    }
+
+    #[test]
     fn old_commit_gets_the_packages_and_the_python_of_its_day() {
         let old = dated(&recipe(), 1_625_097_600).unwrap();
         assert_eq!(

@@ -74,10 +74,12 @@ pub fn set_up<'a>(
     let search = Search { host, workspace, imported, source, base, earlier, detected };
     let mut log = Vec::new();
     let found = match agent {
-        Some(agent) => agent.search(&search, &recipes, &mut log, note)?,
-        None => search.best(&recipes, &mut log, note)?,
+        Some(agent) => agent.search(&search, &recipes, &mut log, note),
+        None => search.best(&recipes, &mut log, note),
     };
-    let log = workspace.write_log(&format!("setup-{}", name.replace('/', "__")), &log)?;
+    // A search that was interrupted has a log too.
+    let log = workspace.write_log(&format!("setup-{}", name.replace('/', "__")), &log);
+    let (found, log) = (found?, log?);
     let last =
         found.as_ref().map_or_else(|it| it.recipe.as_deref(), |it| Some(&it.environment.recipe));
     last.or(recipes.first()).map(offer).transpose()?;

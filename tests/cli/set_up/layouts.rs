@@ -29,6 +29,16 @@ fn package_of_a_pnpm_workspace_gives_tasks_with_its_sibling_built() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn tool_for_development_whose_git_address_fails_is_left_out() {
+    let tools = r#"{"jest": "29", "tool": "git+https://git.invalid/owner/tool.git"}"#;
+    let manifest = format!(r#"{{"scripts": {{"test": "jest"}}, "devDependencies": {tools}}}"#);
+    let tests = suite("", "toBe");
+    let files = [("package.json", &*manifest), INDEX, ("test/sums.test.js", &tests)];
+    assert!(!texts(&overview_of("git_tool", &files)["passing"]).is_empty());
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn go_workspace_gets_the_tags_of_its_makefile_and_outlives_a_broken_module() {
     let files = [
         ("go.work", "go 1.22\n\nuse (\n\t./a\n\t./b\n)\n"),

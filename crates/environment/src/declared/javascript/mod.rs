@@ -17,6 +17,8 @@ use crate::manifest::text;
 
 /// How many packages of a workspace are tried.
 const TRIED: usize = 3;
+/// In a recipe for one package of a workspace, it stands for that package and those that it needs.
+const MEMBERS: &str = "{members}";
 
 /// `folder` is empty, or ends in a slash.
 pub fn manifest(tree: &Tree, folder: &str) -> Value {
@@ -47,7 +49,8 @@ pub fn adapt(tree: &Tree, mut installs: Vec<Recipe>) -> Vec<Recipe> {
     tested.retain(|it| tests(it.0) > 0);
     // One that needs little else to be built is set up soonest.
     let unbuilt = |package: &Package| {
-        Vec::from_iter(package.needs(&all).into_iter().filter(|it| it.must_be_built(tree)))
+        let needed = package.needs(&all).into_iter();
+        Vec::from_iter(needed.filter_map(|it| Some((&it.folder, it.needed_script(tree)?))))
     };
     tested.sort_by_cached_key(|it| Reverse(100 * tests(it.0).min(100) / (1 + unbuilt(it.0).len())));
     tested.truncate(TRIED);
@@ -58,8 +61,14 @@ pub fn adapt(tree: &Tree, mut installs: Vec<Recipe>) -> Vec<Recipe> {
     let variants = |install: &Recipe, (package, test): &(&Package, TestCommand)| {
         let mut recipe = in_package(install, package, test);
         if !package.folder.is_empty() {
-            let build = |it: &Package| format!("cd {} && npm run build || true", quote(&it.folder));
+            let build = |(folder, script): (&String, &str)| {
+                format!("cd {} && npm run {} || true", quote(folder), quote(script))
+            };
             recipe.install.extend(unbuilt(package).into_iter().map(build));
+            let members = package.needs(&all).into_iter().chain([*package]);
+            let members = Value::from_iter(members.map(|it| it.folder.trim_end_matches('/')));
+            let members = quote(&format!("workspaces={members}")).to_string();
+            recipe.install.iter_mut().for_each(|it| *it = it.replace(MEMBERS, &members));
         }
         let name = ["build", "compile"]
             .into_iter()
@@ -81,7 +90,8 @@ pub fn adapt(tree: &Tree, mut installs: Vec<Recipe>) -> Vec<Recipe> {
     let others = installs[1..]
         .iter()
         .flat_map(|install| tested.iter().take(1).flat_map(|it| variants(install, it)));
-    tested.iter().flat_map(|it| variants(first, it)).chain(others).collect()
+    let recipes = tested.iter().flat_map(|it| variants(first, it)).chain(others);
+    recipes.filter(|it| it.install.iter().all(|it| !it.contains(MEMBERS))).collect()
 }
 
 fn in_package(install: &Recipe, package: &Package, test: &TestCommand) -> Recipe {
@@ -215,5 +225,10 @@ mod tests {
         );
         assert_eq!(install[2..], ["cd p/base/ && npm run build || true"]);
         assert!(test.command.starts_with("cd p/app && ") && paths.source == ["p/app"]);
+
+        tree.write("yarn.lock", Vec::new());
+        let installs = detect(&tree).unwrap().into_iter().flat_map(|it| it.install);
+        let narrowed = Vec::from_iter(installs.filter(|it| it.contains("npm pkg set")));
+        assert!(narrowed[0].contains(r#"workspaces=["p/base","p/app"]"#), "{narrowed:?}");
     }
 }

@@ -1,5 +1,6 @@
 //! The packages of an npm, pnpm, yarn or bun workspace.
 
+use regex::Regex;
 use serde_json::Value;
 use swemill_task::path::{folder_of, normalised};
 use swemill_task::{Tree, glob_set};
@@ -8,6 +9,11 @@ use super::manifest;
 use crate::manifest::yaml_file;
 
 const MOST_PACKAGES: usize = 1000;
+/// What a script that builds has in its command, and what one that does not has there or in its name.
+const BUILDS: &str =
+    r"\b(tsc|tsup|tsdown|rollup|esbuild|babel|swc|webpack|unbuild|bunchee|build)\b";
+const DOES_NOT_BUILD: &str =
+    r"(?i)watch|\s-w\b|noEmit|^dev|^start|serve|clean|lint|test|check|docs|publish|release";
 
 pub struct Package {
     /// With its slash.
@@ -59,8 +65,23 @@ impl Package {
         }
     }
 
-    /// Whether other packages load a file of it that only its script `build` makes.
-    pub fn must_be_built(&self, tree: &Tree) -> bool {
+    /// The name of the script that compiles or bundles it.
+    fn build_script(&self) -> Option<&str> {
+        let scripts = self.manifest["scripts"].as_object()?;
+        let (tool, other) = (Regex::new(BUILDS).ok()?, Regex::new(DOES_NOT_BUILD).ok()?);
+        let builders = Vec::from_iter(scripts.iter().filter_map(|(name, command)| {
+            let command = command.as_str().filter(|it| tool.is_match(it))?;
+            (!other.is_match(name) && !other.is_match(command)).then_some((name.as_str(), command))
+        }));
+        let is_a_step = |name: &str| {
+            builders.iter().any(|it| it.0 != name && it.1.split_whitespace().any(|it| it == name))
+        };
+        let usual = ["build", "compile"].into_iter().find(|it| scripts.contains_key(*it));
+        usual.or(builders.iter().map(|it| it.0).find(|it| !is_a_step(it)))
+    }
+
+    /// The script that makes a file of it which other packages load, if that file is missing.
+    pub fn needed_script(&self, tree: &Tree) -> Option<&str> {
         let exported =
             self.manifest["exports"].get(".").unwrap_or(&self.manifest["exports"]).to_string();
         let entries = exported.split('"').filter(|it| it.starts_with("./") && !it.contains('*'));
@@ -70,7 +91,31 @@ impl Package {
                 || tree.contains(&format!("{path}.js"))
                 || tree.below(&path).next().is_some()
         };
-        self.manifest["scripts"].get("build").is_some()
-            && !entries.chain(self.manifest["main"].as_str()).all(exists)
+        let is_whole = entries.chain(self.manifest["main"].as_str()).all(exists);
+        (!is_whole).then(|| self.build_script())?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn script_that_builds_is_found_under_any_name() {
+        let script = |scripts: Value| {
+            let manifest = json!({ "main": "dist/a.js", "scripts": scripts });
+            let package = Package { folder: "p/".into(), manifest };
+            package.needed_script(&Tree::default()).map(str::to_owned)
+        };
+        assert_eq!(
+            script(json!({"a": "tsc --noEmit", "b": "tsc -w", "ready": "tsc"})).unwrap(),
+            "ready"
+        );
+        let steps = json!({"build:a": "tsc", "build:b": "rollup -c", "ready": "pnpm build:a && pnpm build:b"});
+        assert_eq!(script(steps).unwrap(), "ready");
+        assert_eq!(script(json!({"all": "tsc", "build": "make"})).unwrap(), "build");
+        assert_eq!(script(json!({"clean": "rimraf build", "lint": "eslint ."})), None);
     }
 }
