@@ -1,5 +1,7 @@
 //! The packages of an npm, pnpm, yarn or bun workspace.
 
+use std::sync::LazyLock;
+
 use regex::Regex;
 use serde_json::Value;
 use swemill_task::path::{folder_of, normalised};
@@ -10,10 +12,15 @@ use crate::manifest::yaml_file;
 
 const MOST_PACKAGES: usize = 1000;
 /// What a script that builds has in its command, and what one that does not has there or in its name.
-const BUILDS: &str =
-    r"\b(tsc|tsup|tsdown|rollup|esbuild|babel|swc|webpack|unbuild|bunchee|build)\b";
-const DOES_NOT_BUILD: &str =
-    r"(?i)watch|\s-w\b|noEmit|^dev|^start|serve|clean|lint|test|check|docs|publish|release";
+static BUILDS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"\b(tsc|tsup|tsdown|rollup|esbuild|babel|swc|webpack|unbuild|bunchee|build)\b").ok()
+});
+static DOES_NOT_BUILD: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(
+        r"(?i)watch|\s-w\b|noEmit|^dev|^start|serve|clean|lint|test|check|docs|publish|release",
+    )
+    .ok()
+});
 
 pub struct Package {
     /// With its slash.
@@ -68,7 +75,7 @@ impl Package {
     /// The name of the script that compiles or bundles it.
     fn build_script(&self) -> Option<&str> {
         let scripts = self.manifest["scripts"].as_object()?;
-        let (tool, other) = (Regex::new(BUILDS).ok()?, Regex::new(DOES_NOT_BUILD).ok()?);
+        let (tool, other) = (BUILDS.as_ref()?, DOES_NOT_BUILD.as_ref()?);
         let builders = Vec::from_iter(scripts.iter().filter_map(|(name, command)| {
             let command = command.as_str().filter(|it| tool.is_match(it))?;
             (!other.is_match(name) && !other.is_match(command)).then_some((name.as_str(), command))
