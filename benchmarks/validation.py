@@ -26,6 +26,18 @@ Labels = dict[str, frozenset[str] | str]
 # These come after the runs, and so are not for one cold run to find.
 LATER = {"flaky", "gold_fails", "no_statement", "leak", "no_held_out_check", "no_decoy"}
 
+# A line of `--verbose` on a run, with the spans that it is in.
+RUN = re.compile(r"^.*INFO (.*)(?:ran|forked|ran a script) .*\bcpu_seconds=([\d.]+)", re.MULTILINE)
+SELECTED = re.compile(r"selected seconds=([\d.]+)")
+# The first whose pattern the spans match is a run's step.
+STEPS = {
+    "held-out checks": "held_out|near_misses",
+    "statement": "example",
+    "audit": "control|warm=false",
+    "validation": "candidate",
+    "coverage": "",
+}
+
 
 @dataclass
 class Measured:
@@ -33,6 +45,7 @@ class Measured:
     wall: float
     megabytes: float
     output: str
+    log: str
 
 
 def machine_seconds() -> float:
@@ -57,21 +70,24 @@ def control_group() -> Iterator[Path | None]:
 
 
 def measure(command: list[str], whole_machine: bool = False) -> Measured:
-    with control_group() as group, tempfile.TemporaryFile("w+") as output:
+    errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 - closed below
+    with control_group() as group, tempfile.TemporaryFile("w+") as output, errors:
         join = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(group)] if group else []
         before, started, peak = machine_seconds(), time.monotonic(), 0
-        process = subprocess.Popen([*join, *command], stdout=output)
+        process = subprocess.Popen([*join, *command], stdout=output, stderr=errors)
         while process.poll() is None:
             status = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
             peak = max(peak, int(status[1]) if status else 0)
             time.sleep(0.05)
+        errors.seek(0)
+        log = errors.read()
         if process.returncode:
-            raise SystemExit(f"failed: {' '.join(command)}")
+            raise SystemExit(f"{log[-2000:]}\nfailed: {' '.join(command)}")
         cpu = machine_seconds() - before
         if group and not whole_machine:
             cpu = int((group / "cpu.stat").read_text().split()[1]) / 1e6
         output.seek(0)
-        return Measured(cpu, time.monotonic() - started, peak / 1024, output.read())
+        return Measured(cpu, time.monotonic() - started, peak / 1024, output.read(), log)
 
 
 def decisions(workspace: Path) -> Labels:
@@ -90,16 +106,30 @@ def labels(output: str) -> Labels:
     return {row["id"]: row["rejection"] or frozenset(row["failing"]) for row in rows}
 
 
+def show_steps(setup: Measured, run: Measured, cold_seconds: float) -> None:
+    steps = {"set-up": setup.cpu, **dict.fromkeys(reversed(STEPS), 0.0)}
+    for spans, seconds in RUN.findall(run.log):
+        steps[next(it for it in STEPS if re.search(STEPS[it], spans))] += float(seconds)
+    total = setup.cpu + run.cpu
+    steps["swemill and its sandboxes"] = total - sum(steps.values())
+    print("shares:", ", ".join(f"{name} {seconds / total:.0%}" for name, seconds in steps.items()))
+    print(f"speed-up of validation alone: {(cold_seconds - setup.cpu) / steps['validation']:.1f}")
+    covering = sum(map(float, SELECTED.findall(run.log)))
+    print(f"limit, with set-up and the covering tests: {cold_seconds / (setup.cpu + covering):.1f}")
+
+
 def compare(repository: str, options: argparse.Namespace, folder: Path) -> float:
     def swemill(command: str, *more: str, docker: bool = False) -> Measured:
         workspace = ["--workspace", str(folder / ("docker" if docker else "plain"))]
         engine = ["--engine", "docker", "--base", options.docker_base] if docker else []
         chosen = ["--candidates", str(options.candidates), "--jobs", str(options.jobs)]
         chosen.append("--family=mutate")
-        words = [options.swemill, "--json", command, repository, *workspace, *engine, *more]
+        words = [options.swemill, "--verbose", "--json", command, repository, *workspace]
+        words += [*engine, *more]
         return measure(words + (chosen if command != "setup" else []), docker)
 
     setup, run = swemill("setup"), swemill("run")
+    (folder / "run.log").write_text(run.log)
     outcome, fast = json.loads(run.output), decisions(folder / "plain")
     # Each way: its CPU seconds, how many candidates it ran, and swemill's memory.
     ways = {"audit": (setup.cpu + run.cpu, len(fast), max(setup.megabytes, run.megabytes))}
@@ -127,6 +157,7 @@ def compare(repository: str, options: argparse.Namespace, folder: Path) -> float
     lost = [it for it in rejected if isinstance(cold[it], frozenset)]
     speed_up = ways["cold"][0] / ways["audit"][0]
     print(f"speed-up {speed_up:.1f}; set-up {setup.cpu:.0f} CPU s; `run` took {run.wall:.0f} s")
+    show_steps(setup, run, ways["cold"][0])
     print(f"tasks with the cold run's failing tests: {len(tasks) - len(wrong)} of {len(tasks)}")
     print(f"rejections that the cold run shares: {len(rejected) - len(lost)} of {len(rejected)}")
     print(f"audit: {json.dumps(outcome['audit'])}")

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use swemill_task::Confirmation;
 
-use crate::project::{Project, python_recipe, text, texts};
+use crate::project::{Project, lines, python_recipe, text, texts};
 
 /// Each task's id, labels and failing tests.
 fn labels(project: &Project) -> Vec<Value> {
@@ -129,4 +129,115 @@ fn selected_javascript_follows_a_dynamic_require() {
     project.write("test/tax.js", test("load('tax').tax(20)", 4));
     let outcome = same_as_one_cold_run(&project);
     assert!(outcome["rejected"]["not_reached"].is_u64() && outcome["tasks"].as_u64() >= Some(4));
+}
+
+/// Makes tasks with one job, so that one worker takes them all. Each has the label of a cold run.
+fn reuses_a_worker(project: &Project) -> bool {
+    let output =
+        project.output(&["--verbose", "--json", "run", "repo", "--family=mutate", "--jobs=1"]);
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{log}");
+    let outcome = lines(&String::from_utf8_lossy(&output.stdout)).remove(0);
+    assert_eq!(outcome["audit"]["mismatches"], json!([]));
+    assert_eq!(outcome["audit"]["fell_back"], 0);
+    let cold = project.json(&["label", "repo"]);
+    let validated = cold.iter().filter(|it| !it["failing"].is_null()).count();
+    assert_eq!(outcome["stages"]["validated"], validated, "{outcome}");
+    for task in project.tasks() {
+        let failing = texts(&task["FAIL_TO_PASS"]);
+        assert!(cold.iter().any(|it| !it["failing"].is_null() && texts(&it["failing"]) == failing));
+    }
+    project.json(&["verify"]);
+    log.lines().any(|it| it.contains("candidate") && it.contains("is_waiting=true"))
+}
+
+const SUMS: &str = "exports.add = (a, b) => a + b;\nexports.half = (a) => a / 2;\n";
+
+fn mocha(name: &str, options: &str, load: &str) -> Project {
+    let project = Project::empty(name);
+    let script = format!("mocha {options}");
+    let manifest = json!({ "name": "sums", "scripts": { "test": script }, "devDependencies": { "mocha": "10" } });
+    project.write("package.json", manifest.to_string());
+    project.write("index.js", SUMS);
+    let test = |call: &str, result: u32| {
+        format!(
+            "it('gives {result}', async () => {{\n  const sums = {load};\n  assert.equal(sums.{call}, {result});\n}});\n"
+        )
+    };
+    let listens = "it('leaves a port open', (done) => {\n  require('net').createServer().listen(4321, done);\n});\n";
+    let head = "const assert = require('assert');\n";
+    let stays = "it('stays', () => {});\nit('stays too', () => {});\n";
+    project.write(
+        "test/sums.js",
+        [head, &test("add(12, 3)", 15), &test("half(18)", 9), listens, stays].join("\n"),
+    );
+    project
+}
+
+#[test]
+fn started_mocha_loads_each_edit_and_closes_what_tests_leave_open() {
+    assert!(reuses_a_worker(&mocha("started_mocha", "", "require('..')")));
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn started_mocha_runs_no_code_that_was_imported_or_loaded_before_the_tests() {
+    assert!(!reuses_a_worker(&mocha(
+        "imported_mocha",
+        "",
+        "(await import('../index.js')).default"
+    )));
+    let project = mocha("preloaded_mocha", "--require ./test/setup/load.js", "global.sums");
+    project.write("test/setup/load.js", "global.sums = require('../..');\n");
+    reuses_a_worker(&project);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn started_jest_checks_types_against_the_present_edit_and_no_earlier_one() {
+    let project = Project::empty("started_jest");
+    let tools = json!({ "jest": "29", "ts-jest": "29", "typescript": "5", "@types/jest": "29" });
+    let manifest = json!({ "name": "till", "scripts": { "test": "jest" }, "jest": { "preset": "ts-jest" }, "devDependencies": tools });
+    project.write("package.json", manifest.to_string());
+    project.write(
+        "tsconfig.json",
+        r#"{"compilerOptions": {"strict": true, "types": ["jest"], "skipLibCheck": true}}"#,
+    );
+    project.write("src/till.ts", "export class Till {\n  add(a: number, b: number) {\n    return a + b;\n  }\n\n  half(a: number) {\n    return a / 2;\n  }\n}\n");
+    project.write("src/shop.ts", "import { Till } from './till';\n\nexport function share(a: number, b: number) {\n  return new Till().half(a - b);\n}\n");
+    project.write(
+        "src/shop.test.ts",
+        "import { share } from './shop';\nimport { Till } from './till';\n\n\
+         it('adds', () => {\n  expect(new Till().add(12, 3)).toBe(15);\n});\n\n\
+         it('shares', () => {\n  expect(share(21, 3)).toBe(9);\n});\n\n\
+         it('stays', () => {});\n\nit('stays too', () => {});\n",
+    );
+    assert!(reuses_a_worker(&project));
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn started_javac_of_java_8_gives_the_labels_of_maven() {
+    let project = Project::fixture("languages/java", "started_javac");
+    // No later Java has this package.
+    project.write("src/main/java/Old.java", "class Old {\n    javax.xml.bind.JAXB binding;\n}\n");
+    assert!(reuses_a_worker(&project));
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn switched_cpp_gets_the_labels_of_cold_runs_with_constants_and_functions_without_results() {
+    let project = Project::fixture("languages/cpp", "switched_cpp");
+    project.write(
+        "src/sums.cpp",
+        "constexpr int scale() {\n    return 3 - 2;\n}\n\nstatic_assert(scale() > 0, \"\");\n\n\
+         static void raise_by(int &total, int amount) {\n    total += amount * scale();\n}\n\n\
+         int add(int first, int second) {\n    raise_by(first, second);\n    return first;\n}\n\n\
+         int unused(int amount) {\n    return amount * 2;\n}\n",
+    );
+    let outcome = same_as_one_cold_run(&project);
+    assert!(
+        outcome["rejected"]["not_reached"].is_u64() && outcome["tasks"].as_u64() >= Some(2),
+        "{outcome}"
+    );
 }

@@ -103,7 +103,9 @@ fn mix_has_every_family_and_each_keeps_its_promise() {
         );
     });
     assert_eq!(grade["reward"], 0);
-    assert!((0.05..0.2).contains(&grade["partial"].as_f64().unwrap()), "{grade}");
+    // One of seven hidden tests passes, and none of four held-out checks.
+    assert_eq!((texts(&grade["failed"]).len(), texts(&grade["failed_checks"]).len()), (6, 4));
+    assert!((grade["partial"].as_f64().unwrap() - 1.0 / 11.0).abs() < 1e-9, "{grade}");
 }
 
 #[test]

@@ -68,6 +68,37 @@ impl Project {
 }
 
 #[test]
+#[ignore = "scripts/slow runs it"]
+fn slow_suite_is_repeated_only_where_in_doubt_and_a_new_test_that_varies_is_left_out() {
+    let (project, _) = Project::with_a_fix("slow_history", "Give the mean of no values as zero");
+    let slow = "import time\n\n\ndef test_waits():\n    time.sleep(3.2)\n";
+    project.commit("Wait", &[("tests/test_slow.py", slow)]);
+    let change = |name: &str, more: &str| {
+        let source = format!("\n\ndef {name}(values):\n    return max(values) + {}\n", name.len());
+        let path = project.root.join("repo/src/sums/__init__.py");
+        let source = fs::read_to_string(path).unwrap() + &source;
+        let result = 7 + name.len();
+        let test = format!(
+            "import os\n\nimport sums\n\n\ndef test_{name}():\n    assert sums.{name}([2, 7]) == {result}\n{more}"
+        );
+        let files = [("src/sums/__init__.py", &*source), (&format!("tests/test_{name}.py"), &test)];
+        project.commit(&format!("Add {name}"), &files)
+    };
+    change("roof", "");
+    let commit =
+        change("top", "\n\ndef test_varies():\n    assert os.environ['PYTHONHASHSEED'] != '2'\n");
+    let output = project.output(&["--verbose", "run", "repo", "--family=history", "--commits=2"]);
+    let log = String::from_utf8_lossy(&output.stderr);
+    let narrow = log.lines().filter(|it| it.contains("seed=2") && it.contains("only=1}: ran"));
+    assert_eq!(narrow.count(), 2, "{log}");
+    let task = project.task_of(&commit, "history");
+    assert_eq!(texts(&task["FAIL_TO_PASS"]), ["tests/test_top.py::test_top"]);
+    let passing = texts(&task["PASS_TO_PASS"]);
+    assert!(passing.contains(&"tests/test_slow.py::test_waits"));
+    assert!(!passing.contains(&"tests/test_top.py::test_varies"));
+}
+
+#[test]
 fn merges_squashes_and_commits_become_tasks_in_one_environment_and_a_repeat_takes_only_new_ones() {
     let (project, fix) = Project::with_a_fix("history", "Give the mean of no values as zero (#7)");
     let source = |more: &str| [TOTAL, more, SAFE_MEAN].concat();

@@ -70,6 +70,17 @@ impl RunPlan<'_> {
         }
     }
 
+    pub(crate) fn span(&self) -> tracing::Span {
+        let Self { conditions, seconds: limit, warm, only, .. } = *self;
+        tracing::info_span!(
+            "run",
+            seed = conditions.hash_seed,
+            limit,
+            warm,
+            only = only.map(BTreeSet::len)
+        )
+    }
+
     pub fn warm(conditions: Conditions, seconds: u32) -> Self {
         Self { warm: true, ..Self::cold(conditions, seconds) }
     }

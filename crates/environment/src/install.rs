@@ -111,6 +111,7 @@ pub fn workshop(
     let Layers { system, git, toolchain, .. } = &environment.layers;
     let below = system.iter().chain(git).chain([toolchain]);
     let spec = Spec {
+        keeps_processes: false,
         listens: false,
         program: None,
         mounts: Vec::new(),

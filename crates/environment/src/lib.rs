@@ -22,6 +22,7 @@ mod python;
 mod rebuild;
 mod recipe_search;
 mod repair;
+mod running_sandbox;
 mod scripts;
 mod search;
 mod services;
@@ -30,6 +31,7 @@ mod survey;
 mod test_scripts;
 mod testbed;
 mod toolchain;
+mod worker;
 
 pub use swemill_task::Note;
 
@@ -43,8 +45,10 @@ pub use executor::{Executor, RunPlan, TestRun};
 pub use host::{EngineKind, Host};
 pub use rebuild::{has_lost_layer, reopen};
 pub use recipe_search::Packages;
+pub use running_sandbox::RunningSandbox;
 pub use search::{NoEnvironment, SetupOptions, set_up};
 pub use setup::move_to;
 pub use swemill_sandbox::{Command, Ran};
-pub use testbed::{RunningSandbox, Testbed};
+pub use testbed::Testbed;
 pub use toolchain::{GIT, Toolchain, provide_git};
+pub use worker::Worker;

@@ -110,9 +110,12 @@ pub fn dated(recipe: &Recipe, time: u64) -> Option<Recipe> {
     }
     let (mut recipe, date) =
         (recipe.clone(), humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time)));
+    let is_npms = |it: &String| it.contains(" npm install") && !it.contains("--global");
     let variable = match &*recipe.language {
         "python" => "UV_EXCLUDE_NEWER",
-        "javascript" | "typescript" => "npm_config_before",
+        "javascript" | "typescript" if recipe.install.iter().any(is_npms) => "npm_config_before",
+        // The other package managers obey no date, and are used only with a lock of the commit's own.
+        "javascript" | "typescript" => return Some(recipe),
         _ => return None,
     };
     recipe.env.insert(variable.to_owned(), date.to_string());

@@ -3,28 +3,30 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use swemill_harness::{Shell, quote};
-use swemill_task::{
-    Conditions, File, Mode, Patience, Script, ScriptRun, ScriptRunner, Timeouts, Tree,
-};
+use swemill_harness::Shell;
+use swemill_task::{Conditions, Patience, Script, ScriptRun, ScriptRunner, Timeouts, Tree};
 
+use crate::running_sandbox::can_turn;
 use crate::{RunPlan, RunningSandbox, Testbed};
 
-/// With more changed files than this, a new sandbox is quicker than writing them.
-const MOST_CHANGES: usize = 20;
+/// In a short run, Java's optimising compiler takes half of the time and saves none.
+const QUICK_JAVA: &str = "-XX:TieredStopAtLevel=1";
 
 /// One sandbox serves the trees of a task in turn, so that only the fix has to be compiled again.
 pub struct Scripts<'a> {
     testbed: &'a Testbed<'a>,
     patience: Patience,
+    /// Whether compilers may build on the solved tree's products.
+    is_warm: bool,
     /// With the tree that is in it.
     running: Option<(RunningSandbox, Tree)>,
 }
 
 impl<'a> Testbed<'a> {
-    pub fn scripts(&'a self) -> Scripts<'a> {
+    pub fn scripts(&'a self, is_warm: bool) -> Scripts<'a> {
         Scripts {
             testbed: self,
+            is_warm,
             patience: Timeouts::patience_with_copies(&self.environment.baseline),
             running: None,
         }
@@ -35,47 +37,17 @@ impl Scripts<'_> {
     /// A sandbox, and for one that is not new, the commands that turn its files into those of `tree`.
     fn sandbox_for(&mut self, tree: &Tree) -> Result<(RunningSandbox, Option<String>)> {
         let seconds = self.testbed.environment.timeouts().unfamiliar();
-        let is_plain = |file: Option<&File>| file.is_none_or(|it| it.mode == Mode::Plain);
         let is_usable = |(sandbox, old): &(RunningSandbox, Tree)| {
-            let changed = old.differences(tree);
-            sandbox.session.seconds() < f64::from(seconds / 2)
-                && changed.len() <= MOST_CHANGES
-                && changed.iter().all(|it| is_plain(old.get(it)) && is_plain(tree.get(it)))
+            sandbox.session.seconds() < f64::from(seconds / 2) && can_turn(old, tree)
         };
         let Some((mut sandbox, old)) = self.running.take().filter(is_usable) else {
-            let plan = RunPlan::cold(Conditions::STANDARD, seconds);
+            let plan =
+                RunPlan { warm: self.is_warm, ..RunPlan::cold(Conditions::STANDARD, seconds) };
             return Ok((self.testbed.start(tree, plan)?, None));
         };
-        let mut commands = String::new();
-        for (number, path) in old.differences(tree).iter().enumerate() {
-            let content = tree.read(path, &self.testbed.workspace.objects)?;
-            commands += &write(&mut sandbox, &format!("file{number}"), path, content.as_deref())?;
-        }
+        let commands = sandbox.turning(&old, tree, &self.testbed.workspace.objects)?;
         Ok((sandbox, Some(commands)))
     }
-}
-
-/// The commands that put `content` at `path`, or remove that file.
-fn write(
-    sandbox: &mut RunningSandbox,
-    name: &str,
-    path: &str,
-    content: Option<&[u8]>,
-) -> Result<String> {
-    let (folder, file) = path.rsplit_once('/').unwrap_or((".", path));
-    let (folder, path) = (quote(&format!("./{folder}")), quote(&format!("./{path}")));
-    // Python takes bytecode for current if its source has the same size and the same second.
-    let bytecode = file
-        .strip_suffix(".py")
-        .map(|stem| format!("rm -f {folder}/__pycache__/{}.*\n", quote(stem)));
-    let command = match content {
-        Some(content) => {
-            sandbox.session.provide(name, content)?;
-            format!("[ -d {folder} ] || mkdir -p {folder}\ncat /swemill/{name} >{path}\n")
-        }
-        None => format!("rm -f {path}\n"),
-    };
-    Ok(command + &bytecode.unwrap_or_default())
 }
 
 impl ScriptRunner for Scripts<'_> {
@@ -107,7 +79,11 @@ impl Scripts<'_> {
         let changes = changes.unwrap_or_default();
         sandbox.session.provide("example.sh", script.command.as_bytes())?;
         let recipe = &self.testbed.environment.recipe;
-        let example = recipe.with_services("PYTHONUNBUFFERED=1 exec \"$BASH\" /swemill/example.sh");
+        let is_plain_java = self.is_warm && !recipe.env.contains_key("JAVA_TOOL_OPTIONS");
+        let java =
+            if is_plain_java { format!("JAVA_TOOL_OPTIONS={QUICK_JAVA} ") } else { String::new() };
+        let example = recipe
+            .with_services(&format!("{java}PYTHONUNBUFFERED=1 exec \"$BASH\" /swemill/example.sh"));
         let step = sandbox
             .session
             .run_with_patience(&format!("exec 2>&1\n{changes}{example}"), self.patience)?;
@@ -117,7 +93,8 @@ impl Scripts<'_> {
             passed = step.succeeded,
             "ran a script"
         );
-        let output = String::from_utf8_lossy(&step.output()).into_owned();
+        let notice = format!("Picked up JAVA_TOOL_OPTIONS: {QUICK_JAVA}\n");
+        let output = String::from_utf8_lossy(&step.output()).replace(&notice, "");
         tracing::debug!(code = ?script.code, command = ?script.command, ?output);
         // What a script leaves in a database is not known here.
         let is_known = !script.path.is_empty() && recipe.services.is_empty();

@@ -46,6 +46,13 @@ pub fn set_up<'a>(
         (Packages::Newest, dated) => dated.into_iter().take(1).for_each(|it| recipes.insert(1, it)),
         (Packages::OfItsDay, dated) => drop(recipes.splice(0..0, dated)),
     }
+    let mut seen = Vec::new();
+    recipes.retain(|it| {
+        !seen.contains(it) && {
+            seen.push(it.clone());
+            true
+        }
+    });
     let (source, name) = (workspace.objects.save(&imported.tree)?, &imported.repository.name);
     let mut earlier = workspace.database.environments()?;
     earlier.retain(|it| it.source == source && it.repository.name == *name);

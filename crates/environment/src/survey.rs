@@ -46,8 +46,12 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
     let (mut may_cut, mut whole_seconds) = (true, f64::MAX);
     let mut patience = Timeouts::patience(cut_to.map(|it| it.0));
     let (mut rounds, mut extensions, mut estimates) = (1..ROUNDS, 0..EXTENSIONS, Vec::new());
+    let mut log = Vec::new();
     loop {
-        let run = first_run(testbed, Some(patience))?;
+        let mut run = first_run(testbed, Some(patience))?;
+        // What a repair needs to know can have been printed by a part that is cut off.
+        log.append(&mut run.log);
+        run.log.clone_from(&log);
         let (survey, old) = (&run.report.survey, testbed.environment.baseline.selection.clone());
         let mut new = old.clone();
         if !survey.hung.is_empty() {
@@ -163,12 +167,15 @@ fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> 
 }
 
 /// Selections that have all the tests of a run between them, and take about equally long. There is
-/// only one if the suite cannot be divided, or if each would have to build the project.
+/// only one if the suite cannot be divided, or if each would spend its time on building the project.
 pub fn shares(testbed: &Testbed<'_>, report: &Report, count: usize) -> Result<Vec<Selection>> {
     let whole = &testbed.environment.baseline.selection;
     let parts = abilities(&testbed.environment.recipe.test)?.parts;
+    let reported: f64 = report.tests.values().map(|it| it.seconds).sum();
+    let is_mostly_built =
+        |it: &Parts| *it == Parts::Classes && 2.0 * reported < testbed.environment.baseline.seconds;
     let parts = parts.filter(|it| {
-        count > 1 && *it != Parts::Classes && testbed.environment.recipe.build.is_empty()
+        count > 1 && !is_mostly_built(it) && testbed.environment.recipe.build.is_empty()
     });
     let known =
         parts.map(|it| parts_of_tests(testbed, report, it)).transpose()?.unwrap_or_default();

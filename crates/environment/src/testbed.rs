@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
-use swemill_harness::{Shell, TestPlan, abilities, narrow, run_tests};
+use swemill_harness::{Shell, TestPlan, Warmth, abilities, narrow, run_tests};
 use swemill_image::{inventory, layer_id, prune};
 use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
 use swemill_task::{Environment, LayerId, Layout, Limits, Report, START_SERVICES, Tree, TreeId};
 
+use crate::RunningSandbox;
 use crate::{Executor, Host, RunPlan, TestRun, ecosystems, layers};
 
 pub struct Testbed<'a> {
@@ -25,13 +26,6 @@ pub struct Testbed<'a> {
     source: Scratch,
     /// Those that agents were last given, newest first.
     pub(crate) checkouts: Mutex<VecDeque<(TreeId, Arc<Scratch>)>>,
-}
-
-/// A running sandbox with a tree in it.
-pub struct RunningSandbox {
-    pub session: Session,
-    /// They must last as long as it does.
-    pub files: Scratch,
 }
 
 impl<'a> Testbed<'a> {
@@ -111,8 +105,16 @@ impl<'a> Testbed<'a> {
 
     /// Starts a sandbox. It ends with the thread that calls this, at the latest.
     pub fn start(&self, tree: &Tree, run_plan: RunPlan<'_>) -> Result<RunningSandbox> {
+        self.start_from(self.spec(run_plan.conditions.shift_clock)?, tree, run_plan)
+    }
+
+    pub(crate) fn start_from(
+        &self,
+        mut spec: Spec,
+        tree: &Tree,
+        run_plan: RunPlan<'_>,
+    ) -> Result<RunningSandbox> {
         let Environment { layers, recipe, .. } = &self.environment;
-        let mut spec = self.spec(run_plan.conditions.shift_clock)?;
         spec.limits = Limits { seconds: run_plan.seconds, ..spec.limits };
         spec.keep = run_plan.keep.map(Path::to_owned);
         // Most scripts of a run need no service, and the others ask for them.
@@ -193,27 +195,14 @@ impl<'a> Testbed<'a> {
         run_plan: RunPlan<'_>,
         work: impl FnOnce(&mut dyn Shell, &TestPlan<'_>) -> Result<(Report, Vec<u8>)>,
     ) -> Result<TestRun> {
-        let RunPlan { conditions, seconds: limit, warm, only, .. } = run_plan;
-        let only = only.map(std::collections::BTreeSet::len);
-        let _span =
-            tracing::info_span!("run", seed = conditions.hash_seed, limit, warm, only).entered();
+        let _span = run_plan.span().entered();
         let RunningSandbox { files: _files, mut session } = self.start(tree, run_plan)?;
         let (report, log) = work(&mut session, &self.plan(run_plan))?;
-        let (seconds, was_held_up) = (session.seconds(), session.was_held_up());
-        tracing::info!(
-            seconds = format_args!("{seconds:.2}"),
-            cpu_seconds = format_args!("{:.2}", session.cpu_seconds()),
-            passed = report.passes(),
-            not_passed = report.tests.len() - report.passes(),
-            broken = report.broken.len(),
-            stopped = report.stopped.map(|it| it.name()),
-            "ran"
-        );
-        tracing::trace!(output = ?String::from_utf8_lossy(&log));
-        if report.stopped.is_none() {
+        let run = ended(&session, report, log, 0.0);
+        if run.report.stopped.is_none() {
             session.finish()?;
         }
-        Ok(TestRun { report, log, seconds, was_held_up, products: None })
+        Ok(run)
     }
 
     pub fn plan<'p>(&'p self, run_plan: RunPlan<'p>) -> TestPlan<'p> {
@@ -227,8 +216,29 @@ impl<'a> Testbed<'a> {
             is_under_load: run_plan.is_under_load,
             selection: run_plan.selection.unwrap_or(&self.environment.baseline.selection),
             patience: run_plan.patience,
+            warmth: if run_plan.warm || run_plan.keep.is_some() {
+                Warmth::Cached
+            } else {
+                Warmth::Cold
+            },
         }
     }
+}
+
+/// The run that `session` has just made. It had used `cpu_before` seconds of the processor until then.
+pub(crate) fn ended(session: &Session, report: Report, log: Vec<u8>, cpu_before: f64) -> TestRun {
+    let (seconds, was_held_up) = (session.seconds(), session.was_held_up());
+    tracing::info!(
+        seconds = format_args!("{seconds:.2}"),
+        cpu_seconds = format_args!("{:.2}", session.cpu_seconds() - cpu_before),
+        passed = report.passes(),
+        not_passed = report.tests.len() - report.passes(),
+        broken = report.broken.len(),
+        stopped = report.stopped.map(|it| it.name()),
+        "ran"
+    );
+    tracing::trace!(output = ?String::from_utf8_lossy(&log));
+    TestRun { report, log, seconds, was_held_up, products: None }
 }
 
 /// Covers the bytecode of files that have changed. That of a test would tell it from its decoys.

@@ -351,6 +351,10 @@ impl Dialect for Java {
             }
             false => ("", root.trim_end_matches('/').to_owned(), String::new()),
         };
+        // The oldest javac makes no folder for its classes.
+        let is_old = project.recipe.toolchain.iter().any(|it| it == "openjdk=8");
+        let build = format!("{build}{}", if is_old { "mkdir -p /tmp/repro && " } else { "" });
+
         let script = |package: &str| {
             let (line, prefix) = if package.is_empty() {
                 Default::default()

@@ -12,6 +12,7 @@ use swemill_task::{
 
 use crate::context::Context;
 use crate::evidence::{Evidence, Runs};
+use crate::fast::Fast;
 
 /// How many failures a task keeps as evidence.
 const KEPT_FAILURES: usize = 5;
@@ -176,6 +177,11 @@ impl<'a> Draft<'a> {
             failure: failure.unwrap_or_default(),
         };
         self.cases().map(test).chain(self.kept_failures.iter().cloned()).collect()
+    }
+
+    /// The fast path, if it may be trusted with the runs that are left.
+    pub(crate) fn fast(&self) -> Option<&'a Fast<'a>> {
+        self.runs.as_ref()?.fast
     }
 
     /// Whether the checks that cost a checkout run on it. A checkout and a patch are made alike for

@@ -31,7 +31,7 @@ pub use self::gates::{Gate, Gates};
 pub use self::machine::{LayerScan, Machine, NoSandbox};
 pub use self::proposal::{Changes, Expects, Pair, Proposal, Removal, Tryout};
 pub use self::provers::{
-    Cold, ColdThenFast, Paired, Prover, Selected, Step, Way, label, try_out, try_without,
+    Assisted, Cold, Paired, Prover, Selected, Step, Way, label, try_out, try_without,
 };
 pub use self::replay::{adopt, check_import, edit, verify};
 pub use self::screen::Screener;

@@ -9,7 +9,8 @@ use swemill_task::{Isolation, LayerCopy, LayerId, ScriptRunner, Tree};
 pub trait Machine: Executor {
     fn isolation(&self) -> Result<Isolation>;
 
-    fn scripts(&self) -> Result<Box<dyn ScriptRunner + '_>> {
+    /// Warm ones may build on the solved tree's products.
+    fn scripts(&self, _is_warm: bool) -> Result<Box<dyn ScriptRunner + '_>> {
         bail!("this command runs no scripts")
     }
 
@@ -46,8 +47,8 @@ impl Machine for Testbed<'_> {
         Ok(self.host.engine.isolation())
     }
 
-    fn scripts(&self) -> Result<Box<dyn ScriptRunner + '_>> {
-        Ok(Box::new(Testbed::scripts(self)))
+    fn scripts(&self, is_warm: bool) -> Result<Box<dyn ScriptRunner + '_>> {
+        Ok(Box::new(Testbed::scripts(self, is_warm)))
     }
 
     fn fingerprint(&self) -> &str {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use swemill_environment::RunPlan;
 use swemill_example::may_find;
 use swemill_task::{
-    CandidateId, Detail, Failures, Mutant, Part, Screening, TestId, Tests, Tree, Trees,
+    CandidateId, Detail, Failures, Mutant, Part, Rejected, Screening, TestId, Tests, Tree, Trees,
     check_interrupt, digest,
 };
 
@@ -54,7 +54,25 @@ impl Screener<'_> {
         let tree = part.applied_to(&self.context.solved, &self.context.workspace.objects)?;
         let witnesses = digest(part.witnesses.iter().map(TestId::as_str));
         let key = CandidateId(digest([tree.digest(), witnesses]));
-        let screening = self.remembered(&key, || run_part(self.context, part, &part.witnesses))?;
+        let run = || {
+            let quick = self
+                .fast
+                .map(|it| it.run_changes(&tree, Some(&part.witnesses)))
+                .transpose()?
+                .flatten();
+            let screening = |it: Result<Failing, Rejected>| match it {
+                Ok(failing) => Ok(Failures {
+                    tests: &failing.tests & &part.witnesses,
+                    tellable: BTreeSet::new(),
+                }),
+                Err(rejected) => Err(rejected.reason),
+            };
+            quick.map_or_else(
+                || run_part(self.context, part, &part.witnesses),
+                |it| Ok(screening(it)),
+            )
+        };
+        let screening = self.remembered(&key, run)?;
         Ok(screening.map(|it| it.tests).unwrap_or_default())
     }
 

@@ -29,6 +29,7 @@ from swemill_trace import Tracer
 REFUSED = 97
 # And of one that finds a file of tests broken.
 BROKEN = 98
+LOADING_THRESHOLD = 100_000
 # Held here, since tests replace it.
 EXIT = os._exit
 
@@ -77,13 +78,15 @@ class Fork:
         self.names = {name for id_ in ids for name in id_.split("[")[0].split("::")[1:]}
         self.files = {id_.split("::")[0] for id_ in ids}
         self.paths = paths_to(self.files)
-        self.tracer = None
+        self.tracer, self.thresholds = None, gc.get_threshold()
         if self.request.get("longest_wait"):
             rewrite_only(self.names)
         # Each write would wake swemill. After a crash, no event is of any use.
         self.events: list[bytes] = []
         if request is not None:
             signal.setitimer(signal.ITIMER_PROF, request["seconds"])
+            # Loading makes many objects, and little garbage.
+            gc.set_threshold(LOADING_THRESHOLD, *self.thresholds[1:])
         if self.request.get("kind") == "cover":
             self.tracer = Tracer(read_json("sources.json"))
 
@@ -130,6 +133,9 @@ class Fork:
         items = [(clean(item.nodeid), item) for item in session.items]
         if not self.request:
             self.stay_loaded()
+        elif gc.get_threshold()[0] == LOADING_THRESHOLD:
+            gc.freeze()
+            gc.set_threshold(*self.thresholds)
         items = [(id_, item) for id_, item in items if self.allowance(id_) is not None]
         if self.tracer is None:
             self.run(items)

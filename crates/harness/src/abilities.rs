@@ -9,10 +9,19 @@ pub struct Abilities {
     pub fast_path: FastPath,
     /// Whether each file of tests gets a process of its own.
     pub has_process_for_each_file: bool,
-    /// The option that moves its cache of compiled files.
-    pub cache_option: Option<&'static str>,
+    /// `None` if it cannot stay started in a worker.
+    pub reuse: Option<Reuse>,
     /// `None` if its suite cannot be cut.
     pub parts: Option<Parts>,
+}
+
+/// What one run in a worker finds of those before it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reuse {
+    /// Only tools stay loaded.
+    Isolated,
+    /// The project's dependencies stay loaded too, with what tests have done to them.
+    SharesDependencies,
 }
 
 /// What a suite that is too slow is cut into.
@@ -43,6 +52,7 @@ pub enum FastPath {
     Forks,
     CargoSwitches,
     GoSwitches,
+    CTestSwitches,
     /// Classes of tests are selected, and run without the build tool.
     JavaClasses,
     /// Files of tests are selected, if the project is in JavaScript or TypeScript.
@@ -57,7 +67,7 @@ impl Abilities {
             setting: None,
             fast_path: FastPath::ScriptFiles,
             has_process_for_each_file: false,
-            cache_option: None,
+            reuse: None,
             parts: None,
         }
     }

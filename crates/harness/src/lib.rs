@@ -14,7 +14,7 @@ mod shell;
 mod suite;
 mod test_only;
 
-pub use self::abilities::{Abilities, FastPath, Parts};
+pub use self::abilities::{Abilities, FastPath, Parts, Reuse};
 pub use self::cargo::DOCTESTS;
 pub use self::cargo::modules::test_only_files;
 pub use self::instrumented::{Reached, Trace};
@@ -25,7 +25,7 @@ pub use self::reported::failure::{plain, telling_part};
 use self::restore::Rule;
 pub use self::restore::{Restoration, Restored, discarded, is_test_data};
 use self::run::Attempt;
-pub use self::run::{CLOCK_LIBRARY, Run, TestPlan, clock_variables};
+pub use self::run::{CLOCK_LIBRARY, Run, TestPlan, Warmth, clock_variables};
 use self::runner::{Part, Runner};
 pub use self::runners::{abilities, check_runner, locate, runner_names};
 pub use self::shell::{END_OF_ANSWER, Ended, Resident, Shell, Step, quote, tail};

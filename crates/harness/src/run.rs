@@ -27,6 +27,17 @@ pub struct TestPlan<'a> {
     pub selection: &'a Selection,
     /// For the run that finds what hangs, and what is too slow.
     pub patience: Option<Patience>,
+    pub warmth: Warmth,
+}
+
+/// What a run may take from those before it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Warmth {
+    Cold,
+    /// The runner's caches, which it fills too.
+    Cached,
+    /// Those, and the commands that wait for `/swemill/ask.sh`.
+    Worker,
 }
 
 pub struct Run<'a> {

@@ -8,8 +8,8 @@ use anyhow::Result;
 use swemill_families::{Base, Candidate, Cost, Decisions, Family, Offer};
 use swemill_gate::checks::HasDifficulty;
 use swemill_gate::{
-    Changes, Check, Cold, ColdThenFast, Fast, Paired, Proposal, Prover, Selected, Step, Way,
-    accept, pool,
+    Assisted, Changes, Check, Cold, Fast, Paired, Proposal, Prover, Selected, Step, Way, accept,
+    pool,
 };
 use swemill_model::Permits;
 use swemill_store::Workspace;
@@ -178,7 +178,7 @@ impl<'a> Scheduler<'a> {
             let _turn = sandboxes.take();
             let origin = &proposal.origin;
             tracing::info!(family = %origin.family, strategy = origin.strategy, path = origin.path, line = origin.line, "proposed");
-            let of_files = self.fast_for_files(&proposal)?.map(ColdThenFast);
+            let of_files = self.fast_for_files(&proposal)?.map(Assisted);
             let prover: &dyn Prover = match (&selected, &of_files, &proposal.changes) {
                 (Some(selected), ..) => selected,
                 (_, Some(prover), _) => prover,

@@ -125,7 +125,7 @@ pub fn write(
         let recipe = &gate.testbed.environment.recipe;
         let run: Run<'_> = &|trees, script| {
             let _turn = sandboxes.take();
-            let mut runner = gate.context.machine.scripts()?;
+            let mut runner = gate.context.machine.scripts(false)?;
             let alone = |tree: &&_| {
                 runner.reset();
                 runner.run(tree, script)

@@ -26,6 +26,11 @@ impl Engine {
         }
     }
 
+    /// Whether it honours [`Spec::keeps_processes`], and can tell at once what a script has written.
+    pub fn can_keep_processes(&self) -> bool {
+        matches!(self, Self::Bubblewrap(_))
+    }
+
     /// Starts a sandbox that runs scripts on request. It owns `scratch`.
     pub fn start(&self, spec: &Spec, scratch: Scratch) -> Result<Session> {
         match self {

@@ -34,7 +34,7 @@ pub fn start_here(spec: &Spec, scratch: Scratch) -> Result<Session> {
     let shared = Shared::create(folder, spec)?;
     drop_capabilities();
     let mut command = Command::new("/bin/bash");
-    command.env_clear().args(["/swemill/serve.sh", "guest"]);
+    command.env_clear().args(["/swemill/serve.sh", "spare"]);
     Session::start(command, spec, shared, scratch, |control| {
         wait_until_ready(control)?;
         Ok((Box::new(Guest), None))

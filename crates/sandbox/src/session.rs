@@ -194,6 +194,19 @@ impl Session {
         self.watch.keep()
     }
 
+    /// Sets the limits on time and output anew, and drops what was printed between two scripts.
+    pub fn renew(&mut self, seconds: u32) -> Result<()> {
+        self.drain(&mut Step::default())?;
+        self.clock = OwnClock::start(Duration::from_secs(seconds.into()));
+        self.output_left = self.output_limit;
+        Ok(())
+    }
+
+    /// The paths that have been written to or deleted, with the folders that hold them.
+    pub fn changed_paths(&mut self) -> Result<Vec<Vec<u8>>> {
+        self.watch.changed_paths()
+    }
+
     pub fn seconds(&self) -> f64 {
         self.clock.wall().as_secs_f64()
     }

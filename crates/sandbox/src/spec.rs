@@ -32,6 +32,8 @@ pub struct Spec {
     pub keep: Option<PathBuf>,
     /// Lets a system's package manager believe that it can give files to other users.
     pub administers: bool,
+    /// Lets the processes that one script leaves behind serve the next.
+    pub keeps_processes: bool,
     pub limits: Limits,
 }
 
@@ -55,7 +57,11 @@ impl ProgramCopy {
 impl Spec {
     /// What bash is given, to become the process that takes scripts or orders.
     pub(crate) fn server(&self) -> Vec<String> {
-        let Some(copy) = &self.program else { return vec!["/swemill/serve.sh".to_owned()] };
+        let Some(copy) = &self.program else {
+            let words =
+                ["/swemill/serve.sh"].into_iter().chain(self.keeps_processes.then_some("spare"));
+            return words.map(str::to_owned).collect();
+        };
         let words =
             ["/swemill/enter.sh".to_owned()].into_iter().chain(copy.program.command("/swemill"));
         words.chain([crate::INIT.to_owned()]).collect()

@@ -11,6 +11,18 @@ pub struct Hunk {
     pub new: Span,
 }
 
+impl Hunk {
+    /// Without the bytes that both sides start and end with.
+    pub fn narrowed(&self, old: &[u8], new: &[u8]) -> Self {
+        let (before, after) = (&old[self.old.clone()], &new[self.new.clone()]);
+        let head = before.iter().zip(after).take_while(|(a, b)| a == b).count();
+        let ends = before[head..].iter().rev().zip(after[head..].iter().rev());
+        let tail = ends.take_while(|(a, b)| a == b).count();
+        let inner = |span: &Span| span.start + head..span.end - tail;
+        Self { old: inner(&self.old), new: inner(&self.new) }
+    }
+}
+
 pub fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let input = InternedInput::new(old, new);
     let mut diff = Diff::compute(Algorithm::Histogram, &input);
@@ -40,4 +52,18 @@ pub fn joined(hunks: Vec<Hunk>, new: &[u8], gap: usize) -> Vec<Hunk> {
         }
     }
     joined
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn narrowed_hunk_has_only_the_bytes_that_differ() {
+        let narrowed = |old: &str, new: &str| {
+            hunks(old.as_bytes(), new.as_bytes())[0].narrowed(old.as_bytes(), new.as_bytes())
+        };
+        assert_eq!(narrowed("a\nb + c\n", "a\nb ** c\n"), Hunk { old: 4..5, new: 4..6 });
+        assert_eq!(narrowed("aa\n", "aaa\n"), Hunk { old: 2..2, new: 2..3 });
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
@@ -11,6 +11,7 @@ use tree_sitter::{Parser, Tree};
 
 use crate::captures::{Capture, Kind};
 use crate::query::Patterns;
+use crate::recent::Recent;
 
 /// A folder's name, its grammar, and perhaps a folder whose queries come before its own.
 macro_rules! language {
@@ -294,6 +295,12 @@ impl Language {
         self.parser()
             .filter(|_| text.len() as u64 <= SOURCE_BYTES)?
             .parse(self.readable(text), None)
+    }
+
+    /// The same, for a text that is likely to be parsed again soon.
+    pub(crate) fn parse_recent(&self, text: &[u8]) -> Option<Tree> {
+        static RECENT: Recent<Tree> = Recent::new(1 << 20);
+        RECENT.get(self.name, text, || self.parse(text).map(Arc::new)).as_deref().cloned()
     }
 
     /// `text` as the grammar gets it, with every byte in its place.

@@ -133,7 +133,7 @@ pub struct Shape {
     pub(crate) marks: Vec<(Capture, Span)>,
 }
 
-static RECENT: Recent<Shape> = Recent::new();
+static RECENT: Recent<Shape> = Recent::new(3 << 20);
 
 impl<'a> Outline<'a> {
     /// `None` for a file past the limit on size.

@@ -1,23 +1,25 @@
-//! Spares parses: the same few files of tests are outlined for task after task.
+//! Spares parses: the same few files of tests are read for task after task.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use swemill_task::locked;
 
-/// Of the texts together. Their outlines take about ten times as much.
-const MOST_BYTES: usize = 3 << 20;
 const MOST_FILES: usize = 128;
 
 /// A language's name, a text, and what was read from it.
 type Entry<T> = (&'static str, Box<[u8]>, Arc<T>);
 
-/// The last used comes first.
-pub struct Recent<T>(Mutex<VecDeque<Entry<T>>>);
+pub struct Recent<T> {
+    /// The last used comes first.
+    entries: Mutex<VecDeque<Entry<T>>>,
+    /// Of the texts together. What is read from them takes ten to thirty times as much.
+    most_bytes: usize,
+}
 
 impl<T> Recent<T> {
-    pub const fn new() -> Self {
-        Self(Mutex::new(VecDeque::new()))
+    pub const fn new(most_bytes: usize) -> Self {
+        Self { entries: Mutex::new(VecDeque::new()), most_bytes }
     }
 
     pub fn get(
@@ -26,7 +28,7 @@ impl<T> Recent<T> {
         text: &[u8],
         read: impl FnOnce() -> Option<Arc<T>>,
     ) -> Option<Arc<T>> {
-        let recent = || locked(&self.0);
+        let recent = || locked(&self.entries);
         let mut entries = recent();
         let found = entries.iter().position(|it| it.0 == language && *it.1 == *text);
         let entry = match found.and_then(|at| entries.remove(at)) {
@@ -42,7 +44,7 @@ impl<T> Recent<T> {
         entries.push_front(entry);
         let fitting = entries.iter().take(MOST_FILES).take_while(|it| {
             bytes += it.1.len();
-            bytes <= MOST_BYTES
+            bytes <= self.most_bytes
         });
         let fitting = fitting.count();
         entries.truncate(fitting);

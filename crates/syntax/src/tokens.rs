@@ -1,5 +1,8 @@
 //! A file's code without its comments and documentation, by the names that grammars give nodes.
 
+use std::sync::Arc;
+
+use crate::recent::Recent;
 use crate::{Language, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +21,12 @@ pub struct Token {
 
 /// In order. None for a file past the limit on size.
 pub fn tokens(language: &Language, text: &[u8]) -> Vec<Token> {
+    static RECENT: Recent<Vec<Token>> = Recent::new(1 << 20);
+    let tokens = RECENT.get(language.name, text, || Some(Arc::new(read(language, text))));
+    tokens.as_deref().cloned().unwrap_or_default()
+}
+
+fn read(language: &Language, text: &[u8]) -> Vec<Token> {
     let Some(tree) = language.parse(text) else { return Vec::new() };
     let (mut tokens, mut open) = (Vec::new(), vec![(tree.root_node(), "")]);
     while let Some((node, parent)) = open.pop() {

@@ -1,6 +1,6 @@
 //! Which tests reach which code on the solved tree, and so which tests an edit can affect.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
@@ -70,7 +70,7 @@ impl Groups {
 }
 
 /// How an edit's code comes to run.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     /// Only when a test calls it.
     Called,
@@ -138,6 +138,16 @@ impl Coverage {
             }
         }
         reached
+    }
+
+    /// The same as [`Self::affected`], for several edits at once.
+    pub fn affected_by_any(&self, edits: &[(String, Range<usize>)]) -> (Vec<&Group>, Reach) {
+        let each = Vec::from_iter(edits.iter().map(|(path, edit)| self.affected(path, edit)));
+        let chosen = HashSet::<_>::from_iter(
+            each.iter().flat_map(|it| &it.0).map(|it| std::ptr::from_ref(*it)),
+        );
+        let groups = self.groups.iter().filter(|it| chosen.contains(&std::ptr::from_ref(*it)));
+        (groups.collect(), each.iter().map(|it| it.1).max().unwrap_or(Reach::Called))
     }
 
     /// The groups that an edit of `path` can affect, in order, and how it comes to run.

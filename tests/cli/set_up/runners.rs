@@ -27,6 +27,25 @@ fn lab_names_each_test() {
     assert!(text(&task["FAIL_TO_PASS"][0]).ends_with("sums::adds"), "{task:#}");
 }
 
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn karma_runs_in_firefox_whatever_browser_the_project_names() {
+    let manifest = r#"{"scripts": {"test": "karma start --browsers Safari"},
+        "devDependencies": {"karma": "6", "karma-jasmine": "5", "jasmine-core": "4"}}"#;
+    let settings = "module.exports = (config) => config.set({ frameworks: ['jasmine'], browsers: ['Chrome'], \
+                    files: ['lib/*.js', 'test/*.js'], client: { jasmine: { random: false } } });\n";
+    let tests = "describe('sums', () => {\n  it('adds', () => expect(add(1, 2)).toBe(document.images.length + 3));\n  \
+                 it('breaks', () => expect(add(1, 2)).toBe(4));\n});\n";
+    let source = "function add(first, second) {\n  return first + second;\n}\n";
+    let files = [
+        ("package.json", manifest),
+        ("karma.conf.js", settings),
+        ("lib/index.js", source),
+        ("test/sums.js", tests),
+    ];
+    assert_named("karma", &files);
+}
+
 /// The suite has a test `adds` that passes, and one `breaks` that fails.
 fn assert_named(name: &str, files: &[(&str, &str)]) {
     let overview = overview_of(name, files);

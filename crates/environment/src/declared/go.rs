@@ -10,28 +10,63 @@ use crate::test_scripts::{arguments, values};
 /// Those of `recipes/go.toml`, which a recipe's own would replace.
 const FLAGS: &str = "-modcacherw -buildvcs=false -vet=off";
 
-/// A tag counts if some file of tests asks for it. Others pick among implementations.
+/// Commands with different tags can pick among drivers that exclude each other, so each gives a recipe.
+const TAGGED: usize = 2;
+
+/// A tag counts if some file of tests, or of aids for them, asks for it. Others pick among implementations.
 pub fn adapt(tree: &Tree, recipes: Vec<Recipe>) -> Vec<Recipe> {
     let commands = arguments(tree, r"go test|gotestsum");
-    let given = commands.iter().flat_map(|it| values(it, "-tags").chain(values(it, "--tags")));
-    let mut tags =
-        BTreeSet::from_iter(given.flat_map(|it| it.split([',', ' '])).filter(|it| !it.is_empty()));
-    let files = tree
-        .paths()
-        .filter(|it| !tags.is_empty() && it.ends_with("_test.go"))
-        .map(|it| text(tree, it));
+    let has_tags = commands.iter().flatten().any(|it| it.contains("-tags"));
+    let is_for_tests = |path: &&str| {
+        path.ends_with("_test.go")
+            || path.ends_with(".go") && path.split('/').any(|it| it.starts_with("test"))
+    };
+    let files = tree.paths().filter(|_| has_tags).filter(is_for_tests).map(|it| text(tree, it));
     let constraint = |text: String| {
         text.lines()
             .find(|it| it.starts_with("//go:build ") || it.starts_with("// +build "))
             .map(str::to_owned)
     };
     let constraints = Vec::from_iter(files.filter_map(constraint));
-    tags.retain(|tag| {
-        constraints.iter().any(|it| it.split([' ', ',', '(', ')']).any(|word| word == *tag))
-    });
-    let tagged = recipes.first().filter(|_| !tags.is_empty()).map(|recipe| {
+    let is_asked_for = |tag: &&str| {
+        !tag.is_empty()
+            && constraints.iter().any(|it| it.split([' ', ',', '(', ')']).any(|word| word == *tag))
+    };
+    let mut lists = Vec::new();
+    for command in &commands {
+        let given = values(command, "-tags").chain(values(command, "--tags"));
+        let tags =
+            BTreeSet::from_iter(given.flat_map(|it| it.split([',', ' '])).filter(is_asked_for));
+        if !tags.is_empty() && !lists.contains(&tags) {
+            lists.push(tags);
+        }
+    }
+    let tagged = |tags: BTreeSet<&str>| {
         let flags = format!("{FLAGS} -tags={}", Vec::from_iter(tags).join(","));
-        Recipe { env: [("GOFLAGS".to_owned(), flags)].into(), ..recipe.clone() }
-    });
-    tagged.into_iter().chain(recipes).collect()
+        Some(Recipe { env: [("GOFLAGS".to_owned(), flags)].into(), ..recipes.first()?.clone() })
+    };
+    let tagged = Vec::from_iter(lists.into_iter().take(TAGGED).filter_map(tagged));
+    [tagged, recipes].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_command_whose_tags_the_tests_or_their_aids_ask_for_gives_a_recipe() {
+        let mut tree = Tree::default();
+        let makefile =
+            "test:\n\tgo test -tags=lite,fast ./...\ntest-all:\n\tgo test -tags=server ./...\n";
+        tree.write("Makefile", makefile.into());
+        tree.write("internal/testdb/lite.go", b"//go:build lite\n".into());
+        tree.write("server_test.go", b"//go:build server\n".into());
+        tree.write("fast.go", b"//go:build fast\n".into());
+        let tags = |it: &Recipe| Some(it.env.get("GOFLAGS")?.rsplit_once('=')?.1.to_owned());
+        let recipes = adapt(&tree, vec![Recipe::default()]);
+        assert_eq!(
+            Vec::from_iter(recipes.iter().map(tags)),
+            [Some("lite".into()), Some("server".into()), None]
+        );
+    }
 }

@@ -74,10 +74,18 @@ pub fn find(tree: &Tree, pyproject: &Value, is_package: bool) -> Needs {
     };
     let mut needs = named(tree, pyproject, &is_for_tests);
     needs.add_tox(tree, pyproject);
-    if needs.extras.is_empty() && needs.words.is_empty() {
-        needs = named(tree, pyproject, &|name| {
-            name.split(|c: char| !c.is_alphabetic()).any(|it| it.starts_with("dev"))
-        });
+    let for_developers = named(tree, pyproject, &|name| {
+        name.split(|c: char| !c.is_alphabetic()).any(|it| it.starts_with("dev"))
+    });
+    if needs.extras.is_empty()
+        && !needs.words.is_empty()
+        && !needs.has_pytest()
+        && for_developers.has_pytest()
+    {
+        // The lists for tests only add to the one that has the runner.
+        for_developers.words.iter().for_each(|line| needs.add(tree, "", line, 0));
+    } else if needs.extras.is_empty() && needs.words.is_empty() {
+        needs = for_developers;
         automation::requirements(tree).iter().for_each(|line| needs.add(tree, "", line, 0));
     }
     // A list that installs the project itself is the one that its developers use.
@@ -198,6 +206,12 @@ fn named(tree: &Tree, pyproject: &Value, is_wanted: &dyn Fn(&str) -> bool) -> Ne
 }
 
 impl Needs {
+    fn has_pytest(&self) -> bool {
+        self.words
+            .iter()
+            .any(|it| it.split(['=', '<', '>', '~', '!', ';', '[', ' ']).next() == Some("pytest"))
+    }
+
     /// Adds one line of a list of requirements, which lies in `folder`.
     fn add(&mut self, tree: &Tree, folder: &str, line: &str, depth: usize) {
         let line =

@@ -24,6 +24,13 @@ fn what_the_tests_need_is_read_from_each_place_that_says_it() {
             )],
             "-e . six pytest",
         ),
+        (
+            &[(
+                "pyproject.toml",
+                "[project]\n[dependency-groups]\ndev = ['pytest', 'pytest-a']\ntesting-extra = ['six']",
+            )],
+            "-e . six pytest-a pytest",
+        ),
         (&[setup, ("requirements.txt", "-e .[full]\nruff==1\ntrio\n")], "-e '.[full]' trio pytest"),
         (
             &[setup, ("setup.cfg", "[options.extras_require]\ntesting =\n    six\n")],

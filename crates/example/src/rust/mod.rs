@@ -281,7 +281,11 @@ impl Dialect for Rust {
             listing.definitions(),
             format!("fn main(){} {{\n{body}\n}}", draft.header),
         ]);
-        let command = format!("cargo run -q{package}{features} --example {name}");
+        // The dependencies are compiled for tests, and any other profile would compile them again.
+        let manifest = project.manifest("Cargo.toml");
+        let has_profile = manifest.get("profile").is_some_and(|it| it.get("test").is_some());
+        let profile = if has_profile { " --profile test" } else { "" };
+        let command = format!("cargo run -q{profile}{package}{features} --example {name}");
         Vec::from_iter(own.has_library.then(|| Script { path: path(name), code, command }))
     }
 }

@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 use swemill_gate::{Changes, Context, Proposal, Screener, pool};
+use swemill_syntax::Hunk;
 use swemill_task::{Activity, Detail, Difficulty, Events, Mutant, Screening};
 
 use self::groups::{Combination, MutantGroup, groups};
@@ -166,18 +167,12 @@ fn made_by_models(base: &Context<'_>) -> Result<Vec<Mutant>> {
             let [old, new] = [&base.solved, &blobs.load(&task.trees.tested)?]
                 .map(|it| it.read(&task.origin.path, blobs));
             let (old, new) = (old?.unwrap_or_default(), new?.unwrap_or_default());
-            let head = old.iter().zip(&*new).take_while(|(a, b)| a == b).count();
-            let tail = old[head..]
-                .iter()
-                .rev()
-                .zip(new[head..].iter().rev())
-                .take_while(|(a, b)| a == b)
-                .count();
+            let edit = Hunk { old: 0..old.len(), new: 0..new.len() }.narrowed(&old, &new);
             edits.push(Mutant {
                 id,
                 origin: task.origin,
-                range: head..old.len() - tail,
-                replacement: new[head..new.len() - tail].to_vec(),
+                range: edit.old,
+                replacement: new[edit.new].to_vec(),
             });
         }
     }

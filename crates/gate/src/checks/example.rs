@@ -10,13 +10,14 @@ use swemill_leak::Answer;
 use swemill_statement::report;
 use swemill_task::{
     Example, Gated, HiddenChecks, Layout, Part, Rejection, Script, ScriptRunner, Site, Stop,
-    TestId, Trees, Voice, digest, some_of,
+    TestId, Tree, Trees, Voice, digest, some_of,
 };
 
 use crate::check::{Check, Phase};
 use crate::checks::held_out;
 use crate::context::Context;
 use crate::draft::{Draft, Occasion};
+use crate::fast::{Fast, Rehearsal};
 
 pub struct ExampleRuns;
 
@@ -35,7 +36,7 @@ impl Check for ExampleRuns {
         let _span = tracing::info_span!("example").entered();
         // A request for new work shows checks of its own, and can do without an example.
         let is_request = draft.is_request();
-        let mut runner = context.machine.scripts()?;
+        let mut runner = context.machine.scripts(draft.fast().is_some())?;
         if draft.occasion != Occasion::New {
             if draft.problem.examples.is_empty() && is_request {
                 return Ok(());
@@ -47,7 +48,7 @@ impl Check for ExampleRuns {
             drop_failing_written(draft, &mut *runner)?;
             let mut holds = !draft.problem.examples.is_empty();
             for example in &draft.problem.examples {
-                holds = holds && shows_bug(&mut *runner, draft.trees(), &example.script)?.is_some();
+                holds = holds && shows_bug(&mut *runner, draft.trees(), &example.script)?.is_ok();
             }
             if holds {
                 return Ok(());
@@ -76,23 +77,14 @@ impl Check for ExampleRuns {
 
 /// Each example that a user's text prints shows the bug.
 pub(crate) fn check_edited(draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
-    let mut runner = context.machine.scripts()?;
+    let mut runner = context.machine.scripts(false)?;
     // People's own words on a real change were never run.
     let scripts = |text| report::scripts_like(text, &draft.problem.examples);
     let theirs = scripts(&draft.problem.words);
     for script in scripts(draft.problem.told()).into_iter().filter(|it| !theirs.contains(it)) {
         let name = if script.path.is_empty() { "its command" } else { &script.path };
-        let Trees { start, solved, .. } = draft.trees();
-        for (tree, must_pass, fault) in [
-            (start, false, "does not fail without the fix"),
-            (solved, true, "does not pass with the fix"),
-        ] {
-            runner.reset();
-            let ran = runner.run(tree, &script)?;
-            if ran.passed != Some(must_pass) {
-                let finding = format!("{name} {fault}\n{:.1000}", ran.output);
-                return Err(Rejection::BadScript.because(finding.trim_end()).into());
-            }
+        if let Err(flaw) = shows_bug(&mut *runner, draft.trees(), &script)? {
+            return Err(Rejection::BadScript.because(format!("{name} {flaw}").trim_end()).into());
         }
     }
     drop_shown_checks(draft);
@@ -114,18 +106,23 @@ pub(crate) fn restate(draft: &mut Draft<'_>, context: &Context<'_>) -> Result<()
     report::write(&mut draft.problem, &context.environment, &start)
 }
 
-/// The output on the start tree, if a script fails there and passes on the solved one.
+/// The inner error says how a script falls short of failing on the start tree and passing on the solved one.
 fn shows_bug(
     runner: &mut dyn ScriptRunner,
     trees: &Trees,
     script: &Script,
-) -> Result<Option<String>> {
-    runner.reset();
-    let start = runner.run(&trees.start, script)?;
-    runner.reset();
-    let shows =
-        start.passed == Some(false) && runner.run(&trees.solved, script)?.passed == Some(true);
-    Ok(shows.then_some(start.output))
+) -> Result<Result<(), String>> {
+    for (tree, must_pass, flaw) in [
+        (&trees.start, false, "does not fail without the fix"),
+        (&trees.solved, true, "does not pass with the fix"),
+    ] {
+        runner.reset();
+        let ran = runner.run(tree, script)?;
+        if ran.passed != Some(must_pass) {
+            return Ok(Err(format!("{flaw}\n{:.1000}", ran.output)));
+        }
+    }
+    Ok(Ok(()))
 }
 
 /// A model's statement stays if its script is printed with its command, and still shows the bug.
@@ -138,7 +135,7 @@ fn drop_failing_written(draft: &mut Draft<'_>, runner: &mut dyn ScriptRunner) ->
                     && written.text.contains(&script.command)
         };
         if let Some(script) = written.script.as_ref().filter(is_printed) {
-            kept.extend(shows_bug(runner, draft.trees(), script)?.map(|_| written.clone()));
+            kept.extend(shows_bug(runner, draft.trees(), script)?.map(|()| written.clone()));
         }
     }
     if kept.len() < draft.problem.written.len() {
@@ -195,8 +192,10 @@ fn find(
         tests.extend(held_out::sites(draft, context)?.into_iter().filter_map(test));
     }
     let untold = || Rejection::NoStatement.because(some_of(&draft.tests.fail_to_pass));
+    let searching =
+        Searching { project: &project, answer: &answer, hidden: &tests, fast: draft.fast() };
     if draft.detail.parts().is_empty() {
-        let example = Search::new(&project, runner, &trees.start, &answer).find(&tests, &tests)?;
+        let example = searching.find(runner, &trees.start, &tests)?;
         return Ok(vec![example.ok_or_else(untold)?]);
     }
     let mut examples = Vec::new();
@@ -204,9 +203,7 @@ fn find(
         // With the other bugs there, a cut could turn this one's example into one of theirs.
         let alone = alone(part, trees, context)?;
         let own = witnesses(part, &tests, draft, context)?;
-        let example = Search::new(&project, runner, &alone, &answer)
-            .find(&own, &tests)?
-            .ok_or_else(untold)?;
+        let example = searching.find(runner, &alone, &own)?.ok_or_else(untold)?;
         examples.push(on_start(example, &project, runner, &answer)?.ok_or_else(untold)?);
     }
     // Their order says nothing about where the bugs are.
@@ -214,8 +211,43 @@ fn find(
     Ok(examples)
 }
 
+struct Searching<'a> {
+    project: &'a Project<'a>,
+    answer: &'a Answer,
+    /// All the task's failing tests.
+    hidden: &'a [FailingTest],
+    fast: Option<&'a Fast<'a>>,
+}
+
+impl Searching<'_> {
+    /// An example that has failed on `broken` and passed on the solved tree, both as it is printed.
+    fn find(
+        &self,
+        real: &mut dyn ScriptRunner,
+        broken: &Tree,
+        tests: &[FailingTest],
+    ) -> Result<Option<Example>> {
+        let Self { project, answer, hidden, fast } = *self;
+        let search = |runner: &mut dyn ScriptRunner| {
+            Search::new(project, runner, broken, answer).find(tests, hidden)
+        };
+        let Some(fast) = fast else { return search(real) };
+        let example = match search(&mut Rehearsal { fast, real })? {
+            Some(example) if fast.rehearses(&example.script) => example,
+            other => return Ok(other),
+        };
+        real.reset();
+        let failing = real.run(broken, &example.script)?;
+        let shows = failing.passed == Some(false)
+            && real.run(&project.trees.solved, &example.script)?.passed == Some(true);
+        let example =
+            shows.then(|| output::with_output(example, &failing.output, answer)).flatten();
+        example.map_or_else(|| search(real), |it| Ok(Some(it)))
+    }
+}
+
 /// The solved tree with one of the bugs.
-fn alone(part: &Part, trees: &Trees, context: &Context<'_>) -> Result<swemill_task::Tree> {
+fn alone(part: &Part, trees: &Trees, context: &Context<'_>) -> Result<Tree> {
     let mut tree = trees.solved.clone();
     tree.take_from(
         &part.applied_to(&context.solved, &context.workspace.objects)?,

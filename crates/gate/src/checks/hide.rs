@@ -244,6 +244,12 @@ impl Context<'_> {
             if expected.iter().all(is_met) {
                 return Ok(true);
             }
+            let is_other =
+                |id: &TestId| self.listed.contains(id) && only.is_some_and(|it| !it.contains(id));
+            if report.tests.keys().any(is_other) {
+                // The runner has run the whole suite already.
+                break;
+            }
         }
         Ok(false)
     }

@@ -1,9 +1,10 @@
 //! Runs a fix with its hunks left out in turn, to learn which of them the tests need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use swemill_environment::RunPlan;
 use swemill_syntax::{Edit, Hunk, Language, Span, Token, hunks, joined, tokens};
-use swemill_task::{Conditions, Detail, Gated, Label, Shortfall, TaskId};
+use swemill_task::{Conditions, Detail, Gated, Label, Shortfall, TaskId, TestId};
 
 use crate::check::{Check, Phase};
 use crate::context::Context;
@@ -61,9 +62,20 @@ impl Check for HunksNeeded {
             let mut patched = pair.solved.clone();
             patched.write(&path, edit.apply(&new));
             let plan = with_fix.plan(context, Conditions::STANDARD);
-            let report = with_fix.repeat(context, &spec.restore(&patched)?.tree, plan)?.report;
-            let shortfall = Shortfall::of(&spec.listed, &report, &spec.suite.baseline);
-            needed.entry(path).or_default().push(!shortfall.all_passed());
+            let tree = spec.restore(&patched)?.tree;
+            let is_noticed_by = |tests: &BTreeSet<TestId>| {
+                let plan = RunPlan {
+                    only: Some(tests).filter(|it| **it != *spec.listed),
+                    is_narrow: true,
+                    ..plan
+                };
+                let report = with_fix.repeat(context, &tree, plan)?.report;
+                anyhow::Ok(!Shortfall::of(tests, &report, &spec.suite.baseline).all_passed())
+            };
+            needed
+                .entry(path)
+                .or_default()
+                .push(is_noticed_by(&spec.fail_to_pass)? || is_noticed_by(&spec.listed)?);
         }
         for own in needed.values().filter(|it| it.contains(&false)) {
             draft.labels.insert(if own.contains(&true) {

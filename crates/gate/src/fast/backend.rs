@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_environment::TestRun;
-use swemill_task::{Conditions, Coverage, Group, Mutant, Reach, Report, Route, TestId, Tree};
+use swemill_task::{
+    Conditions, Coverage, Group, Mutant, Reach, Report, Route, Script, ScriptRun, TestId, Tree,
+};
 
 use super::cover::Covering;
 
@@ -34,6 +36,16 @@ pub trait FastBackend: Send + Sync {
         conditions: Conditions,
     ) -> Result<Option<TestRun>>;
 
+    /// Whether it has a quicker way to tell what an example does than to run it as it is printed.
+    fn rehearses(&self, _: &Script) -> bool {
+        false
+    }
+
+    /// `None` if only a real run can tell.
+    fn rehearse(&self, _: &Tree, _: &Script) -> Result<Option<ScriptRun>> {
+        Ok(None)
+    }
+
     /// Which of the groups that failed are to fail on the edit as it is written, too.
     fn witnesses<'g>(&self, path: &str, groups: &[&'g Group]) -> Vec<&'g Group>;
 
@@ -57,15 +69,22 @@ pub struct Batching {
 
 #[derive(Clone, Copy)]
 pub struct Order<'a> {
-    pub candidate: &'a Mutant,
-    /// The expected candidate whose build may hold this one: itself, or one that it is a near miss of.
-    pub host: Option<&'a Mutant>,
+    /// `None` for changes that are no single edit.
+    pub switch: Option<Switch<'a>>,
     pub tested: &'a Tree,
     pub groups: &'a [&'a Group],
     pub reach: Reach,
     pub conditions: Conditions,
     /// Whether the edit must be built or imported afresh, from its file.
     pub as_written: bool,
+}
+
+/// Where an edit may be behind a run-time switch.
+#[derive(Clone, Copy)]
+pub struct Switch<'a> {
+    pub edit: &'a Mutant,
+    /// The expected candidate whose build may hold it: itself, or one that it is a near miss of.
+    pub host: &'a Mutant,
 }
 
 impl Order<'_> {

@@ -137,10 +137,12 @@ impl FastBackend for Forked<'_> {
 
     fn run(&self, order: &Order<'_>) -> Result<Option<Ran>> {
         let testbed = self.testbed;
-        let path = &*order.candidate.origin.path;
-        let read = |tree: &Tree| {
+        let paths = testbed.solved.differences(order.tested);
+        let read = |tree: &Tree, path| {
             tree.read(path, &testbed.workspace.objects).map(Option::unwrap_or_default)
         };
+        let Some(first) = paths.first() else { return Ok(None) };
+        let edited = paths.iter().map(|path| Ok((path.as_str(), read(order.tested, path)?)));
         let baseline = &testbed.environment.baseline;
         let allowances = order.groups.iter().flat_map(|group| {
             let allowance =
@@ -155,8 +157,8 @@ impl FastBackend for Forked<'_> {
                 (true, Reach::Defined) => Start::UnloadedWithAll,
                 (true, _) => Start::Unloaded,
             },
-            edited: &[(path, read(order.tested)?)],
-            original: &read(&testbed.solved)?,
+            edited: &edited.collect::<Result<Vec<_>>>()?,
+            original: &read(&testbed.solved, first)?,
             tests: allowances.collect(),
             longest_wait: None,
             most_failures: self.context.most_failures(),

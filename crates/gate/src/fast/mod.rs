@@ -5,6 +5,7 @@ mod backend;
 mod cover;
 mod forked;
 mod instrumented;
+mod rehearsal;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Mutex;
@@ -12,15 +13,16 @@ use std::sync::Mutex;
 use anyhow::Result;
 use swemill_environment::{TestRun, Testbed};
 use swemill_harness::REVISION;
-use swemill_syntax::lines;
+use swemill_syntax::{hunks, lines};
 use swemill_task::{
     BlobId, Conditions, Coverage, Event, Events, Group, Mutant, Reach, Rejected, Rejection, Report,
     Route, TestId, Tree, digest, locked,
 };
 
 pub(crate) use self::backend::Batching;
-use self::backend::{FastBackend, Order, Ran};
+use self::backend::{FastBackend, Order, Ran, Switch};
 use self::cover::Covering;
+pub(crate) use self::rehearsal::Rehearsal;
 use crate::context::Context;
 use crate::failures::Failing;
 
@@ -142,21 +144,57 @@ impl<'a> Fast<'a> {
             return Ok(Some(Err(Rejection::NotReached.because(""))));
         }
         let as_written = ![Route::Forked, Route::Switched].contains(&self.route(candidate));
-        let order = Order {
-            candidate,
-            host,
+        let switch = host.map(|host| Switch { edit: candidate, host });
+        self.failing(&Order {
+            switch,
             tested,
             groups: &groups,
             reach,
             conditions: Conditions::STANDARD,
             as_written,
-        };
-        Ok(self.backend.run(&order)?.map(|Ran { report, .. }| {
-            self.context.failing(&report, &order.tests(), 0).map(|tests| Failing {
-                tests,
-                report,
-                log: Vec::new(),
-            })
+        })
+    }
+
+    /// The same for any changes to source files, which are run as they are written. Of the tests that
+    /// reach them, it may leave out those that `only` lacks.
+    pub(crate) fn run_changes(
+        &self,
+        tested: &Tree,
+        only: Option<&BTreeSet<TestId>>,
+    ) -> Result<Option<Result<Failing, Rejected>>> {
+        let Context { solved, layout, workspace, .. } = self.context;
+        let mut edits = Vec::new();
+        for path in solved.differences(tested) {
+            let texts =
+                (solved.read(&path, &workspace.objects)?, tested.read(&path, &workspace.objects)?);
+            let ((Some(old), Some(new)), true) = (texts, layout.is_source(&path)) else {
+                return Ok(None);
+            };
+            edits.extend(
+                hunks(&old, &new).iter().map(|it| (path.clone(), it.narrowed(&old, &new).old)),
+            );
+        }
+        let (mut groups, reach) = self.coverage.affected_by_any(&edits);
+        groups.retain(|it| only.is_none_or(|only| it.tests.iter().any(|id| only.contains(id))));
+        if groups.is_empty() {
+            return Ok(Some(Err(Rejection::NotReached.because(""))));
+        }
+        self.failing(&Order {
+            switch: None,
+            tested,
+            groups: &groups,
+            reach,
+            conditions: Conditions::STANDARD,
+            as_written: true,
+        })
+    }
+
+    fn failing(&self, order: &Order<'_>) -> Result<Option<Result<Failing, Rejected>>> {
+        let Some(Ran { report, log, .. }) = self.backend.run(order)? else { return Ok(None) };
+        let log = if log.is_empty() { failures_as_text(&report) } else { log };
+        Ok(Some(match self.context.failing(&report, &order.tests(), 0) {
+            Ok(tests) => Ok(Failing { tests, report, log }),
+            Err(rejected) => Err(rejected.with_log(&log)),
         }))
     }
 
@@ -171,11 +209,16 @@ impl<'a> Fast<'a> {
         if groups.is_empty() {
             return Ok(Some(Err(Rejection::NotReached.because(""))));
         }
+        let seconds: f64 = groups
+            .iter()
+            .flat_map(|it| &it.tests)
+            .map(|id| self.context.environment.baseline.tests[id].seconds)
+            .sum();
+        tracing::info!(seconds = format_args!("{seconds:.3}"), "selected");
         let is_written = |route| ![Route::Forked, Route::Switched].contains(&route);
         let (conditions, as_written) = (Conditions::STANDARD, is_written(route));
-        let host = Some(candidate);
-        let order =
-            Order { candidate, host, tested, groups: &groups, reach, conditions, as_written };
+        let switch = Some(Switch { edit: candidate, host: candidate });
+        let order = Order { switch, tested, groups: &groups, reach, conditions, as_written };
         let Some(Ran { mut report, log, route }) = self.backend.run(&order)? else {
             return Ok(None);
         };

@@ -9,7 +9,6 @@ use super::prover::Prover;
 use crate::context::Context;
 use crate::evidence::Evidence;
 use crate::failures::Failing;
-use crate::fast::Fast;
 use crate::proposal::{Changes, Expects, Proposal};
 
 pub struct Cold;
@@ -23,17 +22,6 @@ impl Prover for Cold {
             Expects::FewFail => few_fail(proposal.base, proposal.trees()?),
             Expects::ManyFail => many_fail(proposal.base, proposal.trees()?),
         }
-    }
-}
-
-/// The same, but the checks that follow take the fast path.
-pub struct ColdThenFast<'a>(pub &'a Fast<'a>);
-
-impl Prover for ColdThenFast<'_> {
-    fn prove(&self, proposal: &Proposal<'_>) -> Gated<Evidence<'_>> {
-        let mut evidence = Cold.prove(proposal)?;
-        evidence.runs.fast = Some(self.0);
-        Ok(evidence)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Provers run a proposal's tests, and give the evidence that the checks work on.
 
+mod assisted;
 mod cold;
 mod paired;
 mod prover;
@@ -7,7 +8,8 @@ mod removed;
 mod selected;
 mod tryout;
 
-pub use self::cold::{Cold, ColdThenFast, label};
+pub use self::assisted::Assisted;
+pub use self::cold::{Cold, label};
 pub use self::paired::Paired;
 pub use self::prover::Prover;
 pub use self::removed::try_without;

@@ -20,6 +20,9 @@ use crate::evidence::{Built, Evidence, Runs};
 use crate::failures::stopped;
 use crate::proposal::{Changes, Pair, Proposal};
 
+/// A suite of more seconds than this is repeated only where its tests are in doubt.
+const SLOW: f64 = 3.0;
+
 pub struct Paired;
 
 impl Prover for Paired {
@@ -66,8 +69,9 @@ impl Proving<'_> {
             return Err(Rejection::NoTestFails.because("").into());
         }
 
-        let baseline = self.baseline(after)?;
-        let befores = self.thrice(&before)?;
+        let doubtful = self.doubtful(&after.run, &suspects);
+        let baseline = self.baseline(after, doubtful.as_ref())?;
+        let befores = self.thrice(&before, doubtful.as_ref())?;
         let runner = &context.environment.recipe.test.runner;
         let objects = &context.workspace.objects;
         let sites = Sites::of(runner, &baseline, &after.restored.tree, &self.layout, objects)?;
@@ -118,10 +122,26 @@ impl Proving<'_> {
         })
     }
 
+    /// The tests that tell the trees apart, or that the environment's own runs do not vouch for, with
+    /// the others of their files. `None` if the whole suite is to be repeated.
+    fn doubtful(&self, after: &TestRun, suspects: &[&TestId]) -> Option<BTreeSet<TestId>> {
+        let file = |id: &'_ TestId| id.as_str().split("::").next().unwrap_or_default().to_owned();
+        let tests = Vec::from_iter(after.report.tests.keys().filter(|id| after.report.passed(id)));
+        let is_new = |id: &&TestId| !self.context.listed.contains(id);
+        let mut files = BTreeSet::from_iter(
+            tests.iter().copied().filter(is_new).chain(suspects.iter().copied()).map(file),
+        );
+        files.extend(self.pair.start.differences(&self.pair.tested));
+        let doubtful = BTreeSet::from_iter(
+            tests.iter().copied().filter(|id| files.contains(&file(id))).cloned(),
+        );
+        (after.seconds > SLOW && doubtful.len() < tests.len()).then_some(doubtful)
+    }
+
     /// The tests that are stable with the fix.
-    fn baseline(&self, after: &Built) -> Gated<Baseline> {
+    fn baseline(&self, after: &Built, doubtful: Option<&BTreeSet<TestId>>) -> Gated<Baseline> {
         let own = &self.context.environment.baseline;
-        let mut baseline = compare(&self.thrice(after)?);
+        let mut baseline = compare(&self.thrice(after, doubtful)?);
         baseline.selection = after.selection.clone();
         // The environment's own runs were more, and saw what three may not.
         for (id, why) in &own.left_out {
@@ -131,6 +151,8 @@ impl Proving<'_> {
             let timeouts = self.context.environment.timeouts().with_suite_seconds(baseline.seconds);
             let plan = RunPlan {
                 is_under_load: true,
+                only: doubtful,
+                is_narrow: true,
                 ..RunPlan::cold(Conditions::STANDARD, timeouts.under_load())
             };
             let slowed = after.repeat(self.context, &after.restored.tree, plan)?;
@@ -139,10 +161,24 @@ impl Proving<'_> {
         Ok(baseline)
     }
 
-    fn thrice(&self, built: &Built) -> Gated<Vec<TestRun>> {
+    fn thrice(&self, built: &Built, doubtful: Option<&BTreeSet<TestId>>) -> Gated<Vec<TestRun>> {
         let mut runs = vec![built.run.clone()];
         for conditions in [Conditions::VARIED, Conditions::THIRD] {
             let plan = built.plan(self.context, conditions);
+            if let Some(doubtful) = doubtful {
+                let narrow = RunPlan { only: Some(doubtful), is_narrow: true, ..plan };
+                let again = built.repeat(self.context, &built.restored.tree, narrow)?.report;
+                let differs = |id: &&TestId| again.passed(id) != built.run.report.passed(id);
+                let differing = Vec::from_iter(doubtful.iter().filter(differs));
+                // A test can depend on those before it, so the whole suite has the last word.
+                if again.stopped.is_none() && differing.is_empty() {
+                    continue;
+                }
+                tracing::info!(
+                    tests = some_of(differing),
+                    "these differ in a run of their files alone"
+                );
+            }
             let run = built.repeat(self.context, &built.restored.tree, plan)?;
             if let Some(limit) = run.report.stopped {
                 let detail = format!("a repeat ran past the limit on {limit}");

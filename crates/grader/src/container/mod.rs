@@ -46,6 +46,7 @@ impl Executor for Here<'_> {
         let spec = Spec { env: variables.clone(), limits: recipe.limits, ..Spec::default() };
         let mut session = start_here(&spec, self.scratch.folder()?)?;
         let plan = TestPlan {
+            warmth: swemill_harness::Warmth::Cold,
             recipe,
             conditions: plan.conditions,
             clock: Clock::TimeZone,

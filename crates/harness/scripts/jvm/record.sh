@@ -5,7 +5,8 @@ set -eu
 warm=/opt/swemill/warm
 count=0 entries=()
 mkdir -p "$warm/launcher"
-javac -J-XX:ArchiveClassesAtExit="$warm/javac.jsa" -d "$warm/launcher" /swemill/{Probe,Report}.java
+# Java 8 and 11 cannot archive classes in this way.
+javac -J-XX:+IgnoreUnrecognizedVMOptions -J-XX:ArchiveClassesAtExit="$warm/javac.jsa" -d "$warm/launcher" /swemill/{Compiler,Probe,Report}.java
 while IFS= read -r line; do
     if [[ $line != *'Forking command line'* ]]; then
         mapfile -t -O "${#entries[@]}" entries < <(grep -oP '(?<= )/\S+' <<<"$line")

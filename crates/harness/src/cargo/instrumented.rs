@@ -95,7 +95,7 @@ impl InstrumentedRunner for Cargo {
     fn warm_up(&self, run: &mut Run<'_>) -> Result<()> {
         let mut built = Built::default();
         let _ = build::check(run, "", &mut built)?;
-        let _ = build::check(run, "--tests --keep-going", &mut built)?;
+        let _ = build::check(run, "--profile test --tests --keep-going", &mut built)?;
         let options = build::options(run)?.unwrap_or_default();
         self.0.get_or_init(|| Solved { options, warnings: built.warnings });
         Ok(())

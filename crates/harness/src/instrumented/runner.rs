@@ -5,9 +5,10 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
+use regex::bytes::{Captures, Regex};
 use serde::{Deserialize, Serialize};
-use swemill_syntax::{Body, Edit};
-use swemill_task::{Report, Site, TestId};
+use swemill_syntax::{Body, Edit, Span};
+use swemill_task::{Recipe, Report, Script, Site, TestId};
 
 use super::Function;
 use crate::{Run, Shell, TestPlan};
@@ -58,6 +59,17 @@ pub struct Fault {
     pub(crate) bytes: usize,
 }
 
+impl Fault {
+    /// Those that `pattern` finds in a compiler's output. Its groups are a path and a line.
+    pub(crate) fn all(pattern: &Option<Regex>, output: &[u8]) -> Vec<Self> {
+        let fault = |found: Captures<'_>| {
+            let [path, line] = found.extract().1.map(String::from_utf8_lossy);
+            Some(Self { path: path.into_owned(), line: line.parse().ok()?, bytes: 0 })
+        };
+        pattern.iter().flat_map(|it| it.captures_iter(output)).filter_map(fault).collect()
+    }
+}
+
 /// Each run takes its tests from the plan's `only`.
 pub trait InstrumentedRunner: Send + Sync {
     /// The process that a test runs in, and the least of it that can be run alone.
@@ -71,12 +83,17 @@ pub trait InstrumentedRunner: Send + Sync {
         None
     }
 
+    /// What each arm needs at the end of the function.
+    fn end_of_arm(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether it has arms, and programs that outlast their build.
     fn is_compiled(&self) -> bool;
 
-    /// Whether an edit outside the body of a function is for a cold run alone.
-    fn takes_only_bodies(&self) -> bool {
-        false
+    /// Whether [`Self::run_written`] builds all that an edit of this part of a file can change.
+    fn builds_enough(&self, _text: &[u8], _edit: &Span) -> bool {
+        true
     }
 
     /// Whether later runs need something that a build has written, outside the usual places.
@@ -90,7 +107,9 @@ pub trait InstrumentedRunner: Send + Sync {
     }
 
     /// Fills the caches that make later runs quicker, on the solved tree.
-    fn warm_up(&self, run: &mut Run<'_>) -> Result<()>;
+    fn warm_up(&self, _: &mut Run<'_>) -> Result<()> {
+        Ok(())
+    }
 
     fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>>;
 
@@ -102,6 +121,16 @@ pub trait InstrumentedRunner: Send + Sync {
     /// Whether [`Self::run_written`] finds the copies of tests that are named beside their originals.
     fn runs_copies(&self) -> bool {
         true
+    }
+
+    /// Whether it has a quicker way to tell what a statement's example does, in a worker.
+    fn rehearses(&self, _: &Recipe, _: &Script) -> bool {
+        false
+    }
+
+    /// Whether such an example passes. The run's log gets its output.
+    fn rehearse(&self, _: &mut Run<'_>, _: &Script) -> Result<bool> {
+        Ok(false)
     }
 
     /// How much it takes to build a part after an edit of `path`, beside the others.

@@ -4,6 +4,8 @@ use anyhow::Result;
 use swemill_task::{Outcome, Site, TestId, TestResult};
 
 use super::failure;
+use crate::Warmth;
+use crate::instrumented::WARM;
 use crate::{Run, Step};
 
 /// Where runners write their reports. It is new in each sandbox.
@@ -30,7 +32,10 @@ impl Case {
 impl Run<'_> {
     /// Runs a test command under the plan's conditions, and logs its output.
     pub(super) fn test(&mut self, command: &str) -> Result<Step> {
-        let variables = self.plan.variables(false);
+        let mut variables = self.plan.variables(false);
+        if self.plan.warmth != Warmth::Cold {
+            variables += &format!(" NODE_COMPILE_CACHE={WARM}/node");
+        }
         let step = self.test_step(&format!(
             "export {variables} CI=1 NO_COLOR=1\nmkdir -p {REPORTS}\n{command}"
         ))?;

@@ -55,11 +55,20 @@ struct Property {
     value: Value,
 }
 
+/// The start of a test's id, or of the name that CTest has for it.
+pub(super) fn first_name(id: &str) -> &str {
+    id.split_once("::").map_or(id, |it| it.0)
+}
+
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let (ctest, report) = (&run.plan.recipe.test.command, format!("{REPORTS}/ctest.xml"));
     let listing = run.step(&format!("{ctest} --show-only=json-v1"))?.stdout;
     let tests = serde_json::from_slice::<Listing>(&listing).unwrap_or_default().tests;
     let (mut cases, mut done) = (Vec::new(), Vec::new());
+    let only = run.plan.selection.only.as_ref();
+    let is_chosen =
+        |it: &(usize, &Test)| only.is_none_or(|only| only.contains(first_name(&it.1.name)));
+    let (numbers, tests): (Vec<_>, Vec<_>) = (1..).zip(&tests).filter(is_chosen).unzip();
     for test in &tests {
         if run.plan.selection.skipped().any(|it| it == test.name) {
             done.push(regex::escape(&test.name));
@@ -91,7 +100,9 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     if done.is_empty() || done.len() < tests.len() {
         let rest = quote(&format!("^({})$", done.join("|")));
         let rest = if done.is_empty() { String::new() } else { format!("--exclude-regex {rest}") };
-        let command = format!("{ctest} {rest} --output-junit {report}");
+        let numbers = String::from_iter(numbers.iter().map(|it| format!(",{it}")));
+        let chosen = only.map(|_| format!(" -I 0,0,0{numbers}")).unwrap_or_default();
+        let command = format!("{ctest} {rest}{chosen} --output-junit {report}");
         let (rest, step) = junit::collect_with_step(run, &command, &report, junit::read)?;
         cases.extend(rest);
         let output = String::from_utf8_lossy(&step.stdout);

@@ -17,6 +17,8 @@ use crate::{Run, quote};
 const IMPORTS: &str = r#"; import (swemillOS "os"; swemillStrconv "strconv"; swemillSync "sync")"#;
 /// Go's tools spend much of their time on collecting garbage and on idle threads.
 const THRIFTY: &str = "export GOGC=off GOMEMLIMIT=1GiB GOMAXPROCS=1";
+/// It is quicker to compile.
+const UNOPTIMISED: &str = "-gcflags='-N -l'";
 const UNTHRIFTY: &str = "-exec='env -u GOGC -u GOMEMLIMIT -u GOMAXPROCS'";
 
 static PACKAGE: LazyLock<Option<Regex>> =
@@ -89,7 +91,9 @@ impl InstrumentedRunner for Go {
 
     fn warm_up(&self, run: &mut Run<'_>) -> Result<()> {
         let copy = format!("mkdir -p {WARM}\ncp \"$(go tool -n test2json)\" {WARM}/");
-        run.step(&format!("{THRIFTY}\n{copy}")).map(drop)
+        run.step(&format!("{THRIFTY}\n{copy}"))?;
+        let packages = words(chosen(self, run.plan).into_keys());
+        run.step(&format!("{} {UNOPTIMISED} -exec true {packages}", command(run))).map(drop)
     }
 
     fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
@@ -147,9 +151,9 @@ impl InstrumentedRunner for Go {
     fn run_written(&self, run: &mut Run<'_>) -> Result<()> {
         let chosen = chosen(self, run.plan);
         let names = chosen.values().flatten().copied().collect();
-        // A failure that is only to be repeated needs no optimised code, which is slower to compile.
-        let plain =
-            if run.plan.conditions == Conditions::STANDARD { "" } else { "-gcflags='-N -l'" };
+        // Neither copies of tests nor a failure that is only to be repeated need optimised code.
+        let is_first = run.plan.conditions == Conditions::STANDARD && run.plan.patience.is_none();
+        let plain = if is_first { "" } else { UNOPTIMISED };
         let command = format!("{} {plain} {UNTHRIFTY} -run {}", command(run), selection(&names));
         let all = format!("{command} {}", words(chosen.into_keys()));
         let cases =

@@ -1,14 +1,20 @@
-//! The fast path for JavaScript: only some files of tests, with the runner's caches filled.
+//! The fast path for JavaScript: only some files of tests, with the runner's caches filled or the runner started.
 //! A file is the unit, since starting it costs more than its tests, and they share its state.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use swemill_syntax::{Edit, lines};
-use swemill_task::{Site, TestId, Tree};
+use swemill_task::{Recipe, Script, Site, TestId, Tree};
 
-use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, WARM, chosen};
-use crate::{Run, TestPlan, run_tests};
+use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen};
+use crate::{Run, TestPlan, Warmth, quote, run_tests};
+
+const WORKER: [(&str, &str); 3] = [
+    ("worker.cjs", include_str!("../../scripts/worker.cjs")),
+    ("worker_jest.cjs", include_str!("../../scripts/worker_jest.cjs")),
+    ("worker_mocha.cjs", include_str!("../../scripts/worker_mocha.cjs")),
+];
 
 pub struct JavaScript {
     /// The file of each stable test that has one.
@@ -25,19 +31,28 @@ impl JavaScript {
         }
     }
 
-    /// Each runner picks files in its own way, and a command can name them. So the others are removed.
-    fn run_files(&self, run: &mut Run<'_>, is_kept: impl Fn(&str) -> bool) -> Result<()> {
-        let others = BTreeSet::from_iter(self.files.values().filter(|file| !is_kept(file)));
+    fn run_files(&self, run: &mut Run<'_>, kept: BTreeSet<&str>) -> Result<()> {
+        let others =
+            BTreeSet::from_iter(self.files.values().filter(|it| !kept.contains(it.as_str())));
         let others: String = others.into_iter().map(|file| format!("./{file}\0")).collect();
         run.shell.provide("others", others.as_bytes())?;
-        let mut recipe = run.plan.recipe.clone();
-        let cache = crate::abilities(&recipe.test)?.cache_option;
-        let cache = cache.map_or(String::new(), |option| format!(" {option}={WARM}/runner"));
-        recipe.test.command = format!(
-            "xargs -0 rm -f </swemill/others\nexport NODE_COMPILE_CACHE={WARM}/node\n{}{cache}",
-            recipe.test.command
-        );
-        (run.report, run.log) = run_tests(run.shell, &TestPlan { recipe: &recipe, ..*run.plan })?;
+        let (mut recipe, mut selection) = (run.plan.recipe.clone(), run.plan.selection.clone());
+        let command = &mut recipe.test.command;
+        if run.plan.warmth == Warmth::Worker {
+            WORKER.iter().try_for_each(|(name, text)| run.shell.provide(name, text.as_bytes()))?;
+            // A test's id starts with the file that runs it, which need not be the one that it is written in.
+            let ids =
+                run.plan.only.into_iter().flatten().filter_map(|id| id.as_str().split("::").next());
+            selection.only = Some(ids.chain(kept).map(str::to_owned).collect());
+            let options = r#"export NODE_OPTIONS="${NODE_OPTIONS-} --require /swemill/worker.cjs""#;
+            *command =
+                format!("/swemill/ask.sh {}", quote(&format!("{options}\n{}", command.trim_end())));
+        } else {
+            // Each runner picks files in its own way, and a command can name them.
+            *command = format!("xargs -0 rm -f </swemill/others\n{command}");
+        }
+        let plan = TestPlan { recipe: &recipe, selection: &selection, ..*run.plan };
+        (run.report, run.log) = run_tests(run.shell, &plan)?;
         Ok(())
     }
 }
@@ -78,10 +93,6 @@ impl InstrumentedRunner for JavaScript {
         ]
     }
 
-    fn warm_up(&self, run: &mut Run<'_>) -> Result<()> {
-        self.run_files(run, |_| true)
-    }
-
     fn compile(&self, _: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
         Ok(Ok(Programs::default()))
     }
@@ -91,8 +102,21 @@ impl InstrumentedRunner for JavaScript {
     }
 
     fn run_written(&self, run: &mut Run<'_>) -> Result<()> {
-        let chosen = chosen(self, run.plan);
-        self.run_files(run, |file| chosen.contains_key(file))
+        self.run_files(run, chosen(self, run.plan).into_keys().collect())
+    }
+
+    fn rehearses(&self, recipe: &Recipe, script: &Script) -> bool {
+        let has_processes =
+            crate::abilities(&recipe.test).is_ok_and(|it| it.has_process_for_each_file);
+        has_processes && !script.path.is_empty() && script.command.starts_with(&recipe.test.command)
+    }
+
+    fn rehearse(&self, run: &mut Run<'_>, script: &Script) -> Result<bool> {
+        self.run_files(run, [script.path.as_str()].into())?;
+        let report = &run.report;
+        Ok(report.passes() > 0
+            && report.broken.is_empty()
+            && report.tests.values().all(|it| !it.outcome.is_failure()))
     }
 
     fn survives(
@@ -102,7 +126,7 @@ impl InstrumentedRunner for JavaScript {
         gone: &BTreeSet<TestId>,
     ) -> Result<Option<bool>> {
         let is_edited = |file: &str| files.iter().any(|it| it == file);
-        self.run_files(run, is_edited)?;
+        self.run_files(run, files.iter().map(String::as_str).collect())?;
         let mut tests = self.listed.iter().filter(|id| is_edited(self.place(id).0));
         let is_emptied = tests.clone().all(|id| gone.contains(id));
         let report = &run.report;

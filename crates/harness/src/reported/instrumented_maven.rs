@@ -2,19 +2,23 @@
 //! runs some classes of tests. Maven runs only once, to build the rest and to tell its class paths.
 
 use std::collections::BTreeSet;
+use std::iter::successors;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::bytes::Regex;
-use swemill_syntax::{Edit, lines};
-use swemill_task::{Blobs, TestId, Tree};
+use swemill_syntax::{Edit, Language, Span, lines};
+use swemill_task::{Blobs, Recipe, Script, TestId, Tree};
 
 use super::junit;
 use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, WARM, chosen};
 use crate::{Run, quote};
 
-const SCRIPTS: [(&str, &str); 7] = [
+const SCRIPTS: [(&str, &str); 10] = [
+    ("javac.sh", include_str!("../../scripts/jvm/javac.sh")),
+    ("rehearse.sh", include_str!("../../scripts/jvm/rehearse.sh")),
+    ("Compiler.java", include_str!("../../scripts/jvm/Compiler.java")),
     ("record.sh", include_str!("../../scripts/jvm/record.sh")),
     ("compile.sh", include_str!("../../scripts/jvm/compile.sh")),
     ("launch.sh", include_str!("../../scripts/jvm/launch.sh")),
@@ -126,8 +130,23 @@ impl InstrumentedRunner for Maven {
     }
 
     /// The classes that use a changed signature or constant would have to be compiled too.
-    fn takes_only_bodies(&self) -> bool {
-        true
+    fn builds_enough(&self, text: &[u8], edit: &Span) -> bool {
+        let Some(tree) = Language::named("java").and_then(|it| it.parse(text)) else {
+            return false;
+        };
+        let innermost = tree.root_node().descendant_for_byte_range(edit.start, edit.end);
+        successors(innermost, |it| it.parent()).any(|node| match node.kind() {
+            "block" | "constructor_body" | "argument_list" | "lambda_expression" => true,
+            "field_declaration" => {
+                let declaration = &text[node.byte_range()];
+                let Some(sign) = declaration.iter().position(|it| *it == b'=') else {
+                    return false;
+                };
+                let has = |word: &[u8]| lines::words(&declaration[..sign]).any(|it| it == word);
+                edit.start > node.start_byte() + sign && (has(b"private") || !has(b"final"))
+            }
+            _ => false,
+        })
     }
 
     fn keeps(&self, path: &Path, is_folder: bool) -> bool {
@@ -142,15 +161,8 @@ impl InstrumentedRunner for Maven {
     }
 
     fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
-        let fault = |found: regex::bytes::Captures<'_>| {
-            let [path, line] = found.extract().1.map(String::from_utf8_lossy);
-            Some(Fault { path: path.into_owned(), line: line.parse().ok()?, bytes: 0 })
-        };
-        Ok(compile(run, &format!("{WARM}/probed"))?.map(|()| Programs::default()).map_err(
-            |output| {
-                ERROR.iter().flat_map(|it| it.captures_iter(&output)).filter_map(fault).collect()
-            },
-        ))
+        let compiled = compile(run, &format!("{WARM}/probed"))?;
+        Ok(compiled.map(|()| Programs::default()).map_err(|output| Fault::all(&ERROR, &output)))
     }
 
     fn run_compiled(&self, run: &mut Run<'_>, _: &Programs) -> Result<()> {
@@ -165,6 +177,18 @@ impl InstrumentedRunner for Maven {
                 Ok(())
             }
         }
+    }
+
+    fn rehearses(&self, _: &Recipe, script: &Script) -> bool {
+        script.path.ends_with(".java")
+    }
+
+    fn rehearse(&self, run: &mut Run<'_>, script: &Script) -> Result<bool> {
+        provide_scripts(run)?;
+        run.shell.provide("example.sh", script.command.as_bytes())?;
+        let step = run.test("/swemill/rehearse.sh")?;
+        run.report.survey.is_stuck = step.ended.is_some();
+        Ok(step.succeeded)
     }
 
     fn survives(
@@ -195,5 +219,18 @@ mod tests {
             let maven = Maven::new(&Tree::default(), &swemill_task::InMemory, &listed);
             assert_eq!(maven.unwrap().unwrap().name(reported), name);
         }
+    }
+
+    #[test]
+    fn only_what_other_classes_compile_in_needs_the_whole_build() {
+        let text = "class A {\n static final int B = 11;\n private static final int C = 12;\n int d = 13;\n \
+                    A() { this(14); }\n int e() { return 15; }\n interface F { int G = 16; }\n}";
+        let is_enough = |part: &str| {
+            let start = text.find(part).unwrap();
+            let maven = Maven { has_braces: false, keeps_empty_parentheses: false };
+            maven.builds_enough(text.as_bytes(), &(start..start + part.len()))
+        };
+        assert!(["12", "13", "14", "15"].into_iter().all(is_enough));
+        assert!(!["11", "16", "int e() { return 15; }", "int d = 13;"].into_iter().any(is_enough));
     }
 }

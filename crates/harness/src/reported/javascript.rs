@@ -8,6 +8,8 @@ use swemill_task::limits::RESTARTS;
 use swemill_task::{Failure, Outcome};
 
 use super::{Case, REPORTS};
+use crate::Warmth;
+use crate::instrumented::WARM;
 use crate::run::Run;
 use crate::{Ended, Step, quote};
 
@@ -66,10 +68,12 @@ pub fn jest(run: &mut Run<'_>) -> Result<Vec<Case>> {
     run.shell.provide("jest_filter.cjs", include_bytes!("../../scripts/jest_filter.cjs"))?;
     let options = "--ci --runInBand --coverage=false --bail=0 --forceExit --json \
                    --reporters=default --reporters=/swemill/jest.cjs";
+    let is_cold = run.plan.warmth == Warmth::Cold;
+    let cache = if is_cold { String::new() } else { format!(" --cacheDirectory={WARM}/runner") };
     with_restarts(run, |run, skip| {
         let is_whole = skip.is_empty() && run.plan.selection.only.is_none();
         let filter = if is_whole { "" } else { " --filter=/swemill/jest_filter.cjs" };
-        with_options(run, &format!("{options}{filter}"))
+        with_options(run, &format!("{options}{cache}{filter}"))
     })
 }
 

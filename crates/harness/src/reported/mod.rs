@@ -7,6 +7,7 @@ mod dart;
 mod dotnet;
 pub(crate) mod failure;
 mod go;
+pub mod instrumented_ctest;
 pub mod instrumented_go;
 pub mod instrumented_javascript;
 pub mod instrumented_maven;
@@ -26,6 +27,7 @@ use swemill_task::{Blobs, Layout, Site, Tree};
 use self::case::Case;
 pub use self::case::REPORTS;
 pub use self::lines::check as check_lines;
+use crate::Reuse;
 use crate::abilities::Setting;
 use crate::restore::{Restoration, Rule};
 use crate::run::{Attempt, Run};
@@ -41,7 +43,7 @@ pub const GO: Reported = Reported {
 };
 pub const JEST: Reported = Reported {
     abilities: Abilities {
-        cache_option: Some("--cacheDirectory"),
+        reuse: Some(Reuse::Isolated),
         parts: Some(Parts::Programs),
         ..file_by_file("jest")
     },
@@ -52,14 +54,21 @@ pub const VITEST: Reported = Reported {
     run: javascript::vitest,
 };
 pub const MOCHA: Reported = Reported {
-    abilities: Abilities { parts: Some(Parts::Files), ..Abilities::plain("mocha") },
+    abilities: Abilities {
+        parts: Some(Parts::Files),
+        reuse: Some(Reuse::SharesDependencies),
+        ..Abilities::plain("mocha")
+    },
     run: javascript::mocha,
 };
 pub const JASMINE: Reported =
     Reported { abilities: Abilities::plain("jasmine"), run: javascript::jasmine };
 pub const LAB: Reported = Reported { abilities: Abilities::plain("lab"), run: javascript::lab };
 pub const NODE: Reported = Reported { abilities: file_by_file("node"), run: javascript::node };
-pub const CTEST: Reported = Reported { abilities: Abilities::plain("ctest"), run: ctest::run };
+pub const CTEST: Reported = Reported {
+    abilities: Abilities { fast_path: FastPath::CTestSwitches, ..Abilities::plain("ctest") },
+    run: ctest::run,
+};
 pub const DART: Reported = Reported { abilities: Abilities::plain("dart"), run: dart::run };
 pub const DOTNET: Reported = Reported { abilities: Abilities::plain("dotnet"), run: dotnet::run };
 pub const JUNIT: Reported = Reported {
@@ -71,6 +80,7 @@ pub const MAVEN: Reported = Reported {
         setting: Some(Setting::Report),
         parts: Some(Parts::Classes),
         fast_path: FastPath::JavaClasses,
+        reuse: Some(Reuse::Isolated),
         ..Abilities::plain("maven")
     },
     run: maven::run,

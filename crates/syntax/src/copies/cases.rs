@@ -41,7 +41,7 @@ pub(super) struct Statement {
 impl Reader<'_> {
     /// In the order of the file.
     pub(super) fn statements(&self) -> Option<Vec<Statement>> {
-        let tree = self.language.parse(self.source.text)?;
+        let tree = self.language.parse_recent(self.source.text)?;
         let mut found = Vec::new();
         for Span { start, end } in self.test.children.iter().map(|it| it.span.clone()) {
             let mut node = tree.root_node().descendant_for_byte_range(start, end)?;

@@ -1,5 +1,6 @@
 //! Which package manager a JavaScript project uses, and which of its packages is tested how.
 
+mod karma;
 mod scripts;
 mod workspace;
 
@@ -20,13 +21,28 @@ const TRIED: usize = 3;
 /// In a recipe for one package of a workspace, it stands for that package and those that it needs.
 const MEMBERS: &str = "{members}";
 
+/// yarn 1 has no filter, and fails for all of a workspace if a website in it cannot be installed. So a
+/// recipe with this mark is tried as it is, and then with the step that takes the mark's place.
+const NARROWING: (&str, &str) = ("{narrowing}", "npm pkg set --json {members}\n");
+
+const IN_BROWSERS: [&str; 6] =
+    ["cypress", "playwright", "testem", "wdio", "web-test-runner", "wtr"];
+
 /// `folder` is empty, or ends in a slash.
 pub fn manifest(tree: &Tree, folder: &str) -> Value {
     serde_json::from_str(&text(tree, &format!("{folder}package.json"))).unwrap_or_default()
 }
 
 /// Each way to test with each way to install. A workspace whose root runs no tests is tested in one package.
-pub fn adapt(tree: &Tree, mut installs: Vec<Recipe>) -> Vec<Recipe> {
+pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
+    let narrowed = |recipe: &Recipe, step| Recipe {
+        install: recipe.install.iter().map(|it| it.replace(NARROWING.0, step)).collect(),
+        ..recipe.clone()
+    };
+    let mut installs = Vec::from_iter(
+        installs.iter().flat_map(|it| [narrowed(it, ""), narrowed(it, NARROWING.1)]),
+    );
+    installs.dedup();
     let root = Package { folder: String::new(), manifest: manifest(tree, "") };
     let version = manager_version(tree, &root.manifest);
     for command in installs.iter_mut().flat_map(|it| &mut it.install) {
@@ -70,9 +86,7 @@ pub fn adapt(tree: &Tree, mut installs: Vec<Recipe>) -> Vec<Recipe> {
             let members = quote(&format!("workspaces={members}")).to_string();
             recipe.install.iter_mut().for_each(|it| *it = it.replace(MEMBERS, &members));
         }
-        let name = ["build", "compile"]
-            .into_iter()
-            .find(|it| package.manifest["scripts"].get(it).is_some());
+        let name = package.usual_build_script();
         let folder = if package.folder.is_empty() {
             String::new()
         } else {
@@ -105,7 +119,8 @@ fn in_package(install: &Recipe, package: &Package, test: &TestCommand) -> Recipe
         ),
     };
     recipe.test = TestCommand { command: format!("{start} {}", test.command), ..test.clone() };
-    if test.runner == "junit" && !recipe.toolchain.iter().any(|it| it == "bun") {
+    karma::equip(&mut recipe);
+    if test.command.contains("bun test") && !recipe.toolchain.iter().any(|it| it == "bun") {
         recipe.toolchain.push("bun".to_owned());
     }
     let is_narrowed = !folder.is_empty() && !package.name().is_empty();
@@ -130,6 +145,11 @@ fn unscripted(tree: &Tree, manifest: &Value) -> Option<TestCommand> {
             .filter(|it| it.contains("test") || it.contains("spec"))
             .any(|it| text(tree, it).contains(module))
     };
+    // Such a runner has mocha or jasmine as a library, for tests that Node cannot run.
+    let script = manifest["scripts"]["test"].as_str().unwrap_or_default();
+    if script.split([' ', '/']).any(|it| IN_BROWSERS.contains(&it)) {
+        return None;
+    }
     let installed = RUNNERS.iter().map(|it| it.0).find(is_installed);
     let own = || {
         [("node:test", "node --test"), ("bun:test", "bun test")]
@@ -168,7 +188,7 @@ pub fn unknown_runner(tree: &Tree) -> Option<String> {
     let known = Vec::from_iter(RUNNERS.iter().map(|it| it.0)).join(", ");
     adapt(tree, vec![Recipe::default()]).is_empty().then(|| {
         format!(
-            "the test script of package.json, `{script:.200}`, uses no runner that swemill knows ({known}, bun test, node --test). \
+            "the test script of package.json, `{script:.200}`, uses no runner that swemill knows ({known}, karma, bun test, node --test). \
              If it can write TAP or JUnit XML, pass a recipe with --recipe whose test.runner is `tap` or `junit`."
         )
     })

@@ -74,15 +74,21 @@ pub fn test_command(manifest: &Value) -> Option<TestCommand> {
     let mut names = Vec::from_iter(scripts.keys().filter(is_test));
     names.sort_by_key(|name| (is_other(name), name.len()));
     let part = Regex::new(r#"(?:[^&;|"']|"[^"]*"|'[^']*')+"#).ok()?;
-    let mut commands =
+    let commands =
         names.iter().filter_map(|name| scripts[*name].as_str()).flat_map(|it| part.find_iter(it));
-    commands.find_map(|it| command(it.as_str(), manifest))
+    // Tests that need no browser are far quicker.
+    commands
+        .filter_map(|it| command(it.as_str(), manifest))
+        .min_by_key(|it| it.command.starts_with("karma "))
 }
 
 /// `script` is one command, which has no `&&`.
 pub fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
     let word = Regex::new(r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#).ok()?;
     let words = Vec::from_iter(word.find_iter(script).map(|it| it.as_str()));
+    if let Some(command) = super::karma::command(&words) {
+        return Some(command);
+    }
     let program = |word: &str| {
         word.rsplit('/')
             .next()

@@ -83,8 +83,11 @@ impl Package {
         let is_a_step = |name: &str| {
             builders.iter().any(|it| it.0 != name && it.1.split_whitespace().any(|it| it == name))
         };
-        let usual = ["build", "compile"].into_iter().find(|it| scripts.contains_key(*it));
-        usual.or(builders.iter().map(|it| it.0).find(|it| !is_a_step(it)))
+        self.usual_build_script().or(builders.iter().map(|it| it.0).find(|it| !is_a_step(it)))
+    }
+
+    pub fn usual_build_script(&self) -> Option<&'static str> {
+        ["build", "compile"].into_iter().find(|it| self.manifest["scripts"].get(it).is_some())
     }
 
     /// The script that makes a file of it which other packages load, if that file is missing.

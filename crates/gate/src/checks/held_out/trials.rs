@@ -49,12 +49,14 @@ pub(crate) struct Trial {
 impl<'a> Trials<'a> {
     pub fn new(id: &'a TaskId, draft: &'a Draft<'_>, context: &'a Context<'a>) -> Result<Self> {
         let spec = context.grader.spec(id, draft.trees(), &draft.tests)?;
+        let is_drawn =
+            draft.is_checked_in_full() && draft.runs.as_ref().is_none_or(|it| it.edit.is_some());
         Ok(Self {
             gold: spec.restore(&draft.trees().solved)?,
             start: spec.restore(spec.start)?,
             built: draft.runs.as_ref().and_then(|it| it.with_fix.as_ref()),
-            fast: draft.runs.as_ref().and_then(|it| it.fast),
-            is_checked_in_full: draft.is_checked_in_full(),
+            fast: draft.fast(),
+            is_checked_in_full: is_drawn || draft.detail.lacks_code(),
             context,
             spec,
         })

@@ -14,6 +14,7 @@ use swemill_store::Scratch;
 use swemill_syntax::{Edit, Language, encloses};
 use swemill_task::{CandidateId, Conditions, Mutant, Tree, locked};
 
+use super::workers::Workers;
 use crate::checks::near_misses::near_misses;
 use crate::context::Context;
 use crate::fast::Batching;
@@ -82,6 +83,7 @@ pub struct InstrumentedBackend<'a> {
     pub(super) warm: Scratch,
     /// What a cold run is taken to need for one of its larger parts.
     pub(super) part_seconds: f64,
+    pub(super) workers: Workers,
     /// Each expected candidate's batch.
     batches: Mutex<HashMap<CandidateId, Arc<Batch>>>,
 }
@@ -100,12 +102,14 @@ impl<'a> InstrumentedBackend<'a> {
             keeping(context, testbed, &*runner, &testbed.solved, &[], |run| runner.warm_up(run))?;
         let parts = BTreeSet::from_iter(context.listed.iter().map(|id| runner.place(id).0)).len();
         let part_seconds = testbed.environment.baseline.seconds / (parts.max(1) as f64).sqrt();
+        let workers = Workers::new(testbed)?;
         Ok(done.map(|()| Self {
             context,
             testbed,
             runner,
             warm,
             part_seconds,
+            workers,
             batches: Mutex::default(),
         }))
     }
@@ -123,38 +127,6 @@ impl<'a> InstrumentedBackend<'a> {
             let work = |run: &mut Run<'_>| self.runner.run_compiled(run, &build.programs);
             within(shell, plan, self.context.most_failures(), work)
                 .map(|((), report, log)| (report, log))
-        })
-    }
-
-    pub(super) fn run_warm(
-        &self,
-        tree: &Tree,
-        run_plan: RunPlan<'_>,
-        work: impl FnOnce(&mut Run<'_>) -> Result<()>,
-    ) -> Result<TestRun> {
-        self.run_until(self.context.most_failures(), tree, run_plan, work)
-    }
-
-    /// The same, however many tests fail.
-    pub(super) fn run_to_the_last(
-        &self,
-        tree: &Tree,
-        run_plan: RunPlan<'_>,
-        work: impl FnOnce(&mut Run<'_>) -> Result<()>,
-    ) -> Result<TestRun> {
-        self.run_until(usize::MAX, tree, run_plan, work)
-    }
-
-    fn run_until(
-        &self,
-        most_failures: usize,
-        tree: &Tree,
-        run_plan: RunPlan<'_>,
-        work: impl FnOnce(&mut Run<'_>) -> Result<()>,
-    ) -> Result<TestRun> {
-        let run_plan = RunPlan { warm: true, layers: &[&self.warm], ..run_plan };
-        self.testbed.run_with(tree, run_plan, |shell, plan| {
-            within(shell, plan, most_failures, work).map(|((), report, log)| (report, log))
         })
     }
 
@@ -243,7 +215,9 @@ impl<'a> InstrumentedBackend<'a> {
                 &text[range.end..body.span.end],
             ];
             if let Some(arm) = self.runner.arm(path, body, &edited.concat(), choice) {
-                let edits = vec![Edit::replace(body.span.start..body.span.start, arm)];
+                let (start, end) = (body.span.start..body.span.start, body.span.end..body.span.end);
+                let mut edits = vec![Edit::replace(start, arm)];
+                edits.extend(self.runner.end_of_arm().map(|it| Edit::replace(end, it)));
                 inserts.insert(choice, Insert { path, function: span.clone(), edits });
             }
         }

@@ -1,7 +1,8 @@
-//! The fast path for Rust, Go and JavaScript: each run gets a fresh sandbox, on top of what earlier
-//! builds left.
+//! The fast path for the languages but Python: each run gets a fresh sandbox on top of what earlier
+//! builds left, or a worker.
 
 mod builds;
+mod workers;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -9,14 +10,48 @@ use std::path::Path;
 use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
 use swemill_harness::instrumented::{self as runners, Function, Insert};
-use swemill_harness::{Trace, abilities};
+use swemill_harness::{FastPath, Shell, TestPlan, Trace, abilities};
+use swemill_syntax::hunks;
 use swemill_task::{
-    Conditions, Coverage, Group, Mutant, Reach, Region, Report, Role, Route, TestId, Timeouts, Tree,
+    Conditions, Coverage, Group, Mutant, Reach, Region, Report, Role, Route, Script, ScriptRun,
+    TestId, Timeouts, Tree,
 };
 
 pub(super) use self::builds::InstrumentedBackend;
 use super::backend::{Batching, FastBackend, Order, Ran};
 use super::cover::{Covering, Survey};
+
+impl InstrumentedBackend<'_> {
+    /// A worker has no layer but the warm one, so its probes have to need no build.
+    fn traces_in_workers(&self) -> bool {
+        let abilities = abilities(&self.testbed.environment.recipe.test);
+        self.workers.are_isolated()
+            && abilities.is_ok_and(|it| it.fast_path == FastPath::ScriptFiles)
+    }
+
+    fn builds_enough(&self, tested: &Tree) -> Result<bool> {
+        let (solved, blobs) = (&self.testbed.solved, &self.testbed.workspace.objects);
+        for path in solved.differences(tested) {
+            let [old, new] = [solved, tested].map(|it| it.read(&path, blobs));
+            let (old, new) = (old?.unwrap_or_default(), new?.unwrap_or_default());
+            if !hunks(&old, &new)
+                .iter()
+                .all(|it| self.runner.builds_enough(&old, &it.narrowed(&old, &new).old))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn plan_for_copies(&self, conditions: Conditions) -> RunPlan<'static> {
+        let environment = &self.testbed.environment;
+        RunPlan {
+            patience: Some(Timeouts::patience_with_copies(&environment.baseline)),
+            ..RunPlan::warm(conditions, environment.timeouts().copies())
+        }
+    }
+}
 
 impl FastBackend for InstrumentedBackend<'_> {
     fn cover(&self, covering: &Covering<'_>) -> Result<Coverage> {
@@ -59,7 +94,7 @@ impl FastBackend for InstrumentedBackend<'_> {
                 RunPlan { warm: true, layers, ..RunPlan::cold(Conditions::STANDARD, seconds) },
                 Vec::new(),
             );
-            testbed.run_with(&build.tree, run_plan, |shell, plan| {
+            let work = |shell: &mut dyn Shell, plan: &TestPlan<'_>| {
                 // Last first, so that no test finds the files of one that usually runs before it.
                 for tests in units.into_values().rev() {
                     let Some((seconds, reached)) =
@@ -79,7 +114,11 @@ impl FastBackend for InstrumentedBackend<'_> {
                     });
                 }
                 Ok((Report::default(), Vec::new()))
-            })?;
+            };
+            match self.traces_in_workers() {
+                true => self.run_in_worker(&build.tree, run_plan, work)?,
+                false => testbed.run_with(&build.tree, run_plan, work)?,
+            };
             Ok(traces)
         };
         let mut parts: BTreeMap<_, Vec<TestId>> = BTreeMap::new();
@@ -89,7 +128,8 @@ impl FastBackend for InstrumentedBackend<'_> {
         let passes_as_written = |tests: &[TestId]| {
             let tests = BTreeSet::from_iter(tests.iter().cloned());
             let run_plan = RunPlan { only: Some(&tests), ..self.context.warm_plan() };
-            let run = self.run_warm(&testbed.solved, run_plan, |run| runner.run_written(run))?;
+            let run = self
+                .run_warm(&testbed.solved, run_plan, usize::MAX, |run| runner.run_written(run))?;
             Ok(tests.iter().all(|id| run.report.passed(id)))
         };
         let survey = Survey {
@@ -115,21 +155,26 @@ impl FastBackend for InstrumentedBackend<'_> {
         self.add_batches(candidates, batching);
     }
 
+    fn release_idle(&self) {
+        self.workers.release();
+    }
+
     fn forget(&self, candidate: &Mutant) {
         self.leave_batch(candidate);
     }
 
     fn run(&self, order: &Order<'_>) -> Result<Option<Ran>> {
-        if order.reach != Reach::Called && self.runner.takes_only_bodies() {
+        if order.reach != Reach::Called && !self.builds_enough(order.tested)? {
             return Ok(None);
         }
         let tests = order.tests();
         let timeouts = self.testbed.environment.timeouts();
-        let usual: f64 = order.groups.iter().map(|it| it.seconds).sum();
+        let start_up = if self.traces_in_workers() { self.part_seconds } else { 0.0 };
+        let usual = start_up + order.groups.iter().map(|it| it.seconds).sum::<f64>();
         let within =
             |seconds| RunPlan { only: Some(&tests), ..RunPlan::warm(order.conditions, seconds) };
-        let host = order.host.filter(|_| !order.as_written);
-        let switch = host.map(|it| self.switch(it, order.candidate)).transpose()?.flatten();
+        let switch = order.switch.filter(|_| !order.as_written);
+        let switch = switch.map(|it| self.switch(it.host, it.edit)).transpose()?.flatten();
         let (run, route) = match switch {
             Some((build, choice)) => (
                 self.run_switched(
@@ -149,7 +194,9 @@ impl FastBackend for InstrumentedBackend<'_> {
                     timeouts.candidate()
                 });
                 (
-                    self.run_warm(order.tested, run_plan, |run| self.runner.run_written(run))?,
+                    self.run_warm(order.tested, run_plan, self.context.most_failures(), |run| {
+                        self.runner.run_written(run)
+                    })?,
                     Route::Selected,
                 )
             }
@@ -170,14 +217,32 @@ impl FastBackend for InstrumentedBackend<'_> {
         if !self.runner.runs_copies() {
             return Ok(None);
         }
-        let environment = &self.testbed.environment;
-        let run_plan = RunPlan {
-            only: Some(tests),
-            patience: Some(Timeouts::patience_with_copies(&environment.baseline)),
-            ..RunPlan::warm(conditions, environment.timeouts().copies())
-        };
-        let run = self.run_to_the_last(tree, run_plan, |run| self.runner.run_written(run))?;
+        let run_plan = RunPlan { only: Some(tests), ..self.plan_for_copies(conditions) };
+        let run = self.run_warm(tree, run_plan, usize::MAX, |run| self.runner.run_written(run))?;
         Ok(Some(run).filter(|it| !it.is_inconclusive()))
+    }
+
+    fn rehearses(&self, script: &Script) -> bool {
+        self.workers.are_isolated()
+            && self.runner.rehearses(&self.testbed.environment.recipe, script)
+    }
+
+    fn rehearse(&self, tree: &Tree, script: &Script) -> Result<Option<ScriptRun>> {
+        if !self.rehearses(script) {
+            return Ok(None);
+        }
+        let (mut tree, mut passed) = (tree.clone(), false);
+        tree.write(&script.path, script.code.clone().into_bytes());
+        let run =
+            self.run_warm(&tree, self.plan_for_copies(Conditions::STANDARD), usize::MAX, |run| {
+                passed = self.runner.rehearse(run, script)?;
+                Ok(())
+            })?;
+        let Report { stopped, survey, .. } = &run.report;
+        let has_ended = stopped.is_none() && survey.hung.is_empty() && !survey.is_stuck;
+        let output = String::from_utf8_lossy(&run.log).into_owned();
+        Ok((!run.is_inconclusive())
+            .then_some(ScriptRun { passed: has_ended.then_some(passed), output }))
     }
 
     fn witnesses<'g>(&self, path: &str, groups: &[&'g Group]) -> Vec<&'g Group> {
@@ -194,7 +259,7 @@ impl FastBackend for InstrumentedBackend<'_> {
         gone: &BTreeSet<TestId>,
     ) -> Result<Option<bool>> {
         let mut survives = None;
-        let run = self.run_warm(solved, self.context.warm_plan(), |run| {
+        let run = self.run_warm(solved, self.context.warm_plan(), usize::MAX, |run| {
             survives = self.runner.survives(run, files, gone)?;
             Ok(())
         })?;

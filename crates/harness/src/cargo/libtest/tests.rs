@@ -29,6 +29,7 @@ fn read(step: &Step) -> Report {
         guarded: &[],
         selection: &Default::default(),
         patience: None,
+        warmth: crate::Warmth::Cold,
     };
     let mut shell = NoShell;
     let mut run = Run::new(&mut shell, &plan);

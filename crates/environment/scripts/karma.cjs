@@ -1,0 +1,47 @@
+// The settings that --project names, with a headless Firefox and a report in JUnit's XML.
+const fs = require("fs");
+const path = require("path");
+
+function Firefox(baseBrowserDecorator) {
+  baseBrowserDecorator(this);
+  this.name = "Firefox";
+  const variables = ["-u", "LD_PRELOAD", "LD_LIBRARY_PATH=/opt/swemill/toolchain/lib", "MOZ_DISABLE_CONTENT_SANDBOX=1"];
+  const options = ["--headless", "--no-remote", "--profile"];
+  this._start = (url) => this._execCommand("env", [...variables, "firefox", ...options, fs.mkdtempSync("/tmp/firefox"), url]);
+}
+
+function Report() {
+  const escaped = (text) => String(text).replace(/[<>&"]/g, (it) => `&#${it.charCodeAt(0)};`).replace(/[\0-\b\v-\x1f]/g, "");
+  const cases = [];
+  this.onSpecComplete = (_, { suite, description, skipped, success, log, time }) => {
+    const failure = `<failure>${escaped(log.join("\n"))}</failure>`;
+    const names = `classname="${escaped(suite.join(" "))}" name="${escaped(description)}"`;
+    cases.push(`<testcase ${names} time="${time / 1000}">${skipped ? "<skipped/>" : success ? "" : failure}</testcase>`);
+  };
+  // An error outside any test, as in a file that does not load, spoils the run.
+  let isSpoilt = false;
+  this.onBrowserError = () => (isSpoilt = true);
+  this.onRunComplete = () => {
+    if (isSpoilt) return;
+    fs.mkdirSync("/tmp/reports", { recursive: true });
+    fs.writeFileSync("/tmp/reports/karma.xml", `<testsuite>${cases.join("\n")}</testsuite>`);
+  };
+}
+
+module.exports = (config) => {
+  const file = require.resolve(path.resolve(config.project));
+  const finish = () =>
+    config.set({
+      basePath: path.resolve(path.dirname(file), config.basePath),
+      plugins: [...config.plugins, { "launcher:Firefox": ["type", Firefox], "reporter:xml": ["type", Report] }],
+      browsers: ["Firefox"],
+      customLaunchers: null,
+      reporters: ["dots", "xml"],
+      singleRun: true,
+      autoWatch: false,
+      colors: false,
+    });
+  const own = require(file);
+  const result = (own.default ?? own)(config);
+  return result?.then ? result.then(finish) : finish();
+};

@@ -1,0 +1,116 @@
+//! The fast path for C and C++ under CTest: programs that are compiled once, of which only some are run.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::bytes::Regex;
+use swemill_syntax::{Body, Edit};
+use swemill_task::{Recipe, Selection, TestId};
+
+use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen, reached};
+use crate::{Run, TestPlan, run_tests};
+
+static ERROR: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?m)^/testbed/([^:\n]+):(\d+):\d+: error: ").ok());
+
+pub struct CTest;
+
+impl CTest {
+    fn run_programs(&self, run: &mut Run<'_>, recipe: &Recipe) -> Result<()> {
+        let only = Some(chosen(self, run.plan).into_keys().map(str::to_owned).collect());
+        let selection = &Selection { only, ..run.plan.selection.clone() };
+        (run.report, run.log) = run_tests(run.shell, &TestPlan { recipe, selection, ..*run.plan })?;
+        Ok(())
+    }
+}
+
+impl InstrumentedRunner for CTest {
+    /// A test of CTest's is the unit, be it a program or one case of it.
+    fn place<'a>(&'a self, test: &'a TestId) -> (&'a str, &'a str) {
+        let name = super::ctest::first_name(test.as_str());
+        (name, name)
+    }
+
+    fn probe(
+        &self,
+        _: &str,
+        text: &[u8],
+        Function { span, body }: &Function,
+        number: usize,
+    ) -> Vec<Edit> {
+        // Projects write `constexpr` as a macro of their own too.
+        let header = String::from_utf8_lossy(&text[span.start..body.span.start]).to_lowercase();
+        let is_constant = header.contains("constexpr") || header.contains("consteval");
+        let at = body.span.start;
+        Vec::from_iter(
+            (!is_constant).then(|| Edit::replace(at..at, format!("swemill_reach({number});"))),
+        )
+    }
+
+    fn arm(&self, _: &str, _: &Body, edited: &[u8], choice: usize) -> Option<Vec<u8>> {
+        Some(
+            [format!("if (swemill_choice() == {choice}) {{").as_bytes(), edited, b"\n} else {"]
+                .concat(),
+        )
+    }
+
+    fn end_of_arm(&self) -> Option<&'static str> {
+        Some("}")
+    }
+
+    fn is_compiled(&self) -> bool {
+        true
+    }
+
+    /// A build can write its programs beside the source.
+    fn keeps(&self, path: &Path, _: bool) -> bool {
+        path.starts_with("opt/swemill/build") || path.starts_with("testbed")
+    }
+
+    fn support(&self, _: &str, text: &[u8]) -> Vec<Edit> {
+        let at = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+        vec![Edit::replace(at..at, "#include \"/swemill/probe.h\"\n")]
+    }
+
+    fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
+        run.shell.provide("probe.h", include_bytes!("../../scripts/probe.h"))?;
+        let build = &run.plan.recipe.build;
+        let uses_ninja = build.iter().any(|it| it.contains("Ninja"));
+        for command in build {
+            // Ninja would stop at the first file with an error.
+            let is_ninja =
+                uses_ninja && command.starts_with("cmake --build") && !command.contains(" -- ");
+            let step = run.step(&format!("{command}{}", if is_ninja { " -- -k 0" } else { "" }))?;
+            if !step.succeeded {
+                return Ok(Err(Fault::all(&ERROR, &step.output())));
+            }
+        }
+        Ok(Ok(Programs { reached: reached(run)?, ..Programs::default() }))
+    }
+
+    fn run_compiled(&self, run: &mut Run<'_>, _: &Programs) -> Result<()> {
+        self.run_programs(run, &Recipe { build: Vec::new(), ..run.plan.recipe.clone() })
+    }
+
+    fn run_written(&self, run: &mut Run<'_>) -> Result<()> {
+        self.run_programs(run, run.plan.recipe)
+    }
+
+    /// A copy can be a program of its own.
+    fn runs_copies(&self) -> bool {
+        false
+    }
+
+    fn survives(
+        &self,
+        run: &mut Run<'_>,
+        _: &[String],
+        gone: &BTreeSet<TestId>,
+    ) -> Result<Option<bool>> {
+        // CTest would still list a test of its own whose code has gone.
+        let are_cases = gone.iter().all(|id| self.place(id).0 != id.as_str());
+        Ok((are_cases && run.build()?).then_some(true))
+    }
+}
