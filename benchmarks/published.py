@@ -26,6 +26,8 @@ def measure(row: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
     name, number = row["repo"].replace("/", "__"), row["pull_request"]
     swemill = [args.swemill, "--verbose", "--json", "--workspace", str(args.out / name)]
     command = [*swemill, "run", str(args.clones / name), "--family=history", f"--pr={number}"]
+    # Those runs only find labels.
+    command.append("--hunk-runs=0")
     log = args.out / f"{name}-{number}.log"
     with log.open("w") as errors:
         output = subprocess.run(command, stdout=subprocess.PIPE, stderr=errors, check=False).stdout

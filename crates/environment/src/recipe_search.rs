@@ -1,13 +1,14 @@
 //! Tries recipes and their repairs in turn, until one gives a suite that passes.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use swemill_store::{Imported, Workspace};
-use swemill_task::{Base, Baseline, Environment, Layers, Lock, Recipe, Report, TreeId};
+use swemill_task::{Base, Baseline, Environment, Layers, Lock, Recipe, Report, Selection, TreeId};
 
 use crate::failed::Failed;
+use crate::python::with_optional;
 use crate::repair::repair;
 use crate::services::{are_in_ci, with_declared, with_refused};
 use crate::setup::{complete, fill_layers, try_suite};
@@ -33,6 +34,8 @@ pub(crate) struct Search<'a, 'b> {
     pub base: Base,
     /// The environments of the same tree, newest first.
     pub(crate) earlier: Vec<Environment>,
+    /// That of the nearest other commit, if this is set up for a real change.
+    pub(crate) sibling: Option<Environment>,
     /// A recipe that the user wrote is never changed.
     pub(crate) detected: bool,
 }
@@ -183,6 +186,7 @@ impl<'a> Search<'a, '_> {
         with_refused(recipe, log, tree)
             .or_else(|| (!is_whole).then(|| repair(recipe, log, tree))?)
             .or_else(as_in_ci)
+            .or_else(|| with_optional(recipe, report?, tree))
     }
 
     fn fail(&self, recipe: Recipe, failed: Failed, attempts: &mut Attempts<'_>) -> Result<()> {
@@ -192,6 +196,19 @@ impl<'a> Search<'a, '_> {
         }
         attempts.last_failure = Some(Failed { recipe: Some(recipe.into()), ..failed });
         Ok(())
+    }
+
+    /// To find the quick parts of a slow suite takes minutes, and they are much the same at another commit.
+    fn inherited_cut(&self, recipe: &Recipe) -> Selection {
+        let sibling = self.sibling.as_ref().filter(|it| {
+            it.recipe.test.runner == recipe.test.runner
+                && it.recipe.test.seconds == recipe.test.seconds
+        });
+        let only = sibling.and_then(|it| it.baseline.selection.only.as_ref()).and_then(|parts| {
+            let kept = parts.iter().filter(|it| self.imported.tree.contains(it)).cloned();
+            Some(BTreeSet::from_iter(kept)).filter(|it| 3 * it.len() > 2 * parts.len())
+        });
+        Selection { only, ..Selection::default() }
     }
 
     pub fn draft(&self, recipe: &Recipe) -> Result<Environment> {
@@ -224,7 +241,7 @@ impl<'a> Search<'a, '_> {
             modules: Default::default(),
             copies: Vec::new(),
             clock: Default::default(),
-            baseline: Default::default(),
+            baseline: Baseline { selection: self.inherited_cut(recipe), ..Baseline::default() },
             moved_from: None,
             is_neutral: false,
         })

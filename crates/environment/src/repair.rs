@@ -15,6 +15,22 @@ const YEAR: u64 = 365 * 24 * 3600;
 /// Python's build back ends, and the time by which all of them could install a project as editable.
 const BACK_ENDS: [&str; 4] = ["setuptools", "wheel", "flit-core", "poetry-core"];
 const EDITABLE: (u64, &str) = (1_672_531_200, "2023-01-01");
+/// Packages that take long to compile, and the time by which all had wheels for the oldest Python in use.
+const COMPILED: [&str; 12] = [
+    "cffi",
+    "cftime",
+    "cryptography",
+    "kiwisolver",
+    "lxml",
+    "matplotlib",
+    "netcdf4",
+    "numpy",
+    "pandas",
+    "pillow",
+    "scikit-learn",
+    "scipy",
+];
+const WHEELS: (u64, &str) = (1_577_836_800, "2020-01-01");
 
 #[derive(Deserialize)]
 struct Repairs {
@@ -75,6 +91,11 @@ pub fn repair(recipe: &Recipe, log: &str, tree: &Tree) -> Option<(Recipe, String
     })
 }
 
+/// The name under which PyPI has a module.
+pub fn package_of(module: &str) -> &str {
+    REPAIRS.packages.get(module).map_or(module, String::as_str)
+}
+
 impl Rule {
     fn apply(&self, recipe: &Recipe, name: &str) -> Recipe {
         let mut recipe = recipe.clone();
@@ -131,12 +152,19 @@ pub fn dated(recipe: &Recipe, time: u64) -> Option<Recipe> {
             .iter_mut()
             .filter(is_later)
             .for_each(|it| *it = format!("python=3.{then}"));
-        let later = BACK_ENDS.map(|it| format!(" --exclude-newer-package {it}={}", EDITABLE.1));
-        recipe
-            .install
-            .iter_mut()
-            .filter(|it| time < EDITABLE.0 && it.starts_with("uv pip install"))
-            .for_each(|it| *it += &later.concat());
+        // A file of settings holds for the commands that repairs add, too.
+        let back_ends = BACK_ENDS.iter().map(|it| (it, EDITABLE));
+        let later =
+            back_ends.chain(COMPILED.iter().map(|it| (it, WHEELS))).filter(|it| time < it.1.0);
+        let dates =
+            Vec::from_iter(later.map(|(name, (_, day))| format!("{name}=\"{day}T00:00:00Z\"")));
+        if !dates.is_empty() {
+            let settings = format!("exclude-newer-package={{{}}}", dates.join(","));
+            recipe.install.insert(
+                0,
+                format!("mkdir -p ~/.config/uv && echo '{settings}' >~/.config/uv/uv.toml"),
+            );
+        }
     }
     Some(recipe)
 }

@@ -27,7 +27,7 @@ impl<'a> Testbed<'a> {
         Scripts {
             testbed: self,
             is_warm,
-            patience: Timeouts::patience_with_copies(&self.environment.baseline),
+            patience: Timeouts::patience_with_examples(&self.environment.baseline),
             running: None,
         }
     }
@@ -79,7 +79,9 @@ impl Scripts<'_> {
         let changes = changes.unwrap_or_default();
         sandbox.session.provide("example.sh", script.command.as_bytes())?;
         let recipe = &self.testbed.environment.recipe;
-        let is_plain_java = self.is_warm && !recipe.env.contains_key("JAVA_TOOL_OPTIONS");
+        let is_plain_java = self.is_warm
+            && recipe.language == "java"
+            && !recipe.env.contains_key("JAVA_TOOL_OPTIONS");
         let java =
             if is_plain_java { format!("JAVA_TOOL_OPTIONS={QUICK_JAVA} ") } else { String::new() };
         let example = recipe

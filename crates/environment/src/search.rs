@@ -55,7 +55,11 @@ pub fn set_up<'a>(
     });
     let (source, name) = (workspace.objects.save(&imported.tree)?, &imported.repository.name);
     let mut earlier = workspace.database.environments()?;
-    earlier.retain(|it| it.source == source && it.repository.name == *name);
+    earlier.retain(|it| it.repository.name == *name);
+    let siblings = earlier.iter().filter(|_| packages == Packages::OfItsDay);
+    let sibling =
+        siblings.min_by_key(|it| it.repository.time.abs_diff(imported.repository.time)).cloned();
+    earlier.retain(|it| it.source == source);
     earlier.reverse();
     let offer = |recipe: &Recipe| {
         // The file is for the repository as it is now, if that has been set up.
@@ -78,7 +82,7 @@ pub fn set_up<'a>(
         return Ok(testbed);
     }
 
-    let search = Search { host, workspace, imported, source, base, earlier, detected };
+    let search = Search { host, workspace, imported, source, base, earlier, sibling, detected };
     let mut log = Vec::new();
     let found = match agent {
         Some(agent) => agent.search(&search, &recipes, &mut log, note),

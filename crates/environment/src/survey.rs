@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
-use swemill_harness::{DOCTESTS, Parts, abilities, locate};
+use swemill_harness::{DOCTESTS, FastPath, Parts, abilities, locate};
 use swemill_task::path::{folder_of, stem_of};
 use swemill_task::{
     Instability, Outcome, Report, Selection, TestId, TestResult, Timeouts, counted, some_of,
@@ -24,6 +24,12 @@ const START_UP: f64 = 4.0;
 const WORTH_CUTTING: f64 = 0.7;
 /// A test that needs the network is not run at all if it takes longer than this to fail.
 const SLOW_FAILURE: f64 = 1.0;
+/// How many files stand for a suite that is too large to load.
+const SAMPLE: usize = 24;
+
+static SUITE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"(^|/)test_[^/]*\.py$|_test\.py$|[.-](test|spec)\.[cm]?[jt]sx?$").ok()
+});
 
 static NO_NETWORK: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(
@@ -46,12 +52,19 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
     let (mut may_cut, mut whole_seconds) = (true, f64::MAX);
     let mut patience = Timeouts::patience(cut_to.map(|it| it.0));
     let (mut rounds, mut extensions, mut estimates) = (1..ROUNDS, 0..EXTENSIONS, Vec::new());
-    let mut log = Vec::new();
+    let (mut log, mut skips) = (Vec::new(), (BTreeMap::new(), 0));
+    // Whether the parts have been chosen without measuring them.
+    let mut is_sample = testbed.environment.baseline.selection.is_cut();
     loop {
         let mut run = first_run(testbed, Some(patience))?;
         // What a repair needs to know can have been printed by a part that is cut off.
         log.append(&mut run.log);
         run.log.clone_from(&log);
+        // The same holds for the tests that skip themselves.
+        if run.report.tests.len() > skips.1 {
+            skips = (std::mem::take(&mut run.report.survey.skips), run.report.tests.len());
+        }
+        (run.report.survey.skips, run.report.survey.tests_seen) = skips.clone();
         let (survey, old) = (&run.report.survey, testbed.environment.baseline.selection.clone());
         let mut new = old.clone();
         if !survey.hung.is_empty() {
@@ -63,16 +76,23 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
         new.skip.extend(offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)));
         new.skip.extend(survey.hung.iter().map(|it| (it.clone(), Instability::Hangs)));
         let is_partial = survey.is_out_of_time || survey.is_stuck || !survey.unfinished.is_empty();
+        let shows_nothing = survey.is_out_of_time && run.report.passes() == 0;
+        let sample = (shows_nothing && old.only.is_none()).then(|| sample(testbed)).flatten();
         match cut_to {
-            Some((seconds, parts)) if old.only.is_none() && may_cut => {
+            Some(_) if sample.is_some() => (new.only, is_sample) = (sample, true),
+            Some((seconds, parts))
+                if std::mem::take(&mut is_sample) || old.only.is_none() && may_cut =>
+            {
                 let idle = patience.idle.as_secs_f64() * survey.hung.len() as f64;
                 let all = costs(testbed, &run.report, parts, run.seconds - idle)?;
                 if is_partial
                     || all.iter().map(Cost::total).sum::<f64>() > Timeouts::longest_uncut(seconds)
                 {
-                    new.only = Some(quickest(&all, seconds.into())).filter(|it| !it.is_empty());
+                    let chosen = quickest(&all, seconds.into());
+                    new.only = Some(chosen).filter(|it| !it.is_empty()).or(new.only);
                     estimates = all;
-                    whole_seconds = if is_partial { f64::MAX } else { run.seconds - idle };
+                    let was_whole = !is_partial && old.only.is_none();
+                    whole_seconds = if was_whole { run.seconds - idle } else { f64::MAX };
                 }
             }
             Some(_) if !estimates.is_empty() && run.seconds > WORTH_CUTTING * whole_seconds => {
@@ -104,6 +124,26 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
         patience.total = patience.total.saturating_mul(if extends { 3 } else { 1 });
         testbed.environment.baseline.selection = new;
     }
+}
+
+/// Some files of a suite that takes all the time to load. They are spread over the smaller half, which
+/// has the quicker ones. `None` if the suite has few files, or if its time can have gone to a build.
+fn sample(testbed: &Testbed<'_>) -> Option<BTreeSet<String>> {
+    let Testbed { environment, solved, layout, workspace, .. } = testbed;
+    let path = abilities(&environment.recipe.test).ok()?.fast_path;
+    if ![FastPath::Forks, FastPath::ScriptFiles].contains(&path) {
+        return None;
+    }
+    let is_suite =
+        |path: &&str| layout.is_test(path) && SUITE.as_ref().is_some_and(|it| it.is_match(path));
+    let size =
+        |path: &&str| solved.read(path, &workspace.objects).ok().flatten().map(|it| it.len());
+    let mut files = Vec::from_iter(solved.paths().filter(is_suite));
+    files.sort_by_cached_key(size);
+    files.truncate(files.len() / 2);
+    files.sort_unstable();
+    let spread = (0..SAMPLE).map(|it| files[it * files.len() / SAMPLE].to_owned());
+    (files.len() >= SAMPLE / 2).then(|| spread.collect())
 }
 
 #[derive(Default)]
@@ -217,7 +257,7 @@ fn parts_of_tests<'a>(
     modules.sort_by_key(|it| std::cmp::Reverse(it.0.len()));
     let (mut known, mut ids, mut sites) = (Vec::new(), Vec::new(), Vec::new());
     for (id, test) in &report.tests {
-        let start = id.as_str().split("::").next().unwrap_or_default();
+        let start = id.first_name();
         let package = format!("{start}/");
         let in_module = |(name, folder): &(String, &str)| {
             Some(format!("./{folder}{}", package.strip_prefix(name)?))

@@ -10,6 +10,7 @@ import inspect
 import json
 import os
 import time
+from contextlib import suppress
 from typing import Any, Callable, Generator, Iterator
 
 import pytest
@@ -105,6 +106,7 @@ class Reporter:
         self.files = None if plan["files"] is None else set(plan["files"])
         # From then on the suite is sure to be cut, so slow files need not be run to their ends.
         self.cut_after: float | None = plan.get("cut_after")
+        self.tells_of_skips = bool(plan.get("tells_of_skips"))
         self.started = CLOCK()
         self.spent: dict[str, float] = {}
         self.pid = os.getpid()
@@ -137,6 +139,13 @@ class Reporter:
         if report.failed:
             message = clean(str(report.longrepr)[-MESSAGE_LIMIT:])
             self.emit("broken", id=clean(report.nodeid), message=message)
+        elif report.skipped and self.tells_of_skips:
+            with suppress(OSError), open(ROOT + report.nodeid, "rb") as file:
+                self.tell_of_skip(report, file.read().count(b"def test"))
+
+    def tell_of_skip(self, report: Any, count: int) -> None:
+        if self.tells_of_skips and isinstance(report.longrepr, tuple):
+            self.emit("skipped", reason=clean(str(report.longrepr[-1])[:200]), count=count)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: Any) -> None:
@@ -192,6 +201,8 @@ class Reporter:
             self.outcomes.append("failed" if report.outcome == "rerun" else outcome_of(report))
             self.called = self.called or report.when == "call"
             self.seconds += report.duration
+            if report.skipped:
+                self.tell_of_skip(report, 1)
 
 
 def pytest_addoption(parser: Any) -> None:

@@ -57,6 +57,8 @@ pub enum FastPath {
     JavaClasses,
     /// Files of tests are selected, if the project is in JavaScript or TypeScript.
     ScriptFiles,
+    /// No probe could report from where the tests run.
+    None,
 }
 
 impl Abilities {

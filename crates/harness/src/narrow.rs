@@ -22,14 +22,14 @@ pub fn narrow(
         classes.entry(stem_of(path)).or_default().push(path);
     }
     let mut parts = BTreeSet::new();
-    for id in tests.iter().map(TestId::as_str) {
-        let start = id.split("::").next()?;
+    for id in tests {
+        let start = id.first_name();
         if kind == Parts::Classes {
             parts.extend(classes.get(start.rsplit('.').next()?.split('$').next()?)?);
         } else if tree.contains(start) {
             parts.insert(start);
         } else {
-            parts.insert(is_doctest(id).then_some(DOCTESTS)?);
+            parts.insert(is_doctest(id.as_str()).then_some(DOCTESTS)?);
         }
     }
     let only = Some(parts.into_iter().map(str::to_owned).collect());

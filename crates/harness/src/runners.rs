@@ -17,6 +17,7 @@ const RUNNERS: &[&dyn Runner] = &[
     &reported::JASMINE,
     &reported::LAB,
     &reported::UVU,
+    &reported::KARMA,
     &reported::NODE,
     &reported::CTEST,
     &reported::DART,

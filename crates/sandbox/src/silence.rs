@@ -13,6 +13,8 @@ pub struct Silence {
     started: Instant,
     /// How much output there has been, and when the last of it came.
     heard: (usize, Duration),
+    /// The processor's time when the last output came.
+    cpu_when_heard: f64,
     /// When it was last known to be alive, and the processor's time until then.
     alive: (Duration, f64),
 }
@@ -20,7 +22,13 @@ pub struct Silence {
 impl Silence {
     pub fn start(patience: Patience, cpu_seconds: f64) -> Self {
         let zero = Duration::ZERO;
-        Self { patience, started: Instant::now(), heard: (0, zero), alive: (zero, cpu_seconds) }
+        Self {
+            patience,
+            started: Instant::now(),
+            heard: (0, zero),
+            cpu_when_heard: cpu_seconds,
+            alive: (zero, cpu_seconds),
+        }
     }
 
     /// `cpu_seconds` is 0 where it cannot be measured, and then no script counts as idle.
@@ -29,7 +37,7 @@ impl Silence {
     }
 
     fn ending_at(&mut self, now: Duration, output: usize, cpu_seconds: f64) -> Option<Ended> {
-        let Patience { idle, silent, total } = self.patience;
+        let Patience { idle, silent, looping, total } = self.patience;
         let has_worked =
             cpu_seconds == 0.0 || cpu_seconds - self.alive.1 > BUSY * idle.as_secs_f64();
         if output > self.heard.0 || has_worked {
@@ -37,8 +45,11 @@ impl Silence {
         }
         if output > self.heard.0 {
             self.heard = (output, now);
+            self.cpu_when_heard = cpu_seconds;
         }
-        if now - self.alive.0 > idle || now - self.heard.1 > silent {
+        let silence = now - self.heard.1;
+        let loops = silence > looping && cpu_seconds - self.cpu_when_heard > looping.as_secs_f64();
+        if now - self.alive.0 > idle || silence > silent || loops {
             return Some(Ended::Hung);
         }
         (now > total).then_some(Ended::OutOfTime)
@@ -50,8 +61,8 @@ mod tests {
     use super::*;
 
     fn end(bytes_a_second: usize, cores: f64) -> (u64, Ended) {
-        let [idle, silent, total] = [10, 30, 60].map(Duration::from_secs);
-        let mut silence = Silence::start(Patience { idle, silent, total }, 1.0);
+        let [idle, silent, looping, total] = [10, 30, 15, 60].map(Duration::from_secs);
+        let mut silence = Silence::start(Patience { idle, silent, looping, total }, 1.0);
         let ending = |second: u64| {
             let (output, cpu) = (bytes_a_second * second as usize, 1.0 + cores * second as f64);
             Some((second, silence.ending_at(Duration::from_secs(second), output, cpu)?))
@@ -62,7 +73,9 @@ mod tests {
     #[test]
     fn waiting_is_ended_soon_silent_work_later_and_a_suite_that_goes_on_last() {
         assert_eq!(end(0, 0.01), (11, Ended::Hung));
-        assert_eq!(end(0, 1.0), (31, Ended::Hung));
+        assert_eq!(end(0, 0.25), (31, Ended::Hung));
+        assert_eq!(end(0, 0.75), (21, Ended::Hung));
+        assert_eq!(end(0, 8.0), (16, Ended::Hung));
         assert_eq!(end(1, 0.0), (61, Ended::OutOfTime));
     }
 }

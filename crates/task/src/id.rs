@@ -58,4 +58,9 @@ impl TestId {
     pub fn without_parameters(&self) -> Self {
         Self(self.0.split('[').next().unwrap_or_default().to_owned())
     }
+
+    /// The file, package, class or program that it begins with.
+    pub fn first_name(&self) -> &str {
+        self.0.split("::").next().unwrap_or_default()
+    }
 }

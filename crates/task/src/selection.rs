@@ -42,6 +42,8 @@ pub struct Patience {
     pub idle: Duration,
     /// With no output.
     pub silent: Duration,
+    /// With no output, both by the clock and in the processor's time.
+    pub looping: Duration,
     /// For all such commands of a run together.
     pub total: Duration,
 }
@@ -56,6 +58,10 @@ pub struct Survey {
     pub is_out_of_time: bool,
     /// The parts that were not run to their end.
     pub unfinished: BTreeSet<String>,
+    /// Why tests were skipped, and how many were for each reason.
+    pub skips: BTreeMap<String, usize>,
+    /// Among how many tests those were.
+    pub tests_seen: usize,
     /// The classes in the order in which they ran, where that follows the order of the modules.
     pub order: Vec<String>,
 }

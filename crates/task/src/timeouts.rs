@@ -43,6 +43,7 @@ impl Timeouts {
         Patience {
             idle: times(0.7).unwrap_or(Duration::from_secs(60)),
             silent: times(3.0).unwrap_or(Duration::MAX),
+            looping: Duration::MAX,
             total: times(4.0).unwrap_or(Duration::MAX),
         }
     }
@@ -87,11 +88,17 @@ impl Timeouts {
         self.limit(10.0, 60.0)
     }
 
-    /// For an example or a changed copy of a test, which can wait for what never comes.
-    pub fn patience_with_copies(baseline: &Baseline) -> Patience {
+    /// For an example, which can wait for what never comes.
+    pub fn patience_with_examples(baseline: &Baseline) -> Patience {
         let slowest_test = baseline.tests.values().map(|it| it.seconds).fold(0.0, f64::max);
         let idle = Duration::from_secs_f64((3.0 * slowest_test).clamp(4.0, 600.0));
-        Patience { idle, silent: Duration::MAX, total: Duration::MAX }
+        Patience { idle, silent: Duration::MAX, looping: Duration::MAX, total: Duration::MAX }
+    }
+
+    /// For changed copies of tests, one of which can also loop. No one test takes longer than the suite.
+    pub fn patience_with_copies(baseline: &Baseline) -> Patience {
+        let looping = Duration::from_secs_f64((baseline.seconds + 6.0).clamp(6.0, 3600.0));
+        Patience { looping, ..Self::patience_with_examples(baseline) }
     }
 
     /// A tree with stubs. Where a stub ends the process, each of the tests costs a start of its own.

@@ -82,6 +82,23 @@ fn tests_get_a_git_repository_and_may_set_a_seed_for_their_order() {
     );
 }
 
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn optional_package_is_installed_if_many_tests_skip_themselves_without_it() {
+    let optional = "import pytest\nimport sums\n\npytest.importorskip('six')\n\ndef test_with_six():\n    pass\n";
+    let files = [
+        (
+            "pyproject.toml",
+            "[project]\nname = 'sums'\nversion = '1'\noptional-dependencies = { old = ['six'] }\n",
+        ),
+        ("sums.py", ADD),
+        ("tests/test_a.py", "import sums\n\ndef test_plain():\n    pass\n"),
+        ("tests/test_b.py", optional),
+    ];
+    let passing = ["tests/test_a.py::test_plain", "tests/test_b.py::test_with_six"];
+    assert_eq!(overview_of("optional", &files)["passing"], serde_json::json!(passing));
+}
+
 const INDEX: (&str, &str) =
     ("lib/index.js", "exports.add = function (first, second) {\n  return first + second;\n};\n");
 

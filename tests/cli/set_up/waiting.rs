@@ -199,3 +199,17 @@ fn maven_leaves_out_a_class_that_hangs_and_a_module_that_does_not_build() {
     assert_left_out(&overview, &["SumsTest::works"], json!({ "HangTest": "hangs" }));
     assert_eq!(texts(&overview["broken"]), ["bad"]);
 }
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn suite_that_takes_all_the_time_to_load_is_cut_to_some_of_its_smaller_files() {
+    let project = project_of("too_large", &[("sums.py", ADD), ("recipe.toml", &python())]);
+    for number in 0..40 {
+        let head = if number < 20 { "import time\ntime.sleep(1.5)\n" } else { "" };
+        let tests = format!("{head}import sums\n\ndef test_it():\n    pass\n");
+        project.write(&format!("test_{number:02}.py"), &tests);
+    }
+    let overview = project.json(&["setup", "repo", "--recipe=repo/recipe.toml"]).remove(0);
+    let expected = Vec::from_iter((20..40).map(|it| format!("test_{it}.py::test_it")));
+    assert_eq!(texts(&overview["passing"]), expected);
+}

@@ -21,6 +21,8 @@ const OTHER_FOLDERS: &[&str] = &[
     "build",
     "ci",
 ];
+/// What is named like a test in one of these is a program, which does its work when it is imported.
+const PROGRAM_FOLDERS: &[&str] = &["bin", "ci", "scripts", "tools"];
 const TOOL_MODULES: &[&str] = &[
     "setup.py",
     "conftest.py",
@@ -42,6 +44,8 @@ pub struct Found {
     pub paths: Paths,
     /// Test files that pytest would not collect by their names.
     pub unusual_tests: Vec<String>,
+    /// The folders that pytest is not to search.
+    pub programs: Vec<&'static str>,
     /// The folders, as words, that the source is imported from if the project cannot be installed.
     pub import_path: String,
 }
@@ -106,7 +110,14 @@ pub fn find(tree: &Tree, name: Option<&str>) -> Found {
     let roots = ["src", "lib"].into_iter().filter(|root| source.iter().any(|it| it == root));
     let import_path =
         ["/testbed".to_owned()].into_iter().chain(roots.map(|root| format!("/testbed/{root}")));
+    let has_programs = |folder: &&str| {
+        let is_named = |path: &str| is_usual(path) && path.matches('/').count() == 1;
+        let is_elsewhere = |path: &&str| is_usual(path) && !path.starts_with(&format!("{folder}/"));
+        tree.below(folder).any(|it| it.ends_with(".py") && is_named(it))
+            && modules.iter().any(is_elsewhere)
+    };
     Found {
+        programs: PROGRAM_FOLDERS.iter().copied().filter(has_programs).collect(),
         import_path: import_path.collect::<Vec<_>>().join(" "),
         paths: Paths { source, tests: tests.into_iter().collect() },
         // The pattern is matched against the end of the absolute path, and may hold no blank.

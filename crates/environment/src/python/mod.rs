@@ -2,6 +2,7 @@
 
 mod automation;
 mod layout;
+mod optional;
 mod requirements;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use regex::Regex;
 use swemill_harness::{Shell, quote};
 use swemill_task::{Layout, Recipe, TestCommand, Tree};
 
+pub use self::optional::with_optional;
 use crate::ci;
 use crate::ecosystem::{Ecosystem, Installed};
 use crate::manifest::{at, text, toml_file};
@@ -58,6 +60,7 @@ impl Ecosystem for Python {
                 ))
             );
         }
+        command.extend(found.programs.iter().map(|it| format!(" --ignore={it}")));
         command += &automation::pytest_options(tree);
         let (settings, variables) = (django_settings(tree), requirements::tox_variables(tree));
         let recipe = |project: Option<String>, needs: &[String]| {

@@ -113,3 +113,11 @@ fn source_named_like_a_test_is_source_and_a_suite_with_an_odd_name_is_collected(
     assert!(layout.is_source("src/lib/latest.py") && layout.is_source("src/lib/tests.py"));
     assert!(layout.is_test("tests/parsing.py") && recipe.test.command.contains("tests/parsing.py"));
 }
+
+#[test]
+fn programs_named_like_tests_are_not_collected_unless_they_are_the_only_tests() {
+    let program = ("bin/test_speed.py", "");
+    assert_eq!(detected(&[program]).test.command, "python -m pytest");
+    let command = detected(&[program, ("tests/test_a.py", "")]).test.command;
+    assert_eq!(command, "python -m pytest --ignore=bin");
+}

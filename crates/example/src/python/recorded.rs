@@ -47,7 +47,7 @@ pub fn calls(
     );
     // Another right fix of a real change need not make the same calls inside the library.
     let job = json!({ "test": test.id, "sources": sources, "depth": if project.is_real { 0 } else { 3 } });
-    let file = test.id.as_str().split("::").next().unwrap_or_default();
+    let file = test.id.first_name();
     let command = format!(
         "export PYTHONPATH=.:$PYTHONPATH PYTEST_PLUGINS={MODULE}\n{} {}",
         project.recipe.test.command,

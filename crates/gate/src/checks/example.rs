@@ -238,6 +238,8 @@ impl Searching<'_> {
         };
         real.reset();
         let failing = real.run(broken, &example.script)?;
+        // The script may have written files.
+        real.reset();
         let shows = failing.passed == Some(false)
             && real.run(&project.trees.solved, &example.script)?.passed == Some(true);
         let example =

@@ -16,7 +16,6 @@ use super::held_out::trials::Trials;
 use crate::check::{Check, Phase};
 use crate::context::Context;
 use crate::draft::Draft;
-use crate::evidence::Runs;
 
 /// How many are tried. One costs a run, or a fork or a switch on the fast path.
 const MOST: usize = 3;
@@ -155,9 +154,10 @@ impl NearMiss<'_> {
 
     /// Runs the tests that reach it, if the fast path takes it by one of these routes.
     fn screen(&mut self, routes: &[Route]) -> Result<()> {
-        let Some(Runs { fast: Some(fast), edit, .. }) = &self.draft.runs else { return Ok(()) };
+        let Some(fast) = self.draft.fast() else { return Ok(()) };
+        let edit = self.draft.runs.as_ref().and_then(|it| it.edit);
         if self.screened.is_none() && routes.contains(&fast.route(self.mutant)) {
-            self.screened = match fast.run_beside(*edit, self.mutant, &self.tree)? {
+            self.screened = match fast.run_beside(edit, self.mutant, &self.tree)? {
                 Some(Ok(_)) => Some(true),
                 Some(Err(rejected)) => match rejected.reason {
                     Rejection::NotReached | Rejection::NoTestFails => Some(false),

@@ -106,7 +106,7 @@ impl FastBackend for Forked<'_> {
         }
         let mut parts: BTreeMap<_, Vec<TestId>> = BTreeMap::new();
         for id in self.context.listed.iter() {
-            parts.entry(id.as_str().split("::").next()).or_default().push(id.clone());
+            parts.entry(id.first_name()).or_default().push(id.clone());
         }
         let trace = |tests: &[TestId], isolates| {
             let own: f64 =

@@ -125,7 +125,7 @@ impl Proving<'_> {
     /// The tests that tell the trees apart, or that the environment's own runs do not vouch for, with
     /// the others of their files. `None` if the whole suite is to be repeated.
     fn doubtful(&self, after: &TestRun, suspects: &[&TestId]) -> Option<BTreeSet<TestId>> {
-        let file = |id: &'_ TestId| id.as_str().split("::").next().unwrap_or_default().to_owned();
+        let file = |id: &'_ TestId| id.first_name().to_owned();
         let tests = Vec::from_iter(after.report.tests.keys().filter(|id| after.report.passed(id)));
         let is_new = |id: &&TestId| !self.context.listed.contains(id);
         let mut files = BTreeSet::from_iter(

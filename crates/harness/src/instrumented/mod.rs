@@ -24,8 +24,6 @@ pub fn open(
 ) -> Result<Option<Box<dyn InstrumentedRunner>>> {
     // What `build` leaves in the repository would not travel with the compiled programs.
     let is_plain = recipe.build.is_empty();
-    // No probe could report from there.
-    let is_in_browser = recipe.toolchain.iter().any(|it| it == "firefox");
     Ok(match (abilities(&recipe.test)?.fast_path, &*recipe.language) {
         (FastPath::CargoSwitches, "rust") if is_plain => {
             Some(Box::new(cargo::instrumented::Cargo::default()))
@@ -38,7 +36,7 @@ pub fn open(
             reported::instrumented_maven::Maven::new(solved, blobs, listed)?
                 .map(|it| Box::new(it) as _)
         }
-        (FastPath::ScriptFiles, "javascript" | "typescript") if !is_in_browser => Some(Box::new(
+        (FastPath::ScriptFiles, "javascript" | "typescript") => Some(Box::new(
             reported::instrumented_javascript::JavaScript::new(solved, sites, listed),
         )),
         _ => None,

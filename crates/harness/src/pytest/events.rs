@@ -12,6 +12,7 @@ enum Event {
     Broken { id: String, message: String },
     Collected { count: usize },
     Unfinished { id: String },
+    Skipped { reason: String, count: usize },
     Hung { id: TestId },
     Started { id: String, site: Site },
     Ended { outcome: Outcome, seconds: f64, failure: Option<Failure> },
@@ -26,6 +27,7 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
             report.record(TestId(id.clone()), TestResult { outcome, seconds, site, failure });
             done.push(id);
         };
+    let mut skips = Vec::new();
     let (mut broken, mut unfinished, mut hung) = (Vec::new(), Vec::new(), Vec::new());
     for event in events.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
         match event {
@@ -33,6 +35,7 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
             Event::Broken { id, message } => broken.push((id, crate::tail(message.as_bytes(), 15))),
             Event::Collected { count } => (collecting, expected) = (None, Some(count)),
             Event::Unfinished { id } => unfinished.push(id),
+            Event::Skipped { reason, count } => skips.push((reason, count)),
             Event::Hung { id } => hung.push(id),
             Event::Started { id, site } => running = Some((id, site)),
             Event::Ended { outcome, seconds, failure } => {
@@ -54,6 +57,10 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
     report.broken.extend(broken);
     report.survey.unfinished.extend(unfinished);
     report.survey.hung.extend(hung);
+    for (reason, count) in skips {
+        let known = report.survey.skips.entry(reason).or_default();
+        *known = known.saturating_add(count);
+    }
     Attempt { done, is_complete }
 }
 

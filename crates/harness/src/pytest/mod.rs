@@ -47,6 +47,7 @@ impl Runner for Pytest {
             "skip": Vec::from_iter(skip),
             "only": only,
             "files": selection.only,
+            "tells_of_skips": patience.is_some() && only.is_none(),
             "cut_after": recipe.test.seconds.filter(|_| may_cut).map(Timeouts::longest_uncut),
         });
         run.shell.provide("pytest.json", plan.to_string().as_bytes())?;

@@ -4,6 +4,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
+use swemill_task::TestId;
 
 use super::{Case, REPORTS, junit};
 use crate::run::Run;
@@ -55,19 +56,15 @@ struct Property {
     value: Value,
 }
 
-/// The start of a test's id, or of the name that CTest has for it.
-pub(super) fn first_name(id: &str) -> &str {
-    id.split_once("::").map_or(id, |it| it.0)
-}
-
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let (ctest, report) = (&run.plan.recipe.test.command, format!("{REPORTS}/ctest.xml"));
     let listing = run.step(&format!("{ctest} --show-only=json-v1"))?.stdout;
     let tests = serde_json::from_slice::<Listing>(&listing).unwrap_or_default().tests;
     let (mut cases, mut done) = (Vec::new(), Vec::new());
     let only = run.plan.selection.only.as_ref();
-    let is_chosen =
-        |it: &(usize, &Test)| only.is_none_or(|only| only.contains(first_name(&it.1.name)));
+    let is_chosen = |it: &(usize, &Test)| {
+        only.is_none_or(|only| only.contains(TestId(it.1.name.clone()).first_name()))
+    };
     let (numbers, tests): (Vec<_>, Vec<_>) = (1..).zip(&tests).filter(is_chosen).unzip();
     for test in &tests {
         if run.plan.selection.skipped().any(|it| it == test.name) {

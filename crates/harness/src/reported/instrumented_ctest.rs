@@ -29,7 +29,7 @@ impl CTest {
 impl InstrumentedRunner for CTest {
     /// A test of CTest's is the unit, be it a program or one case of it.
     fn place<'a>(&'a self, test: &'a TestId) -> (&'a str, &'a str) {
-        let name = super::ctest::first_name(test.as_str());
+        let name = test.first_name();
         (name, name)
     }
 

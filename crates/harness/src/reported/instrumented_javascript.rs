@@ -41,8 +41,7 @@ impl JavaScript {
         if run.plan.warmth == Warmth::Worker {
             WORKER.iter().try_for_each(|(name, text)| run.shell.provide(name, text.as_bytes()))?;
             // A test's id starts with the file that runs it, which need not be the one that it is written in.
-            let ids =
-                run.plan.only.into_iter().flatten().filter_map(|id| id.as_str().split("::").next());
+            let ids = run.plan.only.into_iter().flatten().map(TestId::first_name);
             selection.only = Some(ids.chain(kept).map(str::to_owned).collect());
             let options = r#"export NODE_OPTIONS="${NODE_OPTIONS-} --require /swemill/worker.cjs""#;
             *command =

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Deserialize;
 use swemill_task::limits::RESTARTS;
-use swemill_task::{Failure, Outcome};
+use swemill_task::{Failure, Outcome, TestId};
 
 use super::{Case, REPORTS};
 use crate::Warmth;
@@ -86,7 +86,7 @@ pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
         options += " --reporter=/swemill/vitest.mjs";
     }
     let selection = run.plan.selection;
-    let files = BTreeSet::from_iter(selection.skipped().filter_map(|it| it.split("::").next()));
+    let files = BTreeSet::from_iter(selection.skip.keys().map(TestId::first_name));
     options
         .extend(files.iter().map(|it| format!(" --exclude={}", quote(&format!("/testbed/{it}")))));
     options.extend(

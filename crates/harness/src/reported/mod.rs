@@ -75,6 +75,11 @@ pub const JUNIT: Reported = Reported {
     abilities: Abilities { setting: Some(Setting::Report), ..Abilities::plain("junit") },
     run: junit::run,
 };
+/// Its command has to write JUnit's XML, as that of a detected recipe does.
+pub const KARMA: Reported = Reported {
+    abilities: Abilities { fast_path: FastPath::None, ..Abilities::plain("karma") },
+    run: junit::run,
+};
 pub const MAVEN: Reported = Reported {
     abilities: Abilities {
         setting: Some(Setting::Report),

@@ -13,7 +13,7 @@ pub fn command(words: &[&str]) -> Option<TestCommand> {
     let is_file =
         |it: &&&str| !it.starts_with('-') && (it.ends_with(".js") || it.ends_with(".cjs"));
     let own = words[at + 2..].iter().find(is_file).unwrap_or(&"karma.conf.js");
-    Some(TestCommand::new("junit", &format!("karma start {SETTINGS} --project={own}")))
+    Some(TestCommand::new("karma", &format!("karma start {SETTINGS} --project={own}")))
 }
 
 /// Adds the browser and our settings to a recipe that has such a command.

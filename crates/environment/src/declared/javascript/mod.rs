@@ -12,7 +12,7 @@ use serde_json::Value;
 use swemill_harness::quote;
 use swemill_task::{Layout, Paths, Recipe, TestCommand, Tree};
 
-use self::scripts::{RUNNERS, command, test_command};
+use self::scripts::{RUNNERS, command, test_commands};
 use self::workspace::{Package, packages};
 use crate::manifest::text;
 
@@ -60,8 +60,8 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
     let tests = |package: &Package| {
         tree.below(package.folder.trim_end_matches('/')).filter(is_test).count()
     };
-    let mut tested =
-        Vec::from_iter(all.iter().filter_map(|it| Some((it, test_command(&it.manifest)?))));
+    let first_command = |it: &Package| test_commands(&it.manifest, &[]).into_iter().next();
+    let mut tested = Vec::from_iter(all.iter().filter_map(|it| Some((it, first_command(it)?))));
     tested.retain(|it| tests(it.0) > 0);
     // One that needs little else to be built is set up soonest.
     let unbuilt = |package: &Package| {
@@ -70,9 +70,14 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
     };
     tested.sort_by_cached_key(|it| Reverse(100 * tests(it.0).min(100) / (1 + unbuilt(it.0).len())));
     tested.truncate(TRIED);
-    let at_root = test_command(&root.manifest)
-        .or_else(|| tested.is_empty().then(|| unscripted(tree, &root.manifest))?);
-    tested.splice(0..0, at_root.map(|test| (&root, test)));
+    let mut at_root = test_commands(&root.manifest, &Vec::from_iter(tree.paths().filter(is_test)));
+    if at_root.is_empty() && tested.is_empty() {
+        at_root.extend(unscripted(tree, &root.manifest));
+    }
+    let is_one_package = tested.is_empty();
+    let (first_runner, other_runners) = at_root.split_at(at_root.len().min(1));
+    tested.splice(0..0, first_runner.iter().map(|test| (&root, test.clone())));
+    tested.extend(other_runners.iter().map(|test| (&root, test.clone())));
 
     let variants = |install: &Recipe, (package, test): &(&Package, TestCommand)| {
         let mut recipe = in_package(install, package, test);
@@ -97,9 +102,9 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
             ..recipe.clone()
         });
         // To build a whole workspace before each run takes too long.
-        [recipe].into_iter().chain(
-            built.filter(|_| !package.folder.is_empty() || all.is_empty() || tested.len() == 1),
-        )
+        [recipe]
+            .into_iter()
+            .chain(built.filter(|_| !package.folder.is_empty() || all.is_empty() || is_one_package))
     };
     let others = installs[1..]
         .iter()
@@ -157,7 +162,26 @@ fn unscripted(tree: &Tree, manifest: &Value) -> Option<TestCommand> {
             .find(|it| is_imported(it.0))
             .map(|it| it.1)
     };
-    command(installed.or_else(own)?, manifest)
+    match installed.or_else(own)? {
+        "mocha" => command(&format!("mocha{}", mocha_files(tree)), manifest),
+        other => command(other, manifest),
+    }
+}
+
+/// What mocha has to be told, since by itself it finds only the files right in `test`.
+fn mocha_files(tree: &Tree) -> String {
+    if tree.paths().any(|it| it.starts_with(".mocharc") || it == "test/mocha.opts") {
+        return String::new();
+    }
+    let in_task_runner = |name: &&str| {
+        let glob = Regex::new(
+            r#"(?is)mocha\w*['"]?\s*[:,][^;]{0,200}?['"]((?:\./)?(?:test|spec)[\w./-]*\*[\w./*-]*)['"]"#,
+        );
+        Some(format!(" {}", quote(&glob.ok()?.captures(&text(tree, name))?[1])))
+    };
+    let has_files = tree.below("test").any(|it| it.matches('/').count() == 1 && it.ends_with("js"));
+    let found = ["Gruntfile.js", "gruntfile.js", "gulpfile.js"].iter().find_map(in_task_runner);
+    found.unwrap_or_else(|| if has_files { "" } else { " --recursive" }.to_owned())
 }
 
 /// The one that `packageManager` names, or else one that reads the lock.
@@ -209,6 +233,20 @@ mod tests {
         assert!(unknown_runner(&tree).unwrap().contains("`buster-test spec`"));
         tree.write("test/a.js", "require('node:test')".into());
         assert_eq!(unknown_runner(&tree), None);
+    }
+
+    #[test]
+    fn mocha_that_no_script_names_gets_the_files_that_a_task_runner_gives_it() {
+        let mut tree = Tree::default();
+        let manifest = serde_json::json!({ "devDependencies": { "mocha": "8" } });
+        let command = |tree: &Tree| unscripted(tree, &manifest).unwrap().command;
+        tree.write("test/unit/a.js", Vec::new());
+        assert_eq!(command(&tree), "mocha --recursive --exit");
+        tree.write(
+            "Gruntfile.js",
+            "{ mochaTest: {\r\n all: { src: ['test/unit/**/*.js'] } } }".into(),
+        );
+        assert_eq!(command(&tree), "mocha 'test/unit/**/*.js' --exit");
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Finds the runner among the linters and coverage tools that a `package.json` calls a test.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 use serde_json::Value;
 use swemill_task::TestCommand;
@@ -26,6 +28,8 @@ const JEST_WRAPPERS: &[&str] = &[
     "tsdx",
     "vue-cli-service",
 ];
+/// A command that names fewer than one in so many files of tests is tried after the others.
+const FEW: usize = 8;
 /// A test that hangs, or leaves something open, would keep Node from ending.
 const NODE_OPTIONS: &str = "--test --test-force-exit --test-timeout=60000";
 const BUN_OPTIONS: &str = " --reporter=junit --reporter-outfile=/tmp/reports/bun.xml";
@@ -60,8 +64,28 @@ const DROPPED: &[(&str, bool)] = &[
     ("--updateSnapshot", false),
 ];
 
-/// The runner of the script that is most like `test`.
-pub fn test_command(manifest: &Value) -> Option<TestCommand> {
+/// One command for each runner, that of the script that is most like `test` first. `files` has the
+/// paths of the files of tests.
+pub fn test_commands(manifest: &Value, files: &[&str]) -> Vec<TestCommand> {
+    let mut commands = all_commands(manifest).unwrap_or_default();
+    let mut runners = BTreeSet::new();
+    commands.retain(|it| runners.insert(it.runner.clone()));
+    // Tests that need no browser are far quicker.
+    commands.sort_by_key(|it| (names_few(it, files), it.runner == "karma"));
+    commands
+}
+
+/// Whether the paths in a command hold only a small part of the files.
+fn names_few(test: &TestCommand, files: &[&str]) -> bool {
+    let start = |word| str::split(word, '*').next().unwrap_or_default();
+    let words = test.command.split(' ').skip(1).map(|it| it.trim_matches(['"', '\'']));
+    let starts = words.map(|it| start(it.trim_start_matches("./"))).filter(|it| it.contains('/'));
+    let starts = Vec::from_iter(starts);
+    let named = files.iter().filter(|file| starts.iter().any(|it| file.starts_with(it))).count();
+    named > 0 && named * FEW < files.len()
+}
+
+fn all_commands(manifest: &Value) -> Option<Vec<TestCommand>> {
     let scripts = manifest["scripts"].as_object()?;
     let is_test = |name: &&String| {
         ["test", "unit", "spec", "mocha", "jest"].iter().any(|it| name.contains(it))
@@ -76,18 +100,21 @@ pub fn test_command(manifest: &Value) -> Option<TestCommand> {
     let part = Regex::new(r#"(?:[^&;|"']|"[^"]*"|'[^']*')+"#).ok()?;
     let commands =
         names.iter().filter_map(|name| scripts[*name].as_str()).flat_map(|it| part.find_iter(it));
-    // Tests that need no browser are far quicker.
-    commands
-        .filter_map(|it| command(it.as_str(), manifest))
-        .min_by_key(|it| it.command.starts_with("karma "))
+    Some(commands.filter_map(|it| command(it.as_str(), manifest)).collect())
 }
 
 /// `script` is one command, which has no `&&`.
 pub fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
     let word = Regex::new(r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#).ok()?;
     let words = Vec::from_iter(word.find_iter(script).map(|it| it.as_str()));
-    if let Some(command) = super::karma::command(&words) {
-        return Some(command);
+    let is_variable = |word: &&&str| {
+        word.split_once('=')
+            .is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
+    };
+    if let Some(mut test) = super::karma::command(&words) {
+        let variables = words.iter().filter(is_variable).filter(|it| !it.contains("COVERAGE"));
+        test.command.insert_str(0, &String::from_iter(variables.map(|it| format!("{it} "))));
+        return Some(test);
     }
     let program = |word: &str| {
         word.rsplit('/')
@@ -113,10 +140,6 @@ pub fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
         (None, Some(at)) if manifest["devDependencies"].get("tape").is_some() => (at, "tape", ""),
         _ => return None,
     };
-    let is_variable = |word: &&&str| {
-        word.split_once('=')
-            .is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
-    };
     let mut kept: Vec<&str> = words[..start].iter().filter(is_variable).copied().collect();
     let mut rest = words[start..].iter().filter(|word| **word != "--");
     while let Some(word) = rest.next() {
@@ -139,6 +162,24 @@ pub fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn browser_comes_last_unless_the_other_runner_has_few_of_the_tests() {
+        let scripts = [
+            ("test", "karma start"),
+            ("test:node", "mocha 'test/node/*.js'"),
+            ("test:more", "mocha"),
+        ];
+        let manifest = serde_json::json!({ "scripts": Value::from_iter(scripts) });
+        let order = |others| {
+            let files = [vec!["test/node/a.js"], vec!["test/dom/b.js"; others]].concat();
+            Vec::from_iter(test_commands(&manifest, &files).into_iter().map(|it| it.runner))
+        };
+        assert_eq!(order(3), ["mocha", "karma"]);
+        let manifest = serde_json::json!({ "scripts": Value::from_iter(scripts[..2].to_vec()) });
+        let files = [vec!["test/node/a.js"], vec!["test/dom/b.js"; 20]].concat();
+        assert_eq!(test_commands(&manifest, &files)[0].runner, "karma");
+    }
 
     #[test]
     fn runner_is_taken_out_of_what_wraps_it() {
@@ -173,7 +214,7 @@ mod tests {
         ] {
             let manifest =
                 serde_json::from_str(&format!("{{\"scripts\": {{{scripts}}}}}")).unwrap();
-            let test = test_command(&manifest).unwrap();
+            let test = test_commands(&manifest, &[]).remove(0);
             assert_eq!((&*test.runner, &*test.command), (runner, command));
         }
     }
