@@ -10,12 +10,12 @@ use serde_json::json;
 use swemill_environment::{EngineKind, Host};
 use swemill_export::{DEFAULT_PREFIX, Export, check_folder, write_folder};
 use swemill_gate::{Gates, pool};
-use swemill_model::{Models, Permits, Settings};
+use swemill_model::{Models, Settings};
 use swemill_pipeline::cluster::ClusterRollouts;
 use swemill_pipeline::{Venue, attempt_all};
 use swemill_rollout::Rollouts;
 use swemill_store::Workspace;
-use swemill_task::{Attempt, ModelStage, Rejected, Rejection, TaskId, counted, refuse};
+use swemill_task::{Attempt, ModelStage, Permits, Rejected, Rejection, TaskId, counted, refuse};
 
 use super::attempts;
 use crate::cli::Rollout;

@@ -66,14 +66,36 @@ fn constants_caches_fixtures_subprocesses_and_order_get_the_labels_of_cold_runs(
     }
 }
 
-#[test]
-fn leaked_state_is_found_by_the_audit_repaired_and_shown() {
-    let project = python("leaked");
+/// With its till and no tests.
+fn bare_shop(name: &str) -> Project {
+    let project = python(name);
     for file in
         ["src/shop/rates.py", "tests/conftest.py", "tests/test_rates.py", "tests/test_till.py"]
     {
         project.write(file, "");
     }
+    project
+}
+
+#[test]
+fn test_that_fails_for_want_of_cleaning_up_is_among_the_failures() {
+    let project = bare_shop("uncleaned");
+    project.write("src/shop/till.py", "def total(price, count):\n    return price * count + 2\n");
+    let stays =
+        String::from_iter((0..4).map(|it| format!("def test_stays_{it}():\n    pass\n\n\n")));
+    let tests = "import time\nfrom shop import till\n\nOPEN = []\n\n\ndef test_total():\n    time.sleep(0.03)\n    OPEN.append(1)\n    \
+                 assert till.total(5, 3) == 17\n    assert till.total(9, 4) == 38\n    OPEN.pop()\n\n\n\
+                 def test_closed():\n    assert not OPEN\n\n\n";
+    project.write("tests/test_order.py", [tests, &stays].concat());
+    let outcome = project.json(&["run", "repo", "--family=mutate", "--tasks=1"]).remove(0);
+    assert_eq!(outcome["audit"]["mismatches"], json!([]));
+    let failing = ["tests/test_order.py::test_closed", "tests/test_order.py::test_total"];
+    assert_eq!(texts(&project.tasks()[0]["FAIL_TO_PASS"]), failing);
+}
+
+#[test]
+fn leaked_state_is_found_by_the_audit_repaired_and_shown() {
+    let project = bare_shop("leaked");
     // The second test passes alone and reaches no source, so only a whole run sees it fail.
     let tests = "import time\nfrom shop import till\n\n\ndef test_sale():\n    time.sleep(0.03)\n    till.sell(5)\n\n\n\
                  def test_sales_are_right():\n    assert set(till.SALES) <= {4}\n";

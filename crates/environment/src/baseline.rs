@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::panic::resume_unwind;
 use std::thread::ScopedJoinHandle;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
 use swemill_harness::{Shell, clock_variables};
@@ -18,8 +18,8 @@ use crate::failed::Failed;
 use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems, survey};
 
 /// A quick suite repeats the first control, which catches more of its flaky tests.
-const CONTROL_RUNS: usize = 6;
-const CONTROL_TIME: Duration = Duration::from_secs(8);
+const CONTROL_RUNS: u32 = 6;
+const CONTROL_SECONDS: f64 = 8.0;
 /// A suite that takes more seconds than this is run under load in so many sandboxes at once.
 const LONG_UNDER_LOAD: (f64, usize) = (3.0, 3);
 
@@ -103,11 +103,11 @@ fn repeat(testbed: &Testbed<'_>, conditions: Conditions) -> Result<TestRun> {
 }
 
 /// One after the other, where two runs would be in each other's way.
-fn side_by_side<T: Send>(
+fn side_by_side<T, U: Send>(
     testbed: &Testbed<'_>,
     one: impl FnOnce() -> T,
-    other: impl FnOnce() -> T + Send,
-) -> (T, T) {
+    other: impl FnOnce() -> U + Send,
+) -> (T, U) {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     if cores == 1 || !testbed.host.keeps_runs_apart() {
         return (one(), other());
@@ -271,27 +271,33 @@ fn controls(testbed: &Testbed<'_>, mut baseline: Baseline) -> Result<Result<Base
         if is_fixed { text.to_vec() } else { [comment.as_bytes(), b"\n", text].concat() }
     })?;
     let run_plan = RunPlan::warm(Conditions::STANDARD, testbed.environment.timeouts().repeat());
-    let started = Instant::now();
-    let stable = baseline.passing().count();
-    for repeat in 0..CONTROL_RUNS {
-        let conditions = Conditions {
-            hash_seed: if repeat == 0 { 0 } else { 2 + repeat as u32 },
-            ..Conditions::STANDARD
-        };
-        let run = testbed.run_to_an_end(&harmless, &RunPlan { conditions, ..run_plan })?;
-        let lost: Vec<_> = baseline
-            .passing()
-            .map(|(id, _)| id.clone())
-            .filter(|id| !run.report.passed(id))
-            .collect();
-        lost.into_iter().for_each(|id| baseline.leave_out(id, Instability::FailsControl));
-        baseline.seconds = baseline.seconds.max(run.seconds);
-        if run.report.stopped.is_some() || 2 * baseline.passing().count() < stable {
-            return Ok(Err(failed(
-                "the tests do not survive an edit that only adds comments".into(),
-                run,
-            )));
-        } else if started.elapsed() > CONTROL_TIME {
+    let control = |repeat: u32| {
+        let hash_seed = if repeat == 0 { 0 } else { 2 + repeat };
+        let conditions = Conditions { hash_seed, ..Conditions::STANDARD };
+        testbed.run_to_an_end(&harmless, &RunPlan { conditions, ..run_plan })
+    };
+    let (stable, mut spent) = (baseline.passing().count(), 0.0);
+    let usual = testbed.environment.baseline.seconds;
+    for repeat in (0..CONTROL_RUNS).step_by(2) {
+        let has_time_for_two = spent + usual <= CONTROL_SECONDS;
+        let (one, other) = side_by_side(
+            testbed,
+            || control(repeat),
+            || has_time_for_two.then(|| control(repeat + 1)),
+        );
+        for run in [one].into_iter().chain(other) {
+            let run = run?;
+            let passing = baseline.passing().map(|(id, _)| id.clone());
+            let lost = Vec::from_iter(passing.filter(|id| !run.report.passed(id)));
+            lost.into_iter().for_each(|id| baseline.leave_out(id, Instability::FailsControl));
+            baseline.seconds = baseline.seconds.max(run.seconds);
+            spent += run.seconds;
+            if run.report.stopped.is_some() || 2 * baseline.passing().count() < stable {
+                let what = "the tests do not survive an edit that only adds comments";
+                return Ok(Err(failed(what.into(), run)));
+            }
+        }
+        if spent > CONTROL_SECONDS {
             break;
         }
     }

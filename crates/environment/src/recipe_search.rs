@@ -109,8 +109,7 @@ impl<'a> Search<'a, '_> {
         note: Note<'_>,
     ) -> Result<()> {
         let Self { host, workspace, .. } = *self;
-        // How a suite is built and run makes no difference to what is installed.
-        let key = Recipe { build: Vec::new(), test: Default::default(), ..recipe.clone() };
+        let key = install_of(&recipe);
         let installed = match attempts.installs.iter().find(|it| it.0 == key) {
             Some((_, None)) => return Ok(()),
             Some((_, Some((same, printed)))) => {
@@ -142,6 +141,7 @@ impl<'a> Search<'a, '_> {
                 .bytes(),
         );
         log.extend(&output);
+        log.push(b'\n');
 
         let report = outcome.as_ref().ok().map(|it| &it.1.report);
         if report.is_some_and(|it| passes_in_ten(it) >= 9) {
@@ -159,6 +159,15 @@ impl<'a> Search<'a, '_> {
             repaired.flatten().filter(|it| !attempts.tried.contains(&it.0))
         {
             note(&format!("Changing the recipe, because of: {cause}"));
+            // One that differs only in how it builds and tests would lack the same things.
+            if repaired.install.starts_with(&recipe.install) {
+                let alike =
+                    attempts.queue.iter_mut().filter(|it| install_of(it) == install_of(&recipe));
+                for other in alike {
+                    let Recipe { toolchain, install, env, services, .. } = repaired.clone();
+                    *other = Recipe { toolchain, install, env, services, ..other.clone() };
+                }
+            }
             attempts.queue.push_front(repaired);
         }
         match outcome {
@@ -246,6 +255,11 @@ impl<'a> Search<'a, '_> {
             is_neutral: false,
         })
     }
+}
+
+/// How a suite is built and run makes no difference to what is installed.
+fn install_of(recipe: &Recipe) -> Recipe {
+    Recipe { build: Vec::new(), test: Default::default(), ..recipe.clone() }
 }
 
 /// Whether two recipes do just the same until `command` of the first has run.

@@ -31,6 +31,8 @@ const COMPILED: [&str; 12] = [
     "scipy",
 ];
 const WHEELS: (u64, &str) = (1_577_836_800, "2020-01-01");
+/// The Node for a commit from before each of these times: the Octobers of 2022, 2023 and 2024.
+const NODE: [(u64, u32); 3] = [(1_664_582_400, 16), (1_696_118_400, 18), (1_727_740_800, 20)];
 
 #[derive(Deserialize)]
 struct Repairs {
@@ -132,6 +134,14 @@ pub fn dated(recipe: &Recipe, time: u64) -> Option<Recipe> {
     let (mut recipe, date) =
         (recipe.clone(), humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time)));
     let is_npms = |it: &String| it.contains(" npm install") && !it.contains("--global");
+    // The options that Node's own runner gets, and the newer package managers, need a late version.
+    if recipe.test.runner != "node"
+        && !recipe.install.iter().any(|it| it.contains("pnpm") || it.contains("cli-dist"))
+    {
+        let then = NODE.iter().find(|it| time < it.0);
+        let usual = recipe.toolchain.iter_mut().find(|it| *it == "nodejs=22");
+        usual.zip(then).into_iter().for_each(|(it, then)| *it = format!("nodejs={}", then.1));
+    }
     let variable = match &*recipe.language {
         "python" => "UV_EXCLUDE_NEWER",
         "javascript" | "typescript" if recipe.install.iter().any(is_npms) => "npm_config_before",
@@ -198,6 +208,14 @@ mod tests {
         let after = |log| repair(&java, log, &Tree::default()).unwrap().0.toolchain;
         assert_eq!(after("class file has wrong version 61.0, should be 53.0"), ["openjdk=8"]);
         assert_eq!(after("class file has wrong version 65.0, should be 61.0"), ["openjdk=21"]);
+    }
+
+    #[test]
+    fn old_commit_gets_the_node_of_its_day() {
+        let toolchain = vec!["nodejs=22".to_owned()];
+        let recipe = Recipe { language: "javascript".into(), toolchain, ..recipe() };
+        assert_eq!(dated(&recipe, 1_625_097_600).unwrap().toolchain, ["nodejs=16"]);
+        assert_eq!(dated(&recipe, 1_700_000_000).unwrap().toolchain, ["nodejs=20"]);
     }
 
     #[test]

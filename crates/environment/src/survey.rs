@@ -20,6 +20,8 @@ const ROUNDS: usize = 7;
 const EXTENSIONS: usize = 2;
 /// In seconds, the most that compiling or starting one part is taken to cost.
 const START_UP: f64 = 4.0;
+/// In seconds, the most that a runner is taken to spend on a test beside the time that it reports.
+const AROUND_A_TEST: f64 = 0.004;
 /// The most that a cut suite may take of the time of the whole.
 const WORTH_CUTTING: f64 = 0.7;
 /// A test that needs the network is not run at all if it takes longer than this to fail.
@@ -177,6 +179,8 @@ fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> 
         return Ok(Vec::new());
     }
     let mut all = BTreeMap::<String, Cost>::new();
+    // What a runner spends around each test counts where there are thousands, even if they are skipped.
+    let around = start_up(report, seconds, report.tests.len()).min(AROUND_A_TEST);
     for (id, part) in parts_of_tests(testbed, report, parts)? {
         let test = &report.tests[id];
         let cost = all.entry(part.clone()).or_insert_with(|| Cost { part, ..Cost::default() });
@@ -184,12 +188,14 @@ fn costs(testbed: &Testbed<'_>, report: &Report, parts: Parts, seconds: f64) -> 
         let is_inner =
             parts == Parts::Packages && test.site.names.last().is_some_and(|it| it.contains('/'));
         cost.seconds += if is_inner || needs_network(test) { 0.0 } else { test.seconds };
+        cost.seconds += around;
         cost.passes += usize::from(test.outcome == Outcome::Passed);
         cost.is_unfinished |= report.survey.unfinished.contains(&cost.part)
             || test.outcome == Outcome::Crashed && !report.survey.hung.contains(id);
     }
     let most = if parts == Parts::Files { START_UP / 100.0 } else { START_UP };
-    let start_up = start_up(report, seconds, all.len()).min(most);
+    let rest = seconds - around * report.tests.len() as f64;
+    let start_up = start_up(report, rest, all.len()).min(most);
     let module = |part: &'_ str| part.split("src/").next().unwrap_or_default().to_owned();
     let mut turns = BTreeMap::new();
     for (turn, class) in report.survey.order.iter().enumerate().rev() {

@@ -25,6 +25,7 @@ const RUNNERS: &[&dyn Runner] = &[
     &reported::MAVEN,
     &reported::JUNIT,
     &reported::TAP,
+    &reported::NODE_TAP,
     &reported::TAPE,
     &reported::LINES,
 ];

@@ -5,7 +5,6 @@ pub mod answer;
 mod batch;
 mod budget;
 mod models;
-mod permits;
 mod prompts;
 mod provider;
 mod relay;
@@ -18,7 +17,6 @@ mod wire;
 
 pub use self::budget::{Budget, Price, amount};
 pub use self::models::{Account, Models};
-pub use self::permits::Permits;
 pub use self::prompts::{PROMPTS, Prompts};
 pub use self::provider::Model;
 pub use self::relay::{Delegation, Relay};

@@ -6,9 +6,10 @@ use std::sync::Mutex;
 use anyhow::Result;
 use serde::Serialize;
 use swemill_store::Database;
-use swemill_task::{Ending, ModelStage, Rejected, Rejection, Reply, Usage, locked, refuse};
+use swemill_task::{
+    Ending, ModelStage, Permits, Rejected, Rejection, Reply, Usage, locked, refuse,
+};
 
-use crate::permits::Permits;
 use crate::provider::Model;
 use crate::relay::{Question, Relay, pass};
 use crate::request::{Message, Request};

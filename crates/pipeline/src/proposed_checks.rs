@@ -7,9 +7,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use swemill_gate::{Gates, ProposedInputs, pool, variable_tests, with_proposed};
-use swemill_model::Permits;
 use swemill_model::answer::{object, shortened};
-use swemill_task::{Activity, ModelStage, Rejection, Task, TaskId};
+use swemill_task::{Activity, ModelStage, Permits, Rejection, Task, TaskId};
 
 use crate::statements::Writer;
 

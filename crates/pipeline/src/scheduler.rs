@@ -11,9 +11,8 @@ use swemill_gate::{
     Assisted, Changes, Check, Cold, Fast, Paired, Proposal, Prover, Selected, Step, Way, accept,
     pool,
 };
-use swemill_model::Permits;
 use swemill_store::Workspace;
-use swemill_task::{CandidateId, Confirmation, Difficulty, Gated, Rejected, Task, locked};
+use swemill_task::{CandidateId, Confirmation, Difficulty, Gated, Permits, Rejected, Task, locked};
 
 use crate::decision_log::DecisionLog;
 use crate::prepared::{Key, Prepared, Taken};

@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use swemill_environment::Host;
 use swemill_gate::{Gates, pool};
 use swemill_leak::Answer;
-use swemill_model::{Models, Permits};
+use swemill_model::Models;
 use swemill_statement::issue::{Run, Subject};
 use swemill_statement::labels::by_inspection;
 use swemill_statement::report;
 use swemill_statement::requirements::by_model;
 use swemill_store::Workspace;
 use swemill_task::{
-    Activity, Events, Label, Layout, ModelStage, Rejection, StatementDetail, Task, TaskId, Voice,
+    Activity, Events, Label, Layout, ModelStage, Permits, Rejection, StatementDetail, Task, TaskId,
+    Voice,
 };
 
 /// What a model's work on finished tasks is done with.

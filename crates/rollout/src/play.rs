@@ -7,9 +7,11 @@ use swemill_environment::{Additions, Command, Episode, Ran, Testbed};
 use swemill_gate::Gates;
 use swemill_model::agent::{Act, Outcome, Talk, World};
 use swemill_model::answer::{blocks, shortened};
-use swemill_model::{Message, Models, Permits};
+use swemill_model::{Message, Models};
 use swemill_task::limits::{COMMAND_BYTES, MIB};
-use swemill_task::{Attempt, Call, CallResult, Limit, Rejected, Rejection, Speaker, Task, Turn};
+use swemill_task::{
+    Attempt, Call, CallResult, Limit, Permits, Rejected, Rejection, Speaker, Task, Turn,
+};
 
 use crate::opening::Opening;
 

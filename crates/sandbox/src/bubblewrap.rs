@@ -146,7 +146,7 @@ impl Bubblewrap {
             command.arg("--dir").arg(&upper).arg("--dir").arg(&work);
         }
         match has_port {
-            true => command.args(["--unshare-net", "--"]).arg(env::current_exe()?).arg(LISTEN),
+            true => command.args(["--unshare-net", "--"]).arg(own_program()?).arg(LISTEN),
             false => command.arg("--"),
         };
 
@@ -185,4 +185,13 @@ impl Bubblewrap {
         command.args(["--setenv", "PATH", "/usr/bin:/bin", "--chdir", "/", "--"]);
         Ok(command)
     }
+}
+
+/// Linux marks the path of a program that has been replaced while it runs, as by an upgrade.
+fn own_program() -> Result<PathBuf> {
+    let path = env::current_exe()?;
+    Ok(path
+        .to_str()
+        .and_then(|it| it.strip_suffix(" (deleted)"))
+        .map_or(path.clone(), PathBuf::from))
 }

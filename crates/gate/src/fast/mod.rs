@@ -26,6 +26,10 @@ pub(crate) use self::rehearsal::Rehearsal;
 use crate::context::Context;
 use crate::failures::Failing;
 
+/// The most that a test may usually take to run beside those that fail, and the most for all such tests.
+const NEIGHBOUR_SECONDS: f64 = 0.25;
+const NEIGHBOURS_SECONDS: f64 = 1.5;
+
 pub struct Fast<'a> {
     context: &'a Context<'a>,
     backend: Box<dyn FastBackend + 'a>,
@@ -234,15 +238,17 @@ impl<'a> Fast<'a> {
         } else {
             self.backend.witnesses(&candidate.origin.path, &failed)
         };
-        let firsts = HashSet::<_>::from_iter(witnesses.iter().map(|it| it.tests.first()));
-        let others =
-            Vec::from_iter(failed.iter().copied().filter(|it| !firsts.contains(&it.tests.first())));
-        for (groups, as_written) in [(&witnesses, true), (&others, false)] {
+        let beside = self.with_neighbours(&failed);
+        let repeats = if route != Route::Switched && witnesses.len() == failed.len() {
+            vec![(&beside, true)]
+        } else if beside.len() == witnesses.len() {
+            vec![(&witnesses, true)]
+        } else {
+            vec![(&witnesses, true), (&beside, false)]
+        };
+        for (groups, as_written) in repeats {
             let (conditions, reach) = (Conditions::VARIED, Reach::Called);
             let order = Order { groups, conditions, as_written, reach, ..order };
-            if groups.is_empty() {
-                continue;
-            }
             let (Some(again), chosen) = (self.backend.run(&order)?, order.tests()) else {
                 return Ok(None);
             };
@@ -259,6 +265,29 @@ impl<'a> Fast<'a> {
         }
         let log = if log.is_empty() { failures_as_text(&report) } else { log };
         Ok(Some(Ok(Failing { tests, report, log })))
+    }
+
+    /// These groups, and the quick ones of their files. A test that fails does not clean up, and so can
+    /// fail a later one that never reaches the edit.
+    fn with_neighbours(&self, failed: &[&Group]) -> Vec<&Group> {
+        let file = |group: &Group| Some(&self.context.sites.get(group.tests.first()?)?.path);
+        let firsts = HashSet::<_>::from_iter(failed.iter().map(|it| it.tests.first()));
+        let files = HashSet::<_>::from_iter(failed.iter().filter_map(|it| file(it)));
+        let baseline = &self.context.environment.baseline;
+        let mut left = NEIGHBOURS_SECONDS;
+        let is_chosen = |group: &&Group| {
+            if firsts.contains(&group.tests.first()) {
+                return true;
+            }
+            let is_near = file(group).is_some_and(|it| files.contains(it));
+            let tests =
+                group.tests.iter().filter(|_| is_near).filter_map(|id| baseline.tests.get(id));
+            let seconds: f64 = tests.map(|it| it.seconds).sum();
+            let fits = is_near && seconds <= NEIGHBOUR_SECONDS.min(left);
+            left -= if fits { seconds } else { 0.0 };
+            fits
+        };
+        self.coverage.groups.iter().filter(is_chosen).collect()
     }
 
     /// Runs `tests` of a tree that is much like the solved one. A test's id can lack its parameters,

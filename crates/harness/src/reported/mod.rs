@@ -16,6 +16,7 @@ mod junit;
 mod lines;
 mod locate;
 mod maven;
+mod node_tap;
 mod rules;
 mod tap;
 
@@ -92,6 +93,7 @@ pub const MAVEN: Reported = Reported {
 };
 pub const UVU: Reported = Reported { abilities: Abilities::plain("uvu"), run: javascript::uvu };
 pub const TAP: Reported = Reported { abilities: Abilities::plain("tap"), run: tap::run };
+pub const NODE_TAP: Reported = Reported { abilities: file_by_file("node-tap"), run: node_tap::run };
 pub const TAPE: Reported = Reported { abilities: Abilities::plain("tape"), run: tap::run_tape };
 pub const LINES: Reported = Reported {
     abilities: Abilities { setting: Some(Setting::Lines), ..Abilities::plain("lines") },

@@ -6,12 +6,12 @@ use swemill_cluster::{Mailbox, ObjectStore, PodArguments, Work, baked};
 use swemill_environment::{Host, Testbed};
 use swemill_families::{Edits, Quota};
 use swemill_gate::{CHECKS, Gate, Gates, verify};
-use swemill_model::{Models, Permits, Settings};
+use swemill_model::{Models, Settings};
 use swemill_rollout::Rollouts;
 use swemill_sandbox::Engine;
 use swemill_sandbox::pod::Slots;
 use swemill_store::{Cache, Workspace};
-use swemill_task::{Confirmation, Event, Events, FamilyName, Mutant, Renewal, TaskId};
+use swemill_task::{Confirmation, Event, Events, FamilyName, Mutant, Permits, Renewal, TaskId};
 
 use super::order::{Attempted, Checked, Duty, Line, Order, Request, Rewritten};
 use crate::base::SharedBase;

@@ -6,12 +6,15 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use anyhow::{Context, Result};
-use swemill_task::locked;
+use swemill_task::{Permits, locked};
 use ureq::http::Uri;
 
 use super::route::{self, Route};
 
+/// Further ones wait. Some versions of npm open one for each package, all at once.
 const CONNECTIONS: usize = 256;
+/// How many hosts are looked up and called at once. A burst makes name servers drop queries.
+const DIALLING: usize = 8;
 const HEAD_BYTES: u64 = 64 << 10;
 
 /// Serves until it is dropped. A connection ends with the sandbox.
@@ -26,12 +29,17 @@ impl Proxy {
         let proxy = Self { listener: listener.try_clone()?, refusal: Arc::default() };
         let refusal = proxy.refusal.clone();
         thread::Builder::new().spawn(move || {
-            // Each connection holds one reference.
-            let clients = listener.incoming().map_while(Result::ok);
-            for client in clients.filter(|_| Arc::strong_count(&refusal) <= CONNECTIONS) {
-                let refusal = refusal.clone();
-                let _ = thread::Builder::new().spawn(move || serve(&client, &refusal));
-            }
+            let (places, dialling) = (Permits::new(CONNECTIONS), Permits::new(DIALLING));
+            let (refusal, dialling) = (&*refusal, &dialling);
+            thread::scope(|scope| {
+                for client in listener.incoming().map_while(Result::ok) {
+                    let place = places.take();
+                    let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                        let _place = place;
+                        serve(&client, dialling, refusal)
+                    });
+                }
+            });
         })?;
         Ok(proxy)
     }
@@ -47,9 +55,13 @@ impl Drop for Proxy {
     }
 }
 
-fn serve(mut client: &TcpStream, refusal: &Mutex<Option<String>>) -> io::Result<()> {
+fn serve(
+    mut client: &TcpStream,
+    dialling: &Permits,
+    refusal: &Mutex<Option<String>>,
+) -> io::Result<()> {
     let mut request = BufReader::new(client);
-    let server = match open(&mut request) {
+    let server = match open(&mut request, dialling) {
         Ok(server) => server,
         Err(error) => {
             let reason = format!("swemill: {error:#}");
@@ -72,7 +84,7 @@ fn serve(mut client: &TcpStream, refusal: &Mutex<Option<String>>) -> io::Result<
 }
 
 /// Reads a request's head and acts on it. From then on, both sides talk to each other.
-fn open(client: &mut BufReader<&TcpStream>) -> Result<TcpStream> {
+fn open(client: &mut BufReader<&TcpStream>, dialling: &Permits) -> Result<TcpStream> {
     let (mut head, mut reader) = (Vec::new(), client.take(HEAD_BYTES));
     while !head.ends_with(b"\r\n\r\n") && reader.read_until(b'\n', &mut head)? > 0 {}
     let mut headers = [httparse::EMPTY_HEADER; 100];
@@ -82,7 +94,9 @@ fn open(client: &mut BufReader<&TcpStream>) -> Result<TcpStream> {
     let (url, is_tunnel) = (target.parse::<Uri>()?, method == "CONNECT");
     let (host, port) =
         (url.host().context("a request names no host")?, url.port_u16().unwrap_or(80));
+    let turn = dialling.take();
     let Route { stream: mut server, proxy_headers } = route::connect(host, port)?;
+    drop(turn);
     server.set_nodelay(true)?;
     client.get_ref().set_nodelay(true)?;
     if is_tunnel && proxy_headers.is_none() {
@@ -103,4 +117,24 @@ fn open(client: &mut BufReader<&TcpStream>) -> Result<TcpStream> {
     head.extend(if is_tunnel { &b"\r\n"[..] } else { b"Connection: close\r\n\r\n" });
     server.write_all(&head)?;
     Ok(server)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn connections_past_the_limit_wait_for_their_answer() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let _proxy = Proxy::start(listener).unwrap();
+        let clients =
+            Vec::from_iter((0..CONNECTIONS + 40).map(|_| TcpStream::connect(address).unwrap()));
+        for mut client in clients {
+            client.write_all(b"no request\r\n\r\n").unwrap();
+            let mut answer = String::new();
+            client.read_to_string(&mut answer).unwrap();
+            assert!(answer.starts_with("HTTP/1.1 502"), "{answer}");
+        }
+    }
 }

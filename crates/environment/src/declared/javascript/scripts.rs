@@ -12,7 +12,7 @@ pub const RUNNERS: &[(&str, &str, &str)] = &[
     ("jest", "jest", ""),
     ("mocha", "mocha", " --exit"),
     ("ava", "tap", " --tap"),
-    ("tap", "tap", " --reporter=tap --no-coverage"),
+    ("tap", "node-tap", " --reporter=tap --no-coverage"),
     ("tape", "tape", ""),
     ("jasmine", "jasmine", ""),
     ("lab", "lab", ""),
@@ -32,6 +32,7 @@ const JEST_WRAPPERS: &[&str] = &[
 const FEW: usize = 8;
 /// A test that hangs, or leaves something open, would keep Node from ending.
 const NODE_OPTIONS: &str = "--test --test-force-exit --test-timeout=60000";
+const NEW_TAP_OPTIONS: &str = " --reporter=tap --disable-coverage --allow-empty-coverage";
 const BUN_OPTIONS: &str = " --reporter=junit --reporter-outfile=/tmp/reports/bun.xml";
 /// Options that swemill sets itself, or that would keep a run from ending. `true` if one takes a value.
 const DROPPED: &[(&str, bool)] = &[
@@ -156,6 +157,10 @@ pub fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
     {
         kept.drain(at..kept.len().min(at + if kept[at] == "-w" { 2 } else { 1 }));
     }
+    let major = manifest["devDependencies"]["tap"]
+        .as_str()
+        .and_then(|it| it.trim_start_matches(['^', '~']).split('.').next()?.parse::<u32>().ok());
+    let options = if runner == "node-tap" && major >= Some(18) { NEW_TAP_OPTIONS } else { options };
     Some(TestCommand::new(runner, &(kept.join(" ") + options)))
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Condvar, Mutex};
 
-use swemill_task::locked;
+use crate::locked;
 
 pub struct Permits {
     free: Mutex<usize>,
