@@ -75,14 +75,55 @@ fn assert_script_names(script: &str, package: &str, head: &str, check: &str) {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
-fn ava_and_tap_name_each_test() {
+fn ava_and_a_late_tap_name_each_test() {
     assert_script_names("ava", r#""ava": "6""#, "const test = require('ava')", "t.is(ARGUMENTS)");
-    assert_script_names(
-        "tap",
-        r#""tap": "16""#,
-        "const { test } = require('tap')",
-        "t.equal(ARGUMENTS)",
+    let head = "const { test } = require('tap')";
+    assert_script_names("tap", r#""tap": "^18""#, head, "t.equal(ARGUMENTS)");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn subtest_of_tap_is_one_test_whatever_it_asserts() {
+    let manifest = r#"{"scripts": {"test": "tap"}, "devDependencies": {"tap": "16"}}"#;
+    let tests = "const { test } = require('tap');\nconst sums = require('../lib');\n\n\
+                 test('adds', async (t) => {\n  t.equal(sums.add(20, 3), 23);\n  t.equal(sums.add(40, 1), 41);\n});\n\n\
+                 test('stays', async (t) => {\n  t.equal(1, 1);\n});\n";
+    let task = task_of("tap_task", &[("package.json", manifest), INDEX, ("test/sums.js", tests)]);
+    assert_eq!(texts(&task["FAIL_TO_PASS"]), ["test/sums.js::adds"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn test_unit_names_each_test() {
+    let tests = "require 'test/unit'\nrequire 'sums'\n\nclass SumsTest < Test::Unit::TestCase\n  \
+                 def test_adds\n    assert_equal(3, add(1, 2))\n  end\n\n  def test_breaks\n    assert_equal(4, add(1, 2))\n  end\nend\n";
+    let source = "def add(first, second)\n  first + second\nend\n";
+    assert_named("test_unit", &[("lib/sums.rb", source), ("test/test_sums.rb", tests)]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn phpunit_finds_the_classes_that_composer_would_load() {
+    let manifest =
+        r#"{"require": {"absent/absent": "1"}, "autoload": {"psr-4": {"Shop\\": "src"}}}"#;
+    let settings = r#"<phpunit bootstrap="vendor/autoload.php"><testsuite name="all"><directory>tests</directory></testsuite></phpunit>"#;
+    let source =
+        "<?php\nnamespace Shop;\nclass Sums { static function add($a, $b) { return $a + $b; } }\n";
+    let test = |name, sum| {
+        format!("function test_{name}() {{ $this->assertSame({sum}, Shop\\Sums::add(1, 2)); }}\n")
+    };
+    let tests = format!(
+        "<?php\nclass SumsTest extends PHPUnit\\Framework\\TestCase {{\n{}{}}}\n",
+        test("adds", 3),
+        test("breaks", 4)
     );
+    let files = [
+        ("composer.json", manifest),
+        ("phpunit.xml", settings),
+        ("src/Sums.php", source),
+        ("tests/SumsTest.php", &tests),
+    ];
+    assert_named("autoload", &files);
 }
 
 #[test]

@@ -1,13 +1,19 @@
 //! The packages that a project's nox sessions for tests, or else its CI, install, and the options
 //! that it gives pytest.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 use swemill_harness::quote;
 use swemill_task::Tree;
 
 use crate::ci;
 use crate::manifest::text;
+use crate::repair::package_of;
 use crate::test_scripts::{arguments, values};
+
+/// A longer list holds the packages of other jobs too, such as those that test the project's users.
+const FEW: usize = 6;
 
 /// Those of the project's first command that say which tests there are and how they are loaded.
 pub fn pytest_options(tree: &Tree) -> String {
@@ -42,7 +48,32 @@ pub fn requirements(tree: &Tree) -> Vec<String> {
             }
         }
     }
+    if lines.len() > FEW {
+        let imported = imported_packages(tree);
+        lines.retain(|line| {
+            let name = line.split(['=', '<', '>', '~', '!', ';', '[']).next().unwrap_or_default();
+            let name = name.to_lowercase();
+            let mut names = name.split(['-', '_', '.']).chain([&*name]);
+            line.starts_with(['-', '.'])
+                || name.starts_with("pytest")
+                || names.any(|it| imported.contains(it))
+        });
+    }
     lines
+}
+
+/// The modules that any of its files imports, and the packages that have them, in small letters.
+fn imported_packages(tree: &Tree) -> BTreeSet<String> {
+    let Ok(import) = Regex::new(r#"(?m)(?:^\s*(?:import|from) |importorskip\(["'])(\w+)"#) else {
+        return BTreeSet::new();
+    };
+    let mut names = BTreeSet::new();
+    for path in tree.paths().filter(|it| it.ends_with(".py")) {
+        for found in import.captures_iter(&text(tree, path)) {
+            names.extend([&found[1], package_of(&found[1])].map(str::to_lowercase));
+        }
+    }
+    names
 }
 
 /// Whether the next word is no value of this option. Any other could be taken for a package.

@@ -121,3 +121,12 @@ fn programs_named_like_tests_are_not_collected_unless_they_are_the_only_tests() 
     let command = detected(&[program, ("tests/test_a.py", "")]).test.command;
     assert_eq!(command, "python -m pytest --ignore=bin");
 }
+
+#[test]
+fn long_list_in_ci_is_cut_to_what_the_project_imports() {
+    let workflow = "run: pip install six Pillow>5 pytest-mock jpeg-lite wheel\nrun: pip install 'user[tests]' doctr && pytest";
+    let imports =
+        ("tests/test_a.py", "import six\ntry:\n    from PIL import Image\n    import jpeg\n");
+    let recipe = detected(&[("setup.py", ""), (".github/workflows/a.yml", workflow), imports]);
+    assert_eq!(recipe.install, ["uv pip install -e . six 'Pillow>5' pytest-mock jpeg-lite pytest"]);
+}

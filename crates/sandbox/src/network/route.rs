@@ -1,19 +1,23 @@
 //! Decides where a set-up step may connect: to the internet and the user's package indexes, and not
 //! to what trusts this machine.
 
-use std::env;
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+use std::{env, io};
 
 use anyhow::{Context, Result, bail};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
+use swemill_task::locked;
 use ureq::ProxyProtocol;
 
 use super::mirrors;
 
 const PATIENCE: Duration = Duration::from_secs(15);
+const REMEMBERED: Duration = Duration::from_secs(30);
 /// Where clouds hand out a machine's keys, beside the link-local range.
 const METADATA: [IpAddr; 4] = [
     IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)),
@@ -60,7 +64,7 @@ pub struct Route {
 
 pub fn connect(host: &str, port: u16) -> Result<Route> {
     let (name, bare) = (format!("{host}:{port}"), host.trim_matches(['[', ']']));
-    let addresses = (bare, port).to_socket_addrs().map(Vec::from_iter);
+    let addresses = look_up(bare, port);
     let allowed = env::var("SWEMILL_ALLOW").unwrap_or_default();
     let is_allowed = allowed
         .split(',')
@@ -82,7 +86,7 @@ pub fn connect(host: &str, port: u16) -> Result<Route> {
     if proxy.protocol() != ProxyProtocol::Http {
         bail!("the proxy that all_proxy, https_proxy or http_proxy names is no http:// proxy");
     }
-    let addresses = (proxy.host().trim_matches(['[', ']']), proxy.port()).to_socket_addrs();
+    let addresses = look_up(proxy.host().trim_matches(['[', ']']), proxy.port());
     let stream = addresses
         .map_err(Into::into)
         .and_then(first_that_answers)
@@ -93,6 +97,22 @@ pub fn connect(host: &str, port: u16) -> Result<Route> {
         login.map(|login| BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&login))));
     let headers = login.map(|login| format!("Proxy-Authorization: Basic {login}\r\n"));
     Ok(Route { stream, proxy_headers: Some(headers.unwrap_or_default()) })
+}
+
+/// An install can open thousands of connections to one host, and name servers limit their rate.
+fn look_up(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+    type Answers = BTreeMap<(String, u16), (Instant, Vec<SocketAddr>)>;
+    static ANSWERS: Mutex<Answers> = Mutex::new(BTreeMap::new());
+    let key = (host.to_owned(), port);
+    let mut answers = locked(&ANSWERS);
+    answers.retain(|_, it| it.0.elapsed() < REMEMBERED);
+    if let Some((_, addresses)) = answers.get(&key) {
+        return Ok(addresses.clone());
+    }
+    drop(answers);
+    let addresses = Vec::from_iter((host, port).to_socket_addrs()?);
+    locked(&ANSWERS).insert(key, (Instant::now(), addresses.clone()));
+    Ok(addresses)
 }
 
 fn first_that_answers(addresses: impl IntoIterator<Item = SocketAddr>) -> Result<TcpStream> {
