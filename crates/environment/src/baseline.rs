@@ -15,7 +15,7 @@ use swemill_task::{
 };
 
 use crate::failed::Failed;
-use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems, survey};
+use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems, parts, survey};
 
 /// A quick suite repeats the first control, which catches more of its flaky tests.
 const CONTROL_RUNS: u32 = 6;
@@ -67,7 +67,7 @@ pub fn complete(
     testbed.environment.clock = probe_clock(testbed)?;
     let shared = &*testbed;
     let count = if first.seconds > LONG_UNDER_LOAD.0 { LONG_UNDER_LOAD.1 } else { 1 };
-    let shares = survey::shares(shared, &first.report, count)?;
+    let shares = parts::shares(shared, &first.report, count)?;
     let under_load = |share| {
         let seconds = shared.environment.timeouts().under_load();
         let plan = RunPlan::warm(Conditions::STANDARD, seconds);

@@ -18,6 +18,7 @@ mod install;
 mod layers;
 mod manifest;
 mod micromamba;
+mod parts;
 mod python;
 mod rebuild;
 mod recipe_search;

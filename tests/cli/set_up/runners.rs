@@ -94,6 +94,20 @@ fn subtest_of_tap_is_one_test_whatever_it_asserts() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn node_reports_every_test_of_a_file_whose_failures_are_long() {
+    let tests = "const { test } = require('node:test');\nrequire('../lib');\n\
+                 for (let n = 0; n < 300; n++) test(`fails ${n}`, () => { throw new Error('x'.repeat(9000)); });\n\
+                 test('follows', () => {});\n";
+    let manifest = r#"{"scripts": {"test": "node --test"}}"#;
+    let overview =
+        overview_of("node_long", &[("package.json", manifest), INDEX, ("test/a.js", tests)]);
+    assert_eq!(texts(&overview["passing"]), ["test/a.js::follows"]);
+    let left_out = overview["left_out"].as_object().unwrap();
+    assert!(left_out.len() == 300 && left_out.values().all(|it| it == "failed"), "{overview:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn test_unit_names_each_test() {
     let tests = "require 'test/unit'\nrequire 'sums'\n\nclass SumsTest < Test::Unit::TestCase\n  \
                  def test_adds\n    assert_equal(3, add(1, 2))\n  end\n\n  def test_breaks\n    assert_equal(4, add(1, 2))\n  end\nend\n";

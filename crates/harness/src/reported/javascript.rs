@@ -158,15 +158,10 @@ pub fn lab(run: &mut Run<'_>) -> Result<Vec<Case>> {
 
 pub fn node(run: &mut Run<'_>) -> Result<Vec<Case>> {
     run.shell.provide("node.mjs", include_bytes!("../../scripts/node.mjs"))?;
+    run.shell.provide("node_flush.cjs", include_bytes!("../../scripts/node_flush.cjs"))?;
     // Node takes no option after the files.
-    with_reporter(
-        run,
-        &run.plan.recipe.test.command.replacen(
-            " --test",
-            " --test-reporter=/swemill/node.mjs --test",
-            1,
-        ),
-    )
+    let options = " --require=/swemill/node_flush.cjs --test-reporter=/swemill/node.mjs --test";
+    with_reporter(run, &run.plan.recipe.test.command.replacen(" --test", options, 1))
 }
 
 fn with_reporter(run: &mut Run<'_>, command: &str) -> Result<Vec<Case>> {

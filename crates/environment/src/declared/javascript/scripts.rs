@@ -29,7 +29,7 @@ const JEST_WRAPPERS: &[&str] = &[
     "vue-cli-service",
 ];
 /// A command that names fewer than one in so many files of tests is tried after the others.
-const FEW: usize = 8;
+const FEW: usize = 16;
 /// A test that hangs, or leaves something open, would keep Node from ending.
 const NODE_OPTIONS: &str = "--test --test-force-exit --test-timeout=60000";
 const NEW_TAP_OPTIONS: &str = " --reporter=tap --disable-coverage --allow-empty-coverage";
