@@ -8,6 +8,7 @@ mod bindings;
 mod claim;
 mod code;
 mod command;
+mod defined_names;
 mod dialect;
 mod draft;
 mod evidence;
@@ -29,6 +30,7 @@ mod walk;
 
 pub use self::code::indented;
 pub use self::command::{COMMENT_MARKS, as_printed};
+pub use self::defined_names::DefinedNames;
 pub use self::project::{FailingTest, Project, Vocabulary};
 pub use self::search::{Search, may_find};
 

@@ -6,11 +6,12 @@ use std::io;
 use std::rc::Rc;
 
 use anyhow::Result;
-use swemill_syntax::{ItemKind, Language, Outline, defined_names, lines};
+use swemill_syntax::{Language, lines};
 use swemill_task::path::folder_of;
 use swemill_task::{Blobs, Failure, Layout, Recipe, Site, TestId, Tree, Trees};
 
 use crate::code::Code;
+use crate::defined_names::DefinedNames;
 use crate::step::Step;
 
 /// A test of `FAIL_TO_PASS`.
@@ -34,9 +35,9 @@ pub struct Vocabulary {
 impl Vocabulary {
     pub fn read(tree: &Tree, layout: &Layout, blobs: &dyn Blobs) -> Result<Self> {
         let (mut vocabulary, mut aids) = (Self::default(), HashSet::new());
-        for (path, language) in tree.paths().filter_map(|it| Some((it, Language::of_path(it)?))) {
-            let text = tree.read(path, blobs)?.unwrap_or_default();
+        for path in tree.paths().filter(|it| Language::of_path(it).is_some()) {
             if layout.is_test(path) {
+                let text = tree.read(path, blobs)?.unwrap_or_default();
                 lines::words(&text)
                     .for_each(|it| *vocabulary.in_tests.entry(it.to_vec()).or_default() += 1);
             }
@@ -45,13 +46,8 @@ impl Vocabulary {
                     .split(['/', '.'])
                     .any(|it| it.starts_with("test") || it.starts_with("mock"));
                 let names = if is_aid { &mut aids } else { &mut vocabulary.names };
-                names.extend(defined_names(language, &text));
-                let outline = Outline::read(language, &text);
-                let items = outline
-                    .iter()
-                    .flat_map(|it| &it.root.children)
-                    .filter(|it| it.kind == ItemKind::Definition);
-                names.extend(items.map(|it| String::from_utf8_lossy(&it.name).into_owned()));
+                let defined = DefinedNames::of(tree, path, blobs)?;
+                names.extend(defined.entities.iter().chain(&defined.at_top).cloned());
             }
         }
         vocabulary.names.retain(|it| !aids.contains(it));

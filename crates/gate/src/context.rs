@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
-use swemill_example::{FailingTest, Project, Vocabulary};
+use swemill_example::{DefinedNames, FailingTest, Project, Vocabulary};
 use swemill_grader::{Control, Grader, Sites};
 use swemill_harness::{Parts, abilities};
 use swemill_store::Workspace;
-use swemill_syntax::{Language, defined_names, lines};
+use swemill_syntax::{Language, lines};
 use swemill_task::path::stem_of;
 use swemill_task::{
     Conditions, Environment, Layout, Report, Site, TaskId, TestId, Tests, Tree, Trees,
@@ -153,8 +153,8 @@ impl<'a> Context<'a> {
         }
         let mut names = HashSet::new();
         for path in self.solved.paths().filter(|path| self.layout.is_source(path)) {
-            let text = self.solved.read(path, &self.workspace.objects)?.unwrap_or_default();
-            names.extend(Language::of_path(path).iter().flat_map(|it| defined_names(it, &text)));
+            let defined = DefinedNames::of(&self.solved, path, &self.workspace.objects)?;
+            names.extend(defined.entities.iter().cloned());
         }
         Ok(self.library_names.get_or_init(|| names))
     }

@@ -142,6 +142,15 @@ fn phpunit_finds_the_classes_that_composer_would_load() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn early_vitest_runs_without_the_options_that_it_lacks() {
+    let tests = "import { expect, test } from 'vitest';\nimport sums from '../lib/index.js';\n\
+                 test('adds', () => expect(sums.add(1, 2)).toBe(3));\ntest('breaks', () => expect(sums.add(1, 2)).toBe(4));\n";
+    let manifest = r#"{"scripts": {"test": "vitest"}, "devDependencies": {"vitest": "0.30.1"}}"#;
+    assert_named("early_vitest", &[("package.json", manifest), INDEX, ("test/a.test.js", tests)]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn uvu_and_bun_name_each_test() {
     let check = "require('assert').equal(ARGUMENTS)";
     assert_script_names("uvu test", r#""uvu": "0.5""#, "const { test } = require('uvu')", check);

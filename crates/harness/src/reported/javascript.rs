@@ -79,8 +79,7 @@ pub fn jest(run: &mut Run<'_>) -> Result<Vec<Case>> {
 
 /// It runs files in workers, and outlives their crashes by itself.
 pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    let mut options =
-        "--run --coverage.enabled=false --bail=0 --retry=0 --reporter=json".to_owned();
+    let mut options = "--run --coverage.enabled=false --reporter=json".to_owned();
     if run.plan.patience.is_some() {
         run.shell.provide("vitest.mjs", include_bytes!("../../scripts/vitest.mjs"))?;
         options += " --reporter=/swemill/vitest.mjs";
@@ -92,8 +91,20 @@ pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
     options.extend(
         selection.only.iter().flatten().map(|it| format!(" {}", quote(&format!("/testbed/{it}")))),
     );
-    let (files, ended) = with_options(run, &options)?;
-    Ok(read(run, files, ended).0)
+    // Early versions refuse these, the last one first.
+    let (mut later, start) = (vec!["--bail=0", "--retry=0"], run.log.len());
+    loop {
+        let (files, ended) = with_options(run, &format!("{options} {}", later.join(" ")))?;
+        let log = String::from_utf8_lossy(&run.log[start..]);
+        let is_refused = |it: &&str| {
+            log.contains(&format!("CACError: Unknown option `{}`", it.trim_end_matches("=0")))
+        };
+        if !files.is_empty() || !later.iter().any(is_refused) {
+            return Ok(read(run, files, ended).0);
+        }
+        later.pop();
+        run.log.truncate(start);
+    }
 }
 
 /// The runner's own report comes only at its end. Without one, the lines of our reporter are used.

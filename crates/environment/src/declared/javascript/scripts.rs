@@ -64,6 +64,17 @@ const DROPPED: &[(&str, bool)] = &[
     ("--update", false),
     ("--updateSnapshot", false),
 ];
+/// Those that mean this to one runner only. lab's measure coverage, lint, and check types.
+const DROPPED_FOR: &[(&str, &str, bool)] = &[
+    ("jest", "-w", true),
+    ("lab", "-t", true),
+    ("lab", "--threshold", true),
+    ("lab", "-c", false),
+    ("lab", "-L", false),
+    ("lab", "--lint", false),
+    ("lab", "-Y", false),
+    ("lab", "--types", false),
+];
 
 /// One command for each runner, that of the script that is most like `test` first. `files` has the
 /// paths of the files of tests.
@@ -144,18 +155,18 @@ pub fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
     let mut kept: Vec<&str> = words[..start].iter().filter(is_variable).copied().collect();
     let mut rest = words[start..].iter().filter(|word| **word != "--");
     while let Some(word) = rest.next() {
-        match DROPPED.iter().find(|(option, _)| word.split(['=', '.']).next() == Some(option)) {
+        let own = DROPPED_FOR.iter().filter(|it| it.0 == runner).map(|it| (it.1, it.2));
+        match DROPPED
+            .iter()
+            .copied()
+            .chain(own)
+            .find(|(option, _)| word.split(['=', '.']).next() == Some(option))
+        {
             Some((_, true)) if !word.contains('=') => drop(rest.next()),
             Some(_) => {}
             None if *word == "--test" && runner == "node" => kept.push(NODE_OPTIONS),
             None => kept.push(word),
         }
-    }
-    // For jest, this is the number of workers.
-    if let Some(at) =
-        kept.iter().position(|it| runner == "jest" && it.split('=').next() == Some("-w"))
-    {
-        kept.drain(at..kept.len().min(at + if kept[at] == "-w" { 2 } else { 1 }));
     }
     let major = manifest["devDependencies"]["tap"]
         .as_str()
@@ -210,7 +221,7 @@ mod tests {
                 "jest",
                 "A='b; c' react-scripts test",
             ),
-            (r#""test": "lab -t 100 -a @hapi/code""#, "lab", "lab -t 100 -a @hapi/code"),
+            (r#""test": "lab -t 100 -a @hapi/code -L -Y""#, "lab", "lab -a @hapi/code"),
             (
                 r#""test:watch": "jest", "test:unit": "vitest run --coverage.enabled""#,
                 "vitest",
