@@ -86,10 +86,17 @@ fn test_that_fails_for_want_of_cleaning_up_is_among_the_failures() {
     let tests = "import time\nfrom shop import till\n\nOPEN = []\n\n\ndef test_total():\n    time.sleep(0.03)\n    OPEN.append(1)\n    \
                  assert till.total(5, 3) == 17\n    assert till.total(9, 4) == 38\n    OPEN.pop()\n\n\n\
                  def test_closed():\n    assert not OPEN\n\n\n";
+    let tidy = "from shop import till\n\n\ndef test_more():\n    assert till.total(12, 7) == 86\n    \
+                assert till.total(31, 6) == 188\n    assert till.total(45, 8) == 362\n";
+    project.write("tests/test_tidy.py", tidy);
     project.write("tests/test_order.py", [tests, &stays].concat());
     let outcome = project.json(&["run", "repo", "--family=mutate", "--tasks=1"]).remove(0);
     assert_eq!(outcome["audit"]["mismatches"], json!([]));
-    let failing = ["tests/test_order.py::test_closed", "tests/test_order.py::test_total"];
+    let failing = [
+        "tests/test_order.py::test_closed",
+        "tests/test_order.py::test_total",
+        "tests/test_tidy.py::test_more",
+    ];
     assert_eq!(texts(&project.tasks()[0]["FAIL_TO_PASS"]), failing);
 }
 
