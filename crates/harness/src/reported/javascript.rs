@@ -79,7 +79,7 @@ pub fn jest(run: &mut Run<'_>) -> Result<Vec<Case>> {
 
 /// It runs files in workers, and outlives their crashes by itself.
 pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    let mut options = "--run --coverage.enabled=false --reporter=json".to_owned();
+    let mut options = "--run --no-coverage --reporter=json".to_owned();
     if run.plan.patience.is_some() {
         run.shell.provide("vitest.mjs", include_bytes!("../../scripts/vitest.mjs"))?;
         options += " --reporter=/swemill/vitest.mjs";
