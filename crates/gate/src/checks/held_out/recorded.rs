@@ -55,6 +55,8 @@ pub(super) fn guesses(
 
 /// The values in a message that have the form of `old` and differ from it, the most alike first.
 pub(super) fn results(old: &[&Literal], message: &str, is_typed: bool) -> Vec<Vec<String>> {
+    // munit first quotes the test's lines, with their numbers.
+    let message = message.split_once("\n=> Obtained\n").map_or(message, |it| it.1);
     let mut found = Vec::from_iter(
         values_in(message).into_iter().map(|(kind, span)| (kind, message[span].to_owned())),
     );
