@@ -101,6 +101,50 @@ fn test_that_fails_for_want_of_cleaning_up_is_among_the_failures() {
 }
 
 #[test]
+#[ignore = "scripts/rewards runs it"]
+fn copies_of_an_inherited_test_hold_in_a_class_that_overrides_it() {
+    let project = bare_shop("inherited");
+    let terms = String::from_iter((2..12).map(|it| format!("    total += price * {it} - count\n")));
+    let source = format!("def total(price, count):\n    total = 1\n{terms}    return total\n");
+    project.write("src/shop/till.py", source);
+    let base = "import time\nfrom shop import till\n\n\nclass Common:\n    def test_total(self):\n        \
+                time.sleep(0.03)\n        assert self.is_open\n        assert till.total(5, 3) == 296\n        \
+                assert till.total(9, 4) == 546\n        assert till.total(12, 7) == 711\n";
+    project.write("tests/common.py", base);
+    let heir = |name: &str, body: &str| {
+        format!("from common import Common\n\n\nclass Test{name}(Common):\n    {body}\n")
+    };
+    project.write("tests/test_open.py", heir("Open", "is_open = True"));
+    let closed = "is_open = False\n\n    def test_total(self):\n        pass\n\n    def test_more(self):\n        pass";
+    project.write("tests/test_closed.py", heir("Closed", closed));
+    project.output(&["run", "repo", "--family=mutate", "--candidates=14"]);
+    // Every copy fails in the second class, and a task that had one would not pay its gold patch.
+    let funnel = project.json(&["status"]).remove(0).to_string();
+    assert!(project.tasks().is_empty() && funnel.contains("no_decoy"), "{funnel}");
+}
+
+#[test]
+#[ignore = "scripts/rewards runs it"]
+fn program_that_opens_no_source_is_not_run_for_every_edit() {
+    let project = bare_shop("programs");
+    let source = "def total(price, count):\n    return price * count + 2\n";
+    project.write("src/shop/till.py", source);
+    project.write("src/shop/rates.py", source);
+    let rejections = |command: &str| {
+        let tests = format!(
+            "import subprocess, sys, time\nfrom shop import till\n\n\ndef test_total():\n    time.sleep(0.03)\n    \
+             assert till.total(5, 3) == 17\n\n\ndef test_program():\n    subprocess.run({command}, check=True)\n"
+        );
+        project.write("tests/test_till.py", tests);
+        project.json(&["setup", "repo"]);
+        project.run_provers(Confirmation::Audit)["rejected"].clone()
+    };
+    assert!(rejections("['echo', 'a']")["not_reached"].is_u64());
+    let python = "[sys.executable, '-c', 'from shop import rates; assert rates.total(2, 4) == 10']";
+    assert!(rejections(python)["not_reached"].is_null());
+}
+
+#[test]
 fn leaked_state_is_found_by_the_audit_repaired_and_shown() {
     let project = bare_shop("leaked");
     // The second test passes alone and reaches no source, so only a whole run sees it fail.

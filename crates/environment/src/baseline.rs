@@ -20,8 +20,10 @@ use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems, parts, survey
 /// A quick suite repeats the first control, which catches more of its flaky tests.
 const CONTROL_RUNS: u32 = 6;
 const CONTROL_SECONDS: f64 = 8.0;
-/// A suite that takes more seconds than this is run under load in so many sandboxes at once.
-const LONG_UNDER_LOAD: (f64, usize) = (3.0, 3);
+/// A suite that takes more seconds than this has that control as its third run, and is run under load
+/// in several sandboxes at once.
+const LONG: f64 = 3.0;
+const SHARES_UNDER_LOAD: usize = 3;
 
 /// Makes the first run, and fills in the environment's products and which tests are run.
 pub fn begin(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<TestRun, Failed>> {
@@ -66,7 +68,7 @@ pub fn complete(
     testbed.environment.baseline.seconds = first.seconds;
     testbed.environment.clock = probe_clock(testbed)?;
     let shared = &*testbed;
-    let count = if first.seconds > LONG_UNDER_LOAD.0 { LONG_UNDER_LOAD.1 } else { 1 };
+    let count = if first.seconds > LONG { SHARES_UNDER_LOAD } else { 1 };
     let shares = parts::shares(shared, &first.report, count)?;
     let under_load = |share| {
         let seconds = shared.environment.timeouts().under_load();
@@ -97,9 +99,9 @@ pub fn complete(
     Ok(Ok(()))
 }
 
-fn repeat(testbed: &Testbed<'_>, conditions: Conditions) -> Result<TestRun> {
+fn repeat(testbed: &Testbed<'_>, tree: &Tree, conditions: Conditions) -> Result<TestRun> {
     let seconds = testbed.environment.timeouts().repeat();
-    testbed.run_to_an_end(&testbed.solved, &RunPlan::warm(conditions, seconds))
+    testbed.run_to_an_end(tree, &RunPlan::warm(conditions, seconds))
 }
 
 /// One after the other, where two runs would be in each other's way.
@@ -126,32 +128,48 @@ fn stable_tests(
 ) -> Result<Result<(Baseline, Clock), Failed>> {
     let (command, mut clock) =
         (&testbed.environment.recipe.test.command, testbed.environment.clock);
+    let (solved, harmless) = (&testbed.solved, with_comments(testbed)?);
+    let is_long = first.seconds > LONG;
     let (second, third) = side_by_side(
         testbed,
-        || repeat(testbed, Conditions::VARIED),
-        || repeat(testbed, Conditions::THIRD),
+        || repeat(testbed, solved, Conditions::VARIED),
+        || repeat(testbed, if is_long { &harmless } else { solved }, Conditions::THIRD),
     );
+    let mut third = third?;
+    let control = is_long.then(|| third.clone());
+    // Only the solved tree can tell whether the comments are the cause.
+    if is_long && !ends_alike(&first.report, &third.report) {
+        third = repeat(testbed, solved, Conditions::THIRD)?;
+    }
     let mut second = second?;
     if clock != Clock::TimeZone
         && (second.report.stopped.is_some() || 2 * second.report.passes() < first.report.passes())
     {
         clock = Clock::TimeZone;
-        second = repeat(testbed, Conditions { shift_clock: false, ..Conditions::VARIED })?;
+        second = repeat(testbed, solved, Conditions { shift_clock: false, ..Conditions::VARIED })?;
     }
-    let mut runs = vec![first, second, third?];
+    let mut runs = vec![first, second, third];
     if let Some(stopped) = runs.iter().position(|run| run.report.stopped.is_some()) {
         return Ok(Err(failed(
             format!("`{command}` ended once and ran past a limit when repeated"),
             runs.remove(stopped),
         )));
     }
-    let baseline = compare(&runs);
+    let mut baseline = compare(&runs);
     if baseline.passing().next().is_none() {
         let what = format!("`{command}` passed no test in all three runs");
         return Ok(Err(failed(what, runs.remove(1))));
     }
     note("Checking that the tests notice a real edit and no other");
-    Ok(controls(testbed, baseline)?.map(|baseline| (baseline, clock)))
+    let controls = control.map_or_else(|| quick_controls(testbed, &harmless), |it| Ok(vec![it]))?;
+    unless_rejected!(survive(&mut baseline, controls));
+    Ok(notice_poison(testbed, &baseline)?.map(|()| (baseline, clock)))
+}
+
+fn ends_alike(one: &Report, other: &Report) -> bool {
+    other.stopped.is_none()
+        && one.tests.len() == other.tests.len()
+        && one.tests.iter().all(|(id, test)| other.outcome(id) == Some(test.outcome))
 }
 
 /// Leaves out the tests that fail in a run under load. If most do, the runner itself could not
@@ -256,8 +274,9 @@ pub fn compare(runs: &[TestRun]) -> Baseline {
     baseline
 }
 
-fn controls(testbed: &Testbed<'_>, mut baseline: Baseline) -> Result<Result<Baseline, Failed>> {
-    let harmless = edited(testbed, |manifest, text| {
+/// The solved tree with a comment at the top of each source file.
+fn with_comments(testbed: &Testbed<'_>) -> Result<Tree> {
+    edited(testbed, |manifest, text| {
         let comment = match &manifest.block_comment {
             Some([start, end]) => format!("{start} This line changes nothing. {end}"),
             None => format!("{} This line changes nothing.", manifest.comment),
@@ -269,49 +288,55 @@ fn controls(testbed: &Testbed<'_>, mut baseline: Baseline) -> Result<Result<Base
             || top.starts_with("<?")
             || top.contains("coding");
         if is_fixed { text.to_vec() } else { [comment.as_bytes(), b"\n", text].concat() }
-    })?;
-    let run_plan = RunPlan::warm(Conditions::STANDARD, testbed.environment.timeouts().repeat());
-    let control = |repeat: u32| {
-        let hash_seed = if repeat == 0 { 0 } else { 2 + repeat };
-        let conditions = Conditions { hash_seed, ..Conditions::STANDARD };
-        testbed.run_to_an_end(&harmless, &RunPlan { conditions, ..run_plan })
+    })
+}
+
+/// As many runs of `harmless` as there is time for, each with another seed.
+fn quick_controls(testbed: &Testbed<'_>, harmless: &Tree) -> Result<Vec<TestRun>> {
+    let control = |count: u32| {
+        let hash_seed = if count == 0 { 0 } else { 2 + count };
+        repeat(testbed, harmless, Conditions { hash_seed, ..Conditions::STANDARD })
     };
-    let (stable, mut spent) = (baseline.passing().count(), 0.0);
-    let usual = testbed.environment.baseline.seconds;
-    for repeat in (0..CONTROL_RUNS).step_by(2) {
-        let has_time_for_two = spent + usual <= CONTROL_SECONDS;
-        let (one, other) = side_by_side(
-            testbed,
-            || control(repeat),
-            || has_time_for_two.then(|| control(repeat + 1)),
-        );
-        for run in [one].into_iter().chain(other) {
-            let run = run?;
-            let passing = baseline.passing().map(|(id, _)| id.clone());
-            let lost = Vec::from_iter(passing.filter(|id| !run.report.passed(id)));
-            lost.into_iter().for_each(|id| baseline.leave_out(id, Instability::FailsControl));
-            baseline.seconds = baseline.seconds.max(run.seconds);
-            spent += run.seconds;
-            if run.report.stopped.is_some() || 2 * baseline.passing().count() < stable {
-                let what = "the tests do not survive an edit that only adds comments";
-                return Ok(Err(failed(what.into(), run)));
-            }
-        }
-        if spent > CONTROL_SECONDS {
+    let mut runs = Vec::<TestRun>::new();
+    for count in (0..CONTROL_RUNS).step_by(2) {
+        let (one, other) = side_by_side(testbed, || control(count), || control(count + 1));
+        runs.extend([one?, other?]);
+        if runs.iter().map(|it| it.seconds).sum::<f64>() > CONTROL_SECONDS {
             break;
         }
     }
+    Ok(runs)
+}
 
+/// Leaves out the tests that do not pass in a run with comments added. Most have to.
+fn survive(baseline: &mut Baseline, controls: Vec<TestRun>) -> Result<(), Failed> {
+    let stable = baseline.passing().count();
+    for run in controls {
+        let passing = baseline.passing().map(|(id, _)| id.clone());
+        let lost = Vec::from_iter(passing.filter(|id| !run.report.passed(id)));
+        lost.into_iter().for_each(|id| baseline.leave_out(id, Instability::FailsControl));
+        baseline.seconds = baseline.seconds.max(run.seconds);
+        if run.report.stopped.is_some() || 2 * baseline.passing().count() < stable {
+            let what = "the tests do not survive an edit that only adds comments";
+            return Err(failed(what.into(), run));
+        }
+    }
+    Ok(())
+}
+
+/// Some test has to fail if every source file is broken.
+fn notice_poison(testbed: &Testbed<'_>, baseline: &Baseline) -> Result<Result<(), Failed>> {
     let poisoned = edited(testbed, |manifest, text| {
         [text, b"\n", manifest.poison.as_bytes(), b"\n"].concat()
     })?;
-    let run = testbed.run(&poisoned, &run_plan)?;
+    let seconds = testbed.environment.timeouts().repeat();
+    let run = testbed.run(&poisoned, &RunPlan::warm(Conditions::STANDARD, seconds))?;
     if baseline.passing().all(|(id, _)| run.report.passed(id)) {
         let what = "the tests still pass with every source file broken: they load another copy of the project, \
                     or `paths.source` names the wrong files";
         return Ok(Err(failed(what.into(), run)));
     }
-    Ok(Ok(baseline))
+    Ok(Ok(()))
 }
 
 /// The solved tree with every source file edited.

@@ -119,7 +119,7 @@ impl<'a> Search<'a, '_> {
                 let mut draft = self.draft(&recipe)?;
                 let installed = fill_layers(host, workspace, &mut draft, true, note)?
                     .map(|printed| (draft, printed));
-                attempts.installs.push((key, installed.as_ref().ok().cloned()));
+                attempts.installs.push((key.clone(), installed.as_ref().ok().cloned()));
                 installed
             }
         };
@@ -161,12 +161,8 @@ impl<'a> Search<'a, '_> {
             note(&format!("Changing the recipe, because of: {cause}"));
             // One that differs only in how it builds and tests would lack the same things.
             if repaired.install.starts_with(&recipe.install) {
-                let alike =
-                    attempts.queue.iter_mut().filter(|it| install_of(it) == install_of(&recipe));
-                for other in alike {
-                    let Recipe { toolchain, install, env, services, .. } = repaired.clone();
-                    *other = Recipe { toolchain, install, env, services, ..other.clone() };
-                }
+                let alike = attempts.queue.iter_mut().filter(|it| install_of(it) == key);
+                alike.for_each(|other| *other = with_same_repair(other, &recipe, &repaired));
             }
             attempts.queue.push_front(repaired);
         }
@@ -262,6 +258,13 @@ fn install_of(recipe: &Recipe) -> Recipe {
     Recipe { build: Vec::new(), test: Default::default(), ..recipe.clone() }
 }
 
+/// `other`, which installs what `recipe` does, with what `repaired` has added to that.
+fn with_same_repair(other: &Recipe, recipe: &Recipe, repaired: &Recipe) -> Recipe {
+    let is_added = |it: &&String| !recipe.build.contains(it) && !other.build.contains(it);
+    let build = other.build.iter().chain(repaired.build.iter().filter(is_added)).cloned().collect();
+    Recipe { build, test: other.test.clone(), ..repaired.clone() }
+}
+
 /// Whether two recipes do just the same until `command` of the first has run.
 fn begins_alike(first: &Recipe, other: &Recipe, command: &str) -> bool {
     let start = |recipe: &Recipe| {
@@ -285,13 +288,27 @@ fn passes_in_ten(report: &Report) -> usize {
     10 * report.passes() / (report.passes() + failing + report.broken.len()).max(1)
 }
 
+/// A suite that has been cut is no worse for that.
 fn score((_, first): &(Testbed<'_>, TestRun)) -> usize {
-    first.report.passes()
+    first.report.survey.most_passes
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn repair_is_carried_to_a_recipe_that_builds_in_another_way() {
+        let with = |install: &[&str], build: &[&str]| Recipe {
+            install: install.iter().map(|it| it.to_string()).collect(),
+            build: build.iter().map(|it| it.to_string()).collect(),
+            ..Recipe::default()
+        };
+        let repaired = with(&["a", "more"], &["make", "git init"]);
+        let carried =
+            with_same_repair(&with(&["a"], &["tsc"]), &with(&["a"], &["make"]), &repaired);
+        assert_eq!(carried, with(&["a", "more"], &["tsc", "git init"]));
+    }
 
     #[test]
     fn recipes_begin_alike_if_nothing_differs_before_the_command() {

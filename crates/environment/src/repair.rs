@@ -6,8 +6,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use regex::Regex;
 use serde::Deserialize;
+use swemill_harness::quote;
 use swemill_syntax::Language;
 use swemill_task::{Recipe, Tree};
+
+use crate::declared::javascript::needs_late_node;
 
 /// How many missing packages one repair adds.
 const MOST_PACKAGES: usize = 8;
@@ -93,8 +96,8 @@ pub fn repair(recipe: &Recipe, log: &str, tree: &Tree) -> Option<(Recipe, String
     })
 }
 
-/// The name under which PyPI has a module.
-pub fn package_of(module: &str) -> &str {
+/// What has to be installed from PyPI for a module.
+pub fn requirement_for(module: &str) -> &str {
     REPAIRS.packages.get(module).map_or(module, String::as_str)
 }
 
@@ -104,7 +107,7 @@ impl Rule {
         self.toolchain
             .iter()
             .for_each(|package| set_package(&mut recipe, package.replace("$1", name)));
-        let install = self.install.as_ref().map(|command| command.replace("$1", name));
+        let install = self.install.as_ref().map(|command| command.replace("$1", &quote(name)));
         recipe.install.extend(install.filter(|command| !recipe.install.contains(command)));
         recipe.build.extend(self.build.clone().filter(|command| !recipe.build.contains(command)));
         recipe.env.extend(self.env.clone());
@@ -134,10 +137,7 @@ pub fn dated(recipe: &Recipe, time: u64) -> Option<Recipe> {
     let (mut recipe, date) =
         (recipe.clone(), humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time)));
     let is_npms = |it: &String| it.contains(" npm install") && !it.contains("--global");
-    // The options that Node's own runner gets, and the newer package managers, need a late version.
-    if recipe.test.runner != "node"
-        && !recipe.install.iter().any(|it| it.contains("pnpm") || it.contains("cli-dist"))
-    {
+    if !needs_late_node(&recipe) {
         let then = NODE.iter().find(|it| time < it.0);
         let usual = recipe.toolchain.iter_mut().find(|it| *it == "nodejs=22");
         usual.zip(then).into_iter().for_each(|(it, then)| *it = format!("nodejs={}", then.1));

@@ -1,12 +1,14 @@
 //! The first run of a suite. It finds the tests that hang, and cuts a suite that is too slow.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
-use swemill_harness::abilities;
-use swemill_task::{Instability, TestId, TestResult, Timeouts, counted, some_of};
+use swemill_harness::{Parts, abilities};
+use swemill_task::{
+    Environment, Instability, Report, TestId, TestResult, Timeouts, counted, some_of,
+};
 
 use crate::baseline::first_run;
 use crate::parts::{Cost, costs, quickest, sample, start_up};
@@ -35,71 +37,117 @@ pub fn needs_network(test: &TestResult) -> bool {
     NO_NETWORK.as_ref().is_some_and(|it| it.is_match(message))
 }
 
+/// The tests of a run that hang, or that take long to fail for want of a network.
+pub fn waiting_tests(report: &Report) -> impl Iterator<Item = (TestId, Instability)> {
+    let offline =
+        report.tests.iter().filter(|it| it.1.seconds > SLOW_FAILURE && needs_network(it.1));
+    let hung = report.survey.hung.iter().map(|it| (it.clone(), Instability::Hangs));
+    offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)).chain(hung)
+}
+
+/// How far the choice of a slow suite's parts has come.
+enum Cut {
+    /// A whole suite is cut if its next run is slow.
+    Open,
+    /// The parts have been chosen without measuring them.
+    Sample,
+    /// They have been chosen by these costs. The time is infinite if no whole run has ended.
+    Estimated {
+        costs: Vec<Cost>,
+        whole_seconds: f64,
+    },
+    Settled,
+}
+
+/// The run by which parts are chosen.
+struct Measured<'a> {
+    testbed: &'a Testbed<'a>,
+    run: &'a TestRun,
+    /// How much of its time went to waiting for tests that hang.
+    idle_seconds: f64,
+    /// What the suite is to be cut to.
+    seconds: u32,
+    parts: Parts,
+}
+
+impl Cut {
+    /// The state after a run. It changes `only`, which has the parts of that run, to those of the next.
+    fn after(
+        self,
+        measured: &Measured<'_>,
+        only: &mut Option<BTreeSet<String>>,
+        note: Note<'_>,
+    ) -> Result<Self> {
+        let Measured { testbed, run, seconds, .. } = *measured;
+        let shows_nothing = run.report.survey.is_out_of_time && run.report.passes() == 0;
+        if let Some(sample) = (shows_nothing && only.is_none()).then(|| sample(testbed)).flatten() {
+            *only = Some(sample);
+            return Ok(Self::Sample);
+        }
+        Ok(match (self, only.as_ref().map(BTreeSet::len)) {
+            (Self::Settled, _) | (Self::Open, Some(_)) => Self::Settled,
+            (Self::Sample, _) | (_, None) => measured.choose(only)?,
+            (Self::Estimated { whole_seconds, .. }, _)
+                if run.seconds > WORTH_CUTTING * whole_seconds =>
+            {
+                note("Those parts are hardly quicker, so the whole suite will be run");
+                *only = None;
+                Self::Settled
+            }
+            // What parts cost to start is a guess, which the first run of a few of them corrects.
+            (Self::Estimated { mut costs, .. }, Some(chosen)) => {
+                let seen = start_up(&run.report, run.seconds, chosen);
+                costs.iter_mut().for_each(|it| it.start_up = it.start_up.min(seen));
+                let wider = quickest(&costs, seconds.into());
+                *only = Some(wider).filter(|it| 2 * it.len() > 3 * chosen).or(only.take());
+                Self::Settled
+            }
+        })
+    }
+}
+
+impl Measured<'_> {
+    /// Cuts `only` to the quickest parts, unless the run was whole and quick enough.
+    fn choose(&self, only: &mut Option<BTreeSet<String>>) -> Result<Cut> {
+        let Self { testbed, run, idle_seconds, seconds, parts } = *self;
+        let survey = &run.report.survey;
+        let is_partial = survey.is_out_of_time || survey.is_stuck || !survey.unfinished.is_empty();
+        let costs = costs(testbed, &run.report, parts, run.seconds - idle_seconds)?;
+        let is_slow = costs.iter().map(Cost::total).sum::<f64>() > Timeouts::longest_uncut(seconds);
+        if costs.is_empty() || !is_partial && !is_slow {
+            return Ok(Cut::Open);
+        }
+        let was_whole = !is_partial && only.is_none();
+        *only = Some(quickest(&costs, seconds.into())).filter(|it| !it.is_empty()).or(only.take());
+        let whole_seconds = if was_whole { run.seconds - idle_seconds } else { f64::INFINITY };
+        Ok(Cut::Estimated { costs, whole_seconds })
+    }
+}
+
 /// Sets the baseline's selection, and returns a run of just that, unless no such run ends.
 pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
-    let test = &testbed.environment.recipe.test;
-    let cut_to = test.seconds.zip(abilities(test)?.parts);
-    let (mut may_cut, mut whole_seconds) = (true, f64::MAX);
+    let Environment { recipe, baseline, moved_from, .. } = &testbed.environment;
+    let cut_to = recipe.test.seconds.zip(abilities(&recipe.test)?.parts);
     let mut patience = Timeouts::patience(cut_to.map(|it| it.0));
-    let (mut rounds, mut extensions, mut estimates) = (1..ROUNDS, 0..EXTENSIONS, Vec::new());
-    let (mut log, mut skips) = (Vec::new(), (BTreeMap::new(), 0));
-    // Whether the parts have been chosen without measuring them. Those that tasks rely on have to stay.
-    let mut is_sample =
-        testbed.environment.baseline.selection.is_cut() && testbed.environment.moved_from.is_none();
+    let (mut rounds, mut extensions) = (1..ROUNDS, 0..EXTENSIONS);
+    // The parts that tasks rely on have to stay.
+    let is_inherited = baseline.selection.is_cut() && moved_from.is_none();
+    let mut cut = if is_inherited { Cut::Sample } else { Cut::Open };
+    let mut earlier = TestRun::default();
     loop {
-        let mut run = first_run(testbed, Some(patience))?;
-        // What a repair needs to know can have been printed by a part that is cut off.
-        log.append(&mut run.log);
-        run.log.clone_from(&log);
-        // The same holds for the tests that skip themselves.
-        if run.report.tests.len() > skips.1 {
-            skips = (std::mem::take(&mut run.report.survey.skips), run.report.tests.len());
-        }
-        (run.report.survey.skips, run.report.survey.tests_seen) = skips.clone();
-        let (survey, old) = (&run.report.survey, testbed.environment.baseline.selection.clone());
+        let run = with_clues_of(earlier, first_run(testbed, Some(patience))?);
+        let survey = &run.report.survey;
+        let old = &testbed.environment.baseline.selection;
         let mut new = old.clone();
         if !survey.hung.is_empty() {
             note(&format!("Leaving out what hangs: {}", some_of(&survey.hung)));
         }
-        let waits =
-            |it: &(&TestId, &TestResult)| it.1.seconds > SLOW_FAILURE && needs_network(it.1);
-        let offline = run.report.tests.iter().filter(waits).filter(|_| cut_to.is_some());
-        new.skip.extend(offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)));
-        new.skip.extend(survey.hung.iter().map(|it| (it.clone(), Instability::Hangs)));
-        let is_partial = survey.is_out_of_time || survey.is_stuck || !survey.unfinished.is_empty();
-        let shows_nothing = survey.is_out_of_time && run.report.passes() == 0;
-        let sample = (shows_nothing && old.only.is_none()).then(|| sample(testbed)).flatten();
-        match cut_to {
-            Some(_) if sample.is_some() => (new.only, is_sample) = (sample, true),
-            Some((seconds, parts))
-                if std::mem::take(&mut is_sample) || old.only.is_none() && may_cut =>
-            {
-                let idle = patience.idle.as_secs_f64() * survey.hung.len() as f64;
-                let all = costs(testbed, &run.report, parts, run.seconds - idle)?;
-                if is_partial
-                    || all.iter().map(Cost::total).sum::<f64>() > Timeouts::longest_uncut(seconds)
-                {
-                    let chosen = quickest(&all, seconds.into());
-                    new.only = Some(chosen).filter(|it| !it.is_empty()).or(new.only);
-                    estimates = all;
-                    let was_whole = !is_partial && old.only.is_none();
-                    whole_seconds = if was_whole { run.seconds - idle } else { f64::MAX };
-                }
-            }
-            Some(_) if !estimates.is_empty() && run.seconds > WORTH_CUTTING * whole_seconds => {
-                note("Those parts are hardly quicker, so the whole suite will be run");
-                (new.only, may_cut, estimates) = (None, false, Vec::new());
-            }
-            // What parts cost to start is a guess, which the first run of a few of them corrects.
-            Some((seconds, _)) if !estimates.is_empty() => {
-                let chosen = old.only.as_ref().map_or(0, BTreeSet::len);
-                let mut all = std::mem::take(&mut estimates);
-                let measured = start_up(&run.report, run.seconds, chosen);
-                all.iter_mut().for_each(|it| it.start_up = it.start_up.min(measured));
-                let wider = quickest(&all, seconds.into());
-                new.only = Some(wider).filter(|it| 2 * it.len() > 3 * chosen).or(new.only);
-            }
-            _ => {}
+        let is_skipped = |it: &(_, Instability)| cut_to.is_some() || it.1 == Instability::Hangs;
+        new.skip.extend(waiting_tests(&run.report).filter(is_skipped));
+        if let Some((seconds, parts)) = cut_to {
+            let idle_seconds = patience.idle.as_secs_f64() * survey.hung.len() as f64;
+            let measured = Measured { testbed, run: &run, idle_seconds, seconds, parts };
+            cut = cut.after(&measured, &mut new.only, note)?;
         }
         if let Some(only) = new.only.as_ref().filter(|_| new.only != old.only) {
             let parts = counted(only.len(), "quick part");
@@ -109,10 +157,24 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
         }
         // The build can have taken all the time.
         let extends = survey.is_out_of_time && new.only == old.only && extensions.next().is_some();
-        if new == old && !extends || rounds.next().is_none() {
+        if new == *old && !extends || rounds.next().is_none() {
             return Ok(run);
         }
         patience.total = patience.total.saturating_mul(if extends { 3 } else { 1 });
         testbed.environment.baseline.selection = new;
+        earlier = run;
     }
+}
+
+/// What a repair needs to know can have been printed, or skipped, by a part that has been cut off.
+fn with_clues_of(earlier: TestRun, mut run: TestRun) -> TestRun {
+    run.log = [earlier.log, run.log].concat();
+    let passes = run.report.passes();
+    let (old, new) = (earlier.report.survey, &mut run.report.survey);
+    new.most_passes = old.most_passes.max(passes);
+    new.tests_seen = run.report.tests.len();
+    if old.tests_seen >= new.tests_seen {
+        (new.skips, new.tests_seen) = (old.skips, old.tests_seen);
+    }
+    run
 }

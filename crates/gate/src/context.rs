@@ -207,13 +207,17 @@ impl<'a> Context<'a> {
     }
 
     /// What the example of an injected bug is made from.
-    pub(crate) fn project<'p>(&'p self, trees: &'p Trees) -> Result<Project<'p>> {
+    pub(crate) fn project<'p>(
+        &'p self,
+        trees: &'p Trees,
+        vocabulary: &'p Vocabulary,
+    ) -> Result<Project<'p>> {
         Ok(Project {
             recipe: &self.environment.recipe,
             layout: &self.layout,
             trees,
             blobs: &self.workspace.objects,
-            vocabulary: self.vocabulary()?,
+            vocabulary,
             is_real: false,
             lacks_feature: false,
             seed: usize::from_str_radix(&trees.start.digest()[..6], 16)?,

@@ -100,14 +100,14 @@ impl Built {
         restored: Restored,
         paths: &Paths,
         selection: Selection,
-        seconds: u32,
+        plan: RunPlan<'_>,
     ) -> Result<Self> {
         let plan = RunPlan {
             ignore: &restored.added,
             paths: Some(paths),
             selection: Some(&selection),
             keeps_products: true,
-            ..RunPlan::cold(Conditions::STANDARD, seconds)
+            ..plan
         };
         Ok(Self {
             run: context.run(&restored.tree, plan)?,

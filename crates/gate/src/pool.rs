@@ -21,8 +21,9 @@ pub fn in_order<T: Sync, R: Send>(
     thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
         for _ in 0..jobs.min(items.len()) {
-            let sender = sender.clone();
+            let (sender, span) = (sender.clone(), tracing::Span::current());
             scope.spawn(move || {
+                let _span = span.entered();
                 loop {
                     let index = next.fetch_add(1, Ordering::SeqCst);
                     let Some(item) = items.get(index) else { break };

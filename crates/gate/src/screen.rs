@@ -102,7 +102,7 @@ impl Screener<'_> {
     ) -> Result<BTreeSet<TestId>> {
         let context = self.context;
         let trees = Trees { start: tested.clone(), solved: context.solved.clone(), tested };
-        let project = context.project(&trees)?;
+        let project = context.project(&trees, context.vocabulary()?)?;
         let mut seen = BTreeSet::new();
         let mut tellable = BTreeSet::new();
         for id in tests.iter().filter(|id| seen.insert(context.sites.get(id))).take(TOLD) {

@@ -12,6 +12,7 @@ from collections import defaultdict
 from types import CodeType, FrameType
 from typing import Any
 
+from swemill_opened import Opened
 from swemill_pytest import ROOT
 
 # Python 3.12 can report each line once, and then run it at full speed.
@@ -25,6 +26,14 @@ STARTS = {"os.system", "os.exec", "os.posix_spawn"}
 SPAWNERS = {"multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver"}
 
 
+def has_had_a_child() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt > 0
+    return True
+
+
 class Tracer:
     def __init__(self, sources: list[str]) -> None:
         self.sources = {ROOT + path: path for path in sources}
@@ -32,7 +41,10 @@ class Tracer:
         self.lines: dict[str, set[int]] = defaultdict(set)
         self.read: set[str] = set()
         self.programs: set[str] = set()
+        self.opened: Opened | None = None
         self.begin()
+        # A program that starts while the tests are loaded can open files at any later time.
+        self.may_watch = False
         sys.addaudithook(self.on_event)
         if MONITORING:
             MONITORING.use_tool_id(TOOL, "swemill")
@@ -45,6 +57,17 @@ class Tracer:
         """Makes this the process that is watched. Its forks leave notes for it in a file."""
         self.pid = os.getpid()
         self.notes = f"/dev/shm/.swemill-{self.pid}"
+        self.may_watch = True
+
+    def watch_files(self) -> None:
+        """To be called before a test's first child is started."""
+        may_watch, self.may_watch = self.may_watch, False
+        if may_watch and not has_had_a_child():
+            read = set(self.read)
+            # The test can have replaced anything that this calls.
+            with contextlib.suppress(Exception):
+                self.opened = Opened(set(self.sources))
+            self.read = read
 
     def note(self, *what: object) -> None:
         if os.getpid() != self.pid:
@@ -79,8 +102,10 @@ class Tracer:
             if str(arguments[0]).endswith(".py"):
                 self.read.update(filter(None, [self.source(str(arguments[0]))]))
         elif event in FORKS:
+            self.watch_files()
             self.programs.add("fork")
         elif event in STARTS or event == "subprocess.Popen":
+            self.watch_files()
             program = "shell" if event == "os.system" else os.path.basename(str(arguments[0]))
             self.programs.add(program)
             self.note(program, None)
@@ -105,14 +130,16 @@ class Tracer:
 
         return on_step
 
-    def has_started_a_program(self) -> bool:
-        try:
-            os.waitpid(-1, os.WNOHANG)
-        except ChildProcessError:
-            if resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt == 0:
-                return False
+    def has_run_unseen_code(self) -> bool:
+        if not has_had_a_child():
+            return False
         is_explained = bool(self.programs) and self.programs <= {"fork", *HARMLESS}
-        return not is_explained or not SPAWNERS.isdisjoint(sys.modules)
+        if is_explained and SPAWNERS.isdisjoint(sys.modules):
+            return False
+        try:
+            return self.opened is None or self.opened.has_seen_source()
+        except OSError:
+            return True
 
     def take(self) -> dict[str, Any]:
         """What has happened since the last call."""
@@ -121,7 +148,7 @@ class Tracer:
         taken = {
             "lines": [(self.source(file), list(lines)) for file, lines in self.lines.items()],
             "read": list(self.read),
-            "is_opaque": is_blind or self.has_started_a_program(),
+            "is_opaque": is_blind or self.has_run_unseen_code(),
         }
         self.lines, self.read, self.programs = defaultdict(set), set(), set()
         if MONITORING:

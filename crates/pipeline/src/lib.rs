@@ -17,6 +17,7 @@ mod proposed_checks;
 mod records;
 mod regrading;
 mod relocate;
+mod round;
 mod run;
 mod scheduler;
 mod setup;

@@ -12,10 +12,11 @@ use swemill_gate::{
     pool,
 };
 use swemill_store::Workspace;
-use swemill_task::{CandidateId, Confirmation, Difficulty, Gated, Permits, Rejected, Task, locked};
+use swemill_task::{CandidateId, Confirmation, Difficulty, Gated, Rejected, Task, locked};
 
 use crate::decision_log::DecisionLog;
 use crate::prepared::{Key, Prepared, Taken};
+use crate::round::Round;
 use crate::tasks_file::TasksFile;
 use crate::watch::Watch;
 
@@ -82,7 +83,7 @@ impl<'a> Scheduler<'a> {
         let step =
             |id: &CandidateId| plan.as_ref().and_then(|it| Some((it.fast, *it.steps.get(id)?)));
         let is_talk = candidates.iter().any(|it| it.cost == Cost::Conversation);
-        let sandboxes = Permits::new(self.jobs);
+        let round = Round::new(self.jobs);
         let family = log.records.family.clone();
         let base = self.base.map(|it| &it.context().environment.id);
         let audits =
@@ -90,7 +91,7 @@ impl<'a> Scheduler<'a> {
         let is_fast_doubted = audits.transpose()?.is_some_and(|it| !it.mismatches.is_empty());
         let take = |candidate: &Candidate<'_>, step| {
             let Some(prepared) = self.prepared else {
-                return self.take(candidate, step, &sandboxes);
+                return self.take(candidate, step, &round);
             };
             let key = Key {
                 family: family.clone(),
@@ -100,7 +101,7 @@ impl<'a> Scheduler<'a> {
             match prepared.get(&key).filter(|it| it.1.is_none() || !is_fast_doubted) {
                 Some(taken) => Ok(Some(taken.clone())),
                 None => {
-                    Ok(self.take(candidate, step, &sandboxes)?.inspect(|it| prepared.keep(key, it)))
+                    Ok(self.take(candidate, step, &round)?.inspect(|it| prepared.keep(key, it)))
                 }
             }
         };
@@ -129,6 +130,9 @@ impl<'a> Scheduler<'a> {
                 self.tasks_file.filter(|_| is_task).map_or(Ok(()), TasksFile::refresh_if_due)?;
                 let is_upset =
                     step(id).zip(trail).is_some_and(|((_, step), it)| step.upsets_plan(&it));
+                if log.lacking() == 0 {
+                    round.end();
+                }
                 Ok(if is_upset || log.is_done() {
                     ControlFlow::Break(())
                 } else {
@@ -168,13 +172,13 @@ impl<'a> Scheduler<'a> {
         &self,
         candidate: &Candidate<'_>,
         step: Option<(&Fast<'_>, Step<'_>)>,
-        sandboxes: &Permits,
+        round: &Round,
     ) -> Result<Option<Taken>> {
         self.watch.map_or(Ok(()), Watch::check_if_due)?;
         let _span = tracing::info_span!("candidate", id = %candidate.id).entered();
         let selected = step.map(|(fast, step)| Selected::new(fast, step));
         let submit = |proposal: Proposal<'_>| -> Gated<Task> {
-            let _turn = sandboxes.take();
+            let _turn = round.sandboxes.take();
             let origin = &proposal.origin;
             tracing::info!(family = %origin.family, strategy = origin.strategy, path = origin.path, line = origin.line, "proposed");
             let of_files = self.fast_for_files(&proposal)?.map(Assisted);
@@ -187,7 +191,9 @@ impl<'a> Scheduler<'a> {
             let evidence = prover.prove(&proposal)?;
             let wanted = self.difficulty.map(HasDifficulty);
             let wanted = wanted.iter().map(|it| it as &dyn Check);
-            accept(proposal, evidence, &Vec::from_iter(wanted.chain(self.checks.iter().copied())))
+            let checks = wanted.chain(self.checks.iter().copied());
+            let checks = Vec::from_iter(checks.map(|check| round.until_its_end(check)));
+            accept(proposal, evidence, &Vec::from_iter(checks.iter().map(|it| it as &dyn Check)))
         };
         let decision = match &candidate.offer {
             Offer::Rejected(rejected) => Some(Err(rejected.clone())),

@@ -62,6 +62,8 @@ pub struct Survey {
     pub skips: BTreeMap<String, usize>,
     /// Among how many tests those were.
     pub tests_seen: usize,
+    /// The most tests that have passed in a run, before the suite was cut or after.
+    pub most_passes: usize,
     /// The classes in the order in which they ran, where that follows the order of the modules.
     pub order: Vec<String>,
 }

@@ -48,6 +48,11 @@ impl Timeouts {
         }
     }
 
+    /// For the first run of a real change, whose tests can wait for a network but are not cut.
+    pub fn patience_with_changes(seconds: Option<u32>) -> Patience {
+        Patience { silent: Duration::MAX, total: Duration::MAX, ..Self::patience(seconds) }
+    }
+
     /// A suite that may be cut to `seconds` is left whole up to this time.
     pub fn longest_uncut(seconds: u32) -> f64 {
         1.5 * f64::from(seconds)

@@ -7,9 +7,9 @@ use regex::Regex;
 use swemill_harness::quote;
 use swemill_task::Tree;
 
+use super::names::{modules_matching, package_in, package_of};
 use crate::ci;
 use crate::manifest::text;
-use crate::repair::package_of;
 use crate::test_scripts::{arguments, values};
 
 /// A longer list holds the packages of other jobs too, such as those that test the project's users.
@@ -51,8 +51,7 @@ pub fn requirements(tree: &Tree) -> Vec<String> {
     if lines.len() > FEW {
         let imported = imported_packages(tree);
         lines.retain(|line| {
-            let name = line.split(['=', '<', '>', '~', '!', ';', '[']).next().unwrap_or_default();
-            let name = name.to_lowercase();
+            let name = package_in(line);
             let mut names = name.split(['-', '_', '.']).chain([&*name]);
             line.starts_with(['-', '.'])
                 || name.starts_with("pytest")
@@ -64,16 +63,8 @@ pub fn requirements(tree: &Tree) -> Vec<String> {
 
 /// The modules that any of its files imports, and the packages that have them, in small letters.
 fn imported_packages(tree: &Tree) -> BTreeSet<String> {
-    let Ok(import) = Regex::new(r#"(?m)(?:^\s*(?:import|from) |importorskip\(["'])(\w+)"#) else {
-        return BTreeSet::new();
-    };
-    let mut names = BTreeSet::new();
-    for path in tree.paths().filter(|it| it.ends_with(".py")) {
-        for found in import.captures_iter(&text(tree, path)) {
-            names.extend([&found[1], package_of(&found[1])].map(str::to_lowercase));
-        }
-    }
-    names
+    let modules = modules_matching(tree, r#"(?m)(?:^\s*(?:import|from) |importorskip\(["'])(\w+)"#);
+    modules.iter().flat_map(|it| [it.to_lowercase(), package_of(it)]).collect()
 }
 
 /// Whether the next word is no value of this option. Any other could be taken for a package.

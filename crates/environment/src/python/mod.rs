@@ -2,6 +2,7 @@
 
 mod automation;
 mod layout;
+mod names;
 mod optional;
 mod requirements;
 

@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use swemill_task::{Recipe, Report, Tree};
 
+use super::names::{modules_matching, package_of};
 use crate::ci;
 use crate::is_manifest;
 use crate::manifest::text;
-use crate::repair::package_of;
 
 /// A package is added for at least one test in so many.
 const WORTHWHILE: usize = 20;
 const MOST: usize = 5;
 /// Each of these takes gigabytes, or needs a device.
 const TOO_LARGE: [&str; 6] = ["cupy", "jax", "mxnet", "pyspark", "tensorflow", "torch"];
+/// A module that is imported right after a `try:`, or by a function such as `importorskip`.
+const OPTIONAL_IMPORT: &str =
+    r#"try:\s+(?:import|from) ([A-Za-z]\w*)|importorskip\(\s*["']([A-Za-z]\w*)"#;
 
 /// The recipe with those packages, and their names. Each is named in the reason for a skip, is imported
 /// by the project, and stands in its manifests or its CI.
@@ -39,13 +42,13 @@ pub fn with_optional(recipe: &Recipe, report: &Report, tree: &Tree) -> Option<(R
         })
     };
     let count_of = |module: &str| {
-        let package = package_of(module).to_lowercase();
+        let package = package_of(module);
         let count = counts.get(&package).max(counts.get(&module.to_lowercase()))?;
         let is_fit =
             declared.contains(&package) && !TOO_LARGE.contains(&&*package) && !is_own(module);
         is_fit.then_some((*count, package))
     };
-    let modules = optional_modules(tree);
+    let modules = modules_matching(tree, OPTIONAL_IMPORT);
     let mut wanted = Vec::from_iter(modules.iter().filter_map(|it| count_of(it)));
     wanted.sort_by(|a, b| b.cmp(a));
     let names = Vec::from_iter(wanted.into_iter().take(MOST).map(|it| it.1));
@@ -58,19 +61,6 @@ pub fn with_optional(recipe: &Recipe, report: &Report, tree: &Tree) -> Option<(R
 fn words(text: &str) -> BTreeSet<String> {
     let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_' && it != '-');
     words.filter(|it| it.len() > 1).map(str::to_lowercase).collect()
-}
-
-/// Those that are imported right after a `try:`, or by a function such as `importorskip`.
-fn optional_modules(tree: &Tree) -> BTreeSet<String> {
-    let pattern = r#"try:\s+(?:import|from) ([A-Za-z]\w*)|importorskip\(\s*["']([A-Za-z]\w*)"#;
-    let Ok(import) = regex::Regex::new(pattern) else { return BTreeSet::new() };
-    let mut modules = BTreeSet::new();
-    for path in tree.paths().filter(|it| it.ends_with(".py")) {
-        let text = text(tree, path);
-        let found = import.captures_iter(&text).filter_map(|it| it.get(1).or(it.get(2)));
-        modules.extend(found.map(|it| it.as_str().to_owned()));
-    }
-    modules
 }
 
 #[cfg(test)]

@@ -207,9 +207,7 @@ fn named(tree: &Tree, pyproject: &Value, is_wanted: &dyn Fn(&str) -> bool) -> Ne
 
 impl Needs {
     fn has_pytest(&self) -> bool {
-        self.words
-            .iter()
-            .any(|it| it.split(['=', '<', '>', '~', '!', ';', '[', ' ']).next() == Some("pytest"))
+        self.words.iter().any(|it| super::names::package_in(it) == "pytest")
     }
 
     /// Adds one line of a list of requirements, which lies in `folder`.

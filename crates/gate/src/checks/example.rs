@@ -48,7 +48,8 @@ impl Check for ExampleRuns {
             drop_failing_written(draft, &mut *runner)?;
             let mut holds = !draft.problem.examples.is_empty();
             for example in &draft.problem.examples {
-                holds = holds && shows_bug(&mut *runner, draft.trees(), &example.script)?.is_ok();
+                let Trees { start, solved, .. } = draft.trees();
+                holds = holds && shows_bug(&mut *runner, start, solved, &example.script)?.is_ok();
             }
             if holds {
                 return Ok(());
@@ -83,7 +84,8 @@ pub(crate) fn check_edited(draft: &mut Draft<'_>, context: &Context<'_>) -> Gate
     let theirs = scripts(&draft.problem.words);
     for script in scripts(draft.problem.told()).into_iter().filter(|it| !theirs.contains(it)) {
         let name = if script.path.is_empty() { "its command" } else { &script.path };
-        if let Err(flaw) = shows_bug(&mut *runner, draft.trees(), &script)? {
+        let Trees { start, solved, .. } = draft.trees();
+        if let Err(flaw) = shows_bug(&mut *runner, start, solved, &script)? {
             return Err(Rejection::BadScript.because(format!("{name} {flaw}").trim_end()).into());
         }
     }
@@ -106,23 +108,27 @@ pub(crate) fn restate(draft: &mut Draft<'_>, context: &Context<'_>) -> Result<()
     report::write(&mut draft.problem, &context.environment, &start)
 }
 
-/// The inner error says how a script falls short of failing on the start tree and passing on the solved one.
+/// What a script prints on `broken`, or else how it falls short of failing there and passing on `solved`.
 fn shows_bug(
     runner: &mut dyn ScriptRunner,
-    trees: &Trees,
+    broken: &Tree,
+    solved: &Tree,
     script: &Script,
-) -> Result<Result<(), String>> {
-    for (tree, must_pass, flaw) in [
-        (&trees.start, false, "does not fail without the fix"),
-        (&trees.solved, true, "does not pass with the fix"),
-    ] {
+) -> Result<Result<String, String>> {
+    let mut run = |tree| {
+        // The script may have written files.
         runner.reset();
-        let ran = runner.run(tree, script)?;
-        if ran.passed != Some(must_pass) {
-            return Ok(Err(format!("{flaw}\n{:.1000}", ran.output)));
-        }
+        runner.run(tree, script)
+    };
+    let failing = run(broken)?;
+    if failing.passed != Some(false) {
+        return Ok(Err(format!("does not fail without the fix\n{:.1000}", failing.output)));
     }
-    Ok(Ok(()))
+    let passing = run(solved)?;
+    Ok(match passing.passed {
+        Some(true) => Ok(failing.output),
+        _ => Err(format!("does not pass with the fix\n{:.1000}", passing.output)),
+    })
 }
 
 /// A model's statement stays if its script is printed with its command, and still shows the bug.
@@ -135,7 +141,8 @@ fn drop_failing_written(draft: &mut Draft<'_>, runner: &mut dyn ScriptRunner) ->
                     && written.text.contains(&script.command)
         };
         if let Some(script) = written.script.as_ref().filter(is_printed) {
-            kept.extend(shows_bug(runner, draft.trees(), script)?.map(|()| written.clone()));
+            let Trees { start, solved, .. } = draft.trees();
+            kept.extend(shows_bug(runner, start, solved, script)?.map(|_| written.clone()));
         }
     }
     if kept.len() < draft.problem.written.len() {
@@ -176,12 +183,12 @@ fn find(
     let own_layout = own_suite.map(|it| Layout::new(&it.paths)).transpose()?;
     let own_vocabulary =
         own_layout.as_ref().map(|it| Vocabulary::read(&trees.solved, it, blobs)).transpose()?;
+    let vocabulary = own_vocabulary.as_ref().map_or_else(|| context.vocabulary(), Ok)?;
     let project = Project {
         layout: own_layout.as_ref().unwrap_or(&context.layout),
-        vocabulary: own_vocabulary.as_ref().map_or_else(|| context.vocabulary(), Ok)?,
         is_real: draft.detail.change().is_some() || draft.detail.lacks_code(),
         lacks_feature: draft.detail.feature().is_some(),
-        ..context.project(trees)?
+        ..context.project(trees, vocabulary)?
     };
     let (answer, mut tests) = (draft.answer(context)?, draft.failing_tests());
     if tests.is_empty() {
@@ -236,14 +243,8 @@ impl Searching<'_> {
             Some(example) if fast.rehearses(&example.script) => example,
             other => return Ok(other),
         };
-        real.reset();
-        let failing = real.run(broken, &example.script)?;
-        // The script may have written files.
-        real.reset();
-        let shows = failing.passed == Some(false)
-            && real.run(&project.trees.solved, &example.script)?.passed == Some(true);
-        let example =
-            shows.then(|| output::with_output(example, &failing.output, answer)).flatten();
+        let shown = shows_bug(real, broken, &project.trees.solved, &example.script)?;
+        let example = shown.ok().and_then(|it| output::with_output(example, &it, answer));
         example.map_or_else(|| search(real), |it| Ok(Some(it)))
     }
 }

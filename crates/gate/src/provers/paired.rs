@@ -56,9 +56,8 @@ impl Proving<'_> {
     fn prove(&self, after: &Built) -> Gated<Evidence<'static>> {
         let Self { context, pair, .. } = *self;
         let unchanged = restore(context, pair, &after.paths, &pair.start)?;
-        let seconds = after.plan(context, Conditions::STANDARD).seconds;
-        let before =
-            Built::new(context, unchanged, &after.paths, after.selection.clone(), seconds)?;
+        let plan = after.plan(context, Conditions::STANDARD);
+        let before = Built::new(context, unchanged, &after.paths, after.selection.clone(), plan)?;
         if let Some(limit) = after.run.report.stopped.or(before.run.report.stopped) {
             let run = if after.run.report.stopped.is_some() { &after.run } else { &before.run };
             return Err(stopped(limit).with_log(&run.log).into());
@@ -144,7 +143,7 @@ impl Proving<'_> {
         let mut baseline = compare(&self.thrice(after, doubtful)?);
         baseline.selection = after.selection.clone();
         // The environment's own runs were more, and saw what three may not.
-        for (id, why) in &own.left_out {
+        for (id, why) in own.left_out.iter().chain(&after.selection.skip) {
             baseline.leave_out(id.clone(), *why);
         }
         if baseline.passing().any(|(id, _)| !own.tests.contains_key(id)) {

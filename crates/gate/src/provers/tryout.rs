@@ -1,12 +1,18 @@
 //! Finds out whether an environment serves the trees of another commit.
 
 use anyhow::Result;
+use swemill_environment::{RunPlan, waiting_tests};
 use swemill_harness::Restored;
-use swemill_task::{Paths, Site, Suite, TaskId, TestId, Tests, Tree, Trees, some_of};
+use swemill_task::{
+    Conditions, Paths, Selection, Site, Suite, TaskId, TestId, Tests, Timeouts, Tree, Trees,
+    some_of,
+};
 
 use crate::context::Context;
 use crate::evidence::Built;
 use crate::proposal::{Pair, Tryout};
+
+const RUNS_AFTER_WAITS: usize = 2;
 
 /// What the grader would make of `patched`, before the pair's own suite is known.
 pub(super) fn restore(
@@ -20,14 +26,38 @@ pub(super) fn restore(
     context.grader.spec(&TaskId::default(), trees, &tests)?.restore(patched)
 }
 
+/// A run that leaves out the tests which have been seen to hang, or to wait for a network.
+fn without_waits(
+    context: &Context<'_>,
+    restored: Restored,
+    paths: &Paths,
+    selection: Selection,
+) -> Result<Built> {
+    let environment = &context.environment;
+    let plan = RunPlan {
+        patience: Some(Timeouts::patience_with_changes(environment.recipe.test.seconds)),
+        ..RunPlan::cold(Conditions::STANDARD, environment.timeouts().unfamiliar())
+    };
+    let mut built = Built::new(context, restored, paths, selection, plan)?;
+    for _ in 0..RUNS_AFTER_WAITS {
+        let mut selection = built.selection.clone();
+        selection.skip.extend(waiting_tests(&built.run.report));
+        if selection == built.selection {
+            break;
+        }
+        tracing::info!(tests = some_of(selection.skip.keys()), "leaving out what waits");
+        built = Built::new(context, built.restored, paths, selection, plan)?;
+    }
+    Ok(built)
+}
+
 /// Runs a pair once with its fix.
 pub fn try_out(context: &Context<'_>, Pair { trees: pair, paths }: &Pair) -> Result<Tryout> {
     let own = &context.environment.baseline;
     let restored = restore(context, pair, paths, &pair.solved)?;
     let touched = pair.start.differences(&pair.tested);
     let selection = own.selection.with_files(touched.clone());
-    let seconds = context.environment.timeouts().unfamiliar();
-    let with_fix = Built::new(context, restored, paths, selection, seconds)?;
+    let with_fix = without_waits(context, restored, paths, selection)?;
     let report = &with_fix.run.report;
     let is_new = |id: &TestId| {
         own.tests.get(id).is_none_or(|it| !it.outcome.is_failure())
@@ -45,6 +75,8 @@ pub fn try_out(context: &Context<'_>, Pair { trees: pair, paths }: &Pair) -> Res
     };
     let complaint = if let Some(limit) = report.stopped {
         Some(format!("the tests ran past the limit on {limit}"))
+    } else if report.survey.is_stuck || !report.survey.hung.is_empty() {
+        Some("the tests keep hanging".to_owned())
     } else if let Some((what, error)) = report.broken.iter().find(|it| !own.broken.contains(it.0)) {
         Some(format!("{what} does not load or build: {}", error.lines().last().unwrap_or_default()))
     } else if report.passes() == 0 {
@@ -54,6 +86,8 @@ pub fn try_out(context: &Context<'_>, Pair { trees: pair, paths }: &Pair) -> Res
             9 * failing.len() > report.passes() || failing.iter().any(|it| is_touched(&it.1.site));
         is_telling.then(|| format!("{} fails with the fix", some_of(failing.iter().map(|it| it.0))))
     };
-    let passes = if report.stopped.is_some() { 0 } else { report.passes() };
+    let has_ended =
+        report.stopped.is_none() && !report.survey.is_stuck && report.survey.hung.is_empty();
+    let passes = if has_ended { report.passes() } else { 0 };
     Ok(Tryout { complaint, passes, with_fix })
 }

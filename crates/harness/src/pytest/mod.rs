@@ -5,6 +5,7 @@ mod regions;
 pub mod warm;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::Result;
 use swemill_task::{FlagKind, Timeouts, Tree};
@@ -42,7 +43,8 @@ impl Runner for Pytest {
     fn attempt(&self, run: &mut Run<'_>, _: &Part, skip: &BTreeSet<String>) -> Result<Attempt> {
         let TestPlan { ignore, only, selection, patience, recipe, .. } = run.plan;
         let skip = skip.iter().chain(*ignore).map(String::as_str).chain(selection.skipped());
-        let may_cut = patience.is_some() && only.is_none() && selection.only.is_none();
+        let is_survey = patience.is_some_and(|it| it.total < Duration::MAX);
+        let may_cut = is_survey && only.is_none() && selection.only.is_none();
         let plan = serde_json::json!({
             "skip": Vec::from_iter(skip),
             "only": only,

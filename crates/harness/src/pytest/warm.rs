@@ -11,9 +11,10 @@ use swemill_task::{Limit, Report, TestId};
 use super::{Regions, events};
 use crate::{Resident, TestPlan, Trace};
 
-const SCRIPTS: [(&str, &str); 7] = [
+const SCRIPTS: [(&str, &str); 8] = [
     ("swemill_focus.py", include_str!("../../scripts/swemill_focus.py")),
     ("swemill_lean.py", include_str!("../../scripts/swemill_lean.py")),
+    ("swemill_opened.py", include_str!("../../scripts/swemill_opened.py")),
     ("swemill_room.py", include_str!("../../scripts/swemill_room.py")),
     ("swemill_pytest.py", include_str!("../../scripts/swemill_pytest.py")),
     ("swemill_swap.py", include_str!("../../scripts/swemill_swap.py")),

@@ -12,7 +12,7 @@ use serde_json::Value;
 use swemill_harness::quote;
 use swemill_task::{Layout, Paths, Recipe, TestCommand, Tree};
 
-use self::scripts::{RUNNERS, command, test_commands};
+use self::scripts::{NODE_OPTIONS, RUNNERS, command, test_commands};
 use self::workspace::{Package, packages};
 use crate::manifest::text;
 
@@ -24,6 +24,9 @@ const MEMBERS: &str = "{members}";
 /// yarn 1 has no filter, and fails for all of a workspace if a website in it cannot be installed. So a
 /// recipe with this mark is tried as it is, and then with the step that takes the mark's place.
 const NARROWING: (&str, &str) = ("{narrowing}", "npm pkg set --json {members}\n");
+
+/// pnpm and yarn 2, as `recipes/javascript.toml` installs them.
+const LATE_MANAGERS: [&str; 2] = [" pnpm@", " @yarnpkg/cli-dist@"];
 
 const IN_BROWSERS: [&str; 6] =
     ["cypress", "playwright", "testem", "wdio", "web-test-runner", "wtr"];
@@ -75,9 +78,11 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
         at_root.extend(unscripted(tree, &root.manifest));
     }
     let is_one_package = tested.is_empty();
+    // The root's other runners come after the best package.
     let (first_runner, other_runners) = at_root.split_at(at_root.len().min(1));
+    let after_best = tested.len().min(1);
+    tested.splice(after_best..after_best, other_runners.iter().map(|test| (&root, test.clone())));
     tested.splice(0..0, first_runner.iter().map(|test| (&root, test.clone())));
-    tested.extend(other_runners.iter().map(|test| (&root, test.clone())));
 
     let variants = |install: &Recipe, (package, test): &(&Package, TestCommand)| {
         let mut recipe = in_package(install, package, test);
@@ -204,6 +209,12 @@ fn manager_version(tree: &Tree, manifest: &Value) -> impl Fn(&str) -> String {
                 .unwrap_or("4".to_owned()),
         }
     }
+}
+
+/// Whether a recipe has a package manager, or options for Node's own runner, that an old Node cannot run.
+pub fn needs_late_node(recipe: &Recipe) -> bool {
+    let is_late = |command: &String| LATE_MANAGERS.iter().any(|it| command.contains(it));
+    recipe.test.command.contains(NODE_OPTIONS) || recipe.install.iter().any(is_late)
 }
 
 /// Why a project that has a script for its tests gets no recipe.

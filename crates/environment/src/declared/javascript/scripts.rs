@@ -31,7 +31,7 @@ const JEST_WRAPPERS: &[&str] = &[
 /// A command that names fewer than one in so many files of tests is tried after the others.
 const FEW: usize = 16;
 /// A test that hangs, or leaves something open, would keep Node from ending.
-const NODE_OPTIONS: &str = "--test --test-force-exit --test-timeout=60000";
+pub const NODE_OPTIONS: &str = "--test --test-force-exit --test-timeout=60000";
 const NEW_TAP_OPTIONS: &str = " --reporter=tap --disable-coverage --allow-empty-coverage";
 const BUN_OPTIONS: &str = " --reporter=junit --reporter-outfile=/tmp/reports/bun.xml";
 /// Options that swemill sets itself, or that would keep a run from ending. `true` if one takes a value.

@@ -79,7 +79,7 @@ fn prove_plan(
     search: &Search<'_>,
     mut planned: Vec<Planned>,
 ) -> Result<Found> {
-    let others = trials.neighbours(search.subjects);
+    let others = trials.neighbours(search.subjects)?;
     // Copies that disturb other tests are left out, a test at a time.
     for test in (0..search.subjects.len()).rev() {
         let mut tests = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
@@ -334,7 +334,11 @@ fn wrong_texts(slice: &Slice<'_>, tried: &Tried, count: usize, secret: &str) -> 
         let text = tried.texts.get(it).unwrap_or(&literals[*it].text).clone();
         swemill_syntax::copies::Literal { text, ..literals[*it].clone() }
     }));
-    let seen = recorded::results(&Vec::from_iter(&own), tried.message_without_fix(), false);
+    let seen = recorded::results(
+        &Vec::from_iter(&own),
+        tried.message_without_fix(),
+        slice.subject.parts.language,
+    );
     let likeness = |values: &&Vec<String>| {
         let pairs = values.iter().zip(&own).map(|(seen, it)| seen.bytes().zip(it.text.bytes()));
         pairs.flat_map(|it| it.take_while(|(seen, own)| seen == own)).count()

@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use swemill_syntax::Language;
 use swemill_syntax::copies::{Literal, LiteralKind, TestParts, values_in};
 
 use super::search::Texts;
@@ -41,7 +42,7 @@ pub(super) fn guesses(
     }
     let own = parts.cases[case].literals.iter().filter(|it| !expected.contains(it));
     let given = Vec::from_iter(own.map(|it| inputs.get(it).unwrap_or(&parts.literals[*it].text)));
-    let mut all = results(&old, message, parts.language.manifest.checks.disabled.is_some());
+    let mut all = results(&old, message, parts.language);
     all.retain(|values| !values.iter().any(|it| is_wording(it)));
     // A message often repeats the inputs, and the numbers that its own wording has.
     let texts = parts.literals.iter().filter(|it| it.kind == LiteralKind::Text);
@@ -54,9 +55,11 @@ pub(super) fn guesses(
 }
 
 /// The values in a message that have the form of `old` and differ from it, the most alike first.
-pub(super) fn results(old: &[&Literal], message: &str, is_typed: bool) -> Vec<Vec<String>> {
-    // munit first quotes the test's lines, with their numbers.
-    let message = message.split_once("\n=> Obtained\n").map_or(message, |it| it.1);
+pub(super) fn results(old: &[&Literal], message: &str, language: &Language) -> Vec<Vec<String>> {
+    let checks = &language.manifest.checks;
+    let is_typed = checks.disabled.is_some();
+    let parts = checks.result_follows.as_ref().and_then(|it| message.split_once(it));
+    let message = parts.map_or(message, |it| it.1);
     let mut found = Vec::from_iter(
         values_in(message).into_iter().map(|(kind, span)| (kind, message[span].to_owned())),
     );
@@ -150,6 +153,10 @@ mod tests {
     use super::*;
 
     fn first(kind: LiteralKind, old: &[&str], message: &str) -> Option<String> {
+        first_in("rust", kind, old, message)
+    }
+
+    fn first_in(language: &str, kind: LiteralKind, old: &[&str], message: &str) -> Option<String> {
         let literal = |text: &&str| Literal {
             piece: 0,
             span: 0..0,
@@ -160,7 +167,9 @@ mod tests {
             value: 0,
         };
         let old = Vec::from_iter(old.iter().map(literal));
-        results(&Vec::from_iter(&old), message, true).first().map(|it| it.join(" "))
+        results(&Vec::from_iter(&old), message, Language::named(language)?)
+            .first()
+            .map(|it| it.join(" "))
     }
 
     #[test]
@@ -179,6 +188,13 @@ mod tests {
             "1 -3"
         );
         assert_eq!(first(LiteralKind::Number, &["1u8"], "left: 4").unwrap(), "4u8");
+    }
+
+    #[test]
+    fn numbers_of_the_lines_that_munit_quotes_are_no_results() {
+        let message =
+            "Fee.scala:7\n6: {\n7: assertEquals(fee(3), 5)\n=> Obtained\n41\n=> Diff\n-41\n+5";
+        assert_eq!(first_in("scala", LiteralKind::Number, &["5"], message).unwrap(), "41");
     }
 
     #[test]

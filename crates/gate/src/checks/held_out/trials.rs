@@ -9,7 +9,7 @@ use swemill_environment::{RunPlan, TestRun};
 use swemill_grader::{CopyResults, GradeSpec, Member, Placement};
 use swemill_harness::Restored;
 use swemill_task::{
-    Conditions, CopiedTest, Limit, Report, Shortfall, TaskId, TestId, Timeouts, Tree, digest,
+    Conditions, CopiedTest, Limit, Report, Shortfall, Site, TaskId, TestId, Timeouts, Tree, digest,
     locked,
 };
 
@@ -115,15 +115,28 @@ impl<'a> Trials<'a> {
     }
 
     /// The tests that have to pass beside copies of `subjects`, or `None` for the whole suite. Tests of
-    /// other files are spared unless a copy that fails would skip some cleaning up.
-    pub(super) fn neighbours(&self, subjects: &[Subject]) -> Option<BTreeSet<TestId>> {
-        let fast = self.fast.filter(|_| !self.is_checked_in_full)?;
+    /// other files are spared unless a copy that fails would skip some cleaning up, or can run there too.
+    pub(super) fn neighbours(&self, subjects: &[Subject]) -> Result<Option<BTreeSet<TestId>>> {
+        let Some(fast) = self.fast.filter(|_| !self.is_checked_in_full) else { return Ok(None) };
+        for subject in subjects {
+            if subject.parts.goes_on_after_checks || self.may_be_inherited(&subject.site)? {
+                return Ok(None);
+            }
+        }
         let files = BTreeSet::from_iter(subjects.iter().map(|it| &it.site.path));
         let near = self.context.sites.iter().filter(|(_, site)| files.contains(&site.path));
         let near = near.map(|it| it.0).filter(|id| self.spec.listed.contains(id));
-        let near = near.cloned().collect();
-        let is_tidy = subjects.iter().all(|it| !it.parts.goes_on_after_checks);
-        (is_tidy && fast.are_separable(&near)).then_some(near)
+        Ok(Some(near.cloned().collect()).filter(|it| fast.are_separable(it)))
+    }
+
+    /// Each class that inherits a test also runs its copies, even one that overrides the test itself.
+    fn may_be_inherited(&self, site: &Site) -> Result<bool> {
+        let [.., class, name] = &site.names[..] else { return Ok(false) };
+        let own = self.context.sites.iter().filter(|it| it.1 == site);
+        let ids = own.map(|it| it.0.without_parameters()).filter(|it| it.as_str().ends_with(name));
+        let words = self.context.words()?;
+        Ok(BTreeSet::from_iter(ids).len() > 1
+            || [class, name].iter().all(|it| words.count(it.as_bytes()) > 1))
     }
 
     /// Runs the copies, with as little else as the runner allows.

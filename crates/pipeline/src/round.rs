@@ -1,0 +1,53 @@
+//! What the candidates that are decided side by side share.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::anyhow;
+use swemill_gate::{Check, Context, Draft, Phase};
+use swemill_task::{Gated, Permits};
+
+pub(crate) struct Round {
+    pub sandboxes: Permits,
+    has_ended: AtomicBool,
+}
+
+impl Round {
+    pub fn new(jobs: usize) -> Self {
+        Self { sandboxes: Permits::new(jobs), has_ended: AtomicBool::new(false) }
+    }
+
+    /// No more decisions are taken, so the candidates under way are given up at their next check.
+    pub fn end(&self) {
+        self.has_ended.store(true, Ordering::Relaxed);
+    }
+
+    pub fn until_its_end<'a>(&'a self, check: &'a dyn Check) -> impl Check {
+        UntilTheEnd { round: self, check }
+    }
+}
+
+struct UntilTheEnd<'a> {
+    round: &'a Round,
+    check: &'a dyn Check,
+}
+
+impl Check for UntilTheEnd<'_> {
+    fn name(&self) -> &'static str {
+        self.check.name()
+    }
+
+    fn phase(&self) -> Phase {
+        self.check.phase()
+    }
+
+    fn serves_written_tests(&self) -> bool {
+        self.check.serves_written_tests()
+    }
+
+    fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
+        if self.round.has_ended.load(Ordering::Relaxed) {
+            return Err(anyhow!("the candidate is no longer wanted").into());
+        }
+        self.check.check(draft, context)
+    }
+}
