@@ -1,11 +1,12 @@
 //! For any language: a command that adds one test to the checkout, and runs it.
 
-use swemill_harness::{Abilities, Parts, REPORTS, abilities, quote};
+use swemill_harness::{Parts, REPORTS, abilities, quote};
 use swemill_leak::Answer;
 use swemill_syntax::copies::{TestParts, TestSource};
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
 
+use crate::one_file::command_for;
 use crate::project::{FailingTest, Project};
 
 /// In bytes.
@@ -198,29 +199,27 @@ fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String 
     here_document("git apply --ignore-whitespace --whitespace=nowarn", &patch)
 }
 
-/// What keeps a runner to the file or the module of one test, since the whole suite can be slow.
+/// What keeps Maven to the module of one test, since the whole suite can be slow.
 fn narrowing(recipe: &Recipe, path: &str) -> String {
-    let Ok(Abilities { parts, has_process_for_each_file, .. }) = abilities(&recipe.test) else {
-        return String::new();
-    };
-    match (parts, path.split_once("/src/")) {
+    match (abilities(&recipe.test).ok().and_then(|it| it.parts), path.split_once("/src/")) {
         (Some(Parts::Classes), Some((module, _))) => format!(" -am -pl {}", quote(module)),
-        (Some(_), _) if has_process_for_each_file => format!(" {}", from_test_folder(recipe, path)),
         _ => String::new(),
     }
 }
 
-/// A path as a word of the test command, which can start in a package's folder.
-pub fn from_test_folder(recipe: &Recipe, path: &str) -> String {
-    let root = if recipe.test.command.starts_with("cd ") { "/testbed/" } else { "" };
-    quote(&format!("{root}{path}"))
+/// The test's file alone comes first. Where files share a process, it can need another to be loaded.
+fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) -> Vec<String> {
+    let (recipe, path) = (project.recipe, &test.site.path);
+    let of_file = command_for(recipe, &project.trees.tested, path, path);
+    let is_enough =
+        of_file.is_some() && abilities(&recipe.test).is_ok_and(|it| it.has_process_for_each_file);
+    let commands = of_file.iter().chain(Some(&recipe.test.command).filter(|_| !is_enough));
+    commands.flat_map(|it| ways(recipe, it, test, name)).collect()
 }
 
 /// Ways to run the tests that exit with 0 exactly if this one passes. The status of a suite does not
 /// say so if another of its tests always fails, or if the runner only writes a report.
-fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) -> Vec<String> {
-    let recipe = project.recipe;
-    let command = &recipe.test.command;
+fn ways(recipe: &Recipe, command: &str, test: &FailingTest, name: Option<&str>) -> Vec<String> {
     let takes_options = !command.contains(['&', ';', '|', '\n']);
     let filter = FILTERS.iter().find(|it| takes_options && command.contains(it.0));
     let filter =

@@ -8,11 +8,11 @@ use swemill_task::path::{folder_of, normalised};
 use swemill_task::{ExampleKind, Script};
 
 use crate::code::{Code, indented};
-use crate::command::from_test_folder;
 use crate::dialect::{Dialect, Loop, Rules, Shape, common_shape};
 use crate::draft::{Draft, Listing, paragraphs};
 use crate::evidence::ranked;
 use crate::names::{FUNCTIONS, defined};
+use crate::one_file::{command_for, from_test_folder};
 use crate::project::Project;
 use crate::step::{Need, Place, Source, Step};
 use crate::walk::{Walk, parameters};
@@ -281,19 +281,21 @@ impl Dialect for JavaScript {
                 .map_or("", |at| &name[at..]);
             let path = |name: &str| format!("{}{name}{ending}", folder_of(test));
             let path = path(project.free_name(path));
-            let test = format!("{}\n{}\n}});", draft.header, indented(&statements, MARGIN));
-            let code = paragraphs([imports, listing.definitions(), test]);
+            let body = format!("{}\n{}\n}});", draft.header, indented(&statements, MARGIN));
+            let code = paragraphs([imports, listing.definitions(), body]);
             let recipe = project.recipe;
-            return vec![Script {
-                command: format!("{} {}", recipe.test.command, from_test_folder(recipe, &path)),
-                path,
-                code,
-            }];
+            let appended =
+                || format!("{} {}", recipe.test.command, from_test_folder(recipe, &path));
+            let command = command_for(recipe, &project.trees.tested, test, &path);
+            return vec![Script { command: command.unwrap_or_else(appended), path, code }];
         }
         let is_awaited = listing.0.iter().any(|it| !it.is_late() && it.text.contains("await "));
+        // The hook that would close a server is left out.
+        let is_serving = listing.0.iter().any(|it| it.text.contains(".listen("));
+        let exit = if is_serving { ".then(() => process.exit())" } else { "" };
         let statements = match is_awaited {
             true => format!(
-                "async function main() {{\n{}\n}}\n\nmain();",
+                "async function main() {{\n{}\n}}\n\nmain(){exit};",
                 indented(&statements, MARGIN)
             ),
             false => statements,

@@ -16,6 +16,7 @@ mod go;
 mod java;
 mod javascript;
 mod names;
+mod one_file;
 pub mod output;
 mod pattern;
 mod plain;

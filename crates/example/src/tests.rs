@@ -234,6 +234,20 @@ describe('cart', () => {
 }
 
 #[test]
+fn script_that_starts_a_server_ends_itself() {
+    let test = r#"
+import { Cart } from '../src';
+import http from 'http';
+it('sizes', async () => {
+  const cart = new Cart(http.createServer().listen(4000));
+  expect(await cart.size()).toEqual(3); // FAILS
+});
+"#;
+    let script = example(&[INDEX, ("tests/a.test.js", test)], "sizes", &["sizes"], "Expected: 3");
+    assert!(script.contains("main().then(() => process.exit());"), "{script}");
+}
+
+#[test]
 fn subtest_of_tape_and_a_row_of_objects_are_followed() {
     let test = r#"
 var test = require('tape');

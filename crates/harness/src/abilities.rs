@@ -9,6 +9,8 @@ pub struct Abilities {
     pub fast_path: FastPath,
     /// Whether each file of tests gets a process of its own.
     pub has_process_for_each_file: bool,
+    /// Whether the files of tests to run can be named at the end of its command.
+    pub takes_files: bool,
     /// `None` if it cannot stay started in a worker.
     pub reuse: Option<Reuse>,
     /// `None` if its suite cannot be cut.
@@ -69,6 +71,7 @@ impl Abilities {
             setting: None,
             fast_path: FastPath::ScriptFiles,
             has_process_for_each_file: false,
+            takes_files: false,
             reuse: None,
             parts: None,
         }

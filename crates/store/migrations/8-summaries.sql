@@ -27,6 +27,8 @@ CREATE TABLE summaries (
     record TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 INSERT INTO summaries SELECT * FROM summaries_of_tasks;
+-- Ids and counts are read from this alone.
+CREATE INDEX summaries_by_state ON summaries (id, set_aside, checks_version, labels);
 
 -- What `tasks.jsonl` lacks: the rows of new tasks, and with the id '' a change to any other row.
 CREATE TABLE unwritten (

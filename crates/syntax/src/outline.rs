@@ -384,6 +384,10 @@ impl Reader<'_> {
         };
         let mut item = self.plain(kind, self.trimmed(node));
         item.span.start = outer.start_byte();
+        // Among items, the grammar has a macro's semicolon as a statement of its own.
+        if kind == ItemKind::Invocation && self.text.get(item.span.end) == Some(&b';') {
+            item.span.end += 1;
+        }
         let mut body = found.and_then(|found| found.part("body"));
         if let Some(header) = found.filter(|found| found.kind == Capture::Header) {
             body = siblings(header.node)[1]

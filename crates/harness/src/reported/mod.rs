@@ -58,13 +58,13 @@ pub const MOCHA: Reported = Reported {
     abilities: Abilities {
         parts: Some(Parts::Files),
         reuse: Some(Reuse::SharesDependencies),
-        ..Abilities::plain("mocha")
+        ..taking_files("mocha")
     },
     run: javascript::mocha,
 };
 pub const JASMINE: Reported =
-    Reported { abilities: Abilities::plain("jasmine"), run: javascript::jasmine };
-pub const LAB: Reported = Reported { abilities: Abilities::plain("lab"), run: javascript::lab };
+    Reported { abilities: taking_files("jasmine"), run: javascript::jasmine };
+pub const LAB: Reported = Reported { abilities: taking_files("lab"), run: javascript::lab };
 pub const NODE: Reported = Reported { abilities: file_by_file("node"), run: javascript::node };
 pub const CTEST: Reported = Reported {
     abilities: Abilities { fast_path: FastPath::CTestSwitches, ..Abilities::plain("ctest") },
@@ -101,7 +101,11 @@ pub const LINES: Reported = Reported {
 };
 
 const fn file_by_file(name: &'static str) -> Abilities {
-    Abilities { has_process_for_each_file: true, ..Abilities::plain(name) }
+    Abilities { has_process_for_each_file: true, ..taking_files(name) }
+}
+
+const fn taking_files(name: &'static str) -> Abilities {
+    Abilities { takes_files: true, ..Abilities::plain(name) }
 }
 
 pub struct Reported {

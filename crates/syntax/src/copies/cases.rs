@@ -43,8 +43,9 @@ impl Reader<'_> {
     pub(super) fn statements(&self) -> Option<Vec<Statement>> {
         let tree = self.language.parse_recent(self.source.text)?;
         let mut found = Vec::new();
-        for Span { start, end } in self.test.children.iter().map(|it| it.span.clone()) {
-            let mut node = tree.root_node().descendant_for_byte_range(start, end)?;
+        for Item { span, definition, .. } in &self.test.children {
+            let mut node =
+                tree.root_node().descendant_for_byte_range(definition.start, definition.end)?;
             while let Some(parent) = node.parent().filter(|it| it.byte_range() == node.byte_range())
             {
                 if is_block(parent) {
@@ -53,6 +54,10 @@ impl Reader<'_> {
                 node = parent;
             }
             self.divide(node, 0, &mut found);
+            // Its attributes go wherever it does.
+            if let Some(whole) = found.last_mut().filter(|it| it.span == node.byte_range()) {
+                whole.span = whole.span.start.min(span.start)..whole.span.end.max(span.end);
+            }
         }
         // Where a body is one expression, its parts are no statements.
         if !found.iter().any(|it| it.is_check) {
@@ -158,7 +163,11 @@ impl Reader<'_> {
             && inside.start >= self.test.definition.start
             && encloses(&self.test.span, &inside);
         let is_names = code.word(open) == "(" && code.before(open) == "(";
+        let is_own = |at: &usize| code.around[*at] == Some(open);
+        let mut own = (open..code.partner[open]).filter(is_own);
+        let is_block = own.any(|at| [";", ":="].contains(&code.word(at)));
         rows.len() >= 2
+            && !is_block
             && 2 * rows.iter().filter(|it| has_value(it)).count() > rows.len()
             && (rows.iter().all(is_nested) || !is_names)
             && !is_input

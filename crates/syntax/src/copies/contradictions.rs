@@ -54,7 +54,9 @@ impl Reader<'_> {
         let Some(last) = self.test.children.last().map(|it| &it.span) else { return Vec::new() };
         let head = self.code.run(&(self.test.definition.start + self.test.name_end..last.start));
         let parameter = self.code.word(head.start + 1);
-        let failure = self.checks().failure.as_ref().unwrap_or(&manifest.stub);
+        // An example has no parameter to report a failure to.
+        let is_usable = |it: &&String| parameter != ")" || !it.contains("T.");
+        let failure = self.checks().failure.as_ref().filter(is_usable).unwrap_or(&manifest.stub);
         let failure = failure.replace("T.", &format!("{parameter}."));
         let gap = [lines::ending(text), lines::indentation(text, last.start)].concat();
         let gap = String::from_utf8_lossy(&gap);

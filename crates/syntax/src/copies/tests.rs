@@ -304,3 +304,37 @@ fn fixture_is_copied_with_its_test_and_so_is_a_table_that_only_tests_have() {
     let beside_source = TestSource { is_source: true, ..source("a.rs", text, names) };
     assert_eq!(TestParts::read(&beside_source).unwrap().pieces.len(), 2);
 }
+
+#[test]
+fn copies_beside_each_other_still_parse() {
+    for (path, text, name) in [
+        (
+            "a.rs",
+            "fn a() {\n    #[derive(Debug)]\n    struct B;\n    assert!(add(1));\n    #[cfg(unix)]\n    assert!(add(2));\n}",
+            "a",
+        ),
+        ("a.rs", "parses!(a, \"b\", 1);\nparses!(c, \"d\", 2);\n", "a"),
+        (
+            "a.go",
+            "package a\nfunc Example() {\n\tfmt.Println(Add(1))\n\t// Output: 2\n}",
+            "Example",
+        ),
+        (
+            "a.go",
+            "package a\nfunc TestA(t *testing.T) {\n\tif Add(1) {\n\t\tif b, c := Add(2), 3; b {\n\t\t\tt.Fatal(4)\n\t\t}\n\t\td, e := 5, 6\n\t}\n}",
+            "TestA",
+        ),
+    ] {
+        let parts = read(path, text, name);
+        let cases = (0..parts.cases.len()).map(|it| parts.copy(Some(it), &BTreeMap::new()));
+        let piece = &parts.pieces[0];
+        for copy in cases.chain(parts.failures.iter().map(|it| TestCopy(vec![it.clone()]))) {
+            let copy = write(text.as_bytes(), &parts.pieces, 0, &copy, "_x").unwrap();
+            let both = [&copy[..], &copy].join(piece.separator.as_bytes());
+            let file = Edit::replace(piece.span.clone(), both).apply(text.as_bytes());
+            let shown = String::from_utf8_lossy(&file);
+            assert!(Outline::read(parts.language, &file).unwrap().is_whole, "{shown}");
+            assert!(!shown.contains(")\n\nparses"), "{shown}");
+        }
+    }
+}

@@ -155,6 +155,7 @@ impl<'a> Trials<'a> {
         let mut placement = Placement::in_order(tests);
         let mut trial = Trial::default();
         let (mut has_repeated, mut has_hung) = (false, false);
+        let mut last_blamed = None;
         for _ in 0..TRIES {
             if placement.members.is_empty() {
                 break;
@@ -204,6 +205,12 @@ impl<'a> Trials<'a> {
             {
                 lost.sort();
                 blamed.extend(&lost[lost.len() / 2..]);
+            }
+            // A compiler that stops at the first copy of a test, time after time, refuses them all.
+            let only_one = blamed.first().filter(|_| blamed.len() == 1 && report.stopped.is_none());
+            let test = only_one.map(|it| it.test);
+            if test.is_some() && std::mem::replace(&mut last_blamed, test) == test {
+                blamed.extend(lost.iter().filter(|it| Some(it.test) == test));
             }
             placement.members.retain(|_, it| !blamed.contains(&it.0));
         }

@@ -1,0 +1,82 @@
+//! Turns the command of a JavaScript suite into one that runs a single file of tests.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use swemill_harness::{abilities, quote};
+use swemill_task::path::normalised;
+use swemill_task::{Recipe, Tree, glob_set};
+
+/// The words after which a folder is no list of tests.
+const BEFORE_FOLDERS: [&str; 6] = ["cd", "--cwd", "--dir", "--root", "--rootDir", "--roots"];
+
+static WORD: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#).ok());
+
+/// The recipe's command with `path` in place of the files that it names. `like` is a file of tests that
+/// it runs. `None` for a runner that cannot be given a file.
+pub fn command_for(recipe: &Recipe, tree: &Tree, like: &str, path: &str) -> Option<String> {
+    abilities(&recipe.test).ok().filter(|it| it.takes_files)?;
+    let command = &recipe.test.command;
+    let words = Vec::from_iter(WORD.as_ref()?.find_iter(command).map(|it| it.as_str()));
+    let folder = match words[..] {
+        ["cd", folder, ..] => format!("{}/", folder.trim_matches('\'')),
+        _ => String::new(),
+    };
+    let names_tests = |at: usize| {
+        let before = words[at.saturating_sub(1)];
+        let named = normalised(&format!("{folder}{}", words[at].trim_matches(['"', '\''])));
+        let has_like = named == like
+            || like.starts_with(&format!("{named}/"))
+            || glob_set(&[&named]).is_ok_and(|it| it.is_match(like));
+        let is_list = named.contains('*') || tree.below(&named).next().is_some();
+        let may_be_value = before.starts_with('-') && !before.contains('=');
+        let is_program = at == 0 || before.contains('=') && !before.starts_with('-');
+        !is_program
+            && !words[at].starts_with('-')
+            && !BEFORE_FOLDERS.contains(&before)
+            && (has_like || is_list && !may_be_value)
+    };
+    let kept = Vec::from_iter((0..words.len()).filter(|at| !names_tests(*at)).map(|at| words[at]));
+    Some(format!("{} {}", kept.join(" "), from_test_folder(recipe, path)))
+}
+
+/// A path as a word of the test command, which can start in a package's folder.
+pub fn from_test_folder(recipe: &Recipe, path: &str) -> String {
+    let root = if recipe.test.command.starts_with("cd ") { "/testbed/" } else { "" };
+    quote(&format!("{root}{path}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use swemill_task::TestCommand;
+
+    use super::*;
+
+    #[test]
+    fn lists_of_tests_go_and_the_files_of_options_stay() {
+        let mut tree = Tree::default();
+        for path in
+            ["test/unit/a.js", "test/dom/b.js", "test/setup.js", "p/test/c.js", "mocha/d.js"]
+        {
+            tree.write(path, Vec::new());
+        }
+        for (like, command, expected) in [
+            ("test/unit/a.js", "A=b mocha test/unit/**/*.js --exit", "A=b mocha --exit new.js"),
+            (
+                "test/unit/a.js",
+                "mocha -r test/setup.js --recursive ./test/unit/ 'test/dom/*.js'",
+                "mocha -r test/setup.js --recursive new.js",
+            ),
+            (
+                "test/unit/a.js",
+                "mocha --require test/dom --root test",
+                "mocha --require test/dom --root test new.js",
+            ),
+            ("p/test/c.js", "cd p && A=b mocha test", "cd p && A=b mocha /testbed/new.js"),
+        ] {
+            let recipe = Recipe { test: TestCommand::new("mocha", command), ..Recipe::default() };
+            assert_eq!(command_for(&recipe, &tree, like, "new.js").unwrap(), expected);
+        }
+    }
+}
