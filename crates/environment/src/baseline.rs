@@ -104,18 +104,18 @@ fn repeat(testbed: &Testbed<'_>, tree: &Tree, conditions: Conditions) -> Result<
     testbed.run_to_an_end(tree, &RunPlan::warm(conditions, seconds))
 }
 
-/// One after the other, where two runs would be in each other's way.
-fn side_by_side<T, U: Send>(
-    testbed: &Testbed<'_>,
+/// Makes two runs at once if `is_apart`, and else one after the other.
+pub fn side_by_side<T, U: Send>(
+    is_apart: bool,
     one: impl FnOnce() -> T,
     other: impl FnOnce() -> U + Send,
 ) -> (T, U) {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    if cores == 1 || !testbed.host.keeps_runs_apart() {
+    if !is_apart || std::thread::available_parallelism().map_or(1, usize::from) == 1 {
         return (one(), other());
     }
+    let span = tracing::Span::current();
     std::thread::scope(|scope| {
-        let other = scope.spawn(other);
+        let other = scope.spawn(|| span.in_scope(other));
         (one(), other.join().unwrap_or_else(|panic| resume_unwind(panic)))
     })
 }
@@ -131,7 +131,7 @@ fn stable_tests(
     let (solved, harmless) = (&testbed.solved, with_comments(testbed)?);
     let is_long = first.seconds > LONG;
     let (second, third) = side_by_side(
-        testbed,
+        testbed.host.keeps_runs_apart(),
         || repeat(testbed, solved, Conditions::VARIED),
         || repeat(testbed, if is_long { &harmless } else { solved }, Conditions::THIRD),
     );
@@ -299,7 +299,8 @@ fn quick_controls(testbed: &Testbed<'_>, harmless: &Tree) -> Result<Vec<TestRun>
     };
     let mut runs = Vec::<TestRun>::new();
     for count in (0..CONTROL_RUNS).step_by(2) {
-        let (one, other) = side_by_side(testbed, || control(count), || control(count + 1));
+        let is_apart = testbed.host.keeps_runs_apart();
+        let (one, other) = side_by_side(is_apart, || control(count), || control(count + 1));
         runs.extend([one?, other?]);
         if runs.iter().map(|it| it.seconds).sum::<f64>() > CONTROL_SECONDS {
             break;

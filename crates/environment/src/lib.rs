@@ -37,7 +37,7 @@ mod worker;
 pub use swemill_task::Note;
 
 pub use agent::Agent;
-pub use baseline::{compare, leave_out_timed};
+pub use baseline::{compare, leave_out_timed, side_by_side};
 pub use copies::in_layers as copies_in_layers;
 pub use detect::{detect, inner_projects, is_manifest, license_of};
 pub use ecosystems::{caches, check_recipe, variables};

@@ -23,13 +23,17 @@ const FILES: &[&str] = &[
     "tox.ini",
 ];
 
+/// The lines of its Makefile and its scripts for tests, with their variables written out.
+pub fn own_lines(tree: &Tree) -> impl Iterator<Item = String> {
+    FILES.iter().flat_map(|path| expanded(ci::lines_of(tree, path)))
+}
+
 /// The words after `program`, a pattern, in each command that has it. A word that still depends on
 /// a variable is empty, so that an option before it takes no other for its value.
 pub fn arguments(tree: &Tree, program: &str) -> Vec<Vec<String>> {
     let Ok(program) = Regex::new(&format!(r"(?:^|[\s/@}})=])(?:{program})(?:\s|$)")) else {
         return Vec::new();
     };
-    let own = FILES.iter().flat_map(|path| expanded(ci::lines_of(tree, path)));
     let words = |line: String| {
         let (found, start) = (program.find(&line)?, line.trim_start());
         let is_other =
@@ -42,7 +46,7 @@ pub fn arguments(tree: &Tree, program: &str) -> Vec<Vec<String>> {
             words.map(|it| if it.contains(['$', '{', '`']) { String::new() } else { it }).collect(),
         )
     };
-    own.chain(ci::lines(tree)).filter_map(words).collect()
+    own_lines(tree).chain(ci::lines(tree)).filter_map(words).collect()
 }
 
 /// The values of an option, whether they follow it as a word or after an equals sign.

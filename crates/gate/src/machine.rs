@@ -14,6 +14,11 @@ pub trait Machine: Executor {
         bail!("this command runs no scripts")
     }
 
+    /// Whether two runs at once stay out of each other's way.
+    fn keeps_runs_apart(&self) -> bool {
+        false
+    }
+
     /// Changes when the same tree could get another result here.
     fn fingerprint(&self) -> &str {
         ""
@@ -49,6 +54,10 @@ impl Machine for Testbed<'_> {
 
     fn scripts(&self, is_warm: bool) -> Result<Box<dyn ScriptRunner + '_>> {
         Ok(Box::new(Testbed::scripts(self, is_warm)))
+    }
+
+    fn keeps_runs_apart(&self) -> bool {
+        self.host.keeps_runs_apart()
     }
 
     fn fingerprint(&self) -> &str {

@@ -140,7 +140,7 @@ impl Ecosystem for Declared {
             tree.paths()
                 .filter(|path| {
                     layout.is_source(path)
-                        && !path.ends_with(".h")
+                        && ![".h", ".d.ts"].iter().any(|it| path.ends_with(it))
                         && Language::of_path(path).is_some_and(|it| it.name == **name)
                 })
                 .count()

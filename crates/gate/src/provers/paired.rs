@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use swemill_environment::{RunPlan, TestRun, compare, leave_out_timed};
+use swemill_environment::{RunPlan, TestRun, compare, leave_out_timed, side_by_side};
 use swemill_grader::Sites;
 use swemill_syntax::{Language, Outline};
 use swemill_task::{
@@ -69,8 +69,13 @@ impl Proving<'_> {
         }
 
         let doubtful = self.doubtful(&after.run, &suspects);
-        let baseline = self.baseline(after, doubtful.as_ref())?;
-        let befores = self.thrice(&before, doubtful.as_ref())?;
+        let doubtful = doubtful.as_ref();
+        let repeats = || Ok((self.baseline(after, doubtful)?, self.thrice(&before, doubtful)?));
+        let is_apart = context.machine.keeps_runs_apart();
+        let (repeats, slowed): (Gated<_>, _) =
+            side_by_side(is_apart, repeats, || self.under_load(after, doubtful));
+        let (mut baseline, befores) = repeats?;
+        slowed?.iter().for_each(|it| leave_out_timed(&mut baseline, &it.report));
         let runner = &context.environment.recipe.test.runner;
         let objects = &context.workspace.objects;
         let sites = Sites::of(runner, &baseline, &after.restored.tree, &self.layout, objects)?;
@@ -146,18 +151,29 @@ impl Proving<'_> {
         for (id, why) in own.left_out.iter().chain(&after.selection.skip) {
             baseline.leave_out(id.clone(), *why);
         }
-        if baseline.passing().any(|(id, _)| !own.tests.contains_key(id)) {
-            let timeouts = self.context.environment.timeouts().with_suite_seconds(baseline.seconds);
-            let plan = RunPlan {
-                is_under_load: true,
-                only: doubtful,
-                is_narrow: true,
-                ..RunPlan::cold(Conditions::STANDARD, timeouts.under_load())
-            };
-            let slowed = after.repeat(self.context, &after.restored.tree, plan)?;
-            leave_out_timed(&mut baseline, &slowed.report);
-        }
         Ok(baseline)
+    }
+
+    /// It is paused for most of its time. `None` if the environment's own such run had all the tests.
+    fn under_load(
+        &self,
+        after: &Built,
+        doubtful: Option<&BTreeSet<TestId>>,
+    ) -> Result<Option<TestRun>> {
+        let (environment, report) = (&self.context.environment, &after.run.report);
+        let Baseline { tests, left_out, .. } = &environment.baseline;
+        let is_known = |id| tests.contains_key(id) || left_out.contains_key(id);
+        if report.tests.keys().all(|id| is_known(id) || !report.passed(id)) {
+            return Ok(None);
+        }
+        let timeouts = environment.timeouts().with_suite_seconds(after.run.seconds);
+        let plan = RunPlan {
+            is_under_load: true,
+            only: doubtful,
+            is_narrow: true,
+            ..RunPlan::cold(Conditions::STANDARD, timeouts.under_load())
+        };
+        after.repeat(self.context, &after.restored.tree, plan).map(Some)
     }
 
     fn thrice(&self, built: &Built, doubtful: Option<&BTreeSet<TestId>>) -> Gated<Vec<TestRun>> {

@@ -1,5 +1,6 @@
 //! Which package manager a JavaScript project uses, and which of its packages is tested how.
 
+mod command;
 mod karma;
 mod scripts;
 mod workspace;
@@ -12,7 +13,8 @@ use serde_json::Value;
 use swemill_harness::quote;
 use swemill_task::{Layout, Paths, Recipe, TestCommand, Tree};
 
-use self::scripts::{NODE_OPTIONS, RUNNERS, command, test_commands};
+use self::command::{NODE_OPTIONS, RUNNERS, command};
+use self::scripts::{delegated, names_few, test_commands};
 use self::workspace::{Package, packages};
 use crate::manifest::text;
 
@@ -73,13 +75,16 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
     };
     tested.sort_by_cached_key(|it| Reverse(100 * tests(it.0).min(100) / (1 + unbuilt(it.0).len())));
     tested.truncate(TRIED);
-    let mut at_root = test_commands(&root.manifest, &Vec::from_iter(tree.paths().filter(is_test)));
+    let files = Vec::from_iter(tree.paths().filter(is_test));
+    let mut at_root = test_commands(&root.manifest, &files);
     if at_root.is_empty() && tested.is_empty() {
-        at_root.extend(unscripted(tree, &root.manifest));
+        at_root.extend(delegated(tree, &root.manifest));
+        at_root.extend(unscripted(tree, &root.manifest, &files));
     }
     let is_one_package = tested.is_empty();
-    // The root's other runners come after the best package.
-    let (first_runner, other_runners) = at_root.split_at(at_root.len().min(1));
+    // The root's other runners come after the best package, and so does one with few of the tests.
+    let is_first = at_root.first().is_some_and(|it| !names_few(it, &files));
+    let (first_runner, other_runners) = at_root.split_at(usize::from(is_first));
     let after_best = tested.len().min(1);
     tested.splice(after_best..after_best, other_runners.iter().map(|test| (&root, test.clone())));
     tested.splice(0..0, first_runner.iter().map(|test| (&root, test.clone())));
@@ -146,14 +151,14 @@ fn in_package(install: &Recipe, package: &Package, test: &TestCommand) -> Recipe
     recipe
 }
 
-/// For a project whose scripts name no runner.
-fn unscripted(tree: &Tree, manifest: &Value) -> Option<TestCommand> {
+/// For a project whose scripts name no runner. `files` has the paths of the files of tests.
+fn unscripted(tree: &Tree, manifest: &Value, files: &[&str]) -> Option<TestCommand> {
     let is_installed =
         |name: &&str| manifest["devDependencies"].get(name).is_some() && *name != "tape";
+    // The tests of another runner can have a fixture that imports it.
     let is_imported = |module: &str| {
-        tree.paths()
-            .filter(|it| it.contains("test") || it.contains("spec"))
-            .any(|it| text(tree, it).contains(module))
+        let count = files.iter().filter(|it| text(tree, it).contains(module)).count();
+        count > 0 && 4 * count >= files.len()
     };
     // Such a runner has mocha or jasmine as a library, for tests that Node cannot run.
     let script = manifest["scripts"]["test"].as_str().unwrap_or_default();
@@ -221,7 +226,8 @@ pub fn needs_late_node(recipe: &Recipe) -> bool {
 pub fn unknown_runner(tree: &Tree) -> Option<String> {
     let script = manifest(tree, "")["scripts"]["test"].as_str()?.to_owned();
     let known = Vec::from_iter(RUNNERS.iter().map(|it| it.0)).join(", ");
-    adapt(tree, vec![Recipe::default()]).is_empty().then(|| {
+    let paths = Paths { tests: vec!["**/*{spec,test}*".to_owned()], ..Paths::default() };
+    adapt(tree, vec![Recipe { paths, ..Recipe::default() }]).is_empty().then(|| {
         format!(
             "the test script of package.json, `{script:.200}`, uses no runner that swemill knows ({known}, karma, bun test, node --test). \
              If it can write TAP or JUnit XML, pass a recipe with --recipe whose test.runner is `tap` or `junit`."
@@ -250,7 +256,7 @@ mod tests {
     fn mocha_that_no_script_names_gets_the_files_that_a_task_runner_gives_it() {
         let mut tree = Tree::default();
         let manifest = serde_json::json!({ "devDependencies": { "mocha": "8" } });
-        let command = |tree: &Tree| unscripted(tree, &manifest).unwrap().command;
+        let command = |tree: &Tree| unscripted(tree, &manifest, &[]).unwrap().command;
         tree.write("test/unit/a.js", Vec::new());
         assert_eq!(command(&tree), "mocha --recursive --exit");
         tree.write(

@@ -1,80 +1,21 @@
 //! Finds the runner among the linters and coverage tools that a `package.json` calls a test.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use swemill_task::TestCommand;
+use swemill_task::{TestCommand, Tree};
 
-/// A program, swemill's reader for it, and what makes it write that format.
-pub const RUNNERS: &[(&str, &str, &str)] = &[
-    ("vitest", "vitest", ""),
-    ("jest", "jest", ""),
-    ("mocha", "mocha", " --exit"),
-    ("ava", "tap", " --tap"),
-    ("tap", "node-tap", " --reporter=tap --no-coverage"),
-    ("tape", "tape", ""),
-    ("jasmine", "jasmine", ""),
-    ("lab", "lab", ""),
-    ("uvu", "uvu", ""),
-];
-/// Programs whose `test` is jest's, with its options.
-const JEST_WRAPPERS: &[&str] = &[
-    "craco",
-    "dts",
-    "kcd-scripts",
-    "react-app-rewired",
-    "react-scripts",
-    "tsdx",
-    "vue-cli-service",
-];
+use super::command::{RUNNERS, command};
+use crate::test_scripts::own_lines;
+
 /// A command that names fewer than one in so many files of tests is tried after the others.
 const FEW: usize = 16;
-/// A test that hangs, or leaves something open, would keep Node from ending.
-pub const NODE_OPTIONS: &str = "--test --test-force-exit --test-timeout=60000";
-const NEW_TAP_OPTIONS: &str = " --reporter=tap --disable-coverage --allow-empty-coverage";
-const BUN_OPTIONS: &str = " --reporter=junit --reporter-outfile=/tmp/reports/bun.xml";
-/// Options that swemill sets itself, or that would keep a run from ending. `true` if one takes a value.
-const DROPPED: &[(&str, bool)] = &[
-    ("--reporter", true),
-    ("-R", true),
-    ("--test-reporter", true),
-    ("--test-reporter-destination", true),
-    ("--coverage", false),
-    ("--bail", false),
-    ("-b", false),
-    ("--watch", false),
-    ("--watchAll", false),
-    ("--maxWorkers", true),
-    ("--parallel", false),
-    ("--ci", false),
-    ("--runInBand", false),
-    ("--run", false),
-    ("watch", false),
-    ("--experimental-test-coverage", false),
-    ("--exit", false),
-    ("--typecheck", false),
-    ("--reporters", true),
-    ("--outputFile", true),
-    ("--collectCoverage", false),
-    ("--forbid-only", false),
-    ("--changed", false),
-    ("--onlyChanged", false),
-    ("--ui", false),
-    ("--update", false),
-    ("--updateSnapshot", false),
-];
-/// Those that mean this to one runner only. lab's measure coverage, lint, and check types.
-const DROPPED_FOR: &[(&str, &str, bool)] = &[
-    ("jest", "-w", true),
-    ("lab", "-t", true),
-    ("lab", "--threshold", true),
-    ("lab", "-c", false),
-    ("lab", "-L", false),
-    ("lab", "--lint", false),
-    ("lab", "-Y", false),
-    ("lab", "--types", false),
-];
+
+/// One command of a line.
+static PART: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"(?:[^&;|"']|"[^"]*"|'[^']*')+"#).ok());
 
 /// One command for each runner, that of the script that is most like `test` first. `files` has the
 /// paths of the files of tests.
@@ -88,7 +29,7 @@ pub fn test_commands(manifest: &Value, files: &[&str]) -> Vec<TestCommand> {
 }
 
 /// Whether the paths in a command hold only a small part of the files.
-fn names_few(test: &TestCommand, files: &[&str]) -> bool {
+pub fn names_few(test: &TestCommand, files: &[&str]) -> bool {
     let start = |word| str::split(word, '*').next().unwrap_or_default();
     let words = test.command.split(' ').skip(1).map(|it| it.trim_matches(['"', '\'']));
     let starts = words.map(|it| start(it.trim_start_matches("./"))).filter(|it| it.contains('/'));
@@ -101,78 +42,41 @@ fn all_commands(manifest: &Value) -> Option<Vec<TestCommand>> {
     let scripts = manifest["scripts"].as_object()?;
     let is_test = |name: &&String| {
         ["test", "unit", "spec", "mocha", "jest"].iter().any(|it| name.contains(it))
-    };
-    let is_other = |name: &str| {
-        ["watch", "browser", "e2e", "type", "bench", "integration", "update", "debug"]
-            .iter()
-            .any(|it| name.contains(it))
+            || RUNNERS.iter().any(|it| it.0 == *name)
     };
     let mut names = Vec::from_iter(scripts.keys().filter(is_test));
     names.sort_by_key(|name| (is_other(name), name.len()));
-    let part = Regex::new(r#"(?:[^&;|"']|"[^"]*"|'[^']*')+"#).ok()?;
-    let commands =
-        names.iter().filter_map(|name| scripts[*name].as_str()).flat_map(|it| part.find_iter(it));
-    Some(commands.filter_map(|it| command(it.as_str(), manifest)).collect())
+    let lines = names.iter().filter_map(|name| scripts[*name].as_str());
+    Some(lines.flat_map(|it| commands_in(it, manifest)).collect())
 }
 
-/// `script` is one command, which has no `&&`.
-pub fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
-    let word = Regex::new(r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#).ok()?;
-    let words = Vec::from_iter(word.find_iter(script).map(|it| it.as_str()));
-    let is_variable = |word: &&&str| {
-        word.split_once('=')
-            .is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
+/// Whether a script's name, or a command, is that of some other kind of tests than the usual ones.
+fn is_other(text: &str) -> bool {
+    ["watch", "browser", "e2e", "type", "bench", "integration", "update", "debug"]
+        .iter()
+        .any(|it| text.contains(it))
+}
+
+fn commands_in(line: &str, manifest: &Value) -> Vec<TestCommand> {
+    let parts = PART.iter().flat_map(|it| it.find_iter(line));
+    parts.filter_map(|it| command(it.as_str(), manifest)).collect()
+}
+
+/// For a project whose `test` script leaves the work to its Makefile or a shell script.
+pub fn delegated(tree: &Tree, manifest: &Value) -> Option<TestCommand> {
+    let is_set_elsewhere = |word: &&str| word.contains("=$");
+    let of_line = |line: String| {
+        let words = line.trim_start_matches(['@', '\t', ' ']).split_whitespace();
+        let line = Vec::from_iter(words.filter(|it| !is_set_elsewhere(it))).join(" ");
+        let mut words = line.split(' ');
+        let is_command = words.next().is_some_and(|it| !it.starts_with('#') && !it.ends_with(':'))
+            && !(line.contains('=') && !line.contains(' '))
+            && words.next().is_none_or(|it| !["=", ":=", "?=", "+="].contains(&it));
+        if is_command { commands_in(&line, manifest) } else { Vec::new() }
     };
-    if let Some(mut test) = super::karma::command(&words) {
-        let variables = words.iter().filter(is_variable).filter(|it| !it.contains("COVERAGE"));
-        test.command.insert_str(0, &String::from_iter(variables.map(|it| format!("{it} "))));
-        return Some(test);
-    }
-    let program = |word: &str| {
-        word.rsplit('/')
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches('_')
-            .trim_end_matches(".js")
-            .to_owned()
-    };
-    let is_called = |at: &usize| *at == 0 || words[at - 1] != "run";
-    let named = (0..words.len())
-        .filter(is_called)
-        .find_map(|at| Some((at, RUNNERS.iter().find(|it| it.0 == program(words[at]))?)));
-    let node = words.iter().position(|word| ["node", "tsx"].contains(word));
-    let tester = words.windows(2).position(|it| ["test", "test:unit"].contains(&it[1]));
-    let (start, runner, options) = match (named, node) {
-        _ if let Some(at) = tester.filter(|at| JEST_WRAPPERS.contains(&words[*at])) => {
-            (at, "jest", "")
-        }
-        _ if let Some(at) = tester.filter(|at| words[*at] == "bun") => (at, "junit", BUN_OPTIONS),
-        (Some((at, (_, runner, options))), node) => (node.unwrap_or(at).min(at), *runner, *options),
-        (None, Some(at)) if words.contains(&"--test") => (at, "node", ""),
-        (None, Some(at)) if manifest["devDependencies"].get("tape").is_some() => (at, "tape", ""),
-        _ => return None,
-    };
-    let mut kept: Vec<&str> = words[..start].iter().filter(is_variable).copied().collect();
-    let mut rest = words[start..].iter().filter(|word| **word != "--");
-    while let Some(word) = rest.next() {
-        let own = DROPPED_FOR.iter().filter(|it| it.0 == runner).map(|it| (it.1, it.2));
-        match DROPPED
-            .iter()
-            .copied()
-            .chain(own)
-            .find(|(option, _)| word.split(['=', '.']).next() == Some(option))
-        {
-            Some((_, true)) if !word.contains('=') => drop(rest.next()),
-            Some(_) => {}
-            None if *word == "--test" && runner == "node" => kept.push(NODE_OPTIONS),
-            None => kept.push(word),
-        }
-    }
-    let major = manifest["devDependencies"]["tap"]
-        .as_str()
-        .and_then(|it| it.trim_start_matches(['^', '~']).split('.').next()?.parse::<u32>().ok());
-    let options = if runner == "node-tap" && major >= Some(18) { NEW_TAP_OPTIONS } else { options };
-    Some(TestCommand::new(runner, &(kept.join(" ") + options)))
+    let commands = own_lines(tree).flat_map(of_line);
+    let usable = commands.filter(|it| !it.command.contains(['$', '`']));
+    usable.min_by_key(|it| is_other(&it.command))
 }
 
 #[cfg(test)]
@@ -195,6 +99,19 @@ mod tests {
         let manifest = serde_json::json!({ "scripts": Value::from_iter(scripts[..2].to_vec()) });
         let files = [vec!["test/node/a.js"], vec!["test/dom/b.js"; 20]].concat();
         assert_eq!(test_commands(&manifest, &files)[0].runner, "karma");
+    }
+
+    #[test]
+    fn runner_is_found_in_a_makefile_with_its_variables() {
+        let mut tree = Tree::default();
+        let makefile = "MOCHA = ./node_modules/.bin/_mocha\nBIN=./node_modules/.bin/jest\nFILES ?= test/*.js\n\
+                        mocha: lint\n\t$(MOCHA) $(UNKNOWN)\nwatch:\n\t$(MOCHA) test/browser\n\
+                        test:\n\t@A=b C=$(C) nyc $(MOCHA) \\\n\t\t--require should $(FILES)\n";
+        tree.write("Makefile", makefile.into());
+        assert_eq!(
+            delegated(&tree, &Value::Null).unwrap().command,
+            "A=b ./node_modules/.bin/_mocha --require should test/*.js --exit"
+        );
     }
 
     #[test]
@@ -221,6 +138,14 @@ mod tests {
                 "jest",
                 "A='b; c' react-scripts test",
             ),
+            (r#""test": "run-s build mocha lint", "mocha": "mocha a""#, "mocha", "mocha a --exit"),
+            (r#""test": "yarn ava", "ava": "ava a""#, "tap", "ava a --tap"),
+            (
+                r#""test": "nyc --require ts-node/register mocha a.ts""#,
+                "mocha",
+                "mocha a.ts --require ts-node/register --exit",
+            ),
+            (r#""test": "echo 'mocha'; concurrently 'tsc -w' 'c8 jest a'""#, "jest", "jest a"),
             (r#""test": "lab -t 100 -a @hapi/code -L -Y""#, "lab", "lab -a @hapi/code"),
             (
                 r#""test:watch": "jest", "test:unit": "vitest run --coverage.enabled""#,
