@@ -249,7 +249,13 @@ fn mocha(name: &str, options: &str, load: &str) -> Project {
 
 #[test]
 fn started_mocha_loads_each_edit_and_closes_what_tests_leave_open() {
-    assert!(reuses_a_worker(&mocha("started_mocha", "", "require('..')")));
+    let project = mocha("started_mocha", "", "require('..')");
+    project.write("tax.js", "exports.tax = (a) => a / 5 + 1;\n");
+    // A failure leaves timers behind, so mocha is started anew for a run of only some files.
+    let test = "it('taxes', () => {\n  const timers = [1, 2].map(() => setTimeout(() => {}, 1e5));\n  \
+                require('assert').equal(require('../tax').tax(20), 5);\n  timers.forEach(clearTimeout);\n});\n";
+    project.write("test/tax.js", test);
+    assert!(reuses_a_worker(&project));
 }
 
 #[test]

@@ -1,23 +1,20 @@
 // A mocha reporter that writes a line of JSON before and after each test to swemill's report channel.
 
 // Held here, since tests replace these.
-const { appendFileSync } = require("fs");
-const { stringify } = JSON;
-
-const { only, skip } = require("/swemill/selection.json");
-const [wanted, skipped] = [only && new Set(only), new Set(skip)];
+const { appendFileSync, readFileSync } = require("fs");
+const { parse, stringify } = JSON;
 
 /** @returns {string[]} */
 const titlesAround = (test) => (test.parent ? [...titlesAround(test.parent), test.parent.title] : []);
 
 /** Takes out the tests that are not to run. */
-const select = (suite) => {
+const select = (suite, wanted, skipped) => {
   suite.tests = suite.tests.filter((test) => {
     const file = (test.file ?? "").replace("/testbed/", "");
     const id = [file, ...titlesAround(test), test.title].filter(Boolean).join("::");
     return (!wanted || wanted.has(file)) && !skipped.has(id);
   });
-  suite.suites.forEach(select);
+  suite.suites.forEach((it) => select(it, wanted, skipped));
 };
 
 /** @param {{ on: Function, suite: object }} runner */
@@ -31,7 +28,9 @@ module.exports = function (runner) {
     const assertionResults = test.type === "hook" ? [] : [result];
     appendFileSync("/swemill/report", `\n${stringify({ name: test.file ?? "", status, message, assertionResults })}\n`);
   };
-  select(runner.suite);
+  // A mocha that stays started keeps this module, and has another selection for each run.
+  const { only, skip } = parse(readFileSync("/swemill/selection.json", "utf8"));
+  select(runner.suite, only && new Set(only), new Set(skip));
   runner.on("test", report("started"));
   runner.on("pass", report("passed"));
   runner.on("fail", report("failed"));

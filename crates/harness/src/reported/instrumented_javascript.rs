@@ -107,7 +107,9 @@ impl InstrumentedRunner for JavaScript {
     fn rehearses(&self, recipe: &Recipe, script: &Script) -> bool {
         let has_processes =
             crate::abilities(&recipe.test).is_ok_and(|it| it.has_process_for_each_file);
-        has_processes && !script.path.is_empty() && script.command.starts_with(&recipe.test.command)
+        // An example that is no test lies at the root.
+        let is_test = script.path.contains('/') || script.command.starts_with(&recipe.test.command);
+        has_processes && !script.path.is_empty() && is_test
     }
 
     fn rehearse(&self, run: &mut Run<'_>, script: &Script) -> Result<bool> {
