@@ -1,4 +1,5 @@
-// The settings that --project names, with a headless Firefox and a report in JUnit's XML.
+// The settings that --project names, with a headless Firefox and a report in JUnit's XML. A file of tests
+// at the end of the command is run without the others that its pattern has.
 const fs = require("fs");
 const path = require("path");
 
@@ -28,11 +29,28 @@ function Report() {
   };
 }
 
+/** The entries of karma's `files`, with one file in place of each pattern that has it. */
+function narrowed(files, base) {
+  const last = process.argv[process.argv.length - 1];
+  if (last.startsWith("-")) return files;
+  const own = path.resolve(last);
+  const library = require(require.resolve("minimatch", { paths: [path.dirname(require.main.filename)] }));
+  const matches = library.minimatch ?? library;
+  return files.map((entry) => {
+    const pattern = path.resolve(base, entry.pattern ?? entry);
+    // An empty choice in braces can leave two slashes.
+    const hasIt = matches.braceExpand(pattern).some((it) => matches(own, path.normalize(it)));
+    return hasIt ? { ...(entry.pattern ? entry : {}), pattern: own } : entry;
+  });
+}
+
 module.exports = (config) => {
   const file = require.resolve(path.resolve(config.project));
-  const finish = () =>
+  const finish = () => {
+    const basePath = path.resolve(path.dirname(file), config.basePath);
     config.set({
-      basePath: path.resolve(path.dirname(file), config.basePath),
+      basePath,
+      files: narrowed(config.files, basePath),
       plugins: [...config.plugins, { "launcher:Firefox": ["type", Firefox], "reporter:xml": ["type", Report] }],
       browsers: ["Firefox"],
       customLaunchers: null,
@@ -41,6 +59,7 @@ module.exports = (config) => {
       autoWatch: false,
       colors: false,
     });
+  };
   const own = require(file);
   const result = (own.default ?? own)(config);
   return result?.then ? result.then(finish) : finish();

@@ -274,12 +274,17 @@ pub fn compare(runs: &[TestRun]) -> Baseline {
     baseline
 }
 
-/// The solved tree with a comment at the top of each source file.
+/// The solved tree with a comment at the top of each source file. The comment is too long and ends in a
+/// blank, so that tests of style are left out. A build that checks style would spoil the whole run.
 fn with_comments(testbed: &Testbed<'_>) -> Result<Tree> {
+    let words = match testbed.environment.recipe.build.is_empty() {
+        true => "This line changes nothing. ".repeat(10),
+        false => "This line changes nothing.".to_owned(),
+    };
     edited(testbed, |manifest, text| {
         let comment = match &manifest.block_comment {
-            Some([start, end]) => format!("{start} This line changes nothing. {end}"),
-            None => format!("{} This line changes nothing.", manifest.comment),
+            Some([start, end]) => format!("{start} {words} {end}"),
+            None => format!("{} {words}", manifest.comment),
         };
         // A byte-order mark, an interpreter and an encoding count only at the very top.
         let top = String::from_utf8_lossy(&text[..text.len().min(200)]);

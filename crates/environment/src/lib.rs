@@ -49,7 +49,7 @@ pub use recipe_search::Packages;
 pub use running_sandbox::RunningSandbox;
 pub use search::{NoEnvironment, SetupOptions, set_up};
 pub use setup::move_to;
-pub use survey::waiting_tests;
+pub use survey::unwanted_tests;
 pub use swemill_sandbox::{Command, Ran};
 pub use testbed::Testbed;
 pub use toolchain::{GIT, Toolchain, provide_git};

@@ -37,12 +37,13 @@ pub fn needs_network(test: &TestResult) -> bool {
     NO_NETWORK.as_ref().is_some_and(|it| it.is_match(message))
 }
 
-/// The tests of a run that hang, or that take long to fail for want of a network.
-pub fn waiting_tests(report: &Report) -> impl Iterator<Item = (TestId, Instability)> {
+/// The tests of a run that hang, that take long to fail for want of a network, or that are a linter's.
+pub fn unwanted_tests(report: &Report) -> impl Iterator<Item = (TestId, Instability)> {
     let offline =
         report.tests.iter().filter(|it| it.1.seconds > SLOW_FAILURE && needs_network(it.1));
     let hung = report.survey.hung.iter().map(|it| (it.clone(), Instability::Hangs));
-    offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)).chain(hung)
+    let linting = report.survey.linting.iter().map(|it| (it.clone(), Instability::Lints));
+    offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)).chain(hung).chain(linting)
 }
 
 /// How far the choice of a slow suite's parts has come.
@@ -143,7 +144,7 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
             note(&format!("Leaving out what hangs: {}", some_of(&survey.hung)));
         }
         let is_skipped = |it: &(_, Instability)| cut_to.is_some() || it.1 == Instability::Hangs;
-        new.skip.extend(waiting_tests(&run.report).filter(is_skipped));
+        new.skip.extend(unwanted_tests(&run.report).filter(is_skipped));
         if let Some((seconds, parts)) = cut_to {
             let idle_seconds = patience.idle.as_secs_f64() * survey.hung.len() as f64;
             let measured = Measured { testbed, run: &run, idle_seconds, seconds, parts };

@@ -19,6 +19,9 @@ ROOT = "/testbed/"
 MESSAGE_LIMIT = 4000
 # From best to worst. A test takes the worst outcome of its phases and subtests.
 OUTCOMES = ["passed", "unexpected_pass", "expected_failure", "skipped", "failed", "error"]
+# The plug-ins that make a test of each file's style or types. A right fix can fail those.
+LINTERS = {"black", "checkdocs", "codestyle", "flake8", "flakes", "isort", "mypy", "pep8"}
+LINTERS |= {"pycodestyle", "pydocstyle", "pylint", "pyright", "ruff", "yapf"}
 
 # Held here, since tests replace these.
 OPEN, WRITE, CLOSE, CLOCK = os.open, os.write, os.close, time.monotonic
@@ -89,6 +92,11 @@ def frames_of(traceback: Any) -> Iterator[tuple[str, int]]:
         traceback = traceback.tb_next
 
 
+def is_of_linter(item: Any) -> bool:
+    plugin = type(item).__module__.split(".")[0]
+    return plugin.startswith("pytest_") and plugin[len("pytest_") :] in LINTERS
+
+
 def outcome_of(report: Any) -> str:
     if report.failed:
         return "failed" if report.when == "call" else "error"
@@ -106,7 +114,7 @@ class Reporter:
         self.files = None if plan["files"] is None else set(plan["files"])
         # From then on the suite is sure to be cut, so slow files need not be run to their ends.
         self.cut_after: float | None = plan.get("cut_after")
-        self.tells_of_skips = bool(plan.get("tells_of_skips"))
+        self.is_survey = bool(plan.get("is_survey"))
         self.started = CLOCK()
         self.spent: dict[str, float] = {}
         self.pid = os.getpid()
@@ -139,12 +147,12 @@ class Reporter:
         if report.failed:
             message = clean(str(report.longrepr)[-MESSAGE_LIMIT:])
             self.emit("broken", id=clean(report.nodeid), message=message)
-        elif report.skipped and self.tells_of_skips:
+        elif report.skipped and self.is_survey:
             with suppress(OSError), open(ROOT + report.nodeid, "rb") as file:
                 self.tell_of_skip(report, file.read().count(b"def test"))
 
     def tell_of_skip(self, report: Any, count: int) -> None:
-        if self.tells_of_skips and isinstance(report.longrepr, tuple):
+        if self.is_survey and isinstance(report.longrepr, tuple):
             self.emit("skipped", reason=clean(str(report.longrepr[-1])[:200]), count=count)
 
     @pytest.hookimpl(trylast=True)
@@ -153,6 +161,10 @@ class Reporter:
             names = {name, name.split("[")[0], name.split("::")[0]}
             return name not in self.skip and (self.only is None or bool(names & self.only))
 
+        if self.is_survey:
+            for name in [clean(item.nodeid) for item in session.items if is_of_linter(item)]:
+                self.emit("linting", id=name)
+                self.skip.add(name)
         session.items[:] = [item for item in session.items if is_wanted(clean(item.nodeid))]
         self.emit("collected", count=len(session.items))
 

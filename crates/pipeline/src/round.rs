@@ -1,6 +1,6 @@
 //! What the candidates that are decided side by side share.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anyhow::anyhow;
 use swemill_gate::{Check, Context, Draft, Phase};
@@ -8,12 +8,24 @@ use swemill_task::{Gated, Permits};
 
 pub(crate) struct Round {
     pub sandboxes: Permits,
+    /// How many more tasks would be enough, if the log takes all that have been accepted.
+    lacking: AtomicUsize,
     has_ended: AtomicBool,
 }
 
 impl Round {
-    pub fn new(jobs: usize) -> Self {
-        Self { sandboxes: Permits::new(jobs), has_ended: AtomicBool::new(false) }
+    pub fn new(jobs: usize, lacking: usize) -> Self {
+        Self { sandboxes: Permits::new(jobs), lacking: lacking.into(), has_ended: false.into() }
+    }
+
+    pub fn count_task(&self) {
+        let _ =
+            self.lacking.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |it| it.checked_sub(1));
+    }
+
+    /// Enough tasks can be waiting behind one slow candidate. Any later one would be in vain then.
+    pub fn wants_more(&self) -> bool {
+        self.lacking.load(Ordering::Relaxed) > 0
     }
 
     /// No more decisions are taken, so the candidates under way are given up at their next check.

@@ -83,7 +83,7 @@ impl<'a> Scheduler<'a> {
         let step =
             |id: &CandidateId| plan.as_ref().and_then(|it| Some((it.fast, *it.steps.get(id)?)));
         let is_talk = candidates.iter().any(|it| it.cost == Cost::Conversation);
-        let round = Round::new(self.jobs);
+        let round = Round::new(self.jobs, log.lacking());
         let family = log.records.family.clone();
         let base = self.base.map(|it| &it.context().environment.id);
         let audits =
@@ -113,7 +113,9 @@ impl<'a> Scheduler<'a> {
                 let way = step.map(|it| it.1.way());
                 if locked(ahead).get(&candidate.id).is_none_or(|it| it.0 != way) {
                     locked(ahead).remove(&candidate.id);
-                    let taken = take(candidate, step)?;
+                    let taken =
+                        round.wants_more().then(|| take(candidate, step)).transpose()?.flatten();
+                    taken.iter().filter(|it| it.0.is_ok()).for_each(|_| round.count_task());
                     locked(ahead).extend(taken.map(|it| (candidate.id.clone(), (way, it))));
                 }
                 Ok(())

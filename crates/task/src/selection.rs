@@ -53,6 +53,8 @@ pub struct Patience {
 pub struct Survey {
     /// The tests or parts during which a command was ended.
     pub hung: BTreeSet<TestId>,
+    /// The tests that a linter has added. They were not run.
+    pub linting: BTreeSet<TestId>,
     /// Whether one was ended with nothing to blame.
     pub is_stuck: bool,
     pub is_out_of_time: bool,

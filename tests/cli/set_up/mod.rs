@@ -5,7 +5,7 @@ mod runners;
 mod services;
 mod waiting;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::project::{Project, id, text};
 use crate::statements::example_shows_the_bug;
@@ -96,7 +96,23 @@ fn optional_package_is_installed_if_many_tests_skip_themselves_without_it() {
         ("tests/test_b.py", optional),
     ];
     let passing = ["tests/test_a.py::test_plain", "tests/test_b.py::test_with_six"];
-    assert_eq!(overview_of("optional", &files)["passing"], serde_json::json!(passing));
+    assert_eq!(overview_of("optional", &files)["passing"], json!(passing));
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn tests_of_style_are_left_out_since_a_right_fix_can_fail_them() {
+    let tests = "import sums\n\n\ndef test_add():\n    assert sums.add(1, 2) == 3\n\n\ndef test_stays():\n    pass\n\n\n\
+                 def test_width():\n    assert max(map(len, open(sums.__file__))) < 80\n";
+    let files = [
+        ("pytest.ini", "[pytest]\naddopts = --flake8\n"),
+        ("sums.py", ADD),
+        ("test_sums.py", tests),
+    ];
+    let overview = overview_of("style", &files);
+    assert_eq!(overview["passing"], json!(["test_sums.py::test_add", "test_sums.py::test_stays"]));
+    let reasons = overview["left_out"].as_object().unwrap().values().map(text);
+    assert_eq!(Vec::from_iter(reasons), ["lints", "lints", "fails_control"]);
 }
 
 const INDEX: (&str, &str) =

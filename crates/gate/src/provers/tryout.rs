@@ -1,7 +1,7 @@
 //! Finds out whether an environment serves the trees of another commit.
 
 use anyhow::Result;
-use swemill_environment::{RunPlan, waiting_tests};
+use swemill_environment::{RunPlan, unwanted_tests};
 use swemill_harness::Restored;
 use swemill_task::{
     Conditions, Paths, Selection, Site, Suite, TaskId, TestId, Tests, Timeouts, Tree, Trees,
@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::evidence::Built;
 use crate::proposal::{Pair, Tryout};
 
-const RUNS_AFTER_WAITS: usize = 2;
+const MORE_RUNS: usize = 2;
 
 /// What the grader would make of `patched`, before the pair's own suite is known.
 pub(super) fn restore(
@@ -26,8 +26,8 @@ pub(super) fn restore(
     context.grader.spec(&TaskId::default(), trees, &tests)?.restore(patched)
 }
 
-/// A run that leaves out the tests which have been seen to hang, or to wait for a network.
-fn without_waits(
+/// A run that leaves out the tests which have been seen to hang, to wait for a network, or to lint.
+fn without_unwanted(
     context: &Context<'_>,
     restored: Restored,
     paths: &Paths,
@@ -39,13 +39,13 @@ fn without_waits(
         ..RunPlan::cold(Conditions::STANDARD, environment.timeouts().unfamiliar())
     };
     let mut built = Built::new(context, restored, paths, selection, plan)?;
-    for _ in 0..RUNS_AFTER_WAITS {
+    for _ in 0..MORE_RUNS {
         let mut selection = built.selection.clone();
-        selection.skip.extend(waiting_tests(&built.run.report));
+        selection.skip.extend(unwanted_tests(&built.run.report));
         if selection == built.selection {
             break;
         }
-        tracing::info!(tests = some_of(selection.skip.keys()), "leaving out what waits");
+        tracing::info!(tests = some_of(selection.skip.keys()), "leaving out");
         built = Built::new(context, built.restored, paths, selection, plan)?;
     }
     Ok(built)
@@ -57,7 +57,7 @@ pub fn try_out(context: &Context<'_>, Pair { trees: pair, paths }: &Pair) -> Res
     let restored = restore(context, pair, paths, &pair.solved)?;
     let touched = pair.start.differences(&pair.tested);
     let selection = own.selection.with_files(touched.clone());
-    let with_fix = without_waits(context, restored, paths, selection)?;
+    let with_fix = without_unwanted(context, restored, paths, selection)?;
     let report = &with_fix.run.report;
     let is_new = |id: &TestId| {
         own.tests.get(id).is_none_or(|it| !it.outcome.is_failure())

@@ -14,6 +14,7 @@ enum Event {
     Unfinished { id: String },
     Skipped { reason: String, count: usize },
     Hung { id: TestId },
+    Linting { id: TestId },
     Started { id: String, site: Site },
     Ended { outcome: Outcome, seconds: f64, failure: Option<Failure> },
 }
@@ -27,7 +28,7 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
             report.record(TestId(id.clone()), TestResult { outcome, seconds, site, failure });
             done.push(id);
         };
-    let mut skips = Vec::new();
+    let (mut skips, mut linting) = (Vec::new(), Vec::new());
     let (mut broken, mut unfinished, mut hung) = (Vec::new(), Vec::new(), Vec::new());
     for event in events.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
         match event {
@@ -37,6 +38,7 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
             Event::Unfinished { id } => unfinished.push(id),
             Event::Skipped { reason, count } => skips.push((reason, count)),
             Event::Hung { id } => hung.push(id),
+            Event::Linting { id } => linting.push(id),
             Event::Started { id, site } => running = Some((id, site)),
             Event::Ended { outcome, seconds, failure } => {
                 running
@@ -57,6 +59,7 @@ pub fn read(events: &[u8], report: &mut Report) -> Attempt {
     report.broken.extend(broken);
     report.survey.unfinished.extend(unfinished);
     report.survey.hung.extend(hung);
+    report.survey.linting.extend(linting);
     for (reason, count) in skips {
         let known = report.survey.skips.entry(reason).or_default();
         *known = known.saturating_add(count);

@@ -43,13 +43,13 @@ impl Runner for Pytest {
     fn attempt(&self, run: &mut Run<'_>, _: &Part, skip: &BTreeSet<String>) -> Result<Attempt> {
         let TestPlan { ignore, only, selection, patience, recipe, .. } = run.plan;
         let skip = skip.iter().chain(*ignore).map(String::as_str).chain(selection.skipped());
-        let is_survey = patience.is_some_and(|it| it.total < Duration::MAX);
-        let may_cut = is_survey && only.is_none() && selection.only.is_none();
+        let is_timed = patience.is_some_and(|it| it.total < Duration::MAX);
+        let may_cut = is_timed && only.is_none() && selection.only.is_none();
         let plan = serde_json::json!({
             "skip": Vec::from_iter(skip),
             "only": only,
             "files": selection.only,
-            "tells_of_skips": patience.is_some() && only.is_none(),
+            "is_survey": patience.is_some() && only.is_none(),
             "cut_after": recipe.test.seconds.filter(|_| may_cut).map(Timeouts::longest_uncut),
         });
         run.shell.provide("pytest.json", plan.to_string().as_bytes())?;

@@ -78,7 +78,7 @@ pub const JUNIT: Reported = Reported {
 };
 /// Its command has to write JUnit's XML, as that of a detected recipe does.
 pub const KARMA: Reported = Reported {
-    abilities: Abilities { fast_path: FastPath::None, ..Abilities::plain("karma") },
+    abilities: Abilities { fast_path: FastPath::None, ..taking_files("karma") },
     run: junit::run,
 };
 pub const MAVEN: Reported = Reported {
