@@ -213,6 +213,7 @@ pub struct Checks {
     pub generates_inputs: Pattern,
     pub registration: Pattern,
     pub result_follows: Option<String>,
+    pub usage: Option<String>,
     pub entry_point: Option<Pattern>,
     pub disabled: Option<[String; 2]>,
     pub other_value: Option<String>,

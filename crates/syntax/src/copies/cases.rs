@@ -15,6 +15,8 @@ use crate::{Item, ItemKind, Node, Span, encloses, lines};
 
 /// Blocks inside blocks are searched for checks to this depth.
 const DEPTH: usize = 6;
+/// How far before a list's brace the brackets of its type can stand, as in `[]*shop.Row{`.
+const TYPE_TOKENS: usize = 5;
 
 pub struct Case {
     pub span: Span,
@@ -159,7 +161,11 @@ impl Reader<'_> {
         let is_nested = |row: &Run| code.partner[row.end - 1] < row.end - 1;
         // A list that is handed to a function is an input, unless that function is a test's decorator.
         let call = code.around[open].and_then(|it| code.callee(it));
-        let is_input = call.is_some_and(|it| !it.0.ends_with("each"))
+        let has_records = code.word(open) == "{" && rows.iter().all(is_nested);
+        let is_of_helper = |callee| code.around[open].is_some_and(|at| self.is_helper(at, callee));
+        let takes_rows =
+            |callee| str::ends_with(callee, "each") || has_records && is_of_helper(callee);
+        let is_input = call.as_ref().is_some_and(|it| !takes_rows(&it.0))
             && inside.start >= self.test.definition.start
             && encloses(&self.test.span, &inside);
         let is_names = code.word(open) == "(" && code.before(open) == "(";
@@ -168,11 +174,31 @@ impl Reader<'_> {
         let is_block = own.any(|at| [";", ":="].contains(&code.word(at)));
         rows.len() >= 2
             && !is_block
+            && (has_records || !self.may_be_record(open))
             && 2 * rows.iter().filter(|it| has_value(it)).count() > rows.len()
             && (rows.iter().all(is_nested) || !is_names)
             && !is_input
             && !code.is_subscript(open)
             && !statements.iter().any(|it| encloses(&inside, &it.span))
+    }
+
+    /// Whether braces can hold the fields of one value, none of which a compiler lets go.
+    fn may_be_record(&self, open: usize) -> bool {
+        let code = &self.code;
+        let is_of_list = !["{", ","].contains(&code.before(open))
+            && (open.saturating_sub(TYPE_TOKENS)..open).any(|at| code.word(at) == "]");
+        self.checks().disabled.is_some() && code.word(open) == "{" && !is_of_list
+    }
+
+    /// Edits after which the variables that `table` names are in use without it.
+    fn keeping_variables(&self, table: &Span, statements: &[Statement]) -> Vec<CopyEdit> {
+        let Some(usage) = &self.checks().usage else { return Vec::new() };
+        let keep = |Statement { span, .. }: &Statement| {
+            let name = self.assigned(span).filter(|_| span.end <= table.start)?;
+            self.code.mentions(table, name.as_bytes()).next()?;
+            Some(self.edit(span.end..span.end, &usage.replace("NAME", name)))
+        };
+        statements.iter().filter_map(keep).collect()
     }
 
     pub(super) fn cases(
@@ -219,11 +245,13 @@ impl Reader<'_> {
             // Without a comma, round brackets hold one value and no list.
             let is_open =
                 self.code.word(open) == "(" && self.code.before(self.code.partner[open]) != ",";
+            let keeping = self.keeping_variables(&table, statements);
             for row in &rows {
-                let alone = vec![
+                let mut alone = vec![
                     self.edit(table.start..row.start, ""),
                     self.edit(row.end..table.end, if is_open { "," } else { "" }),
                 ];
+                alone.extend(keeping.iter().cloned());
                 let spans = std::slice::from_ref(row);
                 cases.push(self.case(
                     row.clone(),

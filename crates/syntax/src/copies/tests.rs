@@ -338,3 +338,14 @@ fn copies_beside_each_other_still_parse() {
         }
     }
 }
+
+#[test]
+fn rows_for_a_helper_are_cases_and_their_fields_are_not() {
+    let text = "package a\nfunc TestA(t *testing.T) {\n\tlong := Parse(Span{1, 2})\n\tone := Span{7, 8}\n\t\
+                check(t, rows{\n\t\t{long, 3},\n\t\t{\"b\", 4},\n\t}, one)\n}";
+    let parts = read("a.go", text, "TestA");
+    let rows = parts.cases.iter().filter(|it| it.table.is_some()).map(|it| &text[it.span.clone()]);
+    assert_eq!(Vec::from_iter(rows), ["{long, 3}", "{\"b\", 4}"]);
+    let copy = alone(&parts, text, parts.cases.len() - 1);
+    assert!(copy.contains("Span{1, 2}); _ = long\n") && !copy.contains("{long"), "{copy}");
+}
