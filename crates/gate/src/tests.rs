@@ -55,12 +55,19 @@ impl Executor for Fake<'_> {
         let tests = read(TESTS);
         for name in NAMES
             .into_iter()
-            .chain(["new", "timed"])
+            .chain(["new", "timed", "waiting"])
             .filter(|it| tests.contains(&format!("test_{it}(")))
         {
+            if name == "waiting" {
+                let is_skipped = plan.selection.is_some_and(|it| it.skip.contains_key(&id(name)));
+                assert!(is_skipped || plan.patience.is_some(), "the run would not end");
+                run.report.survey.hung.extend((!is_skipped).then(|| id(name)));
+                continue;
+            }
             let says = |word: &str| words.contains(&format!("{word}_{name}"));
             let fails = says("fails")
                 || says("flakes") && plan.conditions == Conditions::STANDARD
+                || says("alternates") && words.contains("other(") && *locked(&self.runs) % 2 == 0
                 || name == "timed" && plan.is_under_load;
             let outcome = match fails {
                 true => Outcome::Failed,
@@ -216,13 +223,13 @@ fn skeleton_may_fail_every_test() {
 }
 
 #[test]
-fn pair_lists_its_new_test_and_leaves_out_one_that_depends_on_timing() {
+fn pair_lists_its_new_test_and_leaves_out_those_that_depend_on_timing_or_hang() {
     in_a_world(|world| {
         let start = bug("fails_new");
-        let tested = tree(&start, &[&NAMES[..], &["new", "timed"]].concat());
+        let tested = tree(&start, &[&NAMES[..], &["new", "timed", "waiting"]].concat());
         let trees = Trees { start: tree(&start, &NAMES), solved: tree(SOLVED, &NAMES), tested };
         let pair = Pair { trees, paths: world.context.environment.recipe.paths.clone() };
-        let tryout = try_out(&world.context, &pair).unwrap();
+        let tryout = try_out(&world.context, &pair, &|_| {}).unwrap();
         assert_eq!(tryout.complaint, None);
         let proposal = world.proposal(Changes::Pair(Box::new((pair, tryout))), "It is wrong.");
         let evidence = Paired.prove(&proposal).unwrap();
@@ -278,6 +285,15 @@ fn verify_finds_a_task_whose_lists_or_commit_are_wrong() {
         for (task, words) in [(wrong_list, "exactly FAIL_TO_PASS"), (wrong_commit, "base_commit")] {
             assert!(verify(&task, &world.context, CHECKS).unwrap().unwrap_err().contains(words));
         }
+    });
+}
+
+#[test]
+fn verify_keeps_a_task_whose_other_test_fails_only_now_and_then() {
+    in_a_world(|world| {
+        let task = world.decide(world.with_bug("fails_one")).unwrap();
+        world.strike("alternates_two", usize::MAX);
+        assert_eq!(verify(&task, &world.context, CHECKS).unwrap().err(), None);
     });
 }
 

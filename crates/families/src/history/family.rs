@@ -216,7 +216,8 @@ impl History<'_> {
             }
             let Some(gate) = environments.gate(served)? else { continue };
             let pair = environments.carry(gate, &assembled.pair)?;
-            let tried = Tried { gate, tryout: try_out(&gate.context, &pair)?, pair };
+            let tryout = try_out(&gate.context, &pair, &|text| self.inputs.job.note(text))?;
+            let tried = Tried { gate, tryout, pair };
             let Some(complaint) = tried.tryout.complaint.clone() else {
                 let decision = self.submit(&assembled, tried, submit)?;
                 check_interrupt()?;

@@ -1,11 +1,11 @@
 //! Without the fix, exactly the tests of `FAIL_TO_PASS` fail, on a cold build and under each condition.
 
 use swemill_grader::{GradeSpec, explain};
-use swemill_task::{Gated, Rejection, TaskId, some_of};
+use swemill_task::{Gated, Rejection, Shortfall, TaskId, Timeouts, some_of};
 
 use crate::check::{Check, Phase};
 use crate::context::Context;
-use crate::draft::Draft;
+use crate::draft::{Draft, Occasion};
 
 pub struct FailuresRepeat;
 
@@ -23,8 +23,16 @@ impl Check for FailuresRepeat {
             let spec =
                 GradeSpec { conditions, ..context.grader.spec(&id, draft.trees(), &draft.tests)? };
             let unchanged = spec.restore(spec.start)?;
-            let empty = spec.run_to_an_end(&unchanged, &*context.machine)?.shortfall;
+            let run = || spec.run_to_an_end(&unchanged, &*context.machine).map(|it| it.shortfall);
+            let mut empty = run()?;
             let expected = &*spec.fail_to_pass - &spec.suite.not_loaded;
+            // Grading forgives a test of `PASS_TO_PASS` that passes in a repeat, so a stored task stays.
+            for _ in (0..Timeouts::REPEATS).filter(|_| draft.occasion != Occasion::New) {
+                if empty.failed.len() > expected.len() && empty.failed.is_superset(&expected) {
+                    let again = run()?;
+                    empty = Shortfall { failed: &empty.failed & &again.failed, ..again };
+                }
+            }
             let which = conditions.difference();
             let finding = if empty.stopped.is_some() || empty.missing != spec.suite.not_loaded {
                 format!(

@@ -1,7 +1,7 @@
 //! Finds out whether an environment serves the trees of another commit.
 
 use anyhow::Result;
-use swemill_environment::{RunPlan, unwanted_tests};
+use swemill_environment::{Note, RunPlan, unwanted_tests};
 use swemill_harness::Restored;
 use swemill_task::{
     Conditions, Paths, Selection, Site, Suite, TaskId, TestId, Tests, Timeouts, Tree, Trees,
@@ -32,6 +32,7 @@ fn without_unwanted(
     restored: Restored,
     paths: &Paths,
     selection: Selection,
+    note: Note<'_>,
 ) -> Result<Built> {
     let environment = &context.environment;
     let plan = RunPlan {
@@ -45,19 +46,26 @@ fn without_unwanted(
         if selection == built.selection {
             break;
         }
-        tracing::info!(tests = some_of(selection.skip.keys()), "leaving out");
+        let hung = &built.run.report.survey.hung;
+        if !hung.is_empty() {
+            note(&format!("Leaving out what hangs: {}", some_of(hung)));
+        }
         built = Built::new(context, built.restored, paths, selection, plan)?;
     }
     Ok(built)
 }
 
 /// Runs a pair once with its fix.
-pub fn try_out(context: &Context<'_>, Pair { trees: pair, paths }: &Pair) -> Result<Tryout> {
+pub fn try_out(
+    context: &Context<'_>,
+    Pair { trees: pair, paths }: &Pair,
+    note: Note<'_>,
+) -> Result<Tryout> {
     let own = &context.environment.baseline;
     let restored = restore(context, pair, paths, &pair.solved)?;
     let touched = pair.start.differences(&pair.tested);
     let selection = own.selection.with_files(touched.clone());
-    let with_fix = without_unwanted(context, restored, paths, selection)?;
+    let with_fix = without_unwanted(context, restored, paths, selection, note)?;
     let report = &with_fix.run.report;
     let is_new = |id: &TestId| {
         own.tests.get(id).is_none_or(|it| !it.outcome.is_failure())
