@@ -5,6 +5,7 @@ mod base;
 mod baseline;
 mod cargo;
 mod ci;
+mod controls;
 mod copies;
 mod declared;
 mod detect;

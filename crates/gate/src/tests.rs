@@ -67,7 +67,9 @@ impl Executor for Fake<'_> {
             let says = |word: &str| words.contains(&format!("{word}_{name}"));
             let fails = says("fails")
                 || says("flakes") && plan.conditions == Conditions::STANDARD
-                || says("alternates") && words.contains("other(") && *locked(&self.runs) % 2 == 0
+                || says("alternates")
+                    && words.contains("other(")
+                    && locked(&self.runs).is_multiple_of(2)
                 || name == "timed" && plan.is_under_load;
             let outcome = match fails {
                 true => Outcome::Failed,

@@ -10,6 +10,7 @@ mod literals;
 mod named;
 mod programs;
 mod snapshots;
+mod tables;
 mod values;
 
 use std::collections::BTreeMap;

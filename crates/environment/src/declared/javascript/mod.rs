@@ -226,7 +226,8 @@ pub fn needs_late_node(recipe: &Recipe) -> bool {
 pub fn unknown_runner(tree: &Tree) -> Option<String> {
     let script = manifest(tree, "")["scripts"]["test"].as_str()?.to_owned();
     let known = Vec::from_iter(RUNNERS.iter().map(|it| it.0)).join(", ");
-    let paths = Paths { tests: vec!["**/*{spec,test}*".to_owned()], ..Paths::default() };
+    let tests = ["**/*{spec,test}*", "**/*{spec,test}*/**/*"].map(str::to_owned).into();
+    let paths = Paths { tests, ..Paths::default() };
     adapt(tree, vec![Recipe { paths, ..Recipe::default() }]).is_empty().then(|| {
         format!(
             "the test script of package.json, `{script:.200}`, uses no runner that swemill knows ({known}, karma, bun test, node --test). \

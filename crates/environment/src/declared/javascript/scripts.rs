@@ -13,6 +13,9 @@ use crate::test_scripts::own_lines;
 /// A command that names fewer than one in so many files of tests is tried after the others.
 const FEW: usize = 16;
 
+/// A comment, a target or the setting of a variable.
+static NO_COMMAND: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"^(#|\S+:( |$)|\S+ [:?+]?= |\S+=\S*$)").ok());
 /// One command of a line.
 static PART: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?:[^&;|"']|"[^"]*"|'[^']*')+"#).ok());
@@ -68,10 +71,7 @@ pub fn delegated(tree: &Tree, manifest: &Value) -> Option<TestCommand> {
     let of_line = |line: String| {
         let words = line.trim_start_matches(['@', '\t', ' ']).split_whitespace();
         let line = Vec::from_iter(words.filter(|it| !is_set_elsewhere(it))).join(" ");
-        let mut words = line.split(' ');
-        let is_command = words.next().is_some_and(|it| !it.starts_with('#') && !it.ends_with(':'))
-            && !(line.contains('=') && !line.contains(' '))
-            && words.next().is_none_or(|it| !["=", ":=", "?=", "+="].contains(&it));
+        let is_command = NO_COMMAND.as_ref().is_some_and(|it| !it.is_match(&line));
         if is_command { commands_in(&line, manifest) } else { Vec::new() }
     };
     let commands = own_lines(tree).flat_map(of_line);

@@ -1,0 +1,93 @@
+//! Finds the lists in a test whose rows are cases.
+
+use swemill_task::CopyEdit;
+
+use super::Reader;
+use super::brackets::Run;
+use super::cases::Statement;
+use crate::{Span, encloses};
+
+/// How far before a list's brace the brackets of its type can stand, as in `[]*shop.Row{`.
+const TYPE_TOKENS: usize = 5;
+
+impl Reader<'_> {
+    /// The opening brackets of the outermost lists in `span` that can be tables of cases.
+    pub(super) fn tables(&self, span: &Span, statements: &[Statement]) -> Vec<usize> {
+        let code = &self.code;
+        let run = code.run(span);
+        let (mut found, mut at) = (Vec::new(), run.start);
+        while at < run.end {
+            let is_assertion = |it: &str| self.checks().assertion.is_match(it.as_bytes());
+            let callee = code.callee(at);
+            if callee.as_ref().is_some_and(|it| is_assertion(&it.0))
+                || self.starts_assert(at, statements)
+            {
+                let statement =
+                    statements.iter().find(|it| it.span.start == code.tokens[at].span.start);
+                at = statement.map_or(code.partner[at], |it| code.run(&it.span).end - 1).max(at);
+            } else if code.is_opening(at) && callee.is_none() && self.is_table(at, statements) {
+                found.push(at);
+                at = code.partner[at];
+            }
+            at += 1;
+        }
+        found
+    }
+
+    fn starts_assert(&self, at: usize, statements: &[Statement]) -> bool {
+        let start = self.code.tokens[at].span.start;
+        self.code.word(at) == "assert" && statements.iter().any(|it| it.span.start == start)
+    }
+
+    fn is_table(&self, open: usize, statements: &[Statement]) -> bool {
+        let code = &self.code;
+        let rows = code.elements(open);
+        let inside = code.span(&(open..code.partner[open] + 1));
+        let has_value = |row: &Run| row.clone().any(|at| self.kind_of(at).is_some());
+        let is_nested = |row: &Run| code.partner[row.end - 1] < row.end - 1;
+        // A list that is handed to a function is an input, unless that function is a test's decorator.
+        let call = code.around[open].and_then(|it| code.callee(it));
+        let has_records = code.word(open) == "{" && rows.iter().all(is_nested);
+        let is_of_helper = |callee| code.around[open].is_some_and(|at| self.is_helper(at, callee));
+        let takes_rows =
+            |callee| str::ends_with(callee, "each") || has_records && is_of_helper(callee);
+        let is_input = call.as_ref().is_some_and(|it| !takes_rows(&it.0))
+            && inside.start >= self.test.definition.start
+            && encloses(&self.test.span, &inside);
+        let is_names = code.word(open) == "(" && code.before(open) == "(";
+        let is_own = |at: &usize| code.around[*at] == Some(open);
+        let mut own = (open..code.partner[open]).filter(is_own);
+        let is_block = own.any(|at| [";", ":="].contains(&code.word(at)));
+        rows.len() >= 2
+            && !is_block
+            && (has_records || !self.may_be_record(open))
+            && 2 * rows.iter().filter(|it| has_value(it)).count() > rows.len()
+            && (rows.iter().all(is_nested) || !is_names)
+            && !is_input
+            && !code.is_subscript(open)
+            && !statements.iter().any(|it| encloses(&inside, &it.span))
+    }
+
+    /// Whether braces can hold the fields of one value, none of which a compiler lets go.
+    fn may_be_record(&self, open: usize) -> bool {
+        let code = &self.code;
+        let is_of_list = !["{", ","].contains(&code.before(open))
+            && (open.saturating_sub(TYPE_TOKENS)..open).any(|at| code.word(at) == "]");
+        self.checks().disabled.is_some() && code.word(open) == "{" && !is_of_list
+    }
+
+    /// Edits after which the variables that `table` names are in use without it.
+    pub(super) fn keeping_variables(
+        &self,
+        table: &Span,
+        statements: &[Statement],
+    ) -> Vec<CopyEdit> {
+        let Some(usage) = &self.checks().usage else { return Vec::new() };
+        let keep = |Statement { span, .. }: &Statement| {
+            let name = self.assigned(span).filter(|_| span.end <= table.start)?;
+            self.code.mentions(table, name.as_bytes()).next()?;
+            Some(self.edit(span.end..span.end, &usage.replace("NAME", name)))
+        };
+        statements.iter().filter_map(keep).collect()
+    }
+}
