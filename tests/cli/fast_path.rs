@@ -136,7 +136,7 @@ fn program_that_opens_no_source_is_not_run_for_every_edit() {
              assert till.total(5, 3) == 17\n\n\ndef test_program():\n    subprocess.run({command}, check=True)\n"
         );
         project.write("tests/test_till.py", tests);
-        project.json(&["setup", "repo"]);
+        project.json(&["setup", "repo", "--recipe", "recipe.toml"]);
         project.run_provers(Confirmation::Audit)["rejected"].clone()
     };
     assert!(rejections("['echo', 'a']")["not_reached"].is_u64());

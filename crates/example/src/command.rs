@@ -2,7 +2,7 @@
 
 use swemill_harness::{Parts, REPORTS, abilities, quote};
 use swemill_leak::Answer;
-use swemill_syntax::copies::{TestParts, TestSource};
+use swemill_syntax::copies::{TestParts, TestSource, snapshot_files};
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
 
@@ -28,6 +28,7 @@ const TELLING: [(&str, &str); 2] =
     [("ctest", " --output-on-failure"), ("meson test", " --print-errorlogs")];
 /// A script names its file in a first line that starts with one of these.
 pub const COMMENT_MARKS: [&str; 3] = ["#", "//", "--"];
+const NEW_TITLE: &str = "shows the problem";
 /// How many lines are quoted of a test that stays in the checkout.
 const QUOTED: usize = 16;
 
@@ -158,7 +159,7 @@ fn file_with(
     }
     let title = title(site, &text).filter(|_| is_hidden);
     String::from_utf8(Edit::apply_all(
-        Vec::from_iter(title.map(|it| Edit::replace(it, "shows the problem"))),
+        Vec::from_iter(title.map(|it| Edit::replace(it, NEW_TITLE))),
         &text,
     ))
     .ok()
@@ -173,6 +174,16 @@ fn title(site: &Site, text: &[u8]) -> Option<Span> {
     let start = head.iter().position(|it| it == quote)? + 1;
     (start < head.len())
         .then(|| test.definition.start + start..test.definition.start + head.len() - 1)
+}
+
+/// A file of snapshots, with those of a test under its new title.
+fn retitled(project: &Project<'_>, site: &Site, snapshots: String) -> String {
+    let text = project.text_in(&project.trees.tested, &site.path);
+    let Some(old) = title(site, text.as_bytes()).and_then(|it| text.get(it)) else {
+        return snapshots;
+    };
+    let key = |title: &str, number: usize| format!("{title} {number}`]");
+    (1..10).fold(snapshots, |text, it| text.replace(&key(old, it), &key(NEW_TITLE, it)))
 }
 
 /// The commands that give a file of the start tree this text.
@@ -285,9 +296,12 @@ pub fn commands(
     let others = start.differences(tested).into_iter().filter(|it| {
         *it != site.path && tested.contains(it) && hidden.iter().all(|site| site.path != *it)
     });
-    let others = String::from_iter(
-        others.map(|path| change(project, start, &path, &renamed(project.text_in(tested, &path)))),
-    );
+    let others = String::from_iter(others.map(|path| {
+        let text = renamed(project.text_in(tested, &path));
+        let has_snapshots = snapshot_files(&site.path).contains(&path);
+        let text = if has_snapshots { retitled(project, site, text) } else { text };
+        change(project, start, &path, &text)
+    }));
     changes.extend(changes.last().filter(|_| !others.is_empty()).map(|it| format!("{it}{others}")));
     changes.dedup();
     changes
