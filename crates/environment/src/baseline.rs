@@ -10,7 +10,7 @@ use swemill_harness::{Shell, clock_variables};
 use swemill_image::seal;
 use swemill_task::{
     Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Patience, Report, TestId,
-    Tree, unless_rejected,
+    TestResult, Tree, unless_rejected,
 };
 
 use crate::controls::{notice_poison, quick_controls, survive, with_comments};
@@ -85,7 +85,18 @@ pub fn complete(
     let (mut baseline, clock) = unless_rejected!(baseline?);
     let mut report = Report::default();
     for (run, share) in slowed.into_iter().zip(&shares) {
-        report.tests.extend(run.unwrap_or_else(|| under_load(share))?.report.tests);
+        let mut tests = run.unwrap_or_else(|| under_load(share))?.report.tests;
+        let is_timed = |id: &TestId, test: &TestResult| {
+            test.outcome.is_failure()
+                && baseline.tests.get(id).is_some_and(|it| it.outcome == Outcome::Passed)
+        };
+        // A test can also fail because it needs one of another share.
+        if shares.len() > 1 && tests.iter().any(|(id, test)| is_timed(id, test)) {
+            let plan = RunPlan::warm(Conditions::STANDARD, shared.environment.timeouts().repeat());
+            let calm = shared.run(&shared.solved, &RunPlan { selection: Some(share), ..plan })?;
+            tests.retain(|id, _| !calm.report.outcome(id).is_some_and(Outcome::is_failure));
+        }
+        report.tests.extend(tests);
     }
     leave_out_timed(&mut baseline, &report);
     baseline.selection = std::mem::take(&mut testbed.environment.baseline.selection);

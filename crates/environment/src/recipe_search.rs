@@ -10,6 +10,7 @@ use swemill_task::{Base, Baseline, Environment, Layers, Lock, Recipe, Report, Se
 use crate::failed::Failed;
 use crate::python::with_optional;
 use crate::repair::repair;
+use crate::sample_files::with_copied_samples;
 use crate::services::{are_in_ci, with_declared, with_refused};
 use crate::setup::{complete, fill_layers, try_suite};
 use crate::{Host, Note, TestRun, Testbed, layers, license_of};
@@ -190,6 +191,7 @@ impl<'a> Search<'a, '_> {
         };
         with_refused(recipe, log, tree)
             .or_else(|| (!is_whole).then(|| repair(recipe, log, tree))?)
+            .or_else(|| (is_installed && !is_whole).then(|| with_copied_samples(recipe, tree))?)
             .or_else(as_in_ci)
             .or_else(|| with_optional(recipe, report?, tree))
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use regex::Regex;
 use swemill_harness::{Parts, abilities};
 use swemill_task::{
-    Environment, Instability, Report, TestId, TestResult, Timeouts, counted, some_of,
+    Environment, Instability, Report, Selection, Survey, TestResult, Timeouts, counted, some_of,
 };
 
 use crate::baseline::first_run;
@@ -37,13 +37,18 @@ pub fn needs_network(test: &TestResult) -> bool {
     NO_NETWORK.as_ref().is_some_and(|it| it.is_match(message))
 }
 
-/// The tests of a run that hang, that take long to fail for want of a network, or that are a linter's.
-pub fn unwanted_tests(report: &Report) -> impl Iterator<Item = (TestId, Instability)> {
+/// Has a selection skip the tests of a run that hang, that take long to fail for want of a network, or
+/// that are a linter's.
+pub fn skip_unwanted(selection: &mut Selection, report: &Report, note: Note<'_>) {
+    let Survey { hung, linting, .. } = &*report.survey;
+    if !hung.is_empty() {
+        note(&format!("Leaving out what hangs: {}", some_of(hung)));
+    }
     let offline =
         report.tests.iter().filter(|it| it.1.seconds > SLOW_FAILURE && needs_network(it.1));
-    let hung = report.survey.hung.iter().map(|it| (it.clone(), Instability::Hangs));
-    let linting = report.survey.linting.iter().map(|it| (it.clone(), Instability::Lints));
-    offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)).chain(hung).chain(linting)
+    selection.skip.extend(offline.map(|it| (it.0.clone(), Instability::NeedsNetwork)));
+    selection.skip.extend(hung.iter().map(|it| (it.clone(), Instability::Hangs)));
+    selection.skip.extend(linting.iter().map(|it| (it.clone(), Instability::Lints)));
 }
 
 /// How far the choice of a slow suite's parts has come.
@@ -140,11 +145,9 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
         let survey = &run.report.survey;
         let old = &testbed.environment.baseline.selection;
         let mut new = old.clone();
-        if !survey.hung.is_empty() {
-            note(&format!("Leaving out what hangs: {}", some_of(&survey.hung)));
-        }
-        let is_skipped = |it: &(_, Instability)| cut_to.is_some() || it.1 == Instability::Hangs;
-        new.skip.extend(unwanted_tests(&run.report).filter(is_skipped));
+        skip_unwanted(&mut new, &run.report, note);
+        // Without a limit on its time, the suite is not run again only to spare slow failures.
+        new.skip.retain(|_, why| cut_to.is_some() || *why != Instability::NeedsNetwork);
         if let Some((seconds, parts)) = cut_to {
             let idle_seconds = patience.idle.as_secs_f64() * survey.hung.len() as f64;
             let measured = Measured { testbed, run: &run, idle_seconds, seconds, parts };

@@ -2,7 +2,7 @@
 
 use swemill_harness::{Parts, REPORTS, abilities, quote};
 use swemill_leak::Answer;
-use swemill_syntax::copies::{TestParts, TestSource, snapshot_files};
+use swemill_syntax::copies::{TestParts, TestSource, snapshot_entries, snapshot_files};
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
 
@@ -182,8 +182,10 @@ fn retitled(project: &Project<'_>, site: &Site, snapshots: String) -> String {
     let Some(old) = title(site, text.as_bytes()).and_then(|it| text.get(it)) else {
         return snapshots;
     };
-    let key = |title: &str, number: usize| format!("{title} {number}`]");
-    (1..10).fold(snapshots, |text, it| text.replace(&key(old, it), &key(NEW_TITLE, it)))
+    let entries = snapshot_entries(snapshots.as_bytes(), &site.names);
+    let titled = entries.iter().filter(|it| snapshots[..it.name_end].ends_with(old));
+    let edits = titled.map(|it| Edit::replace(it.name_end - old.len()..it.name_end, NEW_TITLE));
+    String::from_utf8_lossy(&Edit::apply_all(edits.collect(), snapshots.as_bytes())).into_owned()
 }
 
 /// The commands that give a file of the start tree this text.

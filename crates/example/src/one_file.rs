@@ -1,24 +1,17 @@
 //! Turns the command of a JavaScript suite into one that runs a single file of tests.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-use swemill_harness::{abilities, quote};
+use swemill_harness::{abilities, quote, words};
 use swemill_task::path::normalised;
 use swemill_task::{Recipe, Tree, glob_set};
 
 /// The words after which a folder is no list of tests.
 const BEFORE_FOLDERS: [&str; 6] = ["cd", "--cwd", "--dir", "--root", "--rootDir", "--roots"];
 
-static WORD: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#).ok());
-
 /// The recipe's command with `path` in place of the files that it names. `like` is a file of tests that
 /// it runs. `None` for a runner that cannot be given a file.
 pub fn command_for(recipe: &Recipe, tree: &Tree, like: &str, path: &str) -> Option<String> {
     abilities(&recipe.test).ok().filter(|it| it.takes_files)?;
-    let command = &recipe.test.command;
-    let words = Vec::from_iter(WORD.as_ref()?.find_iter(command).map(|it| it.as_str()));
+    let words = words(&recipe.test.command);
     let folder = match words[..] {
         ["cd", folder, ..] => format!("{}/", folder.trim_matches('\'')),
         _ => String::new(),

@@ -18,6 +18,7 @@ const NOT_SHIPPED: &[&str] = &[
     "**/site-packages/**",
     "**/example/**",
     "**/examples/**",
+    "**/*.stories.*",
     "**/benches/**",
     "**/benchmarks/**",
     "**/generated/**",

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import struct
 from contextlib import suppress
 
 IN_OPEN, IN_Q_OVERFLOW = 0x20, 0x4000
 EVENT = struct.Struct("iIII")
+# That of a source, or of its bytecode.
+SUFFIX = re.compile(r"\.py$|\.[a-z]+-?\d.*\.pyc$")
 # Held here, since tests replace these.
 OPEN, READ, CLOSE = os.open, os.read, os.close
 
@@ -41,7 +44,8 @@ class Opened:
                 while at < len(events):
                     watch, mask, _, size = EVENT.unpack_from(events, at)
                     at += EVENT.size + size
-                    stem = os.fsdecode(events[at - size : at]).split(".")[0]
+                    name = os.fsdecode(events[at - size : at]).rstrip("\0")
+                    stem = SUFFIX.sub("", name)
                     is_source = f"{self.folders.get(watch)}/{stem}.py" in self.sources
                     has_seen = has_seen or is_source or bool(mask & IN_Q_OVERFLOW)
         return has_seen

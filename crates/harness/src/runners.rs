@@ -15,6 +15,7 @@ const RUNNERS: &[&dyn Runner] = &[
     &reported::VITEST,
     &reported::MOCHA,
     &reported::JASMINE,
+    &reported::JASMINE_NODE,
     &reported::LAB,
     &reported::UVU,
     &reported::KARMA,

@@ -1,6 +1,9 @@
 //! What the harness needs of the place where tests run.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
+use regex::Regex;
 use swemill_task::{Limit, Patience};
 
 /// Runs scripts one after another on the same files, with the repository at `/testbed`.
@@ -58,6 +61,13 @@ impl Step {
 /// One word of a shell command, whatever it holds.
 pub fn quote(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned()
+}
+
+/// The words of a shell command, each with its quotes.
+pub fn words(command: &str) -> Vec<&str> {
+    static WORD: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#).ok());
+    WORD.iter().flat_map(|it| it.find_iter(command)).map(|it| it.as_str()).collect()
 }
 
 /// The last `count` lines that are not blank, each cut to a readable length.

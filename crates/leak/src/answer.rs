@@ -1,7 +1,9 @@
 //! What would give a task away: the fixed code, its changed lines, and the hidden tests' names.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::OnceLock;
 
+use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use swemill_syntax::{Language, Span, hunks, joined, lines, tokens};
 use swemill_task::{Blobs, Tree};
@@ -21,6 +23,8 @@ pub struct Answer {
     passages: Vec<String>,
     /// The lines that the fix adds or removes, without white space.
     lines: Vec<String>,
+    /// Finds any of them in one pass, since a fix can have thousands.
+    finder: OnceLock<Option<AhoCorasick>>,
     /// Words that no statement may hold.
     secrets: BTreeSet<String>,
     is_real: bool,
@@ -44,11 +48,14 @@ impl Answer {
                 Ok(lines.iter().flat_map(|line| line.bytes().chain(*b"\n")).collect())
             };
             let (broken, fixed) = (read(start)?, read(solved)?);
+            let (all, mut counted) = (lines_of(&fixed), (0, 0));
             for hunk in joined(hunks(&broken, &fixed), &fixed, PASSAGE.0) {
                 let changed =
                     [&broken[hunk.old], &fixed[hunk.new.clone()]].into_iter().flat_map(lines_of);
                 answer.lines.extend(changed.filter(|line| line.len() >= TELLING_LINE));
-                answer.add_passage(&fixed, hunk.new);
+                let head = counted.1 + lines_of(&fixed[counted.0..hunk.new.start]).len();
+                counted = (hunk.new.end, head + lines_of(&fixed[hunk.new]).len());
+                answer.add_passage(&all, head..counted.1);
             }
         }
         Ok(answer)
@@ -73,34 +80,38 @@ impl Answer {
             let Some(language) = Language::of_path(&path) else { continue };
             let (broken, fixed) = (read(start, &path)?, read(solved, &path)?);
             let code = tokens(language, &fixed);
-            for hunk in hunks(&broken, &fixed) {
-                let is_code = |line: &Span| {
-                    let first = code.partition_point(|it| it.span.start < line.start);
-                    code.get(first).is_some_and(|it| it.span.start < line.end)
-                };
-                let added = lines::spans(&fixed, &hunk.new).into_iter().filter(is_code);
-                let added = added.flat_map(|line| lines_of(&fixed[line]));
-                let before = answer.lines.len();
-                answer
-                    .lines
-                    .extend(added.filter(|it| {
-                        it.len() >= TELLING_REAL_LINE && !known.contains(it.as_str())
-                    }));
-                let count = answer.lines.len() - before;
-                if count > longest.as_ref().map_or(0, |(most, ..)| *most) {
-                    longest = Some((count, fixed.clone(), hunk.new));
+            let is_code = |line: &Span| {
+                let first = code.partition_point(|it| it.span.start < line.start);
+                code.get(first).is_some_and(|it| it.span.start < line.end)
+            };
+            let added = |span: Span| {
+                let own = lines::spans(&fixed, &span).into_iter().filter(is_code);
+                let own = own.flat_map(|line| lines_of(&fixed[line]));
+                (span, Vec::from_iter(own.filter(|it| it.len() >= TELLING_REAL_LINE)))
+            };
+            let all = Vec::from_iter(hunks(&broken, &fixed).into_iter().map(|it| added(it.new)));
+            let finder = AhoCorasick::new(BTreeSet::from_iter(all.iter().flat_map(|it| &it.1)))?;
+            let found = finder.find_overlapping_iter(&known).map(|it| &known[it.range()]);
+            let old = HashSet::<_>::from_iter(found);
+            for (span, mut new) in all {
+                new.retain(|it| !old.contains(it.as_str()));
+                if new.len() > longest.as_ref().map_or(0, |(most, ..)| *most) {
+                    longest = Some((new.len(), fixed.clone(), span));
                 }
+                answer.lines.extend(new);
             }
         }
-        longest.into_iter().for_each(|(_, fixed, span)| answer.add_passage(&fixed, span));
+        if let Some((_, fixed, span)) = longest {
+            let line_at = |at: usize| lines_of(&fixed[..at]).len();
+            answer.add_passage(&lines_of(&fixed), line_at(span.start)..line_at(span.end));
+        }
         Ok(answer)
     }
 
-    fn add_passage(&mut self, text: &[u8], changed: Span) {
-        let fixed = lines_of(text);
-        let (head, end) =
-            (lines_of(&text[..changed.start]).len(), lines_of(&text[..changed.end]).len());
-        let (mut from, mut to) = (head.saturating_sub(1), (end + 1).min(fixed.len()));
+    /// `changed` counts the lines `fixed`.
+    fn add_passage(&mut self, fixed: &[String], changed: Span) {
+        let (mut from, mut to) =
+            (changed.start.saturating_sub(1), (changed.end + 1).min(fixed.len()));
         let is_short =
             |lines: &[String]| lines.len() < PASSAGE.0 || lines.concat().len() < PASSAGE.1;
         while is_short(&fixed[from..to]) && to - from < fixed.len() {
@@ -119,7 +130,7 @@ impl Answer {
 
     /// For an answer that is tests, whose lines any report of the bug can have.
     pub fn without_lines(self) -> Self {
-        Self { lines: Vec::new(), ..self }
+        Self { lines: Vec::new(), finder: OnceLock::new(), ..self }
     }
 
     /// Adds names that only the trainer should know: of hidden tests, or of commits and trees.
@@ -148,8 +159,9 @@ impl Answer {
 
     /// Whether a text holds a changed line.
     pub fn quotes(&self, text: &str) -> bool {
-        let text = squeezed(text);
-        self.lines.iter().any(|line| text.contains(line))
+        // Lines that are too many to search for are taken to be there.
+        let finder = self.finder.get_or_init(|| AhoCorasick::new(&self.lines).ok());
+        finder.as_ref().is_none_or(|it| it.is_match(&squeezed(text)))
     }
 
     pub fn without_secrets(&self, text: &str) -> String {

@@ -49,10 +49,9 @@ pub(crate) struct Used {
 
 impl Used {
     fn add(&mut self, language: &Language, text: &[u8], spans: &[Span]) {
-        for token in tokens(language, text)
-            .into_iter()
-            .filter(|it| spans.iter().any(|span| span.contains(&it.span.start)))
-        {
+        let mut is_inside = vec![false; text.len() + 1];
+        spans.iter().for_each(|span| is_inside[span.clone()].fill(true));
+        for token in tokens(language, text).into_iter().filter(|it| is_inside[it.span.start]) {
             let word = String::from_utf8_lossy(&text[token.span]);
             self.code += &format!("{word} ");
             match token.kind {
@@ -192,6 +191,7 @@ impl Fix<'_> {
         let missed = HashSet::<&[u8]>::from_iter(
             failures.iter().flat_map(|it| lines::words(it.1.message.as_bytes())),
         );
+        let checked = Vec::from_iter(used.texts.iter().map(|it| it.replace('\\', "")));
         let mut interface = Interface::default();
         for (path, new) in added {
             let (was, is) =
@@ -245,7 +245,7 @@ impl Fix<'_> {
             for text in new.texts.iter().filter(|it| {
                 it.len() <= LONGEST && it.contains([' ', '-']) && !before.contains(*it)
             }) {
-                if used.texts.iter().any(|checked| shares_message(text, checked, &before)) {
+                if shares_message(text, &checked, &before) {
                     interface.needed.insert(text.clone());
                     interface.texts.insert(text.clone());
                 }
@@ -341,14 +341,12 @@ fn calls_differ(old: &str, new: &str) -> bool {
     new.contains('(') && bare(old) != bare(new)
 }
 
-/// Whether a test's text is part of a new message, or holds a fixed part of it.
-fn shares_message(message: &str, checked: &str, before: &str) -> bool {
-    let checked = checked.replace('\\', "");
-    let mut fixed = message
-        .split(['{', '}', '%', '$'])
-        .filter(|it| it.trim().len() >= MESSAGE && !before.contains(*it));
-    checked.len() >= MESSAGE && message.contains(&checked) && !before.contains(&checked)
-        || fixed.any(|it| checked.contains(it))
+/// Whether one of the tests' texts is part of a new message, or holds a fixed part of it.
+fn shares_message(message: &str, checked: &[String], before: &str) -> bool {
+    let parts = message.split(['{', '}', '%', '$']).filter(|it| it.trim().len() >= MESSAGE);
+    let mut held = parts.filter(|part| checked.iter().any(|it| it.contains(part)));
+    let mut inside = checked.iter().filter(|it| it.len() >= MESSAGE && message.contains(*it));
+    held.any(|it| !before.contains(it)) || inside.any(|it| !before.contains(it))
 }
 
 impl Interface {

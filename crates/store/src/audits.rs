@@ -28,6 +28,9 @@ pub struct Audits {
     /// The kinds of which at least one was audited, or that keep giving no result.
     #[serde(skip)]
     pub kinds: BTreeSet<Route>,
+    /// How many of the fast results say that no test reaches the edit.
+    #[serde(skip)]
+    pub not_reached: usize,
 }
 
 impl Database {
@@ -116,8 +119,10 @@ impl Database {
                 _ => audits.fast += count,
             }
             audits.audited += if is_drawn { count } else { 0 };
+            let route = route.parse()?;
+            audits.not_reached += if route == Route::NotReached { count } else { 0 };
             if is_drawn || audit == Audit::FellBack && count >= TRIES {
-                audits.kinds.insert(route.parse()?);
+                audits.kinds.insert(route);
             }
         }
         let sql = "SELECT candidate, json_array(kind, detail) FROM mismatches \

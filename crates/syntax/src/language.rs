@@ -212,6 +212,7 @@ pub struct Checks {
     pub reads_errors: Pattern,
     pub generates_inputs: Pattern,
     pub registration: Pattern,
+    pub inherits_tests: bool,
     pub result_follows: Option<String>,
     pub usage: Option<String>,
     pub entry_point: Option<Pattern>,
@@ -221,6 +222,14 @@ pub struct Checks {
     pub failure: Option<String>,
     pub crash_guard: Option<(Pattern, String)>,
     pub row_names: Option<(Pattern, String)>,
+}
+
+impl Checks {
+    /// Whether a compiler checks a test's types and unused names. That is why its checks are turned
+    /// off, and not taken out.
+    pub fn are_compiled(&self) -> bool {
+        self.disabled.is_some()
+    }
 }
 
 #[derive(Deserialize)]

@@ -48,6 +48,13 @@ pub struct Patience {
     pub total: Duration,
 }
 
+impl Patience {
+    /// Whether the run is of a suite that is cut if it is slow.
+    pub fn may_cut(&self) -> bool {
+        self.total < Duration::MAX
+    }
+}
+
 /// What a run with [`Patience`] has seen beside its results.
 #[derive(Clone, Debug, Default)]
 pub struct Survey {

@@ -17,6 +17,17 @@ fn jasmine_names_each_test() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn early_jasmine_node_is_replaced_and_names_each_test() {
+    let manifest = r#"{"scripts": {"test": "jasmine-node test"}, "devDependencies": {"jasmine-node": "1.11.0"}}"#;
+    let task = task_of(
+        "jasmine_node",
+        &[("package.json", manifest), INDEX, ("test/sums-spec.js", &suite("", "toBe"))],
+    );
+    assert!(text(&task["FAIL_TO_PASS"][0]).ends_with("sums::adds"), "{task:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn lab_names_each_test() {
     let manifest = r#"{"scripts": {"test": "lab -t 100"}, "devDependencies": {"@hapi/lab": "26", "@hapi/code": "9"}}"#;
     let head = "const { describe, it } = (exports.lab = require('@hapi/lab').script());\nconst { expect } = require('@hapi/code');\n";

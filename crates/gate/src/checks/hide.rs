@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::Result;
 use swemill_environment::RunPlan;
 use swemill_syntax::{Language, Target, Tidy, hide, lines};
+use swemill_task::path::{folder_of, stem_of};
 use swemill_task::{Gated, Label, Outcome, Report, Site, TestId, Tree, Trees};
 
 use crate::check::{Check, Phase};
@@ -174,18 +175,37 @@ impl Context<'_> {
 
     /// Whether a file has no test but those at `sites`, and no other file names it.
     fn holds_only(&self, file: &str, sites: &BTreeMap<&Site, Option<usize>>) -> Result<bool> {
-        let stem =
-            file.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
-        let text = self.solved.read(file, &self.workspace.objects)?.unwrap_or_default();
         let is_sole = |(id, site): (&TestId, &Site)| {
             sites.contains_key(site) || site.path != file && !id.as_str().starts_with(file)
         };
         Ok(self.sites.iter().all(is_sole)
             && self.sites.values().any(|site| site.path != file)
             && !self.environment.baseline.left_out.keys().any(|id| id.as_str().starts_with(file))
-            && !["mod", "main", "__init__"].contains(&stem)
-            && self.words()?.count(stem.as_bytes())
-                == lines::words(&text).filter(|word| *word == stem.as_bytes()).count())
+            && !self.is_named_elsewhere(file)?)
+    }
+
+    fn is_named_elsewhere(&self, file: &str) -> Result<bool> {
+        let read = |path| self.solved.read(path, &self.workspace.objects);
+        let (stem, text) = (stem_of(file), read(file)?.unwrap_or_default());
+        if ["mod", "main", "__init__"].contains(&stem) {
+            return Ok(true);
+        }
+        let own = lines::words(&text).filter(|word| *word == stem.as_bytes()).count();
+        let has_stem = self.words()?.count(stem.as_bytes()) > own;
+        // `Grid.test.js` shares its stem with the source that it tests, and is named as `Grid.test`.
+        let name = file[folder_of(file).len()..].rsplit_once('.').map_or(stem, |it| it.0);
+        if !has_stem || name == stem {
+            return Ok(has_stem);
+        }
+        let may_name = |path: &&str| {
+            *path != file && (self.layout.is_test(path) || path.ends_with("package.json"))
+        };
+        for path in self.solved.paths().filter(may_name) {
+            if String::from_utf8_lossy(&read(path)?.unwrap_or_default()).contains(name) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether `start` builds and loads, and its edited files' other tests behave as before. Any test can

@@ -22,7 +22,7 @@ use crate::check::Check;
 /// They run on every new task, and again for `verify` and `import`.
 pub const CHECKS: &[&dyn Check] = &[
     &held_out::HasInputs,
-    &repeat::FailuresRepeat,
+    &repeat::FailuresRepeat::Early,
     &hide::HideTests,
     &patches::PatchesApply,
     &leak::NoLeak,
@@ -31,5 +31,6 @@ pub const CHECKS: &[&dyn Check] = &[
     &written_tests::OnlyGoodTestsEarn,
     &example::ExampleRuns,
     &held_out::HeldOut,
+    &repeat::FailuresRepeat::Late,
     &near_misses::TestStrength,
 ];

@@ -7,16 +7,29 @@ use crate::check::{Check, Phase};
 use crate::context::Context;
 use crate::draft::{Draft, Occasion};
 
-pub struct FailuresRepeat;
+/// Many combinations of bugs lack a held-out check, which short runs can show. Their run of the whole
+/// suite is left to `Late`.
+#[derive(PartialEq)]
+pub enum FailuresRepeat {
+    Early,
+    Late,
+}
 
 impl Check for FailuresRepeat {
     fn phase(&self) -> Phase {
-        Phase::Hiding
+        match self {
+            Self::Early => Phase::Hiding,
+            Self::Late => Phase::Soundness,
+        }
     }
 
     fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
         if draft.tests.fail_to_pass.is_empty() {
             return Err(Rejection::NoTestFails.because("`FAIL_TO_PASS` is empty").into());
+        }
+        let is_fast = draft.runs.as_ref().is_some_and(|it| it.fast.is_some());
+        if *self == Self::Early && is_fast && !draft.detail.parts().is_empty() {
+            return Ok(());
         }
         let id = TaskId::default();
         for conditions in std::mem::take(&mut draft.unproved) {

@@ -1,5 +1,6 @@
 //! Splits a suite into the smallest groups that pass on their own, and gathers what each reaches.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::time::Instant;
@@ -43,6 +44,8 @@ pub(super) struct Survey<'a> {
 /// A suite that is quicker than this, in seconds, and has few tests is always run whole, which
 /// costs nothing and sees what one test leaves to the next.
 const TINY: (f64, usize) = (0.02, 30);
+/// The least that a process for one test costs.
+const START_SECONDS: f64 = 0.01;
 
 impl Survey<'_> {
     pub fn take(self, context: &Context<'_>, covering: &Covering<'_>) -> Result<Coverage> {
@@ -67,18 +70,26 @@ impl Survey<'_> {
             }
             Ok(traced)
         };
-        let (mut is_entangled, mut done) = (is_tiny, 0);
-        let parts = if is_tiny { &[][..] } else { &self.parts };
-        pool::in_order(parts, covering.jobs, survey, |tests, traced| {
+        // The slowest go first, so that no job is left alone with one of them at the end.
+        let usual = |tests: &[TestId]| -> f64 {
+            let own = tests.iter().filter_map(|id| baseline.tests.get(id));
+            own.map(|it| it.seconds + START_SECONDS).sum()
+        };
+        let mut parts = Vec::from_iter(self.parts.iter().enumerate().filter(|_| !is_tiny));
+        parts.sort_by_cached_key(|it| Reverse((1000.0 * usual(it.1)) as u64));
+        let (mut is_entangled, mut done, mut found) = (is_tiny, 0, BTreeMap::new());
+        let survey = |(_, tests): &(usize, &Vec<TestId>)| survey(tests);
+        pool::in_order(&parts, covering.jobs, survey, |&(place, tests), traced| {
             let Some(traced) = traced else {
                 is_entangled = true;
                 return Ok(ControlFlow::Break(()));
             };
-            add(&mut coverage, traced);
+            found.insert(place, traced);
             done += tests.len();
             (covering.events)(Activity::Covering { done, total: all.len() }.at(done, all.len()));
             Ok(ControlFlow::Continue(()))
         })?;
+        found.into_values().for_each(|it| add(&mut coverage, it));
         if is_entangled {
             coverage = Coverage { regions: self.regions, ..Coverage::default() };
             let traces = (self.trace)(&all, false)?;

@@ -58,14 +58,17 @@ impl<'a> Step<'a> {
         let doubted = BTreeSet::from_iter(audits.mismatches.iter().map(|it| it.kind));
         let trusts_timeouts = !doubted.contains(&Route::Timeout);
         let sample = |seen| sample(seen, fast.suite_seconds());
-        let mut seen = audits.fast + audits.fell_back + elsewhere;
+        // Edits that nothing reaches take no time, and can be most. Their audits would use up the sample,
+        // and all come before the first task.
+        let counts_all = !fast.is_of_cut_suite() && fast.suite_seconds() <= SLOW;
+        let uncounted = if counts_all { 0 } else { audits.not_reached };
+        let mut seen = audits.fast + audits.fell_back + elsewhere - uncounted;
         let mut audited = audits.audited + sample(elsewhere).min(elsewhere);
         let mut kinds = audits.kinds.clone();
         let step = |mutant: &&'a Mutant| {
             let route = Some(fast.route(mutant)).filter(|route| !doubted.contains(route))?;
-            seen += 1;
-            // Most edits lie outside a suite that has been cut, and would use up the sample.
-            let is_telling = route != Route::NotReached || !fast.is_of_cut_suite();
+            let is_telling = counts_all || route != Route::NotReached;
+            seen += usize::from(is_telling);
             let is_drawn = kinds.insert(route) || is_telling && audited < sample(seen);
             audited += usize::from(is_drawn);
             Some(Self { mutant, way: Way { route, is_drawn, trusts_timeouts } })

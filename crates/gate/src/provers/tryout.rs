@@ -1,7 +1,7 @@
 //! Finds out whether an environment serves the trees of another commit.
 
 use anyhow::Result;
-use swemill_environment::{Note, RunPlan, unwanted_tests};
+use swemill_environment::{Note, RunPlan, skip_unwanted};
 use swemill_harness::Restored;
 use swemill_task::{
     Conditions, Paths, Selection, Site, Suite, TaskId, TestId, Tests, Timeouts, Tree, Trees,
@@ -42,13 +42,9 @@ fn without_unwanted(
     let mut built = Built::new(context, restored, paths, selection, plan)?;
     for _ in 0..MORE_RUNS {
         let mut selection = built.selection.clone();
-        selection.skip.extend(unwanted_tests(&built.run.report));
+        skip_unwanted(&mut selection, &built.run.report, note);
         if selection == built.selection {
             break;
-        }
-        let hung = &built.run.report.survey.hung;
-        if !hung.is_empty() {
-            note(&format!("Leaving out what hangs: {}", some_of(hung)));
         }
         built = Built::new(context, built.restored, paths, selection, plan)?;
     }

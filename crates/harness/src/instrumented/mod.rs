@@ -37,7 +37,7 @@ pub fn open(
                 .map(|it| Box::new(it) as _)
         }
         (FastPath::ScriptFiles, "javascript" | "typescript") => Some(Box::new(
-            reported::instrumented_javascript::JavaScript::new(solved, sites, listed),
+            reported::instrumented_javascript::JavaScript::new(solved, blobs, sites, listed)?,
         )),
         _ => None,
     })

@@ -5,7 +5,6 @@ mod regions;
 pub mod warm;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use anyhow::Result;
 use swemill_task::{FlagKind, Timeouts, Tree};
@@ -43,8 +42,8 @@ impl Runner for Pytest {
     fn attempt(&self, run: &mut Run<'_>, _: &Part, skip: &BTreeSet<String>) -> Result<Attempt> {
         let TestPlan { ignore, only, selection, patience, recipe, .. } = run.plan;
         let skip = skip.iter().chain(*ignore).map(String::as_str).chain(selection.skipped());
-        let is_timed = patience.is_some_and(|it| it.total < Duration::MAX);
-        let may_cut = is_timed && only.is_none() && selection.only.is_none();
+        let is_whole = only.is_none() && selection.only.is_none();
+        let may_cut = is_whole && patience.is_some_and(|it| it.may_cut());
         let plan = serde_json::json!({
             "skip": Vec::from_iter(skip),
             "only": only,

@@ -2,10 +2,13 @@
 //! A file is the unit, since starting it costs more than its tests, and they share its state.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 use swemill_syntax::{Edit, lines};
-use swemill_task::{Recipe, Script, Site, TestId, Tree};
+use swemill_task::path::{folder_of, normalised};
+use swemill_task::{Blobs, Recipe, Script, Site, TestId, Tree};
 
 use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen};
 use crate::{Run, TestPlan, Warmth, quote, run_tests};
@@ -20,20 +23,40 @@ pub struct JavaScript {
     /// The file of each stable test that has one.
     files: BTreeMap<TestId, String>,
     listed: BTreeSet<TestId>,
+    /// The files among those that another file of tests loads.
+    helpers: BTreeSet<String>,
 }
 
+static RELATIVE_PATH: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"['"](\.\.?/[^'"\n]+)['"]"#).ok());
+
 impl JavaScript {
-    pub fn new(solved: &Tree, sites: &BTreeMap<TestId, Site>, listed: &BTreeSet<TestId>) -> Self {
+    pub fn new(
+        solved: &Tree,
+        blobs: &dyn Blobs,
+        sites: &BTreeMap<TestId, Site>,
+        listed: &BTreeSet<TestId>,
+    ) -> Result<Self> {
         let known = sites.iter().filter(|(_, site)| solved.contains(&site.path));
-        Self {
-            files: known.map(|(id, site)| (id.clone(), site.path.clone())).collect(),
-            listed: listed.clone(),
+        let files = BTreeMap::from_iter(known.map(|(id, site)| (id.clone(), site.path.clone())));
+        let paths = BTreeSet::from_iter(files.values());
+        let mut loaded = BTreeSet::new();
+        for path in &paths {
+            let text = solved.read(path, blobs)?.unwrap_or_default();
+            let text = String::from_utf8_lossy(&text);
+            let named = RELATIVE_PATH.iter().flat_map(|it| it.captures_iter(&text));
+            loaded.extend(named.map(|it| normalised(&format!("{}{}", folder_of(path), &it[1]))));
         }
+        let is_loaded = |path: &&String| {
+            loaded.contains(*path) || path.rsplit_once('.').is_some_and(|it| loaded.contains(it.0))
+        };
+        let helpers = paths.into_iter().filter(is_loaded).cloned().collect();
+        Ok(Self { files, listed: listed.clone(), helpers })
     }
 
     fn run_files(&self, run: &mut Run<'_>, kept: BTreeSet<&str>) -> Result<()> {
-        let others =
-            BTreeSet::from_iter(self.files.values().filter(|it| !kept.contains(it.as_str())));
+        let is_spare = |it: &&String| !kept.contains(it.as_str()) && !self.helpers.contains(*it);
+        let others = BTreeSet::from_iter(self.files.values().filter(is_spare));
         let others: String = others.into_iter().map(|file| format!("./{file}\0")).collect();
         run.shell.provide("others", others.as_bytes())?;
         let (mut recipe, mut selection) = (run.plan.recipe.clone(), run.plan.selection.clone());

@@ -1,4 +1,4 @@
-//! jest and vitest by their JSON, and mocha, jasmine, lab, uvu and node:test by reporters of our own.
+//! jest and vitest by their JSON, and the other runners of JavaScript by reporters of our own.
 
 use std::collections::BTreeSet;
 
@@ -148,8 +148,17 @@ fn with_restarts(
 }
 
 pub fn uvu(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    run.shell.provide("uvu.cjs", include_bytes!("../../scripts/uvu.cjs"))?;
-    let options = "export NODE_OPTIONS=\"${NODE_OPTIONS-} --require /swemill/uvu.cjs\"";
+    with_module(run, "uvu.cjs", include_bytes!("../../scripts/uvu.cjs"))
+}
+
+pub fn jasmine_node(run: &mut Run<'_>) -> Result<Vec<Case>> {
+    with_module(run, "jasmine_node.cjs", include_bytes!("../../scripts/jasmine_node.cjs"))
+}
+
+/// For a runner that takes no reporter, a module that is loaded before it reports.
+fn with_module(run: &mut Run<'_>, name: &str, code: &[u8]) -> Result<Vec<Case>> {
+    run.shell.provide(name, code)?;
+    let options = format!("export NODE_OPTIONS=\"${{NODE_OPTIONS-}} --require /swemill/{name}\"");
     with_reporter(run, &format!("{options}\n{}", run.plan.recipe.test.command))
 }
 

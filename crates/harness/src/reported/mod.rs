@@ -64,6 +64,8 @@ pub const MOCHA: Reported = Reported {
 };
 pub const JASMINE: Reported =
     Reported { abilities: taking_files("jasmine"), run: javascript::jasmine };
+pub const JASMINE_NODE: Reported =
+    Reported { abilities: taking_files("jasmine-node"), run: javascript::jasmine_node };
 pub const LAB: Reported = Reported { abilities: taking_files("lab"), run: javascript::lab };
 pub const NODE: Reported = Reported { abilities: file_by_file("node"), run: javascript::node };
 pub const CTEST: Reported = Reported {

@@ -142,7 +142,7 @@ impl Reader<'_> {
                 true => it.span != check.span,
                 // What the start tree cannot do in a statement that the check does not need says nothing of it.
                 false => {
-                    self.checks().disabled.is_none()
+                    !self.checks().are_compiled()
                         && it.span.end < check.span.start
                         && self.assigned(&it.span).is_some()
                         && !leading.contains(&it.span)

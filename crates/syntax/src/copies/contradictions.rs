@@ -63,6 +63,6 @@ impl Reader<'_> {
         let after = self.edit(last.end..last.end, &format!("{gap}{failure}"));
         let before = self.edit(last.start..last.start, &format!("{failure}{gap}"));
         // After a last expression, or a `return`, a compiler may take no statement.
-        if manifest.checks.disabled.is_some() { vec![before] } else { vec![after, before] }
+        if manifest.checks.are_compiled() { vec![before] } else { vec![after, before] }
     }
 }

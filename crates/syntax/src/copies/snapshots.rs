@@ -19,7 +19,7 @@ static ENTRY: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 pub struct SnapshotEntry {
     pub span: Span,
-    name_end: usize,
+    pub name_end: usize,
     value: Span,
 }
 

@@ -42,30 +42,39 @@ impl Reader<'_> {
     fn is_table(&self, open: usize, statements: &[Statement]) -> bool {
         let code = &self.code;
         let rows = code.elements(open);
+        let has_value = |row: &&Run| (*row).clone().any(|at| self.kind_of(at).is_some());
+        if rows.len() < 2 || 2 * rows.iter().filter(has_value).count() <= rows.len() {
+            return false;
+        }
+        let is_nested = rows.iter().all(|row| code.partner[row.end - 1] < row.end - 1);
+        let has_records = is_nested && code.word(open) == "{";
+        let is_names = !is_nested && code.word(open) == "(" && code.before(open) == "(";
+        let is_record = !has_records && self.may_be_record(open);
+        !(is_names
+            || is_record
+            || code.is_subscript(open)
+            || self.is_block(open, statements)
+            || self.is_input(open, has_records))
+    }
+
+    fn is_block(&self, open: usize, statements: &[Statement]) -> bool {
+        let code = &self.code;
         let inside = code.span(&(open..code.partner[open] + 1));
-        let has_value = |row: &Run| row.clone().any(|at| self.kind_of(at).is_some());
-        let is_nested = |row: &Run| code.partner[row.end - 1] < row.end - 1;
-        // A list that is handed to a function is an input, unless that function is a test's decorator.
-        let call = code.around[open].and_then(|it| code.callee(it));
-        let has_records = code.word(open) == "{" && rows.iter().all(is_nested);
-        let is_of_helper = |callee| code.around[open].is_some_and(|at| self.is_helper(at, callee));
-        let takes_rows =
-            |callee| str::ends_with(callee, "each") || has_records && is_of_helper(callee);
-        let is_input = call.as_ref().is_some_and(|it| !takes_rows(&it.0))
+        let mut own = (open..code.partner[open]).filter(|at| code.around[*at] == Some(open));
+        own.any(|at| [";", ":="].contains(&code.word(at)))
+            || statements.iter().any(|it| encloses(&inside, &it.span))
+    }
+
+    /// A list that the test hands to a function is an input, unless that function runs each row.
+    fn is_input(&self, open: usize, has_records: bool) -> bool {
+        let code = &self.code;
+        let Some(call) = code.around[open] else { return false };
+        let Some((callee, _)) = code.callee(call) else { return false };
+        let inside = code.span(&(open..code.partner[open] + 1));
+        let takes_rows = callee.ends_with("each") || has_records && self.is_helper(call, &callee);
+        !takes_rows
             && inside.start >= self.test.definition.start
-            && encloses(&self.test.span, &inside);
-        let is_names = code.word(open) == "(" && code.before(open) == "(";
-        let is_own = |at: &usize| code.around[*at] == Some(open);
-        let mut own = (open..code.partner[open]).filter(is_own);
-        let is_block = own.any(|at| [";", ":="].contains(&code.word(at)));
-        rows.len() >= 2
-            && !is_block
-            && (has_records || !self.may_be_record(open))
-            && 2 * rows.iter().filter(|it| has_value(it)).count() > rows.len()
-            && (rows.iter().all(is_nested) || !is_names)
-            && !is_input
-            && !code.is_subscript(open)
-            && !statements.iter().any(|it| encloses(&inside, &it.span))
+            && encloses(&self.test.span, &inside)
     }
 
     /// Whether braces can hold the fields of one value, none of which a compiler lets go.
@@ -73,7 +82,7 @@ impl Reader<'_> {
         let code = &self.code;
         let is_of_list = !["{", ","].contains(&code.before(open))
             && (open.saturating_sub(TYPE_TOKENS)..open).any(|at| code.word(at) == "]");
-        self.checks().disabled.is_some() && code.word(open) == "{" && !is_of_list
+        self.checks().are_compiled() && code.word(open) == "{" && !is_of_list
     }
 
     /// Edits after which the variables that `table` names are in use without it.

@@ -1,8 +1,5 @@
 //! Takes a runner out of the coverage tools and other programs around it in one command.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 use swemill_task::TestCommand;
 
@@ -15,6 +12,7 @@ pub const RUNNERS: &[(&str, &str, &str)] = &[
     ("tap", "node-tap", " --reporter=tap --no-coverage"),
     ("tape", "tape", ""),
     ("jasmine", "jasmine", ""),
+    ("jasmine-node", "jasmine-node", " --forceexit"),
     ("lab", "lab", ""),
     ("uvu", "uvu", ""),
 ];
@@ -78,9 +76,6 @@ const DROPPED_FOR: &[(&str, &str, bool)] = &[
 const STARTERS: &[&str] =
     &["grunt", "gulp", "make", "npm-run-all", "npm-run-all2", "nx", "run", "run-p", "run-s"];
 
-static WORD: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"(?:[^\s"']|"[^"]*"|'[^']*')+"#).ok());
-
 fn is_variable(word: &str) -> bool {
     let is_name =
         |name: &str| name.chars().all(|it| it.is_ascii_uppercase() || "_0123456789".contains(it));
@@ -96,10 +91,10 @@ struct Start {
 
 /// `script` is one command, which has no `&&`. The runner's can be a quoted word of it.
 pub fn command(script: &str, manifest: &Value) -> Option<TestCommand> {
-    let words = Vec::from_iter(WORD.as_ref()?.find_iter(script).map(|it| it.as_str()));
+    let words = swemill_harness::words(script);
     let inner = |word: &&str| {
         let inside = word.strip_prefix(['"', '\''])?.strip_suffix(['"', '\''])?;
-        of_words(&Vec::from_iter(WORD.as_ref()?.find_iter(inside).map(|it| it.as_str())), manifest)
+        of_words(&swemill_harness::words(inside), manifest)
     };
     let is_told = words.first().is_some_and(|it| ["echo", "printf"].contains(it));
     of_words(&words, manifest).or_else(|| words.iter().find_map(inner)).filter(|_| !is_told)

@@ -57,7 +57,7 @@ pub(super) fn guesses(
 /// The values in a message that have the form of `old` and differ from it, the most alike first.
 pub(super) fn results(old: &[&Literal], message: &str, language: &Language) -> Vec<Vec<String>> {
     let checks = &language.manifest.checks;
-    let is_typed = checks.disabled.is_some();
+    let is_typed = checks.are_compiled();
     let parts = checks.result_follows.as_ref().and_then(|it| message.split_once(it));
     let message = parts.map_or(message, |it| it.1);
     let mut found = Vec::from_iter(

@@ -8,6 +8,7 @@ use regex::Regex;
 use swemill_environment::{RunPlan, TestRun};
 use swemill_grader::{CopyResults, GradeSpec, Member, Placement};
 use swemill_harness::Restored;
+use swemill_syntax::Language;
 use swemill_task::{
     Conditions, CopiedTest, Limit, Report, Shortfall, Site, TaskId, TestId, Timeouts, Tree, digest,
     locked,
@@ -134,9 +135,12 @@ impl<'a> Trials<'a> {
         let [.., class, name] = &site.names[..] else { return Ok(false) };
         let own = self.context.sites.iter().filter(|it| it.1 == site);
         let ids = own.map(|it| it.0.without_parameters()).filter(|it| it.as_str().ends_with(name));
+        if BTreeSet::from_iter(ids).len() > 1 {
+            return Ok(true);
+        }
         let words = self.context.words()?;
-        Ok(BTreeSet::from_iter(ids).len() > 1
-            || [class, name].iter().all(|it| words.count(it.as_bytes()) > 1))
+        Ok(Language::of_path(&site.path).is_some_and(|it| it.manifest.checks.inherits_tests)
+            && [class, name].iter().all(|it| words.count(it.as_bytes()) > 1))
     }
 
     /// Runs the copies, with as little else as the runner allows.
