@@ -13,7 +13,7 @@ export default async function* (events) {
     const status = data.skip || data.todo ? "skipped" : type === "test:pass" ? "passed" : "failed";
     const error = data.details.error?.cause ?? data.details.error;
     const message = String(error?.stack ?? error ?? "");
-    const result = { ancestorTitles: titles.slice(0, data.nesting), title: data.name, status, failureMessages: [message] };
+    const result = { ancestorTitles: titles.slice(0, data.nesting), title: data.name, status, duration: data.details.duration_ms, failureMessages: [message] };
     // A file is reported as a test only if it holds none, or does not load.
     const assertionResults = data.nesting === 0 && data.file?.endsWith(data.name) ? [] : [result];
     appendFileSync("/swemill/report", `\n${JSON.stringify({ name: data.file ?? "", status, message, assertionResults })}\n`);

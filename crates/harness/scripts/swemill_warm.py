@@ -9,6 +9,8 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import importlib.metadata
+import importlib.util
 import json
 import os
 import random
@@ -274,7 +276,21 @@ def serve() -> Fork:
     os._exit(0)
 
 
+def is_project_a_plugin() -> bool:
+    installed = (it for each in importlib.metadata.distributions() for it in each.entry_points)
+    packages = {it.value.split(":")[0].split(".")[0] for it in installed if it.group == "pytest11"}
+    specs = filter(None, map(importlib.util.find_spec, packages))
+    return any(os.path.realpath(it.origin or "/").startswith(ROOT) for it in specs)
+
+
+def pytest_plugin_registered(plugin: object, manager: Any) -> None:
+    """Installed plug-ins are loaded next. Each fork then has to load them all, which is slower."""
+    if plugin is sys.modules[__name__] and is_project_a_plugin():
+        manager.register(serve(), "swemill-fork")
+
+
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: Any) -> Hook:
-    early_config.pluginmanager.register(serve(), "swemill-fork")
+    if not early_config.pluginmanager.has_plugin("swemill-fork"):
+        early_config.pluginmanager.register(serve(), "swemill-fork")
     yield

@@ -45,6 +45,8 @@ pub enum Setting {
     Report,
     /// `[test.lines]`, which is needed.
     Lines,
+    /// `[test.lines]`, for the output of each of its tests. It is optional.
+    LinesOfTests,
 }
 
 /// How single edits are run without a cold start.

@@ -50,12 +50,12 @@ pub fn abilities(test: &TestCommand) -> Result<Abilities, BadInput> {
 
 pub fn check_runner(test: &TestCommand) -> Result<(), BadInput> {
     match (abilities(test)?.setting, &test.lines) {
-        (Some(Setting::Lines), Some(lines)) => reported::check_lines(lines),
+        (Some(Setting::Lines | Setting::LinesOfTests), Some(lines)) => reported::check_lines(lines),
         (Some(Setting::Lines), None) => refuse!(
             "the runner `lines` needs [test.lines], with patterns for `passed` and `failed`"
         ),
-        (_, Some(_)) => refuse!("[test.lines] is only for the runner `lines`"),
-        (None, None) if test.report.is_some() => {
+        (_, Some(_)) => refuse!("[test.lines] is only for the runners `lines` and `ctest`"),
+        (None | Some(Setting::LinesOfTests), None) if test.report.is_some() => {
             refuse!("test.report is only for the runners `junit` and `maven`")
         }
         _ => Ok(()),

@@ -40,6 +40,7 @@ pub fn hide(
     let unchanged = || Hidden { text: text.to_vec(), found: vec![false; targets.len()] };
     let Some(before) = Outline::read(language, text) else { return unchanged() };
     let (mut doomed, mut edits, mut found) = (Vec::new(), Vec::new(), Vec::new());
+    let mut listings = before.listings();
     for target in targets {
         found.push(match target.example {
             Some(line) => {
@@ -52,6 +53,8 @@ pub fn hide(
                     |item: &&Item| matches!(item.kind, ItemKind::Function | ItemKind::Invocation);
                 let item = before.path(target.names).pop().filter(is_test);
                 doomed.extend(item.map(|item| item.span.clone()));
+                let listed = item.and_then(|it| listings.remove(&*it.name));
+                edits.extend(listed.into_iter().flatten().map(Edit::remove));
                 item.is_some()
             }
         });

@@ -219,6 +219,7 @@ pub struct Checks {
     pub disabled: Option<[String; 2]>,
     pub other_value: Option<String>,
     pub contradictions: Vec<(Pattern, String)>,
+    pub framework_failures: Vec<(Pattern, String)>,
     pub failure: Option<String>,
     pub crash_guard: Option<(Pattern, String)>,
     pub row_names: Option<(Pattern, String)>,

@@ -185,8 +185,10 @@ impl<'a> Outline<'a> {
     /// Each function that is a test, by the names that lead to it, with its span.
     pub fn tests(&self) -> Vec<(Vec<String>, Span)> {
         let (mut tests, mut open) = (Vec::new(), vec![(Vec::new(), &self.root)]);
+        let listed = self.listings();
         while let Some((names, item)) = open.pop() {
-            if item.role == Role::Test || item.looks_like_test {
+            let is_listed = item.kind == ItemKind::Function && listed.contains_key(&*item.name);
+            if item.role == Role::Test || item.looks_like_test || is_listed {
                 tests.push((names, item.span.clone()));
             } else if item.kind == ItemKind::Container {
                 let named = |it: &Item| {
@@ -196,6 +198,19 @@ impl<'a> Outline<'a> {
             }
         }
         tests
+    }
+
+    /// Where a program lists its tests, as in `RUN_TEST(adds);`: those lines, by their first argument.
+    pub fn listings(&self) -> HashMap<&'a [u8], Vec<Span>> {
+        let (checks, mut found) = (&self.language.manifest.checks, HashMap::<_, Vec<_>>::new());
+        let whole = 0..if checks.entry_point.is_some() { self.text.len() } else { 0 };
+        for line in lines::spans(self.text, &whole) {
+            let text = &self.text[line.clone()];
+            if let Some(name) = lines::words(text).nth(1).filter(|_| checks.registration.is_match(text)) {
+                found.entry(name).or_default().push(line);
+            }
+        }
+        found
     }
 
     /// The items that `names` lead through, outermost first. The way ends early at a function or

@@ -28,6 +28,39 @@ fn early_jasmine_node_is_replaced_and_names_each_test() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn c_program_that_prints_its_cases_and_runs_as_it_is_built_gives_a_task() {
+    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums C)\nenable_testing()\n\
+                 add_executable(test_sums tests/sums.c src/sums.c)\nadd_test(NAME sums COMMAND test_sums)\n\
+                 add_custom_command(TARGET test_sums POST_BUILD COMMAND $<TARGET_FILE:test_sums>)\n\
+                 add_custom_command(TARGET test_sums POST_BUILD COMMAND echo \"a b\" VERBATIM)\n";
+    let tests = r#"#include <stdio.h>
+int add(int, int);
+static int has_failed, failures;
+#define TEST_ASSERT_EQUAL(a, b) if ((a) != (b)) { printf("got %d\n", b); has_failed = ++failures; }
+#define RUN_TEST(f) has_failed = 0; f(); printf("Testing " #f ": %s\n", has_failed ? "FAILED" : "OK")
+
+static void adds_amounts(void) {
+    TEST_ASSERT_EQUAL(23, add(20, 3));
+    TEST_ASSERT_EQUAL(41, add(40, 1));
+}
+
+static void stays(void) {}
+
+int main(void) {
+    RUN_TEST(adds_amounts);
+    RUN_TEST(stays);
+    return failures;
+}
+"#;
+    let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
+    let files = [("CMakeLists.txt", build), ("tests/sums.c", tests), ("src/sums.c", source)];
+    let task = task_of("printed_cases", &files);
+    assert_eq!(texts(&task["FAIL_TO_PASS"]), ["sums::adds_amounts"]);
+    assert!(text(&task["test_patch"]).contains("+    RUN_TEST(adds_amounts);"), "{task:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn lab_names_each_test() {
     let manifest = r#"{"scripts": {"test": "lab -t 100"}, "devDependencies": {"@hapi/lab": "26", "@hapi/code": "9"}}"#;
     let head = "const { describe, it } = (exports.lab = require('@hapi/lab').script());\nconst { expect } = require('@hapi/code');\n";

@@ -153,6 +153,23 @@ fn mocha_goes_on_after_a_crash_and_a_hang_even_if_it_is_set_to_be_parallel() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn slow_suite_of_nodes_own_runner_is_cut_to_its_quick_files() {
+    let test = |name: &str, seconds: u32| {
+        format!(
+            "require('../lib');\nconst {{ test }} = require('node:test');\n\
+             test('{name}', () => new Promise((end) => setTimeout(end, {seconds}000)));\n"
+        )
+    };
+    let recipe = "language = 'javascript'\ntoolchain = ['nodejs=22']\n\
+                  test = { runner = 'node', command = 'node --test', seconds = 3 }\n\
+                  paths = { source = ['lib'], tests = ['test'] }\n";
+    let (quick, slow) = (test("quick", 0), test("slow", 6));
+    let files = [("recipe.toml", recipe), INDEX, ("test/a.js", &quick), ("test/b.js", &slow)];
+    assert_eq!(overview_of("slow_node", &files)["passing"], json!(["test/a.js::quick"]));
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn jest_goes_on_after_a_crash_and_a_hang() {
     // jest starts with the largest file.
     let files = [

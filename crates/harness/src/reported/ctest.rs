@@ -1,14 +1,20 @@
 //! CTest. Where one of its tests is a whole program of GoogleTest, Catch2 or doctest, that program is
-//! run directly, so that each of its cases has an outcome and can be hidden.
+//! run directly, so that each of its cases has an outcome and can be hidden. The cases of other
+//! programs are read from their output, if the recipe has patterns for that.
 
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
-use swemill_task::TestId;
+use swemill_task::{Lines, Outcome, TestId};
 
-use super::{Case, REPORTS, junit};
+use super::failure::plain;
+use super::junit::Entry;
+use super::{Case, REPORTS, junit, lines};
 use crate::run::Run;
 use crate::{Ended, quote};
+
+/// CTest would keep only the start of a program's output.
+const WHOLE_OUTPUT: &str = " --test-output-size-passed 8000000 --test-output-size-failed 8000000";
 
 struct Framework {
     /// One that its programs have.
@@ -99,8 +105,14 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         let rest = if done.is_empty() { String::new() } else { format!("--exclude-regex {rest}") };
         let numbers = String::from_iter(numbers.iter().map(|it| format!(",{it}")));
         let chosen = only.map(|_| format!(" -I 0,0,0{numbers}")).unwrap_or_default();
-        let command = format!("{ctest} {rest}{chosen} --output-junit {report}");
-        let (rest, step) = junit::collect_with_step(run, &command, &report, junit::read)?;
+        let patterns = run.plan.recipe.test.lines.as_ref();
+        let sizes = if patterns.is_some() { WHOLE_OUTPUT } else { "" };
+        let command = format!("{ctest} {rest}{chosen}{sizes} --output-junit {report}");
+        let read = |xml: &str| {
+            let each = junit::entries(xml)?.into_iter().map(|it| printed_cases(it, patterns));
+            Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        };
+        let (rest, step) = junit::collect_with_step(run, &command, &report, read)?;
         cases.extend(rest);
         let output = String::from_utf8_lossy(&step.stdout);
         let mut started =
@@ -110,6 +122,37 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         }
     }
     Ok(cases)
+}
+
+/// The cases that a program has printed. It is one case itself if it printed none, crashed, or failed
+/// although none of them did.
+fn printed_cases(entry: Entry, patterns: Option<&Lines>) -> Result<Vec<Case>> {
+    let Entry { case: whole, summary, output } = entry;
+    let output = plain(output.as_bytes());
+    let mut cases = patterns.map(|it| lines::read(&output, it)).transpose()?.unwrap_or_default();
+    let is_explained = summary == "Failed" && cases.iter().any(|it| it.outcome.is_failure());
+    if cases.is_empty() || whole.outcome != Outcome::Passed && !is_explained {
+        return Ok(vec![whole]);
+    }
+    let seconds = whole.seconds / cases.len() as f64;
+    for case in &mut cases {
+        let name = case.names.last().cloned().unwrap_or_default();
+        if case.outcome.is_failure() && case.text.trim().is_empty() {
+            case.text = told_later(&output, &name);
+        }
+        case.names.splice(..0, whole.names.iter().cloned());
+        case.seconds = seconds;
+    }
+    Ok(cases)
+}
+
+/// Some frameworks explain all their failures at the end, each under a line with its name.
+fn told_later(output: &str, name: &str) -> String {
+    let naming = output.lines().enumerate().filter(|it| it.1.split(' ').any(|it| it == name));
+    let Some((at, heading)) = naming.last() else { return String::new() };
+    let start = heading.split(name).next().filter(|it| !it.trim().is_empty()).unwrap_or(heading);
+    let own = output.lines().skip(at + 1).take_while(|it| !it.starts_with(start));
+    Vec::from_iter(own.take(lines::EXPLANATION)).join("\n")
 }
 
 /// Its cases, and whether it failed although none of them did.
@@ -143,4 +186,33 @@ fn direct_command(run: &mut Run<'_>, test: &Test) -> Result<Option<(String, &'st
     let folder = quote(folder.and_then(|it| it.value.as_str()).unwrap_or("."));
     let framework = FRAMEWORKS.iter().find(|it| found.contains(it.symbol));
     Ok(framework.map(|it| (format!("cd {folder} && {} {}", quote(program), it.report), it)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outcomes(outcome: Outcome, summary: &str, output: &str) -> Vec<String> {
+        let patterns = Lines {
+            passed: "^(?<id>.+): OK$".into(),
+            failed: "^(?<id>.+): FAILED$".into(),
+            skipped: None,
+            broken: None,
+        };
+        let case = Case::new(vec!["all".into()], outcome);
+        let entry = Entry { case, summary: summary.into(), output: output.into() };
+        let told = |it: &Case| format!("{} {} {}", it.names.concat(), it.outcome, it.text.trim());
+        printed_cases(entry, Some(&patterns)).unwrap().iter().map(told).collect()
+    }
+
+    #[test]
+    fn printed_cases_count_only_if_they_explain_how_the_program_ended() {
+        let output = "A: FAILED\nB: FAILED\nC: OK\n* In A :\n1 != 2\n* In B :\n3 != 4";
+        assert_eq!(
+            outcomes(Outcome::Failed, "Failed", output),
+            ["allA failed 1 != 2", "allB failed 3 != 4", "allC passed "]
+        );
+        assert_eq!(outcomes(Outcome::Failed, "SEGFAULT", output), ["all failed "]);
+        assert_eq!(outcomes(Outcome::Failed, "Failed", "A: OK"), ["all failed "]);
+    }
 }

@@ -178,9 +178,11 @@ pub fn lab(run: &mut Run<'_>) -> Result<Vec<Case>> {
 
 pub fn node(run: &mut Run<'_>) -> Result<Vec<Case>> {
     run.shell.provide("node.mjs", include_bytes!("../../scripts/node.mjs"))?;
-    run.shell.provide("node_flush.cjs", include_bytes!("../../scripts/node_flush.cjs"))?;
+    run.shell.provide("node_file.cjs", include_bytes!("../../scripts/node_file.cjs"))?;
+    let only = serde_json::json!({ "only": run.plan.selection.only });
+    run.shell.provide("selection.json", only.to_string().as_bytes())?;
     // Node takes no option after the files.
-    let options = " --require=/swemill/node_flush.cjs --test-reporter=/swemill/node.mjs --test";
+    let options = " --require=/swemill/node_file.cjs --test-reporter=/swemill/node.mjs --test";
     with_reporter(run, &run.plan.recipe.test.command.replacen(" --test", options, 1))
 }
 

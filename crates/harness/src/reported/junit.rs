@@ -32,7 +32,7 @@ pub(super) fn collect_with_step(
     run: &mut Run<'_>,
     command: &str,
     files: &str,
-    read: fn(&str) -> Result<Vec<Case>>,
+    read: impl Fn(&str) -> Result<Vec<Case>>,
 ) -> Result<(Vec<Case>, Step)> {
     let each = |command: &str| {
         format!("shopt -s globstar nullglob\nfor file in {files}; do {command}; done")
@@ -61,8 +61,19 @@ pub(super) fn attribute(element: &BytesStart<'_>, name: &str) -> String {
     element.try_get_attribute(name).ok().flatten().map_or(String::new(), |it| unescaped(&it.value))
 }
 
-/// A case counts only once its element is closed.
+pub(super) struct Entry {
+    pub case: Case,
+    /// The few words that the report has for a failure.
+    pub summary: String,
+    pub output: String,
+}
+
 pub(super) fn read(xml: &str) -> Result<Vec<Case>> {
+    Ok(entries(xml)?.into_iter().map(|it| it.case).collect())
+}
+
+/// A case counts only once its element is closed.
+pub(super) fn entries(xml: &str) -> Result<Vec<Entry>> {
     let mut reader = Reader::from_str(xml.trim_start_matches('\u{feff}'));
     reader.config_mut().expand_empty_elements = true;
     let (mut cases, mut suites, mut open, mut inside) =
@@ -104,14 +115,15 @@ pub(super) fn read(xml: &str) -> Result<Vec<Case>> {
                             (std::mem::take(&mut summary), std::mem::take(&mut output));
                         // CTest says only `Failed`, and keeps the reason among the output.
                         let text = |own: String| {
-                            [own, telling_part(&output), summary]
+                            [own, telling_part(&output), summary.clone()]
                                 .into_iter()
                                 .find(|it| !it.trim().is_empty())
                         };
-                        cases.extend(open.take().map(|case| Case {
+                        let case = open.take().map(|case| Case {
                             text: text(case.text).unwrap_or_default(),
                             ..case
-                        }));
+                        });
+                        cases.extend(case.map(|case| Entry { case, summary, output }));
                     }
                     _ => {}
                 }

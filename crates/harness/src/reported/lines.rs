@@ -9,7 +9,7 @@ use super::failure::plain;
 use crate::run::Run;
 
 /// How many of the lines after a failure are taken to explain it.
-const EXPLANATION: usize = 40;
+pub(super) const EXPLANATION: usize = 40;
 
 /// Worst first, so that a line which fits two patterns is no pass.
 fn compile(lines: &Lines) -> Result<Vec<(Outcome, Regex)>, BadInput> {
@@ -64,10 +64,11 @@ pub(super) fn read(output: &str, lines: &Lines) -> Result<Vec<Case>> {
             patterns.iter().find_map(|(outcome, regex)| Some((*outcome, regex.captures(line)?)))
         {
             let part = |name| found.name(name).map_or("", |it| it.as_str()).trim().to_owned();
+            let id = if found.name("id").is_some() { part("id") } else { part("other_id") };
             cases.push(Case {
                 file: part("file"),
                 text: part("message") + "\n",
-                ..Case::new(vec![part("group"), part("id")], outcome)
+                ..Case::new(vec![part("group"), id], outcome)
             });
             room = if outcome.is_failure() { EXPLANATION } else { 0 };
         } else if let Some(case) = cases.last_mut().filter(|_| room > 0) {

@@ -48,6 +48,14 @@ impl Reader<'_> {
         sides.iter().map(|it| self.edit(code.span(it), other)).collect()
     }
 
+    fn failure_of_framework(&self) -> Option<String> {
+        self.checks().framework_failures.iter().find_map(|(pattern, statement)| {
+            let mut new = Vec::new();
+            pattern.regex()?.captures(self.source.text)?.expand(statement.as_bytes(), &mut new);
+            String::from_utf8(new).ok()
+        })
+    }
+
     /// A statement that fails, after the test's last one or before it.
     pub(super) fn failures(&self) -> Vec<CopyEdit> {
         let (text, manifest) = (self.source.text, &self.language.manifest);
@@ -57,7 +65,9 @@ impl Reader<'_> {
         // An example has no parameter to report a failure to.
         let is_usable = |it: &&String| parameter != ")" || !it.contains("T.");
         let failure = self.checks().failure.as_ref().filter(is_usable).unwrap_or(&manifest.stub);
-        let failure = failure.replace("T.", &format!("{parameter}."));
+        let failure = self
+            .failure_of_framework()
+            .unwrap_or_else(|| failure.replace("T.", &format!("{parameter}.")));
         let gap = [lines::ending(text), lines::indentation(text, last.start)].concat();
         let gap = String::from_utf8_lossy(&gap);
         let after = self.edit(last.end..last.end, &format!("{gap}{failure}"));

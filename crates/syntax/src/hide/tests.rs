@@ -191,3 +191,13 @@ proptest! {
         example_excerpt(language, &text, &names(tests[2]), line);
     }
 }
+
+#[test]
+fn function_that_a_program_lists_is_a_test_and_goes_with_that_line() {
+    let (language, names) = (Language::named("c").unwrap(), ["adds".to_owned()]);
+    let text = "static void adds(void) {}\n\nint main(void) {\n  RUN_TEST(adds);\n  return 0;\n}\n";
+    assert_eq!(Outline::read(language, text.as_bytes()).unwrap().tests()[0].0, names);
+    let targets = [Target { names: &names, example: None }];
+    let hidden = hide(language, text.as_bytes(), &targets, Tidy::Everything, true, &|_| false);
+    assert_eq!(String::from_utf8(hidden.text).unwrap(), "int main(void) {\n  return 0;\n}\n");
+}
