@@ -30,6 +30,7 @@ fn early_jasmine_node_is_replaced_and_names_each_test() {
 #[ignore = "scripts/languages runs it"]
 fn c_program_that_prints_its_cases_and_runs_as_it_is_built_gives_a_task() {
     let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums C)\nenable_testing()\n\
+                 add_subdirectory(missing)\nconfigure_file(missing/a.in a)\n\
                  add_executable(test_sums tests/sums.c src/sums.c)\nadd_test(NAME sums COMMAND test_sums)\n\
                  add_custom_command(TARGET test_sums POST_BUILD COMMAND $<TARGET_FILE:test_sums>)\n\
                  add_custom_command(TARGET test_sums POST_BUILD COMMAND echo \"a b\" VERBATIM)\n";

@@ -225,7 +225,7 @@ fn copy_of_a_program_runs_only_the_function_that_failed() {
         assert_eq!(roles(&parts), "E:2 A:4");
         assert_eq!(
             alone(&parts, PROGRAM, 0),
-            PROGRAM.replace("RUN_TEST(adds);", "if (0) { RUN_TEST(adds); }")
+            PROGRAM.replace("RUN_TEST(adds);", "if (0) {\nRUN_TEST(adds);\n}")
         );
     }
 }
