@@ -11,6 +11,9 @@ const LINE_EVERY: Duration = Duration::from_secs(20);
 /// A rate means little until the work has advanced this often, and for this long.
 const KNOWN_AFTER: (usize, Duration) = (5, Duration::from_secs(5));
 
+/// A candidate is less than this of a run that has no limit on candidates, and tells nothing of its end.
+const LEAST_ADVANCE: f64 = 1e-9;
+
 pub struct Progress {
     bar: ProgressBar,
     started: Instant,
@@ -42,7 +45,7 @@ impl Progress {
     /// `share` is how much of the work is done, from 0 to 1.
     pub fn update(&mut self, share: f64, text: &str) {
         let rate = (share - self.head_start) / self.started.elapsed().as_secs_f64();
-        self.advances += usize::from(share > self.share);
+        self.advances += usize::from(share > self.share + LEAST_ADVANCE);
         self.share = share;
         let is_known = self.advances >= KNOWN_AFTER.0 && self.started.elapsed() >= KNOWN_AFTER.1;
         let line = match Duration::try_from_secs_f64((1.0 - share) / rate) {

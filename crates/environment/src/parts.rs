@@ -189,11 +189,16 @@ fn parts_of_tests<'a>(
     Ok(known)
 }
 
-/// Many quick parts reach more of the code than a few slow ones. There is at least one, if any passes.
+/// Many quick parts reach more of the code than a few slow ones, and a part with many tests reaches more
+/// than one with few, though not in proportion. There is at least one, if any passes.
 pub fn quickest(all: &[Cost], budget: f64) -> BTreeSet<String> {
     let mut all = Vec::from_iter(all.iter().filter(|it| it.passes > 0 && !it.is_unfinished));
     let turn = |it: &Cost| if it.total() > budget / 6.0 { usize::MAX } else { it.turn };
-    all.sort_by(|a, b| turn(a).cmp(&turn(b)).then(a.total().total_cmp(&b.total())));
+    let price = |it: &Cost| match turn(it) {
+        usize::MAX => it.total(),
+        _ => it.total() / (it.passes as f64).sqrt(),
+    };
+    all.sort_by(|a, b| turn(a).cmp(&turn(b)).then(price(a).total_cmp(&price(b))));
     let (mut chosen, mut spent) = (BTreeSet::new(), 0.0);
     for cost in all {
         spent += cost.total();
@@ -211,6 +216,13 @@ mod tests {
 
     fn cost(part: &str, seconds: f64, turn: usize) -> Cost {
         Cost { part: part.to_owned(), seconds, passes: 1, turn, ..Cost::default() }
+    }
+
+    #[test]
+    fn part_with_many_tests_goes_before_a_slightly_quicker_one_with_few() {
+        let mut all = Vec::from_iter((0..20).map(|it| cost(&format!("few {it}"), 1.0, 0)));
+        all.push(Cost { passes: 100, ..cost("many", 1.5, 0) });
+        assert!(quickest(&all, 10.0).contains("many"));
     }
 
     #[test]

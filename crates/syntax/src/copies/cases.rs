@@ -138,17 +138,8 @@ impl Reader<'_> {
             !self.tables(&head, statements).is_empty() || tables.iter().any(is_named_in_head);
         for check in checks.iter().filter(|_| !has_rows) {
             let leading = self.leading_up_to(check, statements);
-            let is_idle = |it: &&Statement| match it.is_check {
-                true => it.span != check.span,
-                // What the start tree cannot do in a statement that the check does not need says nothing of it.
-                false => {
-                    !self.checks().are_compiled()
-                        && it.span.end < check.span.start
-                        && self.assigned(&it.span).is_some()
-                        && !leading.contains(&it.span)
-                }
-            };
-            let alone = statements.iter().filter(is_idle).flat_map(|it| self.turn_off(&it.span));
+            let idle = self.idle_beside(check, &leading, statements);
+            let alone = idle.into_iter().rev().flat_map(|it| self.turn_off(it));
             let spans = Vec::from_iter(
                 [check.span.clone()].into_iter().chain(leading.clone()).chain([head.clone()]),
             );
@@ -243,6 +234,37 @@ impl Reader<'_> {
         text
     }
 
+    /// The other checks, and the earlier assignments that nothing else uses, last first. What the start
+    /// tree cannot do in one of those says nothing of this check.
+    fn idle_beside<'s>(
+        &self,
+        check: &Statement,
+        leading: &[Span],
+        statements: &'s [Statement],
+    ) -> Vec<&'s Span> {
+        let (mut idle, mut used) = (Vec::new(), BTreeSet::new());
+        for Statement { span, is_check } in statements.iter().rev() {
+            let assigned = self.assigned(span).filter(|_| !is_check);
+            let is_used = assigned.is_none_or(|it| used.remove(it));
+            let is_idle = match is_check {
+                true => *span != check.span,
+                false => {
+                    !self.checks().are_compiled()
+                        && span.end < check.span.start
+                        && !is_used
+                        && !leading.contains(span)
+                }
+            };
+            if is_idle {
+                idle.push(span);
+                continue;
+            }
+            let words = self.code.run(span).map(|at| self.code.word(at));
+            used.extend(words.skip_while(|it| assigned.is_some() && *it != "="));
+        }
+        idle
+    }
+
     fn turn_off(&self, span: &Span) -> Vec<CopyEdit> {
         match &self.checks().disabled {
             Some([before, after]) => {
@@ -288,7 +310,11 @@ impl Reader<'_> {
                     needed.remove(own.remove(0))
                         || self.is_used_between(name, span, check, statements)
                 }
-                None => own.is_empty() || own.iter().any(|it| needed.contains(it)),
+                // A call on something outside the test can change whatever the check reads.
+                None => {
+                    !locals.contains(self.code.word(self.code.run(span).start))
+                        || own.iter().any(|it| needed.contains(it))
+                }
             };
             if is_needed {
                 needed.extend(own);

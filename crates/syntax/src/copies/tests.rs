@@ -25,6 +25,16 @@ fn alone(parts: &TestParts, text: &str, case: usize) -> String {
 }
 
 #[test]
+fn case_keeps_each_variable_that_a_remaining_statement_uses() {
+    let text = "def test_a():\n    style = Span(1)\n    out.use(style)\n    first = add(2)\n    idle = add(3)\n    \
+                assert idle == 4\n    assert out.text == 'a'\n    last = half(first)\n    assert last == 1\n";
+    let parts = read("a.py", text, "test_a");
+    let copy = alone(&parts, text, 1);
+    assert!(copy.contains("style =") && copy.contains("first =") && !copy.contains("idle"), "{copy}");
+    assert!(parts.cases[1].literals.contains(&0));
+}
+
+#[test]
 fn inputs_are_told_from_expectations_and_from_messages() {
     for (path, text, name, expected) in [
         (

@@ -148,7 +148,10 @@ impl<'a> Search<'a> {
         }
         run(trials, subjects, On::Solved, orders)?;
 
-        slices.retain(|it| it.plain.passes_with_fix());
+        for lost in slices.extract_if(.., |it| !it.plain.passes_with_fix()) {
+            let (test, why) = (&lost.subject.site.names, lost.plain.message_with_fix());
+            tracing::debug!(?test, case = lost.case, why, "a case does not pass alone");
+        }
         // Where rows can be run alone, the check in their loop adds nothing.
         let with_rows = Vec::from_iter(slices.iter().filter(|it| it.is_row()).map(|it| it.test));
         slices.retain(|it| it.is_row() || !with_rows.contains(&it.test));

@@ -12,6 +12,7 @@ use swemill_environment::{RunPlan, TestRun};
 use swemill_harness::instrumented::{self as runners, Function, Insert};
 use swemill_harness::{FastPath, Shell, TestPlan, Trace, abilities};
 use swemill_syntax::hunks;
+use swemill_task::path::stem_of;
 use swemill_task::{
     Conditions, Coverage, Group, Mutant, Reach, Region, Report, Role, Route, Script, ScriptRun,
     TestId, Timeouts, Tree,
@@ -258,6 +259,11 @@ impl FastBackend for InstrumentedBackend<'_> {
         files: &[String],
         gone: &BTreeSet<TestId>,
     ) -> Result<Option<bool>> {
+        let test = &self.testbed.environment.recipe.test;
+        let is_gone = |path: &String| !solved.contains(path) && !test.command.contains(stem_of(path));
+        if abilities(test)?.has_process_for_each_file && files.iter().all(is_gone) {
+            return Ok(Some(true));
+        }
         let mut survives = None;
         let run = self.run_warm(solved, self.context.warm_plan(), usize::MAX, |run| {
             survives = self.runner.survives(run, files, gone)?;
