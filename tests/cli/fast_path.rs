@@ -70,7 +70,8 @@ fn constants_caches_fixtures_subprocesses_and_order_get_the_labels_of_cold_runs(
 #[ignore = "scripts/rewards runs it"]
 fn project_that_is_a_plugin_of_pytest_gets_the_labels_of_cold_runs() {
     let project = Project::empty("plugin");
-    let manifest = "[project]\nname = 'fees'\nversion = '1'\nentry-points.pytest11 = { fees = 'fees' }\n";
+    let manifest =
+        "[project]\nname = 'fees'\nversion = '1'\nentry-points.pytest11 = { fees = 'fees' }\n";
     let source = "import pytest\n\n\ndef base(days):\n    return days + 3\n\n\nLEAST = base(1)\n\n\n\
                   @pytest.fixture\ndef fee():\n    return lambda days: LEAST + days * 2\n";
     let tests = "import fees\n\n\ndef test_base():\n    assert fees.base(5) == 8\n\n\n\

@@ -65,8 +65,12 @@ mod tests {
             tree.write(path, Vec::new());
         }
         let test = TestCommand::new("vitest", "cd web && vitest");
-        let (changed, _) = with_copied_samples(&Recipe { test, ..Recipe::default() }, &tree).unwrap();
-        assert_eq!(changed.install, ["cp conf/db.sample.yml conf/db.yml", "cp web/.env.ci web/.env"]);
+        let (changed, _) =
+            with_copied_samples(&Recipe { test, ..Recipe::default() }, &tree).unwrap();
+        assert_eq!(
+            changed.install,
+            ["cp conf/db.sample.yml conf/db.yml", "cp web/.env.ci web/.env"]
+        );
         assert!(with_copied_samples(&changed, &tree).is_none());
     }
 }

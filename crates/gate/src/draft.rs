@@ -1,6 +1,8 @@
 //! A task while the checks work on it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use swemill_example::FailingTest;
@@ -37,6 +39,8 @@ pub struct Draft<'a> {
     pub tests: Tests,
     pub problem: Problem,
     pub labels: BTreeSet<Label>,
+    /// Once it is set, a check with many runs gives up between two of them.
+    pub is_unwanted: Arc<AtomicBool>,
     pub(crate) base_commit: String,
     pub(crate) grading_seconds: f64,
     /// The conditions under which the failures have yet to be seen.
@@ -65,11 +69,21 @@ impl<'a> Draft<'a> {
             grading_seconds: 0.0,
             unproved: evidence.unproved,
             spare_checks: None,
+            is_unwanted: Arc::default(),
             kept_failures: Vec::new(),
             runs: Some(evidence.runs),
             trees: evidence.trees,
             ids: None,
         }
+    }
+
+    /// Fails if the task is no longer wanted.
+    pub fn check_wanted(&self) -> Result<()> {
+        anyhow::ensure!(
+            !self.is_unwanted.load(Ordering::Relaxed),
+            "the candidate is no longer wanted"
+        );
+        Ok(())
     }
 
     pub(crate) fn of(task: &Task, occasion: Occasion, context: &Context<'_>) -> Result<Self> {
@@ -92,6 +106,7 @@ impl<'a> Draft<'a> {
                 Occasion::New | Occasion::Import => Vec::new(),
             },
             spare_checks: None,
+            is_unwanted: Arc::default(),
             kept_failures: task.proof.sites.iter().map(kept).collect(),
             runs: None,
             trees: context.workspace.objects.load_all(&task.trees)?,

@@ -1,8 +1,8 @@
 //! What the candidates that are decided side by side share.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use anyhow::anyhow;
 use swemill_gate::{Check, Context, Draft, Phase};
 use swemill_task::{Gated, Permits};
 
@@ -10,12 +10,12 @@ pub(crate) struct Round {
     pub sandboxes: Permits,
     /// How many more tasks would be enough, if the log takes all that have been accepted.
     lacking: AtomicUsize,
-    has_ended: AtomicBool,
+    has_ended: Arc<AtomicBool>,
 }
 
 impl Round {
     pub fn new(jobs: usize, lacking: usize) -> Self {
-        Self { sandboxes: Permits::new(jobs), lacking: lacking.into(), has_ended: false.into() }
+        Self { sandboxes: Permits::new(jobs), lacking: lacking.into(), has_ended: Arc::default() }
     }
 
     pub fn count_task(&self) {
@@ -57,9 +57,8 @@ impl Check for UntilTheEnd<'_> {
     }
 
     fn check(&self, draft: &mut Draft<'_>, context: &Context<'_>) -> Gated<()> {
-        if self.round.has_ended.load(Ordering::Relaxed) {
-            return Err(anyhow!("the candidate is no longer wanted").into());
-        }
+        draft.is_unwanted = self.round.has_ended.clone();
+        draft.check_wanted()?;
         self.check.check(draft, context)
     }
 }

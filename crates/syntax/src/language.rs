@@ -214,6 +214,7 @@ pub struct Checks {
     pub registration: Pattern,
     pub inherits_tests: bool,
     pub result_follows: Option<String>,
+    pub guarded_step: Option<Pattern>,
     pub usage: Option<String>,
     pub entry_point: Option<Pattern>,
     pub disabled: Option<[String; 2]>,

@@ -206,7 +206,9 @@ impl<'a> Outline<'a> {
         let whole = 0..if checks.entry_point.is_some() { self.text.len() } else { 0 };
         for line in lines::spans(self.text, &whole) {
             let text = &self.text[line.clone()];
-            if let Some(name) = lines::words(text).nth(1).filter(|_| checks.registration.is_match(text)) {
+            if let Some(name) =
+                lines::words(text).nth(1).filter(|_| checks.registration.is_match(text))
+            {
                 found.entry(name).or_default().push(line);
             }
         }

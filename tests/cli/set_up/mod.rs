@@ -121,7 +121,8 @@ fn test_that_needs_one_of_another_file_is_not_taken_to_depend_on_timing() {
     let first = "import time\nimport sums\n\ndef test_first():\n    time.sleep(3)\n    sums.is_ready = True\n";
     let second = "import sums\n\ndef test_second():\n    assert sums.is_ready\n";
     let third = "def test_one():\n    pass\n\ndef test_two():\n    pass\n";
-    let files = [("sums.py", ADD), ("test_a.py", first), ("test_b.py", second), ("test_c.py", third)];
+    let files =
+        [("sums.py", ADD), ("test_a.py", first), ("test_b.py", second), ("test_c.py", third)];
     assert_eq!(overview_of("needs_other", &files)["passing"].as_array().unwrap().len(), 4);
 }
 
@@ -131,7 +132,8 @@ fn file_that_is_named_after_its_source_goes_with_its_last_test_and_env_comes_fro
     let tests = "require('fs').readFileSync('.env');\nconst { add } = require('./index');\n\n\
                  test('adds', () => {\n  expect(add(20, 3)).toBe(23);\n  expect(add(40, 1)).toBe(41);\n});\n";
     let others = "require('./index');\n\ntest('one', () => {});\ntest('two', () => {});\n";
-    let manifest = r#"{"name": "sums", "scripts": {"test": "jest"}, "devDependencies": {"jest": "29"}}"#;
+    let manifest =
+        r#"{"name": "sums", "scripts": {"test": "jest"}, "devDependencies": {"jest": "29"}}"#;
     let task = task_of(
         "sole_test",
         &[

@@ -119,10 +119,9 @@ pub(super) fn entries(xml: &str) -> Result<Vec<Entry>> {
                                 .into_iter()
                                 .find(|it| !it.trim().is_empty())
                         };
-                        let case = open.take().map(|case| Case {
-                            text: text(case.text).unwrap_or_default(),
-                            ..case
-                        });
+                        let case = open
+                            .take()
+                            .map(|case| Case { text: text(case.text).unwrap_or_default(), ..case });
                         cases.extend(case.map(|case| Entry { case, summary, output }));
                     }
                     _ => {}

@@ -67,9 +67,16 @@ pub const JASMINE: Reported =
 pub const JASMINE_NODE: Reported =
     Reported { abilities: taking_files("jasmine-node"), run: javascript::jasmine_node };
 pub const LAB: Reported = Reported { abilities: taking_files("lab"), run: javascript::lab };
-pub const NODE: Reported = Reported { abilities: Abilities { parts: Some(Parts::Programs), ..file_by_file("node") }, run: javascript::node };
+pub const NODE: Reported = Reported {
+    abilities: Abilities { parts: Some(Parts::Programs), ..file_by_file("node") },
+    run: javascript::node,
+};
 pub const CTEST: Reported = Reported {
-    abilities: Abilities { setting: Some(Setting::LinesOfTests), fast_path: FastPath::CTestSwitches, ..Abilities::plain("ctest") },
+    abilities: Abilities {
+        setting: Some(Setting::LinesOfTests),
+        fast_path: FastPath::CTestSwitches,
+        ..Abilities::plain("ctest")
+    },
     run: ctest::run,
 };
 pub const DART: Reported = Reported { abilities: Abilities::plain("dart"), run: dart::run };

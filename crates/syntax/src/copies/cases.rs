@@ -152,7 +152,9 @@ impl Reader<'_> {
                 &[check],
             ));
         }
-        for open in self.spans.iter().flat_map(|span| self.tables(span, statements)) {
+        let row_names = self.without_row_names().map(|it| it.span).unwrap_or_default();
+        let tables = self.spans.iter().flat_map(|span| self.tables(span, statements));
+        for open in tables.filter(|it| !row_names.contains(&self.code.tokens[*it].span.start)) {
             let rows = Vec::from_iter(self.code.elements(open).iter().map(|it| self.code.span(it)));
             let table = rows[0].start..rows[rows.len() - 1].end;
             // Without a comma, round brackets hold one value and no list.
@@ -247,7 +249,7 @@ impl Reader<'_> {
             let assigned = self.assigned(span).filter(|_| !is_check);
             let is_used = assigned.is_none_or(|it| used.remove(it));
             let is_idle = match is_check {
-                true => *span != check.span,
+                true => *span != check.span && !self.is_step_before(span, check),
                 false => {
                     !self.checks().are_compiled()
                         && span.end < check.span.start
@@ -263,6 +265,16 @@ impl Reader<'_> {
             used.extend(words.skip_while(|it| assigned.is_some() && *it != "="));
         }
         idle
+    }
+
+    /// Whether another check only guards a call that `check` can depend on.
+    fn is_step_before(&self, other: &Span, check: &Statement) -> bool {
+        other.end <= check.span.start
+            && self
+                .checks()
+                .guarded_step
+                .as_ref()
+                .is_some_and(|it| it.is_match(&self.source.text[other.clone()]))
     }
 
     fn turn_off(&self, span: &Span) -> Vec<CopyEdit> {
@@ -301,8 +313,8 @@ impl Reader<'_> {
         };
         let mut needed = BTreeSet::from_iter(names(&check.span));
         let mut leading = Vec::new();
-        let earlier =
-            statements.iter().filter(|it| !it.is_check && it.span.end <= check.span.start);
+        let earlier = statements.iter().filter(|it| it.span.end <= check.span.start);
+        let earlier = earlier.filter(|it| !it.is_check || self.is_step_before(&it.span, check));
         for Statement { span, .. } in earlier.rev() {
             let mut own = names(span);
             let is_needed = match self.assigned(span) {

@@ -30,8 +30,20 @@ fn case_keeps_each_variable_that_a_remaining_statement_uses() {
                 assert idle == 4\n    assert out.text == 'a'\n    last = half(first)\n    assert last == 1\n";
     let parts = read("a.py", text, "test_a");
     let copy = alone(&parts, text, 1);
-    assert!(copy.contains("style =") && copy.contains("first =") && !copy.contains("idle"), "{copy}");
+    assert!(
+        copy.contains("style =") && copy.contains("first =") && !copy.contains("idle"),
+        "{copy}"
+    );
     assert!(parts.cases[1].literals.contains(&0));
+}
+
+#[test]
+fn case_keeps_the_guarded_steps_before_it_and_names_of_rows_are_no_cases() {
+    let text = "package a\n\nfunc TestA(t *testing.T) {\n\tif err := Add(1); err != nil {\n\t\tt.Fatal(err)\n\t}\n\
+                \tif Parse() != 2 {\n\t\tt.Fail()\n\t}\n}\n";
+    assert!(!alone(&read("a_test.go", text, "TestA"), text, 1).contains("if false"));
+    let text = "@parametrize('a', [1, 2], ids=('one', 'two'))\ndef test_a(a):\n    assert add(a)\n";
+    assert_eq!(read("a.py", text, "test_a").cases.len(), 2);
 }
 
 #[test]

@@ -34,6 +34,7 @@ pub(crate) struct Trials<'a> {
     pub spec: GradeSpec<'a>,
     pub gold: Restored,
     pub start: Restored,
+    draft: &'a Draft<'a>,
     built: Option<&'a Built>,
     fast: Option<&'a Fast<'a>>,
     /// Whether a run of the whole suite is owed for every proof.
@@ -57,6 +58,7 @@ impl<'a> Trials<'a> {
             start: spec.restore(spec.start)?,
             built: draft.runs.as_ref().and_then(|it| it.with_fix.as_ref()),
             fast: draft.fast(),
+            draft,
             is_checked_in_full: is_drawn || draft.detail.lacks_code(),
             context,
             spec,
@@ -70,6 +72,7 @@ impl<'a> Trials<'a> {
         conditions: Conditions,
         only: Option<&BTreeSet<TestId>>,
     ) -> Result<TestRun> {
+        self.draft.check_wanted()?;
         let timeouts = self
             .context
             .environment

@@ -260,7 +260,8 @@ impl FastBackend for InstrumentedBackend<'_> {
         gone: &BTreeSet<TestId>,
     ) -> Result<Option<bool>> {
         let test = &self.testbed.environment.recipe.test;
-        let is_gone = |path: &String| !solved.contains(path) && !test.command.contains(stem_of(path));
+        let is_gone =
+            |path: &String| !solved.contains(path) && !test.command.contains(stem_of(path));
         if abilities(test)?.has_process_for_each_file && files.iter().all(is_gone) {
             return Ok(Some(true));
         }
