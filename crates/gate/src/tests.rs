@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The fake machine knows tests by their names, so it cannot run examples or copies of them.
-const CHECKS: &[&dyn Check] = crate::CHECKS.split_at(crate::CHECKS.len() - 3).0;
+const CHECKS: &[&dyn Check] = crate::CHECKS.split_at(crate::CHECKS.len() - 4).0;
 const SOURCE: &str = "src/a.py";
 const TESTS: &str = "tests/test_a.py";
 const NAMES: [&str; 6] = ["one", "two", "three", "four", "five", "six"];
