@@ -10,7 +10,7 @@ use swemill_harness::{Shell, clock_variables};
 use swemill_image::seal;
 use swemill_task::{
     Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Patience, Report, TestId,
-    TestResult, Tree, unless_rejected,
+    Tree, unless_rejected,
 };
 
 use crate::controls::{notice_poison, quick_controls, survive, with_comments};
@@ -85,18 +85,14 @@ pub fn complete(
     let (mut baseline, clock) = unless_rejected!(baseline?);
     let mut report = Report::default();
     for (run, share) in slowed.into_iter().zip(&shares) {
-        let mut tests = run.unwrap_or_else(|| under_load(share))?.report.tests;
-        let is_timed = |id: &TestId, test: &TestResult| {
-            test.outcome.is_failure()
-                && baseline.tests.get(id).is_some_and(|it| it.outcome == Outcome::Passed)
-        };
+        let mut slowed = run.unwrap_or_else(|| under_load(share))?.report;
         // A test can also fail because it needs one of another share.
-        if shares.len() > 1 && tests.iter().any(|(id, test)| is_timed(id, test)) {
+        if shares.len() > 1 && !newly_failing(&baseline, &slowed).is_empty() {
             let plan = RunPlan::warm(Conditions::STANDARD, shared.environment.timeouts().repeat());
             let calm = shared.run(&shared.solved, &RunPlan { selection: Some(share), ..plan })?;
-            tests.retain(|id, _| !calm.report.outcome(id).is_some_and(Outcome::is_failure));
+            slowed.tests.retain(|id, _| !calm.report.outcome(id).is_some_and(Outcome::is_failure));
         }
-        report.tests.extend(tests);
+        report.tests.extend(slowed.tests);
     }
     leave_out_timed(&mut baseline, &report);
     baseline.selection = std::mem::take(&mut testbed.environment.baseline.selection);
@@ -187,11 +183,16 @@ fn ends_alike(one: &Report, other: &Report) -> bool {
 /// Leaves out the tests that fail in a run under load. If most do, the runner itself could not
 /// bear the load, and that says nothing about any one test.
 pub fn leave_out_timed(baseline: &mut Baseline, under_load: &Report) {
-    let fails = |id: &&TestId| under_load.outcome(id).is_some_and(Outcome::is_failure);
-    let timed = Vec::from_iter(baseline.passing().map(|it| it.0).filter(fails).cloned());
+    let timed = newly_failing(baseline, under_load);
     if 2 * timed.len() <= baseline.passing().count() {
         timed.into_iter().for_each(|id| baseline.leave_out(id, Instability::DependsOnTiming));
     }
+}
+
+/// The baseline's passing tests that fail in `report`.
+fn newly_failing(baseline: &Baseline, report: &Report) -> Vec<TestId> {
+    let fails = |id: &&TestId| report.outcome(id).is_some_and(Outcome::is_failure);
+    baseline.passing().map(|it| it.0).filter(fails).cloned().collect()
 }
 
 pub(crate) fn failed(what: String, run: TestRun) -> Failed {

@@ -1,6 +1,6 @@
 //! Files of settings that a project keeps only as samples, and copies before it runs its tests.
 
-use swemill_harness::{quote, words};
+use swemill_harness::{quote, start_folder};
 use swemill_task::path::normalised;
 use swemill_task::{Recipe, Tree};
 
@@ -13,10 +13,7 @@ const MARKS: [&str; 6] = ["example", "sample", "template", "dist", "test", "ci"]
 
 /// The recipe with the copies that the project's own commands make, and else with a `.env`.
 pub fn with_copied_samples(recipe: &Recipe, tree: &Tree) -> Option<(Recipe, String)> {
-    let folder = match words(&recipe.test.command)[..] {
-        ["cd", folder, ..] => folder.trim_matches('\''),
-        _ => ".",
-    };
+    let folder = start_folder(&recipe.test.command);
     let own = arguments(tree, "cp|mv").into_iter().filter_map(|words| {
         <[String; 2]>::try_from(Vec::from_iter(words.into_iter().filter(|it| !it.starts_with('-'))))
             .ok()

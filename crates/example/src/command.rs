@@ -6,7 +6,7 @@ use swemill_syntax::copies::{TestParts, TestSource, snapshot_entries, snapshot_f
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
 
-use crate::one_file::command_for;
+use crate::one_file::{command_for, command_for_program};
 use crate::project::{FailingTest, Project};
 
 /// In bytes.
@@ -223,6 +223,10 @@ fn narrowing(recipe: &Recipe, path: &str) -> String {
 /// The test's file alone comes first. Where files share a process, it can need another to be loaded.
 fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) -> Vec<String> {
     let (recipe, path) = (project.recipe, &test.site.path);
+    let manifest = |it: &str| project.text(it);
+    if let Some(command) = command_for_program(recipe, &project.trees.tested, path, &manifest) {
+        return ways(recipe, &command, test, name);
+    }
     let of_file = command_for(recipe, &project.trees.tested, path, path);
     let is_enough =
         of_file.is_some() && abilities(&recipe.test).is_ok_and(|it| it.has_process_for_each_file);

@@ -1,7 +1,7 @@
-//! Turns the command of a JavaScript suite into one that runs a single file of tests.
+//! Turns the command of a suite into one that runs a single file of tests, or the program that has it.
 
-use swemill_harness::{abilities, quote, words};
-use swemill_task::path::normalised;
+use swemill_harness::{abilities, quote, start_folder, words};
+use swemill_task::path::{folder_of, normalised};
 use swemill_task::{Recipe, Tree, glob_set};
 
 /// The words after which a folder is no list of tests.
@@ -12,13 +12,10 @@ const BEFORE_FOLDERS: [&str; 6] = ["cd", "--cwd", "--dir", "--root", "--rootDir"
 pub fn command_for(recipe: &Recipe, tree: &Tree, like: &str, path: &str) -> Option<String> {
     abilities(&recipe.test).ok().filter(|it| it.takes_files)?;
     let words = words(&recipe.test.command);
-    let folder = match words[..] {
-        ["cd", folder, ..] => format!("{}/", folder.trim_matches('\'')),
-        _ => String::new(),
-    };
+    let folder = start_folder(&recipe.test.command);
     let names_tests = |at: usize| {
         let before = words[at.saturating_sub(1)];
-        let named = normalised(&format!("{folder}{}", words[at].trim_matches(['"', '\''])));
+        let named = normalised(&format!("{folder}/{}", words[at].trim_matches(['"', '\''])));
         let has_like = named == like
             || like.starts_with(&format!("{named}/"))
             || glob_set(&[&named]).is_ok_and(|it| it.is_match(like));
@@ -34,6 +31,33 @@ pub fn command_for(recipe: &Recipe, tree: &Tree, like: &str, path: &str) -> Opti
     Some(format!("{} {}", kept.join(" "), from_test_folder(recipe, path)))
 }
 
+/// The recipe's command for only the Go package or the Cargo target that has the file `path`. `manifest`
+/// gives the text of a `Cargo.toml`.
+pub fn command_for_program(
+    recipe: &Recipe,
+    tree: &Tree,
+    path: &str,
+    manifest: &dyn Fn(&str) -> String,
+) -> Option<String> {
+    let command = &recipe.test.command;
+    if command.contains(['&', ';', '|', '\n']) || command.contains(" -- ") {
+        return None;
+    } else if path.ends_with("_test.go") && command.matches(" ./...").count() == 1 {
+        let package = quote(format!("./{}", folder_of(path)).trim_end_matches('/'));
+        return Some(command.replace(" ./...", &format!(" {package}")));
+    }
+    let mut folders = path.rmatch_indices('/').map(|it| &path[..=it.0]).chain([""]);
+    let own = folders.find(|it| tree.contains(&format!("{it}Cargo.toml")))?;
+    // Such a package names its targets in its own way.
+    let text = manifest(&format!("{own}Cargo.toml"));
+    if !command.contains("cargo test") || text.contains("[[test]]") || text.contains("autotests") {
+        return None;
+    }
+    let name = path[own.len()..].strip_prefix("tests/")?.strip_suffix(".rs")?;
+    let name = name.strip_suffix("/main").unwrap_or(name);
+    (!name.contains('/')).then(|| format!("{command} --test {}", quote(name)))
+}
+
 /// A path as a word of the test command, which can start in a package's folder.
 pub fn from_test_folder(recipe: &Recipe, path: &str) -> String {
     let root = if recipe.test.command.starts_with("cd ") { "/testbed/" } else { "" };
@@ -45,6 +69,28 @@ mod tests {
     use swemill_task::TestCommand;
 
     use super::*;
+
+    #[test]
+    fn compiled_suite_is_narrowed_to_the_program_that_has_the_test() {
+        let mut tree = Tree::default();
+        for path in ["Cargo.toml", "b/Cargo.toml", "own/Cargo.toml"] {
+            tree.write(path, Vec::new());
+        }
+        let manifest = |it: &str| if it.starts_with("own") { "[[test]]" } else { "" }.to_owned();
+        for (command, path, expected) in [
+            ("go test -tags x ./...", "a/b_test.go", Some("go test -tags x ./a")),
+            ("go test ./...", "b_test.go", Some("go test .")),
+            ("cd m && go test ./...", "m/b_test.go", None),
+            ("cargo test --workspace", "tests/a.rs", Some("cargo test --workspace --test a")),
+            ("cargo test", "b/tests/it/main.rs", Some("cargo test --test it")),
+            ("cargo test", "b/tests/it/inner.rs", None),
+            ("cargo test", "src/tests/a.rs", None),
+            ("cargo test", "own/tests/a.rs", None),
+        ] {
+            let recipe = Recipe { test: TestCommand::new("any", command), ..Recipe::default() };
+            assert_eq!(command_for_program(&recipe, &tree, path, &manifest).as_deref(), expected);
+        }
+    }
 
     #[test]
     fn lists_of_tests_go_and_the_files_of_options_stay() {

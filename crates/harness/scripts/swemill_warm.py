@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
-import importlib.metadata
 import importlib.util
 import json
 import os
@@ -277,7 +276,10 @@ def serve() -> Fork:
 
 
 def is_project_a_plugin() -> bool:
-    installed = (it for each in importlib.metadata.distributions() for it in each.entry_points)
+    # Before Python 3.8, pytest brings this module with it.
+    name = "importlib.metadata" if sys.version_info[:2] > (3, 7) else "importlib_metadata"
+    distributions = importlib.import_module(name).distributions()
+    installed = (it for each in distributions for it in each.entry_points)
     packages = {it.value.split(":")[0].split(".")[0] for it in installed if it.group == "pytest11"}
     specs = filter(None, map(importlib.util.find_spec, packages))
     return any(os.path.realpath(it.origin or "/").startswith(ROOT) for it in specs)

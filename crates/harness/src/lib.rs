@@ -28,7 +28,9 @@ use self::run::Attempt;
 pub use self::run::{CLOCK_LIBRARY, Run, TestPlan, Warmth, clock_variables};
 use self::runner::{Part, Runner};
 pub use self::runners::{abilities, check_runner, locate, runner_names};
-pub use self::shell::{END_OF_ANSWER, Ended, Resident, Shell, Step, quote, tail, words};
+pub use self::shell::{
+    END_OF_ANSWER, Ended, Resident, Shell, Step, quote, start_folder, tail, words,
+};
 pub use self::suite::{guarded, run_tests};
 pub use self::test_only::test_only_code;
 

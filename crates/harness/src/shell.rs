@@ -70,6 +70,14 @@ pub fn words(command: &str) -> Vec<&str> {
     WORD.iter().flat_map(|it| it.find_iter(command)).map(|it| it.as_str()).collect()
 }
 
+/// The folder that a command goes to first, or else `.`.
+pub fn start_folder(command: &str) -> &str {
+    match words(command)[..] {
+        ["cd", folder, ..] => folder.trim_matches('\''),
+        _ => ".",
+    }
+}
+
 /// The last `count` lines that are not blank, each cut to a readable length.
 pub fn tail(output: &[u8], count: usize) -> String {
     let text = String::from_utf8_lossy(&output[output.len().saturating_sub(1 << 16)..]);

@@ -197,9 +197,12 @@ impl Context<'_> {
         if !has_stem || name == stem {
             return Ok(has_stem);
         }
-        let may_name = |path: &&str| {
-            *path != file && (self.layout.is_test(path) || path.ends_with("package.json"))
+        let is_settings = |path: &str| {
+            let name = &path[folder_of(path).len()..];
+            name.starts_with('.') || name == "package.json" || name.contains(".conf")
         };
+        let may_name =
+            |path: &&str| *path != file && (self.layout.is_test(path) || is_settings(path));
         for path in self.solved.paths().filter(may_name) {
             if String::from_utf8_lossy(&read(path)?.unwrap_or_default()).contains(name) {
                 return Ok(true);

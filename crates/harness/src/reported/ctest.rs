@@ -5,10 +5,11 @@
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
-use swemill_task::{Lines, Outcome, TestId};
+use swemill_task::{Outcome, TestId};
 
 use super::failure::plain;
 use super::junit::Entry;
+use super::lines::Patterns;
 use super::{Case, REPORTS, junit, lines};
 use crate::run::Run;
 use crate::{Ended, quote};
@@ -105,12 +106,12 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         let rest = if done.is_empty() { String::new() } else { format!("--exclude-regex {rest}") };
         let numbers = String::from_iter(numbers.iter().map(|it| format!(",{it}")));
         let chosen = only.map(|_| format!(" -I 0,0,0{numbers}")).unwrap_or_default();
-        let patterns = run.plan.recipe.test.lines.as_ref();
+        let patterns = run.plan.recipe.test.lines.as_ref().map(lines::compile).transpose()?;
         let sizes = if patterns.is_some() { WHOLE_OUTPUT } else { "" };
         let command = format!("{ctest} {rest}{chosen}{sizes} --output-junit {report}");
         let read = |xml: &str| {
-            let each = junit::entries(xml)?.into_iter().map(|it| printed_cases(it, patterns));
-            Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+            let entries = junit::entries(xml)?.into_iter();
+            Ok(entries.flat_map(|it| printed_cases(it, patterns.as_ref())).collect())
         };
         let (rest, step) = junit::collect_with_step(run, &command, &report, read)?;
         cases.extend(rest);
@@ -126,13 +127,13 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
 
 /// The cases that a program has printed. It is one case itself if it printed none, crashed, or failed
 /// although none of them did.
-fn printed_cases(entry: Entry, patterns: Option<&Lines>) -> Result<Vec<Case>> {
+fn printed_cases(entry: Entry, patterns: Option<&Patterns>) -> Vec<Case> {
     let Entry { case: whole, summary, output } = entry;
     let output = plain(output.as_bytes());
-    let mut cases = patterns.map(|it| lines::read(&output, it)).transpose()?.unwrap_or_default();
+    let mut cases = patterns.map(|it| lines::read(&output, it)).unwrap_or_default();
     let is_explained = summary == "Failed" && cases.iter().any(|it| it.outcome.is_failure());
     if cases.is_empty() || whole.outcome != Outcome::Passed && !is_explained {
-        return Ok(vec![whole]);
+        return vec![whole];
     }
     let seconds = whole.seconds / cases.len() as f64;
     for case in &mut cases {
@@ -143,7 +144,7 @@ fn printed_cases(entry: Entry, patterns: Option<&Lines>) -> Result<Vec<Case>> {
         case.names.splice(..0, whole.names.iter().cloned());
         case.seconds = seconds;
     }
-    Ok(cases)
+    cases
 }
 
 /// Some frameworks explain all their failures at the end, each under a line with its name.
@@ -190,6 +191,8 @@ fn direct_command(run: &mut Run<'_>, test: &Test) -> Result<Option<(String, &'st
 
 #[cfg(test)]
 mod tests {
+    use swemill_task::Lines;
+
     use super::*;
 
     fn outcomes(outcome: Outcome, summary: &str, output: &str) -> Vec<String> {
@@ -202,7 +205,7 @@ mod tests {
         let case = Case::new(vec!["all".into()], outcome);
         let entry = Entry { case, summary: summary.into(), output: output.into() };
         let told = |it: &Case| format!("{} {} {}", it.names.concat(), it.outcome, it.text.trim());
-        printed_cases(entry, Some(&patterns)).unwrap().iter().map(told).collect()
+        printed_cases(entry, Some(&lines::compile(&patterns).unwrap())).iter().map(told).collect()
     }
 
     #[test]

@@ -12,7 +12,9 @@ use crate::run::Run;
 pub(super) const EXPLANATION: usize = 40;
 
 /// Worst first, so that a line which fits two patterns is no pass.
-fn compile(lines: &Lines) -> Result<Vec<(Outcome, Regex)>, BadInput> {
+pub(super) type Patterns = Vec<(Outcome, Regex)>;
+
+pub(super) fn compile(lines: &Lines) -> Result<Patterns, BadInput> {
     let all = [
         (Outcome::Failed, Some(&lines.failed)),
         (Outcome::Skipped, lines.skipped.as_ref()),
@@ -53,11 +55,11 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     {
         run.broke(&test.command, line.as_bytes());
     }
-    read(&output, lines)
+    Ok(read(&output, &compile(lines)?))
 }
 
-pub(super) fn read(output: &str, lines: &Lines) -> Result<Vec<Case>> {
-    let (patterns, mut cases, mut room) = (compile(lines)?, Vec::<Case>::new(), 0);
+pub(super) fn read(output: &str, patterns: &Patterns) -> Vec<Case> {
+    let (mut cases, mut room) = (Vec::<Case>::new(), 0);
     // A runner that redraws a line means what it drew last.
     for line in output.lines().filter_map(|line| line.rsplit('\r').next()) {
         if let Some((outcome, found)) =
@@ -76,5 +78,5 @@ pub(super) fn read(output: &str, lines: &Lines) -> Result<Vec<Case>> {
             room -= 1;
         }
     }
-    Ok(cases)
+    cases
 }

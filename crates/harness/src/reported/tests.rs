@@ -113,7 +113,7 @@ fn tape_test_that_a_crash_cuts_short_is_no_pass() {
 
 #[test]
 fn line_that_fits_both_patterns_is_a_failure() {
-    let cases = lines::read("a ok\r\nb ok FAILED\nwhy\n", &patterns()).unwrap();
+    let cases = lines::read("a ok\r\nb ok FAILED\nwhy\n", &lines::compile(&patterns()).unwrap());
     assert_eq!(
         (shown(&cases), cases[1].text.trim()),
         (vec!["|a: passed".into(), "|b ok: failed".into()], "why")
@@ -174,7 +174,7 @@ proptest! {
         let text = [&original[..at], &damage, &original[original.len().min(at + length)..]].concat();
         let mut packages = BTreeMap::new();
         go::read(text.as_bytes(), &mut packages);
-        let all = [dart::read(text.as_bytes()), dotnet::read(&text).unwrap_or_default(), junit::read(&text).unwrap_or_default(), tap::read(&text, false), tap::read(&text, true), lines::read(&text, &patterns()).unwrap()];
+        let all = [dart::read(text.as_bytes()), dotnet::read(&text).unwrap_or_default(), junit::read(&text).unwrap_or_default(), tap::read(&text, false), tap::read(&text, true), lines::read(&text, &lines::compile(&patterns()).unwrap())];
         prop_assert!(all.iter().all(|cases| cases.len() <= original.lines().count() + 6));
         prop_assert!(failure::read(&text, &[]).message.len() <= text.len());
     }

@@ -30,6 +30,15 @@ const NARROWING: (&str, &str) = ("{narrowing}", "npm pkg set --json {members}\n"
 /// pnpm and yarn 2, as `recipes/javascript.toml` installs them.
 const LATE_MANAGERS: [&str; 2] = [" pnpm@", " @yarnpkg/cli-dist@"];
 
+/// A module that tests import, and the runner that it belongs to.
+const IMPORTED_RUNNERS: [(&str, &str); 5] = [
+    ("node:test", "node --test"),
+    ("bun:test", "bun test"),
+    ("@jest/globals", "jest"),
+    ("from 'vitest'", "vitest"),
+    ("from \"vitest\"", "vitest"),
+];
+
 const IN_BROWSERS: [&str; 6] =
     ["cypress", "playwright", "testem", "wdio", "web-test-runner", "wtr"];
 
@@ -166,16 +175,34 @@ fn unscripted(tree: &Tree, manifest: &Value, files: &[&str]) -> Option<TestComma
         return None;
     }
     let installed = RUNNERS.iter().map(|it| it.0).find(is_installed);
-    let own = || {
-        [("node:test", "node --test"), ("bun:test", "bun test")]
-            .into_iter()
-            .find(|it| is_imported(it.0))
-            .map(|it| it.1)
+    let own = || IMPORTED_RUNNERS.into_iter().find(|it| is_imported(it.0)).map(|it| it.1);
+    // A tool that wraps jest brings it along, and the project lists only jest's types or plug-ins.
+    let wrapped = || {
+        let names = manifest["devDependencies"].as_object()?.keys();
+        let is_for_jest = |it: &String| it.split(['@', '/', '-']).any(|it| it == "jest");
+        names
+            .filter(|it| !it.contains("eslint") && !it.contains("jest-dom"))
+            .any(is_for_jest)
+            .then_some("jest")
     };
-    match installed.or_else(own)? {
+    match installed.or_else(own).or_else(wrapped)? {
         "mocha" => command(&format!("mocha{}", mocha_files(tree)), manifest),
+        "jest" => command(&format!("jest{}", jest_preset(tree, manifest, files)), manifest),
         other => command(other, manifest),
     }
+}
+
+/// What jest has to be told to read TypeScript, where its settings are in the tool that wraps it.
+fn jest_preset(tree: &Tree, manifest: &Value, files: &[&str]) -> &'static str {
+    let is_settings = |path: &str| {
+        ["jest.config", "babel.config", ".babelrc"].iter().any(|it| path.starts_with(it))
+    };
+    let has_settings = manifest.get("jest").is_some() || tree.paths().any(is_settings);
+    let has_compiler = ["package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml"]
+        .iter()
+        .any(|it| text(tree, it).contains("ts-jest"));
+    let is_typed = files.iter().any(|it| it.ends_with(".ts") || it.ends_with(".tsx"));
+    if is_typed && has_compiler && !has_settings { " --preset ts-jest" } else { "" }
 }
 
 /// What mocha has to be told, since by itself it finds only the files right in `test`.
@@ -251,6 +278,22 @@ mod tests {
         assert!(unknown_runner(&tree).unwrap().contains("`buster-test spec`"));
         tree.write("test/a.js", "require('node:test')".into());
         assert_eq!(unknown_runner(&tree), None);
+    }
+
+    #[test]
+    fn runner_inside_an_unknown_tool_is_known_by_what_the_project_imports_or_installs() {
+        let mut tree = Tree::default();
+        let command = |tree: &Tree, package: &str| {
+            let manifest = serde_json::json!({ "devDependencies": { package: "1" } });
+            unscripted(tree, &manifest, &["a.test.ts"]).map(|it| it.command)
+        };
+        assert_eq!(command(&tree, "eslint-plugin-jest"), None);
+        assert_eq!(command(&tree, "@types/jest").unwrap(), "jest");
+        tree.write("a.test.ts", "import { it } from '@jest/globals'".into());
+        tree.write("yarn.lock", "ts-jest@^29:".into());
+        assert_eq!(command(&tree, "tool").unwrap(), "jest --preset ts-jest");
+        tree.write("jest.config.js", Vec::new());
+        assert_eq!(command(&tree, "tool").unwrap(), "jest");
     }
 
     #[test]

@@ -141,9 +141,11 @@ impl<'a> Trials<'a> {
         if BTreeSet::from_iter(ids).len() > 1 {
             return Ok(true);
         }
+        if !Language::of_path(&site.path).is_some_and(|it| it.manifest.checks.inherits_tests) {
+            return Ok(false);
+        }
         let words = self.context.words()?;
-        Ok(Language::of_path(&site.path).is_some_and(|it| it.manifest.checks.inherits_tests)
-            && [class, name].iter().all(|it| words.count(it.as_bytes()) > 1))
+        Ok([class, name].iter().all(|it| words.count(it.as_bytes()) > 1))
     }
 
     /// Runs the copies, with as little else as the runner allows.
