@@ -28,6 +28,21 @@ const COMMON: [&str; 13] = [
     "format",
 ];
 
+/// The methods of these belong to a language, even where a library has a function of the same name.
+const BUILT_IN: [&str; 11] = [
+    "Array",
+    "Arrays",
+    "Collections",
+    "Date",
+    "JSON",
+    "Math",
+    "Number",
+    "Object",
+    "Objects",
+    "Promise",
+    "Reflect",
+];
+
 /// An expression as one line.
 fn joined(text: &str) -> String {
     let mut line = String::new();
@@ -115,7 +130,10 @@ fn uses(project: &Project<'_>, listing: &Listing, code: &Code, is_aside: bool) -
             None => {
                 vocabulary.has(token.raw())
                     && !COMMON.contains(&token.raw())
-                    && owner.map_or(import(token.raw()).is_none(), |it| !it.is_string())
+                    && owner.map_or(import(token.raw()).is_none(), |it| {
+                        !it.is_string()
+                            && (!BUILT_IN.contains(&it.raw()) || vocabulary.has(it.raw()))
+                    })
             }
         };
         let is_called = token.kind().contains("identifier")

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use swemill_harness::{plain, telling_part};
 use swemill_leak::Answer;
 use swemill_task::{Claim, Example, ExampleKind, Relation};
@@ -127,9 +127,11 @@ fn observed(mut claim: Claim, output: &str, rules: Option<&Rules>) -> Claim {
         claim.seen = if is_whole { format!("\"{}\"", claim.seen) } else { String::new() };
     }
     let error = rules.and_then(|it| it.error.captures_iter(&output).last());
-    if let Some(error) =
-        error.filter(|it| !it["type"].ends_with("AssertionError") && !it[0].contains("expect("))
-    {
+    let is_of_check = |error: &Captures<'_>| {
+        error["type"].ends_with("AssertionError")
+            || error.name("message").is_some_and(|it| it.as_str().contains("expect("))
+    };
+    if let Some(error) = error.filter(|it| !is_of_check(it)) {
         claim.error = error["type"].rsplit('.').next().unwrap_or_default().to_owned();
         claim.message = error
             .name("message")
@@ -166,6 +168,19 @@ pub fn with_output(example: Example, output: &str, answer: &Answer) -> Option<Ex
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn later_line_of_a_message_is_not_taken_for_the_error() {
+        let rules = dialect::for_path("a.py").map(|it| it.rules());
+        let frames = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    f()\n";
+        for (rest, error) in [
+            ("AssertionError: expected call not found.\nExpected: f(1)\n  Actual: f(2)\n", ""),
+            ("shop.BadItem: no price\nHint: add one\n", "BadItem"),
+            (&format!("KeyError: 1\n\nDuring handling:\n\n{frames}TypeError: a\n"), "TypeError"),
+        ] {
+            assert_eq!(observed(Claim::default(), &format!("{frames}{rest}"), rules).error, error);
+        }
+    }
 
     #[test]
     fn error_that_pytest_misses_is_one_that_is_due() {

@@ -535,3 +535,13 @@ fn subject_is_no_hook_of_the_example_and_no_maker_of_the_expected_value() {
     assert_eq!(subject("    made = Cart()\n    made.x = 1\n    assert made.y == wanted()"), "Cart");
     assert_eq!(subject("    cart = Cart()\n    assert cart.inner.size() == 2"), "inner.size");
 }
+
+#[test]
+fn method_of_the_language_is_no_subject_although_the_library_has_its_name() {
+    let library = ("src/shop.js", "export function open() {}\nexport function freeze() {}\n");
+    let test = "import { open } from '../src/shop.js';\n\ntest('opens', () => {\n  const shop = open();\n  \
+                expect(Object.freeze(shop)).toBe(1); // FAILS\n});\n";
+    let files = [library, ("tests/a.test.js", test)];
+    let found = example(&files, "tests/a.test.js::opens", &["opens"], "no");
+    assert!(found.ends_with("about open"), "{found}");
+}

@@ -11,7 +11,7 @@ use swemill_task::{BadInput, File, InMemory, Mode, Repository, Tree, refuse};
 
 use crate::commit_files::{CommitFiles, too_large};
 use crate::git::{self, Git};
-use crate::{Cache, History, is_derived, license, remote, workspace};
+use crate::{Cache, History, bundles, is_derived, license, remote, workspace};
 
 /// Where version control keeps every earlier state of the files.
 const HISTORIES: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".jj", ".sl", ".pijul", "_darcs"];
@@ -90,12 +90,18 @@ impl History {
     }
 }
 
-fn without_derived(mut tree: Tree) -> Tree {
+fn without_derived(mut tree: Tree, notes: &mut Vec<String>) -> Result<Tree> {
+    let bundles = bundles(&tree, &InMemory)?;
+    notes.extend(bundles.first().map(|path| {
+        format!(
+            "left out built copies of the source, which would give answers away ({path}, for one)"
+        )
+    }));
     let derived = tree.paths().filter(|path| is_derived(path, |other| tree.contains(other)));
-    for path in derived.map(str::to_owned).collect::<Vec<_>>() {
+    for path in Vec::from_iter(derived.map(str::to_owned).chain(bundles)) {
         tree.remove(&path);
     }
-    tree
+    Ok(tree)
 }
 
 fn from_work_tree(path: &Path, rev: Option<&str>) -> Result<Imported> {
@@ -131,7 +137,7 @@ fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported
     else {
         refuse!("the repository has no commit `{rev}`. Pass a branch, tag or hash to --rev.");
     };
-    let CommitFiles { tree, notes, .. } = CommitFiles::read(git_dir, folder, &commit)?;
+    let CommitFiles { tree, mut notes, .. } = CommitFiles::read(git_dir, folder, &commit)?;
     let header = git(&["cat-file", "commit", &commit])?;
     let committer = header.lines().find(|line| line.starts_with("committer "));
     let time = committer.and_then(|line| line.rsplit(' ').nth(1)?.parse().ok());
@@ -143,7 +149,8 @@ fn from_git(git_dir: &Path, folder: &Path, rev: Option<&str>) -> Result<Imported
         time: time.unwrap_or(0),
         license: None,
     };
-    Ok(Imported { tree: without_derived(tree), repository, notes, folder: None, history: None })
+    let tree = without_derived(tree, &mut notes)?;
+    Ok(Imported { tree, repository, notes, folder: None, history: None })
 }
 
 fn from_folder(root: &Path) -> Result<Imported> {
@@ -196,7 +203,8 @@ fn from_folder(root: &Path) -> Result<Imported> {
     let time = time.unsigned_abs();
     let repository =
         Repository { name: name(None, root), commit: None, version, time, license: None };
-    Ok(Imported { tree: without_derived(tree), repository, notes, folder: None, history: None })
+    let tree = without_derived(tree, &mut notes)?;
+    Ok(Imported { tree, repository, notes, folder: None, history: None })
 }
 
 /// The name that a repository at an HTTP or HTTPS address gets. Any other needs the user's own machine,

@@ -2,6 +2,7 @@
 
 mod attempts;
 mod audits;
+mod bundles;
 mod cache;
 mod changes;
 mod checkout;
@@ -34,6 +35,7 @@ mod worktree;
 pub use self::splits::Splits;
 pub use self::summaries::{Summary, Unwritten};
 pub use audits::Audits;
+pub use bundles::bundles;
 pub use cache::Cache;
 pub use changes::Decided;
 pub use checkout::{FILE_TIME, commit_of, git_settings, history_fault, write_files};

@@ -228,11 +228,11 @@ impl Tidier<'_> {
                     Some(_) if orphans.len() == bindings.len() && !has_wildcard => {
                         doomed.push(item.span.clone())
                     }
-                    Some((_, entry)) => edits.push(entry_removal(
-                        outline.text,
-                        &outline.language.manifest.comment,
-                        entry,
-                    )),
+                    Some((_, entry)) => {
+                        let comment = &outline.language.manifest.comment;
+                        let plain = || vec![entry_removal(outline.text, comment, entry)];
+                        edits.extend(removal_with_braces(outline.text, entry).unwrap_or_else(plain))
+                    }
                     None => {}
                 }
             } else if is_test_code
@@ -291,6 +291,21 @@ fn uses<'a>(outline: &Outline<'a>, container: &Item) -> HashMap<&'a [u8], usize>
         }
     }
     counts
+}
+
+/// Removes one entry of `a::{B, C}` and the braces, since nobody writes `a::{B}`.
+fn removal_with_braces(text: &[u8], entry: &Span) -> Option<Vec<Edit>> {
+    let is_brace = |byte: &u8| b"{}".contains(byte);
+    let open = text[..entry.start].iter().rposition(is_brace)?;
+    let close = entry.end + text[entry.end..].iter().position(is_brace)?;
+    let is_part = |at: &usize| !entry.contains(at) && !b", \t\r\n".contains(&text[*at]);
+    let mut others = (open + 1..close).filter(is_part);
+    let first = others.next()?;
+    let rest = first..others.next_back().unwrap_or(first) + 1;
+    let is_one = !text[rest.clone()].iter().any(|it| b",/".contains(it));
+    let is_list = text[..=open].ends_with(b"::{") && text[close] == b'}';
+    (is_list && is_one && &text[rest.clone()] != b"self")
+        .then(|| vec![Edit::remove(open..rest.start), Edit::remove(rest.end..close + 1)])
 }
 
 /// Removes one entry of a list that commas or line ends separate.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use swemill_leak::{Answer, holds_answer, scan_repository};
-use swemill_store::commit_of;
+use swemill_store::{bundles, commit_of};
 use swemill_task::{Gated, Label, LayerCopy, Problem, Rejection};
 
 use crate::check::Check;
@@ -50,6 +50,13 @@ fn scan_files(
 ) -> Result<(String, Option<String>)> {
     let objects = &context.workspace.objects;
     let start = draft.tree_ids(context)?.start;
+    // New trees have none, and beside a real bug a bundle is older than the fix.
+    if draft.occasion != Occasion::New
+        && draft.detail.change().is_none()
+        && let Some(path) = bundles(&context.solved, objects)?.first()
+    {
+        return Ok((commit_of(&start).0, Some(format!("{path} is built from the solved source"))));
+    }
     if !draft.is_checked_in_full() {
         let leak = context.texts.scan(&draft.trees().start, &context.solved, objects, answer)?;
         return Ok((commit_of(&start).0, leak));

@@ -168,10 +168,15 @@ impl Runner for Cargo {
             let mut module = Site { example: site.example.map(|_| 0), ..site };
             let name = module.names.pop();
             if !modules.contains_key(&module) {
-                modules.insert(module.clone(), modules::locate(&module, tree, blobs)?);
+                let located = modules::locate(&module, tree, blobs)?;
+                let may_be_generated = modules::generator(&located, tree, blobs)?.is_some();
+                modules.insert(module.clone(), (located, may_be_generated));
             }
-            let Site { path, names, .. } = modules[&module].clone();
-            Ok(Site { path, names: names.into_iter().chain(name).collect(), example: site.example })
+            let (Site { path, names, .. }, may_be_generated) = modules[&module].clone();
+            let names = names.into_iter().chain(name).collect();
+            let site = Site { path, names, example: site.example };
+            let generator = may_be_generated.then(|| modules::generator(&site, tree, blobs));
+            Ok(generator.transpose()?.flatten().unwrap_or(site))
         };
         sites.into_iter().map(locate).collect()
     }
@@ -223,4 +228,28 @@ fn run_doctests(run: &mut Run<'_>, variables: &str, filters: &str) -> Result<()>
         run.broke(DOCTESTS, &step.stderr);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use swemill_task::{InMemory, Paths};
+
+    use super::*;
+
+    #[test]
+    fn cases_that_a_macro_makes_of_a_function_are_located_at_it() {
+        let mut tree = Tree::default();
+        let text = "#[rstest]\nfn adds(#[values(1, 2)] a: u8) {}\n\
+                    mod both { #[test]\nfn inner() {} }\n#[test]\nfn both() {}\n";
+        tree.write("tests/a.rs", text.into());
+        let site = |id: &str| Site {
+            path: "tests/a.rs".to_owned(),
+            names: id.split("::").map(str::to_owned).collect(),
+            example: None,
+        };
+        let reported = ["adds::a_1", "adds::a_2::b_1", "both::inner", "both"].map(site);
+        let layout = Layout::new(&Paths::default()).unwrap();
+        let located = Cargo.locate(reported.into(), &tree, &layout, &InMemory).unwrap();
+        assert_eq!(located, ["adds", "adds", "both::inner", "both"].map(site));
+    }
 }

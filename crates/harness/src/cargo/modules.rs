@@ -44,6 +44,16 @@ pub fn locate(site: &Site, tree: &Tree, blobs: &dyn Blobs) -> Result<Site> {
     Ok(site)
 }
 
+/// The function from which a macro, such as `rstest`, makes the tests under a located site.
+pub fn generator(site: &Site, tree: &Tree, blobs: &dyn Blobs) -> Result<Option<Site>> {
+    let text = tree.read(&site.path, blobs)?.unwrap_or_default();
+    let language = Language::of_path(&site.path).filter(|_| site.example.is_none());
+    let Some(outline) = language.and_then(|it| Outline::read(it, &text)) else { return Ok(None) };
+    let path = outline.path(&site.names);
+    let is_test = path.last().is_some_and(|it| it.kind == ItemKind::Function);
+    Ok(is_test.then(|| Site { names: site.names[..path.len()].to_vec(), ..site.clone() }))
+}
+
 /// Those of `files`, and the modules under them, that are compiled only for tests.
 pub fn test_only_files(files: &[&str], tree: &Tree, blobs: &dyn Blobs) -> Result<BTreeSet<String>> {
     let mut found = BTreeSet::new();

@@ -99,6 +99,24 @@ fn test_takes_its_comment_helper_and_imports_along() {
 }
 
 #[test]
+fn rust_import_that_is_left_alone_in_its_list_loses_the_braces() {
+    for (before, after) in [
+        ("a::{Gone, Kept}", "a::Kept"),
+        ("a::{\n    Kept,\n    Gone,\n}", "a::Kept"),
+        ("a::{b::{Gone, Other as Kept}, self}", "a::{b::Other as Kept, self}"),
+        ("a::{self, Gone}", "a::{self}"),
+        ("a::{Gone, Kept, More}", "a::{Kept, More}"),
+    ] {
+        let rest = "\n\n#[test]\nfn kept() {\n    Kept(a::f());\n}\n";
+        let text = format!("use {before};{rest}\n#[test]\nfn gone() {{\n    Gone();\n}}\n");
+        let target = Target { names: &names("gone"), example: None };
+        let rust = Language::named("rust").unwrap();
+        let hidden = hide(rust, text.as_bytes(), &[target], Tidy::Imports, true, &|_| false);
+        assert_eq!(String::from_utf8(hidden.text).unwrap(), format!("use {after};{rest}"));
+    }
+}
+
+#[test]
 fn each_languages_first_test_is_quoted_and_hidden_and_its_second_stays() {
     let mut listing = String::new();
     for language in Language::all() {
