@@ -148,25 +148,15 @@ impl<'a> Search<'a, '_> {
         if report.is_some_and(|it| passes_in_ten(it) >= 9) {
             attempts.reserve.extend(attempts.queue.drain(..));
         }
-        if let Err(Failed { what, command, .. }) = &outcome {
-            note(&format!("That recipe is of no use: {what}"));
-            let fails_too = |it: &Recipe| command.iter().any(|own| begins_alike(&recipe, it, own));
-            attempts.queue.retain(|it| !fails_too(it));
-        }
+        let failure = outcome.as_ref().err();
+        failure.inspect(|it| note(&format!("That recipe is of no use: {}", it.what)));
         let repaired = self
             .detected
             .then(|| self.repair(&recipe, is_installed, report, &String::from_utf8_lossy(&output)));
-        if let Some((repaired, cause)) =
-            repaired.flatten().filter(|it| !attempts.tried.contains(&it.0))
-        {
-            note(&format!("Changing the recipe, because of: {cause}"));
-            // One that differs only in how it builds and tests would lack the same things.
-            if repaired.install.starts_with(&recipe.install) {
-                let alike = attempts.queue.iter_mut().filter(|it| install_of(it) == key);
-                alike.for_each(|other| *other = with_same_repair(other, &recipe, &repaired));
-            }
-            attempts.queue.push_front(repaired);
-        }
+        let repaired = repaired.flatten().filter(|it| !attempts.tried.contains(&it.0));
+        repaired.as_ref().inspect(|it| note(&format!("Changing the recipe, because of: {}", it.1)));
+        let failed_command = failure.and_then(|it| it.command.as_deref());
+        requeue(&mut attempts.queue, &recipe, failed_command, repaired.map(|it| it.0));
         match outcome {
             Ok(usable) => attempts.usable.push(usable),
             Err(failed) => self.fail(recipe, failed, attempts)?,
@@ -255,6 +245,23 @@ impl<'a> Search<'a, '_> {
     }
 }
 
+/// Puts what has been learnt from `recipe` into the queue. `failed` is the command of its `install` that failed.
+fn requeue(
+    queue: &mut VecDeque<Recipe>,
+    recipe: &Recipe,
+    failed: Option<&str>,
+    repaired: Option<Recipe>,
+) {
+    // One that differs only in how it builds and tests would lack the same things.
+    let is_shared = |it: &&Recipe| failed.is_some() || it.install.starts_with(&recipe.install);
+    if let Some(repaired) = repaired.as_ref().filter(is_shared) {
+        let alike = queue.iter_mut().filter(|it| install_of(it) == install_of(recipe));
+        alike.for_each(|other| *other = with_same_repair(other, recipe, repaired));
+    }
+    queue.retain(|it| !failed.is_some_and(|command| begins_alike(recipe, it, command)));
+    repaired.into_iter().for_each(|it| queue.push_front(it));
+}
+
 /// How a suite is built and run makes no difference to what is installed.
 fn install_of(recipe: &Recipe) -> Recipe {
     Recipe { build: Vec::new(), test: Default::default(), ..recipe.clone() }
@@ -310,6 +317,25 @@ mod tests {
         let carried =
             with_same_repair(&with(&["a"], &["tsc"]), &with(&["a"], &["make"]), &repaired);
         assert_eq!(carried, with(&["a", "more"], &["tsc", "git init"]));
+    }
+
+    #[test]
+    fn recipe_that_builds_outlives_the_repair_of_an_install_that_failed() {
+        let with = |install: &str, build: &[&str]| Recipe {
+            install: vec![install.to_owned()],
+            build: build.iter().map(|it| it.to_string()).collect(),
+            ..Recipe::default()
+        };
+        let after = |repaired| {
+            let mut queue = VecDeque::from([with("a", &["tsc"]), with("other", &[])]);
+            requeue(&mut queue, &with("a", &[]), Some("a"), repaired);
+            queue
+        };
+        assert_eq!(
+            after(Some(with("b", &[]))),
+            [with("b", &[]), with("b", &["tsc"]), with("other", &[])]
+        );
+        assert_eq!(after(None), [with("other", &[])]);
     }
 
     #[test]

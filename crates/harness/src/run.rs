@@ -191,7 +191,14 @@ impl<'a> Run<'a> {
 
     pub(crate) fn broke(&mut self, what: &str, output: &[u8]) {
         if self.report.stopped.is_none() {
-            self.report.broken.insert(what.to_owned(), tail(output, 15));
+            // The frames of Node and of a runner would crowd out the error.
+            let is_frame = |line: &&str| {
+                line.trim_start().starts_with("at ")
+                    && ["node:", "node_modules/"].iter().any(|it| line.contains(it))
+            };
+            let end = tail(output, 100);
+            let told = Vec::from_iter(end.lines().filter(|it| !is_frame(it))).join("\n");
+            self.report.broken.insert(what.to_owned(), tail(told.as_bytes(), 15));
         }
     }
 }
