@@ -223,9 +223,11 @@ impl Tidier<'_> {
                     .iter()
                     .filter(|(name, _)| is_orphan(&outline.text[name.clone()]))
                     .collect();
-                let has_wildcard = outline.text[item.definition.clone()].contains(&b'*');
+                let import = &outline.text[item.definition.clone()];
+                let brings_more = import.contains(&b'*')
+                    || module_as_self(import).is_some_and(|it| uses.contains_key(it));
                 match orphans.first() {
-                    Some(_) if orphans.len() == bindings.len() && !has_wildcard => {
+                    Some(_) if orphans.len() == bindings.len() && !brings_more => {
                         doomed.push(item.span.clone())
                     }
                     Some((_, entry)) => {
@@ -293,6 +295,13 @@ fn uses<'a>(outline: &Outline<'a>, container: &Item) -> HashMap<&'a [u8], usize>
     counts
 }
 
+/// The `fmt` of `use std::fmt::{self, Display}`.
+fn module_as_self(import: &[u8]) -> Option<&[u8]> {
+    let list = import.windows(3).position(|it| it == b"::{")?;
+    let has_self = lines::words(&import[list..]).any(|it| it == b"self");
+    lines::words(&import[..list]).last().filter(|_| has_self)
+}
+
 /// Removes one entry of `a::{B, C}` and the braces, since nobody writes `a::{B}`.
 fn removal_with_braces(text: &[u8], entry: &Span) -> Option<Vec<Edit>> {
     let is_brace = |byte: &u8| b"{}".contains(byte);
@@ -304,8 +313,10 @@ fn removal_with_braces(text: &[u8], entry: &Span) -> Option<Vec<Edit>> {
     let rest = first..others.next_back().unwrap_or(first) + 1;
     let is_one = !text[rest.clone()].iter().any(|it| b",/".contains(it));
     let is_list = text[..=open].ends_with(b"::{") && text[close] == b'}';
-    (is_list && is_one && &text[rest.clone()] != b"self")
-        .then(|| vec![Edit::remove(open..rest.start), Edit::remove(rest.end..close + 1)])
+    (is_list && is_one).then(|| match &text[rest.clone()] {
+        b"self" => vec![Edit::remove(open - 2..close + 1)],
+        _ => vec![Edit::remove(open..rest.start), Edit::remove(rest.end..close + 1)],
+    })
 }
 
 /// Removes one entry of a list that commas or line ends separate.

@@ -104,7 +104,7 @@ fn rust_import_that_is_left_alone_in_its_list_loses_the_braces() {
         ("a::{Gone, Kept}", "a::Kept"),
         ("a::{\n    Kept,\n    Gone,\n}", "a::Kept"),
         ("a::{b::{Gone, Other as Kept}, self}", "a::{b::Other as Kept, self}"),
-        ("a::{self, Gone}", "a::{self}"),
+        ("z::a::{self, Gone}", "z::a"),
         ("a::{Gone, Kept, More}", "a::{Kept, More}"),
     ] {
         let rest = "\n\n#[test]\nfn kept() {\n    Kept(a::f());\n}\n";
