@@ -56,6 +56,31 @@ fn joined(text: &str) -> String {
     line
 }
 
+/// Whether an expression means the same beside any operator, with no brackets around it.
+fn binds_tightly(value: &Code) -> bool {
+    const LOOSE: [&str; 11] = [
+        "operator",
+        "binary",
+        "unary",
+        "conditional",
+        "ternary",
+        "await",
+        "cast",
+        "as_expression",
+        "range",
+        "reference_expression",
+        "expression_list",
+    ];
+    !LOOSE.iter().any(|it| value.kind().contains(it))
+}
+
+/// Whether a name is all of `code`, or all of an argument or an element.
+fn stands_free(code: &Code, name: &Code) -> bool {
+    name.span() == code.span()
+        || ["(", "[", "{", ",", "=", ":"].contains(&name.before())
+            && name.after().starts_with([')', ']', '}', ','])
+}
+
 /// An expression with the values of its variables written in, and whether any variable is left.
 fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (String, bool) {
     let Some(code) = like.parse_expression(text) else { return (text.to_owned(), false) };
@@ -79,7 +104,8 @@ fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (Strin
             .map(|it| expanded(listing, like, &it.text(), at))
             .filter(|it| it.1 && it.0.len() <= LONGEST);
         let Some((inner, _)) = inner else { return (text.to_owned(), false) };
-        edits.push((name.span(), inner));
+        let is_bare = value.is_some_and(binds_tightly) || stands_free(&code, &name);
+        edits.push((name.span(), if is_bare { inner } else { format!("({inner})") }));
     }
     let whole = joined(&code.edited(code.span(), edits));
     match whole.len() <= LONGEST && !whole.contains(['\n', STRING_BREAK]) {

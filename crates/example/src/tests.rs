@@ -1,6 +1,8 @@
 //! What is read from tests of each language. The tests of the binary run such scripts.
 
-use swemill_task::{ExampleKind, Failure, InMemory, Layout, Recipe, Site, TestId, Tree, Trees};
+use swemill_task::{
+    Claim, ExampleKind, Failure, InMemory, Layout, Recipe, Script, Site, TestId, Tree, Trees,
+};
 
 use crate::walk::{Choice, Walk};
 use crate::{FailingTest, Project, Vocabulary, dialect};
@@ -8,6 +10,18 @@ use crate::{FailingTest, Project, Vocabulary, dialect};
 /// The first try at an example, its command, and its subject. The test is in the last of `files`, and
 /// fails on the lines that have the word FAILS.
 fn example(files: &[(&str, &str)], id: &str, names: &[&str], told: &str) -> String {
+    let shown = |(script, claim): (Script, Claim)| {
+        format!("{}$ {}\nabout {}", script.code, script.command, claim.subject)
+    };
+    drafted(files, id, names, told).map_or("none".into(), shown)
+}
+
+fn drafted(
+    files: &[(&str, &str)],
+    id: &str,
+    names: &[&str],
+    told: &str,
+) -> Option<(Script, Claim)> {
     let mut tree = Tree::default();
     files.iter().for_each(|(path, text)| tree.write(path, text.as_bytes().to_vec()));
     let (path, text) = files[files.len() - 1];
@@ -51,16 +65,26 @@ fn example(files: &[(&str, &str)], id: &str, names: &[&str], told: &str) -> Stri
         let draft = Walk::draft(&project, dialect, &test, choice, None)?;
         let extras = &draft.choices()[0];
         let script = draft.scripts(&project, extras).into_iter().next()?;
-        let subject = draft.claim(&project, &draft.listing(extras)).subject;
-        Some(format!("{}$ {}\nabout {subject}", script.code, script.command))
+        Some((script, draft.claim(&project, &draft.listing(extras))))
     };
     let tests = dialect.rules().has_test_form.then_some(ExampleKind::Test);
-    [ExampleKind::Script].into_iter().chain(tests).find_map(of_kind).unwrap_or("none".into())
+    [ExampleKind::Script].into_iter().chain(tests).find_map(of_kind)
 }
 
 const SHOP: (&str, &str) = ("shop/__init__.py", "from ._cart import Cart\ndef total(a): pass\n");
 const CART: (&str, &str) =
     ("shop/_cart.py", "class Cart:\n    def add(self, a): pass\n    def size(self): pass\n");
+
+#[test]
+fn value_that_is_written_into_a_sentence_keeps_its_meaning() {
+    let test = "from shop import total\n\ndef test_it():\n    text = 'ab' * 8\n    count = 1 + 2\n    \
+        assert total(text.encode(), count) == 2 * count  # FAILS\n";
+    let files = [SHOP, ("tests/test_a.py", test)];
+    let (_, claim) =
+        drafted(&files, "tests/test_a.py::test_it", &["test_it"], "assert 1 == 6").unwrap();
+    assert_eq!(claim.actual, "total(('ab' * 8).encode(), 1 + 2)");
+    assert_eq!(claim.expected, "2 * (1 + 2)");
+}
 
 #[test]
 fn fixtures_are_written_out_and_parameters_unrolled() {

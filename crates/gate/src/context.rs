@@ -16,6 +16,7 @@ use swemill_task::{
 };
 
 use crate::checks::held_out::trials::Trial;
+use crate::fast::Fast;
 use crate::machine::{LayerScan, Machine};
 
 /// How long a run of the gold patch took. It is empty until one has passed.
@@ -129,6 +130,18 @@ impl<'a> Context<'a> {
 
     pub(crate) fn run(&self, tree: &Tree, plan: RunPlan<'_>) -> Result<TestRun> {
         self.machine.run_to_an_end(tree, &plan)
+    }
+
+    /// A run of at least `tests`, on the fast path if that is quicker. A cold run has to confirm it.
+    pub(crate) fn first_run(
+        &self,
+        fast: Option<&Fast<'_>>,
+        tree: &Tree,
+        tests: &BTreeSet<TestId>,
+        plan: RunPlan<'_>,
+    ) -> Result<TestRun> {
+        let quick = fast.map(|it| it.run_all(tree, tests)).transpose()?.flatten();
+        quick.map_or_else(|| self.run(tree, plan), Ok)
     }
 
     /// Where a test is written in the tree that `report` is of.

@@ -194,6 +194,14 @@ impl<'a> Draft<'a> {
         self.cases().map(test).chain(self.kept_failures.iter().cloned()).collect()
     }
 
+    /// The listed tests that share a file or a package with `FAIL_TO_PASS`. Most wrong versions of
+    /// a fix fail one of these.
+    pub(crate) fn likely_to_fail(&self) -> BTreeSet<TestId> {
+        let Tests { fail_to_pass, listed, .. } = &self.tests;
+        let files = BTreeSet::from_iter(fail_to_pass.iter().map(TestId::first_name));
+        listed.iter().filter(|it| files.contains(it.first_name())).cloned().collect()
+    }
+
     /// The fast path, if it may be trusted with the runs that are left.
     pub(crate) fn fast(&self) -> Option<&'a Fast<'a>> {
         self.runs.as_ref()?.fast

@@ -30,9 +30,7 @@ pub use self::fast::Fast;
 pub use self::gates::{Gate, Gates};
 pub use self::machine::{LayerScan, Machine, NoSandbox};
 pub use self::proposal::{Changes, Expects, Pair, Proposal, Removal, Tryout};
-pub use self::provers::{
-    Assisted, Cold, Paired, Prover, Selected, Step, Way, label, try_out, try_without,
-};
+pub use self::provers::{Assisted, Cold, Paired, Prover, Selected, Step, Way, label, try_out};
 pub use self::replay::{adopt, check_import, edit, verify};
 pub use self::screen::Screener;
 

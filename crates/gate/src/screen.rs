@@ -7,13 +7,13 @@ use anyhow::Result;
 use swemill_environment::RunPlan;
 use swemill_example::may_find;
 use swemill_task::{
-    CandidateId, Detail, Failures, Mutant, Part, Rejected, Screening, TestId, Tests, Tree, Trees,
-    check_interrupt, digest,
+    CandidateId, Detail, Failures, Gated, Mutant, Part, Rejected, Rejection, Screening, Shortfall,
+    TestId, Tests, Tree, Trees, check_interrupt, digest,
 };
 
 use crate::checks::held_out::lacks_inputs;
 use crate::context::Context;
-use crate::failures::Failing;
+use crate::failures::{Failing, stopped};
 use crate::fast::Fast;
 
 /// How many of an edit's failing tests are tried for a statement.
@@ -43,6 +43,32 @@ impl Screener<'_> {
                 }),
             })
         })
+    }
+
+    /// Whether an edit fails one of `tests`. `None` if it does not build.
+    pub fn is_caught(&self, mutant: &Mutant, tests: &BTreeSet<TestId>) -> Result<Option<bool>> {
+        if let Some(fast) = self.fast {
+            let _span = tracing::info_span!("screening", id = %mutant.id).entered();
+            let tested =
+                mutant.applied_to(&self.context.solved, &self.context.workspace.objects)?;
+            if let Some(is_caught) = fast.is_caught(Some(mutant), mutant, &tested, tests)? {
+                fast.forget(mutant);
+                return Ok(Some(is_caught));
+            }
+        }
+        Ok(match self.screen(mutant)? {
+            Ok(failures) => Some(!failures.tests.is_disjoint(tests)),
+            Err(Rejection::BuildFailed) => None,
+            Err(reason) => Some(![Rejection::NotReached, Rejection::NoTestFails].contains(&reason)),
+        })
+    }
+
+    /// How a tree from which code has been taken falls short of passing `tests`.
+    pub fn try_without(&self, tree: &Tree, tests: &BTreeSet<TestId>) -> Gated<Shortfall> {
+        let context = self.context;
+        let run = context.first_run(self.fast, tree, tests, context.warm_plan())?;
+        let shortfall = Shortfall::of(tests, &run.report, &context.environment.baseline);
+        shortfall.stopped.map_or(Ok(shortfall), |limit| Err(stopped(limit).into()))
     }
 
     /// The witnesses that really fail with this bug alone. There are none if it could get no held-out check.

@@ -72,7 +72,7 @@ class Room:
 
 
 @contextlib.contextmanager
-def edited(paths: list[str], stamp: int) -> Iterator[None]:
+def edited(paths: list[str], removed: list[str], stamp: int) -> Iterator[None]:
     """Each edit gets a time of its own, so that no bytecode of another one is taken for it."""
 
     def put(path: str, content: bytes, modified: int) -> None:
@@ -83,9 +83,15 @@ def edited(paths: list[str], stamp: int) -> Iterator[None]:
     originals = [(path, read_bytes(path), os.stat(path).st_mtime_ns) for path in paths]
     for at, (path, _, modified) in enumerate(originals):
         put(path, read_bytes(f"/swemill/edited{at}"), modified + stamp * 10**9)
+    gone = [(path, read_bytes(path), os.stat(path)) for path in removed]
+    for path in removed:
+        os.unlink(path)
     server = os.getpid()
     yield
     # A fork leaves this block on its way to the tests.
     if os.getpid() == server:
         for original in originals:
             put(*original)
+        for path, content, about in gone:
+            put(path, content, about.st_mtime_ns)
+            os.chmod(path, about.st_mode)

@@ -252,7 +252,8 @@ def serve() -> Fork:
         while os.read(requests, 1):
             request, stamp = read_json("pytest.json"), stamp + 1
             is_edit = request["kind"] in ("fork", "import")
-            with edited([ROOT + path for path in request["paths"]] if is_edit else [], stamp):
+            paths = [ROOT + path for path in request["paths"]] if is_edit else []
+            with edited(paths, [ROOT + path for path in request.get("removed", [])], stamp):
                 if request["kind"] in ("fork", "load"):
                     os.write(give_order, b".")
                     status = json.loads(loaded.readline())

@@ -160,10 +160,9 @@ impl Build<'_> {
         let sample = Vec::from_iter(self.mutants.iter().filter(is_inside).take(self.sample_size));
         self.screener.fast.iter().for_each(|fast| fast.expect(&sample, sample.len()));
         for mutant in sample {
-            let is_caught = match self.screener.screen(mutant)? {
-                Ok(failures) => !failures.tests.is_disjoint(&draft.tests.fail_to_pass),
-                Err(Rejection::BuildFailed) => continue,
-                Err(reason) => ![Rejection::NotReached, Rejection::NoTestFails].contains(&reason),
+            let Some(is_caught) = self.screener.is_caught(mutant, &draft.tests.fail_to_pass)?
+            else {
+                continue;
             };
             hollow.mutants += 1;
             hollow.caught += usize::from(is_caught);

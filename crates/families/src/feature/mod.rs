@@ -11,13 +11,11 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use swemill_gate::{Changes, Context, Draft, Phase, Proposal, Removal, try_without};
+use swemill_gate::{Changes, Context, Draft, Fast, Phase, Proposal, Removal, Screener};
 use swemill_statement::Fix;
 use swemill_statement::request::{Request, within_limit};
 use swemill_syntax::{Span, encloses, lines};
-use swemill_task::{
-    Coverage, Detail, Difficulty, Gated, Origin, Rejection, Task, TestId, Trees, some_of,
-};
+use swemill_task::{Detail, Difficulty, Gated, Origin, Rejection, Task, TestId, Trees, some_of};
 
 use self::interface::Interface;
 use self::plans::{Plan, plans};
@@ -36,7 +34,7 @@ pub static FEATURE: Registration =
 
 struct Feature<'a> {
     context: &'a Context<'a>,
-    coverage: Option<&'a Coverage>,
+    fast: Option<&'a Fast<'a>>,
     project: Project<'a>,
     plans: Vec<Plan>,
 }
@@ -45,10 +43,11 @@ fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
     let context = inputs.base()?.context();
     let project = Project::read(context)?;
     let has_files = !project.files.is_empty();
-    let coverage = if has_files { inputs.base()?.fast()?.map(|it| &it.coverage) } else { None };
+    let fast = if has_files { inputs.base()?.fast()? } else { None };
+    let coverage = fast.map(|it| &it.coverage);
     let plans =
         plans(&project, context, coverage, &inputs.job.given.imported, inputs.options.seed)?;
-    Ok(Box::new(Feature { context, coverage, project, plans }))
+    Ok(Box::new(Feature { context, fast, project, plans }))
 }
 
 impl Family for Feature<'_> {
@@ -105,6 +104,7 @@ impl Feature<'_> {
     fn remove(&self, plan: &Plan) -> Gated<(Removal, Vec<String>, usize)> {
         let Self { context, project, .. } = self;
         let remover = Remover { context, project, extent: &plan.extent };
+        let screener = Screener { context, fast: self.fast };
         let private = plan.extent.private_tests(project).tests;
         let (examples, plain): (BTreeSet<TestId>, _) = context
             .listed
@@ -120,7 +120,7 @@ impl Feature<'_> {
                 return Err(Rejection::Entangled.because(finding).into());
             }
             let staying = &(&plain - &hidden) - &dropped;
-            let shortfall = try_without(context, &trees.start, &(&staying | &examples))?;
+            let shortfall = screener.try_without(&trees.start, &(&staying | &examples))?;
             let failing = BTreeSet::from_iter(
                 shortfall.not_passed().filter(|it| staying.contains(it)).cloned(),
             );
@@ -178,7 +178,7 @@ impl Feature<'_> {
         let is_missing = |path: &str, span: &Span| {
             spans.get(path).is_some_and(|own| own.iter().any(|it| encloses(it, span)))
         };
-        let tests = fairness::hidden_tests(draft, self.coverage, is_missing);
+        let tests = fairness::hidden_tests(draft, self.fast.map(|it| &it.coverage), is_missing);
         let Trees { start, solved, tested } = draft.trees();
         let fix = Fix {
             start,

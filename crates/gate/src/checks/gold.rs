@@ -1,5 +1,7 @@
 //! The grader resolves the gold patch.
 
+use std::borrow::Cow;
+
 use swemill_grader::{GoldFails, GradeSpec, explain, rounded};
 use swemill_task::{Conditions, Gated, Rejection, Shortfall, TaskId, locked};
 
@@ -40,6 +42,15 @@ fn by_grading(spec: &GradeSpec<'_>, draft: &Draft<'_>, context: &Context<'_>) ->
         let shortfall = Shortfall::of(&spec.listed, &built.run.report, &spec.suite.baseline);
         let shortfall = Shortfall { seconds: built.run.seconds, ..shortfall };
         context.grader.remember_pass(&spec.key(&built.restored), &shortfall)?;
+    }
+    // A task that leaves tests out of its lists has no run of its own if the whole suite has passed.
+    let is_part =
+        spec.listed.len() < context.listed.len() && spec.listed.is_subset(&context.listed);
+    if is_part && spec.restore(&draft.trees().solved)?.tree == context.solved {
+        let whole = GradeSpec { listed: Cow::Borrowed(&context.listed), ..spec.clone() };
+        if let Ok(grade) = context.grader.grade_tree(&whole, &draft.trees().solved, true) {
+            return Ok(grade.seconds.unwrap_or_default());
+        }
     }
     match context.grader.grade_tree(spec, &draft.trees().solved, true) {
         Ok(grade) => Ok(grade.seconds.unwrap_or_default()),

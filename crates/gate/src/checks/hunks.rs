@@ -57,6 +57,7 @@ impl Check for HunksNeeded {
         undone.sort_by_key(|it| std::cmp::Reverse(it.0));
         undone.truncate(if undone.len() > 1 { self.0 } else { 0 });
 
+        let likely = draft.likely_to_fail();
         let mut needed = BTreeMap::<_, Vec<bool>>::new();
         for (_, path, edit, new) in undone {
             let mut patched = pair.solved.clone();
@@ -72,10 +73,9 @@ impl Check for HunksNeeded {
                 let report = with_fix.repeat(context, &tree, plan)?.report;
                 anyhow::Ok(!Shortfall::of(tests, &report, &spec.suite.baseline).all_passed())
             };
-            needed
-                .entry(path)
-                .or_default()
-                .push(is_noticed_by(&spec.fail_to_pass)? || is_noticed_by(&spec.listed)?);
+            needed.entry(path).or_default().push(
+                is_noticed_by(&likely)? || likely != *spec.listed && is_noticed_by(&spec.listed)?,
+            );
         }
         for own in needed.values().filter(|it| it.contains(&false)) {
             draft.labels.insert(if own.contains(&true) {

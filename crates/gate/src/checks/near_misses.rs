@@ -8,8 +8,8 @@ use swemill_grader::{Member, Placement};
 use swemill_syntax::mutate::mutants_near;
 use swemill_syntax::{Language, encloses, hunks};
 use swemill_task::{
-    Blobs, Conditions, CopiedTest, Gated, Layout, Mutant, Purpose, Rejection, Route, Shortfall,
-    TaskId, Tree, check_interrupt,
+    Blobs, Conditions, CopiedTest, Gated, Layout, Mutant, Purpose, Route, Shortfall, TaskId, Tree,
+    check_interrupt,
 };
 
 use super::held_out::trials::Trials;
@@ -121,7 +121,8 @@ impl NearMiss<'_> {
         let placement = Placement::in_order(&tests);
         let listed = match self.screened {
             Some(_) => BTreeSet::new(),
-            None => (*spec.fail_to_pass).clone(),
+            None if self.draft.fast().is_some() => (*spec.fail_to_pass).clone(),
+            None => self.draft.likely_to_fail(),
         };
         let tree = spec.place(&restored, &placement)?;
         let mut report =
@@ -157,17 +158,8 @@ impl NearMiss<'_> {
         let Some(fast) = self.draft.fast() else { return Ok(()) };
         let edit = self.draft.runs.as_ref().and_then(|it| it.edit);
         if self.screened.is_none() && routes.contains(&fast.route(self.mutant)) {
-            self.screened = match fast.run_beside(edit, self.mutant, &self.tree)? {
-                Some(Ok(_)) => Some(true),
-                Some(Err(rejected)) => match rejected.reason {
-                    Rejection::NotReached | Rejection::NoTestFails => Some(false),
-                    Rejection::Timeout | Rejection::MostlyBroken | Rejection::TestsNotRun => {
-                        Some(true)
-                    }
-                    _ => None,
-                },
-                None => None,
-            };
+            let listed = &self.trials.context.listed;
+            self.screened = fast.is_caught(edit, self.mutant, &self.tree, listed)?;
         }
         Ok(())
     }

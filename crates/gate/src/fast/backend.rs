@@ -36,6 +36,9 @@ pub trait FastBackend: Send + Sync {
         conditions: Conditions,
     ) -> Result<Option<TestRun>>;
 
+    /// Whether all the tests take less time in [`Self::run_with_copies`] than in a fresh sandbox.
+    fn is_quicker_for_all(&self) -> bool;
+
     /// Whether it has a quicker way to tell what an example does than to run it as it is printed.
     fn rehearses(&self, _: &Script) -> bool {
         false
@@ -77,6 +80,8 @@ pub struct Order<'a> {
     pub conditions: Conditions,
     /// Whether the edit must be built or imported afresh, from its file.
     pub as_written: bool,
+    /// The run may end once more tests have failed.
+    pub most_failures: usize,
 }
 
 /// Where an edit may be behind a run-time switch.

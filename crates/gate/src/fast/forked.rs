@@ -11,6 +11,7 @@ use swemill_harness::warm::{Answer, Request, Server, Start};
 use swemill_harness::{FastPath, Regions, abilities};
 use swemill_sandbox::Session;
 use swemill_store::Scratch;
+use swemill_task::path::folder_of;
 use swemill_task::{
     Conditions, Coverage, Group, Limit, Reach, Report, Route, TestId, Timeouts, Tree, locked,
 };
@@ -158,10 +159,11 @@ impl FastBackend for Forked<'_> {
                 (true, _) => Start::Unloaded,
             },
             edited: &edited.collect::<Result<Vec<_>>>()?,
+            removed: &[],
             original: &read(&testbed.solved, first)?,
             tests: allowances.collect(),
             longest_wait: None,
-            most_failures: self.context.most_failures(),
+            most_failures: order.most_failures,
             is_lean: order.conditions == Conditions::STANDARD,
             seconds: self.timeouts().forked_tests(chosen, self.test_seconds),
         };
@@ -194,15 +196,20 @@ impl FastBackend for Forked<'_> {
     ) -> Result<Option<TestRun>> {
         let Testbed { solved, workspace, environment, .. } = self.testbed;
         let paths = solved.differences(tree);
-        let mut edited = Vec::new();
+        let (mut edited, mut removed) = (Vec::new(), Vec::new());
         for path in &paths {
-            let text = tree.read(path, &workspace.objects)?;
-            // pytest has read its configuration, and the server has listed the files.
-            let Some(text) = text.filter(|_| solved.contains(path) && !is_configuration(path))
-            else {
-                return Ok(None);
+            // A folder that is left empty could still be imported.
+            let keeps_folder = || {
+                !path.contains('/')
+                    || tree.below(folder_of(path).trim_end_matches('/')).next().is_some()
             };
-            edited.push((path.as_str(), text));
+            // pytest has read its configuration, and the server has listed the files.
+            match tree.read(path, &workspace.objects)? {
+                _ if !solved.contains(path) || is_configuration(path) => return Ok(None),
+                Some(text) => edited.push((path.as_str(), text)),
+                None if path.ends_with(".py") && keeps_folder() => removed.push(path.as_str()),
+                None => return Ok(None),
+            }
         }
         let usual = |id: &TestId| Some(environment.baseline.tests.get(id)?.seconds);
         let slowest = tests.iter().filter_map(usual).fold(0.0, f64::max);
@@ -211,6 +218,7 @@ impl FastBackend for Forked<'_> {
         let mut request = Request {
             start: Start::Unloaded,
             edited: &edited,
+            removed: &removed,
             original: b"",
             tests: tests.iter().map(|id| (id, allowance(id))).collect(),
             longest_wait: Some(patience.idle.as_secs_f64()),
@@ -229,6 +237,10 @@ impl FastBackend for Forked<'_> {
             }
             _ => None,
         })
+    }
+
+    fn is_quicker_for_all(&self) -> bool {
+        true
     }
 
     fn witnesses<'g>(&self, _: &str, groups: &[&'g Group]) -> Vec<&'g Group> {

@@ -16,7 +16,7 @@ use swemill_harness::REVISION;
 use swemill_syntax::{hunks, lines};
 use swemill_task::{
     BlobId, Conditions, Coverage, Event, Events, Group, Mutant, Reach, Rejected, Rejection, Report,
-    Route, TestId, Tree, digest, locked,
+    Route, Shortfall, TestId, Tree, digest, locked,
 };
 
 pub(crate) use self::backend::Batching;
@@ -131,32 +131,58 @@ impl<'a> Fast<'a> {
         candidate: &Mutant,
         tested: &Tree,
     ) -> Result<Option<Result<Failing, Rejected>>> {
-        let result = self.run_beside(Some(candidate), candidate, tested);
+        let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
+        let result = self.failing(&self.order(Some(candidate), candidate, tested, &groups, reach));
         self.backend.forget(candidate);
         result
     }
 
-    /// The same, where a build that is expected for `host` may hold the edit.
-    pub(crate) fn run_beside(
+    /// Whether an edit fails one of `tests`, by a run that ends at the first failure. A build that is
+    /// expected for `host` may hold the edit. `None` if that run does not tell.
+    pub(crate) fn is_caught(
         &self,
         host: Option<&Mutant>,
         candidate: &Mutant,
         tested: &Tree,
-    ) -> Result<Option<Result<Failing, Rejected>>> {
-        let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
+        tests: &BTreeSet<TestId>,
+    ) -> Result<Option<bool>> {
+        let (mut groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
+        groups.retain(|it| it.tests.iter().any(|id| tests.contains(id)));
         if groups.is_empty() {
-            return Ok(Some(Err(Rejection::NotReached.because(""))));
+            return Ok(Some(false));
         }
-        let as_written = ![Route::Forked, Route::Switched].contains(&self.route(candidate));
-        let switch = host.map(|host| Switch { edit: candidate, host });
-        self.failing(&Order {
-            switch,
+        let order =
+            Order { most_failures: 0, ..self.order(host, candidate, tested, &groups, reach) };
+        let Some(Ran { report, .. }) = self.backend.run(&order)? else { return Ok(None) };
+        let chosen = &order.tests() & tests;
+        let shortfall = Shortfall::of(&chosen, &report, &self.context.environment.baseline);
+        let has_other_failure = || report.tests.values().any(|it| it.outcome.is_failure());
+        Ok(match shortfall {
+            Shortfall { build_error: Some(_), .. } => None,
+            _ if shortfall.all_passed() => Some(false),
+            _ if shortfall.failed.is_empty() && has_other_failure() => None,
+            _ => Some(true),
+        })
+    }
+
+    /// For the first run of one edit.
+    fn order<'o>(
+        &self,
+        host: Option<&'o Mutant>,
+        edit: &'o Mutant,
+        tested: &'o Tree,
+        groups: &'o [&'o Group],
+        reach: Reach,
+    ) -> Order<'o> {
+        Order {
+            switch: host.map(|host| Switch { edit, host }),
             tested,
-            groups: &groups,
+            groups,
             reach,
             conditions: Conditions::STANDARD,
-            as_written,
-        })
+            as_written: is_written(self.route(edit)),
+            most_failures: self.context.most_failures(),
+        }
     }
 
     /// The same for any changes to source files, which are run as they are written. Of the tests that
@@ -180,9 +206,6 @@ impl<'a> Fast<'a> {
         }
         let (mut groups, reach) = self.coverage.affected_by_any(&edits);
         groups.retain(|it| only.is_none_or(|only| it.tests.iter().any(|id| only.contains(id))));
-        if groups.is_empty() {
-            return Ok(Some(Err(Rejection::NotReached.because(""))));
-        }
         self.failing(&Order {
             switch: None,
             tested,
@@ -190,10 +213,14 @@ impl<'a> Fast<'a> {
             reach,
             conditions: Conditions::STANDARD,
             as_written: true,
+            most_failures: self.context.most_failures(),
         })
     }
 
     fn failing(&self, order: &Order<'_>) -> Result<Option<Result<Failing, Rejected>>> {
+        if order.groups.is_empty() {
+            return Ok(Some(Err(Rejection::NotReached.because(""))));
+        }
         let Some(Ran { report, log, .. }) = self.backend.run(order)? else { return Ok(None) };
         let log = if log.is_empty() { failures_as_text(&report) } else { log };
         Ok(Some(match self.context.failing(&report, &order.tests(), 0) {
@@ -206,7 +233,6 @@ impl<'a> Fast<'a> {
     pub(crate) fn run_twice(
         &self,
         candidate: &Mutant,
-        route: Route,
         tested: &Tree,
     ) -> Result<Option<Result<Failing, Rejected>>> {
         let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
@@ -219,10 +245,7 @@ impl<'a> Fast<'a> {
             .map(|id| self.context.environment.baseline.tests[id].seconds)
             .sum();
         tracing::info!(seconds = format_args!("{seconds:.3}"), "selected");
-        let is_written = |route| ![Route::Forked, Route::Switched].contains(&route);
-        let (conditions, as_written) = (Conditions::STANDARD, is_written(route));
-        let switch = Some(Switch { edit: candidate, host: candidate });
-        let order = Order { switch, tested, groups: &groups, reach, conditions, as_written };
+        let order = self.order(Some(candidate), candidate, tested, &groups, reach);
         let Some(Ran { mut report, log, route }) = self.backend.run(&order)? else {
             return Ok(None);
         };
@@ -301,6 +324,32 @@ impl<'a> Fast<'a> {
         self.backend.run_with_copies(tree, tests, conditions)
     }
 
+    /// Whether all the tests take less time here than in a fresh sandbox.
+    pub(crate) fn is_quicker_for_all(&self) -> bool {
+        self.backend.is_quicker_for_all()
+    }
+
+    /// A first run of `tests`, which are most of the suite, on a tree that lacks some code. `None` if a
+    /// fresh sandbox is as quick, or has to tell why tests did not run.
+    pub(crate) fn run_all(&self, tree: &Tree, tests: &BTreeSet<TestId>) -> Result<Option<TestRun>> {
+        let run = || self.backend.run_with_copies(tree, tests, Conditions::STANDARD);
+        let run = self.is_quicker_for_all().then(run).transpose()?.flatten();
+        let is_telling = |TestRun { report, .. }: &TestRun| {
+            let has_hung = !report.survey.hung.is_empty() || report.survey.is_stuck;
+            let has_all = tests.iter().all(|id| report.outcome(id).is_some());
+            report.stopped.is_none()
+                && !has_hung
+                && report.passes() > 0
+                && (has_all || !report.broken.is_empty())
+        };
+        Ok(run.filter(is_telling).map(|mut run| {
+            if run.log.is_empty() {
+                run.log = failures_as_text(&run.report);
+            }
+            run
+        }))
+    }
+
     /// Whether each of these tests passes with no other beside it but those of its own file.
     pub(crate) fn are_separable(&self, tests: &BTreeSet<TestId>) -> bool {
         self.coverage.groups.len() > 1 || tests.is_disjoint(&self.dependent)
@@ -348,6 +397,11 @@ impl<'a> Fast<'a> {
         locked(&self.survivors).extend(files.iter().filter(|_| survives == Some(true)).map(key));
         Ok(survives)
     }
+}
+
+/// Whether an edit that takes this route is built or imported afresh, from its file.
+fn is_written(route: Route) -> bool {
+    ![Route::Forked, Route::Switched].contains(&route)
 }
 
 fn failures_as_text(report: &Report) -> Vec<u8> {

@@ -3,13 +3,14 @@
 
 use swemill_task::{Conditions, Gated};
 
-use super::cold::Cold;
+use super::cold;
 use super::prover::Prover;
 use crate::evidence::Evidence;
 use crate::fast::Fast;
 use crate::proposal::{Changes, Expects, Proposal};
 
-/// A bug's first run has only the tests that reach it, and the checks that follow take the fast path.
+/// A bug's first run has only the tests that reach it. The first run of a tree that lacks code, and the
+/// checks that follow, take the fast path.
 pub struct Assisted<'a>(pub &'a Fast<'a>);
 
 impl Prover for Assisted<'_> {
@@ -23,7 +24,7 @@ impl Prover for Assisted<'_> {
                 unproved: vec![Conditions::VARIED],
                 ..Evidence::new(proposal.base, proposal.trees()?, failing?)
             },
-            None => Cold.prove(proposal)?,
+            None => cold::prove(proposal, Some(self.0))?,
         };
         evidence.runs.fast = Some(self.0);
         Ok(evidence)

@@ -9,19 +9,25 @@ use super::prover::Prover;
 use crate::context::Context;
 use crate::evidence::Evidence;
 use crate::failures::Failing;
+use crate::fast::Fast;
 use crate::proposal::{Changes, Expects, Proposal};
 
 pub struct Cold;
 
 impl Prover for Cold {
     fn prove(&self, proposal: &Proposal<'_>) -> Gated<Evidence<'_>> {
-        if let Changes::Removal(removal) = &proposal.changes {
-            return super::removed::prove(proposal.base, removal);
-        }
-        match proposal.expects {
-            Expects::FewFail => few_fail(proposal.base, proposal.trees()?),
-            Expects::ManyFail => many_fail(proposal.base, proposal.trees()?),
-        }
+        prove(proposal, None)
+    }
+}
+
+/// With `fast`, the first run of a tree that lacks code can be the fast path's.
+pub(super) fn prove(proposal: &Proposal<'_>, fast: Option<&Fast<'_>>) -> Gated<Evidence<'static>> {
+    if let Changes::Removal(removal) = &proposal.changes {
+        return super::removed::prove(proposal.base, removal, fast);
+    }
+    match proposal.expects {
+        Expects::FewFail => few_fail(proposal.base, proposal.trees()?),
+        Expects::ManyFail => many_fail(proposal.base, proposal.trees()?, fast),
     }
 }
 
@@ -35,12 +41,24 @@ fn few_fail(context: &Context<'_>, trees: Trees) -> Gated<Evidence<'static>> {
     Ok(Evidence { unproved: vec![Conditions::VARIED], ..Evidence::new(context, trees, failing) })
 }
 
-fn many_fail(context: &Context<'_>, trees: Trees) -> Gated<Evidence<'static>> {
+fn many_fail(
+    context: &Context<'_>,
+    trees: Trees,
+    fast: Option<&Fast<'_>>,
+) -> Gated<Evidence<'static>> {
     let seconds = context.environment.timeouts().skeleton(context.listed.len());
-    let first = context.run(&trees.tested, RunPlan::warm(Conditions::STANDARD, seconds))?;
-    let lacking = context.lacking(&first).map_err(|it| it.with_log(&first.log))?;
+    let run_first = |fast| -> Gated<_> {
+        let plan = RunPlan::warm(Conditions::STANDARD, seconds);
+        let run = context.first_run(fast, &trees.tested, &context.listed, plan)?;
+        Ok((context.lacking(&run).map_err(|it| it.with_log(&run.log))?, run))
+    };
+    let (mut lacking, mut first) = run_first(fast)?;
     let again = context.run(&trees.tested, RunPlan::cold(Conditions::VARIED, seconds))?;
-    if !context.lacking(&again).is_ok_and(|repeated| repeated == lacking) {
+    let repeated = context.lacking(&again).ok();
+    if repeated.as_ref() != Some(&lacking) && fast.is_some_and(Fast::is_quicker_for_all) {
+        (lacking, first) = run_first(None)?;
+    }
+    if repeated.as_ref() != Some(&lacking) {
         return Err(Rejection::Flaky.because("").into());
     }
     let mut suite = Suite {

@@ -12,6 +12,5 @@ pub use self::assisted::Assisted;
 pub use self::cold::{Cold, label};
 pub use self::paired::Paired;
 pub use self::prover::Prover;
-pub use self::removed::try_without;
 pub use self::selected::{Selected, Step, Way};
 pub use self::tryout::try_out;

@@ -4,29 +4,24 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use swemill_environment::RunPlan;
-use swemill_task::{Conditions, Gated, Rejection, Shortfall, Suite, TestId, Tree};
+use swemill_task::{Conditions, Gated, Rejection, Shortfall, Suite};
 
 use crate::context::Context;
 use crate::evidence::Evidence;
 use crate::failures::{Failing, stopped};
+use crate::fast::Fast;
 use crate::proposal::Removal;
 
-/// How a tree from which code has been taken falls short of passing `tests`.
-pub fn try_without(
-    context: &Context<'_>,
-    tree: &Tree,
-    tests: &BTreeSet<TestId>,
-) -> Gated<Shortfall> {
-    let run = context.run(tree, context.warm_plan())?;
-    let shortfall = Shortfall::of(tests, &run.report, &context.environment.baseline);
-    shortfall.stopped.map_or(Ok(shortfall), |limit| Err(stopped(limit).into()))
-}
-
 /// The second run, under other conditions, is left to the checks.
-pub(super) fn prove(context: &Context<'_>, removal: &Removal) -> Gated<Evidence<'static>> {
+pub(super) fn prove(
+    context: &Context<'_>,
+    removal: &Removal,
+    fast: Option<&Fast<'_>>,
+) -> Gated<Evidence<'static>> {
     let Removal { trees, hidden, staying } = removal;
     let seconds = context.environment.timeouts().skeleton(hidden.len());
-    let run = context.run(&trees.tested, RunPlan::warm(Conditions::STANDARD, seconds))?;
+    let plan = RunPlan::warm(Conditions::STANDARD, seconds);
+    let run = context.first_run(fast, &trees.tested, &(hidden | staying), plan)?;
     let baseline = &context.environment.baseline;
     let all = Shortfall::of(&(hidden | staying), &run.report, baseline);
     if let Some(limit) = all.stopped {

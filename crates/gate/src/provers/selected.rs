@@ -148,9 +148,9 @@ impl<'a> Selected<'a> {
 
 impl Prover for Selected<'_> {
     fn prove(&self, proposal: &Proposal<'_>) -> Gated<Evidence<'_>> {
-        let Step { mutant, way: Way { route, is_drawn, trusts_timeouts } } = self.step;
+        let Step { mutant, way: Way { is_drawn, trusts_timeouts, .. } } = self.step;
         let trees = proposal.trees()?;
-        let result = self.fast.run_twice(mutant, route, &trees.tested)?;
+        let result = self.fast.run_twice(mutant, &trees.tested)?;
         let Some(result) = result.filter(|it| trusts_timeouts || !is_timeout(it)) else {
             self.outcome.get_or_init(|| Outcome::FellBack);
             return Cold.prove(proposal);

@@ -29,6 +29,7 @@ impl Runner for Pytest {
         Abilities {
             fast_path: FastPath::Forks,
             parts: Some(Parts::Files),
+            takes_files: true,
             ..Abilities::plain("pytest")
         }
     }

@@ -30,7 +30,9 @@ pub struct Request<'a> {
     pub start: Start,
     /// Each path with its new text. A run from [`Start::Loaded`] takes only one.
     pub edited: &'a [(&'a str, Arc<[u8]>)],
-    /// The solved text of the first.
+    /// Files that are taken away. A run from [`Start::Loaded`] takes none.
+    pub removed: &'a [&'a str],
+    /// The solved text of the first edited file.
     pub original: &'a [u8],
     /// One can also be a test without its parameters, or a file.
     pub tests: Allowances<'a>,
@@ -140,6 +142,7 @@ impl<R: Resident> Server<R> {
         let order = json!({
             "kind": if request.start == Start::Loaded { "fork" } else { "import" },
             "paths": self.provide_texts(request.edited)?,
+            "removed": request.removed,
             "tests": request.tests,
             "longest_wait": request.longest_wait,
             "loads_all": request.start == Start::UnloadedWithAll,

@@ -20,6 +20,8 @@ const COPIED: usize = 3;
 const GUARDED: usize = 12;
 /// A test is slow if it takes this many seconds, and this share of its suite's time.
 const SLOW: (f64, f64) = (0.05, 0.01);
+/// The same for all the cases of a test, where each copy has to run them all.
+const SLOW_TOGETHER: (f64, f64) = (0.25, 0.1);
 
 /// How a test is written. The later ones cost more to copy.
 #[derive(Clone, Copy, PartialEq)]
@@ -275,6 +277,10 @@ fn subject(
     let baseline = &context.environment.baseline;
     let seconds =
         ids.iter().filter_map(|id| Some(baseline.tests.get(id)?.seconds)).fold(0.0, f64::max);
+    // Parameters that are computed, such as one for each file of data, are no rows to choose from.
+    let has_rows = parts.cases.iter().any(|it| it.table.is_some());
+    let cases = context.sites.iter().filter(|it| !has_rows && it.1 == site);
+    let together: f64 = cases.filter_map(|it| Some(baseline.tests.get(it.0)?.seconds)).sum();
     Ok(Some(Subject {
         site: site.clone(),
         ids: ids.clone(),
@@ -283,7 +289,8 @@ fn subject(
         is_slow: parts.generates_inputs
             || form == Form::Program
             || site.example.is_some() && parts.language.manifest.typed
-            || seconds > SLOW.0.max(SLOW.1 * baseline.seconds),
+            || seconds > SLOW.0.max(SLOW.1 * baseline.seconds)
+            || together > SLOW_TOGETHER.0.max(SLOW_TOGETHER.1 * baseline.seconds),
         is_varied: true,
         demands,
         visible: visible

@@ -37,7 +37,7 @@ pub(crate) struct Trials<'a> {
     draft: &'a Draft<'a>,
     built: Option<&'a Built>,
     fast: Option<&'a Fast<'a>>,
-    /// Whether a run of the whole suite is owed for every proof.
+    /// Whether a run of the whole suite in a fresh sandbox is owed for every proof.
     is_checked_in_full: bool,
 }
 
@@ -59,7 +59,7 @@ impl<'a> Trials<'a> {
             built: draft.runs.as_ref().and_then(|it| it.with_fix.as_ref()),
             fast: draft.fast(),
             draft,
-            is_checked_in_full: is_drawn || draft.detail.lacks_code(),
+            is_checked_in_full: is_drawn,
             context,
             spec,
         })
@@ -126,6 +126,9 @@ impl<'a> Trials<'a> {
             if subject.parts.goes_on_after_checks || self.may_be_inherited(&subject.site)? {
                 return Ok(None);
             }
+        }
+        if self.draft.detail.lacks_code() {
+            return Ok(fast.is_quicker_for_all().then(|| (*self.spec.listed).clone()));
         }
         let files = BTreeSet::from_iter(subjects.iter().map(|it| &it.site.path));
         let near = self.context.sites.iter().filter(|(_, site)| files.contains(&site.path));

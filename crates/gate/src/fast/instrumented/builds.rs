@@ -120,13 +120,13 @@ impl<'a> InstrumentedBackend<'a> {
         choice: usize,
         tree: &Tree,
         run_plan: RunPlan<'_>,
+        most_failures: usize,
     ) -> Result<TestRun> {
         let run_plan = RunPlan { warm: true, layers: &[&self.warm, &build.layer], ..run_plan };
         self.testbed.run_with(tree, run_plan, |shell, plan| {
             shell.provide("choice", choice.to_string().as_bytes())?;
             let work = |run: &mut Run<'_>| self.runner.run_compiled(run, &build.programs);
-            within(shell, plan, self.context.most_failures(), work)
-                .map(|((), report, log)| (report, log))
+            within(shell, plan, most_failures, work).map(|((), report, log)| (report, log))
         })
     }
 
@@ -229,6 +229,7 @@ impl<'a> InstrumentedBackend<'a> {
             0,
             &context.solved,
             RunPlan { only: Some(&context.listed), ..run_plan },
+            0,
         )?;
         choices.retain(|_, choice| build.numbers.contains(choice));
         let is_sound = context.listed.iter().all(|id| control.report.passed(id));

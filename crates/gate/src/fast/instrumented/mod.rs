@@ -183,6 +183,7 @@ impl FastBackend for InstrumentedBackend<'_> {
                     choice,
                     order.tested,
                     within(timeouts.compiled_tests(usual)),
+                    order.most_failures,
                 )?,
                 Route::Switched,
             ),
@@ -195,7 +196,7 @@ impl FastBackend for InstrumentedBackend<'_> {
                     timeouts.candidate()
                 });
                 (
-                    self.run_warm(order.tested, run_plan, self.context.most_failures(), |run| {
+                    self.run_warm(order.tested, run_plan, order.most_failures, |run| {
                         self.runner.run_written(run)
                     })?,
                     Route::Selected,
@@ -221,6 +222,10 @@ impl FastBackend for InstrumentedBackend<'_> {
         let run_plan = RunPlan { only: Some(tests), ..self.plan_for_copies(conditions) };
         let run = self.run_warm(tree, run_plan, usize::MAX, |run| self.runner.run_written(run))?;
         Ok(Some(run).filter(|it| !it.is_inconclusive()))
+    }
+
+    fn is_quicker_for_all(&self) -> bool {
+        self.traces_in_workers()
     }
 
     fn rehearses(&self, script: &Script) -> bool {
