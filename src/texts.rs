@@ -1,7 +1,7 @@
 //! How baselines, funnels and audits are put for people.
 
 use swemill_store::{Audits, Funnel};
-use swemill_task::{Baseline, Mismatch, Rejected, Rejection, Stage, TaskId, counted};
+use swemill_task::{Baseline, Mismatch, Rejected, Rejection, Route, Stage, TaskId, counted};
 
 pub fn outcome_text(outcome: &Result<TaskId, Rejected>) -> String {
     match outcome {
@@ -60,7 +60,11 @@ pub fn audit_text(audits: &Audits) -> String {
 }
 
 pub fn mismatch_text(Mismatch { kind, detail, .. }: &Mismatch) -> String {
-    format!("Mismatch at {detail}. It is repaired, and candidates of the kind `{kind}` run cold.")
+    let which = match kind {
+        Route::FailingTests => "all candidates that fail tests".to_owned(),
+        _ => format!("candidates of the kind `{kind}`"),
+    };
+    format!("Mismatch at {detail}. It is repaired, and {which} run cold.")
 }
 
 pub fn reason_line(reason: Rejection, count: usize) -> String {

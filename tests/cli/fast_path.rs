@@ -181,6 +181,30 @@ fn leaked_state_is_found_by_the_audit_repaired_and_shown() {
 }
 
 #[test]
+fn failures_that_spread_to_another_file_cost_only_the_bugs_a_cold_run() {
+    let project = bare_shop("spread");
+    let source = "OPEN = []\n\n\ndef total(price, count):\n    spare = price - 1\n    return price * count + 2\n";
+    project.write("src/shop/till.py", source);
+    let tests = "import time\nfrom shop import till\n\n\ndef test_total():\n    time.sleep(0.03)\n    till.OPEN.append(1)\n    \
+                 assert till.total(5, 3) == 17\n    till.OPEN.pop()\n";
+    project.write("tests/test_a.py", tests);
+    let stays =
+        String::from_iter((0..4).map(|it| format!("\n\ndef test_stays_{it}():\n    pass\n")));
+    let closed = "from shop import till\n\n\ndef test_closed():\n    assert not till.OPEN\n";
+    project.write("tests/test_b.py", [closed, &stays].concat());
+    let outcome = same_on_both_paths(&project, "spread_cold");
+    let audit = &outcome["audit"];
+    let kinds =
+        Vec::from_iter(audit["mismatches"].as_array().unwrap().iter().map(|it| &it["kind"]));
+    assert_eq!(kinds, ["failing_tests"], "{outcome}");
+    // The edits of `spare` fail nothing, and are still decided in a fork.
+    let harmless = outcome["rejected"]["no_test_fails"].as_u64().unwrap();
+    assert!(harmless > 1 && audit["fast"].as_u64() > Some(harmless), "{outcome}");
+    let tasks = project.tasks();
+    assert!(tasks.len() > 1 && tasks.iter().all(|it| texts(&it["FAIL_TO_PASS"]).len() == 2));
+}
+
+#[test]
 fn switched_rust_gets_the_labels_of_cold_runs_with_constants_and_examples() {
     let project = Project::fixture("warm_crate", "switched_rust");
     let outcome = same_as_one_cold_run(&project);

@@ -109,6 +109,30 @@ fn mix_has_every_family_and_each_keeps_its_promise() {
 }
 
 #[test]
+fn combination_is_made_anew_without_a_bug_that_gets_no_check() {
+    let project = Project::empty("revised");
+    let source = "def total(price, count):\n    return price * count + 2\n\n\n\
+                  def change(paid, price):\n    return paid - price - 1\n\n\n\
+                  def rebate(code):\n    return {41: 7 + 1}.get(code)\n";
+    // No other input shows a bug of `rebate`.
+    let tests = "import till\n\n\ndef test_total():\n    assert till.total(5, 3) == 17\n    \
+                 assert till.total(9, 4) == 38\n    assert till.total(12, 7) == 86\n\n\n\
+                 def test_change():\n    assert till.change(20, 3) == 16\n    \
+                 assert till.change(50, 14) == 35\n    assert till.change(72, 25) == 46\n\n\n\
+                 def test_rebate():\n    assert till.rebate(41) == 8\n";
+    let stays =
+        String::from_iter((0..4).map(|it| format!("\n\ndef test_stays_{it}():\n    pass\n")));
+    project.write("till.py", source);
+    project.write("test_till.py", [tests, &stays].concat());
+    let output =
+        project.output(&["--verbose", "run", "repo", "--family=combine", "--tasks=1", "--jobs=1"]);
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(log.matches(" proposed ").count(), 2, "{log}");
+    let failing = ["test_till.py::test_change", "test_till.py::test_total"];
+    assert_eq!(texts(&project.tasks()[0]["FAIL_TO_PASS"]), failing);
+}
+
+#[test]
 fn model_designs_a_ripple_after_reading_and_writes_requirements_that_cover_the_names() {
     let project = Project::fixture("shop", "harder_model");
     let server = Server::start(|request, _| {

@@ -151,7 +151,8 @@ pub(crate) fn withdraw(
     kind: Route,
 ) -> Result<()> {
     const DOUBTED: &str = "FROM decisions WHERE environment = ?1 AND audit = 'not_drawn' \
-                           AND (route = ?2 OR ?2 = 'timeout' AND rejection = ?2)";
+                           AND (route = ?2 OR ?2 = 'timeout' AND rejection = ?2 \
+                           OR ?2 = 'failing_tests' AND task NOTNULL)";
     let reason = format!("the audit found a wrong result of the kind `{kind}`");
     let mut query = change.prepare(&format!(
         "SELECT id FROM main.tasks WHERE environment = ?1 AND id IN (SELECT task {DOUBTED})"

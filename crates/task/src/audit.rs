@@ -18,6 +18,8 @@ crate::named_enum! {
         Selected = "selected",
         /// Stopped by a test's own limit on time, whichever way it ran.
         Timeout = "timeout",
+        /// The tests that a bug fails, whichever way it ran.
+        FailingTests = "failing_tests",
     }
 }
 

@@ -116,7 +116,7 @@ impl Rejection {
     }
 
     pub fn because(self, detail: impl Into<String>) -> Rejected {
-        Rejected { reason: self, detail: detail.into(), log: Vec::new() }
+        Rejected { reason: self, detail: detail.into(), log: Vec::new(), part: None }
     }
 }
 
@@ -127,9 +127,16 @@ pub struct Rejected {
     /// The output of the candidate's run, until it is written to a file.
     #[serde(skip)]
     pub log: Vec<u8>,
+    /// The one of several bugs that is at fault, by its place among them.
+    #[serde(skip)]
+    pub part: Option<usize>,
 }
 
 impl Rejected {
+    pub fn of_part(self, at: usize) -> Self {
+        Self { part: Some(at), ..self }
+    }
+
     /// A run in which all passes has nothing to tell.
     pub fn with_log(self, log: &[u8]) -> Self {
         let is_told = self.log.is_empty() && self.reason != Rejection::NoTestFails;

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use swemill_gate::{Changes, Context, Proposal, Screener, pool};
 use swemill_syntax::Hunk;
-use swemill_task::{Activity, Detail, Difficulty, Events, Mutant, Screening};
+use swemill_task::{Activity, Detail, Difficulty, Events, Mutant, Part, Rejected, Screening, Stop};
 
 use self::groups::{Combination, MutantGroup, groups};
 use crate::candidate::{Candidate, Subject};
@@ -25,6 +25,8 @@ const AHEAD: usize = 30;
 const BARREN: usize = 60;
 /// The most edits that are compiled into one build.
 const BATCH: usize = 500;
+/// How often a proposal is made anew without a bug for which the gate has rejected it.
+const REVISIONS: usize = 2;
 
 pub static COMBINE: Registration = Registration::new(groups::NAME, 2, open)
     .in_one_piece()
@@ -38,7 +40,14 @@ struct Combine<'a> {
     groups: VecDeque<MutantGroup>,
     /// How many of the latest groups have given nothing.
     barren: usize,
-    found: Vec<Combination>,
+    found: Vec<Found>,
+}
+
+/// A group that has bugs that go together.
+struct Found {
+    group: MutantGroup,
+    screenings: Vec<Screening>,
+    first: Combination,
 }
 
 fn open(inputs: Inputs<'_>) -> Result<Box<dyn Family + '_>> {
@@ -69,9 +78,9 @@ impl Family for Combine<'_> {
             let wanted = decided.lacking().min(most).min(AHEAD);
             let count = (wanted + self.barren).min(BARREN - self.barren).min(self.groups.len());
             let groups = Vec::from_iter(self.groups.drain(..count));
-            for combination in self.combinations(&groups)? {
-                self.barren = if combination.is_some() { 0 } else { self.barren + 1 };
-                self.found.extend(combination);
+            for found in self.combinations(groups)? {
+                self.barren = if found.is_some() { 0 } else { self.barren + 1 };
+                self.found.extend(found);
             }
         }
         Ok(self.found.iter().skip(decided.position()).map(|it| self.candidate(it)).collect())
@@ -79,30 +88,56 @@ impl Family for Combine<'_> {
 }
 
 impl Combine<'_> {
-    fn candidate<'s>(&'s self, combination: &'s Combination) -> Candidate<'s> {
-        let Combination { id, origin, tree, parts } = combination;
-        let base = self.screener.context;
-
-        Candidate::new(id.clone(), Subject::Code(Cow::Borrowed(origin)), move |submit| {
-            let proposal = Proposal::new(base, origin.clone(), Changes::Files(tree.clone()));
-            submit(Proposal { detail: Detail::Parts(parts.clone()), ..proposal })
+    fn candidate<'s>(&'s self, Found { group, screenings, first }: &'s Found) -> Candidate<'s> {
+        let subject = Subject::Code(Cow::Borrowed(&first.origin));
+        Candidate::new(first.id.clone(), subject, move |submit| {
+            let propose = |Combination { origin, tree, parts, .. }: &Combination| {
+                let changes = Changes::Files(tree.clone());
+                let proposal = Proposal::new(self.screener.context, origin.clone(), changes);
+                submit(Proposal { detail: Detail::Parts(parts.clone()), ..proposal })
+            };
+            let (mut screenings, mut parts) = (screenings.clone(), first.parts.clone());
+            let mut outcome = propose(first);
+            for _ in 0..REVISIONS {
+                let Err(Stop::Rejected(Rejected { reason, part: Some(at), .. })) = outcome else {
+                    break;
+                };
+                // Other bugs of that function would mostly fail the same tests.
+                for (Mutant { origin, .. }, screening) in group.edits.iter().zip(&mut screenings) {
+                    let is_beside = |it: &Part| {
+                        (&it.origin.path, &it.origin.entity) == (&origin.path, &origin.entity)
+                    };
+                    if parts.get(at).is_some_and(is_beside) {
+                        *screening = Err(reason);
+                    }
+                }
+                let Some(revised) = self.combine(group, &screenings)? else { break };
+                outcome = propose(&revised);
+                parts = revised.parts;
+            }
+            outcome
         })
     }
 
     /// One for each group, if it has bugs that go together.
-    fn combinations(&self, groups: &[MutantGroup]) -> Result<Vec<Option<Combination>>> {
+    fn combinations(&self, groups: Vec<MutantGroup>) -> Result<Vec<Option<Found>>> {
         let edits = Vec::from_iter(groups.iter().flat_map(|group| &group.edits));
         let mut screenings = self.screen(&edits)?.into_iter();
-        let own = |group: &MutantGroup| Vec::from_iter(screenings.by_ref().take(group.edits.len()));
-        let screened = Vec::from_iter(groups.iter().zip(groups.iter().map(own)));
+        let with_own = |group: MutantGroup| {
+            let own = Vec::from_iter(screenings.by_ref().take(group.edits.len()));
+            (group, own)
+        };
+        let screened = Vec::from_iter(groups.into_iter().map(with_own));
         let mut combinations = Vec::new();
-        let combine =
-            |(group, screenings): &(&MutantGroup, Vec<_>)| self.combine(group, screenings);
+        let combine = |(group, screenings): &(_, Vec<_>)| self.combine(group, screenings);
         pool::in_order(&screened, self.jobs, combine, |_, combination| {
             combinations.push(combination);
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(combinations)
+        let found = |((group, screenings), first): (_, Option<_>)| {
+            Some(Found { group, screenings, first: first? })
+        };
+        Ok(screened.into_iter().zip(combinations).map(found).collect())
     }
 
     fn screen(&self, edits: &[&Mutant]) -> Result<Vec<Screening>> {

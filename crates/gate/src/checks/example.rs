@@ -198,15 +198,16 @@ fn find(
         };
         tests.extend(held_out::sites(draft, context)?.into_iter().filter_map(test));
     }
-    let untold = || Rejection::NoStatement.because(some_of(&draft.tests.fail_to_pass));
+    let untold = |tests| Rejection::NoStatement.because(some_of(tests));
     let searching =
         Searching { project: &project, answer: &answer, hidden: &tests, fast: draft.fast() };
     if draft.detail.parts().is_empty() {
         let example = searching.find(runner, &trees.start, &tests)?;
-        return Ok(vec![example.ok_or_else(untold)?]);
+        return Ok(vec![example.ok_or_else(|| untold(&draft.tests.fail_to_pass))?]);
     }
     let mut examples = Vec::new();
-    for part in draft.detail.parts() {
+    for (at, part) in draft.detail.parts().iter().enumerate() {
+        let untold = || untold(&part.witnesses).of_part(at);
         // With the other bugs there, a cut could turn this one's example into one of theirs.
         let alone = alone(part, trees, context)?;
         let own = witnesses(part, &tests, draft, context)?;

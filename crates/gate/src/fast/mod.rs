@@ -6,6 +6,7 @@ mod cover;
 mod forked;
 mod instrumented;
 mod rehearsal;
+mod repeat;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Mutex;
@@ -13,7 +14,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use swemill_environment::{TestRun, Testbed};
 use swemill_harness::REVISION;
-use swemill_syntax::{hunks, lines};
+use swemill_syntax::hunks;
 use swemill_task::{
     BlobId, Conditions, Coverage, Event, Events, Group, Mutant, Reach, Rejected, Rejection, Report,
     Route, Shortfall, TestId, Tree, digest, locked,
@@ -25,10 +26,6 @@ use self::cover::Covering;
 pub(crate) use self::rehearsal::Rehearsal;
 use crate::context::Context;
 use crate::failures::Failing;
-
-/// The most that a test may usually take to run beside those that fail, and the most for all such tests.
-const NEIGHBOUR_SECONDS: f64 = 0.25;
-const NEIGHBOURS_SECONDS: f64 = 1.5;
 
 pub struct Fast<'a> {
     context: &'a Context<'a>,
@@ -229,90 +226,6 @@ impl<'a> Fast<'a> {
         }))
     }
 
-    /// The tests that fail under both conditions, or why there is no task in it.
-    pub(crate) fn run_twice(
-        &self,
-        candidate: &Mutant,
-        tested: &Tree,
-    ) -> Result<Option<Result<Failing, Rejected>>> {
-        let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
-        if groups.is_empty() {
-            return Ok(Some(Err(Rejection::NotReached.because(""))));
-        }
-        let seconds: f64 = groups
-            .iter()
-            .flat_map(|it| &it.tests)
-            .map(|id| self.context.environment.baseline.tests[id].seconds)
-            .sum();
-        tracing::info!(seconds = format_args!("{seconds:.3}"), "selected");
-        let order = self.order(Some(candidate), candidate, tested, &groups, reach);
-        let Some(Ran { mut report, log, route }) = self.backend.run(&order)? else {
-            return Ok(None);
-        };
-        let tests = match self.context.failing(&report, &order.tests(), 0) {
-            Ok(tests) => tests,
-            Err(rejected) => return Ok(Some(Err(rejected.with_log(&log)))),
-        };
-
-        let has_failed = |group: &&Group| group.tests.iter().any(|id| tests.contains(id));
-        let failed = Vec::from_iter(groups.iter().copied().filter(has_failed));
-        let witnesses = if is_written(route) {
-            failed.clone()
-        } else {
-            self.backend.witnesses(&candidate.origin.path, &failed)
-        };
-        let beside = self.with_neighbours(&failed);
-        let repeats = if route != Route::Switched && witnesses.len() == failed.len() {
-            vec![(&beside, true)]
-        } else if beside.len() == witnesses.len() {
-            vec![(&witnesses, true)]
-        } else {
-            vec![(&witnesses, true), (&beside, false)]
-        };
-        for (groups, as_written) in repeats {
-            let (conditions, reach) = (Conditions::VARIED, Reach::Called);
-            let order = Order { groups, conditions, as_written, reach, ..order };
-            let (Some(again), chosen) = (self.backend.run(&order)?, order.tests()) else {
-                return Ok(None);
-            };
-            match self.context.failing(&again.report, &chosen, 0) {
-                Ok(repeated) if repeated == &chosen & &tests => {}
-                Err(rejected) if rejected.reason == Rejection::NewWarning => {
-                    return Ok(Some(Err(rejected)));
-                }
-                _ => return Ok(None),
-            }
-        }
-        if !is_written(route) {
-            self.move_lines(&mut report, candidate, route == Route::Switched)?;
-        }
-        let log = if log.is_empty() { failures_as_text(&report) } else { log };
-        Ok(Some(Ok(Failing { tests, report, log })))
-    }
-
-    /// These groups, and the quick ones of their files. A test that fails does not clean up, and so can
-    /// fail a later one that never reaches the edit.
-    fn with_neighbours(&self, failed: &[&Group]) -> Vec<&Group> {
-        let file = |group: &Group| Some(&self.context.sites.get(group.tests.first()?)?.path);
-        let firsts = HashSet::<_>::from_iter(failed.iter().map(|it| it.tests.first()));
-        let files = HashSet::<_>::from_iter(failed.iter().filter_map(|it| file(it)));
-        let baseline = &self.context.environment.baseline;
-        let mut left = NEIGHBOURS_SECONDS;
-        let is_chosen = |group: &&Group| {
-            if firsts.contains(&group.tests.first()) {
-                return true;
-            }
-            let is_near = file(group).is_some_and(|it| files.contains(it));
-            let tests =
-                group.tests.iter().filter(|_| is_near).filter_map(|id| baseline.tests.get(id));
-            let seconds: f64 = tests.map(|it| it.seconds).sum();
-            let fits = is_near && seconds <= NEIGHBOUR_SECONDS.min(left);
-            left -= if fits { seconds } else { 0.0 };
-            fits
-        };
-        self.coverage.groups.iter().filter(is_chosen).collect()
-    }
-
     /// Runs `tests` of a tree that is much like the solved one. A test's id can lack its parameters,
     /// or be that of a copy. `None` if only a cold run can do that.
     pub(crate) fn run_with_copies(
@@ -353,29 +266,6 @@ impl<'a> Fast<'a> {
     /// Whether each of these tests passes with no other beside it but those of its own file.
     pub(crate) fn are_separable(&self, tests: &BTreeSet<TestId>) -> bool {
         self.coverage.groups.len() > 1 || tests.is_disjoint(&self.dependent)
-    }
-
-    /// Turns lines of the solved file into those of the edited one.
-    fn move_lines(&self, report: &mut Report, candidate: &Mutant, in_frames: bool) -> Result<()> {
-        let path = &candidate.origin.path;
-        let text =
-            self.context.solved.read(path, &self.context.workspace.objects)?.unwrap_or_default();
-        let breaks = |text: &[u8]| text.iter().filter(|&&byte| byte == b'\n').count();
-        let (last, removed) =
-            (lines::number(&text, candidate.range.end), breaks(&text[candidate.range.clone()]));
-        let moved = |line: &mut usize| {
-            if *line >= last {
-                *line = *line + breaks(&candidate.replacement) - removed;
-            }
-        };
-        for test in report.tests.values_mut() {
-            test.site.example.iter_mut().filter(|_| test.site.path == *path).for_each(moved);
-            let frames = test.failure.iter_mut().flat_map(|it| &mut it.frames);
-            frames
-                .filter(|(file, _)| in_frames && path.ends_with(file))
-                .for_each(|(_, line)| moved(line));
-        }
-        Ok(())
     }
 
     /// Whether `solved`, which lacks the tests `gone`, leaves the others as they were, if that is known.

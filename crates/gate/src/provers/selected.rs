@@ -40,6 +40,8 @@ pub struct Way {
     route: Route,
     is_drawn: bool,
     trusts_timeouts: bool,
+    /// If not, each edit that fails tests gets the audit's run.
+    trusts_failures: bool,
 }
 
 impl<'a> Step<'a> {
@@ -57,6 +59,7 @@ impl<'a> Step<'a> {
     ) -> Vec<Option<Self>> {
         let doubted = BTreeSet::from_iter(audits.mismatches.iter().map(|it| it.kind));
         let trusts_timeouts = !doubted.contains(&Route::Timeout);
+        let trusts_failures = !doubted.contains(&Route::FailingTests);
         let sample = |seen| sample(seen, fast.suite_seconds());
         // Edits that nothing reaches take no time, and can be most. Their audits would use up the sample,
         // and all come before the first task.
@@ -69,9 +72,12 @@ impl<'a> Step<'a> {
             let route = Some(fast.route(mutant)).filter(|route| !doubted.contains(route))?;
             let is_telling = counts_all || route != Route::NotReached;
             seen += usize::from(is_telling);
-            let is_drawn = kinds.insert(route) || is_telling && audited < sample(seen);
+            // The runs that every bug then gets must not use up the sample of the rejections.
+            let is_due =
+                if trusts_failures { audited < sample(seen) } else { seen.is_multiple_of(ONE_IN) };
+            let is_drawn = kinds.insert(route) || is_telling && is_due;
             audited += usize::from(is_drawn);
-            Some(Self { mutant, way: Way { route, is_drawn, trusts_timeouts } })
+            Some(Self { mutant, way: Way { route, is_drawn, trusts_timeouts, trusts_failures } })
         };
         let steps = Vec::from_iter(mutants.iter().map(step));
         let batching = Batching { size: batch.max(1), with_near_misses: true };
@@ -106,7 +112,7 @@ enum Outcome {
         fast: Label,
         cold: Label,
     },
-    Used,
+    Used(Audit),
 }
 
 impl<'a> Selected<'a> {
@@ -116,12 +122,11 @@ impl<'a> Selected<'a> {
 
     /// What is stored beside the decision that came of its evidence.
     pub fn trail(&self, decision: &Result<Task, Rejected>) -> Option<Trail> {
-        let Step { mutant, way: Way { route, is_drawn, .. } } = self.step;
+        let Step { mutant, way: Way { route, .. } } = self.step;
         let trail = |audit| Trail { route, audit, mismatch: None };
         let (fast, cold) = match self.outcome.get()? {
             Outcome::FellBack => return Some(trail(Audit::FellBack)),
-            Outcome::Used if is_drawn => return Some(trail(Audit::Agreed)),
-            Outcome::Used => return Some(trail(Audit::NotDrawn)),
+            Outcome::Used(audit) => return Some(trail(*audit)),
             Outcome::Disputed { fast, cold } => (fast, cold),
         };
         // If the full path sides with the fast one, it was the audit's run that went astray.
@@ -134,7 +139,11 @@ impl<'a> Selected<'a> {
         }
         let mismatch = Mismatch {
             candidate: mutant.id.clone(),
-            kind: if is_timeout(fast) { Route::Timeout } else { route },
+            kind: match fast {
+                Ok(_) => Route::FailingTests,
+                _ if is_timeout(fast) => Route::Timeout,
+                _ => route,
+            },
             detail: format!(
                 "{}:{}: {}",
                 mutant.origin.path,
@@ -148,22 +157,29 @@ impl<'a> Selected<'a> {
 
 impl Prover for Selected<'_> {
     fn prove(&self, proposal: &Proposal<'_>) -> Gated<Evidence<'_>> {
-        let Step { mutant, way: Way { is_drawn, trusts_timeouts, .. } } = self.step;
+        let Step { mutant, way: Way { is_drawn, trusts_timeouts, trusts_failures, .. } } =
+            self.step;
         let trees = proposal.trees()?;
         let result = self.fast.run_twice(mutant, &trees.tested)?;
         let Some(result) = result.filter(|it| trusts_timeouts || !is_timeout(it)) else {
             self.outcome.get_or_init(|| Outcome::FellBack);
             return Cold.prove(proposal);
         };
+        let is_doubted = result.is_ok() && !trusts_failures;
+        let is_drawn = is_drawn || is_doubted;
         if is_drawn {
             let fast = result.as_ref().map(|failing| failing.tests.clone()).map_err(Clone::clone);
             let cold = Stop::split(label(proposal.base, mutant))?;
             if fast.as_ref().ok() != cold.as_ref().ok() {
-                self.outcome.get_or_init(|| Outcome::Disputed { fast, cold });
+                self.outcome.get_or_init(|| match is_doubted {
+                    true => Outcome::FellBack,
+                    false => Outcome::Disputed { fast, cold },
+                });
                 return Cold.prove(proposal);
             }
         }
-        self.outcome.get_or_init(|| Outcome::Used);
+        self.outcome
+            .get_or_init(|| Outcome::Used(if is_drawn { Audit::Agreed } else { Audit::NotDrawn }));
         let mut evidence = Evidence::new(proposal.base, trees, result?);
         evidence.runs.confirmed = if is_drawn { Confirmation::Full } else { Confirmation::Audit };
         evidence.runs.fast = Some(self.fast);

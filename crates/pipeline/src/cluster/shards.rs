@@ -79,13 +79,13 @@ fn take_in(
                 (id, decision.map(with_list), trail)
             }
         };
-        let timeout = decision
-            .as_ref()
-            .is_err_and(|it| it.reason == Rejection::Timeout)
-            .then_some(Route::Timeout);
+        let of_end = match &decision {
+            Ok(_) => Some(Route::FailingTests),
+            Err(it) => (it.reason == Rejection::Timeout).then_some(Route::Timeout),
+        };
         let is_doubted = |it: &Trail| {
             it.audit == Audit::NotDrawn
-                && timeout.iter().chain([&it.route]).any(|it| doubted.contains(it))
+                && of_end.iter().chain([&it.route]).any(|it| doubted.contains(it))
         };
         if log.is_done() {
             break;

@@ -127,10 +127,12 @@ fn check_enough(draft: &Draft<'_>, subjects: &[Subject], found: &Found) -> Resul
         found.unshown.contains(index) || groups(*index).any(|it| it.purpose.is_held_out())
     };
     let guarded = Vec::from_iter((0..subjects.len()).filter(has_one).map(|it| &subjects[it]));
+    let lacks_one = |tests: &BTreeSet<TestId>| guarded.iter().all(|it| it.ids.is_disjoint(tests));
     let parts = draft.detail.parts().iter().map(|it| &it.witnesses);
-    let mut needs = parts.chain([&draft.tests.fail_to_pass]);
-    if let Some(tests) = needs.find(|tests| guarded.iter().all(|it| it.ids.is_disjoint(tests))) {
-        return Err(Rejection::NoHeldOutCheck.because(unguarded(tests)));
+    if let Some((at, tests)) = parts.enumerate().find(|it| lacks_one(it.1)) {
+        return Err(Rejection::NoHeldOutCheck.because(unguarded(tests)).of_part(at));
+    } else if lacks_one(&draft.tests.fail_to_pass) {
+        return Err(Rejection::NoHeldOutCheck.because(unguarded(&draft.tests.fail_to_pass)));
     }
     if (0..subjects.len())
         .flat_map(groups)
