@@ -118,6 +118,21 @@ fn test_that_fails_for_want_of_cleaning_up_is_among_the_failures() {
 }
 
 #[test]
+fn copies_whose_results_depend_on_their_order_are_not_kept() {
+    let project = bare_shop("shared_state");
+    let source = "SOLD = set()\n\n\ndef sell(item, price):\n    SOLD.add(item)\n    return len(SOLD) * 100 + price\n";
+    project.write("src/shop/till.py", source);
+    let stays =
+        String::from_iter((0..4).map(|it| format!("\n\ndef test_stays_{it}():\n    pass\n")));
+    let test = "from shop import till\n\n\ndef test_sell():\n    assert till.sell(25, 17) == 117\n";
+    project.write("tests/test_till.py", [test, &stays].concat());
+    project.output(&["run", "repo", "--family=mutate", "--candidates=4"]);
+    // In most orders the right code would fail some of them.
+    let funnel = project.json(&["status"]).remove(0).to_string();
+    assert!(project.tasks().is_empty() && funnel.contains("no_held_out_check"), "{funnel}");
+}
+
+#[test]
 #[ignore = "scripts/rewards runs it"]
 fn copies_of_an_inherited_test_hold_in_a_class_that_overrides_it() {
     let project = bare_shop("inherited");

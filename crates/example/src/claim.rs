@@ -7,7 +7,7 @@ use crate::code::{Code, STRING_BREAK};
 use crate::draft::{Draft, Listing};
 use crate::names::{FUNCTIONS, defined, references};
 use crate::project::{Project, Vocabulary};
-use crate::step::{Place, Source};
+use crate::step::{Place, Source, Step};
 
 /// In bytes. A longer expression reads better in the script than in a sentence.
 const LONGEST: usize = 100;
@@ -94,6 +94,15 @@ fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (Strin
         let is_changed = listing.0[at + 1..listing.0.len() - 1]
             .iter()
             .any(|it| it.defines.is_empty() && it.uses.contains(name.raw()));
+        // An object that another step has got can be what that step has made of it.
+        let is_object =
+            |it: &Code| binds_tightly(it) && !it.is_string() && !it.children().is_empty();
+        let has_got = |step: &Step| {
+            step.uses.contains(name.raw()) && step.value.as_ref().is_none_or(|it| it.text() != text)
+        };
+        let is_changed = is_changed
+            || listing.0[at].value.as_ref().is_some_and(is_object)
+                && listing.0[at + 1..before].iter().any(has_got);
         let is_unpacked =
             listing.0[at].defines.iter().filter(|it| *it != "_" && !it.starts_with("err")).count()
                 > 1;

@@ -105,7 +105,7 @@ fn of_runner(output: &str, message: &str) -> String {
 }
 
 /// Adds what the start tree gave, or the error that it ended with.
-fn observed(mut claim: Claim, output: &str, rules: Option<&Rules>) -> Claim {
+fn observed(mut claim: Claim, script: &str, output: &str, rules: Option<&Rules>) -> Claim {
     let output = plain(output.as_bytes());
     (claim.error, claim.message) = Default::default();
     let steady = |text: &str| CHANCE.replace_all(text, "$a$b$c$d...").replace("/testbed/", "");
@@ -127,9 +127,14 @@ fn observed(mut claim: Claim, output: &str, rules: Option<&Rules>) -> Claim {
         claim.seen = if is_whole { format!("\"{}\"", claim.seen) } else { String::new() };
     }
     let error = rules.and_then(|it| it.error.captures_iter(&output).last());
+    let check_says_got = script.trim_end().lines().last().is_some_and(|it| it.contains("f\"got {"));
     let is_of_check = |error: &Captures<'_>| {
+        let message = error.name("message").map_or("", |it| it.as_str());
+        // The library can have assertions too, and a Rust test can stand in one of its files.
         error["type"].ends_with("AssertionError")
-            || error.name("message").is_some_and(|it| it.as_str().contains("expect("))
+            && (!check_says_got || message.starts_with("got "))
+            || message.contains("expect(")
+            || message.starts_with("assertion `left") && script.contains("#[test]")
     };
     if let Some(error) = error.filter(|it| !is_of_check(it)) {
         claim.error = error["type"].rsplit('.').next().unwrap_or_default().to_owned();
@@ -155,7 +160,8 @@ pub fn with_output(example: Example, output: &str, answer: &Answer) -> Option<Ex
     let Example { kind, script, claim, output: earlier } = example;
     let rules = dialect::for_path(if script.path.is_empty() { ".rs" } else { &script.path })
         .map(|it| it.rules());
-    let claim = observed(claim, output, rules.filter(|_| kind != ExampleKind::Command));
+    let whole = format!("{}\n{}", script.command, script.code);
+    let claim = observed(claim, &whole, output, rules.filter(|_| kind != ExampleKind::Command));
     let output =
         if kind >= ExampleKind::Test { of_runner(output, &earlier) } else { output.to_owned() };
     let output = cleaned(&output, answer);
@@ -178,8 +184,29 @@ mod tests {
             ("shop.BadItem: no price\nHint: add one\n", "BadItem"),
             (&format!("KeyError: 1\n\nDuring handling:\n\n{frames}TypeError: a\n"), "TypeError"),
         ] {
-            assert_eq!(observed(Claim::default(), &format!("{frames}{rest}"), rules).error, error);
+            assert_eq!(
+                observed(Claim::default(), "", &format!("{frames}{rest}"), rules).error,
+                error
+            );
         }
+    }
+
+    #[test]
+    fn assertion_of_the_library_is_an_error_and_that_of_the_example_is_none() {
+        let error = |path, script, output: &str| {
+            observed(Claim::default(), script, output, dialect::for_path(path).map(|it| it.rules()))
+                .error
+        };
+        let script = "got = f()\nassert got == 1, f\"got {got!r}\"\n";
+        let frames = "Traceback (most recent call last):\n  File \"a.py\", line 1\n";
+        assert_eq!(error("a.py", script, &format!("{frames}AssertionError: got 2\n")), "");
+        assert_eq!(
+            error("a.py", script, &format!("{frames}AssertionError: no\n")),
+            "AssertionError"
+        );
+        let panic = "thread 'a' panicked at src/a.rs:9:5:\nassertion `left == right` failed\n";
+        assert_eq!(error("a.rs", "#[test]\nfn a() {}", panic), "");
+        assert_eq!(error("a.rs", "fn main() {}", panic), "panic");
     }
 
     #[test]
@@ -188,7 +215,7 @@ mod tests {
         for name in ["SchemaError", "<class 'schema.SchemaError'>"] {
             let output =
                 format!("Traceback (most recent call last):\nFailed: DID NOT RAISE {name}\n");
-            let claim = observed(Claim::default(), &output, rules);
+            let claim = observed(Claim::default(), "", &output, rules);
             assert_eq!(
                 (claim.relation, &*claim.expected, &*claim.error),
                 (Relation::Raises, "SchemaError", "")

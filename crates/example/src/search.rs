@@ -1,13 +1,16 @@
 //! Runs drafts until one shows the bug, and then cuts it down by running the cuts.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 use swemill_leak::Answer;
 use swemill_task::{Claim, Example, ExampleKind, Relation, Script, ScriptRun, ScriptRunner, Tree};
 
 use crate::dialect::{self, Rules};
 use crate::draft::{Draft, Extras, LONGEST};
+use crate::pattern::regex;
 use crate::project::{FailingTest, Project};
 use crate::step::{Source, Step};
 use crate::table::Table;
@@ -34,6 +37,11 @@ const ENDLESS: usize = 8;
 /// A script with one of these words can use the project without naming any of it.
 const STARTS_PROGRAMS: [&str; 8] =
     ["subprocess", "system", "exec", "execSync", "execFileSync", "spawn", "spawnSync", "Command"];
+/// How often more a script that starts a thread has to fail, since it can end before that thread does.
+const RACES: usize = 4;
+static STARTS_THREAD: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?m)^\s*go (?:func\b|[\w.]+\()|thread::spawn|\bThread\(|\.submit\(|runAsync\(")
+});
 
 pub struct Search<'a> {
     project: &'a Project<'a>,
@@ -185,6 +193,11 @@ impl<'a> Search<'a> {
                 shown = run.output;
             }
         }
+        for _ in (0..RACES).filter(|_| starts_thread(script)) {
+            if self.run(script, false)?.passed != Some(false) {
+                return Ok(Trial::Fails);
+            }
+        }
         Ok(Trial::Shows(shown))
     }
 
@@ -240,7 +253,9 @@ impl<'a> Search<'a> {
     fn of_draft(&mut self, draft: &Draft<'_>) -> Result<Option<Example>> {
         for extras in draft.choices() {
             if let Some(whole) = self.attempt(draft, &extras)? {
-                let cut = if self.project.lacks_feature { None } else { self.cut(draft, extras)? };
+                // A cut could take out the step that waits for a thread.
+                let stays_whole = self.project.lacks_feature || starts_thread(&whole.script);
+                let cut = if stays_whole { None } else { self.cut(draft, extras)? };
                 return Ok(Some(cut.unwrap_or(whole)));
             }
         }
@@ -372,6 +387,10 @@ impl<'a> Search<'a> {
         }
         Ok(None)
     }
+}
+
+fn starts_thread(script: &Script) -> bool {
+    STARTS_THREAD.is_match(&script.code) || STARTS_THREAD.is_match(&script.command)
 }
 
 fn may_write_files(script: &Script) -> bool {

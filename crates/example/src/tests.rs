@@ -87,6 +87,16 @@ fn value_that_is_written_into_a_sentence_keeps_its_meaning() {
 }
 
 #[test]
+fn object_that_another_step_has_got_is_not_written_as_a_new_one() {
+    let test = "import io\nfrom shop import total\n\ndef test_it():\n    log = io.StringIO()\n    sum = total(log)\n    \
+        assert log.getvalue() == sum  # FAILS\n";
+    let files = [SHOP, ("tests/test_a.py", test)];
+    let (_, claim) =
+        drafted(&files, "tests/test_a.py::test_it", &["test_it"], "assert '' == 'a'").unwrap();
+    assert_eq!(claim.actual, "log.getvalue()");
+}
+
+#[test]
 fn fixtures_are_written_out_and_parameters_unrolled() {
     let conftest = "import pytest\nfrom shop._cart import Cart\n\n@pytest.fixture(params=[list, set])\n\
         def cart(request, tmp_path):\n    with Cart(request.param, tmp_path) as made:\n        yield made\n";

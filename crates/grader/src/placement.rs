@@ -64,6 +64,13 @@ impl<'a> Placement<'a> {
         Self::named(tests, |place, _| format!("{place:04x}{}", digest([place.to_string()])))
     }
 
+    /// The other way round, so that each copy follows all those that it came before.
+    pub fn in_reverse(tests: &'a [CopiedTest]) -> Self {
+        Self::named(tests, |place, _| {
+            format!("{:04x}{}", !place & 0xffff, digest([place.to_string()]))
+        })
+    }
+
     /// `hash` gives hexadecimal digits for a copy and its number.
     fn named(tests: &'a [CopiedTest], hash: impl Fn(usize, Member) -> String) -> Self {
         let mut members = BTreeMap::new();

@@ -85,11 +85,15 @@ fn prove_plan(
         let mut tests = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
         planned.iter().for_each(|it| tests[it.test].groups.push(it.group.clone()));
         tests.iter_mut().for_each(end_with_a_decoy);
-        let mut trial = trials.batch(&trials.gold, &tests, Conditions::VARIED, others.as_ref())?;
+        let mut conditions = Conditions::VARIED;
+        let mut trial = trials.batch(&trials.gold, &tests, conditions, others.as_ref())?;
         if !trial.others_pass && test + 1 == search.subjects.len() {
-            trial = trials.batch(&trials.gold, &tests, Conditions::THIRD, others.as_ref())?;
+            conditions = Conditions::THIRD;
+            trial = trials.batch(&trials.gold, &tests, conditions, others.as_ref())?;
         }
         if trial.others_pass {
+            let unsteady = trials.unsteady(&tests, conditions, &trial.results)?;
+            planned.retain(|it| !unsteady.contains(&it.test));
             return Ok(keep(search, planned, &trial.results));
         }
         planned.retain(|it| it.test != test);

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 use swemill_environment::{RunPlan, TestRun};
-use swemill_grader::{CopyResults, GradeSpec, Member, Placement};
+use swemill_grader::{CopyResult, CopyResults, GradeSpec, Member, Placement};
 use swemill_harness::Restored;
 use swemill_syntax::Language;
 use swemill_task::{
-    Conditions, CopiedTest, Limit, Report, Shortfall, Site, TaskId, TestId, Timeouts, Tree, digest,
-    locked,
+    Conditions, CopiedTest, CopyPlace, Limit, Report, Shortfall, Site, TaskId, TestId, Timeouts,
+    Tree, digest, locked,
 };
 
 use super::subjects::Subject;
@@ -164,7 +164,37 @@ impl<'a> Trials<'a> {
         conditions: Conditions,
         only: Option<&BTreeSet<TestId>>,
     ) -> Result<Trial> {
-        let mut placement = Placement::in_order(tests);
+        self.run_placed(on, Placement::in_order(tests), conditions, only)
+    }
+
+    /// Those of `tests` whose copies share some state, or depend on chance: a copy has another result than
+    /// in `known` once their order is turned round. Each grade gives them an order of its own.
+    pub(super) fn unsteady(
+        &self,
+        tests: &[CopiedTest],
+        conditions: Conditions,
+        known: &CopyResults,
+    ) -> Result<BTreeSet<usize>> {
+        let is_program =
+            |it: &CopiedTest| it.pieces.iter().any(|it| it.place == CopyPlace::Program);
+        let mut placement = Placement::in_reverse(tests);
+        placement
+            .members
+            .retain(|_, it| known.contains_key(&it.0) && !is_program(&tests[it.0.test]));
+        let again = self.run_placed(&self.gold, placement, conditions, Some(&BTreeSet::new()))?;
+        let differs = |(member, result): &(&Member, &CopyResult)| {
+            known.get(member).is_some_and(|it| it.passes(1) != result.passes(1))
+        };
+        Ok(again.results.iter().filter(differs).map(|it| it.0.test).collect())
+    }
+
+    fn run_placed(
+        &self,
+        on: &Restored,
+        mut placement: Placement<'_>,
+        conditions: Conditions,
+        only: Option<&BTreeSet<TestId>>,
+    ) -> Result<Trial> {
         let mut trial = Trial::default();
         let (mut has_repeated, mut has_hung) = (false, false);
         let mut last_blamed = None;
