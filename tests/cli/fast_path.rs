@@ -245,6 +245,21 @@ fn selected_java_gets_the_labels_of_maven() {
 }
 
 #[test]
+#[ignore = "scripts/languages runs it"]
+fn early_surefire_has_a_fast_path() {
+    for version in ["2.12.4", "2.19"] {
+        let project = Project::fixture("languages/java", &format!("surefire_{version}"));
+        let plugin = format!(
+            "<build><plugins><plugin><artifactId>maven-surefire-plugin</artifactId>\
+             <version>{version}</version></plugin></plugins></build></project>"
+        );
+        let manifest = std::fs::read_to_string(project.root.join("repo/pom.xml")).unwrap();
+        project.write("pom.xml", manifest.replace("</project>", &plugin));
+        assert!(reuses_a_worker(&project), "{version}");
+    }
+}
+
+#[test]
 fn selected_javascript_follows_a_dynamic_require() {
     let project = Project::fixture("languages/javascript", "selected_javascript");
     project.write("index.js", "exports.add = (a, b) => a + b;\nexports.unused = (a) => a * 2;\nexports.load = (name) => require(`./${name}`);\n");

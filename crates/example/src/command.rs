@@ -22,6 +22,8 @@ const FILTERS: [(&str, &str); 5] = [
     ("gradle ", " --tests '*NAME*'"),
     ("pytest", " -q -k NAME"),
 ];
+/// The option with which a runner takes only the tests that have some words in their titles.
+const TITLE_FILTERS: [(&str, &str); 3] = [("jest", "-t"), ("mocha", "--fgrep"), ("vitest", "-t")];
 
 /// The options without which a runner keeps to itself what a failing test has printed.
 const TELLING: [(&str, &str); 2] =
@@ -234,6 +236,14 @@ fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) 
     commands.flat_map(|it| ways(recipe, it, test, name)).collect()
 }
 
+/// The command for only the test that has got a new title.
+fn by_title(project: &Project<'_>, path: &str) -> Option<String> {
+    let recipe = project.recipe;
+    let (_, option) = TITLE_FILTERS.iter().find(|it| it.0 == recipe.test.runner)?;
+    let command = command_for(recipe, &project.trees.tested, path, path)?;
+    Some(after_build(recipe, &format!("{command} {option} {}", quote(NEW_TITLE))))
+}
+
 /// Ways to run the tests that exit with 0 exactly if this one passes. The status of a suite does not
 /// say so if another of its tests always fails, or if the runner only writes a report.
 fn ways(recipe: &Recipe, command: &str, test: &FailingTest, name: Option<&str>) -> Vec<String> {
@@ -316,7 +326,10 @@ pub fn commands(
         .for_each(|it| *it = quotation(project, test, answer));
     let runs = test_commands(project, test, name.as_deref());
     let scripts = |change: &String| {
-        runs.iter()
+        let alone = by_title(project, &site.path).filter(|_| change.contains(NEW_TITLE));
+        alone
+            .iter()
+            .chain(&runs)
             .map(|run| Script { command: format!("{change}{run}"), ..Script::default() })
             .collect()
     };

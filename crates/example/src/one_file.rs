@@ -28,7 +28,11 @@ pub fn command_for(recipe: &Recipe, tree: &Tree, like: &str, path: &str) -> Opti
             && (has_like || is_list && !may_be_value)
     };
     let kept = Vec::from_iter((0..words.len()).filter(|at| !names_tests(*at)).map(|at| words[at]));
-    Some(format!("{} {}", kept.join(" "), from_test_folder(recipe, path)))
+    // Left to itself, vitest waits for files to change.
+    let watches =
+        recipe.test.runner == "vitest" && !kept.iter().any(|it| ["run", "--run"].contains(it));
+    let once = if watches { " --run" } else { "" };
+    Some(format!("{} {}{once}", kept.join(" "), from_test_folder(recipe, path)))
 }
 
 /// The recipe's command for only the Go package or the Cargo target that has the file `path`. `manifest`
@@ -89,6 +93,17 @@ mod tests {
         ] {
             let recipe = Recipe { test: TestCommand::new("any", command), ..Recipe::default() };
             assert_eq!(command_for_program(&recipe, &tree, path, &manifest).as_deref(), expected);
+        }
+    }
+
+    #[test]
+    fn vitest_is_told_to_end() {
+        for (command, expected) in
+            [("vitest", "vitest a.test.js --run"), ("vitest run", "vitest run a.test.js")]
+        {
+            let recipe = Recipe { test: TestCommand::new("vitest", command), ..Recipe::default() };
+            let made = command_for(&recipe, &Tree::default(), "a.test.js", "a.test.js");
+            assert_eq!(made.unwrap(), expected);
         }
     }
 

@@ -4,6 +4,15 @@
 set -eu
 warm=/opt/swemill/warm
 count=0 entries=()
+
+# Early versions give each entry a line of its own, and print the command with no mark of its level.
+surefire_lines() {
+    awk '/^\[DEBUG\] (test|provider)(\(\))?( classpath)? (class|module)path:/ { is_list = 1; print; next }
+        is_list && /^\[DEBUG\] +\// { print; next }
+        { is_list = 0 }
+        /^(\[DEBUG\] )?Forking command line/' /tmp/maven.log
+}
+
 mkdir -p "$warm/launcher"
 # Java 8 and 11 cannot archive classes in this way.
 javac -J-XX:+IgnoreUnrecognizedVMOptions -J-XX:ArchiveClassesAtExit="$warm/javac.jsa" -d "$warm/launcher" /swemill/{Compiler,Probe,Report}.java
@@ -23,7 +32,7 @@ while IFS= read -r line; do
             echo "swemill.$launcher" >"$module/launcher" || true
         entries=()
     fi
-done < <(grep -aE '^\[DEBUG\] ((test|provider)(\(\))?( classpath)? (class|module)path:|Forking command line)' /tmp/maven.log)
+done < <(surefire_lines)
 cat "$warm"/modules/*/classpath | tr : '\n' | awk '!seen[$0]++' | paste -sd: | sed 's/.*/-cp "&"/' >"$warm/compile"
 javac -proc:full -version >/dev/null 2>&1 && echo -proc:full >>"$warm/compile"
 touch "$warm/recorded"
