@@ -253,3 +253,31 @@ fn function_that_moves_to_another_module_is_still_held_to_its_doctest() {
         assert_eq!(grade["missing"], json!([]));
     }
 }
+
+#[test]
+fn hidden_test_in_a_source_file_is_run_whatever_the_patch_does_to_that_file() {
+    let project = Project::empty("tests_in_source");
+    let test = |name: &str| {
+        format!(
+            "\n\ndef test_{name}():\n    assert {name}(5, 3) == 17\n    assert {name}(9, 4) == 38\n    \
+             assert {name}(12, 7) == 86\n"
+        )
+    };
+    let source = |name: &str| format!("def {name}(price, count):\n    return price * count + 2\n");
+    let stays =
+        String::from_iter((0..4).map(|it| format!("\n\ndef test_stays_{it}():\n    pass\n")));
+    project.write("pytest.ini", "[pytest]\npython_files = *.py\n");
+    project.write("shop/__init__.py", "");
+    project.write("shop/till.py", source("total"));
+    project.write("shop/rates.py", source("rate") + &test("rate"));
+    project
+        .write("shop/sums.py", ["from shop.till import total\n", &test("total"), &stays].concat());
+    let outcome = project.json(&["run", "repo", "--family=mutate", "--candidates=12"]).remove(0);
+    assert!(outcome["rejected"]["gold_fails"].is_u64(), "{outcome}");
+    let tasks = project.tasks();
+    assert!(tasks.iter().all(|it| it["meta"]["origin"]["path"] == "shop/till.py"));
+    Attempt::new(&project, tasks[0].clone())
+        .write("shop/till.py", source("total"))
+        .append("shop/sums.py", "def test_mine():\n    pass")
+        .expect("resolved", &[]);
+}

@@ -7,6 +7,7 @@ use anyhow::Result;
 use swemill_environment::{Executor, RunPlan};
 use swemill_harness::{REVISION, Restoration, Restored};
 use swemill_store::is_derived;
+use swemill_syntax::Language;
 use swemill_task::{
     Blobs, Conditions, HiddenChecks, Layout, Limit, Outcome, Shortfall, Suite, TaskId, TestId,
     Tree, digest,
@@ -90,13 +91,23 @@ impl<'a> GradeSpec<'a> {
 
     /// The tree that is graded: the patch's source, with the task's tests and configuration.
     pub fn restore(&self, patched: &Tree) -> Result<Restored> {
+        // Such a file's hidden tests cannot be put back among a patch's edits.
+        let has_tests = |path: &String| {
+            self.layout.is_source(path)
+                && !self.suite.with_examples
+                && Language::of_path(path).is_some_and(|it| !it.manifest.inline_tests)
+        };
+        let mut test_files = Cow::Borrowed(&self.suite.test_files);
+        for path in self.start.differences(self.tested).into_iter().filter(has_tests) {
+            test_files.to_mut().insert(path);
+        }
         let restoration = Restoration {
             runner: self.runner,
             blobs: self.blobs,
             start: self.start,
             tested: self.tested,
             layout: &self.layout,
-            test_files: &self.suite.test_files,
+            test_files: &test_files,
             modules: self.modules,
             with_examples: self.suite.with_examples,
             is_derived: &|path, tree| is_derived(path, |other| tree.contains(other)),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use swemill_environment::RunPlan;
 use swemill_syntax::{Language, Target, Tidy, hide, lines};
 use swemill_task::path::{folder_of, stem_of};
-use swemill_task::{Gated, Label, Outcome, Report, Site, TestId, Tree, Trees};
+use swemill_task::{Gated, Label, Outcome, Rejection, Report, Site, TestId, Tree, Trees};
 
 use crate::check::{Check, Phase};
 use crate::context::Context;
@@ -30,7 +30,18 @@ impl Check for HideTests {
         let tested = draft.trees().tested.clone();
         let Hidden { start, solved, is_complete } =
             context.hide(&tested, &draft.tests.fail_to_pass, &runs.report, runs.fast)?;
-        let is_shared = start.differences(&solved).iter().any(|it| start.get(it) != tested.get(it));
+        let mut shared = start.differences(&solved);
+        shared.retain(|it| start.get(it) != tested.get(it));
+        let is_lost = |site: &&Site| {
+            shared.contains(&site.path)
+                && site.example.is_none()
+                && Language::of_path(&site.path).is_some_and(|it| !it.manifest.inline_tests)
+        };
+        if let Some(site) = draft.cases().map(|it| it.1).find(is_lost) {
+            let finding = format!("{} holds both the bug and a test that it fails", site.path);
+            return Err(Rejection::GoldFails.because(finding).into());
+        }
+        let is_shared = !shared.is_empty();
         let labels = [
             (Label::TestsVisible, !is_complete),
             (Label::TestsInSolutionFile, is_shared),
