@@ -137,7 +137,9 @@ fn observed(mut claim: Claim, script: &str, output: &str, rules: Option<&Rules>)
             || message.starts_with("assertion `left") && script.contains("#[test]")
     };
     if let Some(error) = error.filter(|it| !is_of_check(it)) {
-        claim.error = error["type"].rsplit('.').next().unwrap_or_default().to_owned();
+        // `re.error` and its like say nothing without their module.
+        let name = error["type"].rsplit('.').next().filter(|it| *it != "error");
+        claim.error = name.unwrap_or(&error["type"]).to_owned();
         claim.message = error
             .name("message")
             .map(|it| steady(it.as_str()))
@@ -181,6 +183,7 @@ mod tests {
         let frames = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    f()\n";
         for (rest, error) in [
             ("AssertionError: expected call not found.\nExpected: f(1)\n  Actual: f(2)\n", ""),
+            ("re.error: bad escape\n", "re.error"),
             ("shop.BadItem: no price\nHint: add one\n", "BadItem"),
             (&format!("KeyError: 1\n\nDuring handling:\n\n{frames}TypeError: a\n"), "TypeError"),
         ] {
