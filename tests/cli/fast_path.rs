@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use swemill_task::Confirmation;
 
-use crate::project::{Project, lines, python_recipe, text, texts};
+use crate::project::{Project, STAYING, lines, python_recipe, text, texts};
 
 /// Each task's id, labels and failing tests.
 fn labels(project: &Project) -> Vec<Value> {
@@ -98,15 +98,13 @@ fn bare_shop(name: &str) -> Project {
 fn test_that_fails_for_want_of_cleaning_up_is_among_the_failures() {
     let project = bare_shop("uncleaned");
     project.write("src/shop/till.py", "def total(price, count):\n    return price * count + 2\n");
-    let stays =
-        String::from_iter((0..4).map(|it| format!("def test_stays_{it}():\n    pass\n\n\n")));
     let tests = "import time\nfrom shop import till\n\nOPEN = []\n\n\ndef test_total():\n    time.sleep(0.03)\n    OPEN.append(1)\n    \
                  assert till.total(5, 3) == 17\n    assert till.total(9, 4) == 38\n    OPEN.pop()\n\n\n\
                  def test_closed():\n    assert not OPEN\n\n\n";
     let tidy = "from shop import till\n\n\ndef test_more():\n    assert till.total(12, 7) == 86\n    \
                 assert till.total(31, 6) == 188\n    assert till.total(45, 8) == 362\n";
     project.write("tests/test_tidy.py", tidy);
-    project.write("tests/test_order.py", [tests, &stays].concat());
+    project.write("tests/test_order.py", [tests, STAYING].concat());
     let outcome = project.json(&["run", "repo", "--family=mutate", "--tasks=1"]).remove(0);
     assert_eq!(outcome["audit"]["mismatches"], json!([]));
     let failing = [
@@ -122,10 +120,8 @@ fn copies_whose_results_depend_on_their_order_are_not_kept() {
     let project = bare_shop("shared_state");
     let source = "SOLD = set()\n\n\ndef sell(item, price):\n    SOLD.add(item)\n    return len(SOLD) * 100 + price\n";
     project.write("src/shop/till.py", source);
-    let stays =
-        String::from_iter((0..4).map(|it| format!("\n\ndef test_stays_{it}():\n    pass\n")));
     let test = "from shop import till\n\n\ndef test_sell():\n    assert till.sell(25, 17) == 117\n";
-    project.write("tests/test_till.py", [test, &stays].concat());
+    project.write("tests/test_till.py", [test, STAYING].concat());
     project.output(&["run", "repo", "--family=mutate", "--candidates=4"]);
     // In most orders the right code would fail some of them.
     let funnel = project.json(&["status"]).remove(0).to_string();
@@ -203,10 +199,8 @@ fn failures_that_spread_to_another_file_cost_only_the_bugs_a_cold_run() {
     let tests = "import time\nfrom shop import till\n\n\ndef test_total():\n    time.sleep(0.03)\n    till.OPEN.append(1)\n    \
                  assert till.total(5, 3) == 17\n    till.OPEN.pop()\n";
     project.write("tests/test_a.py", tests);
-    let stays =
-        String::from_iter((0..4).map(|it| format!("\n\ndef test_stays_{it}():\n    pass\n")));
     let closed = "from shop import till\n\n\ndef test_closed():\n    assert not till.OPEN\n";
-    project.write("tests/test_b.py", [closed, &stays].concat());
+    project.write("tests/test_b.py", [closed, STAYING].concat());
     let outcome = same_on_both_paths(&project, "spread_cold");
     let audit = &outcome["audit"];
     let kinds =

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::project::{Project, git, id, text, texts, write};
+use crate::project::{Project, STAYING, git, id, text, texts, write};
 use crate::server::{Server, says};
 
 impl Project {
@@ -120,10 +120,8 @@ fn combination_is_made_anew_without_a_bug_that_gets_no_check() {
                  def test_change():\n    assert till.change(20, 3) == 16\n    \
                  assert till.change(50, 14) == 35\n    assert till.change(72, 25) == 46\n\n\n\
                  def test_rebate():\n    assert till.rebate(41) == 8\n";
-    let stays =
-        String::from_iter((0..4).map(|it| format!("\n\ndef test_stays_{it}():\n    pass\n")));
     project.write("till.py", source);
-    project.write("test_till.py", [tests, &stays].concat());
+    project.write("test_till.py", [tests, STAYING].concat());
     let output =
         project.output(&["--verbose", "run", "repo", "--family=combine", "--tasks=1", "--jobs=1"]);
     let log = String::from_utf8_lossy(&output.stderr);

@@ -26,6 +26,9 @@ pub static CARGO: LazyLock<Project> = LazyLock::new(|| {
 const TIGHT_LIMITS: &str =
     "[limits]\nmemory_mb = 400\nprocesses = 128\ndisk_mb = 100\noutput_mb = 4";
 
+/// Python tests that no bug fails, so that most of a small suite passes.
+pub const STAYING: &str = "\n\ndef test_stays_0():\n    pass\n\n\ndef test_stays_1():\n    pass\n\
+                           \n\ndef test_stays_2():\n    pass\n\n\ndef test_stays_3():\n    pass\n";
 /// A recipe for the fixture `pytest_project`, with more tables after it.
 pub fn python_recipe(tables: &str) -> String {
     format!(

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::attempt::Attempt;
-use crate::project::{PYTEST, Project, text, texts, write};
+use crate::project::{PYTEST, Project, STAYING, text, texts, write};
 
 pub const SOURCE: &str = "src/tally/__init__.py";
 const TESTS: &str = "tests/test_tally.py";
@@ -256,7 +256,17 @@ fn function_that_moves_to_another_module_is_still_held_to_its_doctest() {
 
 #[test]
 fn hidden_test_in_a_source_file_is_run_whatever_the_patch_does_to_that_file() {
-    let project = Project::empty("tests_in_source");
+    keeps_test_in_source(&Project::empty("tests_in_source"), "");
+}
+
+#[test]
+fn hidden_test_in_a_source_file_is_run_beside_doctests_too() {
+    let project = Project::empty("tests_among_doctests");
+    project.write("shop/told.py", "\"\"\"\n>>> 1 + 1\n2\n\"\"\"\n");
+    keeps_test_in_source(&project, "addopts = --doctest-modules\n");
+}
+
+fn keeps_test_in_source(project: &Project, options: &str) {
     let test = |name: &str| {
         format!(
             "\n\ndef test_{name}():\n    assert {name}(5, 3) == 17\n    assert {name}(9, 4) == 38\n    \
@@ -264,19 +274,17 @@ fn hidden_test_in_a_source_file_is_run_whatever_the_patch_does_to_that_file() {
         )
     };
     let source = |name: &str| format!("def {name}(price, count):\n    return price * count + 2\n");
-    let stays =
-        String::from_iter((0..4).map(|it| format!("\n\ndef test_stays_{it}():\n    pass\n")));
-    project.write("pytest.ini", "[pytest]\npython_files = *.py\n");
+    project.write("pytest.ini", format!("[pytest]\npython_files = *.py\n{options}"));
     project.write("shop/__init__.py", "");
     project.write("shop/till.py", source("total"));
     project.write("shop/rates.py", source("rate") + &test("rate"));
     project
-        .write("shop/sums.py", ["from shop.till import total\n", &test("total"), &stays].concat());
+        .write("shop/sums.py", ["from shop.till import total\n", &test("total"), STAYING].concat());
     let outcome = project.json(&["run", "repo", "--family=mutate", "--candidates=12"]).remove(0);
     assert!(outcome["rejected"]["gold_fails"].is_u64(), "{outcome}");
     let tasks = project.tasks();
     assert!(tasks.iter().all(|it| it["meta"]["origin"]["path"] == "shop/till.py"));
-    Attempt::new(&project, tasks[0].clone())
+    Attempt::new(project, tasks[0].clone())
         .write("shop/till.py", source("total"))
         .append("shop/sums.py", "def test_mine():\n    pass")
         .expect("resolved", &[]);

@@ -22,9 +22,6 @@ const FILTERS: [(&str, &str); 5] = [
     ("gradle ", " --tests '*NAME*'"),
     ("pytest", " -q -k NAME"),
 ];
-/// The option with which a runner takes only the tests that have some words in their titles.
-const TITLE_FILTERS: [(&str, &str); 3] = [("jest", "-t"), ("mocha", "--fgrep"), ("vitest", "-t")];
-
 /// The options without which a runner keeps to itself what a failing test has printed.
 const TELLING: [(&str, &str); 2] =
     [("ctest", " --output-on-failure"), ("meson test", " --print-errorlogs")];
@@ -239,7 +236,7 @@ fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) 
 /// The command for only the test that has got a new title.
 fn by_title(project: &Project<'_>, path: &str) -> Option<String> {
     let recipe = project.recipe;
-    let (_, option) = TITLE_FILTERS.iter().find(|it| it.0 == recipe.test.runner)?;
+    let option = abilities(&recipe.test).ok()?.title_filter?;
     let command = command_for(recipe, &project.trees.tested, path, path)?;
     Some(after_build(recipe, &format!("{command} {option} {}", quote(NEW_TITLE))))
 }
@@ -325,10 +322,11 @@ pub fn commands(
         .filter(|it| it.is_empty())
         .for_each(|it| *it = quotation(project, test, answer));
     let runs = test_commands(project, test, name.as_deref());
+    let alone = by_title(project, &site.path);
     let scripts = |change: &String| {
-        let alone = by_title(project, &site.path).filter(|_| change.contains(NEW_TITLE));
         alone
             .iter()
+            .filter(|_| change.contains(NEW_TITLE))
             .chain(&runs)
             .map(|run| Script { command: format!("{change}{run}"), ..Script::default() })
             .collect()

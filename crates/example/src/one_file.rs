@@ -10,7 +10,7 @@ const BEFORE_FOLDERS: [&str; 6] = ["cd", "--cwd", "--dir", "--root", "--rootDir"
 /// The recipe's command with `path` in place of the files that it names. `like` is a file of tests that
 /// it runs. `None` for a runner that cannot be given a file.
 pub fn command_for(recipe: &Recipe, tree: &Tree, like: &str, path: &str) -> Option<String> {
-    abilities(&recipe.test).ok().filter(|it| it.takes_files)?;
+    let abilities = abilities(&recipe.test).ok().filter(|it| it.takes_files)?;
     let words = words(&recipe.test.command);
     let folder = start_folder(&recipe.test.command);
     let names_tests = |at: usize| {
@@ -28,10 +28,9 @@ pub fn command_for(recipe: &Recipe, tree: &Tree, like: &str, path: &str) -> Opti
             && (has_like || is_list && !may_be_value)
     };
     let kept = Vec::from_iter((0..words.len()).filter(|at| !names_tests(*at)).map(|at| words[at]));
-    // Left to itself, vitest waits for files to change.
-    let watches =
-        recipe.test.runner == "vitest" && !kept.iter().any(|it| ["run", "--run"].contains(it));
-    let once = if watches { " --run" } else { "" };
+    let ways = abilities.ways_to_run_once;
+    let once = ways.first().filter(|_| !kept.iter().any(|it| ways.contains(it)));
+    let once = once.map(|it| format!(" {it}")).unwrap_or_default();
     Some(format!("{} {}{once}", kept.join(" "), from_test_folder(recipe, path)))
 }
 

@@ -193,7 +193,7 @@ impl<'a> Search<'a> {
                 shown = run.output;
             }
         }
-        for _ in (0..RACES).filter(|_| starts_thread(script)) {
+        for _ in 0..if starts_thread(script) { RACES } else { 0 } {
             if self.run(script, false)?.passed != Some(false) {
                 return Ok(Trial::Fails);
             }

@@ -1,11 +1,12 @@
 //! What is read from tests of each language. The tests of the binary run such scripts.
 
 use swemill_task::{
-    Claim, ExampleKind, Failure, InMemory, Layout, Recipe, Script, Site, TestId, Tree, Trees,
+    Claim, ExampleKind, Failure, InMemory, Layout, Recipe, Script, ScriptRun, ScriptRunner, Site,
+    TestId, Tree, Trees,
 };
 
 use crate::walk::{Choice, Walk};
-use crate::{FailingTest, Project, Vocabulary, dialect};
+use crate::{FailingTest, Project, Search, Vocabulary, dialect};
 
 /// The first try at an example, its command, and its subject. The test is in the last of `files`, and
 /// fails on the lines that have the word FAILS.
@@ -22,6 +23,26 @@ fn drafted(
     names: &[&str],
     told: &str,
 ) -> Option<(Script, Claim)> {
+    with_project(files, id, names, told, |project, test| {
+        let dialect = dialect::for_test(project, test).unwrap();
+        let of_kind = |kind| {
+            let draft = Walk::draft(project, dialect, test, Choice::of(kind), None)?;
+            let extras = &draft.choices()[0];
+            let script = draft.scripts(project, extras).into_iter().next()?;
+            Some((script, draft.claim(project, &draft.listing(extras))))
+        };
+        let tests = dialect.rules().has_test_form.then_some(ExampleKind::Test);
+        [ExampleKind::Script].into_iter().chain(tests).find_map(of_kind)
+    })
+}
+
+fn with_project<T>(
+    files: &[(&str, &str)],
+    id: &str,
+    names: &[&str],
+    told: &str,
+    use_it: impl FnOnce(&Project<'_>, &FailingTest) -> T,
+) -> T {
     let mut tree = Tree::default();
     files.iter().for_each(|(path, text)| tree.write(path, text.as_bytes().to_vec()));
     let (path, text) = files[files.len() - 1];
@@ -59,16 +80,7 @@ fn drafted(
         seed: 0,
         cache: Default::default(),
     };
-    let dialect = dialect::for_test(&project, &test).unwrap();
-    let of_kind = |kind| {
-        let choice = Choice::of(kind);
-        let draft = Walk::draft(&project, dialect, &test, choice, None)?;
-        let extras = &draft.choices()[0];
-        let script = draft.scripts(&project, extras).into_iter().next()?;
-        Some((script, draft.claim(&project, &draft.listing(extras))))
-    };
-    let tests = dialect.rules().has_test_form.then_some(ExampleKind::Test);
-    [ExampleKind::Script].into_iter().chain(tests).find_map(of_kind)
+    use_it(&project, &test)
 }
 
 const SHOP: (&str, &str) = ("shop/__init__.py", "from ._cart import Cart\ndef total(a): pass\n");
@@ -578,4 +590,36 @@ fn method_of_the_language_is_no_subject_although_the_library_has_its_name() {
     let files = [library, ("tests/a.test.js", test)];
     let found = example(&files, "tests/a.test.js::opens", &["opens"], "no");
     assert!(found.ends_with("about open"), "{found}");
+}
+
+/// Every script passes on the solved tree, and on the other from its second run on.
+#[derive(Default)]
+struct FailsOnce(Vec<String>);
+
+impl ScriptRunner for FailsOnce {
+    fn run(&mut self, tree: &Tree, script: &Script) -> anyhow::Result<ScriptRun> {
+        let passes = tree.contains(SHOP.0) || self.0.contains(&script.code);
+        self.0.extend((!passes).then(|| script.code.clone()));
+        Ok(ScriptRun { passed: Some(passes), output: "AssertionError".into() })
+    }
+
+    fn reset(&mut self) {}
+}
+
+#[test]
+fn script_that_starts_a_thread_is_an_example_only_if_it_fails_each_time() {
+    for (step, is_example) in [("int('1')", true), ("threading.Thread(target=int)", false)] {
+        let test = format!(
+            "import threading\nfrom shop import total\n\ndef test_it():\n    \
+             assert total({step}) == 2  # FAILS\n"
+        );
+        let files = [SHOP, ("tests/test_a.py", &test)];
+        let find = |project: &Project<'_>, test: &FailingTest| {
+            let (tests, mut runner) = (std::slice::from_ref(test), FailsOnce::default());
+            let (broken, answer) = (Tree::default(), swemill_leak::Answer::default());
+            Search::new(project, &mut runner, &broken, &answer).find(tests, tests).unwrap()
+        };
+        let found = with_project(&files, "tests/test_a.py::test_it", &["test_it"], "", find);
+        assert_eq!(found.is_some(), is_example, "{step}");
+    }
 }

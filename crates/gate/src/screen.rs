@@ -47,19 +47,26 @@ impl Screener<'_> {
 
     /// Whether an edit fails one of `tests`. `None` if it does not build.
     pub fn is_caught(&self, mutant: &Mutant, tests: &BTreeSet<TestId>) -> Result<Option<bool>> {
-        if let Some(fast) = self.fast {
-            let _span = tracing::info_span!("screening", id = %mutant.id).entered();
+        let ids = tests.iter().map(TestId::as_str);
+        let key = CandidateId(digest([mutant.id.as_str()].into_iter().chain(ids)));
+        let screening = self.remembered(&key, || {
             let tested =
                 mutant.applied_to(&self.context.solved, &self.context.workspace.objects)?;
-            if let Some(is_caught) = fast.is_caught(Some(mutant), mutant, &tested, tests)? {
-                fast.forget(mutant);
-                return Ok(Some(is_caught));
-            }
-        }
-        Ok(match self.screen(mutant)? {
-            Ok(failures) => Some(!failures.tests.is_disjoint(tests)),
+            let quick = self.fast.map(|it| it.is_caught(Some(mutant), mutant, &tested, tests));
+            let is_caught = match quick.transpose()?.flatten() {
+                Some(is_caught) => is_caught,
+                None => match self.screen(mutant)? {
+                    Ok(failures) => !failures.tests.is_disjoint(tests),
+                    Err(reason) => return Ok(Err(reason)),
+                },
+            };
+            Ok(if is_caught { Ok(Failures::default()) } else { Err(Rejection::NoTestFails) })
+        })?;
+        self.fast.inspect(|it| it.forget(mutant));
+        Ok(match screening {
             Err(Rejection::BuildFailed) => None,
-            Err(reason) => Some(![Rejection::NotReached, Rejection::NoTestFails].contains(&reason)),
+            Err(Rejection::NotReached | Rejection::NoTestFails) => Some(false),
+            _ => Some(true),
         })
     }
 

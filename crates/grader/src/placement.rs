@@ -61,14 +61,16 @@ impl<'a> Placement<'a> {
     /// Group by group, with each check right after a decoy. That is the hardest place for it, since a
     /// test that fails does not clean up.
     pub fn in_order(tests: &'a [CopiedTest]) -> Self {
-        Self::named(tests, |place, _| format!("{place:04x}{}", digest([place.to_string()])))
+        Self::ranked(tests, |place| place)
     }
 
     /// The other way round, so that each copy follows all those that it came before.
     pub fn in_reverse(tests: &'a [CopiedTest]) -> Self {
-        Self::named(tests, |place, _| {
-            format!("{:04x}{}", !place & 0xffff, digest([place.to_string()]))
-        })
+        Self::ranked(tests, |place| !place & 0xffff)
+    }
+
+    fn ranked(tests: &'a [CopiedTest], rank: fn(usize) -> usize) -> Self {
+        Self::named(tests, |place, _| format!("{:04x}{}", rank(place), digest([place.to_string()])))
     }
 
     /// `hash` gives hexadecimal digits for a copy and its number.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use swemill_environment::{Executor, RunPlan};
 use swemill_harness::{REVISION, Restoration, Restored};
 use swemill_store::is_derived;
-use swemill_syntax::Language;
+use swemill_syntax::{Item, ItemKind, Language, Outline};
 use swemill_task::{
     Blobs, Conditions, HiddenChecks, Layout, Limit, Outcome, Shortfall, Suite, TaskId, TestId,
     Tree, digest,
@@ -91,15 +91,11 @@ impl<'a> GradeSpec<'a> {
 
     /// The tree that is graded: the patch's source, with the task's tests and configuration.
     pub fn restore(&self, patched: &Tree) -> Result<Restored> {
-        // Such a file's hidden tests cannot be put back among a patch's edits.
-        let has_tests = |path: &String| {
-            self.layout.is_source(path)
-                && !self.suite.with_examples
-                && Language::of_path(path).is_some_and(|it| !it.manifest.inline_tests)
-        };
         let mut test_files = Cow::Borrowed(&self.suite.test_files);
-        for path in self.start.differences(self.tested).into_iter().filter(has_tests) {
-            test_files.to_mut().insert(path);
+        for path in self.start.differences(patched) {
+            if self.hides_tests_among_source(&path)? {
+                test_files.to_mut().insert(path);
+            }
         }
         let restoration = Restoration {
             runner: self.runner,
@@ -114,6 +110,22 @@ impl<'a> GradeSpec<'a> {
             new_words: Default::default(),
         };
         restoration.restore(patched)
+    }
+
+    /// Whether a source file has hidden tests that cannot be put back among a patch's edits. Examples in
+    /// documentation can.
+    fn hides_tests_among_source(&self, path: &str) -> Result<bool> {
+        let is_changed =
+            self.layout.is_source(path) && self.start.get(path) != self.tested.get(path);
+        let language = Language::of_path(path).filter(|it| is_changed && !it.manifest.inline_tests);
+        let Some(language) = language else { return Ok(false) };
+        let functions = |tree: &Tree| -> Result<usize> {
+            let text = tree.read(path, self.blobs)?.unwrap_or_default();
+            let is_function = |it: &&Item| it.kind == ItemKind::Function;
+            let count = |it: Outline<'_>| it.root.walk().into_iter().filter(is_function).count();
+            Ok(Outline::read(language, &text).map_or(0, count))
+        };
+        Ok(!self.suite.with_examples || functions(self.tested)? > functions(self.start)?)
     }
 
     /// A hash of what a run's result depends on, other than the machine. Most tasks of an environment

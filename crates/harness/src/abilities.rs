@@ -11,6 +11,10 @@ pub struct Abilities {
     pub has_process_for_each_file: bool,
     /// Whether the files of tests to run can be named at the end of its command.
     pub takes_files: bool,
+    /// The option with which it takes only the tests that have some words in their titles.
+    pub title_filter: Option<&'static str>,
+    /// If it would wait for files to change, the words that tell it not to. The first is an option.
+    pub ways_to_run_once: &'static [&'static str],
     /// `None` if it cannot stay started in a worker.
     pub reuse: Option<Reuse>,
     /// `None` if its suite cannot be cut.
@@ -74,6 +78,8 @@ impl Abilities {
             fast_path: FastPath::ScriptFiles,
             has_process_for_each_file: false,
             takes_files: false,
+            title_filter: None,
+            ways_to_run_once: &[],
             reuse: None,
             parts: None,
         }

@@ -26,7 +26,7 @@ impl Mutant {
 /// What one run of the tests that reach a mutant showed.
 pub type Screening = Result<Failures, Rejection>;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Failures {
     pub tests: BTreeSet<TestId>,
     /// Some of those, whose failure a statement could tell of.

@@ -48,8 +48,10 @@ fn by_grading(spec: &GradeSpec<'_>, draft: &Draft<'_>, context: &Context<'_>) ->
         spec.listed.len() < context.listed.len() && spec.listed.is_subset(&context.listed);
     if is_part && spec.restore(&draft.trees().solved)?.tree == context.solved {
         let whole = GradeSpec { listed: Cow::Borrowed(&context.listed), ..spec.clone() };
-        if let Ok(grade) = context.grader.grade_tree(&whole, &draft.trees().solved, true) {
-            return Ok(grade.seconds.unwrap_or_default());
+        match context.grader.grade_tree(&whole, &draft.trees().solved, true) {
+            Ok(grade) => return Ok(grade.seconds.unwrap_or_default()),
+            Err(error) if error.is::<GoldFails>() => {}
+            Err(error) => return Err(error.into()),
         }
     }
     match context.grader.grade_tree(spec, &draft.trees().solved, true) {

@@ -215,13 +215,20 @@ impl<'a> Fast<'a> {
     }
 
     fn failing(&self, order: &Order<'_>) -> Result<Option<Result<Failing, Rejected>>> {
+        Ok(self.failing_by_route(order)?.map(|it| it.map(|(failing, _)| failing)))
+    }
+
+    fn failing_by_route(
+        &self,
+        order: &Order<'_>,
+    ) -> Result<Option<Result<(Failing, Route), Rejected>>> {
         if order.groups.is_empty() {
             return Ok(Some(Err(Rejection::NotReached.because(""))));
         }
-        let Some(Ran { report, log, .. }) = self.backend.run(order)? else { return Ok(None) };
-        let log = if log.is_empty() { failures_as_text(&report) } else { log };
+        let Some(Ran { report, log, route }) = self.backend.run(order)? else { return Ok(None) };
+        let log = log_or_failures(log, &report);
         Ok(Some(match self.context.failing(&report, &order.tests(), 0) {
-            Ok(tests) => Ok(Failing { tests, report, log }),
+            Ok(tests) => Ok((Failing { tests, report, log }, route)),
             Err(rejected) => Err(rejected.with_log(&log)),
         }))
     }
@@ -255,12 +262,9 @@ impl<'a> Fast<'a> {
                 && report.passes() > 0
                 && (has_all || !report.broken.is_empty())
         };
-        Ok(run.filter(is_telling).map(|mut run| {
-            if run.log.is_empty() {
-                run.log = failures_as_text(&run.report);
-            }
-            run
-        }))
+        Ok(run
+            .filter(is_telling)
+            .map(|it| TestRun { log: log_or_failures(it.log, &it.report), ..it }))
     }
 
     /// Whether each of these tests passes with no other beside it but those of its own file.
@@ -294,7 +298,11 @@ fn is_written(route: Route) -> bool {
     ![Route::Forked, Route::Switched].contains(&route)
 }
 
-fn failures_as_text(report: &Report) -> Vec<u8> {
+/// A fork prints nothing.
+fn log_or_failures(log: Vec<u8>, report: &Report) -> Vec<u8> {
+    if !log.is_empty() {
+        return log;
+    }
     let mut text = String::new();
     let failures = report.tests.iter().filter_map(|(id, test)| Some((id, test.failure.as_ref()?)));
     for (id, failure) in BTreeMap::from_iter(failures) {

@@ -6,8 +6,8 @@ use anyhow::Result;
 use swemill_syntax::lines;
 use swemill_task::{Conditions, Group, Mutant, Reach, Rejected, Rejection, Report, Route, Tree};
 
-use super::backend::{Order, Ran};
-use super::{Fast, failures_as_text, is_written};
+use super::backend::Order;
+use super::{Fast, is_written};
 use crate::failures::Failing;
 
 /// The most that a test may usually take to run beside those that fail, and the most for all such tests.
@@ -22,9 +22,6 @@ impl Fast<'_> {
         tested: &Tree,
     ) -> Result<Option<Result<Failing, Rejected>>> {
         let (groups, reach) = self.coverage.affected(&candidate.origin.path, &candidate.range);
-        if groups.is_empty() {
-            return Ok(Some(Err(Rejection::NotReached.because(""))));
-        }
         let seconds: f64 = groups
             .iter()
             .flat_map(|it| &it.tests)
@@ -32,12 +29,10 @@ impl Fast<'_> {
             .sum();
         tracing::info!(seconds = format_args!("{seconds:.3}"), "selected");
         let order = self.order(Some(candidate), candidate, tested, &groups, reach);
-        let Some(Ran { mut report, log, route }) = self.backend.run(&order)? else {
-            return Ok(None);
-        };
-        let tests = match self.context.failing(&report, &order.tests(), 0) {
-            Ok(tests) => tests,
-            Err(rejected) => return Ok(Some(Err(rejected.with_log(&log)))),
+        let (Failing { tests, mut report, log }, route) = match self.failing_by_route(&order)? {
+            Some(Ok(first)) => first,
+            Some(Err(rejected)) => return Ok(Some(Err(rejected))),
+            None => return Ok(None),
         };
 
         let has_failed = |group: &&Group| group.tests.iter().any(|id| tests.contains(id));
@@ -72,7 +67,6 @@ impl Fast<'_> {
         if !is_written(route) {
             self.move_lines(&mut report, candidate, route == Route::Switched)?;
         }
-        let log = if log.is_empty() { failures_as_text(&report) } else { log };
         Ok(Some(Ok(Failing { tests, report, log })))
     }
 

@@ -46,18 +46,25 @@ pub const JEST: Reported = Reported {
     abilities: Abilities {
         reuse: Some(Reuse::Isolated),
         parts: Some(Parts::Programs),
+        title_filter: Some("-t"),
         ..file_by_file("jest")
     },
     run: javascript::jest,
 };
 pub const VITEST: Reported = Reported {
-    abilities: Abilities { parts: Some(Parts::Programs), ..file_by_file("vitest") },
+    abilities: Abilities {
+        parts: Some(Parts::Programs),
+        title_filter: Some("-t"),
+        ways_to_run_once: &["--run", "run"],
+        ..file_by_file("vitest")
+    },
     run: javascript::vitest,
 };
 pub const MOCHA: Reported = Reported {
     abilities: Abilities {
         parts: Some(Parts::Files),
         reuse: Some(Reuse::SharesDependencies),
+        title_filter: Some("--fgrep"),
         ..taking_files("mocha")
     },
     run: javascript::mocha,

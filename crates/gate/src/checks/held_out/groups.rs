@@ -80,23 +80,27 @@ fn prove_plan(
     mut planned: Vec<Planned>,
 ) -> Result<Found> {
     let others = trials.neighbours(search.subjects)?;
-    // Copies that disturb other tests are left out, a test at a time.
-    for test in (0..search.subjects.len()).rev() {
+    let mut is_first = true;
+    // Whenever a test's copies are left out, the rest are proved again, since they may have leant on those.
+    while let Some(last) = planned.iter().map(|it| it.test).max() {
         let mut tests = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
         planned.iter().for_each(|it| tests[it.test].groups.push(it.group.clone()));
         tests.iter_mut().for_each(end_with_a_decoy);
         let mut conditions = Conditions::VARIED;
         let mut trial = trials.batch(&trials.gold, &tests, conditions, others.as_ref())?;
-        if !trial.others_pass && test + 1 == search.subjects.len() {
+        if std::mem::take(&mut is_first) && !trial.others_pass {
             conditions = Conditions::THIRD;
             trial = trials.batch(&trials.gold, &tests, conditions, others.as_ref())?;
         }
-        if trial.others_pass {
-            let unsteady = trials.unsteady(&tests, conditions, &trial.results)?;
-            planned.retain(|it| !unsteady.contains(&it.test));
+        // Copies that disturb other tests go a test at a time.
+        let unfit = match trial.others_pass {
+            true => trials.unsteady(&tests, conditions, &trial.results)?,
+            false => [last].into(),
+        };
+        if unfit.is_empty() {
             return Ok(keep(search, planned, &trial.results));
         }
-        planned.retain(|it| it.test != test);
+        planned.retain(|it| !unfit.contains(&it.test));
     }
     Ok(Found { unshown: unshown(search), ..Found::default() })
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 use swemill_environment::{RunPlan, TestRun};
-use swemill_grader::{CopyResult, CopyResults, GradeSpec, Member, Placement};
+use swemill_grader::{CopyResults, GradeSpec, Member, Placement};
 use swemill_harness::Restored;
 use swemill_syntax::Language;
 use swemill_task::{
@@ -168,7 +168,7 @@ impl<'a> Trials<'a> {
     }
 
     /// Those of `tests` whose copies share some state, or depend on chance: a copy has another result than
-    /// in `known` once their order is turned round. Each grade gives them an order of its own.
+    /// in `known`, or none, once their order is turned round. Each grade gives them an order of its own.
     pub(super) fn unsteady(
         &self,
         tests: &[CopiedTest],
@@ -181,11 +181,11 @@ impl<'a> Trials<'a> {
         placement
             .members
             .retain(|_, it| known.contains_key(&it.0) && !is_program(&tests[it.0.test]));
+        let members = Vec::from_iter(placement.members.values().map(|it| it.0));
         let again = self.run_placed(&self.gold, placement, conditions, Some(&BTreeSet::new()))?;
-        let differs = |(member, result): &(&Member, &CopyResult)| {
-            known.get(member).is_some_and(|it| it.passes(1) != result.passes(1))
-        };
-        Ok(again.results.iter().filter(differs).map(|it| it.0.test).collect())
+        let passes = |results: &CopyResults, it: &Member| results.get(it).map(|it| it.passes(1));
+        let differing = members.iter().filter(|it| passes(known, it) != passes(&again.results, it));
+        Ok(differing.map(|it| it.test).collect())
     }
 
     fn run_placed(
