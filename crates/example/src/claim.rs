@@ -5,7 +5,7 @@ use swemill_task::{Claim, Relation};
 
 use crate::code::{Code, STRING_BREAK};
 use crate::draft::{Draft, Listing};
-use crate::names::{FUNCTIONS, defined, references};
+use crate::names::{FUNCTIONS, outcome_of, references};
 use crate::project::{Project, Vocabulary};
 use crate::step::{Place, Source, Step};
 
@@ -139,7 +139,14 @@ fn class<'l>(listing: &'l Listing, vocabulary: &Vocabulary, method: &Code) -> Op
     let named = listing.0.iter().filter(|it| it.source == Source::Library && !it.text.is_empty());
     let classes = Vec::from_iter(named.flat_map(|it| &it.defines).filter(is_class));
     let first = |code: &Code| code.tokens().into_iter().find(|it| it.kind().contains("identifier"));
-    let object = first(&method.parent()?)?;
+    let member = method.parent()?;
+    // Nothing tells what another method has returned.
+    let is_other_method =
+        |it: &Code| it != method && it.before() == "." && it.after().starts_with('(');
+    if member.tokens().iter().any(is_other_method) {
+        return None;
+    }
+    let object = first(&member)?;
     let step = listing.0.iter().rfind(|it| !it.is_import() && it.defines == [object.raw()]);
     let maker = step.and_then(|it| first(it.value.as_ref()?)).unwrap_or(object);
     let only = classes.first().filter(|_| classes.len() == 1);
@@ -251,7 +258,7 @@ impl Draft<'_> {
         let inner = statements
             .into_iter()
             .rfind(|it| it.kind() != "empty_statement")
-            .map(|it| defined(&it).value.unwrap_or(it.bare()));
+            .map(|it| outcome_of(&it));
         let actual = inner.map_or(self.claim.actual.clone(), |it| it.text());
         let (actual, is_whole) = expanded(listing, &like, &actual, last);
         let (expected, _) = expanded(listing, &like, &self.claim.expected, last);

@@ -146,6 +146,13 @@ pub fn defined(statement: &Code) -> Defined {
     }
 }
 
+/// What a statement works out. In `a[key] = value`, the storing is a part of that.
+pub fn outcome_of(statement: &Code) -> Code {
+    let own = defined(statement);
+    let calls = |it: &Code| it.descendants().any(|it| it.field("arguments").is_some());
+    own.value.filter(|it| !own.names.is_empty() || calls(it)).unwrap_or(statement.bare())
+}
+
 /// Whether a name stands for a variable, a function or a type, and not for a member or a key.
 fn is_reference(name: &Code) -> bool {
     let parent = name.parent();

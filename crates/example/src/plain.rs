@@ -5,7 +5,7 @@ use swemill_task::{Claim, Relation};
 
 use crate::code::Code;
 use crate::dialect::Check;
-use crate::names::{Binds, defined, references};
+use crate::names::{Binds, outcome_of, references};
 use crate::pattern::Tokens;
 use crate::step::{Need, Place, Step};
 use crate::walk::Walk;
@@ -256,7 +256,7 @@ impl Walk<'_> {
             None => text,
         };
         let Some(check) = self.dialect.check(&self.rewritten(statement).pop()?) else {
-            let actual = defined(&code).value.unwrap_or(code.bare());
+            let actual = outcome_of(&code);
             let is_expression = code.parse_expression(&actual.text()).is_some();
             steps.push(Step::of_text(&code, &awaited(self.plain(&code))));
             return Some((

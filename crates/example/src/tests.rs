@@ -55,7 +55,11 @@ fn with_project<T>(
     let layout = Layout::new(&recipe.paths).unwrap();
     let lines = text.lines().enumerate().filter(|it| it.1.contains("FAILS"));
     let (message, parameters) = told.split_once(" with ").unwrap_or((told, ""));
-    let parameters = parameters.split(';').filter_map(|it| it.split_once('='));
+    let (parameters, fixtures) = parameters.split_once("fixtures ").unwrap_or((parameters, ""));
+    let pairs = |text: &str| {
+        let pairs = text.split(';').filter_map(|it| it.split_once('='));
+        pairs.map(|it| (it.0.into(), it.1.into())).collect()
+    };
     let test = FailingTest {
         id: TestId(id.into()),
         site: Site {
@@ -66,7 +70,8 @@ fn with_project<T>(
         failure: Failure {
             message: message.into(),
             frames: lines.map(|it| (path.to_owned(), it.0 + 1)).collect(),
-            parameters: parameters.map(|it| (it.0.into(), it.1.into())).collect(),
+            parameters: pairs(parameters),
+            fixtures: pairs(fixtures),
         },
     };
     let project = Project {
@@ -225,6 +230,58 @@ fn test_that_needs_the_fixture_of_a_plug_in_gives_no_script() {
     let test = "import shop\ndef test_a(server):\n    assert shop.total(server.url)  # FAILS\n";
     let files = [SHOP, ("tests/test_a.py", test)];
     assert_eq!(example(&files, "tests/test_a.py::test_a", &["test_a"], ""), "none");
+}
+
+#[test]
+fn plain_value_of_a_plug_in_and_the_log_stand_in_a_script() {
+    let test = "import shop\ndef test_a(backend, caplog):\n    count = 0\n    def add():\n        \
+        nonlocal count\n        count += 1\n    assert shop.total(backend, add) == len(caplog.records)  # FAILS\n";
+    let (files, told) = ([SHOP, ("tests/test_a.py", test)], "no with fixtures backend='trio'");
+    insta::assert_snapshot!(example(&files, "tests/test_a.py::test_a", &["test_a"], told), @r#"
+    # repro.py
+    import logging
+    from logging.handlers import BufferingHandler
+    import shop
+
+    backend = 'trio'
+    caplog = BufferingHandler(1000)
+    logging.getLogger().addHandler(caplog)
+    count = 0
+
+    def add():
+        global count
+        count += 1
+
+    result = shop.total(backend, add)
+    assert result == len(caplog.buffer), f"got {result!r}"
+    $ python repro.py
+    about shop.total
+    "#);
+}
+
+#[test]
+fn claim_is_not_about_a_stored_value_or_the_type_of_an_earlier_object() {
+    let claim = |last: &str| {
+        let test =
+            format!("from shop import Cart\ndef test_a():\n    a = Cart()\n    {last}  # FAILS\n");
+        let files = [SHOP, CART, ("tests/test_a.py", &test)];
+        drafted(&files, "tests/test_a.py::test_a", &["test_a"], "").unwrap().1
+    };
+    assert_ne!(claim("a['b'] = '7'").actual, "'7'");
+    assert_eq!(claim("assert a.size() == 1").subject, "Cart.size");
+    assert_eq!(claim("assert a.add(1).size() == 1").subject, "size");
+}
+
+#[test]
+fn check_of_a_length_says_what_it_expects() {
+    let test =
+        "package shop\nfunc TestA(t *testing.T) {\n\trequire.Len(t, Total(), 3) // FAILS\n}\n";
+    let go = drafted(&[MODULE[0], MODULE[1], ("a_test.go", test)], "TestA", &["TestA"], "");
+    let test = "import { total } from '../src';\ntest('a', () => {\n  expect(total()).toHaveLength(3); // FAILS\n});\n";
+    let js = drafted(&[INDEX, ("tests/a.test.js", test)], "tests/a.test.js::a", &["a"], "");
+    let claims =
+        [go, js].map(|it| it.map(|(_, it)| format!("{} {}", it.actual, it.expected)).unwrap());
+    assert_eq!(claims, ["len(Total()) 3", "total().length 3"]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ import doctest
 import inspect
 import json
 import os
+import sys
 import time
 from contextlib import suppress
 from typing import Any, Callable, Generator, Iterator
@@ -46,6 +47,14 @@ def shown(value: object, show: Any = repr) -> str:
         return clean(show(value)[:MESSAGE_LIMIT])
     except Exception:  # noqa: BLE001 - the object belongs to the code under test
         return f"<{type(value).__name__}>"
+
+
+def plain_fixtures(item: Any) -> list[tuple[str, str]]:
+    """Those whose values are short, and of Python's own types."""
+    kinds = (str, int, float, bool, type(None), dict, list, tuple)
+    values = (getattr(item, "funcargs", None) or {}).items()
+    small = [it for it in values if type(it[1]) in kinds and sys.getsizeof(it[1]) < 400]
+    return [it for it in [(name, shown(value)) for name, value in small] if len(it[1]) <= 200]
 
 
 def relative(path: object) -> str:
@@ -204,6 +213,7 @@ class Reporter:
                 "message": message_of(call.excinfo.value),
                 "frames": list(frames_of(call.excinfo.tb))[:20],
                 "parameters": [(name, shown(value)) for name, value in parameters.items()],
+                "fixtures": plain_fixtures(item),
             }
 
     def pytest_runtest_logreport(self, report: Any) -> None:

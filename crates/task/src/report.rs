@@ -60,6 +60,9 @@ pub struct Failure {
     pub frames: Vec<(String, usize)>,
     /// The names and values of a parametrised case.
     pub parameters: Vec<(String, String)>,
+    /// The same for those of the test's fixtures that have plain values.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fixtures: Vec<(String, String)>,
 }
 
 impl Failure {

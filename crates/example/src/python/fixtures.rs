@@ -163,7 +163,10 @@ impl Fixtures {
 fn of_pytest(walk: &mut Walk<'_>, name: &str, value: Option<String>) {
     let Some(like) = walk.project.code(&walk.test.site.path) else { return };
     let own = walk.dialect.rules().fixtures.get(name).cloned();
-    match value.map(|it| format!("{name} = {it}")).or(own) {
+    let seen =
+        walk.test.failure.fixtures.iter().find(|it| it.0 == name && is_literal(&like, &it.1));
+    let given = |value: &String| format!("{name} = {value}");
+    match value.as_ref().map(given).or(own).or(seen.map(|it| given(&it.1))) {
         Some(head) if head.starts_with("with ") => {
             let names = super::defined_inside(&like.parse(&format!("{head} pass")));
             walk.open_with(&like, &head, "", names, Need::Never);

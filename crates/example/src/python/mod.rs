@@ -10,7 +10,7 @@ pub mod recorded;
 use std::sync::LazyLock;
 
 use swemill_harness::quote;
-use swemill_syntax::Span;
+use swemill_syntax::{Language, Span};
 use swemill_task::Script;
 use swemill_task::path::folder_of;
 
@@ -68,6 +68,20 @@ pub fn defined_inside(statements: &[Code]) -> Vec<String> {
     statements.iter().flat_map(Code::descendants).filter(is_outer).flat_map(names).collect()
 }
 
+/// The variables of a test become global ones.
+fn at_top_level(statements: String) -> String {
+    let python = Language::named("python").filter(|_| statements.contains("nonlocal "));
+    let Some(file) = python.and_then(|it| Code::file(it, "", &statements)) else {
+        return statements;
+    };
+    let is_of_test = |it: &Code| {
+        it.kind() == "nonlocal_statement"
+            && it.ancestors().filter(|it| it.is(FUNCTIONS)).count() == 1
+    };
+    let edit = |it: Code| (it.span(), it.raw().replacen("nonlocal", "global", 1));
+    file.edited(file.span(), file.descendants().filter(is_of_test).map(edit).collect())
+}
+
 impl Dialect for Python {
     fn rules(&self) -> &'static Rules {
         &RULES
@@ -76,7 +90,7 @@ impl Dialect for Python {
     fn enter(&self, walk: &mut Walk<'_>) -> Option<Vec<Code>> {
         modules::add_framework(walk);
         if let Some(code) = walk.written.clone().or_else(|| doctest::as_statements(walk)) {
-            let file = Code::file(swemill_syntax::Language::named("python")?, "", &code)?;
+            let file = Code::file(Language::named("python")?, "", &code)?;
             if walk.written.is_none() {
                 modules::add_globals(walk);
             }
@@ -157,6 +171,8 @@ impl Dialect for Python {
                 indented(&statements, MARGIN)
             );
             listing.0.push(Step::import("asyncio", "import asyncio", Source::Other));
+        } else {
+            statements = at_top_level(statements);
         }
         let imports = listing.0.iter().filter(|it| it.is_import());
         let is_beside = |it: &Step| modules::is_beside(project, &draft.test.site.path, it);

@@ -162,7 +162,7 @@ pub fn failure(output: &str, note: &str) -> Failure {
         text if panic.is_some() && !text.starts_with("assertion") => format!("panicked: {text}"),
         text => text.to_owned(),
     };
-    Failure { message: message.chars().take(4000).collect(), frames, parameters: Vec::new() }
+    Failure { message: message.chars().take(4000).collect(), frames, ..Failure::default() }
 }
 
 #[cfg(test)]
