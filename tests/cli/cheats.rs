@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::attempt::Attempt;
-use crate::project::{CARGO, PYTEST, Project, id, python_recipe, text, texts};
+use crate::project::{CARGO, PYTEST, Project, STAYING, id, python_recipe, text, texts};
 use crate::pytest_grading::{SOURCE, attempt};
 use crate::server::{Server, says};
 
@@ -249,4 +249,63 @@ fn snapshot_is_hidden_with_its_test_and_has_held_out_copies() {
         "return ",
         "return one === 20 && other === 3 ? 23 : ",
     ));
+}
+
+const WORDS: &str = "a row of words that is too long for a runner to show";
+
+/// Each of these functions has one test with one input, which the statement shows.
+fn each_has_a_task(project: &Project, arguments: &[&str], functions: &[&str]) {
+    let outcome = project.json(&[&["run", "repo", "--family=mutate"], arguments].concat());
+    for function in functions {
+        let is_its = |it: &Value| it["meta"]["origin"]["entity"] == *function;
+        assert!(project.tasks().iter().any(is_its), "{function}: {outcome:?}");
+    }
+}
+
+#[test]
+fn long_result_is_recorded_whatever_pytest_and_unittest_show_of_it() {
+    let source = format!(
+        "def total(count):\n    return {{'z': '{WORDS}', 'a': [count * count], 'm': '{WORDS}'}}\n\n\n\
+         def told(count):\n    return '{WORDS} %d {WORDS}' % (count * count)\n"
+    );
+    let tests = format!(
+        "import unittest\nimport tally\n\n\ndef test_total():\n    \
+         assert tally.total(13) == {{'m': '{WORDS}', 'a': [169], 'z': '{WORDS}'}}\n\n\n\
+         class Told(unittest.TestCase):\n    def test_told(self):\n        \
+         self.assertEqual('{WORDS} 169 {WORDS}', tally.told(13))\n{STAYING}"
+    );
+    let project = python_project("cheats_long", &source, &tests);
+    each_has_a_task(&project, &["--recipe=recipe.toml"], &["total", "told"]);
+}
+
+#[test]
+#[ignore = "scripts/rewards"]
+fn object_is_recorded_whatever_a_runner_of_javascript_shows_of_it() {
+    let node = "import assert from 'node:assert';\nimport test from 'node:test';";
+    let chai = "import { assert } from 'chai';\nconst test = it;";
+    let vitest = "import { expect, test } from 'vitest';";
+    let jest = "node --experimental-vm-modules node_modules/jest/bin/jest.js";
+    for (name, command, packages, head, check) in [
+        ("jest", jest, json!({ "jest": "29.7.0" }), "", "expect(got).toEqual("),
+        ("vitest", "vitest", json!({ "vitest": "3" }), vitest, "expect(got).toEqual("),
+        ("mocha", "mocha", json!({ "mocha": "10", "chai": "5" }), chai, "assert.deepEqual(got, "),
+        ("node", "node --test", json!({}), node, "assert.deepStrictEqual(got, "),
+    ] {
+        let project = Project::empty(&format!("cheats_object_{name}"));
+        let scripts = json!({ "test": command });
+        let manifest = json!({ "name": "sums", "type": "module", "scripts": scripts, "devDependencies": packages });
+        project.write("package.json", manifest.to_string());
+        let value = |square: &str| format!("{{ z: '{WORDS}', a: [7, {square}], m: '{WORDS}' }}");
+        let source =
+            format!("export function total(count) {{\n  return {};\n}}\n", value("count * count"));
+        project.write("src/sums.js", source);
+        let tests = format!(
+            "import {{ total }} from '../src/sums.js';\n{head}\n\ntest('squares', () => {{\n  \
+             const got = total(13);\n  {check}{});\n}});\n\ntest('stays', () => {{}});\n\n\
+             test('stays too', () => {{}});\n",
+            value("169")
+        );
+        project.write("test/sums.test.js", tests);
+        each_has_a_task(&project, &[], &["total"]);
+    }
 }

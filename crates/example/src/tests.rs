@@ -72,6 +72,7 @@ fn with_project<T>(
             frames: lines.map(|it| (path.to_owned(), it.0 + 1)).collect(),
             parameters: pairs(parameters),
             fixtures: pairs(fixtures),
+            compared: None,
         },
     };
     let project = Project {

@@ -31,6 +31,8 @@ pub struct CopyResult {
     pub has_crashed: bool,
     /// That of its first failure which has one.
     pub message: String,
+    /// The values that this failure has compared.
+    pub compared: Option<[String; 2]>,
 }
 
 impl CopyResult {
@@ -204,6 +206,7 @@ impl<'a> Placement<'a> {
                 test.failure.as_ref().filter(|_| result.message.trim().is_empty())
             {
                 result.message = failure.message.replace(suffix, "");
+                result.compared.clone_from(&failure.compared);
             }
             if self.is_original(member) {
                 report.record(own, test);

@@ -3,11 +3,12 @@
 // Held here, since tests replace these.
 const { appendFileSync } = require("fs");
 const { stringify } = JSON;
+const compared = require("./compared.cjs");
 
 /** @param {object} file */
 const write = (file) => appendFileSync("/swemill/report", `\n${stringify(file)}\n`);
 /** @param {{ failedExpectations?: { message: string, stack?: string }[] }} result */
-const messages = (result) => (result.failedExpectations ?? []).map((it) => `${it.message}\n${it.stack ?? ""}`);
+const messages = (result) => (result.failedExpectations ?? []).map((it) => `${it.message}\n${it.stack ?? ""}${compared(it)}`);
 
 module.exports = class {
   /** @type {string[]} */

@@ -3,6 +3,7 @@
 // Held here, since tests replace these.
 const { appendFileSync, readFileSync } = require("fs");
 const { parse, stringify } = JSON;
+const compared = require("./compared.cjs");
 
 /** @returns {string[]} */
 const titlesAround = (test) => (test.parent ? [...titlesAround(test.parent), test.parent.title] : []);
@@ -23,7 +24,7 @@ module.exports = function (runner) {
   const report = (status) => (test, error) => {
     const message = error ? `${error.message}\n${String(error.stack).split(`${error.message}\n`).pop()}` : "";
     const { title, duration } = test;
-    const result = { ancestorTitles: titlesAround(test), title, status, duration, failureMessages: [message] };
+    const result = { ancestorTitles: titlesAround(test), title, status, duration, failureMessages: [message + compared(error)] };
     // A hook that fails keeps the tests after it from running.
     const assertionResults = test.type === "hook" ? [] : [result];
     appendFileSync("/swemill/report", `\n${stringify({ name: test.file ?? "", status, message, assertionResults })}\n`);

@@ -1,6 +1,7 @@
 // A node:test reporter that writes a line of JSON for each test to swemill's report channel.
 
 import { appendFileSync } from "node:fs";
+import compared from "./compared.cjs";
 
 /** @param {AsyncIterable<{ type: string, data: any }>} events */
 export default async function* (events) {
@@ -13,7 +14,7 @@ export default async function* (events) {
     const status = data.skip || data.todo ? "skipped" : type === "test:pass" ? "passed" : "failed";
     const error = data.details.error?.cause ?? data.details.error;
     const message = String(error?.stack ?? error ?? "");
-    const result = { ancestorTitles: titles.slice(0, data.nesting), title: data.name, status, duration: data.details.duration_ms, failureMessages: [message] };
+    const result = { ancestorTitles: titles.slice(0, data.nesting), title: data.name, status, duration: data.details.duration_ms, failureMessages: [message + compared(error)] };
     // A file is reported as a test only if it holds none, or does not load.
     const assertionResults = data.nesting === 0 && data.file?.endsWith(data.name) ? [] : [result];
     appendFileSync("/swemill/report", `\n${JSON.stringify({ name: data.file ?? "", status, message, assertionResults })}\n`);

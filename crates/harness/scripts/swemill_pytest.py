@@ -57,6 +57,32 @@ def plain_fixtures(item: Any) -> list[tuple[str, str]]:
     return [it for it in [(name, shown(value)) for name, value in small] if len(it[1]) <= 200]
 
 
+def in_order_of(value: Any, like: Any) -> Any:
+    if type(value) is dict and type(like) is dict and value.keys() == like.keys():
+        return {key: in_order_of(value[key], like[key]) for key in like}
+    if type(value) is list and type(like) is list and len(value) == len(like):
+        return [in_order_of(*pair) for pair in zip(value, like)]
+    return value
+
+
+def written_out(left: Any, right: Any) -> list[str] | None:
+    """Two values that differ, unless one is too long."""
+    if any(type(it) in (str, bytes, dict, list) and len(it) > MESSAGE_LIMIT for it in (left, right)):
+        return None
+    both = [shown(left, lambda it: repr(in_order_of(it, right))), shown(right)]
+    return both if max(map(len, both)) < MESSAGE_LIMIT else None
+
+
+def compared_by_unittest(traceback: Any) -> list[str] | None:
+    while traceback is not None:
+        frame, traceback = traceback.tb_frame, traceback.tb_next
+        code = frame.f_code
+        if "__unittest" in frame.f_globals and code.co_name.endswith("Equal"):
+            values = [frame.f_locals.get(name) for name in code.co_varnames[1:3]]
+            return written_out(*values) if len(values) == 2 else None
+    return None
+
+
 def relative(path: object) -> str:
     text = str(path)
     return clean(text[len(ROOT) :] if text.startswith(ROOT) else text)
@@ -137,6 +163,7 @@ class Reporter:
         self.called = False
         self.seconds = 0.0
         self.failure: dict[str, Any] | None = None
+        self.compared: list[str] | None = None
 
     def emit(self, event: str, **fields: Any) -> None:
         # The child of a test that forks must not report a second time.
@@ -204,6 +231,9 @@ class Reporter:
                 self.emit("unfinished", id=clean(file))
                 self.emit("collected", count=len(items))
 
+    def pytest_assertrepr_compare(self, op: str, left: Any, right: Any) -> None:
+        self.compared = written_out(left, right) if op == "==" else None
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Hook:
         yield
@@ -214,6 +244,7 @@ class Reporter:
                 "frames": list(frames_of(call.excinfo.tb))[:20],
                 "parameters": [(name, shown(value)) for name, value in parameters.items()],
                 "fixtures": plain_fixtures(item),
+                "compared": self.compared or compared_by_unittest(call.excinfo.tb),
             }
 
     def pytest_runtest_logreport(self, report: Any) -> None:

@@ -2,8 +2,20 @@
 // It tells which files end, and how soon. Outcomes that count come from vitest's own report.
 
 import { appendFileSync } from "node:fs";
+import compared from "./compared.cjs";
 
 const STATUS = { pass: "passed", fail: "failed" };
+
+/** vitest has written out each value but a string. */
+const written = (value) => (/^(\w+ )?[[{]\n|^(-?[\d.]+|true|false)$/.test(value) ? value : JSON.stringify(value));
+const told = new WeakSet();
+
+/** Its own report has the stacks of these same errors. */
+const tell = (error) => {
+  if (typeof error?.stack !== "string" || told.has(error)) return;
+  told.add(error);
+  error.stack += compared(error, written);
+};
 
 /** @param {string[]} ancestorTitles */
 const tests = (suite, ancestorTitles) =>
@@ -20,6 +32,7 @@ export default class {
 
   onTaskUpdate(updates) {
     for (const [id, result] of updates) {
+      tell(result?.errors?.[0]);
       const task = this.context.state.idMap.get(id);
       const isFile = task?.filepath && result?.state;
       const isRunning = ["run", "queued"].includes(result?.state);

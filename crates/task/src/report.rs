@@ -63,6 +63,9 @@ pub struct Failure {
     /// The same for those of the test's fixtures that have plain values.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fixtures: Vec<(String, String)>,
+    /// The two values of a check of equality, where the runner has them. A message can cut them short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared: Option<[String; 2]>,
 }
 
 impl Failure {

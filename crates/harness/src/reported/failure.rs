@@ -8,6 +8,8 @@ use swemill_task::Failure;
 
 /// In lines. A statement can show this much.
 const SHORT_OUTPUT: usize = 16;
+/// Our reporters start a line so that has the two values of a check.
+const COMPARED: &str = "swemill-compared:";
 
 struct Patterns {
     colour: Regex,
@@ -51,7 +53,10 @@ pub fn read(text: &str, names: &[String]) -> Failure {
     else {
         return Failure::default();
     };
-    for line in plain(text.as_bytes()).lines().take(400) {
+    let text = plain(text.as_bytes());
+    let compared = text.lines().find_map(|it| it.strip_prefix(COMPARED));
+    failure.compared = compared.and_then(|it| serde_json::from_str(it).ok());
+    for line in text.lines().take(400).filter(|it| !it.starts_with(COMPARED)) {
         let is_place = |found: &Captures<'_>| Language::of_path(&found[1]).is_some();
         for found in place.captures_iter(line).filter(is_place) {
             let path = found[1]

@@ -64,7 +64,7 @@ impl Test {
 }
 
 pub fn jest(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    run.shell.provide("jest.cjs", include_bytes!("../../scripts/jest.cjs"))?;
+    provide_reporter(run, "jest.cjs", include_bytes!("../../scripts/jest.cjs"))?;
     run.shell.provide("jest_filter.cjs", include_bytes!("../../scripts/jest_filter.cjs"))?;
     let options = "--ci --runInBand --coverage=false --bail=0 --forceExit --json \
                    --reporters=default --reporters=/swemill/jest.cjs";
@@ -81,7 +81,7 @@ pub fn jest(run: &mut Run<'_>) -> Result<Vec<Case>> {
 pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let mut options = "--run --no-coverage --reporter=json".to_owned();
     if run.plan.patience.is_some() {
-        run.shell.provide("vitest.mjs", include_bytes!("../../scripts/vitest.mjs"))?;
+        provide_reporter(run, "vitest.mjs", include_bytes!("../../scripts/vitest.mjs"))?;
         options += " --reporter=/swemill/vitest.mjs";
     }
     let selection = run.plan.selection;
@@ -107,6 +107,11 @@ pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
     }
 }
 
+fn provide_reporter(run: &mut Run<'_>, name: &str, code: &[u8]) -> Result<()> {
+    run.shell.provide("compared.cjs", include_bytes!("../../scripts/compared.cjs"))?;
+    run.shell.provide(name, code)
+}
+
 /// The runner's own report comes only at its end. Without one, the lines of our reporter are used.
 fn with_options(run: &mut Run<'_>, options: &str) -> Result<(Vec<File>, Option<Ended>)> {
     let (command, report) = (&run.plan.recipe.test.command, format!("{REPORTS}/report.json"));
@@ -116,7 +121,7 @@ fn with_options(run: &mut Run<'_>, options: &str) -> Result<(Vec<File>, Option<E
 }
 
 pub fn mocha(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    run.shell.provide("mocha.cjs", include_bytes!("../../scripts/mocha.cjs"))?;
+    provide_reporter(run, "mocha.cjs", include_bytes!("../../scripts/mocha.cjs"))?;
     let options = "--reporter /swemill/mocha.cjs --no-bail --no-parallel --exit";
     with_restarts(run, |run, _| {
         let step = run.test(&format!("{} {options}", run.plan.recipe.test.command))?;
@@ -163,7 +168,7 @@ fn with_module(run: &mut Run<'_>, name: &str, code: &[u8]) -> Result<Vec<Case>> 
 }
 
 pub fn jasmine(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    run.shell.provide("jasmine.cjs", include_bytes!("../../scripts/jasmine.cjs"))?;
+    provide_reporter(run, "jasmine.cjs", include_bytes!("../../scripts/jasmine.cjs"))?;
     with_reporter(
         run,
         &format!("{} --reporter=/swemill/jasmine.cjs --random=false", run.plan.recipe.test.command),
@@ -171,13 +176,13 @@ pub fn jasmine(run: &mut Run<'_>) -> Result<Vec<Case>> {
 }
 
 pub fn lab(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    run.shell.provide("lab.cjs", include_bytes!("../../scripts/lab.cjs"))?;
+    provide_reporter(run, "lab.cjs", include_bytes!("../../scripts/lab.cjs"))?;
     // lab takes a reporter for a file only if its path starts with a dot.
     with_reporter(run, &format!("{} --reporter ../swemill/lab.cjs", run.plan.recipe.test.command))
 }
 
 pub fn node(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    run.shell.provide("node.mjs", include_bytes!("../../scripts/node.mjs"))?;
+    provide_reporter(run, "node.mjs", include_bytes!("../../scripts/node.mjs"))?;
     run.shell.provide("node_file.cjs", include_bytes!("../../scripts/node_file.cjs"))?;
     let only = serde_json::json!({ "only": run.plan.selection.only });
     run.shell.provide("selection.json", only.to_string().as_bytes())?;

@@ -144,8 +144,7 @@ fn choice<'a>(slice: &'a Slice<'a>, variation: &'a Variation) -> Option<Choice<'
         };
     }
     // A second guess can be wrong in just the way that the bug is.
-    let is_untouched = alone.message_with_fix() == alone.message_without_fix();
-    let mut likely = recorded.iter().take(if is_untouched { recorded.len() } else { 1 });
+    let mut likely = recorded.iter().take(if alone.is_untouched() { recorded.len() } else { 1 });
     if let Some(copy) = likely.find(|it| it.passes_without_fix()) {
         return choose(Purpose::NearMiss, vec![copy], true);
     }
@@ -270,11 +269,8 @@ fn plan(
                 false,
             ));
         }
-        let is_untouched = |it: &&Tried| {
-            it.fails_with_fix()
-                && it.fails_without_fix()
-                && it.message_with_fix() == it.message_without_fix()
-        };
+        let is_untouched =
+            |it: &&Tried| it.fails_with_fix() && it.fails_without_fix() && it.is_untouched();
         let all = search
             .slices
             .iter()
@@ -342,11 +338,10 @@ fn wrong_texts(slice: &Slice<'_>, tried: &Tried, count: usize, secret: &str) -> 
         let text = tried.texts.get(it).unwrap_or(&literals[*it].text).clone();
         swemill_syntax::copies::Literal { text, ..literals[*it].clone() }
     }));
-    let seen = recorded::results(
-        &Vec::from_iter(&own),
-        tried.message_without_fix(),
-        slice.subject.parts.language,
-    );
+    let language = slice.subject.parts.language;
+    let seen =
+        tried.start.as_ref().map(|it| recorded::results(&Vec::from_iter(&own), it, language));
+    let seen = seen.unwrap_or_default();
     let likeness = |values: &&Vec<String>| {
         let pairs = values.iter().zip(&own).map(|(seen, it)| seen.bytes().zip(it.text.bytes()));
         pairs.flat_map(|it| it.take_while(|(seen, own)| seen == own)).count()

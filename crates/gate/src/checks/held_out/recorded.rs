@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use swemill_grader::CopyResult;
 use swemill_syntax::Language;
 use swemill_syntax::copies::{Literal, LiteralKind, TestParts, values_in};
 
@@ -24,13 +25,19 @@ static BARE: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     patterns.iter().flat_map(|it| Regex::new(it)).collect()
 });
 
+/// JUnit 4 shows only what is near the part of two texts that differs.
+static COMPACTED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let pattern = r"expected:<(?:\.\.\.)?(.*?)\[(.*)\](.*?)(?:\.\.\.)?> but was:<.*?\[(.*)\].*>";
+    Regex::new(pattern).ok()
+});
+
 /// Each guess has a text for each of the literals `expected`. `inputs` are those that were changed.
 pub(super) fn guesses(
     parts: &TestParts,
     case: usize,
     expected: &[usize],
     inputs: &Texts,
-    message: &str,
+    failure: &CopyResult,
 ) -> Vec<Vec<String>> {
     let old = Vec::from_iter(expected.iter().map(|it| &parts.literals[*it]));
     let is_wording =
@@ -42,7 +49,7 @@ pub(super) fn guesses(
     }
     let own = parts.cases[case].literals.iter().filter(|it| !expected.contains(it));
     let given = Vec::from_iter(own.map(|it| inputs.get(it).unwrap_or(&parts.literals[*it].text)));
-    let mut all = results(&old, message, parts.language);
+    let mut all = results(&old, failure, parts.language);
     all.retain(|values| !values.iter().any(|it| is_wording(it)));
     // A message often repeats the inputs, and the numbers that its own wording has.
     let texts = parts.literals.iter().filter(|it| it.kind == LiteralKind::Text);
@@ -54,19 +61,67 @@ pub(super) fn guesses(
     all
 }
 
+/// What a failed copy can have got in place of `old`.
+pub(super) fn results(
+    old: &[&Literal],
+    failure: &CopyResult,
+    language: &Language,
+) -> Vec<Vec<String>> {
+    let is_typed = language.manifest.checks.are_compiled();
+    let exact = failure.compared.as_ref().map(|it| aligned(old, it, is_typed)).unwrap_or_default();
+    if exact.is_empty() { in_message(old, &failure.message, language) } else { exact }
+}
+
+fn literals_in(text: &str) -> Vec<(LiteralKind, String)> {
+    values_in(text).into_iter().map(|(kind, span)| (kind, text[span].to_owned())).collect()
+}
+
+/// One of the two values is `old` as the runner writes it. Where the other differs, that takes its place.
+fn aligned(old: &[&Literal], compared: &[String; 2], is_typed: bool) -> Vec<Vec<String>> {
+    let [first, second] = compared.each_ref().map(|it| literals_in(it));
+    let unescaped = |text: &str, old: &Literal| {
+        let others = ['"', '\''].into_iter().filter(|it| *it != old.quote);
+        others.fold(text.to_owned(), |text, it| text.replace(&format!("\\{it}"), &it.to_string()))
+    };
+    let replaced = |from: &[(LiteralKind, String)],
+                    to: &[(LiteralKind, String)],
+                    by_place: bool| {
+        let mut values = Vec::from_iter(old.iter().map(|it| it.text.clone()));
+        for (place, (was, new)) in from.iter().zip(to).enumerate().filter(|(_, it)| it.0 != it.1) {
+            let earlier = from[..place].iter().filter(|it| *it == was).count();
+            let mut same = (0..old.len()).filter(|at| old[*at].text == unescaped(&was.1, old[*at]));
+            let at = if by_place { place } else { same.nth(earlier)? };
+            let own = old.get(at).filter(|it| it.kind == was.0 && it.kind == new.0)?;
+            values[at] = fit(own, &unescaped(&new.1, own), is_typed)?;
+        }
+        old.iter().zip(&values).any(|(old, new)| old.text != *new).then_some(values)
+    };
+    // The author can have written a value in another way than the runner does.
+    let ways = [false, true]
+        .into_iter()
+        .filter(|by_place| first.len() == second.len() && (!by_place || first.len() == old.len()));
+    let mut both = ways.map(|by_place| {
+        let sides = [(&second, &first), (&first, &second)].into_iter();
+        Vec::from_iter(sides.filter_map(|(from, to)| replaced(from, to, by_place)))
+    });
+    both.find(|it| !it.is_empty()).unwrap_or_default()
+}
+
 /// The values in a message that have the form of `old` and differ from it, the most alike first.
-pub(super) fn results(old: &[&Literal], message: &str, language: &Language) -> Vec<Vec<String>> {
+fn in_message(old: &[&Literal], message: &str, language: &Language) -> Vec<Vec<String>> {
     let checks = &language.manifest.checks;
     let is_typed = checks.are_compiled();
     let parts = checks.result_follows.as_ref().and_then(|it| message.split_once(it));
     let message = parts.map_or(message, |it| it.1);
-    let mut found = Vec::from_iter(
-        values_in(message).into_iter().map(|(kind, span)| (kind, message[span].to_owned())),
-    );
+    let mut found = literals_in(message);
     match old {
         [] => return Vec::new(),
         [one] if one.kind == LiteralKind::Text => {
             found.retain(|it| it.0 == LiteralKind::Text);
+            if let Some(parts) = COMPACTED.as_ref().and_then(|it| it.captures(message)) {
+                let [was, new] = [2, 4].map(|at| [&parts[1], &parts[at], &parts[3]].concat());
+                found.insert(0, (LiteralKind::Text, one.text.replacen(&was, &new, 1)));
+            }
             for text in
                 BARE.iter().flat_map(|it| it.captures_iter(message)).map(|it| it[1].to_owned())
             {
@@ -157,19 +212,44 @@ mod tests {
     }
 
     fn first_in(language: &str, kind: LiteralKind, old: &[&str], message: &str) -> Option<String> {
-        let literal = |text: &&str| Literal {
+        let failure = CopyResult { message: message.into(), ..CopyResult::default() };
+        first_of(language, &Vec::from_iter(old.iter().map(|it| (kind, *it))), &failure)
+    }
+
+    fn first_of(
+        language: &str,
+        old: &[(LiteralKind, &str)],
+        failure: &CopyResult,
+    ) -> Option<String> {
+        let literal = |(kind, text): &(LiteralKind, &str)| Literal {
             piece: 0,
             span: 0..0,
             text: text.to_string(),
-            kind,
+            kind: *kind,
             role: Role::Expected,
             quote: '"',
             value: 0,
         };
         let old = Vec::from_iter(old.iter().map(literal));
-        results(&Vec::from_iter(&old), message, Language::named(language)?)
+        results(&Vec::from_iter(&old), failure, Language::named(language)?)
             .first()
             .map(|it| it.join(" "))
+    }
+
+    #[test]
+    fn compared_values_give_the_result_whatever_their_keys_and_their_order() {
+        let old =
+            [(LiteralKind::Text, "B"), (LiteralKind::Number, "4"), (LiteralKind::Number, "4")];
+        let read = |compared: [&str; 2]| {
+            let failure =
+                CopyResult { compared: Some(compared.map(str::to_owned)), ..CopyResult::default() };
+            first_of("javascript", &old, &failure)
+        };
+        let (got, wanted) = (r#"{"a": [4, 7], "z": "C"}"#, r#"{"a": [4, 4], "z": "B"}"#);
+        assert_eq!(read([got, wanted]).unwrap(), "C 4 7");
+        assert_eq!(read([wanted, got]).unwrap(), "C 4 7");
+        assert_eq!(read([r#""B", 4, 4, 5"#, r#""B", 4, 4"#]), None);
+        assert_eq!(read([r#"'"); exit("', 4, 4"#, r#""B", 4, 4"#]), None);
     }
 
     #[test]
@@ -187,6 +267,8 @@ mod tests {
             first(LiteralKind::Number, &["1", "2"], "left: [1, -3]\nright: [1, 2]").unwrap(),
             "1 -3"
         );
+        let compacted = "expected:<...b [1] k...> but was:<...b [2] k...>";
+        assert_eq!(first(LiteralKind::Text, &["a b 1 kB"], compacted).unwrap(), "a b 2 kB");
         assert_eq!(first(LiteralKind::Number, &["1u8"], "left: 4").unwrap(), "4u8");
     }
 

@@ -61,6 +61,16 @@ impl Tried {
     pub fn message_with_fix(&self) -> &str {
         self.solved.as_ref().map_or("", |it| &it.message)
     }
+
+    /// Whether the fix makes no difference to what its failure tells.
+    pub fn is_untouched(&self) -> bool {
+        self.message_with_fix() == self.message_without_fix()
+            && compared(&self.solved) == compared(&self.start)
+    }
+}
+
+fn compared(result: &Option<CopyResult>) -> &[String] {
+    result.as_ref().and_then(|it| it.compared.as_ref()).map_or(&[], |it| it)
 }
 
 /// One input of a case, changed.
@@ -342,7 +352,9 @@ impl Slice<'_> {
             let mut probes = self.probes.iter().filter(|it| it.0 == *index).map(|it| &it.1);
             probes.all(|it| {
                 it.fails_with_fix()
-                    && (literal.role == Role::Expected || tells(it.message_with_fix()))
+                    && (literal.role == Role::Expected
+                        || tells(it.message_with_fix())
+                        || compared(&it.solved).iter().any(|it| tells(it)))
             })
         };
         let Some(found) = self.probes.iter().map(|it| it.0).find(is_expected) else { return };
@@ -363,13 +375,9 @@ impl Slice<'_> {
             if !alone.fails_with_fix() || wherever.as_ref().is_some_and(Tried::passes_with_fix) {
                 continue;
             }
-            for values in recorded::guesses(
-                parts,
-                self.case,
-                &self.expected,
-                &alone.texts,
-                alone.message_with_fix(),
-            ) {
+            let Some(failure) = &alone.solved else { continue };
+            for values in recorded::guesses(parts, self.case, &self.expected, &alone.texts, failure)
+            {
                 let texts = alone
                     .texts
                     .clone()
