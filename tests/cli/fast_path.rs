@@ -95,6 +95,22 @@ fn bare_shop(name: &str) -> Project {
 }
 
 #[test]
+fn test_that_fails_only_where_it_is_traced_does_not_cost_the_fast_path() {
+    let project = bare_shop("traced");
+    let source = "import os\n\n\ndef total(price, count):\n    return price * count + os.getpid()\n\n\n\
+                  def spare(price):\n    return price - 1\n";
+    project.write("src/shop/till.py", source);
+    let tests = "import sys, time\nfrom unittest import mock\nfrom shop import till\n\n\n\
+                 def test_total():\n    time.sleep(0.03)\n    with mock.patch('os.getpid', side_effect=[2]):\n        \
+                 assert till.total(5, 3) == 17\n\n\ndef test_is_not_traced():\n    \
+                 assert not sys.gettrace() and not (hasattr(sys, 'monitoring') and sys.monitoring.get_tool(4))\n";
+    project.write("tests/test_till.py", [tests, STAYING].concat());
+    let outcome = project.json(&["run", "repo", "--family=mutate", "--tasks=1"]).remove(0);
+    assert!(outcome["audit"]["fast"].as_u64() > Some(0), "{outcome}");
+    assert_eq!(outcome["audit"]["mismatches"], json!([]));
+}
+
+#[test]
 fn test_that_fails_for_want_of_cleaning_up_is_among_the_failures() {
     let project = bare_shop("uncleaned");
     project.write("src/shop/till.py", "def total(price, count):\n    return price * count + 2\n");

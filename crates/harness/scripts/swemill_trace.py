@@ -24,6 +24,9 @@ FORKS = {"os.fork", "os.forkpty"}
 STARTS = {"os.system", "os.exec", "os.posix_spawn"}
 # These start Python anew, with no event.
 SPAWNERS = {"multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver"}
+# Held here, since tests replace them.
+GETPID, OPEN, DUMPS = os.getpid, open, json.dumps
+REALPATH, BASENAME = os.path.realpath, os.path.basename
 
 
 def has_had_a_child() -> bool:
@@ -70,9 +73,9 @@ class Tracer:
             self.read = read
 
     def note(self, *what: object) -> None:
-        if os.getpid() != self.pid:
-            with open(self.notes, "a", encoding="utf-8") as file:
-                file.write(json.dumps(what) + "\n")
+        if GETPID() != self.pid:
+            with OPEN(self.notes, "a", encoding="utf-8") as file:
+                file.write(DUMPS(what) + "\n")
 
     def read_notes(self) -> None:
         with contextlib.suppress(FileNotFoundError), open(self.notes, encoding="utf-8") as file:
@@ -84,7 +87,7 @@ class Tracer:
 
     def source(self, file: str) -> str | None:
         if file not in self.paths:
-            self.paths[file] = self.sources.get(os.path.realpath(file))
+            self.paths[file] = self.sources.get(REALPATH(file))
         return self.paths[file]
 
     def watch(self, code: CodeType) -> None:
@@ -106,7 +109,7 @@ class Tracer:
             self.programs.add("fork")
         elif event in STARTS or event == "subprocess.Popen":
             self.watch_files()
-            program = "shell" if event == "os.system" else os.path.basename(str(arguments[0]))
+            program = "shell" if event == "os.system" else BASENAME(str(arguments[0]))
             self.programs.add(program)
             self.note(program, None)
 
