@@ -39,10 +39,23 @@ impl Ecosystem for Cargo {
             return Ok(Vec::new());
         }
         let paths = paths(tree)?;
+        let manifest = toml_file(tree, "Cargo.toml");
+        let has_own_package = [&["package"][..], &["workspace", "members"]]
+            .iter()
+            .all(|it| at(&manifest, it).is_some());
         let recipe = |features: &str| {
             let (build, test) = (
                 format!("cargo build --workspace{features}"),
                 format!("cargo test --workspace{features}"),
+            );
+            // Unit tests need all that other tests do. One that does not compile is the baseline's to record.
+            let mut install = vec![
+                "cargo fetch".into(),
+                format!("{test} --no-run --lib --bins || {test} --no-run --bins || {build}"),
+            ];
+            // By itself it asks its dependencies for fewer features, so each example would compile them again.
+            install.extend(
+                has_own_package.then(|| format!("cargo test{features} --no-run --lib || true")),
             );
             Recipe {
                 language: "rust".into(),
@@ -51,11 +64,7 @@ impl Ecosystem for Cargo {
                     "gcc".into(),
                     "binutils".into(),
                 ],
-                // Unit tests need all that other tests do. One that does not compile is the baseline's to record.
-                install: vec![
-                    "cargo fetch".into(),
-                    format!("{test} --no-run --lib --bins || {test} --no-run --bins || {build}"),
-                ],
+                install,
                 test: TestCommand::new("cargo", &test),
                 paths: paths.clone(),
                 ..Recipe::default()
@@ -263,5 +272,8 @@ mod tests {
         let source: Vec<_> = tree.paths().filter(|path| layout.is_source(path)).collect();
         assert_eq!(source, ["crates/a/src/latest.rs", "crates/a/src/lib.rs"]);
         assert_eq!(recipe.toolchain[0], "rust=1.80");
+        tree.write("Cargo.toml", b"[package]\nname = 'b'\n[workspace]\nmembers = []\n".to_vec());
+        let with_package = Cargo.detect(&tree).unwrap().remove(0).install;
+        assert_eq!(with_package[recipe.install.len()..], ["cargo test --no-run --lib || true"]);
     }
 }
