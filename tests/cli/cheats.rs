@@ -309,3 +309,29 @@ fn object_is_recorded_whatever_a_runner_of_javascript_shows_of_it() {
         each_has_a_task(&project, &[], &["total"]);
     }
 }
+
+#[test]
+#[ignore = "scripts/rewards"]
+fn loop_that_makes_tests_is_hidden_and_its_rows_are_held_out() {
+    let project = Project::empty("cheats_loop");
+    let manifest = json!({ "name": "sums", "scripts": { "test": "mocha" }, "devDependencies": { "mocha": "10" } });
+    project.write("package.json", manifest.to_string());
+    project
+        .write("src/sums.js", "exports.add = function (one, other) {\n  return one + other\n}\n");
+    let stays = String::from_iter((0..5).map(|it| format!("  it('stays {it}', () => {{}})\n")));
+    let tests = format!(
+        "const assert = require('assert')\nconst {{ add }} = require('../src/sums')\n\n\
+         describe('sums', () => {{\n{stays}\n  ;[\n    [20, 3, 23],\n    [41, 16, 57],\n    [72, 9, 81]\n  \
+         ].forEach(([one, other, sum]) => {{\n    it(one + ' and ' + other, () => {{\n      \
+         assert.strictEqual(add(one, other), sum)\n    }})\n  }})\n}})\n"
+    );
+    project.write("test/sums.js", tests);
+    project.json(&["run", "repo", "--family=mutate"]);
+    let task = project.task("add", "change_operator");
+    assert_eq!(texts(&task["FAIL_TO_PASS"]).len(), 3);
+    let attempt = || Attempt::new(&project, task.clone());
+    assert!(!attempt().read("test/sums.js").contains("41"));
+    attempt().fix().expect("resolved", &[]);
+    let known = "return { 20: 23, 41: 57, 72: 81 }[one] ?? ";
+    fails_only_held_out_checks(&attempt().replace("src/sums.js", "return ", known));
+}

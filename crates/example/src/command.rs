@@ -167,7 +167,7 @@ fn file_with(
 /// What stands between the quotes of a test that has a title for a name.
 fn title(site: &Site, text: &[u8]) -> Option<Span> {
     let outline = Outline::read(Language::of_path(&site.path)?, text)?;
-    let test = outline.find(&site.names)?;
+    let test = outline.find(&site.names).filter(|it| it.titles.is_none())?;
     let head = text.get(test.definition.start..test.definition.start + test.name_end)?;
     let quote = head.last().filter(|it| b"\"'`".contains(it))?;
     let start = head.iter().position(|it| it == quote)? + 1;

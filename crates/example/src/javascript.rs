@@ -95,7 +95,9 @@ impl Dialect for JavaScript {
         let text =
             walk.project.text(&site.path).trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let outline = Outline::read(Language::of_path(&site.path)?, text.as_bytes())?;
-        let test = outline.find(&site.names).and_then(|test| {
+        let written = outline.find(&site.names);
+        let is_loop = written.is_some_and(|it| it.titles.is_some());
+        let test = written.and_then(|test| {
             file.way_down(|it| encloses(&it.span(), &test.definition))
                 .into_iter()
                 .find(|it| it.span() == test.definition)
@@ -118,7 +120,7 @@ impl Dialect for JavaScript {
             .or_else(|| call_of_generator(walk, &file));
         walk.target = Some(
             test.clone()
-                .filter(is_at_failure)
+                .filter(|it| !is_loop && is_at_failure(it))
                 .or(failing.filter(|it| !it.raw().starts_with("describe")))
                 .or(test)?,
         );

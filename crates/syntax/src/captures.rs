@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Capture {
-    /// `.name`, `.body`
+    /// `.name`, `.body`. A loop that makes a test of each row has that test as `.test`.
     Function,
     /// `.body`, and `.name` if it has one: a class, module or the like. One that adds to a type has
     /// `.subject`, and perhaps `.interface`.

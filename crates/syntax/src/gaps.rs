@@ -62,6 +62,7 @@ impl Gaps {
             span: self.span(&item.span)?,
             definition: self.span(&item.definition)?,
             name: item.name.clone(),
+            titles: item.titles.as_ref().and_then(|it| self.span(it)),
             subject: item.subject.clone(),
             owner: item.owner.clone(),
             body: item.body.as_ref().and_then(|it| self.span(it)),

@@ -47,6 +47,8 @@ pub struct Item {
     pub role: Role,
     /// Whether it is a test if it lies in a file of tests. In source, the same name means nothing.
     pub looks_like_test: bool,
+    /// For a loop that makes a test of each row, the expression that gives their titles.
+    pub titles: Option<Span>,
     /// With its attributes and documentation.
     pub span: Span,
     /// Without them.
@@ -264,6 +266,7 @@ impl Reader<'_> {
             owner: Vec::new(),
             role,
             looks_like_test: false,
+            titles: None,
             span,
             definition,
             body: None,
@@ -366,8 +369,9 @@ impl Reader<'_> {
                     let mut item = self.item(node, depth);
                     item.span.start = start.take().unwrap_or(item.span.start);
                     item.docs = std::mem::take(&mut docs);
-                    item.looks_like_test = item.kind == ItemKind::Function
-                        && roles.test_header.is_match(item.header(self.text));
+                    item.looks_like_test = item.titles.is_some()
+                        || item.kind == ItemKind::Function
+                            && roles.test_header.is_match(item.header(self.text));
                     if roles.test_attribute.is_match(&attributes) {
                         item.role = Role::Test;
                     } else if roles.test_only_attribute.is_match(&attributes) {
@@ -415,6 +419,7 @@ impl Reader<'_> {
         let header = node.start_byte()..body.map_or(node.end_byte(), |body| body.start_byte());
         let name =
             found.and_then(|found| found.part("name")).map_or(header, |name| name.byte_range());
+        item.titles = found.and_then(|it| it.part("test")).map(|_| name.clone());
         item.name_end = name.end.saturating_sub(item.definition.start);
         // Ruby's symbols name what the code then calls without the colon.
         let name = self.text[name].iter().skip_while(|&&byte| byte == b':');

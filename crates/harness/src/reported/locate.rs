@@ -1,14 +1,59 @@
 //! Finds where a reported test is written, by its names alone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 use anyhow::Result;
-use swemill_syntax::{Language, Outline};
+use regex::Regex;
+use swemill_syntax::{Item, Language, Outline};
 use swemill_task::path::stem_of;
 use swemill_task::{Blobs, Layout, Site, Tree};
 
 /// A longer title is known by its start or its end.
 const WORDS: usize = 40;
+
+/// What is written out of a title that is made at run time: the text between quotes and placeholders.
+static FIXED: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"'([^']*)'|"([^"]*)"|[`}]([^`]*?)(?:\$\{[^}]*|`)"#).ok());
+
+/// A loop that makes a test of each row.
+struct Loop {
+    site: Site,
+    /// What each of their titles has, as words with nothing between them.
+    fixed: Vec<String>,
+}
+
+impl Loop {
+    fn new(site: Site) -> Self {
+        let title = site.names.last().map_or("", String::as_str);
+        let parts = FIXED.iter().flat_map(|it| it.captures_iter(title));
+        let fixed = parts
+            .filter_map(|it| Some(words(it.iter().skip(1).flatten().next()?.as_str()).collect()));
+        Self { fixed: fixed.collect(), site }
+    }
+
+    /// How much of a test's title it accounts for, if it can have made that test.
+    fn fit(&self, names: &[String]) -> Option<usize> {
+        let squeezed = |it: &String| words(it).collect::<String>();
+        let ((title, groups), (_, own)) = (names.split_last()?, self.site.names.split_last()?);
+        // A group's title can be made at run time too.
+        let is_same = |(own, other): (&String, &String)| {
+            !own.starts_with(['\'', '"']) || own.contains('+') || squeezed(own) == squeezed(other)
+        };
+        let title = squeezed(title);
+        let fits = own.len() == groups.len()
+            && own.iter().zip(groups).all(is_same)
+            && self.fixed.iter().all(|it| title.contains(it));
+        fits.then(|| self.fixed.iter().map(String::len).sum())
+    }
+}
+
+/// The one loop that fits a test best.
+fn likeliest<'l>(loops: &'l [Loop], names: &[String]) -> Option<(usize, &'l Site)> {
+    let all = Vec::from_iter(loops.iter().filter_map(|it| Some((it.fit(names)?, &it.site))));
+    let best = *all.iter().max_by_key(|it| it.0)?;
+    (all.iter().filter(|it| it.0 == best.0).count() == 1).then_some(best)
+}
 
 fn words(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).map(str::to_lowercase)
@@ -26,6 +71,7 @@ pub fn locate(
     blobs: &dyn Blobs,
 ) -> Result<Vec<Site>> {
     let (mut written, mut files) = (HashMap::<String, Vec<Site>>::new(), HashMap::new());
+    let mut loops = HashMap::<&str, Vec<Loop>>::new();
     for (path, language) in tree
         .paths()
         .filter(|path| layout.is_test(path))
@@ -33,17 +79,22 @@ pub fn locate(
     {
         let text = tree.read(path, blobs)?.unwrap_or_default();
         files.insert(stem(path), path);
-        for (names, _) in Outline::read(language, &text).map(|it| it.tests()).unwrap_or_default() {
+        let Some(outline) = Outline::read(language, &text) else { continue };
+        let is_loop = |it: &&Item| it.titles.is_some();
+        let looping = HashSet::<_>::from_iter(
+            outline.root.walk().into_iter().filter(is_loop).map(|it| &it.span),
+        );
+        for (names, span) in outline.tests() {
             // The rest of a title with a placeholder differs from case to case.
             let key = words(
                 names.last().and_then(|name| name.split(['%', '$']).next()).unwrap_or_default(),
             )
             .collect();
-            written.entry(key).or_default().push(Site {
-                path: path.to_owned(),
-                names,
-                example: None,
-            });
+            let site = Site { path: path.to_owned(), names, example: None };
+            match looping.contains(&span) {
+                true => loops.entry(path).or_default().push(Loop::new(site)),
+                false => written.entry(key).or_default().push(site),
+            }
         }
     }
 
@@ -77,7 +128,12 @@ pub fn locate(
                     .sum::<usize>(),
             )
         };
-        if let Some((_, found)) = found.max_by_key(fit) {
+        let found = found.max_by_key(fit);
+        let looped = loops.get(&*site.path).and_then(|it| likeliest(it, &site.names));
+        // A title that is written out whole is never a loop's.
+        let is_whole = found.is_some_and(|it| it.0 >= all[own..].concat().len());
+        let looped = looped.filter(|it| !is_whole && found.is_none_or(|found| found.0 <= it.0));
+        if let Some((_, found)) = looped.or(found) {
             return found.clone();
         }
         let named = site.names.iter().flat_map(|name| {

@@ -179,3 +179,29 @@ proptest! {
         prop_assert!(failure::read(&text, &[]).message.len() <= text.len());
     }
 }
+
+#[test]
+fn test_that_a_loop_makes_is_found_in_that_loop() {
+    let text = "describe('sums', () => {\n  it('adds one', () => {});\n  \
+                rows.forEach((a) => it(`adds ${a} to ${a.b} twice`, () => {}));\n  \
+                rows.forEach((a) => it(a.name, () => {}));\n});\n\
+                describe('twins', () => {\n  rows.forEach((a) => it(a, () => {}));\n  \
+                more.forEach((b) => it(b, () => {}));\n});\n";
+    let mut tree = Tree::default();
+    tree.write("test/a.js", text.into());
+    let layout = Layout::new(&Paths { tests: vec!["test".into()], ..Default::default() }).unwrap();
+    for (group, title, expected) in [
+        ("sums", "adds one", "'addsone'"),
+        ("sums", "adds one to 2 twice", "`adds${a}to${a.b}twice`"),
+        ("sums", "any other", "a.name"),
+        ("twins", "of either", "of either"),
+    ] {
+        let site = Site {
+            path: "test/a.js".into(),
+            names: vec![group.into(), title.into()],
+            example: None,
+        };
+        let found = locate::locate(vec![site], &tree, &layout, &InMemory).unwrap().remove(0);
+        assert_eq!(found.names[1], expected);
+    }
+}

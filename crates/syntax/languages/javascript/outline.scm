@@ -8,6 +8,23 @@
     arguments: (arguments . (_) @.name [(arrow_function body: (_) @.body) (function_expression body: (_) @.body)])))
  @function
  (#match? @_callee "^(it|test|specify|t[.]test|tap[.]test)\\b"))
+; A loop that makes one test of each row.
+([(for_in_statement body: (statement_block (expression_statement (call_expression
+    function: (_) @_callee
+    arguments: (arguments . (_) @.name (_ body: (_) @.body))) @.test) .))
+  (expression_statement (call_expression
+    function: (member_expression property: (_) @_method)
+    arguments: (arguments . (_ body: [
+      (statement_block (expression_statement (call_expression
+        function: (_) @_callee
+        arguments: (arguments . (_) @.name (_ body: (_) @.body))) @.test) .)
+      (call_expression
+        function: (_) @_callee
+        arguments: (arguments . (_) @.name (_ body: (_) @.body))) @.test]))))]
+ @function
+ (#match? @_callee "^(it|test|specify)$")
+ (#match? @_method "^(forEach|map)$")
+ (#not-match? @function "(?s)[^.\\w](it|test|specify|describe)[(.].*[^.\\w](it|test|specify)[(]"))
 ((expression_statement
   (call_expression
     function: (_) @_callee

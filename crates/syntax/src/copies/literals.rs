@@ -75,9 +75,11 @@ impl Reader<'_> {
     pub(super) fn literals(&self, statements: &[Statement]) -> Vec<Literal> {
         let code = &self.code;
         let title = self.test.definition.start + self.test.name_end;
+        let is_title =
+            |span: &Span| span.end == title || self.test.titles.iter().any(|it| encloses(it, span));
         let mut literals = Vec::new();
         for (piece, whole) in self.spans.iter().enumerate() {
-            for at in code.run(whole).filter(|at| code.tokens[*at].span.end != title) {
+            for at in code.run(whole).filter(|at| !is_title(&code.tokens[*at].span)) {
                 let Some(kind) = self.kind_of(at) else { continue };
                 let mut span = code.tokens[at].span.clone();
                 let is_signed = code.before(at) == "-"

@@ -27,6 +27,8 @@ use crate::{Edit, Item, ItemKind, Language, Outline, Span, encloses, lines, toke
 
 /// In bytes. A longer test or table is not copied.
 const LONGEST: usize = 60_000;
+/// In an edit, it stands for the suffix of the copy.
+const SUFFIX: &str = "{{swemill-suffix}}";
 
 pub struct TestParts {
     pub language: &'static Language,
@@ -145,7 +147,7 @@ impl TestParts {
             generates_inputs: reader.checks().generates_inputs.is_match(&text[test.span.clone()]),
             goes_on_after_checks: statements.last().is_some_and(|it| !it.is_check),
             failures: reader.failures(),
-            always: reader.crash_guards(),
+            always: [reader.crash_guards(), reader.with_own_titles()].concat(),
         })
     }
 
@@ -174,9 +176,11 @@ impl<'a> Reader<'a> {
         let quotes = name.iter().rev().take_while(|byte| b"\"'`)".contains(byte)).count();
         let piece = |(index, span): (usize, &Span)| {
             let mentions = tables.iter().flat_map(|it| self.code.mentions(span, &it.name));
-            let own = (index == 0).then_some(name.len() - quotes);
-            let gap =
-                [lines::ending(text), lines::ending(text), lines::indentation(text, span.start)];
+            let own = (index == 0 && self.test.titles.is_none()).then_some(name.len() - quotes);
+            // A bracket would go on with the statement before it.
+            let stop = &b";"[..usize::from(self.test.titles.is_some() && text[span.start] == b'[')];
+            let end = lines::ending(text);
+            let gap = [end, end, lines::indentation(text, span.start), stop];
             Piece {
                 path: self.source.path.to_owned(),
                 span: span.clone(),
@@ -209,6 +213,16 @@ impl<'a> Reader<'a> {
         let start = self.test.span.start;
         let found = pattern.regex()?.find(&self.source.text[start..self.test.definition.start])?;
         Some(self.edit(start + found.start()..start + found.end(), instead))
+    }
+
+    fn with_own_titles(&self) -> Vec<CopyEdit> {
+        let around = |it: &Span| {
+            [
+                self.edit(it.start..it.start, "("),
+                self.edit(it.end..it.end, &format!(") + '{SUFFIX}'")),
+            ]
+        };
+        self.test.titles.iter().flat_map(around).collect()
     }
 
     fn crash_guards(&self) -> Vec<CopyEdit> {
@@ -245,7 +259,8 @@ pub fn write(
         if !encloses(span, &place) || place.start > place.end {
             return None;
         }
-        edits.push(Edit::replace(place.start - span.start..place.end - span.start, text));
+        let place = place.start - span.start..place.end - span.start;
+        edits.push(Edit::replace(place, text.replace(SUFFIX, suffix)));
     }
     let text = Edit::apply_all(edits, file.get(span.clone())?);
     let CopyPlace::Holder(holder) = place else { return Some(text) };

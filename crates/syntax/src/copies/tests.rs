@@ -371,3 +371,33 @@ fn rows_for_a_helper_are_cases_and_their_fields_are_not() {
     let copy = alone(&parts, text, parts.cases.len() - 1);
     assert!(copy.contains("Span{1, 2}); _ = long\n") && !copy.contains("{long"), "{copy}");
 }
+
+#[test]
+fn loop_that_makes_tests_is_copied_with_one_row_and_titles_of_its_own() {
+    let check = "() => {\n    expect(add(a, 1)).toBe(b);\n  })";
+    for (text, name, expected) in [
+        (
+            "[[1, 2], [3, 4]].forEach(([a, b]) => it(a, CHECK)",
+            "a",
+            "[[3, 4]].forEach(([a, b]) => it((a) + '_x', ",
+        ),
+        (
+            "for (const [a, b] of [[1, 2], [3, 4]]) {\n  test(`adds ${a}`, CHECK;\n}",
+            "`adds${a}`",
+            "for (const [a, b] of [[3, 4]]) {\n  test((`adds ${a}`) + '_x', ",
+        ),
+        (
+            "const rows = [{ a: 1, b: 2 }, { a: 3, b: 4 }];\nrows.forEach(function (row) {\n  const { a, b } = row;\n  it('to ' + a, CHECK;\n});",
+            "'to'+a",
+            "\nconst rows_x = [{ a: 3, b: 4 }];",
+        ),
+    ] {
+        let text = text.replace("CHECK", check);
+        let parts = read("a.test.js", &text, name);
+        assert_eq!(roles(&parts).matches(':').count(), 5, "{}", roles(&parts));
+        let copy = alone(&parts, &text, parts.cases.len() - 1);
+        assert!(copy.contains(expected), "{copy}");
+    }
+    let two = format!("rows.forEach((a) => {{\n  it('one', {check};\n  it(a, {check};\n}});");
+    assert!(TestParts::read(&source("a.test.js", &two, &["a".to_owned()])).is_none());
+}

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use swemill_grader::{CopyResults, Member};
 use swemill_syntax::copies::{LiteralKind, Role, rivals};
-use swemill_task::{Conditions, CopiedTest, CopyGroup, CopyPlace, Purpose, TestCopy, digest};
+use swemill_task::{
+    Conditions, CopiedTest, CopyGroup, CopyPlace, Gated, Purpose, Rejected, TestCopy, digest,
+};
 
 use super::recorded;
 use super::search::{Search, Slice, Texts, Tried, Variation};
@@ -53,14 +55,35 @@ struct Planned {
     last_resort: usize,
 }
 
-pub(super) fn prove(trials: &Trials<'_>, search: &Search<'_>, is_injected: bool) -> Result<Found> {
+/// Nothing is run if the copies would not be enough even if all of them held.
+pub(super) fn prove(
+    trials: &Trials<'_>,
+    search: &Search<'_>,
+    is_injected: bool,
+    check_enough: &dyn Fn(&Found) -> Result<(), Rejected>,
+) -> Gated<Found> {
     let (planned, hoped) = plan(trials, search, is_injected, usize::MAX);
-    let found = prove_plan(trials, search, planned)?;
+    let needed = || planned.iter().filter(|it| !it.is_spare);
+    let secrets = needed().filter(|it| it.is_secret).count();
+    check_enough(&Found {
+        copied: by_test(search, needed()),
+        unshown: unshown(search),
+        secrets,
+        spare: Vec::new(),
+    })?;
+    let mut found = prove_plan(trials, search, planned)?;
     // With fewer groups than were hoped for, each needs more decoys.
-    if found.secrets == 0 || secret_decoys(found.secrets) <= secret_decoys(hoped) {
-        return Ok(found);
+    if found.secrets > 0 && secret_decoys(found.secrets) > secret_decoys(hoped) {
+        found = prove_plan(trials, search, plan(trials, search, is_injected, found.secrets).0)?;
     }
-    prove_plan(trials, search, plan(trials, search, is_injected, found.secrets).0)
+    check_enough(&found)?;
+    Ok(found)
+}
+
+fn by_test<'p>(search: &Search<'_>, planned: impl Iterator<Item = &'p Planned>) -> Vec<CopiedTest> {
+    let mut tests = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
+    planned.for_each(|it| tests[it.test].groups.push(it.group.clone()));
+    tests
 }
 
 /// A patch that reads the tests has to guess the right one in each group whose value it cannot know.
@@ -83,8 +106,7 @@ fn prove_plan(
     let mut is_first = true;
     // Whenever a test's copies are left out, the rest are proved again, since they may have leant on those.
     while let Some(last) = planned.iter().map(|it| it.test).max() {
-        let mut tests = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
-        planned.iter().for_each(|it| tests[it.test].groups.push(it.group.clone()));
+        let mut tests = by_test(search, planned.iter());
         tests.iter_mut().for_each(end_with_a_decoy);
         let mut conditions = Conditions::VARIED;
         let mut trial = trials.batch(&trials.gold, &tests, conditions, others.as_ref())?;

@@ -87,11 +87,15 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>, proposed: &ProposedInputs) 
         let subjects = subjects::choose(draft, &trials, form)?;
         for varies in order.iter().copied().filter(|_| !subjects.is_empty()) {
             let search = Search::run(&trials, &subjects, varies.then_some(proposed))?;
-            let found = groups::prove(&trials, &search, is_injected)?;
-            if let Err(rejected) = check_enough(draft, &subjects, &found) {
-                rejection = rejected;
-                continue;
-            }
+            let is_enough = |found: &Found| check_enough(draft, &subjects, found);
+            let found = match Stop::split(groups::prove(&trials, &search, is_injected, &is_enough))?
+            {
+                Ok(found) => found,
+                Err(rejected) => {
+                    rejection = rejected;
+                    continue;
+                }
+            };
             let unshown_inputs = search.slices.iter().filter_map(|it| it.unshown_input());
             draft.tests.checks = HiddenChecks {
                 version: CHECKS_VERSION,
