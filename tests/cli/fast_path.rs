@@ -256,6 +256,29 @@ fn selected_java_gets_the_labels_of_maven() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn selected_java_gets_the_labels_of_gradle_in_modules_and_under_display_names() {
+    let project = Project::empty("selected_gradle");
+    project.write("gradle/wrapper/gradle-wrapper.properties", "distributionUrl=gradle-8.2-bin.zip");
+    project.write("settings.gradle", "include 'sums', 'till'");
+    let build = "subprojects {\n apply plugin: 'java'\n repositories { mavenCentral() }\n \
+                 dependencies { testImplementation 'org.junit.jupiter:junit-jupiter:5.10.2' }\n \
+                 test { useJUnitPlatform() }\n}\n";
+    project.write("build.gradle", build);
+    project.write("till/build.gradle", "dependencies { implementation project(':sums') }");
+    let source = "package sums;\npublic class Sums {\n    public static int add(int one, int other) {\n        \
+                  return one + other;\n    }\n}\n";
+    project.write("sums/src/main/java/sums/Sums.java", source);
+    let tests = "package till;\nimport static org.junit.jupiter.api.Assertions.assertEquals;\n\
+                 import org.junit.jupiter.api.*;\nimport sums.Sums;\n\nclass TillTest {\n    @Test\n    \
+                 @DisplayName(\"a sum\")\n    void adds() {\n        assertEquals(23, Sums.add(20, 3));\n        \
+                 assertEquals(57, Sums.add(41, 16));\n    }\n\n    @RepeatedTest(3)\n    void stays() {}\n}\n";
+    project.write("till/src/test/java/till/TillTest.java", tests);
+    same_as_one_cold_run(&project);
+    assert_eq!(texts(&project.tasks()[0]["FAIL_TO_PASS"]), ["till.TillTest::adds"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn early_surefire_has_a_fast_path() {
     for version in ["2.12.4", "2.19"] {
         let project = Project::fixture("languages/java", &format!("surefire_{version}"));

@@ -1,6 +1,6 @@
 //! For any language: a command that adds one test to the checkout, and runs it.
 
-use swemill_harness::{Parts, REPORTS, abilities, quote};
+use swemill_harness::{REPORTS, abilities, quote};
 use swemill_leak::Answer;
 use swemill_syntax::copies::{TestParts, TestSource, snapshot_entries, snapshot_files};
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
@@ -213,10 +213,8 @@ fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String 
 
 /// What keeps Maven to the module of one test, since the whole suite can be slow.
 fn narrowing(recipe: &Recipe, path: &str) -> String {
-    match (abilities(&recipe.test).ok().and_then(|it| it.parts), path.split_once("/src/")) {
-        (Some(Parts::Classes), Some((module, _))) => format!(" -am -pl {}", quote(module)),
-        _ => String::new(),
-    }
+    let module = path.split_once("/src/").filter(|_| recipe.test.command.contains("mvn "));
+    module.map(|it| format!(" -am -pl {}", quote(it.0))).unwrap_or_default()
 }
 
 /// The test's file alone comes first. Where files share a process, it can need another to be loaded.

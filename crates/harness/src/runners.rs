@@ -24,6 +24,7 @@ const RUNNERS: &[&dyn Runner] = &[
     &reported::DART,
     &reported::DOTNET,
     &reported::MAVEN,
+    &reported::GRADLE,
     &reported::JUNIT,
     &reported::TAP,
     &reported::NODE_TAP,

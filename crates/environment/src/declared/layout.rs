@@ -60,17 +60,31 @@ const TOOL_FILES: &[&str] = &[
     "bench",
 ];
 
+/// Beside `src/main`, a folder with one of these in its name holds code that is not shipped.
+const OTHER_SOURCE_SETS: &[&str] =
+    &["bench", "demo", "example", "jcstress", "jmh", "sample", "test"];
+
+fn is_other_source_set(tree: &Tree, folder: &str) -> bool {
+    let Some((parent, name)) = folder.rsplit_once('/') else { return false };
+    let has_main = || tree.below(&format!("{parent}/main")).next().is_some();
+    parent.rsplit('/').next() == Some("src")
+        && OTHER_SOURCE_SETS.iter().any(|it| name.to_lowercase().contains(it))
+        && has_main()
+}
+
 /// `None` if there is no source in `languages`. `patterns` name more tests.
 pub fn find(tree: &Tree, languages: &[String], patterns: &[String]) -> Result<Option<Paths>> {
     let (named, mut source) = (glob_set(patterns)?, BTreeSet::new());
     let mut tests: BTreeSet<String> = patterns.iter().cloned().collect();
     let in_submodule = tree.in_submodule(&InMemory);
+    let is_of_jvm = languages.iter().any(|it| it == "java");
     for path in tree.paths() {
         let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
         // Under `main`, a package can be called `test`.
         let mut folders = folders.take_while(|folder| !folder.ends_with("src/main"));
         if let Some(folder) = folders.find(|folder| {
             TEST_FOLDERS.contains(&folder.rsplit(['/', '.']).next().unwrap_or_default())
+                || is_of_jvm && is_other_source_set(tree, folder)
         }) {
             tests.insert(escape(folder));
         } else if !named.is_match(path)
@@ -95,4 +109,19 @@ pub fn find(tree: &Tree, languages: &[String], patterns: &[String]) -> Result<Op
         source: source.into_iter().collect(),
         tests: tests.into_iter().collect(),
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn benchmarks_beside_main_are_no_source() {
+        let mut tree = Tree::default();
+        for set in ["main", "java9", "jmh", "integrationTest"] {
+            tree.write(&format!("core/src/{set}/java/example/A.java"), Vec::new());
+        }
+        let paths = find(&tree, &["java".into()], &[]).unwrap().unwrap();
+        assert_eq!(paths.tests, ["core/src/integrationTest", "core/src/jmh"]);
+    }
 }

@@ -2,6 +2,7 @@
 //! the recipes that each marker file calls for.
 
 mod go;
+mod gradle;
 pub mod javascript;
 mod layout;
 
@@ -32,7 +33,7 @@ pub static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
     declared!(
         "go" => go::adapt,
         "javascript" => javascript::adapt,
-        "jvm",
+        "jvm" => gradle::adapt,
         "c",
         "ruby",
         "r",

@@ -8,9 +8,11 @@ for module in /opt/swemill/warm/modules/*; do
     [ -e "$module/launcher" ] || continue
     cd "$(<"$module/folder")"
     classes=()
-    for class in "$@"; do
-        [ ! -e "target/test-classes/${class//.//}.class" ] || classes+=("$class")
-    done
+    while IFS= read -r compiled; do
+        for class in "$@"; do
+            [ ! -e "$compiled/${class//.//}.class" ] || classes+=("$class")
+        done
+    done <"$module/classes"
     ((${#classes[@]})) || continue
     mapfile -t options <"$module/options"
     java -ea -XX:TieredStopAtLevel=1 -XX:+UseSerialGC "${options[@]}" -Dbasedir="$PWD" \

@@ -33,7 +33,7 @@ pub fn open(
             Some(Box::new(reported::instrumented_ctest::CTest))
         }
         (FastPath::JavaClasses, "java") if is_plain => {
-            reported::instrumented_maven::Maven::new(solved, blobs, listed)?
+            reported::instrumented_java::Java::new(solved, blobs, listed)?
                 .map(|it| Box::new(it) as _)
         }
         (FastPath::ScriptFiles, "javascript" | "typescript") => Some(Box::new(

@@ -6,13 +6,12 @@ use anyhow::Result;
 use swemill_task::path::stem_of;
 
 use super::failure::plain;
+use super::jvm::{MODULES, note_order, skipped_classes};
 use super::{Case, junit};
+use crate::quote;
 use crate::run::Run;
-use crate::{Ended, quote};
 
 const REPORTS: &str = "**/target/surefire-reports/TEST-*.xml";
-/// How many that fail to build are named.
-const MODULES: usize = 200;
 /// Surefire's own, which naming any class turns off.
 const USUAL_NAMES: [&str; 4] = ["Test*", "*Test", "*Tests", "*TestCase"];
 
@@ -22,15 +21,7 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let reports = test.report.as_deref().unwrap_or(REPORTS);
     let (cases, step) = junit::collect_with_step(run, &command, reports, junit::read)?;
     let output = plain(&step.stdout);
-    let started =
-        output.lines().filter_map(|it| it.trim_start_matches("[INFO] ").strip_prefix("Running "));
-    let order = Vec::from_iter(
-        started.filter_map(|it| Some(it.rsplit('.').next()?.split('$').next()?.to_owned())),
-    );
-    if let Some(last) = order.last().filter(|_| step.ended == Some(Ended::Hung)) {
-        run.blame(last.clone());
-    }
-    run.report.survey.order = order;
+    note_order(run, &step);
     for (at, mark) in output.match_indices("[ERROR] Failed to execute goal ").take(MODULES) {
         let rest = &output[at + mark.len()..];
         let module =
@@ -58,9 +49,7 @@ fn options(run: &Run<'_>) -> String {
     if selection.only.is_none() {
         names.extend(USUAL_NAMES.map(str::to_owned));
     }
-    // Of a test that is named in full, its whole class goes.
-    let skipped = selection.skipped().filter_map(|it| it.split("::").next()?.rsplit('.').next());
-    names.extend(skipped.map(|it| format!("!{it}")));
+    names.extend(skipped_classes(selection).map(|it| format!("!{it}")));
     let mut options = format!(
         " -Dtest={} -Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false",
         quote(&names.join(","))

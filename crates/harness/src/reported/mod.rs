@@ -7,12 +7,14 @@ mod dart;
 mod dotnet;
 pub(crate) mod failure;
 mod go;
+mod gradle;
 pub mod instrumented_ctest;
 pub mod instrumented_go;
+pub mod instrumented_java;
 pub mod instrumented_javascript;
-pub mod instrumented_maven;
 mod javascript;
 mod junit;
+mod jvm;
 mod lines;
 mod locate;
 mod maven;
@@ -106,6 +108,10 @@ pub const MAVEN: Reported = Reported {
         ..Abilities::plain("maven")
     },
     run: maven::run,
+};
+pub const GRADLE: Reported = Reported {
+    abilities: Abilities { name: "gradle", setting: None, ..MAVEN.abilities },
+    run: gradle::run,
 };
 pub const UVU: Reported = Reported { abilities: Abilities::plain("uvu"), run: javascript::uvu };
 pub const TAP: Reported = Reported { abilities: Abilities::plain("tap"), run: tap::run };

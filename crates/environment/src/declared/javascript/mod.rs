@@ -14,7 +14,7 @@ use swemill_harness::quote;
 use swemill_task::{Layout, Paths, Recipe, TestCommand, Tree};
 
 use self::command::{NODE_OPTIONS, RUNNERS, command};
-use self::scripts::{delegated, names_few, test_commands};
+use self::scripts::{delegated, names_few, preparing_steps, test_commands};
 use self::workspace::{Package, packages};
 use crate::manifest::text;
 
@@ -62,6 +62,7 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
     for command in installs.iter_mut().flat_map(|it| &mut it.install) {
         *command = command.replace("{pnpm}", &version("pnpm")).replace("{yarn}", &version("yarn"));
     }
+    installs.iter_mut().for_each(|it| it.install.extend(preparing_steps(&root.manifest)));
     let Some((first, layout)) =
         installs.first().and_then(|it| Some((it, Layout::new(&it.paths).ok()?)))
     else {
@@ -116,14 +117,14 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
         } else {
             format!(" --prefix {}", quote(&package.folder))
         };
-        let built = name.map(|name| Recipe {
-            build: vec![format!("npm run {name}{folder}")],
+        // To build a whole workspace before each run takes too long.
+        let name = name.filter(|_| !package.folder.is_empty() || all.is_empty() || is_one_package);
+        let builds = name.and_then(|it| package.steps_for_tests(it)).into_iter();
+        let built = builds.chain(name.map(|it| vec![it])).map(|steps| Recipe {
+            build: steps.iter().map(|it| format!("npm run {}{folder}", quote(it))).collect(),
             ..recipe.clone()
         });
-        // To build a whole workspace before each run takes too long.
-        [recipe]
-            .into_iter()
-            .chain(built.filter(|_| !package.folder.is_empty() || all.is_empty() || is_one_package))
+        Vec::from_iter([recipe.clone()].into_iter().chain(built))
     };
     let others = installs[1..]
         .iter()

@@ -13,6 +13,16 @@ use crate::test_scripts::own_lines;
 /// A command that names fewer than one in so many files of tests is tried after the others.
 const FEW: usize = 16;
 
+/// Steps of an install script that tests can need. None of them compiles or copies the source.
+const PREPARING: [&str; 6] = [
+    "patch-package",
+    "preconstruct dev",
+    "svelte-kit sync",
+    "nuxi prepare",
+    "nuxt prepare",
+    "wxt prepare",
+];
+
 /// A comment, a target or the setting of a variable.
 static NO_COMMAND: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^(#|\S+:( |$)|\S+ [:?+]?= |\S+=\S*$)").ok());
@@ -29,6 +39,14 @@ pub fn test_commands(manifest: &Value, files: &[&str]) -> Vec<TestCommand> {
     // Tests that need no browser are far quicker.
     commands.sort_by_key(|it| (names_few(it, files), it.runner == "karma"));
     commands
+}
+
+/// Those of the project's own install scripts, which are not run whole.
+pub fn preparing_steps(manifest: &Value) -> Vec<String> {
+    let lines =
+        ["postinstall", "prepare"].map(|it| manifest["scripts"][it].as_str().unwrap_or_default());
+    let named = PREPARING.iter().filter(|step| lines.iter().any(|it| it.contains(**step)));
+    named.map(|it| format!("node_modules/.bin/{it} || true")).collect()
 }
 
 /// Whether the paths in a command hold only a small part of the files.
@@ -99,6 +117,12 @@ mod tests {
         let manifest = serde_json::json!({ "scripts": Value::from_iter(scripts[..2].to_vec()) });
         let files = [vec!["test/node/a.js"], vec!["test/dom/b.js"; 20]].concat();
         assert_eq!(test_commands(&manifest, &files)[0].runner, "karma");
+    }
+
+    #[test]
+    fn install_script_gives_only_the_steps_that_copy_no_source() {
+        let manifest = serde_json::json!({ "scripts": { "postinstall": "husky && npx preconstruct dev && tsc" } });
+        assert_eq!(preparing_steps(&manifest), ["node_modules/.bin/preconstruct dev || true"]);
     }
 
     #[test]

@@ -21,6 +21,11 @@ static DOES_NOT_BUILD: LazyLock<Option<Regex>> = LazyLock::new(|| {
     )
     .ok()
 });
+/// In the name of a step of a build whose product tests seldom load.
+static FOR_OTHERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"(?i)dist|bundle|browser|\bmin|umd|iife|\bdocs?\b|types|dts|site|lint|size|demo")
+        .ok()
+});
 
 pub struct Package {
     /// With its slash.
@@ -90,6 +95,22 @@ impl Package {
         ["build", "compile"].into_iter().find(|it| self.manifest["scripts"].get(it).is_some())
     }
 
+    /// The steps of a script, without those that make bundles, types or documentation. `None` if it
+    /// has no such steps, or no others.
+    pub fn steps_for_tests(&self, script: &str) -> Option<Vec<&str>> {
+        let (scripts, for_others) = (self.manifest["scripts"].as_object()?, FOR_OTHERS.as_ref()?);
+        let named = |word: &str| {
+            let word = word.trim_matches(['"', '\'']);
+            let start = word.strip_suffix('*').filter(|it| it.ends_with(':'));
+            let fits = |it: &&str| start.map_or(*it == word, |start| it.starts_with(start));
+            Vec::from_iter(scripts.keys().map(String::as_str).filter(fits))
+        };
+        let all = scripts.get(script)?.as_str()?.split_whitespace().flat_map(named);
+        let (spared, steps): (Vec<_>, Vec<_>) = all.partition(|it| for_others.is_match(it));
+        let builds = steps.iter().any(|it| !it.contains("clean"));
+        (builds && !spared.is_empty()).then_some(steps)
+    }
+
     /// The script that makes a file of it which other packages load, if that file is missing.
     pub fn needed_script(&self, tree: &Tree) -> Option<&str> {
         let exported =
@@ -111,6 +132,22 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn bundles_are_left_out_of_a_build_that_has_other_steps() {
+        let steps = |build: &str| {
+            let scripts = json!({"build": build, "clean": "", "build:lib": "", "build:umd": ""});
+            let package =
+                Package { folder: String::new(), manifest: json!({ "scripts": scripts }) };
+            package.steps_for_tests("build").map(|it| it.join(" "))
+        };
+        assert_eq!(
+            steps("yarn clean && yarn build:lib && yarn build:umd").unwrap(),
+            "clean build:lib"
+        );
+        assert_eq!(steps("run-p 'build:*'").unwrap(), "build:lib");
+        assert_eq!(steps("npm run clean && npm run build:umd").or(steps("tsc")), None);
+    }
 
     #[test]
     fn script_that_builds_is_found_under_any_name() {

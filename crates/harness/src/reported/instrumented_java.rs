@@ -1,5 +1,5 @@
-//! The fast path for Java under Maven: javac compiles the changed files, and a launcher of our own
-//! runs some classes of tests. Maven runs only once, to build the rest and to tell its class paths.
+//! The fast path for Java: javac compiles the changed files, and a launcher of our own runs some classes
+//! of tests. Maven or Gradle runs only once, to build the rest and to tell its class paths.
 
 use std::collections::BTreeSet;
 use std::iter::successors;
@@ -11,14 +11,16 @@ use regex::bytes::Regex;
 use swemill_syntax::{Edit, Language, Span, lines};
 use swemill_task::{Blobs, Recipe, Script, TestId, Tree};
 
-use super::junit;
+use super::jvm::method_name;
+use super::{GRADLE, gradle, junit, maven};
 use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, WARM, chosen};
 use crate::{Run, quote};
 
-const SCRIPTS: [(&str, &str); 10] = [
+const SCRIPTS: [(&str, &str); 11] = [
     ("javac.sh", include_str!("../../scripts/jvm/javac.sh")),
     ("rehearse.sh", include_str!("../../scripts/jvm/rehearse.sh")),
     ("Compiler.java", include_str!("../../scripts/jvm/Compiler.java")),
+    ("read_maven.sh", include_str!("../../scripts/jvm/read_maven.sh")),
     ("record.sh", include_str!("../../scripts/jvm/record.sh")),
     ("compile.sh", include_str!("../../scripts/jvm/compile.sh")),
     ("launch.sh", include_str!("../../scripts/jvm/launch.sh")),
@@ -28,27 +30,36 @@ const SCRIPTS: [(&str, &str); 10] = [
     ("Platform.java", include_str!("../../scripts/jvm/Platform.java")),
 ];
 /// With one of these, a build refuses code that javac takes, or changes what javac makes of it.
-const STRICTER: [&str; 5] =
-    ["-Werror", "<failOnWarning>true", "-Xplugin", "aspectj-maven-plugin", "kotlin-maven-plugin"];
+const STRICTER: [&str; 8] = [
+    "-Werror",
+    "<failOnWarning>true",
+    "-Xplugin",
+    "ltgt.errorprone",
+    "aspectj-maven-plugin",
+    "freefair.aspectj",
+    "kotlin-maven-plugin",
+    "kotlin.jvm",
+];
+const BUILD_FILES: [&str; 3] = ["pom.xml", ".gradle", ".gradle.kts"];
 const EDITED: &str = "/tmp/.classes";
 
 static ERROR: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?m)^(.+\.java):(\d+): error: ").ok());
 
-pub struct Maven {
+pub struct Java {
     /// Surefire's versions differ in how they write a test's parameters.
     has_braces: bool,
     keeps_empty_parentheses: bool,
 }
 
-impl Maven {
+impl Java {
     /// `None` if javac alone would not do what the build does.
     pub fn new(
         solved: &Tree,
         blobs: &dyn Blobs,
         listed: &BTreeSet<TestId>,
     ) -> Result<Option<Self>> {
-        for path in solved.paths().filter(|it| it.ends_with("pom.xml")) {
+        for path in solved.paths().filter(|path| BUILD_FILES.iter().any(|it| path.ends_with(it))) {
             let text = solved.read(path, blobs)?.unwrap_or_default();
             if STRICTER.iter().any(|it| String::from_utf8_lossy(&text).contains(it)) {
                 return Ok(None);
@@ -63,9 +74,7 @@ impl Maven {
 
     /// As Surefire has it.
     fn name(&self, name: &str) -> String {
-        let name = name.strip_suffix("()").unwrap_or(name);
-        let name =
-            if self.keeps_empty_parentheses { name.to_owned() } else { name.replace("()[", "[") };
+        let name = method_name(name, self.keeps_empty_parentheses);
         // The title of a case, in brackets, stays as it is.
         let (method, case) =
             name.split_at(name.find('[').filter(|_| !name.contains("[]")).unwrap_or(name.len()));
@@ -100,7 +109,7 @@ fn compile(run: &mut Run<'_>, folder: &str) -> Result<Result<(), Vec<u8>>> {
     Ok(if step.succeeded { Ok(()) } else { Err(step.output()) })
 }
 
-impl InstrumentedRunner for Maven {
+impl InstrumentedRunner for Java {
     fn place<'a>(&'a self, test: &'a TestId) -> (&'a str, &'a str) {
         let class = test.as_str().split([':', '$']).next().unwrap_or_default();
         (class, class)
@@ -150,13 +159,20 @@ impl InstrumentedRunner for Maven {
     }
 
     fn keeps(&self, path: &Path, is_folder: bool) -> bool {
-        path.starts_with("testbed") && (is_folder || path.iter().any(|it| it == "target"))
+        path.starts_with("testbed")
+            && (is_folder || path.iter().any(|it| it == "target" || it == "build"))
     }
 
     fn warm_up(&self, run: &mut Run<'_>) -> Result<()> {
         provide_scripts(run)?;
-        let command = super::maven::command(run);
-        run.test(&format!("{command} --debug >/tmp/maven.log 2>&1 || true"))?;
+        let command = match run.plan.recipe.test.runner == GRADLE.abilities.name {
+            true => format!("{} -Dswemill.record={WARM} || true", gradle::command(run)?),
+            false => {
+                let command = maven::command(run);
+                format!("{command} --debug >/tmp/maven.log 2>&1 || true\n/swemill/read_maven.sh")
+            }
+        };
+        run.test(&format!("mkdir -p {WARM}\n{command}"))?;
         run.step("/swemill/record.sh").map(drop)
     }
 
@@ -216,8 +232,8 @@ mod tests {
             ("A::f()[1]", "g()[2]", "g()[2]"),
         ] {
             let listed = [TestId(listed.into())].into();
-            let maven = Maven::new(&Tree::default(), &swemill_task::InMemory, &listed);
-            assert_eq!(maven.unwrap().unwrap().name(reported), name);
+            let java = Java::new(&Tree::default(), &swemill_task::InMemory, &listed);
+            assert_eq!(java.unwrap().unwrap().name(reported), name);
         }
     }
 
@@ -227,8 +243,8 @@ mod tests {
                     A() { this(14); }\n int e() { return 15; }\n interface F { int G = 16; }\n}";
         let is_enough = |part: &str| {
             let start = text.find(part).unwrap();
-            let maven = Maven { has_braces: false, keeps_empty_parentheses: false };
-            maven.builds_enough(text.as_bytes(), &(start..start + part.len()))
+            let java = Java { has_braces: false, keeps_empty_parentheses: false };
+            java.builds_enough(text.as_bytes(), &(start..start + part.len()))
         };
         assert!(["12", "13", "14", "15"].into_iter().all(is_enough));
         assert!(!["11", "16", "int e() { return 15; }", "int d = 13;"].into_iter().any(is_enough));
