@@ -25,6 +25,8 @@ const OTHER_FOLDERS: &[&str] = &[
     "benchmark",
     "benchmarks",
     "build",
+    "build-logic",
+    "buildSrc",
     "cmake",
     "config",
     "demo",
