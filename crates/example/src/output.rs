@@ -30,6 +30,8 @@ static CHANCE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?m)(?<a> at |\+|addr=|pc=)0x[0-9a-f]+|(?<b>[({]|, )0x[0-9a-f]{8,}\??|(?<c>/tmp/tmp)\w+|(?<d>FAIL: \S+ \(|\] \S+ \()[\d.]+ ?m?s\b",
     )
 });
+/// What vitest says of a failure, between its test's name and its place.
+static OF_VITEST: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^ FAIL .*\n((?s:.*?))\n ❯ "));
 static THREAD: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(thread '.*') \(\d+\)"));
 /// The lines of a stack trace in Python, JavaScript, Java and Go.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -88,7 +90,11 @@ fn of_runner(output: &str, message: &str) -> String {
     let lines = Vec::from_iter(text.lines());
     let told = Vec::from_iter(message.lines().map(str::trim).filter(|it| it.len() > 5));
     let tells = |line: &&str| told.iter().any(|it| line.contains(it));
-    let Some(first) = lines.iter().position(tells) else { return telling_part(&text) };
+    let Some(first) = lines.iter().position(tells) else {
+        return OF_VITEST
+            .captures(&text)
+            .map_or_else(|| telling_part(&text), |it| it[1].to_owned());
+    };
     let near = &lines[first..lines.len().min(first + SHOWN.0)];
     let last = near.iter().rposition(tells).unwrap_or_default();
     let margin = |it: &&str| it.len() - it.trim_start_matches([' ', '\t']).len();
@@ -176,6 +182,12 @@ pub fn with_output(example: Example, output: &str, answer: &Answer) -> Option<Ex
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn failure_of_another_row_is_shown_without_vitests_times() {
+        let output = "   × a 8ms\n\n FAIL  a.test.ts > a\nAssertionError: no\n\nReceived: 1\n ❯ a.test.ts:6:5\n   Start at  08:18:56\n";
+        assert_eq!(of_runner(output, "of another row"), "AssertionError: no\n\nReceived: 1");
+    }
 
     #[test]
     fn later_line_of_a_message_is_not_taken_for_the_error() {

@@ -16,7 +16,11 @@ const WORDS: usize = 40;
 static FIXED: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"'([^']*)'|"([^"]*)"|[`}]([^`]*?)(?:\$\{[^}]*|`)"#).ok());
 
-/// A loop that makes a test of each row.
+/// As in the titles of `test.each`.
+static PLACEHOLDER: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"%[a-z#]|\$[\w.#]+").ok());
+
+/// A loop or a table that makes a test of each row.
 struct Loop {
     site: Site,
     /// What each of their titles has, as words with nothing between them.
@@ -27,8 +31,9 @@ impl Loop {
     fn new(site: Site) -> Self {
         let title = site.names.last().map_or("", String::as_str);
         let parts = FIXED.iter().flat_map(|it| it.captures_iter(title));
-        let fixed = parts
-            .filter_map(|it| Some(words(it.iter().skip(1).flatten().next()?.as_str()).collect()));
+        let texts = parts.filter_map(|it| Some(it.iter().skip(1).flatten().next()?.as_str()));
+        let fixed = texts.flat_map(|text| PLACEHOLDER.iter().flat_map(move |it| it.split(text)));
+        let fixed = fixed.map(|it| words(it).collect());
         Self { fixed: fixed.collect(), site }
     }
 
@@ -86,12 +91,14 @@ pub fn locate(
         );
         for (names, span) in outline.tests() {
             // The rest of a title with a placeholder differs from case to case.
-            let key = words(
+            let key: String = words(
                 names.last().and_then(|name| name.split(['%', '$']).next()).unwrap_or_default(),
             )
             .collect();
+            let starts_with_one =
+                key.is_empty() && names.last().is_some_and(|it| it.contains(['%', '$']));
             let site = Site { path: path.to_owned(), names, example: None };
-            match looping.contains(&span) {
+            match starts_with_one || looping.contains(&span) {
                 true => loops.entry(path).or_default().push(Loop::new(site)),
                 false => written.entry(key).or_default().push(site),
             }

@@ -185,6 +185,7 @@ fn test_that_a_loop_makes_is_found_in_that_loop() {
     let text = "describe('sums', () => {\n  it('adds one', () => {});\n  \
                 rows.forEach((a) => it(`adds ${a} to ${a.b} twice`, () => {}));\n  \
                 rows.forEach((a) => it(a.name, () => {}));\n});\n\
+                describe('rows', () => { test.each([1])('$a gives %s', () => {}) });\n\
                 describe('twins', () => {\n  rows.forEach((a) => it(a, () => {}));\n  \
                 more.forEach((b) => it(b, () => {}));\n});\n";
     let mut tree = Tree::default();
@@ -194,6 +195,7 @@ fn test_that_a_loop_makes_is_found_in_that_loop() {
         ("sums", "adds one", "'addsone'"),
         ("sums", "adds one to 2 twice", "`adds${a}to${a.b}twice`"),
         ("sums", "any other", "a.name"),
+        ("rows", "[ 1 ] gives 2", "'$agives%s'"),
         ("twins", "of either", "of either"),
     ] {
         let site = Site {
