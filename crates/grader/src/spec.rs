@@ -75,9 +75,8 @@ impl<'a> GradeSpec<'a> {
         let paths = self.tested.differences(&placed);
         // A file that holds both tests and patched source is put together once more.
         let is_shared = |path: &String| restored.tree.get(path) != self.tested.get(path);
-        let again = GradeSpec { tested: &placed, ..self.clone() };
-        let again =
-            paths.iter().any(is_shared).then(|| again.restore(&restored.patched)).transpose()?;
+        let again = || self.restore_to(&placed, &restored.patched);
+        let again = paths.iter().any(is_shared).then(again).transpose()?;
         let mut tree = restored.tree.clone();
         for path in &paths {
             tree.take_from(
@@ -91,6 +90,11 @@ impl<'a> GradeSpec<'a> {
 
     /// The tree that is graded: the patch's source, with the task's tests and configuration.
     pub fn restore(&self, patched: &Tree) -> Result<Restored> {
+        self.restore_to(self.tested, patched)
+    }
+
+    /// `tested` can have copies of the tests too.
+    fn restore_to(&self, tested: &Tree, patched: &Tree) -> Result<Restored> {
         let mut test_files = Cow::Borrowed(&self.suite.test_files);
         for path in self.start.differences(patched) {
             if self.hides_tests_among_source(&path)? {
@@ -101,7 +105,7 @@ impl<'a> GradeSpec<'a> {
             runner: self.runner,
             blobs: self.blobs,
             start: self.start,
-            tested: self.tested,
+            tested,
             layout: &self.layout,
             test_files: &test_files,
             modules: self.modules,

@@ -67,7 +67,8 @@ def in_order_of(value: Any, like: Any) -> Any:
 
 def written_out(left: Any, right: Any) -> list[str] | None:
     """Two values that differ, unless one is too long."""
-    if any(type(it) in (str, bytes, dict, list) and len(it) > MESSAGE_LIMIT for it in (left, right)):
+    sizes = [len(it) for it in (left, right) if type(it) in (str, bytes, dict, list)]
+    if max(sizes, default=0) > MESSAGE_LIMIT:
         return None
     both = [shown(left, lambda it: repr(in_order_of(it, right))), shown(right)]
     return both if max(map(len, both)) < MESSAGE_LIMIT else None
