@@ -30,7 +30,7 @@ const SCRIPTS: [(&str, &str); 11] = [
     ("Platform.java", include_str!("../../scripts/jvm/Platform.java")),
 ];
 /// With one of these, a build refuses code that javac takes, or changes what javac makes of it.
-const STRICTER: [&str; 8] = [
+const STRICTER: [&str; 7] = [
     "-Werror",
     "<failOnWarning>true",
     "-Xplugin",
@@ -38,7 +38,6 @@ const STRICTER: [&str; 8] = [
     "aspectj-maven-plugin",
     "freefair.aspectj",
     "kotlin-maven-plugin",
-    "kotlin.jvm",
 ];
 const BUILD_FILES: [&str; 3] = ["pom.xml", ".gradle", ".gradle.kts"];
 const EDITED: &str = "/tmp/.classes";
@@ -59,6 +58,11 @@ impl Java {
         blobs: &dyn Blobs,
         listed: &BTreeSet<TestId>,
     ) -> Result<Option<Self>> {
+        let is_of_another_compiler = |it: &str| it.ends_with(".kt") || it.ends_with(".scala");
+        let is_shipped = |it: &&str| it.contains("src/") && !it.starts_with("build");
+        if solved.paths().filter(is_shipped).any(is_of_another_compiler) {
+            return Ok(None);
+        }
         for path in solved.paths().filter(|path| BUILD_FILES.iter().any(|it| path.ends_with(it))) {
             let text = solved.read(path, blobs)?.unwrap_or_default();
             if STRICTER.iter().any(|it| String::from_utf8_lossy(&text).contains(it)) {
@@ -234,6 +238,16 @@ mod tests {
             let listed = [TestId(listed.into())].into();
             let java = Java::new(&Tree::default(), &swemill_task::InMemory, &listed);
             assert_eq!(java.unwrap().unwrap().name(reported), name);
+        }
+    }
+
+    #[test]
+    fn project_with_some_kotlin_has_no_fast_path() {
+        for (path, has_one) in [("a/src/test/kotlin/A.kt", false), ("buildSrc/src/A.kt", true)] {
+            let mut tree = Tree::default();
+            tree.write(path, Vec::new());
+            let java = Java::new(&tree, &swemill_task::InMemory, &BTreeSet::new());
+            assert_eq!(java.unwrap().is_some(), has_one);
         }
     }
 
