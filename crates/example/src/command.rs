@@ -211,10 +211,10 @@ fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String 
     here_document("git apply --ignore-whitespace --whitespace=nowarn", &patch)
 }
 
-/// What keeps Maven to the module of one test, since the whole suite can be slow.
-fn narrowing(recipe: &Recipe, path: &str) -> String {
-    let module = path.split_once("/src/").filter(|_| recipe.test.command.contains("mvn "));
-    module.map(|it| format!(" -am -pl {}", quote(it.0))).unwrap_or_default()
+/// What keeps a build to the module of one test, since the whole suite can be slow.
+fn narrowing(recipe: &Recipe, path: &str) -> Option<String> {
+    let options = abilities(&recipe.test).ok()?.module_filter?;
+    Some(format!(" {options} {}", quote(path.split_once("/src/")?.0)))
 }
 
 /// The test's file alone comes first. Where files share a process, it can need another to be loaded.
@@ -246,7 +246,7 @@ fn ways(recipe: &Recipe, command: &str, test: &FailingTest, name: Option<&str>) 
     let filter = FILTERS.iter().find(|it| takes_options && command.contains(it.0));
     let filter =
         filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", name)).unwrap_or_default();
-    let filter = filter + &narrowing(recipe, &test.site.path);
+    let filter = filter + &narrowing(recipe, &test.site.path).unwrap_or_default();
     let telling = TELLING.iter().find(|it| takes_options && command.starts_with(it.0));
     let plain = after_build(recipe, &format!("{command}{filter}{}", telling.map_or("", |it| it.1)));
     let is_glob = |it: &&str| !it.contains(|c: char| !c.is_alphanumeric() && !"/*.-_".contains(c));

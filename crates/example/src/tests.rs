@@ -275,14 +275,15 @@ fn claim_is_not_about_a_stored_value_or_the_type_of_an_earlier_object() {
 
 #[test]
 fn check_of_a_length_says_what_it_expects() {
-    let test =
-        "package shop\nfunc TestA(t *testing.T) {\n\trequire.Len(t, Total(), 3) // FAILS\n}\n";
-    let go = drafted(&[MODULE[0], MODULE[1], ("a_test.go", test)], "TestA", &["TestA"], "");
+    let [go, bound] = ["require.Len(t, Total(), 3)", "assert.Len(Total(), 3)"].map(|check| {
+        let test = format!("package shop\nfunc TestA(t *testing.T) {{\n\t{check} // FAILS\n}}\n");
+        drafted(&[MODULE[0], MODULE[1], ("a_test.go", &test)], "TestA", &["TestA"], "")
+    });
     let test = "import { total } from '../src';\ntest('a', () => {\n  expect(total()).toHaveLength(3); // FAILS\n});\n";
     let js = drafted(&[INDEX, ("tests/a.test.js", test)], "tests/a.test.js::a", &["a"], "");
-    let claims =
-        [go, js].map(|it| it.map(|(_, it)| format!("{} {}", it.actual, it.expected)).unwrap());
-    assert_eq!(claims, ["len(Total()) 3", "total().length 3"]);
+    let claims = [go, bound, js]
+        .map(|it| it.map(|(_, it)| format!("{} {}", it.actual, it.expected)).unwrap());
+    assert_eq!(claims, ["len(Total()) 3", "len(Total()) 3", "total().length 3"]);
 }
 
 #[test]

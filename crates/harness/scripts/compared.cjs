@@ -29,7 +29,7 @@ const flat = (value, like) => {
  */
 module.exports = (error, write = flat) => {
   try {
-    const { actual, expected } = error;
+    const { actual, expected } = error ?? {};
     if (actual === undefined || expected === undefined) return "";
     const both = [write(actual, expected), write(expected, expected)];
     return both.some((it) => it.length > LONGEST) ? "" : `\nswemill-compared:${stringify(both)}`;

@@ -13,6 +13,8 @@ pub struct Abilities {
     pub takes_files: bool,
     /// The option with which it takes only the tests that have some words in their titles.
     pub title_filter: Option<&'static str>,
+    /// The options after which a module's folder keeps it to that module, and to those that it needs.
+    pub module_filter: Option<&'static str>,
     /// If it would wait for files to change, the words that tell it not to. The first is an option.
     pub ways_to_run_once: &'static [&'static str],
     /// `None` if it cannot stay started in a worker.
@@ -62,11 +64,17 @@ pub enum FastPath {
     GoSwitches,
     CTestSwitches,
     /// Classes of tests are selected, and run without the build tool.
-    JavaClasses,
+    JavaClasses(BuildTool),
     /// Files of tests are selected, if the project is in JavaScript or TypeScript.
     ScriptFiles,
     /// No probe could report from where the tests run.
     None,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum BuildTool {
+    Maven,
+    Gradle,
 }
 
 impl Abilities {
@@ -79,6 +87,7 @@ impl Abilities {
             has_process_for_each_file: false,
             takes_files: false,
             title_filter: None,
+            module_filter: None,
             ways_to_run_once: &[],
             reuse: None,
             parts: None,

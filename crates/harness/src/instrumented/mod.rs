@@ -32,8 +32,8 @@ pub fn open(
         (FastPath::CTestSwitches, "c" | "cpp") => {
             Some(Box::new(reported::instrumented_ctest::CTest))
         }
-        (FastPath::JavaClasses, "java") if is_plain => {
-            reported::instrumented_java::Java::new(solved, blobs, listed)?
+        (FastPath::JavaClasses(tool), "java") if is_plain => {
+            reported::instrumented_java::Java::new(tool, solved, blobs, listed)?
                 .map(|it| Box::new(it) as _)
         }
         (FastPath::ScriptFiles, "javascript" | "typescript") => Some(Box::new(

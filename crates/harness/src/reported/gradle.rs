@@ -6,9 +6,9 @@ use anyhow::Result;
 use regex::Regex;
 use swemill_task::path::stem_of;
 
+use super::Case;
 use super::failure::plain;
-use super::jvm::{MODULES, method_name, note_order, skipped_classes};
-use super::{Case, junit};
+use super::jvm::{MODULES, method_name, note_order, reported_cases, skipped_classes};
 use crate::run::Run;
 
 /// A cached configuration would have none of the script's listeners.
@@ -21,16 +21,12 @@ static FAILED_TASK: LazyLock<Option<Regex>> =
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let command = command(run)?;
     let step = run.test(&command)?;
-    note_order(run, &step);
+    note_order(run, &step, &plain(&step.stdout));
     let errors = plain(&step.stderr);
     for task in FAILED_TASK.iter().flat_map(|it| it.captures_iter(&errors)).take(MODULES) {
         run.broke(&task[1], errors.split("* Try:").next().unwrap_or_default().as_bytes());
     }
-    let mut cases = junit::read(&String::from_utf8_lossy(&step.report)).unwrap_or_default();
-    for name in cases.iter_mut().filter_map(|it| it.names.get_mut(1)) {
-        *name = method_name(name, false);
-    }
-    Ok(cases)
+    Ok(reported_cases(run, &step, |it| method_name(it, false)))
 }
 
 pub(super) fn command(run: &mut Run<'_>) -> Result<String> {

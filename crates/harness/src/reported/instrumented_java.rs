@@ -11,8 +11,9 @@ use regex::bytes::Regex;
 use swemill_syntax::{Edit, Language, Span, lines};
 use swemill_task::{Blobs, Recipe, Script, TestId, Tree};
 
-use super::jvm::method_name;
-use super::{GRADLE, gradle, junit, maven};
+use super::jvm::{method_name, reported_cases};
+use super::{gradle, maven};
+use crate::abilities::BuildTool;
 use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, WARM, chosen};
 use crate::{Run, quote};
 
@@ -30,14 +31,13 @@ const SCRIPTS: [(&str, &str); 11] = [
     ("Platform.java", include_str!("../../scripts/jvm/Platform.java")),
 ];
 /// With one of these, a build refuses code that javac takes, or changes what javac makes of it.
-const STRICTER: [&str; 7] = [
+const STRICTER: [&str; 6] = [
     "-Werror",
     "<failOnWarning>true",
     "-Xplugin",
     "ltgt.errorprone",
     "aspectj-maven-plugin",
     "freefair.aspectj",
-    "kotlin-maven-plugin",
 ];
 const BUILD_FILES: [&str; 3] = ["pom.xml", ".gradle", ".gradle.kts"];
 const EDITED: &str = "/tmp/.classes";
@@ -46,6 +46,7 @@ static ERROR: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?m)^(.+\.java):(\d+): error: ").ok());
 
 pub struct Java {
+    tool: BuildTool,
     /// Surefire's versions differ in how they write a test's parameters.
     has_braces: bool,
     keeps_empty_parentheses: bool,
@@ -54,6 +55,7 @@ pub struct Java {
 impl Java {
     /// `None` if javac alone would not do what the build does.
     pub fn new(
+        tool: BuildTool,
         solved: &Tree,
         blobs: &dyn Blobs,
         listed: &BTreeSet<TestId>,
@@ -71,6 +73,7 @@ impl Java {
         }
         let has = |text: &str| listed.iter().any(|id| id.as_str().contains(text));
         Ok(Some(Self {
+            tool,
             has_braces: has("}[") || listed.iter().any(|id| id.as_str().ends_with('}')),
             keeps_empty_parentheses: has("()["),
         }))
@@ -92,10 +95,7 @@ impl Java {
         provide_scripts(run)?;
         let classes = Vec::from_iter(chosen(self, run.plan).into_keys().map(quote));
         let step = run.test(&format!("/swemill/launch.sh {first} {}", classes.join(" ")))?;
-        let mut cases = junit::read(&String::from_utf8_lossy(&step.report)).unwrap_or_default();
-        for name in cases.iter_mut().filter_map(|it| it.names.get_mut(1)) {
-            *name = self.name(name);
-        }
+        let cases = reported_cases(run, &step, |it| self.name(it));
         run.record(cases);
         Ok(())
     }
@@ -169,9 +169,11 @@ impl InstrumentedRunner for Java {
 
     fn warm_up(&self, run: &mut Run<'_>) -> Result<()> {
         provide_scripts(run)?;
-        let command = match run.plan.recipe.test.runner == GRADLE.abilities.name {
-            true => format!("{} -Dswemill.record={WARM} || true", gradle::command(run)?),
-            false => {
+        let command = match self.tool {
+            BuildTool::Gradle => {
+                format!("{} -Dswemill.record={WARM} || true", gradle::command(run)?)
+            }
+            BuildTool::Maven => {
                 let command = maven::command(run);
                 format!("{command} --debug >/tmp/maven.log 2>&1 || true\n/swemill/read_maven.sh")
             }
@@ -236,7 +238,8 @@ mod tests {
             ("A::f()[1]", "g()[2]", "g()[2]"),
         ] {
             let listed = [TestId(listed.into())].into();
-            let java = Java::new(&Tree::default(), &swemill_task::InMemory, &listed);
+            let java =
+                Java::new(BuildTool::Maven, &Tree::default(), &swemill_task::InMemory, &listed);
             assert_eq!(java.unwrap().unwrap().name(reported), name);
         }
     }
@@ -246,7 +249,8 @@ mod tests {
         for (path, has_one) in [("a/src/test/kotlin/A.kt", false), ("buildSrc/src/A.kt", true)] {
             let mut tree = Tree::default();
             tree.write(path, Vec::new());
-            let java = Java::new(&tree, &swemill_task::InMemory, &BTreeSet::new());
+            let java =
+                Java::new(BuildTool::Maven, &tree, &swemill_task::InMemory, &BTreeSet::new());
             assert_eq!(java.unwrap().is_some(), has_one);
         }
     }
@@ -257,7 +261,8 @@ mod tests {
                     A() { this(14); }\n int e() { return 15; }\n interface F { int G = 16; }\n}";
         let is_enough = |part: &str| {
             let start = text.find(part).unwrap();
-            let java = Java { has_braces: false, keeps_empty_parentheses: false };
+            let java =
+                Java { tool: BuildTool::Maven, has_braces: false, keeps_empty_parentheses: false };
             java.builds_enough(text.as_bytes(), &(start..start + part.len()))
         };
         assert!(["12", "13", "14", "15"].into_iter().all(is_enough));

@@ -44,12 +44,21 @@ pub(super) fn collect_with_step(
     for report in
         run.step(&each("cat -- \"$file\" || true; printf '\\0'"))?.stdout.split(|&byte| byte == 0)
     {
-        match read(&String::from_utf8_lossy(report)) {
-            Ok(more) => cases.extend(more),
-            Err(error) => run.broke("a report", error.to_string().as_bytes()),
-        }
+        cases.extend(read_or_name_error(run, report, &read));
     }
     Ok((cases, step))
+}
+
+/// A report that cannot be read has no cases, and counts as a broken part of the run.
+pub(super) fn read_or_name_error(
+    run: &mut Run<'_>,
+    report: &[u8],
+    read: impl Fn(&str) -> Result<Vec<Case>>,
+) -> Vec<Case> {
+    read(&String::from_utf8_lossy(report)).unwrap_or_else(|error| {
+        run.broke("a report", error.to_string().as_bytes());
+        Vec::new()
+    })
 }
 
 pub(super) fn unescaped(raw: &[u8]) -> String {

@@ -2,16 +2,15 @@
 
 use swemill_task::Selection;
 
-use super::failure::plain;
+use super::{Case, junit};
 use crate::run::Run;
 use crate::{Ended, Step};
 
 /// How many that fail to build are named.
 pub const MODULES: usize = 200;
 
-/// Reads in which order the classes have started, and blames the last one if the run has hung.
-pub fn note_order(run: &mut Run<'_>, step: &Step) {
-    let output = plain(&step.stdout);
+/// Reads in `output` in which order the classes have started, and blames the last one if the run has hung.
+pub fn note_order(run: &mut Run<'_>, step: &Step, output: &str) {
     let started =
         output.lines().filter_map(|it| it.trim_start_matches("[INFO] ").strip_prefix("Running "));
     let order = Vec::from_iter(
@@ -21,6 +20,19 @@ pub fn note_order(run: &mut Run<'_>, step: &Step) {
         run.blame(last.clone());
     }
     run.report.survey.order = order;
+}
+
+/// The cases that our own listener has reported, each method under the name that `rename` gives it.
+pub fn reported_cases(
+    run: &mut Run<'_>,
+    step: &Step,
+    rename: impl Fn(&str) -> String,
+) -> Vec<Case> {
+    let mut cases = junit::read_or_name_error(run, &step.report, junit::read);
+    for name in cases.iter_mut().filter_map(|it| it.names.get_mut(1)) {
+        *name = rename(name);
+    }
+    cases
 }
 
 /// Of a test that is named in full, its whole class goes.

@@ -21,7 +21,7 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let reports = test.report.as_deref().unwrap_or(REPORTS);
     let (cases, step) = junit::collect_with_step(run, &command, reports, junit::read)?;
     let output = plain(&step.stdout);
-    note_order(run, &step);
+    note_order(run, &step, &output);
     for (at, mark) in output.match_indices("[ERROR] Failed to execute goal ").take(MODULES) {
         let rest = &output[at + mark.len()..];
         let module =

@@ -31,7 +31,7 @@ use self::case::Case;
 pub use self::case::REPORTS;
 pub use self::lines::check as check_lines;
 use crate::Reuse;
-use crate::abilities::Setting;
+use crate::abilities::{BuildTool, Setting};
 use crate::restore::{Restoration, Rule};
 use crate::run::{Attempt, Run};
 use crate::{Abilities, FastPath, Part, Parts, Runner};
@@ -103,14 +103,21 @@ pub const MAVEN: Reported = Reported {
     abilities: Abilities {
         setting: Some(Setting::Report),
         parts: Some(Parts::Classes),
-        fast_path: FastPath::JavaClasses,
+        fast_path: FastPath::JavaClasses(BuildTool::Maven),
+        module_filter: Some("-am -pl"),
         reuse: Some(Reuse::Isolated),
         ..Abilities::plain("maven")
     },
     run: maven::run,
 };
 pub const GRADLE: Reported = Reported {
-    abilities: Abilities { name: "gradle", setting: None, ..MAVEN.abilities },
+    abilities: Abilities {
+        name: "gradle",
+        setting: None,
+        fast_path: FastPath::JavaClasses(BuildTool::Gradle),
+        module_filter: None,
+        ..MAVEN.abilities
+    },
     run: gradle::run,
 };
 pub const UVU: Reported = Reported { abilities: Abilities::plain("uvu"), run: javascript::uvu };

@@ -181,11 +181,11 @@ fn choices<'a>(search: &'a Search<'a>) -> Vec<Choice<'a>> {
         .iter()
         .flat_map(|slice| slice.variations.iter().filter_map(move |it| choice(slice, it)));
     let mut by_input = BTreeMap::<_, usize>::new();
-    let mut by_test = BTreeMap::<_, usize>::new();
+    let mut turns = BTreeMap::<_, usize>::new();
     let mut ranked = Vec::from_iter(all.map(|it| {
         let round = by_input.entry((it.purpose, it.slice.test, it.literal)).or_default();
         *round += 1;
-        let turn = by_test.entry((it.purpose, it.slice.test, *round)).or_default();
+        let turn = turns.entry((it.purpose, it.slice.test, *round)).or_default();
         *turn += 1;
         ((*round, !it.matters, *turn), it)
     }));
@@ -382,7 +382,7 @@ fn wrong_texts(slice: &Slice<'_>, tried: &Tried, count: usize, secret: &str) -> 
 
 /// The checks that have passed, with those of their decoys that have failed.
 fn keep(search: &Search<'_>, planned: Vec<Planned>, results: &CopyResults) -> Found {
-    let empty = Vec::from_iter(search.subjects.iter().map(|it| it.with_groups(Vec::new())));
+    let empty = by_test(search, std::iter::empty());
     tracing::debug!(planned = planned.len(), results = results.len(), "copies were proved");
     let mut found =
         Found { copied: empty.clone(), spare: empty, unshown: unshown(search), secrets: 0 };
