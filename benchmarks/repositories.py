@@ -20,36 +20,48 @@ from typing import Any
 TASKS = 5
 
 
-def run(command: list[str], log: Path, seconds: float) -> tuple[int | None, str]:
-    """The exit status, or None if time ran out, and what was printed as results."""
+def start(command: list[str], log: Path) -> subprocess.Popen[bytes]:
     with log.open("a") as errors:
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True)
-        try:
-            output = process.communicate(timeout=seconds)[0]
-        except subprocess.TimeoutExpired:
-            process.send_signal(signal.SIGINT)
-            return None, process.communicate()[0]
-    return process.returncode, output
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+
+
+def wait(process: subprocess.Popen[bytes], seconds: float) -> int | None:
+    """The exit status, or None if time ran out and the process was interrupted."""
+    try:
+        return process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        process.send_signal(signal.SIGINT)
+        process.wait()
+        return None
+
+
+def count_tasks(workspace: Path) -> int:
+    file = workspace / "tasks.jsonl"
+    return file.read_bytes().count(b"\n") if file.exists() else 0
 
 
 def measure(folder: Path, workspace: Path, args: argparse.Namespace) -> dict[str, Any]:
     log = workspace.with_name(workspace.name + ".log")
     log.write_text("")
     shutil.rmtree(workspace, ignore_errors=True)
-    swemill = [args.swemill, "--verbose", "--json", "--workspace", str(workspace)]
-    make = [*swemill, "run", str(folder), *(["--family", args.family] if args.family else [])]
+    swemill = [args.swemill, "--verbose", "--workspace", str(workspace)]
+    family = ["--family", args.family] if args.family else []
     limit = 60 * args.minutes
     started = time.monotonic()
-    status, _ = run([*make, "--tasks", "1"], log, limit)
-    if status != 0:
+    making = start([*swemill, "run", str(folder), *family, "--tasks", str(TASKS)], log)
+    while making.poll() is None and time.monotonic() - started < limit:
+        if count_tasks(workspace):
+            break
+        time.sleep(1)
+    if not count_tasks(workspace):
+        status = wait(making, 0)
         errors = [it for it in log.read_text().splitlines() if it.startswith("error")]
         cause = "no task in the time" if status is None or not errors else errors[-1][:200]
         return {"first_seconds": None, "cause": cause}
     result = {"first_seconds": round(time.monotonic() - started), "cause": None}
-    status, output = run([*make, "--tasks", str(TASKS)], log, 2 * limit)
-    if status != 0 or json.loads(output.splitlines()[-1])["tasks"] < TASKS:
+    if wait(making, 2 * limit) != 0 or count_tasks(workspace) < TASKS:
         return {**result, "cause": f"fewer than {TASKS} tasks"}
-    status, _ = run([*swemill, "verify"], log, 2 * limit)
+    status = wait(start([*swemill, "verify"], log), 2 * limit)
     causes = {0: None, None: "not verified in the time"}
     return {**result, "cause": causes.get(status, "a task does not verify")}
 
