@@ -29,11 +29,13 @@ struct Fake<'a> {
     /// Words that hold for every tree, and for how many more runs.
     fault: Mutex<(&'static str, usize)>,
     runs: Mutex<usize>,
+    whole_runs: Mutex<usize>,
 }
 
 impl Executor for Fake<'_> {
     fn run(&self, tree: &Tree, plan: &RunPlan<'_>) -> Result<TestRun> {
         *locked(&self.runs) += 1;
+        *locked(&self.whole_runs) += usize::from(plan.only.is_none());
         let read = |path| {
             let text = tree.read(path, &self.workspace.objects).unwrap().unwrap_or_default();
             String::from_utf8_lossy(&text).into_owned()
@@ -66,6 +68,7 @@ impl Executor for Fake<'_> {
             }
             let says = |word: &str| words.contains(&format!("{word}_{name}"));
             let fails = says("fails")
+                || says("follows") && plan.only.is_none()
                 || says("flakes") && plan.conditions == Conditions::STANDARD
                 || says("alternates")
                     && words.contains("other(")
@@ -113,10 +116,18 @@ struct World<'a> {
 }
 
 fn in_a_world(test: impl FnOnce(&World<'_>)) {
+    with_suite_of(1.0, test);
+}
+
+fn with_suite_of(seconds: f64, test: impl FnOnce(&World<'_>)) {
     let folder = tempfile::tempdir().unwrap();
     let workspace = Workspace::create(folder.path()).unwrap();
-    let machine =
-        Arc::new(Fake { workspace: &workspace, fault: Mutex::default(), runs: Mutex::default() });
+    let machine = Arc::new(Fake {
+        workspace: &workspace,
+        fault: Mutex::default(),
+        runs: Mutex::default(),
+        whole_runs: Mutex::default(),
+    });
     let solved = tree(SOLVED, &NAMES);
     let run = machine.run(&solved, &RunPlan::cold(Conditions::STANDARD, 1)).unwrap();
     let recipe = "language = 'python'\ntoolchain = []\ntest = { runner = 'pytest', command = 'pytest' }\n\
@@ -126,7 +137,7 @@ fn in_a_world(test: impl FnOnce(&World<'_>)) {
         "solved": workspace.objects.save(&solved).unwrap(), "recipe": Recipe::parse(recipe).unwrap(),
         "detected": false, "base": Base::default(), "layers": Layers::default(), "lock": Lock::default(),
         "untracked": [], "modules": [], "copies": [], "clock": Clock::default(),
-        "baseline": compare(&[run]), "is_neutral": true,
+        "baseline": compare(&[TestRun { seconds, ..run }]), "is_neutral": true,
     });
     let environment = serde_json::from_value(environment).unwrap();
     workspace.database.add_environment(&environment).unwrap();
@@ -180,6 +191,20 @@ fn bug_becomes_a_task_whose_failing_test_is_hidden_and_which_verifies() {
         assert_eq!(task.trees.all().map(|it| world.has_test(it, "two")), [false, false, true]);
         assert_eq!((task.review.labels.len(), task.proof.failures().len()), (0, 1));
         assert_eq!(verify(&task, &world.context, CHECKS).unwrap().err(), None);
+    });
+}
+
+#[test]
+fn verify_repeats_only_the_failing_tests_of_a_slow_suite_unless_they_need_the_others() {
+    with_suite_of(10.0, |world| {
+        let whole_runs = |words| {
+            let task = world.decide(world.with_bug(words)).unwrap();
+            let before = *locked(&world.machine.whole_runs);
+            assert_eq!(verify(&task, &world.context, CHECKS).unwrap().err(), None);
+            *locked(&world.machine.whole_runs) - before
+        };
+        // The first task also pays for the three runs of gold.
+        assert_eq!(["fails_one", "fails_two", "follows_three"].map(whole_runs), [4, 1, 3]);
     });
 }
 

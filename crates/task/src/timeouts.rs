@@ -58,6 +58,11 @@ impl Timeouts {
         1.5 * f64::from(seconds)
     }
 
+    /// After one whole run of such a suite, only the tests that are in doubt are repeated.
+    pub fn is_slow_suite(seconds: f64) -> bool {
+        seconds > 3.0
+    }
+
     /// A tree with an injected bug.
     pub fn candidate(self) -> u32 {
         self.limit(3.0, 5.0)

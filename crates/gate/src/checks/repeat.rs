@@ -32,13 +32,21 @@ impl Check for FailuresRepeat {
             return Ok(());
         }
         let id = TaskId::default();
-        for conditions in std::mem::take(&mut draft.unproved) {
+        for (turn, conditions) in std::mem::take(&mut draft.unproved).into_iter().enumerate() {
             let spec =
                 GradeSpec { conditions, ..context.grader.spec(&id, draft.trees(), &draft.tests)? };
             let unchanged = spec.restore(spec.start)?;
             let run = || spec.run_to_an_end(&unchanged, &*context.machine).map(|it| it.shortfall);
-            let mut empty = run()?;
             let expected = &*spec.fail_to_pass - &spec.suite.not_loaded;
+            // A test can depend on those before it, so the whole suite has the last word.
+            if turn > 0 && Timeouts::is_slow_suite(spec.suite.baseline.seconds) {
+                let alone = spec.run(&unchanged, Some(&spec.fail_to_pass), &*context.machine)?;
+                let Shortfall { stopped, failed, missing, .. } = alone.shortfall;
+                if stopped.is_none() && failed == expected && missing == spec.suite.not_loaded {
+                    continue;
+                }
+            }
+            let mut empty = run()?;
             // Grading forgives a test of `PASS_TO_PASS` that passes in a repeat, so a stored task stays.
             for _ in (0..Timeouts::REPEATS).filter(|_| draft.occasion != Occasion::New) {
                 if empty.failed.len() > expected.len() && empty.failed.is_superset(&expected) {

@@ -9,7 +9,7 @@ use swemill_grader::Sites;
 use swemill_syntax::{Language, Outline};
 use swemill_task::{
     Baseline, Conditions, Confirmation, Gated, Label, Layout, Outcome, Rejection, Site, TestId,
-    Tests, Tree, Trees, some_of,
+    Tests, Timeouts, Tree, Trees, some_of,
 };
 
 use super::prover::Prover;
@@ -19,9 +19,6 @@ use crate::context::Context;
 use crate::evidence::{Built, Evidence, Runs};
 use crate::failures::stopped;
 use crate::proposal::{Changes, Pair, Proposal};
-
-/// A suite of more seconds than this is repeated only where its tests are in doubt.
-const SLOW: f64 = 3.0;
 
 pub struct Paired;
 
@@ -139,7 +136,7 @@ impl Proving<'_> {
         let doubtful = BTreeSet::from_iter(
             tests.iter().copied().filter(|id| files.contains(&file(id))).cloned(),
         );
-        (after.seconds > SLOW && doubtful.len() < tests.len()).then_some(doubtful)
+        (Timeouts::is_slow_suite(after.seconds) && doubtful.len() < tests.len()).then_some(doubtful)
     }
 
     /// The tests that are stable with the fix.

@@ -140,6 +140,13 @@ pub(super) fn read(output: &[u8], packages: &mut BTreeMap<String, Package>) {
             package.output +=
                 if event.failed_build.is_empty() { &event.output } else { &build_output };
         } else if let Some(outcome) = outcome {
+            // Without `go test` around it, test2json ends a dead process by failing the test that spoke last.
+            let has_said_so = |text: &String| text.contains("--- FAIL: ");
+            if outcome == Outcome::Failed
+                && !package.running.get(&event.test).is_some_and(has_said_so)
+            {
+                continue;
+            }
             let text = package.running.remove(&event.test);
             let case = |text| Case {
                 text,

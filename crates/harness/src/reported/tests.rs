@@ -137,6 +137,21 @@ fn go_tells_packages_apart_and_blames_the_test_that_never_ended() {
 }
 
 #[test]
+fn go_blames_a_subtest_and_its_parent_for_a_panic_in_a_goroutine() {
+    let events = r#"{"Action":"run","Package":"a","Test":"TestW"}
+{"Action":"output","Package":"a","Test":"TestW","Output":"--- FAIL: TestW (0.00s)\n"}
+{"Action":"fail","Package":"a","Test":"TestW"}
+{"Action":"run","Package":"a","Test":"TestX"}
+{"Action":"run","Package":"a","Test":"TestX/y"}
+{"Action":"output","Package":"a","Test":"TestX/y","Output":"panic: oh\n"}
+{"Action":"fail","Package":"a","Test":"TestX/y"}"#;
+    let mut packages = BTreeMap::new();
+    go::read(events.as_bytes(), &mut packages);
+    let expected = ["a|TestW: failed", "a|TestX: crashed", "a|TestX/y: crashed"];
+    assert_eq!(shown(&packages["a"].cases), expected);
+}
+
+#[test]
 fn test_is_found_under_whatever_its_runner_adds_to_its_name() {
     let mut tree = Tree::default();
     for (path, text) in [
