@@ -400,6 +400,31 @@ fn started_jest_checks_types_against_the_present_edit_and_no_earlier_one() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn started_vitest_runs_the_present_edit_in_each_version_unless_its_files_share_state() {
+    for (version, options, is_reused) in
+        [("1", "", true), ("3", "", true), ("5", "", true), ("4", "--no-isolate", false)]
+    {
+        let project = Project::empty(&format!("started_vitest_{version}"));
+        let scripts = json!({ "test": format!("vitest {options}") });
+        let manifest = json!({ "name": "till", "type": "module", "scripts": scripts, "devDependencies": { "vitest": version } });
+        project.write("package.json", manifest.to_string());
+        project.write(
+            "src/till.ts",
+            "export function add(a: number, b: number) {\n  return a + b;\n}\n",
+        );
+        project.write("src/shop.ts", "import { add } from './till';\n\nexport function share(a: number, b: number) {\n  return add(a, b) / 2;\n}\n");
+        project.write(
+            "src/shop.test.ts",
+            "import { expect, it } from 'vitest';\nimport { share } from './shop';\n\n\
+             it('shares', () => {\n  expect(share(21, 3)).toBe(12);\n});\n\n\
+             it('stays', () => {});\n\nit('stays too', () => {});\n",
+        );
+        assert_eq!(reuses_a_worker(&project), is_reused, "vitest {version}");
+    }
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn started_javac_of_java_8_gives_the_labels_of_maven() {
     let project = Project::fixture("languages/java", "started_javac");
     // No later Java has this package.

@@ -1,4 +1,4 @@
-// Keeps jest or mocha started. Node loads this first, and it takes over where the runner would run
+// Keeps jest, mocha or vitest started. Node loads this first, and it takes over where the runner would run
 // its tests. A runner that it does not recognise runs once and ends, as ever.
 
 const fs = require("fs");
@@ -35,13 +35,14 @@ async function settle(handles, timers) {
   return countTimers() <= timers + 1;
 }
 
-const countTimers = () => getActiveResourcesInfo().filter((it) => it === "Timeout").length;
+const countTimers = () => (getActiveResourcesInfo?.() ?? []).filter((it) => it === "Timeout").length;
 
 /**
  * Never returns.
  * @param {(changed: string[]) => Promise<boolean>} run Says whether it could run once more.
+ * @param {boolean} runsTests Whether they run in this process.
  */
-async function serve(run) {
+async function serve(run, runsTests = true) {
   const [requests, answers] = ["requests", "answers"].map((it) => openSync(`${folder}/${it}`, "r+"));
   // The programs that tests start are no workers.
   delete process.env.SWEMILL_WORKER;
@@ -52,13 +53,23 @@ async function serve(run) {
     const changed = written().filter((it) => !times.has(it) || times.get(it) !== timeOf(it));
     changed.forEach((it) => times.set(it, timeOf(it)));
     for (const it of Object.keys(require.cache)) if (it.startsWith("/swemill/")) delete require.cache[it];
-    const goesOn = (await run(changed)) && (await settle(handles, timers));
+    const goesOn = (await run(changed)) && (!runsTests || (await settle(handles, timers)));
     if (!goesOn || isBloated()) exit(0);
     writeSync(answers, "0\n");
   }
 }
 
 const tools = { serve, startAnew: () => exit(START_ANEW), timeOf };
+if (folder && /vitest/.test(process.argv[1])) {
+  // vitest keeps compiled files in the temporary folder that it finds at its start, and /tmp is emptied.
+  const { TMPDIR } = process.env;
+  process.env.TMPDIR = folder;
+  globalThis.swemillWorker = () => {
+    if (TMPDIR && TMPDIR !== folder) process.env.TMPDIR = TMPDIR;
+    else delete process.env.TMPDIR;
+    return { ...tools, serve: (run) => serve(run, false) };
+  };
+}
 const hooks = folder && getActiveResourcesInfo ? ["jest", "mocha"] : [];
 for (const name of hooks) {
   const [adapt, load] = [require(`/swemill/worker_${name}.cjs`)(tools), Module._load];

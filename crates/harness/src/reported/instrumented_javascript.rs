@@ -13,10 +13,11 @@ use swemill_task::{Blobs, Recipe, Script, Site, TestId, Tree};
 use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen};
 use crate::{Run, TestPlan, Warmth, quote, run_tests};
 
-const WORKER: [(&str, &str); 3] = [
+const WORKER: [(&str, &str); 4] = [
     ("worker.cjs", include_str!("../../scripts/worker.cjs")),
     ("worker_jest.cjs", include_str!("../../scripts/worker_jest.cjs")),
     ("worker_mocha.cjs", include_str!("../../scripts/worker_mocha.cjs")),
+    ("worker_vitest.mjs", include_str!("../../scripts/worker_vitest.mjs")),
 ];
 
 pub struct JavaScript {

@@ -80,7 +80,9 @@ pub fn jest(run: &mut Run<'_>) -> Result<Vec<Case>> {
 /// It runs files in workers, and outlives their crashes by itself.
 pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let mut options = "--run --no-coverage --reporter=json".to_owned();
-    if run.plan.patience.is_some() {
+    // A worker waits for the same command each time, and reads the files to run.
+    let is_worker = run.plan.warmth == Warmth::Worker;
+    if run.plan.patience.is_some() || is_worker {
         provide_reporter(run, "vitest.mjs", include_bytes!("../../scripts/vitest.mjs"))?;
         options += " --reporter=/swemill/vitest.mjs";
     }
@@ -88,9 +90,13 @@ pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let files = BTreeSet::from_iter(selection.skip.keys().map(TestId::first_name));
     options
         .extend(files.iter().map(|it| format!(" --exclude={}", quote(&format!("/testbed/{it}")))));
-    options.extend(
-        selection.only.iter().flatten().map(|it| format!(" {}", quote(&format!("/testbed/{it}")))),
-    );
+    if is_worker {
+        provide_selection(run, &BTreeSet::new())?;
+        options += " --reporter=/swemill/worker_vitest.mjs";
+    } else {
+        let only = selection.only.iter().flatten();
+        options.extend(only.map(|it| format!(" {}", quote(&format!("/testbed/{it}")))));
+    }
     // Early versions refuse these, the last one first.
     let (mut later, start) = (vec!["--bail=0", "--retry=0"], run.log.len());
     loop {
@@ -105,6 +111,11 @@ pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
         later.pop();
         run.log.truncate(start);
     }
+}
+
+fn provide_selection(run: &mut Run<'_>, skip: &BTreeSet<String>) -> Result<()> {
+    let selection = serde_json::json!({ "only": run.plan.selection.only, "skip": skip });
+    run.shell.provide("selection.json", selection.to_string().as_bytes())
 }
 
 fn provide_reporter(run: &mut Run<'_>, name: &str, code: &[u8]) -> Result<()> {
@@ -138,8 +149,7 @@ fn with_restarts(
     let (mut skip, mut all) =
         (BTreeSet::from_iter(selection.skipped().map(str::to_owned)), Vec::new());
     for _ in 0..=RESTARTS {
-        let plan = serde_json::json!({ "only": selection.only, "skip": skip });
-        run.shell.provide("selection.json", plan.to_string().as_bytes())?;
+        provide_selection(run, &skip)?;
         let (files, ended) = attempt(run, &skip)?;
         let before = skip.len();
         skip.extend(files.iter().filter(|it| it.status == STARTED).map(File::id));
@@ -184,8 +194,7 @@ pub fn lab(run: &mut Run<'_>) -> Result<Vec<Case>> {
 pub fn node(run: &mut Run<'_>) -> Result<Vec<Case>> {
     provide_reporter(run, "node.mjs", include_bytes!("../../scripts/node.mjs"))?;
     run.shell.provide("node_file.cjs", include_bytes!("../../scripts/node_file.cjs"))?;
-    let only = serde_json::json!({ "only": run.plan.selection.only });
-    run.shell.provide("selection.json", only.to_string().as_bytes())?;
+    provide_selection(run, &BTreeSet::new())?;
     // Node takes no option after the files.
     let options = " --require=/swemill/node_file.cjs --test-reporter=/swemill/node.mjs --test";
     with_reporter(run, &run.plan.recipe.test.command.replacen(" --test", options, 1))

@@ -58,6 +58,7 @@ pub const VITEST: Reported = Reported {
         parts: Some(Parts::Programs),
         title_filter: Some("-t"),
         ways_to_run_once: &["--run", "run"],
+        reuse: Some(Reuse::Isolated),
         ..file_by_file("vitest")
     },
     run: javascript::vitest,
