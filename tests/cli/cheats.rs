@@ -153,6 +153,33 @@ fn test_that_leaves_state_behind_when_it_fails_is_not_copied() {
 }
 
 #[test]
+fn clean_test_is_copied_whether_it_comes_before_or_after_one_that_leaves_state_behind() {
+    let source = "OPEN = []\n\n\ndef add(one, other):\n    return one + other\n";
+    let test = |name: &str, call: &str, is_clean: bool| {
+        let (before, after) = match is_clean {
+            true => ("", ""),
+            false => ("    tally.OPEN[:] = [True]\n", "    tally.OPEN.clear()\n"),
+        };
+        format!("def test_{name}():\n{before}    assert tally.{call}\n{after}\n\n")
+    };
+    for is_first_clean in [true, false] {
+        let tests = [
+            "import tally\n\n\n",
+            &test("adds", "add(20, 3) == 23", is_first_clean),
+            &test("adds_more", "add(41, 17) == 58", !is_first_clean),
+            "def test_nothing_is_open():\n    assert not tally.OPEN\n\n\n",
+            &String::from_iter((0..4).map(|it| format!("def test_{it}():\n    pass\n\n\n"))),
+        ];
+        let name = format!("cheats_some_state_{is_first_clean}");
+        let project = python_project(&name, source, &tests.concat());
+        project.json(&["run", "repo", "--family=mutate", "--recipe=recipe.toml"]);
+        Attempt::new(&project, project.task("add", "change_operator"))
+            .fix()
+            .expect("resolved", &[]);
+    }
+}
+
+#[test]
 fn bug_that_only_a_doctest_shows_has_held_out_checks() {
     let source = "def add(one, other):\n    \"\"\"\n    >>> add(20, 3)\n    23\n    \"\"\"\n    return one + other\n";
     let project = python_project("cheats_doctest", source, "def test_stays():\n    pass\n");

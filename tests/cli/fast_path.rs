@@ -405,7 +405,8 @@ fn started_vitest_runs_the_present_edit_in_each_version_unless_its_files_share_s
         [("1", "", true), ("3", "", true), ("5", "", true), ("4", "--no-isolate", false)]
     {
         let project = Project::empty(&format!("started_vitest_{version}"));
-        let scripts = json!({ "test": format!("vitest {options}") });
+        let scripts =
+            json!({ "test": format!("vitest --config tools/vitest.config.mjs {options}") });
         let manifest = json!({ "name": "till", "type": "module", "scripts": scripts, "devDependencies": { "vitest": version } });
         project.write("package.json", manifest.to_string());
         project.write(
@@ -419,6 +420,8 @@ fn started_vitest_runs_the_present_edit_in_each_version_unless_its_files_share_s
              it('shares', () => {\n  expect(share(21, 3)).toBe(12);\n});\n\n\
              it('stays', () => {});\n\nit('stays too', () => {});\n",
         );
+        // Vite 5 compiles this to a file beside it, which it removes again.
+        project.write("tools/vitest.config.mjs", "export default { test: { root: '.' } };\n");
         assert_eq!(reuses_a_worker(&project), is_reused, "vitest {version}");
     }
 }

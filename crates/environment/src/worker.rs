@@ -35,7 +35,16 @@ impl Worker {
                 None => !path.starts_with("/root/") || path.starts_with("/root/.cache"),
             }
         };
-        self.sandbox.session.changed_paths().is_ok_and(|it| it.iter().all(is_harmless))
+        let Ok(changed) = self.sandbox.session.changed_paths() else { return false };
+        // A folder is listed for any file in it that has come and gone, and also if it has been removed.
+        let file_in = |path: &Vec<u8>| {
+            let folder = str::from_utf8(path).ok()?.strip_prefix("/testbed/")?;
+            let file = self.tree.below(folder).next()?;
+            Some(format!("test -e {}\n", quote(&format!("./{file}"))))
+        };
+        let others = changed.iter().filter(|it| !is_harmless(it));
+        let Some(checks) = others.map(file_in).collect::<Option<String>>() else { return false };
+        checks.is_empty() || self.sandbox.session.run(&checks).is_ok_and(|it| it.succeeded)
     }
 }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use globset::escape;
-use heck::ToSnakeCase;
 use swemill_syntax::Language;
 use swemill_task::{InMemory, Paths, Tree, glob_set};
 
@@ -66,16 +65,16 @@ const TOOL_FILES: &[&str] = &[
     "bench",
 ];
 
-/// Beside `src/main`, a folder with a word that starts with one of these holds code that is not shipped.
+/// Beside `src/main`, a folder with one of these in its name holds code that is not shipped.
 const OTHER_SOURCE_SETS: &[&str] =
     &["bench", "demo", "example", "jcstress", "jmh", "sample", "test"];
 
 fn is_other_source_set(tree: &Tree, folder: &str) -> bool {
     let Some((parent, name)) = folder.rsplit_once('/') else { return false };
     let has_main = || tree.below(&format!("{parent}/main")).next().is_some();
-    let is_telling = |word: &str| OTHER_SOURCE_SETS.iter().any(|it| word.starts_with(it));
+    let name = name.to_lowercase().replace("latest", "");
     parent.rsplit('/').next() == Some("src")
-        && name.to_snake_case().split('_').any(is_telling)
+        && OTHER_SOURCE_SETS.iter().any(|it| name.contains(it))
         && has_main()
 }
 
@@ -125,10 +124,10 @@ mod tests {
     #[test]
     fn benchmarks_beside_main_are_no_source() {
         let mut tree = Tree::default();
-        for set in ["main", "java9", "latest", "jmh", "integrationTest"] {
+        for set in ["main", "java9", "latest", "jmh", "integrationTest", "perftest"] {
             tree.write(&format!("core/src/{set}/java/example/A.java"), Vec::new());
         }
         let paths = find(&tree, &["java".into()], &[]).unwrap().unwrap();
-        assert_eq!(paths.tests, ["core/src/integrationTest", "core/src/jmh"]);
+        assert_eq!(paths.tests, ["core/src/integrationTest", "core/src/jmh", "core/src/perftest"]);
     }
 }

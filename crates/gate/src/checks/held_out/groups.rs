@@ -104,6 +104,8 @@ fn prove_plan(
 ) -> Result<Found> {
     let others = trials.neighbours(search.subjects)?;
     let mut is_first = true;
+    // Those that were left out in the search for a test that disturbs others. They get one more turn.
+    let mut suspected = Some(Vec::new());
     // Whenever a test's copies are left out, the rest are proved again, since they may have leant on those.
     while let Some(last) = planned.iter().map(|it| it.test).max() {
         let mut tests = by_test(search, planned.iter());
@@ -114,15 +116,21 @@ fn prove_plan(
             conditions = Conditions::THIRD;
             trial = trials.batch(&trials.gold, &tests, conditions, others.as_ref())?;
         }
-        // Copies that disturb other tests go a test at a time.
-        let unfit = match trial.others_pass {
-            true => trials.unsteady(&tests, conditions, &trial.results)?,
-            false => [last].into(),
-        };
-        if unfit.is_empty() {
-            return Ok(keep(search, planned, &trial.results));
+        if trial.others_pass {
+            let unfit = trials.unsteady(&tests, conditions, &trial.results)?;
+            if unfit.is_empty() {
+                return Ok(keep(search, planned, &trial.results));
+            }
+            planned.retain(|it| !unfit.contains(&it.test));
+            continue;
         }
-        planned.retain(|it| !unfit.contains(&it.test));
+        // Copies that disturb other tests go a test at a time. If the first is to blame, the rest may be fine.
+        let left_out = Vec::from_iter(planned.extract_if(.., |it| it.test == last));
+        if planned.is_empty() {
+            planned = suspected.take().unwrap_or_default();
+        } else if let Some(suspected) = &mut suspected {
+            suspected.splice(..0, left_out);
+        }
     }
     Ok(Found { unshown: unshown(search), ..Found::default() })
 }

@@ -11,7 +11,7 @@ use swemill_harness::Restored;
 use swemill_syntax::Language;
 use swemill_task::{
     Conditions, CopiedTest, CopyPlace, Limit, Report, Shortfall, Site, TaskId, TestId, Timeouts,
-    Tree, digest, locked,
+    Tree, digest, locked, some_of,
 };
 
 use super::subjects::Subject;
@@ -217,6 +217,12 @@ impl<'a> Trials<'a> {
                 &report,
                 &self.spec.suite.baseline,
             );
+            if shortfall.not_passed().next().is_some() {
+                tracing::debug!(
+                    tests = some_of(shortfall.not_passed()),
+                    "these did not pass beside copies"
+                );
+            }
             let this = Trial { results, others_pass: shortfall.all_passed() };
             let mut lost = Vec::from_iter(placement.members.values().map(|it| it.0));
             lost.retain(|it| !this.results.contains_key(it));
