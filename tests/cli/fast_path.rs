@@ -208,6 +208,24 @@ fn leaked_state_is_found_by_the_audit_repaired_and_shown() {
 }
 
 #[test]
+fn failure_that_only_the_audits_run_has_is_no_mismatch() {
+    let project = bare_shop("unlucky");
+    let source = "def total(price):\n    return price\n\n\ndef spare(price):\n    price = price * 1000\n    return price\n";
+    project.write("src/shop/till.py", source);
+    // It fails for an edit that shortens the file, and only under the first of the seeds.
+    let tests = format!(
+        "import os, time\nfrom shop import till\n\n\ndef test_total():\n    time.sleep(0.03)\n    till.total(5)\n\n\n\
+         def test_luck():\n    assert os.path.getsize(till.__file__) >= {} or os.environ['PYTHONHASHSEED'] != '0'\n",
+        source.len()
+    );
+    project.write("tests/test_till.py", tests + STAYING);
+    project.refusal(&["run", "repo", "--family=mutate"], 1);
+    let status = project.json(&["status"]).remove(0);
+    assert!(status["rejected"]["flaky"].is_u64(), "{status}");
+    assert_eq!(status["audit"]["mismatches"], json!([]));
+}
+
+#[test]
 fn failures_that_spread_to_another_file_cost_only_the_bugs_a_cold_run() {
     let project = bare_shop("spread");
     let source = "OPEN = []\n\n\ndef total(price, count):\n    spare = price - 1\n    return price * count + 2\n";
@@ -360,6 +378,19 @@ fn started_mocha_loads_each_edit_and_closes_what_tests_leave_open() {
                 require('assert').equal(require('../tax').tax(20), 5);\n  timers.forEach(clearTimeout);\n});\n";
     project.write("test/tax.js", test);
     assert!(reuses_a_worker(&project));
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn tests_of_built_javascript_are_selected_and_run_each_edit() {
+    let project = mocha("built_mocha", "", "require('../out')");
+    let scripts = json!({ "test": "mocha", "build": "mkdir -p out && cp index.js out/" });
+    let manifest =
+        json!({ "name": "sums", "scripts": scripts, "devDependencies": { "mocha": "10" } });
+    project.write("package.json", manifest.to_string());
+    project.write("index.js", format!("{SUMS}exports.unused = (a) => a * 3;\n"));
+    assert!(!reuses_a_worker(&project));
+    assert!(project.json(&["status"])[0]["rejected"]["not_reached"].is_u64());
 }
 
 #[test]

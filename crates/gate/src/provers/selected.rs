@@ -132,7 +132,9 @@ impl<'a> Selected<'a> {
         // If the full path sides with the fast one, it was the audit's run that went astray.
         let is_upheld = match decision {
             Ok(task) => fast.as_ref().is_ok_and(|tests| *tests == task.tests.fail_to_pass),
-            Err(rejected) => fast.is_err() && rejected.reason == Rejection::NoTestFails,
+            Err(it) => {
+                fast.is_err() && [Rejection::NoTestFails, Rejection::Flaky].contains(&it.reason)
+            }
         };
         if is_upheld {
             return Some(trail(Audit::Agreed));

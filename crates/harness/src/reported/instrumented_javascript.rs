@@ -2,6 +2,7 @@
 //! A file is the unit, since starting it costs more than its tests, and they share its state.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use swemill_syntax::{Edit, lines};
 use swemill_task::path::{folder_of, normalised};
 use swemill_task::{Blobs, Recipe, Script, Site, TestId, Tree};
 
-use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen};
+use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen, reached};
 use crate::{Run, TestPlan, Warmth, quote, run_tests};
 
 const WORKER: [(&str, &str); 4] = [
@@ -56,11 +57,20 @@ impl JavaScript {
     }
 
     fn run_files(&self, run: &mut Run<'_>, kept: BTreeSet<&str>) -> Result<()> {
+        self.run_files_by(run.plan.recipe.clone(), run, kept)
+    }
+
+    fn run_files_by(
+        &self,
+        mut recipe: Recipe,
+        run: &mut Run<'_>,
+        kept: BTreeSet<&str>,
+    ) -> Result<()> {
         let is_spare = |it: &&String| !kept.contains(it.as_str()) && !self.helpers.contains(*it);
         let others = BTreeSet::from_iter(self.files.values().filter(is_spare));
         let others: String = others.into_iter().map(|file| format!("./{file}\0")).collect();
         run.shell.provide("others", others.as_bytes())?;
-        let (mut recipe, mut selection) = (run.plan.recipe.clone(), run.plan.selection.clone());
+        let mut selection = run.plan.selection.clone();
         let command = &mut recipe.test.command;
         if run.plan.warmth == Warmth::Worker {
             WORKER.iter().try_for_each(|(name, text)| run.shell.provide(name, text.as_bytes()))?;
@@ -116,12 +126,21 @@ impl InstrumentedRunner for JavaScript {
         ]
     }
 
-    fn compile(&self, _: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
-        Ok(Ok(Programs::default()))
+    /// A build writes beside the source.
+    fn keeps(&self, path: &Path, _: bool) -> bool {
+        path.starts_with("testbed")
+    }
+
+    fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
+        if !run.build()? {
+            return Ok(Err(Vec::new()));
+        }
+        Ok(Ok(Programs { reached: reached(run)?, ..Programs::default() }))
     }
 
     fn run_compiled(&self, run: &mut Run<'_>, _: &Programs) -> Result<()> {
-        self.run_written(run)
+        let recipe = Recipe { build: Vec::new(), ..run.plan.recipe.clone() };
+        self.run_files_by(recipe, run, chosen(self, run.plan).into_keys().collect())
     }
 
     fn run_written(&self, run: &mut Run<'_>) -> Result<()> {

@@ -20,6 +20,8 @@ use crate::manifest::text;
 
 /// How many packages of a workspace are tried.
 const TRIED: usize = 3;
+/// With so many files of TypeScript, ts-node takes longer over their types than most suites take to run.
+const MANY_TYPED_FILES: usize = 100;
 /// In a recipe for one package of a workspace, it stands for that package and those that it needs.
 const MEMBERS: &str = "{members}";
 
@@ -124,13 +126,29 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
             build: steps.iter().map(|it| format!("npm run {}{folder}", quote(it))).collect(),
             ..recipe.clone()
         });
-        Vec::from_iter([recipe.clone()].into_iter().chain(built))
+        let plain = Vec::from_iter([recipe.clone()].into_iter().chain(built));
+        let unchecked = plain.iter().filter(|_| has_slow_type_checks(tree, package, test));
+        let unchecked = unchecked.cloned().map(|mut it| {
+            it.env.insert("TS_NODE_TRANSPILE_ONLY".into(), "true".into());
+            it
+        });
+        [Vec::from_iter(unchecked), plain].concat()
     };
     let others = installs[1..]
         .iter()
         .flat_map(|install| tested.iter().take(1).flat_map(|it| variants(install, it)));
     let recipes = tested.iter().flat_map(|it| variants(first, it)).chain(others);
     recipes.filter(|it| it.install.iter().all(|it| !it.contains(MEMBERS))).collect()
+}
+
+/// Whether ts-node would check the types of a large project before each run, however few tests that has.
+fn has_slow_type_checks(tree: &Tree, package: &Package, test: &TestCommand) -> bool {
+    let own = || tree.paths().filter_map(|it| it.strip_prefix(&package.folder));
+    let mut settings = own().filter(|it| it.starts_with(".mocharc") || *it == "test/mocha.opts");
+    let names_it =
+        |name: &str| text(tree, &format!("{}{name}", package.folder)).contains("ts-node");
+    (test.command.contains("ts-node") || settings.any(names_it))
+        && own().filter(|it| it.ends_with(".ts")).count() >= MANY_TYPED_FILES
 }
 
 fn in_package(install: &Recipe, package: &Package, test: &TestCommand) -> Recipe {
@@ -309,6 +327,22 @@ mod tests {
             "{ mochaTest: {\r\n all: { src: ['test/unit/**/*.js'] } } }".into(),
         );
         assert_eq!(command(&tree), "mocha 'test/unit/**/*.js' --exit");
+    }
+
+    #[test]
+    fn large_project_under_ts_node_is_first_tried_without_checks_of_types() {
+        let mut tree = Tree::default();
+        tree.write("package.json", r#"{"scripts": {"test": "mocha"}}"#.into());
+        tree.write(".mocharc.yml", "require: ts-node/register".into());
+        tree.write("test/a.ts", Vec::new());
+        tree.write("src/a.ts", Vec::new());
+        let skips_types = |tree: &Tree| {
+            let recipes = detect(tree).unwrap().into_iter().take(2);
+            Vec::from_iter(recipes.map(|it| it.env.contains_key("TS_NODE_TRANSPILE_ONLY")))
+        };
+        assert!(!skips_types(&tree).contains(&true));
+        (0..MANY_TYPED_FILES).for_each(|it| tree.write(&format!("src/{it}.ts"), Vec::new()));
+        assert_eq!(skips_types(&tree), [true, false]);
     }
 
     #[test]
