@@ -215,7 +215,7 @@ fn failure_that_only_the_audits_run_has_is_no_mismatch() {
     // It fails for an edit that shortens the file, and only under the first of the seeds.
     let tests = format!(
         "import os, time\nfrom shop import till\n\n\ndef test_total():\n    time.sleep(0.03)\n    till.total(5)\n\n\n\
-         def test_luck():\n    assert os.path.getsize(till.__file__) >= {} or os.environ['PYTHONHASHSEED'] != '0'\n",
+         def test_luck():\n    till.total(7)\n    assert os.path.getsize(till.__file__) >= {} or os.environ['PYTHONHASHSEED'] != '0'\n",
         source.len()
     );
     project.write("tests/test_till.py", tests + STAYING);
@@ -433,7 +433,7 @@ fn started_jest_checks_types_against_the_present_edit_and_no_earlier_one() {
 #[ignore = "scripts/languages runs it"]
 fn started_vitest_runs_the_present_edit_in_each_version_unless_its_files_share_state() {
     for (version, options, is_reused) in
-        [("1", "", true), ("3", "", true), ("5", "", true), ("4", "--no-isolate", false)]
+        [("2", "", true), ("5", "", true), ("4", "--no-isolate", false)]
     {
         let project = Project::empty(&format!("started_vitest_{version}"));
         let scripts =

@@ -105,8 +105,7 @@ fn install(
     ))?;
     if !step.succeeded {
         let (packages, output) = (packages.join(", "), String::from_utf8_lossy(&step.stderr));
-        // Without an index, which a fault of the network causes, no package exists.
-        if output.contains("Could not solve") && !output.contains("repodata") {
+        if lacks_packages(&output) {
             return Err(Unsolvable(
                 format!("conda-forge cannot supply the toolchain {packages}"),
                 step.stderr,
@@ -128,4 +127,25 @@ fn install(
         .map(str::to_owned)
         .collect();
     Ok(Toolchain { layer: seal(&upper, &host.cache.layers())?, lock })
+}
+
+/// Whether micromamba has read the index, and found no solution. Without an index, which a fault of the
+/// network causes, no package exists. It names the index's file only if that could not be had.
+fn lacks_packages(output: &str) -> bool {
+    output.contains("Could not solve") && !output.contains("repodata.json")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn missing_package_is_the_recipes_fault_only_if_the_index_was_read() {
+        let unsolved = "error    libmamba Could not solve for environment specs";
+        let read =
+            "Shard Index for conda-forge/noarch not available, falling back to flat repodata";
+        let lost = "Download error (7) [https://example.org/conda-forge/noarch/repodata.json]";
+        assert!(lacks_packages(&[read, unsolved].join("\n")));
+        assert!(!lacks_packages(&[read, lost, unsolved].join("\n")));
+    }
 }

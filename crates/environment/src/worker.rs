@@ -1,6 +1,7 @@
 //! A sandbox that lasts for many runs, so that a runner or a compiler in it has to start only once.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 use swemill_harness::{Shell, TestPlan, Warmth, quote};
@@ -11,6 +12,9 @@ use swemill_task::{Report, Tree};
 use crate::running_sandbox::can_turn;
 use crate::testbed::ended;
 use crate::{RunPlan, RunningSandbox, TestRun, Testbed};
+
+/// The folders at home in which tools keep what no test reads.
+const OF_TOOLS: [&str; 2] = ["/root/.cache", "/root/.local/share/vitest"];
 
 /// It ends with the thread that started it.
 pub struct Worker {
@@ -28,11 +32,16 @@ impl Worker {
             rests.any(|it| it.is_empty() || it.starts_with('/'))
         };
         let is_cache = |path: &str| path.split('/').any(|it| it == "node_modules");
+        let is_of_tools = |path: &str| {
+            OF_TOOLS
+                .iter()
+                .any(|it| Path::new(path).starts_with(it) || Path::new(it).starts_with(path))
+        };
         let is_harmless = |path: &Vec<u8>| {
             let path = String::from_utf8_lossy(path);
             match path.strip_prefix("/testbed/") {
                 Some(path) => is_ours(path) || is_cache(path),
-                None => !path.starts_with("/root/") || path.starts_with("/root/.cache"),
+                None => !path.starts_with("/root/") || is_of_tools(&path),
             }
         };
         let Ok(changed) = self.sandbox.session.changed_paths() else { return false };

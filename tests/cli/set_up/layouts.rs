@@ -106,7 +106,8 @@ fn project_whose_setuptools_cannot_make_it_editable_is_still_installed() {
 #[ignore = "scripts/languages runs it"]
 fn cmake_needs_no_library_for_an_example_gets_one_for_its_tests_and_leaves_out_a_hang() {
     let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums C)\nfind_package(LibArchive REQUIRED)\nenable_testing()\n\
-                 add_executable(check tests/check.c src/sums.c)\nadd_test(NAME adds COMMAND check)\nadd_subdirectory(examples)\n";
+                 add_executable(check tests/check.c src/sums.c)\nadd_test(NAME adds COMMAND check)\nadd_subdirectory(examples)\n\
+                 option(SUMS_DEMO demo ON)\nif(SUMS_DEMO)\n  find_package(NoSuchLibrary REQUIRED)\nendif()\n";
     let files = [
         ("CMakeLists.txt", &*format!("{build}add_test(NAME waits COMMAND sleep 999)\n")),
         ("examples/CMakeLists.txt", "find_package(NoSuchLibrary REQUIRED)\n"),
