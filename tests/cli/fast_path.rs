@@ -268,6 +268,8 @@ fn selected_java_gets_the_labels_of_maven() {
     let project = Project::fixture("languages/java", "selected_java");
     let unused = "class Unused {\n    static int twice(int amount) {\n        return amount * 2;\n    }\n}\n";
     project.write("src/main/java/Unused.java", unused);
+    let unbuilt = "import android.app.Activity;\n\nclass Screen extends Activity {\n    void show() {\n        finish();\n    }\n}\n";
+    project.write("android/src/Screen.java", unbuilt);
     let outcome = same_as_one_cold_run(&project);
     assert!(outcome["rejected"]["not_reached"].is_u64() && outcome["tasks"].as_u64() >= Some(1));
 }

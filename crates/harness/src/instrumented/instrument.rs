@@ -72,7 +72,8 @@ impl Instrumented {
         Ok(instrumented)
     }
 
-    /// The inserts that hold a fault, and all those of a function or of support that has one.
+    /// The inserts that hold a fault, and all those of a function or of support that has one. If no fault
+    /// lies there, all those of the faulty files, which can be of a module that the suite does not build.
     pub fn to_blame(
         &self,
         faults: &[Fault],
@@ -104,6 +105,10 @@ impl Instrumented {
                     blamed.extend(around.map(|(number, _)| *number));
                 }
             }
+        }
+        if blamed.is_empty() {
+            let paths = BTreeSet::from_iter(faults.iter().map(|it| it.path.as_str()));
+            blamed.extend(inserts.iter().filter(|it| paths.contains(it.1.path)).map(|it| *it.0));
         }
         Ok(blamed)
     }
