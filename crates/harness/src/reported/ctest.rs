@@ -2,9 +2,12 @@
 //! run directly, so that each of its cases has an outcome and can be hidden. The cases of other
 //! programs are read from their output, if the recipe has patterns for that.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
+use swemill_task::limits::RESTARTS;
 use swemill_task::{Outcome, TestId};
 
 use super::failure::plain;
@@ -34,8 +37,13 @@ const FRAMEWORKS: &[Framework] = &[
     },
     Framework {
         symbol: "N5Catch7AutoReg",
-        report: "--reporter junit --out ",
-        without: |names| names.iter().map(|it| format!("~{it}")).collect(),
+        // From version 3.9 its order is random.
+        report: "--order decl --reporter junit --out ",
+        // A section is named after its case, and only a whole case can be left out.
+        without: |names| {
+            let cases = names.iter().flat_map(|it| [*it, it.split('/').next().unwrap_or(it)]);
+            BTreeSet::from_iter(cases).iter().map(|it| format!("~{it}")).collect()
+        },
     },
     Framework {
         symbol: "N7doctest6detail7regTest",
@@ -77,23 +85,7 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         if run.plan.selection.skipped().any(|it| it == test.name) {
             done.push(regex::escape(&test.name));
         } else if let Some((command, framework)) = direct_command(run, test)? {
-            let command = format!("{command}{report}");
-            let (mut own, mut fails_late) = run_program(run, test, &command, &report)?;
-            // Decoys always fail, so only a run without the failing cases shows how the program ends.
-            let failing = own.iter().filter(|case| case.outcome.is_failure());
-            let names =
-                Vec::from_iter(failing.filter_map(|case| Some(case.names.last()?.as_str())));
-            if !names.is_empty() {
-                let without =
-                    Vec::from_iter((framework.without)(&names).iter().map(|it| quote(it)));
-                let (rest, is_late) =
-                    run_program(run, test, &format!("{command} {}", without.join(" ")), &report)?;
-                fails_late = is_late && !rest.is_empty();
-            }
-            // A program that crashed, failed after its last case or ignores the option is left to CTest.
-            if fails_late {
-                own.clear();
-            }
+            let own = cases_of(run, test, framework, &format!("{command}{report}"), &report)?;
             done.extend((!own.is_empty()).then(|| regex::escape(&test.name)));
             cases.extend(own.into_iter().map(|case| Case {
                 names: [vec![test.name.clone()], case.names].concat(),
@@ -154,6 +146,36 @@ fn told_later(output: &str, name: &str) -> String {
     let start = heading.split(name).next().filter(|it| !it.trim().is_empty()).unwrap_or(heading);
     let own = output.lines().skip(at + 1).take_while(|it| !it.starts_with(start));
     Vec::from_iter(own.take(lines::EXPLANATION)).join("\n")
+}
+
+/// There are none if the program crashed without a report, failed after its last case or ignores the
+/// option. It is then left to CTest.
+fn cases_of(
+    run: &mut Run<'_>,
+    test: &Test,
+    framework: &Framework,
+    command: &str,
+    report: &str,
+) -> Result<Vec<Case>> {
+    let (mut cases, mut fails_late) = run_program(run, test, command, report)?;
+    let mut left_out = 0;
+    // Decoys always fail, so only a run without the failing cases shows how the program ends. That run
+    // also has the cases that a crash has cut off.
+    for _ in 0..RESTARTS {
+        let failing = cases.iter().filter(|case| case.outcome.is_failure());
+        let names = Vec::from_iter(failing.filter_map(|case| Some(case.names.last()?.as_str())));
+        if std::mem::replace(&mut left_out, names.len()) == names.len() {
+            break;
+        }
+        let without = Vec::from_iter((framework.without)(&names).iter().map(|it| quote(it)));
+        let command = format!("{command} {}", without.join(" "));
+        let (mut rest, is_late) = run_program(run, test, &command, report)?;
+        fails_late = is_late && !rest.is_empty();
+        let known = BTreeSet::from_iter(cases.iter().map(|it| &it.names));
+        rest.retain(|it| !known.contains(&it.names));
+        cases.extend(rest);
+    }
+    Ok(if fails_late { Vec::new() } else { cases })
 }
 
 /// Its cases, and whether it failed although none of them did.
