@@ -60,16 +60,18 @@ async function serve(run, runsTests = true) {
 }
 
 const tools = { serve, startAnew: () => exit(START_ANEW), timeOf };
-if (folder && /vitest/.test(process.argv[1])) {
-  // vitest keeps compiled files in the temporary folder that it finds at its start, and /tmp is emptied.
-  const { TMPDIR } = process.env;
-  process.env.TMPDIR = folder;
-  globalThis.swemillWorker = () => {
-    if (TMPDIR && TMPDIR !== folder) process.env.TMPDIR = TMPDIR;
-    else delete process.env.TMPDIR;
-    return { ...tools, serve: (run) => serve(run, false) };
-  };
-}
+// vitest keeps compiled files in the temporary folder that it finds at its start, and /tmp is emptied.
+const { TMPDIR } = process.env;
+const isVitest = Boolean(folder) && /vitest/.test(process.argv[1]);
+if (isVitest) process.env.TMPDIR = folder;
+/** For our reporter. A vitest that another program has loaded runs only once. */
+const forVitest = () => {
+  if (TMPDIR && TMPDIR !== folder) process.env.TMPDIR = TMPDIR;
+  else delete process.env.TMPDIR;
+  return { ...tools, serve: (run) => serve(async (changed) => (await run(changed)) && isVitest, false) };
+};
+// It is not enumerable, since tests look for new globals.
+if (folder) Object.defineProperty(globalThis, "swemillWorker", { value: forVitest, configurable: true });
 const hooks = folder && getActiveResourcesInfo ? ["jest", "mocha"] : [];
 for (const name of hooks) {
   const [adapt, load] = [require(`/swemill/worker_${name}.cjs`)(tools), Module._load];
