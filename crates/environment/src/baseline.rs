@@ -10,16 +10,14 @@ use swemill_harness::{Shell, clock_variables};
 use swemill_image::seal;
 use swemill_task::{
     Baseline, BaselineTest, Clock, Conditions, Instability, Outcome, Patience, Report, TestId,
-    Tree, unless_rejected,
+    Timeouts, Tree, unless_rejected,
 };
 
 use crate::controls::{notice_poison, quick_controls, survive, with_comments};
 use crate::failed::Failed;
 use crate::{Executor, Note, RunPlan, TestRun, Testbed, ecosystems, parts, survey};
 
-/// A suite that takes more seconds than this has the run with comments as its third, and is run under load
-/// in several sandboxes at once.
-const LONG: f64 = 3.0;
+/// A slow suite has the run with comments as its third, and is run under load in so many sandboxes at once.
 const SHARES_UNDER_LOAD: usize = 3;
 
 /// Makes the first run, and fills in the environment's products and which tests are run.
@@ -65,7 +63,7 @@ pub fn complete(
     testbed.environment.baseline.seconds = first.seconds;
     testbed.environment.clock = probe_clock(testbed)?;
     let shared = &*testbed;
-    let count = if first.seconds > LONG { SHARES_UNDER_LOAD } else { 1 };
+    let count = if Timeouts::is_slow_suite(first.seconds) { SHARES_UNDER_LOAD } else { 1 };
     let shares = parts::shares(shared, &first.report, count)?;
     let under_load = |share| {
         let seconds = shared.environment.timeouts().under_load();
@@ -137,7 +135,7 @@ fn stable_tests(
     let (command, mut clock) =
         (&testbed.environment.recipe.test.command, testbed.environment.clock);
     let (solved, harmless) = (&testbed.solved, with_comments(testbed)?);
-    let is_long = first.seconds > LONG;
+    let is_long = Timeouts::is_slow_suite(first.seconds);
     let (second, third) = side_by_side(
         testbed.host.keeps_runs_apart(),
         || repeat(testbed, solved, Conditions::VARIED),

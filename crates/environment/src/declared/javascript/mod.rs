@@ -127,8 +127,10 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
             ..recipe.clone()
         });
         let plain = Vec::from_iter([recipe.clone()].into_iter().chain(built));
-        let unchecked = plain.iter().filter(|_| has_slow_type_checks(tree, package, test));
-        let unchecked = unchecked.cloned().map(|mut it| {
+        if !has_slow_type_checks(tree, package, test) {
+            return plain;
+        }
+        let unchecked = plain.iter().cloned().map(|mut it| {
             it.env.insert("TS_NODE_TRANSPILE_ONLY".into(), "true".into());
             it
         });
@@ -144,7 +146,7 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
 /// Whether ts-node would check the types of a large project before each run, however few tests that has.
 fn has_slow_type_checks(tree: &Tree, package: &Package, test: &TestCommand) -> bool {
     let own = || tree.paths().filter_map(|it| it.strip_prefix(&package.folder));
-    let mut settings = own().filter(|it| it.starts_with(".mocharc") || *it == "test/mocha.opts");
+    let mut settings = own().filter(|it| is_mocha_settings(it));
     let names_it =
         |name: &str| text(tree, &format!("{}{name}", package.folder)).contains("ts-node");
     (test.command.contains("ts-node") || settings.any(names_it))
@@ -224,9 +226,13 @@ fn jest_preset(tree: &Tree, manifest: &Value, files: &[&str]) -> &'static str {
     if is_typed && has_compiler && !has_settings { " --preset ts-jest" } else { "" }
 }
 
+fn is_mocha_settings(path: &str) -> bool {
+    path.starts_with(".mocharc") || path == "test/mocha.opts"
+}
+
 /// What mocha has to be told, since by itself it finds only the files right in `test`.
 fn mocha_files(tree: &Tree) -> String {
-    if tree.paths().any(|it| it.starts_with(".mocharc") || it == "test/mocha.opts") {
+    if tree.paths().any(is_mocha_settings) {
         return String::new();
     }
     let in_task_runner = |name: &&str| {
