@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use globset::escape;
+use heck::ToSnakeCase;
 use swemill_syntax::Language;
 use swemill_task::{InMemory, Paths, Tree, glob_set};
 
@@ -54,6 +55,9 @@ const OTHER_FOLDERS: &[&str] = &[
     "vendor",
     "website",
 ];
+/// A folder at the top whose name ends in one of these words is source only if nothing else is.
+const LAST_WORDS: &[&str] =
+    &["3rdparty", "benchmark", "demo", "example", "party", "sample", "thirdparty"];
 const TOOL_FILES: &[&str] = &[
     "Gruntfile.",
     "build.",
@@ -76,6 +80,13 @@ fn is_other_source_set(tree: &Tree, folder: &str) -> bool {
     parent.rsplit('/').next() == Some("src")
         && OTHER_SOURCE_SETS.iter().any(|it| name.contains(it))
         && has_main()
+}
+
+/// Such as `RecastDemo`, `core-benchmarks` or `ThirdParty`.
+fn seems_unshipped(top: &str) -> bool {
+    let name = top.to_snake_case();
+    let last = name.rsplit('_').next().unwrap_or_default();
+    !top.contains('.') && LAST_WORDS.contains(&last.strip_suffix('s').unwrap_or(last))
 }
 
 /// `None` if there is no source in `languages`. `patterns` name more tests.
@@ -111,6 +122,9 @@ pub fn find(tree: &Tree, languages: &[String], patterns: &[String]) -> Result<Op
             }
         }
     }
+    if !source.iter().all(|it| seems_unshipped(it)) {
+        source.retain(|it| !seems_unshipped(it));
+    }
     Ok((!source.is_empty()).then(|| Paths {
         source: source.into_iter().collect(),
         tests: tests.into_iter().collect(),
@@ -120,6 +134,18 @@ pub fn find(tree: &Tree, languages: &[String], patterns: &[String]) -> Result<Op
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn demos_and_libraries_of_others_are_source_only_if_nothing_else_is() {
+        let source = |folders: &[&str]| {
+            let mut tree = Tree::default();
+            folders.iter().for_each(|it| tree.write(&format!("{it}/a.c"), Vec::new()));
+            find(&tree, &["c".into()], &[]).unwrap().unwrap().source
+        };
+        let all = ["MeshDemo", "3rdparty", "ThirdParty", "core-benchmarks", "Examples", "resample"];
+        assert_eq!(source(&all), ["resample"]);
+        assert_eq!(source(&["MeshDemo"]), ["MeshDemo"]);
+    }
 
     #[test]
     fn benchmarks_beside_main_are_no_source() {
