@@ -255,6 +255,23 @@ fn switched_rust_gets_the_labels_of_cold_runs_with_constants_and_examples() {
 }
 
 #[test]
+#[ignore = "scripts/rewards runs it"]
+fn rust_edit_that_leaves_a_function_to_its_unit_test_gives_no_task_and_no_mismatch() {
+    let project = Project::empty("dead_code");
+    project.write("Cargo.toml", "[package]\nname = 'till'\nversion = '1.0.0'\nedition = '2021'\n");
+    let source = "fn is_even(amount: &&u8) -> bool {\n    amount.trailing_zeros() > 0\n}\n\n\
+                  pub fn evens(all: &[u8]) -> usize {\n    all.iter().filter(is_even).count()\n}\n\n\
+                  #[cfg(test)]\nmod tests {\n    use super::*;\n\n    #[test]\n    fn knows() {\n        \
+                  assert!(is_even(&&4));\n    }\n\n    #[test]\n    fn counts() {\n        \
+                  assert_eq!(evens(&[2, 3, 4]), 2);\n    }\n\n    #[test]\n    fn stays() {}\n}\n";
+    project.write("src/lib.rs", source);
+    project.json(&["setup", "repo"]);
+    let outcome = project.run_provers(Confirmation::Audit);
+    assert_eq!(outcome["audit"]["mismatches"], json!([]));
+    assert!(outcome["rejected"]["new_warning"].is_u64(), "{outcome}");
+}
+
+#[test]
 #[ignore = "scripts/languages runs it"]
 fn switched_go_gets_the_labels_of_cold_runs_across_packages_and_initialisers() {
     let project = Project::fixture("warm_module", "switched_go");
@@ -272,6 +289,26 @@ fn selected_java_gets_the_labels_of_maven() {
     project.write("android/src/Screen.java", unbuilt);
     let outcome = same_as_one_cold_run(&project);
     assert!(outcome["rejected"]["not_reached"].is_u64() && outcome["tasks"].as_u64() >= Some(1));
+    assert_eq!(outcome["rejected"]["build_failed"], Value::Null, "{outcome}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn java_build_that_refuses_warnings_has_the_last_word_on_each_bug() {
+    let project = Project::fixture("languages/java", "strict_java");
+    let plugin = "<build><plugins><plugin><artifactId>maven-compiler-plugin</artifactId><configuration>\
+                  <showWarnings>true</showWarnings><compilerArgs><arg>-Xlint:divzero,-options</arg>\
+                  <arg>-Werror</arg></compilerArgs></configuration></plugin></plugins></build></project>";
+    let manifest = std::fs::read_to_string(project.root.join("repo/pom.xml")).unwrap();
+    project.write("pom.xml", manifest.replace("</project>", plugin));
+    // Some edits of this divide by a constant zero, of which javac warns.
+    let source = "class Sums {\n    static int add(int one, int other) {\n        \
+                  return one / (3 - 2) + other / (1 * 1);\n    }\n}\n";
+    project.write("src/main/java/Sums.java", source);
+    let outcome = same_as_one_cold_run(&project);
+    assert!(outcome["rejected"]["build_failed"].is_u64(), "{outcome}");
+    let tasks = project.tasks();
+    assert!(!tasks.is_empty() && tasks.iter().all(|it| it["confirmed"] == "full"));
 }
 
 #[test]

@@ -40,38 +40,30 @@ const countTimers = () => (getActiveResourcesInfo?.() ?? []).filter((it) => it =
 /**
  * Never returns.
  * @param {(changed: string[]) => Promise<boolean>} run Says whether it could run once more.
- * @param {boolean} runsTests Whether they run in this process.
  */
-async function serve(run, runsTests = true) {
+async function serveApart(run) {
   const [requests, answers] = ["requests", "answers"].map((it) => openSync(`${folder}/${it}`, "r+"));
   // The programs that tests start are no workers.
   delete process.env.SWEMILL_WORKER;
   const times = new Map(written().map((it) => [it, timeOf(it)]));
-  const [handles, timers] = [new Set(process._getActiveHandles()), countTimers()];
   for (;;) {
     readSync(requests, Buffer.alloc(1));
     const changed = written().filter((it) => !times.has(it) || times.get(it) !== timeOf(it));
     changed.forEach((it) => times.set(it, timeOf(it)));
     for (const it of Object.keys(require.cache)) if (it.startsWith("/swemill/")) delete require.cache[it];
-    const goesOn = (await run(changed)) && (!runsTests || (await settle(handles, timers)));
-    if (!goesOn || isBloated()) exit(0);
+    if (!(await run(changed)) || isBloated()) exit(0);
     writeSync(answers, "0\n");
   }
 }
 
-const tools = { serve, startAnew: () => exit(START_ANEW), timeOf };
-// vitest keeps compiled files in the temporary folder that it finds at its start, and /tmp is emptied.
-const { TMPDIR } = process.env;
-const isVitest = Boolean(folder) && /vitest/.test(process.argv[1]);
-if (isVitest) process.env.TMPDIR = folder;
-/** For our reporter. A vitest that another program has loaded runs only once. */
-const forVitest = () => {
-  if (TMPDIR && TMPDIR !== folder) process.env.TMPDIR = TMPDIR;
-  else delete process.env.TMPDIR;
-  return { ...tools, serve: (run) => serve(async (changed) => (await run(changed)) && isVitest, false) };
-};
-// It is not enumerable, since tests look for new globals.
-if (folder) Object.defineProperty(globalThis, "swemillWorker", { value: forVitest, configurable: true });
+/** The same, for a runner whose tests run in this process. */
+function serve(run) {
+  const [handles, timers] = [new Set(process._getActiveHandles()), countTimers()];
+  return serveApart(async (changed) => (await run(changed)) && settle(handles, timers));
+}
+
+const tools = { folder, serve, serveApart, startAnew: () => exit(START_ANEW), timeOf };
+if (folder) require("/swemill/worker_vitest.cjs")(tools);
 const hooks = folder && getActiveResourcesInfo ? ["jest", "mocha"] : [];
 for (const name of hooks) {
   const [adapt, load] = [require(`/swemill/worker_${name}.cjs`)(tools), Module._load];

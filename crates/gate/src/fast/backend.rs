@@ -36,6 +36,11 @@ pub trait FastBackend: Send + Sync {
         conditions: Conditions,
     ) -> Result<Option<TestRun>>;
 
+    /// Whether the project's own build can refuse code that runs here.
+    fn is_lenient(&self) -> bool {
+        false
+    }
+
     /// Whether all the tests take less time in [`Self::run_with_copies`] than in a fresh sandbox.
     fn is_quicker_for_all(&self) -> bool;
 

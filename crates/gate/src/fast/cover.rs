@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use swemill_environment::TestRun;
 use swemill_harness::{Reached, Trace};
 use swemill_task::{Activity, Coverage, Events, Group, Region, TestId, digest};
 
@@ -14,6 +15,7 @@ use crate::context::Context;
 use crate::pool;
 
 type Tracer<'a> = &'a (dyn Fn(&[TestId], bool) -> Result<Vec<Trace>> + Sync);
+type Runner<'a> = &'a (dyn Fn(&BTreeSet<TestId>) -> Result<Option<TestRun>> + Sync);
 
 pub struct Covering<'a> {
     pub jobs: usize,
@@ -37,8 +39,8 @@ pub(super) struct Survey<'a> {
     pub has_separate_parts: bool,
     /// Runs tests of the solved tree, each alone or all together. Those that fail give no trace.
     pub trace: Tracer<'a>,
-    /// Whether tests that give no trace pass together where nothing watches them.
-    pub passes_as_written: &'a (dyn Fn(&[TestId]) -> Result<bool> + Sync),
+    /// Runs tests of the solved tree together, where nothing watches them.
+    pub run_written: Runner<'a>,
 }
 
 /// A suite that is quicker than this, in seconds, and has few tests is always run whole, which
@@ -110,7 +112,7 @@ impl Survey<'_> {
             let together = (self.trace)(tests, false)?;
             if untraced(&together, tests).is_empty() {
                 return Ok(Some(Traced { traces: together, is_dependent: true }));
-            } else if !(self.passes_as_written)(&left)? {
+            } else if !self.pass_unwatched(&left)? {
                 tracing::info!(
                     tests = swemill_task::some_of(&left),
                     "these need tests of other parts"
@@ -124,6 +126,12 @@ impl Survey<'_> {
             alone.push(Trace { tests: left, is_opaque: true, ..Trace::default() });
         }
         Ok(Some(Traced { traces: alone, is_dependent: false }))
+    }
+
+    /// A test can notice that it is traced.
+    fn pass_unwatched(&self, tests: &[TestId]) -> Result<bool> {
+        let run = (self.run_written)(&tests.iter().cloned().collect())?;
+        Ok(run.is_some_and(|it| tests.iter().all(|id| it.report.passed(id))))
     }
 
     /// The trace of tests together with the few others that they need, such as one that imports a module

@@ -13,8 +13,7 @@ use swemill_sandbox::Session;
 use swemill_store::Scratch;
 use swemill_task::path::folder_of;
 use swemill_task::{
-    Conditions, Coverage, Group, Limit, Reach, Report, Route, Shortfall, TestId, Timeouts, Tree,
-    locked,
+    Conditions, Coverage, Group, Limit, Reach, Report, Route, TestId, Timeouts, Tree, locked,
 };
 
 use super::backend::{FastBackend, Order, Ran};
@@ -118,19 +117,15 @@ impl FastBackend for Forked<'_> {
                 self.ask(Conditions::STANDARD, |it| it.cover(tests, isolates, &regions, seconds));
             Ok(traces?.unwrap_or_default())
         };
-        // A test can notice that it is traced.
-        let passes_as_written = |tests: &[TestId]| {
-            let tests = BTreeSet::from_iter(tests.iter().cloned());
-            let run = self.run_with_copies(&testbed.solved, &tests, Conditions::STANDARD)?;
-            let baseline = &testbed.environment.baseline;
-            Ok(run.is_some_and(|it| Shortfall::of(&tests, &it.report, baseline).all_passed()))
+        let run_written = |tests: &BTreeSet<TestId>| {
+            self.run_with_copies(&testbed.solved, tests, Conditions::STANDARD)
         };
         let survey = Survey {
             regions: regions.iter().map(|(path, it)| (path.clone(), it.all.clone())).collect(),
             parts: parts.into_values().collect(),
             has_separate_parts: false,
             trace: &trace,
-            passes_as_written: &passes_as_written,
+            run_written: &run_written,
         };
         survey.take(self.context, covering)
     }

@@ -244,6 +244,12 @@ impl<'a> Fast<'a> {
         self.backend.run_with_copies(tree, tests, conditions)
     }
 
+    /// Whether the project's own build can refuse code that runs here. It then has the last word on each
+    /// bug, and on the copies that are kept.
+    pub(crate) fn is_lenient(&self) -> bool {
+        self.backend.is_lenient()
+    }
+
     /// Whether all the tests take less time here than in a fresh sandbox.
     pub(crate) fn is_quicker_for_all(&self) -> bool {
         self.backend.is_quicker_for_all()

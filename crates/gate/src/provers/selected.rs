@@ -59,7 +59,7 @@ impl<'a> Step<'a> {
     ) -> Vec<Option<Self>> {
         let doubted = BTreeSet::from_iter(audits.mismatches.iter().map(|it| it.kind));
         let trusts_timeouts = !doubted.contains(&Route::Timeout);
-        let trusts_failures = !doubted.contains(&Route::FailingTests);
+        let trusts_failures = !doubted.contains(&Route::FailingTests) && !fast.is_lenient();
         let sample = |seen| sample(seen, fast.suite_seconds());
         // Edits that nothing reaches take no time, and can be most. Their audits would use up the sample,
         // and all come before the first task.
@@ -172,12 +172,15 @@ impl Prover for Selected<'_> {
         if is_drawn {
             let fast = result.as_ref().map(|failing| failing.tests.clone()).map_err(Clone::clone);
             let cold = Stop::split(label(proposal.base, mutant))?;
-            if fast.as_ref().ok() != cold.as_ref().ok() {
+            if !agree(&fast, &cold) {
                 self.outcome.get_or_init(|| match is_doubted {
                     true => Outcome::FellBack,
-                    false => Outcome::Disputed { fast, cold },
+                    false => Outcome::Disputed { fast, cold: cold.clone() },
                 });
-                return Cold.prove(proposal);
+                return match cold {
+                    Err(rejected) if is_doubted => Err(rejected.into()),
+                    _ => Cold.prove(proposal),
+                };
             }
         }
         self.outcome
@@ -194,6 +197,12 @@ impl Drop for Selected<'_> {
     fn drop(&mut self) {
         self.fast.forget(self.step.mutant);
     }
+}
+
+/// A cold run compiles only tests, which can be the last users of code that an edit has left unused.
+fn agree(fast: &Label, cold: &Label) -> bool {
+    let has_warned = fast.as_ref().is_err_and(|it| it.reason == Rejection::NewWarning);
+    has_warned || fast.as_ref().ok() == cold.as_ref().ok()
 }
 
 fn is_timeout<T>(result: &Result<T, Rejected>) -> bool {

@@ -16,5 +16,16 @@ done
 touch "$warm/compiled_with"
 cat "$warm"/modules/*/classpath "$warm/compiled_with" | tr : '\n' | awk '!seen[$0]++' | paste -sd: | sed 's/.*/-cp "&"/' >"$warm/compile"
 javac -proc:full -version >/dev/null 2>&1 && echo -proc:full >>"$warm/compile"
+# A project that uses the JDK's inner packages opens them in its settings.
+grep -rhoP --include=pom.xml --include='*.gradle' --include='*.gradle.kts' '\b(jdk|java)\.[\w.]+/[\w.]+(?==)' . |
+    sort -u | sed 's/.*/--add-exports &=ALL-UNNAMED/' >>"$warm/compile"
+# The files of each folder of which the build has made no class.
+find . -name '*.class' -printf 'class/%f\n' -o -name '*.java' -printf '%p\n' | awk -F/ '
+    $1 == "class" { sub(/\.class$/, ".java", $2); built[$2]; next }
+    { name[$0] = $NF; folder[$0] = substr($0, 1, length($0) - length($NF)) }
+    END {
+        for (path in name) if (name[path] in built) is_built[folder[path]]
+        for (path in name) if (!(folder[path] in is_built)) print "\"" substr(path, 3) "\""
+    }' >"$warm/unbuilt"
 touch "$warm/recorded"
 ls "$warm"/modules/*/launcher

@@ -44,6 +44,8 @@ pub struct Programs {
     pub(crate) examples: BTreeMap<TestId, Example>,
     /// The probes that were reached during the build, as by a macro.
     pub reached: Vec<usize>,
+    /// The files that are known to be no part of the build.
+    pub unbuilt: Vec<String>,
 }
 
 pub(crate) struct Example {
@@ -96,6 +98,11 @@ pub trait InstrumentedRunner: Send + Sync {
         true
     }
 
+    /// Whether the project's own build can refuse code that [`Self::run_written`] takes.
+    fn is_lenient(&self) -> bool {
+        false
+    }
+
     /// Whether later runs need something that a build has written, outside the usual places.
     fn keeps(&self, _path: &Path, _is_folder: bool) -> bool {
         false
@@ -111,9 +118,22 @@ pub trait InstrumentedRunner: Send + Sync {
         Ok(())
     }
 
-    fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>>;
+    /// By default the recipe's `build`, with no fault that can be placed.
+    fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
+        if !run.build()? {
+            return Ok(Err(Vec::new()));
+        }
+        Ok(Ok(Programs { reached: reached(run)?, ..Programs::default() }))
+    }
 
-    fn run_compiled(&self, run: &mut Run<'_>, programs: &Programs) -> Result<()>;
+    /// By default a run of the tree as it is, without the recipe's `build`.
+    fn run_compiled(&self, run: &mut Run<'_>, _: &Programs) -> Result<()> {
+        let recipe = &Recipe { build: Vec::new(), ..run.plan.recipe.clone() };
+        let plan = TestPlan { recipe, ..*run.plan };
+        ((), run.report, run.log) =
+            within(run.shell, &plan, run.most_failures, |run| self.run_written(run))?;
+        Ok(())
+    }
 
     /// Builds what the tests need of the tree as it is. Only new warnings are reported.
     fn run_written(&self, run: &mut Run<'_>) -> Result<()>;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::bytes::Regex;
 use swemill_syntax::{Body, Edit};
-use swemill_task::{Recipe, Selection, TestId};
+use swemill_task::{Selection, TestId};
 
 use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen, reached};
 use crate::{Run, TestPlan, run_tests};
@@ -16,15 +16,6 @@ static ERROR: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?m)^/testbed/([^:\n]+):(\d+):\d+: error: ").ok());
 
 pub struct CTest;
-
-impl CTest {
-    fn run_programs(&self, run: &mut Run<'_>, recipe: &Recipe) -> Result<()> {
-        let only = Some(chosen(self, run.plan).into_keys().map(str::to_owned).collect());
-        let selection = &Selection { only, ..run.plan.selection.clone() };
-        (run.report, run.log) = run_tests(run.shell, &TestPlan { recipe, selection, ..*run.plan })?;
-        Ok(())
-    }
-}
 
 impl InstrumentedRunner for CTest {
     /// A test of CTest's is the unit, be it a program or one case of it.
@@ -90,12 +81,11 @@ impl InstrumentedRunner for CTest {
         Ok(Ok(Programs { reached: reached(run)?, ..Programs::default() }))
     }
 
-    fn run_compiled(&self, run: &mut Run<'_>, _: &Programs) -> Result<()> {
-        self.run_programs(run, &Recipe { build: Vec::new(), ..run.plan.recipe.clone() })
-    }
-
     fn run_written(&self, run: &mut Run<'_>) -> Result<()> {
-        self.run_programs(run, run.plan.recipe)
+        let only = Some(chosen(self, run.plan).into_keys().map(str::to_owned).collect());
+        let selection = &Selection { only, ..run.plan.selection.clone() };
+        (run.report, run.log) = run_tests(run.shell, &TestPlan { selection, ..*run.plan })?;
+        Ok(())
     }
 
     /// A copy can be a program of its own.

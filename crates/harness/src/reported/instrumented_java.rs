@@ -30,15 +30,10 @@ const SCRIPTS: [(&str, &str); 11] = [
     ("JUnit4.java", include_str!("../../scripts/jvm/JUnit4.java")),
     ("Platform.java", include_str!("../../scripts/jvm/Platform.java")),
 ];
-/// With one of these, a build refuses code that javac takes, or changes what javac makes of it.
-const STRICTER: [&str; 6] = [
-    "-Werror",
-    "<failOnWarning>true",
-    "-Xplugin",
-    "ltgt.errorprone",
-    "aspectj-maven-plugin",
-    "freefair.aspectj",
-];
+/// With one of these, a build refuses code that javac takes.
+const STRICTER: [&str; 4] = ["-Werror", "<failOnWarning>true", "-Xplugin", "ltgt.errorprone"];
+/// With one of these, it changes what javac makes of the code.
+const WEAVERS: [&str; 2] = ["aspectj-maven-plugin", "freefair.aspectj"];
 const BUILD_FILES: [&str; 3] = ["pom.xml", ".gradle", ".gradle.kts"];
 const EDITED: &str = "/tmp/.classes";
 
@@ -47,6 +42,7 @@ static ERROR: LazyLock<Option<Regex>> =
 
 pub struct Java {
     tool: BuildTool,
+    has_stricter_build: bool,
     /// Surefire's versions differ in how they write a test's parameters.
     has_braces: bool,
     keeps_empty_parentheses: bool,
@@ -65,15 +61,17 @@ impl Java {
         if solved.paths().filter(is_shipped).any(is_of_another_compiler) {
             return Ok(None);
         }
+        let mut settings = String::new();
         for path in solved.paths().filter(|path| BUILD_FILES.iter().any(|it| path.ends_with(it))) {
-            let text = solved.read(path, blobs)?.unwrap_or_default();
-            if STRICTER.iter().any(|it| String::from_utf8_lossy(&text).contains(it)) {
-                return Ok(None);
-            }
+            settings += &String::from_utf8_lossy(&solved.read(path, blobs)?.unwrap_or_default());
+        }
+        if WEAVERS.iter().any(|it| settings.contains(it)) {
+            return Ok(None);
         }
         let has = |text: &str| listed.iter().any(|id| id.as_str().contains(text));
         Ok(Some(Self {
             tool,
+            has_stricter_build: STRICTER.iter().any(|it| settings.contains(it)),
             has_braces: has("}[") || listed.iter().any(|id| id.as_str().ends_with('}')),
             keeps_empty_parentheses: has("()["),
         }))
@@ -162,6 +160,10 @@ impl InstrumentedRunner for Java {
         })
     }
 
+    fn is_lenient(&self) -> bool {
+        self.has_stricter_build
+    }
+
     fn keeps(&self, path: &Path, is_folder: bool) -> bool {
         path.starts_with("testbed")
             && (is_folder || path.iter().any(|it| it == "target" || it == "build"))
@@ -184,7 +186,12 @@ impl InstrumentedRunner for Java {
 
     fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
         let compiled = compile(run, &format!("{WARM}/probed"))?;
-        Ok(compiled.map(|()| Programs::default()).map_err(|output| Fault::all(&ERROR, &output)))
+        if let Err(output) = compiled {
+            return Ok(Err(Fault::all(&ERROR, &output)));
+        }
+        let unbuilt = run.step(&format!("tr -d '\"' <{WARM}/unbuilt"))?.stdout;
+        let unbuilt = String::from_utf8_lossy(&unbuilt).lines().map(str::to_owned).collect();
+        Ok(Ok(Programs { unbuilt, ..Programs::default() }))
     }
 
     fn run_compiled(&self, run: &mut Run<'_>, _: &Programs) -> Result<()> {
@@ -219,12 +226,17 @@ impl InstrumentedRunner for Java {
         _: &[String],
         _: &BTreeSet<TestId>,
     ) -> Result<Option<bool>> {
+        if self.has_stricter_build {
+            return Ok(None);
+        }
         Ok(compile(run, EDITED)?.ok().map(|()| true))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use swemill_task::InMemory;
+
     use super::*;
 
     #[test]
@@ -238,8 +250,7 @@ mod tests {
             ("A::f()[1]", "g()[2]", "g()[2]"),
         ] {
             let listed = [TestId(listed.into())].into();
-            let java =
-                Java::new(BuildTool::Maven, &Tree::default(), &swemill_task::InMemory, &listed);
+            let java = Java::new(BuildTool::Maven, &Tree::default(), &InMemory, &listed);
             assert_eq!(java.unwrap().unwrap().name(reported), name);
         }
     }
@@ -249,8 +260,7 @@ mod tests {
         for (path, has_one) in [("a/src/test/kotlin/A.kt", false), ("buildSrc/src/A.kt", true)] {
             let mut tree = Tree::default();
             tree.write(path, Vec::new());
-            let java =
-                Java::new(BuildTool::Maven, &tree, &swemill_task::InMemory, &BTreeSet::new());
+            let java = Java::new(BuildTool::Maven, &tree, &InMemory, &BTreeSet::new());
             assert_eq!(java.unwrap().is_some(), has_one);
         }
     }
@@ -261,9 +271,8 @@ mod tests {
                     A() { this(14); }\n int e() { return 15; }\n interface F { int G = 16; }\n}";
         let is_enough = |part: &str| {
             let start = text.find(part).unwrap();
-            let java =
-                Java { tool: BuildTool::Maven, has_braces: false, keeps_empty_parentheses: false };
-            java.builds_enough(text.as_bytes(), &(start..start + part.len()))
+            let java = Java::new(BuildTool::Maven, &Tree::default(), &InMemory, &BTreeSet::new());
+            java.unwrap().unwrap().builds_enough(text.as_bytes(), &(start..start + part.len()))
         };
         assert!(["12", "13", "14", "15"].into_iter().all(is_enough));
         assert!(!["11", "16", "int e() { return 15; }", "int d = 13;"].into_iter().any(is_enough));

@@ -11,13 +11,14 @@ use swemill_syntax::{Edit, lines};
 use swemill_task::path::{folder_of, normalised};
 use swemill_task::{Blobs, Recipe, Script, Site, TestId, Tree};
 
-use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen, reached};
+use crate::instrumented::{Function, InstrumentedRunner, chosen};
 use crate::{Run, TestPlan, Warmth, quote, run_tests};
 
-const WORKER: [(&str, &str); 4] = [
+const WORKER: [(&str, &str); 5] = [
     ("worker.cjs", include_str!("../../scripts/worker.cjs")),
     ("worker_jest.cjs", include_str!("../../scripts/worker_jest.cjs")),
     ("worker_mocha.cjs", include_str!("../../scripts/worker_mocha.cjs")),
+    ("worker_vitest.cjs", include_str!("../../scripts/worker_vitest.cjs")),
     ("worker_vitest.mjs", include_str!("../../scripts/worker_vitest.mjs")),
 ];
 
@@ -57,15 +58,7 @@ impl JavaScript {
     }
 
     fn run_files(&self, run: &mut Run<'_>, kept: BTreeSet<&str>) -> Result<()> {
-        self.run_files_by(run.plan.recipe.clone(), run, kept)
-    }
-
-    fn run_files_by(
-        &self,
-        mut recipe: Recipe,
-        run: &mut Run<'_>,
-        kept: BTreeSet<&str>,
-    ) -> Result<()> {
+        let mut recipe = run.plan.recipe.clone();
         let is_spare = |it: &&String| !kept.contains(it.as_str()) && !self.helpers.contains(*it);
         let others = BTreeSet::from_iter(self.files.values().filter(is_spare));
         let others: String = others.into_iter().map(|file| format!("./{file}\0")).collect();
@@ -129,18 +122,6 @@ impl InstrumentedRunner for JavaScript {
     /// A build writes beside the source.
     fn keeps(&self, path: &Path, _: bool) -> bool {
         path.starts_with("testbed")
-    }
-
-    fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
-        if !run.build()? {
-            return Ok(Err(Vec::new()));
-        }
-        Ok(Ok(Programs { reached: reached(run)?, ..Programs::default() }))
-    }
-
-    fn run_compiled(&self, run: &mut Run<'_>, _: &Programs) -> Result<()> {
-        let recipe = Recipe { build: Vec::new(), ..run.plan.recipe.clone() };
-        self.run_files_by(recipe, run, chosen(self, run.plan).into_keys().collect())
     }
 
     fn run_written(&self, run: &mut Run<'_>) -> Result<()> {

@@ -105,7 +105,8 @@ fn prove_plan(
     let others = trials.neighbours(search.subjects)?;
     let mut is_first = true;
     // Those that were left out in the search for a test that disturbs others. They get one more turn.
-    let mut suspected = Some(Vec::new());
+    let mut suspected = Vec::new();
+    let mut is_second_turn = false;
     // Whenever a test's copies are left out, the rest are proved again, since they may have leant on those.
     while let Some(last) = planned.iter().map(|it| it.test).max() {
         let mut tests = by_test(search, planned.iter());
@@ -126,10 +127,10 @@ fn prove_plan(
         }
         // Copies that disturb other tests go a test at a time. If the first is to blame, the rest may be fine.
         let left_out = Vec::from_iter(planned.extract_if(.., |it| it.test == last));
-        if planned.is_empty() {
-            planned = suspected.take().unwrap_or_default();
-        } else if let Some(suspected) = &mut suspected {
+        if !planned.is_empty() {
             suspected.splice(..0, left_out);
+        } else if !std::mem::replace(&mut is_second_turn, true) {
+            planned = std::mem::take(&mut suspected);
         }
     }
     Ok(Found { unshown: unshown(search), ..Found::default() })

@@ -59,7 +59,7 @@ impl<'a> Trials<'a> {
             built: draft.runs.as_ref().and_then(|it| it.with_fix.as_ref()),
             fast: draft.fast(),
             draft,
-            is_checked_in_full: is_drawn,
+            is_checked_in_full: is_drawn || draft.fast().is_some_and(Fast::is_lenient),
             context,
             spec,
         })

@@ -83,6 +83,9 @@ impl FastBackend for InstrumentedBackend<'_> {
             places.insert(number, (path, regions.len()));
             regions.push(Region::new(span, Role::Body));
         }
+        for path in build.programs.unbuilt.iter().filter(|it| testbed.layout.is_source(it)) {
+            regions.entry(path.clone()).or_default().push(Region::new(0..usize::MAX, Role::Outer));
+        }
 
         let trace = |tests: &[TestId], isolates: bool| {
             let mut units: BTreeMap<_, BTreeSet<TestId>> = BTreeMap::new();
@@ -126,12 +129,10 @@ impl FastBackend for InstrumentedBackend<'_> {
         for id in self.context.listed.iter() {
             parts.entry(runner.place(id).0).or_default().push(id.clone());
         }
-        let passes_as_written = |tests: &[TestId]| {
-            let tests = BTreeSet::from_iter(tests.iter().cloned());
-            let run_plan = RunPlan { only: Some(&tests), ..self.context.warm_plan() };
-            let run = self
-                .run_warm(&testbed.solved, run_plan, usize::MAX, |run| runner.run_written(run))?;
-            Ok(tests.iter().all(|id| run.report.passed(id)))
+        let run_written = |tests: &BTreeSet<TestId>| {
+            let run_plan = RunPlan { only: Some(tests), ..self.context.warm_plan() };
+            self.run_warm(&testbed.solved, run_plan, usize::MAX, |run| runner.run_written(run))
+                .map(Some)
         };
         let survey = Survey {
             regions,
@@ -139,7 +140,7 @@ impl FastBackend for InstrumentedBackend<'_> {
             has_separate_parts: runner.is_compiled()
                 || abilities(&testbed.environment.recipe.test)?.has_process_for_each_file,
             trace: &trace,
-            passes_as_written: &passes_as_written,
+            run_written: &run_written,
         };
         survey.take(self.context, covering)
     }
@@ -222,6 +223,10 @@ impl FastBackend for InstrumentedBackend<'_> {
         let run_plan = RunPlan { only: Some(tests), ..self.plan_for_copies(conditions) };
         let run = self.run_warm(tree, run_plan, usize::MAX, |run| self.runner.run_written(run))?;
         Ok(Some(run).filter(|it| !it.is_inconclusive()))
+    }
+
+    fn is_lenient(&self) -> bool {
+        self.runner.is_lenient()
     }
 
     fn is_quicker_for_all(&self) -> bool {
