@@ -294,7 +294,7 @@ fn selected_java_gets_the_labels_of_maven() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
-fn java_build_that_refuses_warnings_has_the_last_word_on_each_bug() {
+fn selected_java_leaves_the_last_word_to_a_build_that_refuses_warnings() {
     let project = Project::fixture("languages/java", "strict_java");
     let plugin = "<build><plugins><plugin><artifactId>maven-compiler-plugin</artifactId><configuration>\
                   <showWarnings>true</showWarnings><compilerArgs><arg>-Xlint:divzero,-options</arg>\

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use swemill_store::{Imported, Workspace};
 use swemill_task::{Base, Baseline, Environment, Layers, Lock, Recipe, Report, Selection, TreeId};
 
+use crate::declared::javascript::without_releases;
 use crate::failed::Failed;
 use crate::python::with_optional;
 use crate::repair::repair;
@@ -82,10 +83,11 @@ impl<'a> Search<'a, '_> {
             }
             let best =
                 (0..attempts.usable.len()).rev().max_by_key(|at| score(&attempts.usable[*at]));
-            let Some((testbed, first)) = best.map(|at| attempts.usable.remove(at)) else {
+            let Some(usable) = best.map(|at| attempts.usable.remove(at)) else {
                 let none = || Failed::new("no rule gives a recipe".to_owned(), b"", Vec::new());
                 return Ok(Err(attempts.last_failure.unwrap_or_else(none)));
             };
+            let (testbed, first) = self.without_own_releases(usable, note)?;
             let recipe = testbed.environment.recipe.clone();
             let failed = match complete(testbed, first, note)? {
                 Ok(testbed) => return Ok(Ok(testbed)),
@@ -99,6 +101,33 @@ impl<'a> Search<'a, '_> {
             attempts.queue.extend(std::mem::take(&mut attempts.reserve));
             self.fail(recipe, failed, &mut attempts)?;
         }
+    }
+
+    /// The same environment without releases of the project among its dependencies, if nearly as many
+    /// tests pass there.
+    fn without_own_releases(
+        &self,
+        usable: (Testbed<'a>, TestRun),
+        note: Note<'_>,
+    ) -> Result<(Testbed<'a>, TestRun)> {
+        let (Self { host, workspace, .. }, testbed) = (self, &usable.0);
+        let Environment { recipe, layers, lock, baseline, .. } = &testbed.environment;
+        if !self.detected {
+            return Ok(usable);
+        }
+        let layer = testbed.layer(&layers.dependencies);
+        for recipe in without_releases(recipe, &testbed.solved, &layer) {
+            note("Changing the recipe, because a release of the project is among its dependencies");
+            let mut draft = Environment { lock: lock.clone(), ..self.draft(&recipe)? };
+            draft.baseline.selection = baseline.selection.clone();
+            if fill_layers(host, workspace, &mut draft, true, note)?.is_ok()
+                && let Ok(other) = try_suite(host, workspace, draft, note)?
+                && 20 * other.1.report.passes() >= 19 * usable.1.report.passes()
+            {
+                return Ok(other);
+            }
+        }
+        Ok(usable)
     }
 
     /// Installs a recipe and runs its suite once.

@@ -50,6 +50,8 @@ async function serveApart(run) {
     readSync(requests, Buffer.alloc(1));
     const changed = written().filter((it) => !times.has(it) || times.get(it) !== timeOf(it));
     changed.forEach((it) => times.set(it, timeOf(it)));
+    // The runner itself can load a file of the project, as a reporter or through a link.
+    if (changed.some((it) => it in require.cache)) exit(START_ANEW);
     for (const it of Object.keys(require.cache)) if (it.startsWith("/swemill/")) delete require.cache[it];
     if (!(await run(changed)) || isBloated()) exit(0);
     writeSync(answers, "0\n");

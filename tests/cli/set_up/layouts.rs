@@ -123,6 +123,18 @@ fn catch2_goes_on_after_each_case_that_crashes() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn googletest_stands_in_for_its_missing_submodule() {
+    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nenable_testing()\n\
+                 add_subdirectory(extern/gtest EXCLUDE_FROM_ALL)\nadd_executable(check tests/check.cpp src/sums.cpp)\n\
+                 target_link_libraries(check gtest_main)\nadd_test(NAME all COMMAND check)\n";
+    let tests = "#include <gtest/gtest.h>\nint add(int, int);\nTEST(Sums, adds) { EXPECT_EQ(add(1, 2), 3); }\n";
+    let source = "int add(int a, int b) { return a + b; }\n";
+    let files = [("CMakeLists.txt", build), ("src/sums.cpp", source), ("tests/check.cpp", tests)];
+    assert_eq!(texts(&overview_of("gtest_submodule", &files)["passing"]), ["all::Sums::adds"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn cmake_needs_no_library_for_an_example_gets_one_for_its_tests_and_leaves_out_a_hang() {
     let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums C)\nfind_package(LibArchive REQUIRED)\nenable_testing()\n\
                  add_executable(check tests/check.c src/sums.c)\nadd_test(NAME adds COMMAND check)\nadd_subdirectory(examples)\n\

@@ -41,7 +41,7 @@ pub fn with_declared(recipe: &Recipe, tree: &Tree) -> Recipe {
     recipe
 }
 
-/// If `log` tells of a server that was not there: the recipe with it, and those words.
+/// If `log` tells of a server that was not there: the recipe with it, and the reason.
 pub fn with_refused(recipe: &Recipe, log: &str, tree: &Tree) -> Option<(Recipe, String)> {
     let refusal = Regex::new(r"(?i).*(?:ECONNREFUSED|connection refused|(?:n't|not) connect|error 111 connecting|\.s\.PGSQL).*").ok()?;
     let declared = with_declared(recipe, tree);
@@ -55,11 +55,11 @@ pub fn with_refused(recipe: &Recipe, log: &str, tree: &Tree) -> Option<(Recipe, 
             own.into_iter().chain([kind.usual_port()]).any(has_port)
                 || words.contains(&format!("{} server", names[0]))
         };
-        let (kind, _) =
+        let (kind, names) =
             NAMES.iter().filter(is_meant).find(|it| !recipe.services.contains_key(&it.0))?;
         let mut changed = declared.clone();
         changed.services.entry(*kind).or_default();
-        Some((changed, format!("{:.120}", line.as_str().trim())))
+        Some((changed, format!("a refused connection to {}", names[0])))
     })
 }
 

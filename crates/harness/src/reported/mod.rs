@@ -57,6 +57,7 @@ pub const VITEST: Reported = Reported {
     abilities: Abilities {
         parts: Some(Parts::Programs),
         title_filter: Some("-t"),
+        folder_filter: Some("--dir"),
         ways_to_run_once: &["--run", "run"],
         reuse: Some(Reuse::Isolated),
         ..file_by_file("vitest")

@@ -2,10 +2,10 @@
 
 mod command;
 mod karma;
+mod releases;
 mod scripts;
+mod suites;
 mod workspace;
-
-use std::cmp::Reverse;
 
 use globset::escape;
 use regex::Regex;
@@ -14,12 +14,12 @@ use swemill_harness::quote;
 use swemill_task::{Layout, Paths, Recipe, TestCommand, Tree};
 
 use self::command::{NODE_OPTIONS, RUNNERS, command};
-use self::scripts::{delegated, names_few, preparing_steps, test_commands};
+pub use self::releases::without_releases;
+use self::scripts::preparing_steps;
+use self::suites::{Suite, Workspace, suites};
 use self::workspace::{Package, packages};
 use crate::manifest::text;
 
-/// How many packages of a workspace are tried.
-const TRIED: usize = 3;
 /// With so many files of TypeScript, ts-node takes longer over their types than most suites take to run.
 const MANY_TYPED_FILES: usize = 100;
 /// In a recipe for one package of a workspace, it stands for that package and those that it needs.
@@ -70,77 +70,50 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
     else {
         return Vec::new();
     };
-    let all = packages(tree);
-    let is_test = |path: &&str| {
-        layout.is_test(path) && ["js", "ts", "jsx", "tsx"].iter().any(|it| path.ends_with(it))
-    };
-    let tests = |package: &Package| {
-        tree.below(package.folder.trim_end_matches('/')).filter(is_test).count()
-    };
-    let first_command = |it: &Package| test_commands(&it.manifest, &[]).into_iter().next();
-    let mut tested = Vec::from_iter(all.iter().filter_map(|it| Some((it, first_command(it)?))));
-    tested.retain(|it| tests(it.0) > 0);
-    // One that needs little else to be built is set up soonest.
-    let unbuilt = |package: &Package| {
-        let needed = package.needs(&all).into_iter();
-        Vec::from_iter(needed.filter_map(|it| Some((&it.folder, it.needed_script(tree)?))))
-    };
-    tested.sort_by_cached_key(|it| Reverse(100 * tests(it.0).min(100) / (1 + unbuilt(it.0).len())));
-    tested.truncate(TRIED);
-    let files = Vec::from_iter(tree.paths().filter(is_test));
-    let mut at_root = test_commands(&root.manifest, &files);
-    if at_root.is_empty() && tested.is_empty() {
-        at_root.extend(delegated(tree, &root.manifest));
-        at_root.extend(unscripted(tree, &root.manifest, &files));
-    }
-    let is_one_package = tested.is_empty();
-    // The root's other runners come after the best package, and so does one with few of the tests.
-    let is_first = at_root.first().is_some_and(|it| !names_few(it, &files));
-    let (first_runner, other_runners) = at_root.split_at(usize::from(is_first));
-    let after_best = tested.len().min(1);
-    tested.splice(after_best..after_best, other_runners.iter().map(|test| (&root, test.clone())));
-    tested.splice(0..0, first_runner.iter().map(|test| (&root, test.clone())));
-
-    let variants = |install: &Recipe, (package, test): &(&Package, TestCommand)| {
-        let mut recipe = in_package(install, package, test);
-        if !package.folder.is_empty() {
-            let build = |(folder, script): (&String, &str)| {
-                format!("cd {} && npm run {} || true", quote(folder), quote(script))
-            };
-            recipe.install.extend(unbuilt(package).into_iter().map(build));
-            let members = package.needs(&all).into_iter().chain([*package]);
-            let members = Value::from_iter(members.map(|it| it.folder.trim_end_matches('/')));
-            let members = quote(&format!("workspaces={members}")).to_string();
-            recipe.install.iter_mut().for_each(|it| *it = it.replace(MEMBERS, &members));
+    let workspace = Workspace { tree, all: packages(tree), root };
+    let suites = suites(&workspace, &layout);
+    let variants = |install: &Recipe, suite: &Suite<'_>| {
+        let mut recipes = vec![in_package(install, &workspace, suite)];
+        // To build a whole workspace before each run takes long, so that comes after its packages.
+        if !suite.package.folder.is_empty() || suites.iter().all(|it| it.package.folder.is_empty())
+        {
+            recipes.extend(with_builds(&recipes[0], suite.package));
         }
-        let name = package.usual_build_script();
-        let folder = if package.folder.is_empty() {
-            String::new()
-        } else {
-            format!(" --prefix {}", quote(&package.folder))
-        };
-        // To build a whole workspace before each run takes too long.
-        let name = name.filter(|_| !package.folder.is_empty() || all.is_empty() || is_one_package);
-        let builds = name.and_then(|it| package.steps_for_tests(it)).into_iter();
-        let built = builds.chain(name.map(|it| vec![it])).map(|steps| Recipe {
-            build: steps.iter().map(|it| format!("npm run {}{folder}", quote(it))).collect(),
-            ..recipe.clone()
-        });
-        let plain = Vec::from_iter([recipe.clone()].into_iter().chain(built));
-        if !has_slow_type_checks(tree, package, test) {
-            return plain;
+        if !has_slow_type_checks(tree, suite.package, &suite.test) {
+            return recipes;
         }
-        let unchecked = plain.iter().cloned().map(|mut it| {
+        let unchecked = recipes.iter().cloned().map(|mut it| {
             it.env.insert("TS_NODE_TRANSPILE_ONLY".into(), "true".into());
             it
         });
-        [Vec::from_iter(unchecked), plain].concat()
+        [Vec::from_iter(unchecked), recipes].concat()
     };
-    let others = installs[1..]
-        .iter()
-        .flat_map(|install| tested.iter().take(1).flat_map(|it| variants(install, it)));
-    let recipes = tested.iter().flat_map(|it| variants(first, it)).chain(others);
-    recipes.filter(|it| it.install.iter().all(|it| !it.contains(MEMBERS))).collect()
+    let mut recipes = Vec::from_iter(suites.iter().flat_map(|it| variants(first, it)));
+    if let Some(suite) = suites.first().filter(|it| it.package.folder.is_empty()) {
+        let mut built = with_builds(&in_package(first, &workspace, suite), suite.package);
+        built.retain(|it| !recipes.contains(it));
+        recipes.extend(built);
+    }
+    let others = installs[1..].iter().filter(|it| workspace.can_be_installed_by(it));
+    recipes.extend(
+        others.flat_map(|install| suites.iter().take(1).flat_map(|it| variants(install, it))),
+    );
+    recipes.retain(|it| it.install.iter().all(|it| !it.contains(MEMBERS)));
+    recipes
+}
+
+/// A recipe with the steps of a package's build that tests may need, and one with all of them.
+fn with_builds(recipe: &Recipe, package: &Package) -> Vec<Recipe> {
+    let Some(name) = package.usual_build_script() else { return Vec::new() };
+    let folder = match &*package.folder {
+        "" => String::new(),
+        folder => format!(" --prefix {}", quote(folder)),
+    };
+    let with = |steps: Vec<&str>| Recipe {
+        build: steps.iter().map(|it| format!("npm run {}{folder}", quote(it))).collect(),
+        ..recipe.clone()
+    };
+    package.steps_for_tests(name).into_iter().chain([vec![name]]).map(with).collect()
 }
 
 /// Whether ts-node would check the types of a large project before each run, however few tests that has.
@@ -153,12 +126,13 @@ fn has_slow_type_checks(tree: &Tree, package: &Package, test: &TestCommand) -> b
         && own().filter(|it| it.ends_with(".ts")).count() >= MANY_TYPED_FILES
 }
 
-fn in_package(install: &Recipe, package: &Package, test: &TestCommand) -> Recipe {
+fn in_package(install: &Recipe, workspace: &Workspace<'_>, suite: &Suite<'_>) -> Recipe {
+    let Suite { package, test, is_run_at_root } = suite;
     let mut recipe = install.clone();
     let folder = package.folder.trim_end_matches('/');
-    let start = match folder {
-        "" => "PATH=node_modules/.bin:$PATH".to_owned(),
-        _ => format!(
+    let start = match is_run_at_root {
+        true => "PATH=node_modules/.bin:$PATH".to_owned(),
+        false => format!(
             "cd {} && PATH=node_modules/.bin:/testbed/node_modules/.bin:$PATH",
             quote(folder)
         ),
@@ -168,7 +142,7 @@ fn in_package(install: &Recipe, package: &Package, test: &TestCommand) -> Recipe
     if test.command.contains("bun test") && !recipe.toolchain.iter().any(|it| it == "bun") {
         recipe.toolchain.push("bun".to_owned());
     }
-    let is_narrowed = !folder.is_empty() && !package.name().is_empty();
+    let is_narrowed = !is_run_at_root && !package.name().is_empty();
     let filter = is_narrowed
         .then(|| format!(" --filter . --filter {}", quote(&format!("{}...", package.name()))));
     recipe
@@ -177,6 +151,11 @@ fn in_package(install: &Recipe, package: &Package, test: &TestCommand) -> Recipe
         .for_each(|it| *it = it.replace("{filter}", filter.as_deref().unwrap_or_default()));
     if !folder.is_empty() {
         recipe.paths = Paths { source: vec![escape(folder)], ..recipe.paths };
+        recipe.install.extend(workspace.builds_for(suite));
+        let members = workspace.needed_by(suite).into_iter().chain([*package]);
+        let members = Value::from_iter(members.map(|it| it.folder.trim_end_matches('/')));
+        let members = quote(&format!("workspaces={members}")).to_string();
+        recipe.install.iter_mut().for_each(|it| *it = it.replace(MEMBERS, &members));
     }
     recipe
 }
@@ -247,7 +226,7 @@ fn mocha_files(tree: &Tree) -> String {
 }
 
 /// The one that `packageManager` names, or else one that reads the lock.
-fn manager_version(tree: &Tree, manifest: &Value) -> impl Fn(&str) -> String {
+fn manager_version(tree: &Tree, manifest: &Value) -> impl Fn(&str) -> String + use<> {
     let named = manifest["packageManager"].as_str().unwrap_or_default().to_owned();
     let lock = text(tree, "pnpm-lock.yaml");
     let format =
@@ -349,6 +328,29 @@ mod tests {
         assert!(!skips_types(&tree).contains(&true));
         (0..MANY_TYPED_FILES).for_each(|it| tree.write(&format!("src/{it}.ts"), Vec::new()));
         assert_eq!(skips_types(&tree), [true, false]);
+    }
+
+    #[test]
+    fn package_with_no_script_is_tested_by_the_roots_runner_before_the_whole_is_built() {
+        let mut tree = Tree::default();
+        let root = r#"{"scripts": {"test": "vitest run", "build": "tsc -b"},
+                       "devDependencies": {"test-tools": "workspace:^", "app": "workspace:^"}}"#;
+        tree.write("package.json", root.into());
+        tree.write("pnpm-workspace.yaml", "packages:\n  - 'p/*'".into());
+        for (name, needs) in [("app", "base"), ("base", "-"), ("test-tools", "-")] {
+            let manifest =
+                serde_json::json!({"name": name, "main": "lib/a.js", "dependencies": {needs: "*"}});
+            tree.write(&format!("p/{name}/package.json"), manifest.to_string().into());
+            tree.write(&format!("p/{name}/tsconfig.json"), Vec::new());
+            tree.write(&format!("p/{name}/a.ts"), Vec::new());
+        }
+        tree.write("p/app/a.test.ts", Vec::new());
+        let [whole, one, built] = &detect(&tree).unwrap()[..] else { panic!() };
+        assert!(whole.build.is_empty() && built.build == ["npm run build"]);
+        assert_eq!(one.test.command, "PATH=node_modules/.bin:$PATH vitest run --dir p/app");
+        let builds = ["base", "test-tools"]
+            .map(|it| format!("cd p/{it}/ && npx --no-install tsc -b || true"));
+        assert_eq!((&one.install[2..], &*one.paths.source[0]), (&builds[..], "p/app"));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
+use swemill_harness::quote;
 use swemill_task::path::{folder_of, normalised};
 use swemill_task::{Tree, glob_set};
 
@@ -64,11 +65,14 @@ impl Package {
         found
     }
 
+    /// Whether its manifest names another package as a dependency.
+    pub fn lists(&self, other: &Package) -> bool {
+        let lists = ["dependencies", "devDependencies", "peerDependencies"];
+        lists.iter().any(|list| self.manifest[list].get(other.name()).is_some())
+    }
+
     fn visit<'a>(&self, all: &'a [Package], seen: &mut Vec<String>, found: &mut Vec<&'a Package>) {
-        let lists =
-            ["dependencies", "devDependencies", "peerDependencies"].map(|it| &self.manifest[it]);
-        for other in all.iter().filter(|it| lists.iter().any(|list| list.get(it.name()).is_some()))
-        {
+        for other in all.iter().filter(|it| self.lists(it)) {
             if !seen.contains(&other.folder) {
                 seen.push(other.folder.clone());
                 other.visit(all, seen, found);
@@ -111,8 +115,8 @@ impl Package {
         (builds && !spared.is_empty()).then_some(steps)
     }
 
-    /// The script that makes a file of it which other packages load, if that file is missing.
-    pub fn needed_script(&self, tree: &Tree) -> Option<&str> {
+    /// The command that makes a file of it which other packages load, if that file is missing.
+    pub fn needed_build(&self, tree: &Tree) -> Option<String> {
         let exported =
             self.manifest["exports"].get(".").unwrap_or(&self.manifest["exports"]).to_string();
         let entries = exported.split('"').filter(|it| it.starts_with("./") && !it.contains('*'));
@@ -123,7 +127,9 @@ impl Package {
                 || tree.below(&path).next().is_some()
         };
         let is_whole = entries.chain(self.manifest["main"].as_str()).all(exists);
-        (!is_whole).then(|| self.build_script())?
+        let script = || Some(format!("npm run {}", quote(self.build_script()?)));
+        let is_typed = tree.contains(&format!("{}tsconfig.json", self.folder));
+        (!is_whole).then(|| script().or(is_typed.then(|| "npx --no-install tsc -b".to_owned())))?
     }
 }
 
@@ -154,7 +160,7 @@ mod tests {
         let script = |scripts: Value| {
             let manifest = json!({ "main": "dist/a.js", "scripts": scripts });
             let package = Package { folder: "p/".into(), manifest };
-            package.needed_script(&Tree::default()).map(str::to_owned)
+            package.needed_build(&Tree::default()).map(|it| it.replace("npm run ", ""))
         };
         assert_eq!(
             script(json!({"a": "tsc --noEmit", "b": "tsc -w", "ready": "tsc"})).unwrap(),
