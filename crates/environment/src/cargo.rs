@@ -1,11 +1,13 @@
 //! Cargo packages and workspaces.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
 use swemill_harness::{Shell, quote, test_only_files};
 use swemill_task::{InMemory, Layout, Paths, Recipe, TestCommand, Tree, glob_set};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::ecosystem::{Ecosystem, Installed};
 use crate::manifest::{at, text, toml_file};
@@ -17,6 +19,7 @@ pub struct Cargo;
 const RUST: u32 = 96;
 /// The first whose libtest reports as the harness expects.
 const OLDEST_RUST: u32 = 73;
+const PATCH: &str = include_str!("../scripts/cargo_patch.sh");
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -115,6 +118,28 @@ impl Ecosystem for Cargo {
             ..Installed::default()
         };
         Ok(if step.succeeded { Ok(installed) } else { Err(step.stderr) })
+    }
+
+    /// The crates that need a release get the project instead, and so are compiled with it for each run.
+    fn without_releases(&self, recipe: &Recipe, tree: &Tree, layer: &Path) -> Vec<Recipe> {
+        let registry = WalkDir::new(layer.join("opt/swemill/cargo/registry/src"));
+        let crates = Vec::from_iter(registry.min_depth(2).max_depth(2).into_iter().flatten());
+        let step = |folder: String| {
+            let manifest = toml_file(tree, &format!("{folder}Cargo.toml"));
+            let name = at(&manifest, &["package", "name"])?.as_str()?;
+            let is_release = |it: &DirEntry| {
+                let version = it.file_name().to_str().and_then(|it| it.strip_prefix(name));
+                version
+                    .and_then(|it| it.strip_prefix('-'))
+                    .is_some_and(|it| it.starts_with(char::is_numeric))
+            };
+            let names =
+                format!("name={} folder={}", quote(name), quote(&format!("/testbed/{folder}")));
+            crates.iter().any(is_release).then(|| PATCH.replacen("#!/bin/bash", &names, 1))
+        };
+        let steps = Vec::from_iter(members(tree).into_iter().flatten().filter_map(step));
+        let install = [&recipe.install[..], &steps].concat();
+        Vec::from_iter((!steps.is_empty()).then(|| Recipe { install, ..recipe.clone() }))
     }
 
     fn clock_probe(&self) -> &'static str {

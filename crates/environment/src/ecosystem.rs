@@ -1,6 +1,7 @@
 //! What differs between languages' package managers, behind one interface.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 use swemill_harness::Shell;
@@ -22,6 +23,12 @@ pub trait Ecosystem: Sync {
 
     /// Removes the project's own products, and says what was installed. The inner error is a log.
     fn after_install(&self, shell: &mut dyn Shell) -> Result<Result<Installed, Vec<u8>>>;
+
+    /// A popular package is often a dependency of its own tools, and such a release has the answer to most
+    /// tasks. If `layer` has one, these are the ways to do without it, the best first.
+    fn without_releases(&self, _: &Recipe, _: &Tree, _layer: &Path) -> Vec<Recipe> {
+        Vec::new()
+    }
 
     /// A script that builds, if need be, a program that makes a timed wait and prints the time,
     /// and runs it with `env "$@"`.

@@ -88,8 +88,10 @@ pub fn install(
 /// A script is known by its first line that installs, or else runs, something.
 fn name_of(command: &str) -> String {
     let lines = Vec::from_iter(command.lines().map(str::trim).filter(|it| !it.is_empty()));
-    let mut own =
-        lines.iter().copied().filter(|it| !it.starts_with("trap ") && !it.starts_with('#'));
+    let prepares = |line: &str| {
+        ["trap ", "#", "echo ", "name=", "release="].iter().any(|it| line.starts_with(it))
+    };
+    let mut own = lines.iter().copied().filter(|it| lines.len() == 1 || !prepares(it));
     let first = own.clone().find(|it| it.contains(" install")).or(own.next()).unwrap_or_default();
     let is_cut = lines.len() > 1 || first.chars().count() > 160;
     format!("`{first:.160}{}`", if is_cut { " ..." } else { "" })

@@ -7,14 +7,13 @@ use anyhow::{Result, bail};
 use swemill_store::{Imported, Workspace};
 use swemill_task::{Base, Baseline, Environment, Layers, Lock, Recipe, Report, Selection, TreeId};
 
-use crate::declared::javascript::without_releases;
 use crate::failed::Failed;
 use crate::python::with_optional;
 use crate::repair::repair;
 use crate::sample_files::with_copied_samples;
 use crate::services::{are_in_ci, with_declared, with_refused};
 use crate::setup::{complete, fill_layers, try_suite};
-use crate::{Host, Note, TestRun, Testbed, layers, license_of};
+use crate::{Host, Note, TestRun, Testbed, ecosystems, layers, license_of};
 
 /// Recipes and repairs together.
 pub(crate) const ATTEMPTS: usize = 8;
@@ -116,13 +115,14 @@ impl<'a> Search<'a, '_> {
             return Ok(usable);
         }
         let layer = testbed.layer(&layers.dependencies);
-        for recipe in without_releases(recipe, &testbed.solved, &layer) {
+        for recipe in ecosystems::of(recipe)?.without_releases(recipe, &self.imported.tree, &layer)
+        {
             note("Changing the recipe, because a release of the project is among its dependencies");
             let mut draft = Environment { lock: lock.clone(), ..self.draft(&recipe)? };
             draft.baseline.selection = baseline.selection.clone();
             if fill_layers(host, workspace, &mut draft, true, note)?.is_ok()
                 && let Ok(other) = try_suite(host, workspace, draft, note)?
-                && 20 * other.1.report.passes() >= 19 * usable.1.report.passes()
+                && 20 * score(&other) >= 19 * usable.1.report.passes()
             {
                 return Ok(other);
             }
@@ -208,7 +208,9 @@ impl<'a> Search<'a, '_> {
             let changed = (is_thin && are_in_ci(tree)).then(|| with_declared(recipe, tree));
             Some((changed.filter(|it| it != recipe)?, "the servers that CI starts".to_owned()))
         };
-        with_refused(recipe, log, tree)
+        // A server slows down every run, which a few more tests are not worth. A real change can need just those.
+        let wants_server = !is_whole || is_thin || self.sibling.is_some();
+        (wants_server.then(|| with_refused(recipe, log, tree)).flatten())
             .or_else(|| (!is_whole).then(|| repair(recipe, log, tree))?)
             .or_else(|| (is_installed && !is_whole).then(|| with_copied_samples(recipe, tree))?)
             .or_else(as_in_ci)

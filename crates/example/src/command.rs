@@ -244,8 +244,14 @@ fn by_title(project: &Project<'_>, path: &str) -> Option<String> {
 fn ways(recipe: &Recipe, command: &str, test: &FailingTest, name: Option<&str>) -> Vec<String> {
     let takes_options = !command.contains(['&', ';', '|', '\n']);
     let filter = FILTERS.iter().find(|it| takes_options && command.contains(it.0));
+    // A method of a Go suite is a subtest of the function that runs the suite.
+    let inside =
+        test.site.names.last().and_then(|it| test.id.as_str().split_once(&format!("/{it}")));
+    let runner =
+        inside.and_then(|it| it.0.split_once("::")).filter(|_| command.contains("go test"));
+    let name = name.map(|name| runner.map_or(name.to_owned(), |it| format!("{}/{name}", it.1)));
     let filter =
-        filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", name)).unwrap_or_default();
+        filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", &name)).unwrap_or_default();
     let filter = filter + &narrowing(recipe, &test.site.path).unwrap_or_default();
     let telling = TELLING.iter().find(|it| takes_options && command.starts_with(it.0));
     let plain = after_build(recipe, &format!("{command}{filter}{}", telling.map_or("", |it| it.1)));

@@ -92,7 +92,7 @@ impl<'a> Context<'a> {
             environment,
             solved,
             layout,
-            sites: sites.tests,
+            sites: sites.with_checks(),
             machine,
             words: OnceLock::new(),
             library_names: OnceLock::new(),

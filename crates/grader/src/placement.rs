@@ -195,8 +195,11 @@ impl<'a> Placement<'a> {
         };
         let found =
             Vec::from_iter(report.tests.keys().filter_map(|id| Some((id.clone(), find(id)?))));
+        let mut parents = BTreeSet::new();
         for (id, (suffix, (member, _))) in found {
             let Some(test) = report.tests.remove(&id) else { continue };
+            let parent = id.0.split(suffix).next().and_then(|it| it.rsplit_once('/'));
+            parents.extend(parent.filter(|_| test.outcome.is_failure()).map(|it| it.0.to_owned()));
             let own = TestId(id.0.replace(suffix, ""));
             let result = results.entry(*member).or_default();
             result.passed.extend((test.outcome == Outcome::Passed).then(|| own.clone()));
@@ -212,6 +215,7 @@ impl<'a> Placement<'a> {
                 report.record(own, test);
             }
         }
+        parents.into_iter().for_each(|it| excuse_parent(report, TestId(it)));
         results
     }
 
@@ -247,6 +251,20 @@ impl<'a> Placement<'a> {
                 TestResult { outcome, seconds: 0.0, site: test.site.clone(), failure: None };
             report.record(test.id_of(check.group), result);
         }
+    }
+}
+
+/// A Go test fails with any of its subtests, and the copies of a suite's methods are subtests.
+fn excuse_parent(report: &mut Report, parent: TestId) {
+    let start = format!("{parent}/");
+    let mut others = report.tests.iter().filter(|it| it.0.as_str().starts_with(&start));
+    let has_other_cause = others.any(|it| it.1.outcome.is_failure());
+    if let Some(test) = report.tests.get_mut(&parent)
+        && test.outcome == Outcome::Failed
+        && test.failure.as_ref().is_none_or(|it| it.message.trim().is_empty())
+        && !has_other_cause
+    {
+        (test.outcome, test.failure) = (Outcome::Passed, None);
     }
 }
 

@@ -32,6 +32,24 @@ impl Sites {
         Ok(Self { tests: baseline.tests.keys().cloned().zip(sites).collect(), files })
     }
 
+    /// All but the tests that only run a suite of methods, as Go's `TestSuite` does for
+    /// `TestSuite/TestMethod`. They have nothing to hide, to show or to copy.
+    pub fn with_checks(&self) -> BTreeMap<TestId, Site> {
+        let is_runner = |id: &TestId| {
+            let start = format!("{id}/");
+            let inner = self.tests.range(TestId(start.clone())..);
+            let inner = inner.map_while(|(id, site)| Some((id.0.strip_prefix(&start)?, site)));
+            let is_method = |(rest, site): (&str, &Site)| {
+                Some(site) != self.tests.get(id)
+                    && site.names.last().map(String::as_str) == rest.split('/').next()
+            };
+            let mut inner = inner.peekable();
+            inner.peek().is_some() && inner.all(is_method)
+        };
+        let tests = self.tests.iter().filter(|it| !is_runner(it.0));
+        tests.map(|(id, site)| (id.clone(), site.clone())).collect()
+    }
+
     pub fn suite(&self, paths: &Paths, baseline: &Baseline) -> Suite {
         Suite {
             paths: paths.clone(),

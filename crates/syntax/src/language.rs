@@ -224,6 +224,9 @@ pub struct Checks {
     pub failure: Option<String>,
     pub crash_guard: Option<(Pattern, String)>,
     pub row_names: Option<(Pattern, String)>,
+    pub receiver: Option<Pattern>,
+    #[serde(default)]
+    pub receiver_calls: Vec<(Pattern, String)>,
 }
 
 impl Checks {
@@ -396,7 +399,9 @@ mod tests {
                 .iter()
                 .chain(&checks.crash_guard)
                 .chain(&checks.row_names)
-                .map(|it| &it.0);
+                .chain(&checks.receiver_calls)
+                .map(|it| &it.0)
+                .chain(&checks.receiver);
             let patterns =
                 Vec::from_iter(patterns.into_iter().chain(of_checks).chain(contradictions));
             language.code_patterns().len() > 0

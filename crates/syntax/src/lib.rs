@@ -18,12 +18,14 @@ mod moved;
 pub mod mutate;
 mod outline;
 mod query;
+mod receiver;
 mod recent;
 mod splice;
 mod stub;
 mod take_out;
 mod tokens;
 
+pub use self::receiver::Receiver;
 pub use captures::Kind;
 pub use code::{Code, Entity, Reparser, defined_names};
 pub use declarations::{Declaration, DeclarationKind, Declarations, Mention, Piece};
@@ -49,7 +51,7 @@ pub fn encloses(outer: &Span, inner: &Span) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
 
-/// The name that an import brings: all of an identifier, or `yaml` of the path `a/yaml/v2`.
+/// The name that an import brings: all of an identifier, or `yaml` of the paths `a/yaml/v2` and `a/go-yaml`.
 fn imported_name(text: &[u8], span: Span) -> Span {
     let is_version =
         |part: &[u8]| part.len() > 1 && part[0] == b'v' && part[1..].iter().all(u8::is_ascii_digit);
@@ -57,7 +59,9 @@ fn imported_name(text: &[u8], span: Span) -> Span {
     for part in text[span.clone()].rsplit(|&byte| byte == b'/') {
         let start = end - part.len();
         if !is_version(part) || start == span.start {
-            return start..start + part.split(|&byte| byte == b'.').next().map_or(0, <[u8]>::len);
+            let name = part.split(|&byte| byte == b'.').next().unwrap_or_default();
+            let name = name.strip_suffix(b"-go").unwrap_or(name);
+            return start + if name.starts_with(b"go-") { 3 } else { 0 }..start + name.len();
         }
         end = start - 1;
     }

@@ -1,6 +1,6 @@
 //! Monorepos, and projects whose build needs more than its tool's defaults.
 
-use super::{ADD, INDEX, overview_of, suite, task_of};
+use super::{ADD, INDEX, overview_of, project_of, suite, task_of};
 use crate::project::{text, texts};
 
 const TEST_ADD: &str = "import sums\n\ndef test_add():\n    assert sums.add(1, 2) == 3\n";
@@ -150,4 +150,23 @@ fn cmake_needs_no_library_for_an_example_gets_one_for_its_tests_and_leaves_out_a
         (texts(&overview["passing"]), text(&overview["left_out"]["waits"])),
         (vec!["adds"], "hangs")
     );
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn release_of_the_project_among_its_tools_is_removed_or_linked() {
+    let source = "module.exports = (firstAmount, secondAmount) => firstAmount + secondAmount;\n";
+    // mocha loads the one as it starts, and the other only for settings in YAML.
+    for (name, step) in [("js-yaml", "'rm -r \"$1\"'"), ("he", "ln -s")] {
+        let manifest = format!(
+            r#"{{"name": "{name}", "scripts": {{"test": "mocha"}}, "devDependencies": {{"mocha": "10"}}}}"#
+        );
+        let tests = "it('adds', () => require('assert').equal(require('..')(2, 3), 5));\n";
+        let files = [("package.json", &*manifest), ("index.js", source), ("test/a.js", tests)];
+        let project = project_of(&format!("own_release_{name}"), &files);
+        project.json(&["setup", "repo"]);
+        let recipe = project.root.join("swemill.out/recipes/local__repo.toml");
+        let recipe = std::fs::read_to_string(recipe).unwrap();
+        assert!(recipe.contains(step), "{recipe}");
+    }
 }

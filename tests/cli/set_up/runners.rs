@@ -1,6 +1,6 @@
 //! Runners that give a result for each test.
 
-use super::{INDEX, overview_of, suite, task_of};
+use super::{INDEX, overview_of, project_of, suite, task_in, task_of};
 use crate::project::{text, texts};
 
 #[test]
@@ -242,4 +242,36 @@ fn testng_names_each_test() {
             ("src/test/java/SumsTest.java", tests),
         ],
     );
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn method_of_a_testify_suite_is_hidden_shown_and_copied_without_the_function_that_runs_it() {
+    let source = "package sums\n\nfunc Add(firstAmount, secondAmount int) int {\n\treturn firstAmount + secondAmount\n}\n";
+    let tests = |name: &str, check: &str| {
+        format!(
+            "package sums\n\nimport (\n\t\"testing\"\n\n\t\"github.com/stretchr/testify/suite\"\n)\n\n\
+             type all{name} struct{{ suite.Suite }}\n\n\
+             func TestAllOf{name}(t *testing.T) {{ suite.Run(t, &all{name}{{}}) }}\n\n\
+             func (my *all{name}) TestTwo() {{\n\t{check}\n}}\n\n\
+             func (my *all{name}) TestStays() {{}}\n"
+        )
+    };
+    let project = project_of(
+        "testify",
+        &[
+            (
+                "go.mod",
+                "module example.org/sums\n\ngo 1.22\n\nrequire github.com/stretchr/testify v1.10.0\n",
+            ),
+            ("sums.go", source),
+            ("a_test.go", &tests("Words", "my.Len(\"ab\", 2)")),
+            ("b_test.go", &tests("Sums", "my.Require().Equal(23, Add(20, 3))")),
+            ("c_test.go", &tests("Lists", "my.Empty([]int{})")),
+        ],
+    );
+    let task = task_in(&project, &[]);
+    let (hidden, statement) = (text(&task["test_patch"]), text(&task["problem_statement"]));
+    assert!(hidden.contains("+func (my *allSums) TestTwo") && !hidden.contains("+func TestAllOf"));
+    assert!(statement.contains("sums.Add(20, 3)") && statement.contains("go run"), "{statement}");
 }

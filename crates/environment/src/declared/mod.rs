@@ -7,6 +7,7 @@ pub mod javascript;
 mod layout;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -190,6 +191,10 @@ impl Ecosystem for Declared {
         } else {
             Err(step.stderr)
         })
+    }
+
+    fn without_releases(&self, recipe: &Recipe, tree: &Tree, layer: &Path) -> Vec<Recipe> {
+        javascript::without_releases(recipe, tree, layer)
     }
 
     /// Only the time zone is varied.

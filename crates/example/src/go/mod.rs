@@ -6,6 +6,7 @@ mod program;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use swemill_syntax::{Language, Receiver, Span};
 use swemill_task::{Relation, Script};
 
 use self::package::{module_of, package_names, package_of, shared_steps};
@@ -23,7 +24,14 @@ static RULES: LazyLock<Rules> =
 static CONVERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:u?int|float)\d*\((-?[\w.]+)\)$"));
 static VERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"[/.]v\d+$"));
 
+const TESTIFY: &str = "\"github.com/stretchr/testify/assert\"";
+
 pub struct Go;
+
+fn receiver_around(code: &Code) -> Option<Receiver> {
+    let language = Language::named("go").filter(|_| code.kind() == "method_declaration")?;
+    Receiver::of(language, code.raw().as_bytes())
+}
 
 fn zero(type_name: &str) -> Option<&'static str> {
     let is_any = |starts: &[&str]| starts.iter().any(|it| type_name.starts_with(it));
@@ -89,6 +97,9 @@ impl Dialect for Go {
             walk.steps.extend(package_names(project, &site.path, walk.is_script()));
         }
         walk.steps.extend(shared_steps(walk));
+        if receiver_around(&test).is_some() {
+            walk.steps.push(Step::import("assert", TESTIFY, Source::Runner));
+        }
         Some(test.body())
     }
 
@@ -150,6 +161,26 @@ impl Dialect for Go {
         };
         let entries = statement.descendants().filter(|it| it.kind() == "import_spec");
         Some(entries.filter_map(step).collect())
+    }
+
+    /// A method of a suite checks things as a function would.
+    fn moved(&self, _: &Walk<'_>, statement: &Code) -> Vec<(Span, String)> {
+        let Some(receiver) = statement.ancestors().find_map(|it| receiver_around(&it)) else {
+            return Vec::new();
+        };
+        let edit = |call: Code| {
+            let callee = call.callee()?;
+            let is_state =
+                receiver.plain(&format!("{callee}().Name")).is_some_and(|it| it == "t.Name");
+            if is_state && call.parent()?.kind() == "argument_list" {
+                return Some((call.span(), "t".to_owned()));
+            }
+            let plain = receiver.plain(&callee)?;
+            let first = if plain.starts_with("assert.") { "t, " } else { "" };
+            let opening = call.field("arguments")?.span().start;
+            Some((call.span().start..opening + 1, format!("{plain}({first}")))
+        };
+        statement.descendants().filter_map(edit).collect()
     }
 
     fn check(&self, statement: &Code) -> Option<Check> {

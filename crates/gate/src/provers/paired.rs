@@ -105,10 +105,10 @@ impl Proving<'_> {
                 load_error: newly_broken.map(|it| it.1.clone()),
                 report,
                 log,
-                sites: lists
-                    .failing
-                    .iter()
-                    .map(|id| (id.clone(), sites.tests[id].clone()))
+                sites: sites
+                    .with_checks()
+                    .into_iter()
+                    .filter(|it| lists.failing.contains(&it.0))
                     .collect(),
                 with_fix: Some(after.clone()),
                 fast: None,

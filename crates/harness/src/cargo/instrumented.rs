@@ -109,6 +109,8 @@ impl InstrumentedRunner for Cargo {
         run.step(&format!(
             "mkdir -p {WARM}\nrustc --edition 2021 -O --crate-type rlib --crate-name swemill --out-dir /tmp/.probe /swemill/probe.rs"
         ))?;
+        // A dependency can itself depend on the project.
+        run.step("cp /tmp/.probe/*.rlib \"$CARGO_TARGET_DIR/debug/deps\"")?;
         let parts = chosen(self, run.plan);
         let (mut built, mut programs) = (Built::default(), Programs::default());
         let targets = self.targets(run, parts.keys().copied().filter(|it| *it != DOCTESTS));

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
-use swemill_syntax::{Item, Language, Outline};
-use swemill_task::path::stem_of;
+use swemill_syntax::{Item, Language, Outline, Receiver};
+use swemill_task::path::{folder_of, stem_of};
 use swemill_task::{Blobs, Layout, Site, Tree};
 
 /// A longer title is known by its start or its end.
@@ -68,6 +68,26 @@ fn stem(path: &str) -> String {
     words(stem_of(path)).collect()
 }
 
+/// For Go's `package`, `TestSuite/TestMethod`: the one method of that name in the package, or else the one
+/// beside the function that runs the suite.
+fn method_of_suite<'a>(
+    names: &[String],
+    methods: &'a HashMap<String, Vec<Site>>,
+    written: &HashMap<String, Vec<Site>>,
+) -> Option<&'a Site> {
+    let [package, name] = names else { return None };
+    let mut levels = name.split('/');
+    let runners = written.get(&words(levels.next()?).collect::<String>())?;
+    let runners = runners.iter().filter(|it| format!("{package}/").ends_with(folder_of(&it.path)));
+    let runner = runners.max_by_key(|it| folder_of(&it.path).len())?;
+    let all = methods.get(levels.next()?)?.iter();
+    let mut own = Vec::from_iter(all.filter(|it| folder_of(&it.path) == folder_of(&runner.path)));
+    if own.len() > 1 {
+        own.retain(|it| it.path == runner.path);
+    }
+    own.first().copied().filter(|_| own.len() == 1)
+}
+
 /// A wrong guess does no harm: the gate runs the suite again after it has hidden a test.
 pub fn locate(
     sites: Vec<Site>,
@@ -76,6 +96,7 @@ pub fn locate(
     blobs: &dyn Blobs,
 ) -> Result<Vec<Site>> {
     let (mut written, mut files) = (HashMap::<String, Vec<Site>>::new(), HashMap::new());
+    let mut methods = HashMap::<String, Vec<Site>>::new();
     let mut loops = HashMap::<&str, Vec<Loop>>::new();
     for (path, language) in tree
         .paths()
@@ -98,6 +119,10 @@ pub fn locate(
             let starts_with_one =
                 key.is_empty() && names.last().is_some_and(|it| it.contains(['%', '$']));
             let site = Site { path: path.to_owned(), names, example: None };
+            if Receiver::of(language, &text[span.clone()]).is_some() {
+                methods.entry(site.names.concat()).or_default().push(site);
+                continue;
+            }
             match starts_with_one || looping.contains(&span) {
                 true => loops.entry(path).or_default().push(Loop::new(site)),
                 false => written.entry(key).or_default().push(site),
@@ -106,6 +131,9 @@ pub fn locate(
     }
 
     let find = |site: Site| {
+        if let Some(method) = method_of_suite(&site.names, &methods, &written) {
+            return method.clone();
+        }
         let all: Vec<String> = site.names.iter().flat_map(|name| words(name)).collect();
         let (whole, own) =
             (all.concat(), all.len() - site.names.last().map_or(0, |name| words(name).count()));

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::{Span, Token, TokenKind};
+use crate::{Receiver, Span, Token, TokenKind};
 
 /// Of tokens.
 pub(super) type Run = Range<usize>;
@@ -21,6 +21,8 @@ pub(super) struct Brackets<'a> {
     pub around: Vec<Option<usize>>,
     /// For a bracket its partner, and for any other token itself.
     pub partner: Vec<usize>,
+    /// Calls through it are named as a test that is no method would make them.
+    pub receiver: Option<Receiver>,
 }
 
 impl<'a> Brackets<'a> {
@@ -38,7 +40,7 @@ impl<'a> Brackets<'a> {
             around.push(open.last().copied());
             open.extend(matches!(word, b"(" | b"[" | b"{").then_some(index));
         }
-        Self { text, tokens, around, partner }
+        Self { text, tokens, around, partner, receiver: None }
     }
 
     /// Empty past either end, and for what is not UTF-8.
@@ -126,6 +128,7 @@ impl<'a> Brackets<'a> {
             chain.insert_str(0, word);
             at -= 1;
         }
+        let chain = self.receiver.as_ref().and_then(|it| it.plain(&chain)).unwrap_or(chain);
         chain.contains(char::is_alphabetic).then_some((chain, at))
     }
 

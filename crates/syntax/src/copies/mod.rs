@@ -112,7 +112,8 @@ impl TestParts {
             scope.children.iter().filter(move |it| is_whole || is_of_tests(it))
         };
         let items = Vec::from_iter(scopes.iter().rev().flat_map(inside));
-        let code = Brackets::new(text, tokens(language, text));
+        let mut code = Brackets::new(text, tokens(language, text));
+        code.receiver = crate::Receiver::of(language, &text[test.span.clone()]);
         let spans = vec![test.span.clone()];
         let mut reader = Reader { language, source, outline, test, code, spans };
         let tables = reader.named_tables(&items);

@@ -304,6 +304,15 @@ fn proposed_value_has_to_be_a_literal_of_the_same_kind() {
 }
 
 #[test]
+fn method_of_a_go_suite_checks_through_its_receiver() {
+    let text = "package a\n// Sums.\nfunc (my *sums) TestA() {\n\tmy.Require().Equal(5, Add(2, 3))\n\t\
+                my.True(Parse(\"a\").Equal(7))\n}";
+    let parts = read("a.go", text, "TestA");
+    assert_eq!((&*roles(&parts), parts.cases.len()), ("E:5 A:2 A:3 A:a U:7", 2));
+    assert_eq!(parts.cases[1].contradictions[0].text, "False");
+}
+
+#[test]
 fn copy_in_go_turns_a_panic_into_a_failure_in_its_subtests_too() {
     let text = "package a\nfunc TestA(t *testing.T) {\n\tt.Run(\"b\", func(u *testing.T) {\n\t\tcheck(u, 3)\n\t})\n}";
     let copy = alone(&read("a.go", text, "TestA"), text, 0);

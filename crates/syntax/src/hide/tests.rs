@@ -219,3 +219,13 @@ fn function_that_a_program_lists_is_a_test_and_goes_with_that_line() {
     let hidden = hide(language, text.as_bytes(), &targets, Tidy::Everything, true, &|_| false);
     assert_eq!(String::from_utf8(hidden.text).unwrap(), "int main(void) {\n  return 0;\n}\n");
 }
+
+#[test]
+fn go_import_goes_with_its_last_use_whatever_its_path_adds_to_its_name() {
+    let text = "package a\n\nimport (\n\t\"a.org/go-mock\"\n\t\"a.org/nats-go/v2\"\n\t\"testing\"\n)\n\n\
+                func TestA(t *testing.T) { mock.New(nats.URL) }\n\nfunc TestB(t *testing.T) {}\n";
+    let targets = [Target { names: &["TestA".to_owned()], example: None }];
+    let go = Language::named("go").unwrap();
+    let hidden = hide(go, text.as_bytes(), &targets, Tidy::Imports, true, &|_| false).text;
+    assert!(!String::from_utf8(hidden).unwrap().contains("a.org"));
+}

@@ -1,4 +1,4 @@
-//! A popular package is often a dependency of its own tools. Such a release has the answer to most tasks.
+//! Takes releases of a project's own packages out of `node_modules`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -17,6 +17,9 @@ pub fn without_releases(recipe: &Recipe, tree: &Tree, layer: &Path) -> Vec<Recip
     let all = Vec::from_iter(packages(tree).into_iter().chain([root]));
     let named = all.iter().filter(|it| !it.name().is_empty());
     let own = BTreeMap::from_iter(named.map(|it| (it.name(), &it.folder)));
+    if own.is_empty() {
+        return Vec::new();
+    }
     let folders = WalkDir::new(layer.join("testbed")).into_iter().flatten();
     let found =
         BTreeMap::from_iter(folders.filter(|it| it.file_type().is_dir()).filter_map(|it| {

@@ -41,7 +41,9 @@ impl Check for HasInputs {
             return Ok(());
         }
         let (failing, mut seen) = (&draft.tests.fail_to_pass, BTreeSet::new());
-        for id in failing.iter().filter(|id| seen.insert(context.sites.get(id))) {
+        for id in
+            failing.iter().filter(|id| context.sites.get(id).is_some_and(|it| seen.insert(it)))
+        {
             if !lacks_inputs(context, id)? {
                 return Ok(());
             }

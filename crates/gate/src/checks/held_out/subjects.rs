@@ -147,6 +147,15 @@ impl Subject {
         own.filter(|it| !it.text.is_empty() && has(&told, it.kind, &it.text)).count()
     }
 
+    /// Only such a test can have decoys that a reader cannot tell from its checks.
+    fn may_expect_a_value(&self) -> bool {
+        let TestParts { cases, literals, .. } = &self.parts;
+        cases.iter().any(|it| it.table.is_some())
+            || literals
+                .iter()
+                .any(|it| it.role == Role::Expected && it.kind != LiteralKind::Boolean)
+    }
+
     /// In thousandths of its inputs.
     fn share_shown(&self) -> usize {
         let inputs =
@@ -155,7 +164,8 @@ impl Subject {
     }
 }
 
-/// For each bug, the test that the statement shows most of, and then those that it shows least of.
+/// For each bug, the test that the statement shows most of, and then those that it shows least of,
+/// first among those that expect a value.
 /// Those of the given form come first, and there are none at all if none of that form fails.
 pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Result<Vec<Subject>> {
     let mut sites = failing_sites(draft, trials)?;
@@ -190,6 +200,7 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Resu
         read.sort_by_cached_key(|it| (!has_inputs(it), it.is_slow, it.share_shown()));
         if let Some(last) = read.iter().rposition(has_inputs) {
             read[..=last].rotate_right(1);
+            read[1..=last].sort_by_cached_key(|it| (it.is_slow, !it.may_expect_a_value()));
         }
         let mut needed = 0;
         if draft.is_request() {
