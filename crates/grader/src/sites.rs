@@ -38,13 +38,12 @@ impl Sites {
         let is_runner = |id: &TestId| {
             let start = format!("{id}/");
             let inner = self.tests.range(TestId(start.clone())..);
-            let inner = inner.map_while(|(id, site)| Some((id.0.strip_prefix(&start)?, site)));
+            let mut inner = inner.map_while(|(id, site)| Some((id.0.strip_prefix(&start)?, site)));
             let is_method = |(rest, site): (&str, &Site)| {
                 Some(site) != self.tests.get(id)
                     && site.names.last().map(String::as_str) == rest.split('/').next()
             };
-            let mut inner = inner.peekable();
-            inner.peek().is_some() && inner.all(is_method)
+            inner.any(is_method)
         };
         let tests = self.tests.iter().filter(|it| !is_runner(it.0));
         tests.map(|(id, site)| (id.clone(), site.clone())).collect()

@@ -170,3 +170,21 @@ fn release_of_the_project_among_its_tools_is_removed_or_linked() {
         assert!(recipe.contains(step), "{recipe}");
     }
 }
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn crate_that_its_tests_depend_on_takes_the_place_of_its_release() {
+    let manifest = "[package]\nname = 'itoa'\nversion = '1.9.0'\nedition = '2021'\n\
+                    [dev-dependencies]\nserde_urlencoded = '0.7'\n";
+    // This is all that serde_urlencoded uses of it.
+    let source = "pub trait Integer: ToString {}\nimpl<T: ToString> Integer for T {}\n\
+                  #[derive(Default)]\npub struct Buffer(String);\nimpl Buffer {\n    \
+                  pub fn new() -> Self { Self::default() }\n    \
+                  pub fn format(&mut self, number: impl Integer) -> &str {\n        \
+                  self.0 = number.to_string() + \"x\";\n        &self.0\n    }\n}\n";
+    let tests = "#[test]\nfn own() {\n    assert_eq!(itoa::Buffer::new().format(2), \"2x\");\n}\n\
+                 #[test]\nfn through() {\n    \
+                 assert_eq!(serde_urlencoded::to_string([(\"a\", 2)]).unwrap(), \"a=2x\");\n}\n";
+    let files = [("Cargo.toml", manifest), ("src/lib.rs", source), ("tests/a.rs", tests)];
+    assert_eq!(texts(&overview_of("own_crate", &files)["passing"]).len(), 2);
+}
