@@ -57,7 +57,12 @@ impl Java {
         listed: &BTreeSet<TestId>,
     ) -> Result<Option<Self>> {
         let is_of_another_compiler = |it: &str| it.ends_with(".kt") || it.ends_with(".scala");
-        let is_shipped = |it: &&str| it.contains("src/") && !it.starts_with("build");
+        let is_shipped = |it: &&str| {
+            let Some((module, _)) = it.split_once("src/") else { return false };
+            let is_built =
+                tool == BuildTool::Gradle || solved.contains(&format!("{module}pom.xml"));
+            is_built && !it.starts_with("build")
+        };
         if solved.paths().filter(is_shipped).any(is_of_another_compiler) {
             return Ok(None);
         }
@@ -257,8 +262,11 @@ mod tests {
 
     #[test]
     fn project_with_some_kotlin_has_no_fast_path() {
-        for (path, has_one) in [("a/src/test/kotlin/A.kt", false), ("buildSrc/src/A.kt", true)] {
+        for (path, has_one) in
+            [("a/src/test/kotlin/A.kt", false), ("buildSrc/src/A.kt", true), ("b/src/A.kt", true)]
+        {
             let mut tree = Tree::default();
+            tree.write("a/pom.xml", Vec::new());
             tree.write(path, Vec::new());
             let java = Java::new(BuildTool::Maven, &tree, &InMemory, &BTreeSet::new());
             assert_eq!(java.unwrap().is_some(), has_one);
