@@ -13,7 +13,8 @@ use swemill_sandbox::Session;
 use swemill_store::Scratch;
 use swemill_task::path::folder_of;
 use swemill_task::{
-    Conditions, Coverage, Group, Limit, Reach, Report, Route, TestId, Timeouts, Tree, locked,
+    Conditions, Coverage, Group, Limit, Reach, Report, Route, Shortfall, TestId, Timeouts, Tree,
+    locked,
 };
 
 use super::backend::{FastBackend, Order, Ran};
@@ -118,7 +119,9 @@ impl FastBackend for Forked<'_> {
             Ok(traces?.unwrap_or_default())
         };
         let run_written = |tests: &BTreeSet<TestId>| {
-            self.run_with_copies(&testbed.solved, tests, Conditions::STANDARD)
+            let run = self.run_with_copies(&testbed.solved, tests, Conditions::STANDARD)?;
+            let baseline = &testbed.environment.baseline;
+            Ok(run.filter(|it| Shortfall::of(tests, &it.report, baseline).all_passed()))
         };
         let survey = Survey {
             regions: regions.iter().map(|(path, it)| (path.clone(), it.all.clone())).collect(),
