@@ -266,6 +266,15 @@ impl Pattern {
         self.regex().is_some_and(|regex| regex.is_match(text))
     }
 
+    /// The replacement of the first rule that matches, with its groups filled in.
+    pub(crate) fn first_expansion(rules: &[(Self, String)], text: &[u8]) -> Option<String> {
+        rules.iter().find_map(|(pattern, replacement)| {
+            let mut new = Vec::new();
+            pattern.regex()?.captures(text)?.expand(replacement.as_bytes(), &mut new);
+            String::from_utf8(new).ok()
+        })
+    }
+
     pub(crate) fn regex(&self) -> Option<&Regex> {
         let compile = || {
             RegexBuilder::new(&self.0)

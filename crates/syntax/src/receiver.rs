@@ -1,6 +1,7 @@
 //! Tests that are methods of a suite, and check things through their receiver, as those of Go's testify do.
 
 use crate::Language;
+use crate::language::Pattern;
 
 pub struct Receiver {
     language: &'static Language,
@@ -17,10 +18,6 @@ impl Receiver {
     /// What a test that is no method would call: `assert.Equal` for `s.Require().Equal`.
     pub fn plain(&self, callee: &str) -> Option<String> {
         let rest = callee.strip_prefix(&self.name)?.strip_prefix('.')?;
-        self.language.manifest.checks.receiver_calls.iter().find_map(|(pattern, plain)| {
-            let mut new = Vec::new();
-            pattern.regex()?.captures(rest.as_bytes())?.expand(plain.as_bytes(), &mut new);
-            String::from_utf8(new).ok()
-        })
+        Pattern::first_expansion(&self.language.manifest.checks.receiver_calls, rest.as_bytes())
     }
 }

@@ -3,6 +3,7 @@
 use swemill_task::CopyEdit;
 
 use super::Reader;
+use crate::language::Pattern;
 use crate::{Span, lines};
 
 impl Reader<'_> {
@@ -49,11 +50,7 @@ impl Reader<'_> {
     }
 
     fn failure_of_framework(&self) -> Option<String> {
-        self.checks().framework_failures.iter().find_map(|(pattern, statement)| {
-            let mut new = Vec::new();
-            pattern.regex()?.captures(self.source.text)?.expand(statement.as_bytes(), &mut new);
-            String::from_utf8(new).ok()
-        })
+        Pattern::first_expansion(&self.checks().framework_failures, self.source.text)
     }
 
     /// A statement that fails, after the test's last one or before it.

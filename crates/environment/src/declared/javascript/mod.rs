@@ -17,7 +17,7 @@ use self::command::{NODE_OPTIONS, RUNNERS, command};
 pub use self::releases::without_releases;
 use self::scripts::preparing_steps;
 use self::suites::{Suite, Workspace, suites};
-use self::workspace::{Package, packages};
+use self::workspace::Package;
 use crate::manifest::text;
 
 /// With so many files of TypeScript, ts-node takes longer over their types than most suites take to run.
@@ -59,7 +59,8 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
         installs.iter().flat_map(|it| [narrowed(it, ""), narrowed(it, NARROWING.1)]),
     );
     installs.dedup();
-    let root = Package { folder: String::new(), manifest: manifest(tree, "") };
+    let workspace = Workspace::of(tree);
+    let root = &workspace.root;
     let version = manager_version(tree, &root.manifest);
     for command in installs.iter_mut().flat_map(|it| &mut it.install) {
         *command = command.replace("{pnpm}", &version("pnpm")).replace("{yarn}", &version("yarn"));
@@ -70,7 +71,6 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
     else {
         return Vec::new();
     };
-    let workspace = Workspace { tree, all: packages(tree), root };
     let suites = suites(&workspace, &layout);
     let variants = |install: &Recipe, suite: &Suite<'_>| {
         let mut recipes = vec![in_package(install, &workspace, suite)];
@@ -226,7 +226,7 @@ fn mocha_files(tree: &Tree) -> String {
 }
 
 /// The one that `packageManager` names, or else one that reads the lock.
-fn manager_version(tree: &Tree, manifest: &Value) -> impl Fn(&str) -> String + use<> {
+fn manager_version(tree: &Tree, manifest: &Value) -> impl Fn(&str) -> String {
     let named = manifest["packageManager"].as_str().unwrap_or_default().to_owned();
     let lock = text(tree, "pnpm-lock.yaml");
     let format =

@@ -7,34 +7,33 @@ use swemill_harness::quote;
 use swemill_task::{Recipe, Tree};
 use walkdir::WalkDir;
 
-use super::manifest;
-use super::workspace::{Package, packages};
+use super::suites::Workspace;
+use super::workspace::Package;
 
 /// If `layer` has releases of the project's own packages: `recipe` with a step that removes them, and
 /// with one that replaces them by links to the project.
 pub fn without_releases(recipe: &Recipe, tree: &Tree, layer: &Path) -> Vec<Recipe> {
-    let root = Package { folder: String::new(), manifest: manifest(tree, "") };
-    let all = Vec::from_iter(packages(tree).into_iter().chain([root]));
-    let named = all.iter().filter(|it| !it.name().is_empty());
-    let own = BTreeMap::from_iter(named.map(|it| (it.name(), &it.folder)));
+    let workspace = Workspace::of(tree);
+    let named = workspace.with_root().filter(|it| !it.name().is_empty());
+    let own = BTreeMap::from_iter(named.map(|it| (it.name(), it)));
     if own.is_empty() {
         return Vec::new();
     }
     let folders = WalkDir::new(layer.join("testbed")).into_iter().flatten();
-    let found =
-        BTreeMap::from_iter(folders.filter(|it| it.file_type().is_dir()).filter_map(|it| {
-            own.get_key_value(it.path().to_str()?.rsplit_once("/node_modules/")?.1)
-        }));
+    let released = folders.filter(|it| it.file_type().is_dir()).filter_map(|it| {
+        own.get(it.path().to_str()?.rsplit_once("/node_modules/")?.1).map(|it| (it.name(), *it))
+    });
+    let found = BTreeMap::from_iter(released);
     let with = |script: &str| {
-        let step = |(name, folder): (&&&str, &&&String)| {
-            let (pattern, folder) =
-                (format!("*/node_modules/{name}"), format!("/testbed/{folder}"));
-            let (pattern, folder) = (quote(&pattern), quote(&folder));
+        let step = |package: &Package| {
+            let pattern = quote(&format!("*/node_modules/{}", package.name()));
+            let folder = quote(&format!("/testbed/{}", package.folder));
             format!(
                 "find . -type d -path {pattern} -prune -exec sh -c '{script}' {folder} {{}} \\;"
             )
         };
-        let install = recipe.install.iter().cloned().chain(found.iter().map(step)).collect();
+        let install =
+            recipe.install.iter().cloned().chain(found.values().copied().map(step)).collect();
         Recipe { install, ..recipe.clone() }
     };
     let scripts = [r#"rm -r "$1""#, r#"rm -r "$1" && ln -s "$0" "$1""#];

@@ -6,8 +6,8 @@ use swemill_harness::{abilities, quote};
 use swemill_task::{Layout, Recipe, TestCommand, Tree};
 
 use super::scripts::{delegated, names_few, test_commands};
-use super::unscripted;
-use super::workspace::Package;
+use super::workspace::{Package, packages};
+use super::{manifest, unscripted};
 
 /// How many packages of a workspace are tried.
 const TRIED: usize = 3;
@@ -56,7 +56,16 @@ pub fn suites<'a>(workspace: &'a Workspace<'_>, layout: &Layout) -> Vec<Suite<'a
     suites
 }
 
-impl Workspace<'_> {
+impl<'t> Workspace<'t> {
+    pub fn of(tree: &'t Tree) -> Self {
+        let root = Package { folder: String::new(), manifest: manifest(tree, "") };
+        Self { tree, root, all: packages(tree) }
+    }
+
+    pub fn with_root(&self) -> impl Iterator<Item = &Package> {
+        self.all.iter().chain([&self.root])
+    }
+
     /// A package with no script for its tests gets the root's runner, if that lacks other packages'
     /// builds, and none of those needs the package itself.
     fn suite<'a>(&self, package: &'a Package, at_root: Option<&TestCommand>) -> Option<Suite<'a>> {
@@ -97,8 +106,7 @@ impl Workspace<'_> {
 
     /// npm refuses the other package managers' way to name a package of the workspace.
     pub fn can_be_installed_by(&self, recipe: &Recipe) -> bool {
-        let mut packages = self.all.iter().chain([&self.root]);
         !recipe.install.iter().any(|it| it.starts_with("npm ci"))
-            || !packages.any(|it| it.manifest.to_string().contains(r#":"workspace:"#))
+            || !self.with_root().any(|it| it.manifest.to_string().contains(r#":"workspace:"#))
     }
 }
