@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use swemill_harness::abilities;
 use swemill_store::{Imported, license};
 use swemill_syntax::Language;
 use swemill_task::{InMemory, Layout, Recipe, Tree, refuse};
@@ -109,7 +108,7 @@ pub(crate) fn ranked(tree: &Tree) -> Result<Vec<Recipe>> {
         found.extend(ecosystem.detect(tree)?);
     }
     for recipe in &mut found {
-        recipe.test.seconds = abilities(&recipe.test)?.parts.map(|_| SUITE_SECONDS);
+        recipe.test.seconds = swemill_harness::parts(recipe)?.map(|_| SUITE_SECONDS);
     }
     // An ecosystem's own order holds among its recipes.
     let mut sizes = BTreeMap::<String, usize>::new();

@@ -45,8 +45,8 @@ pub fn sample(testbed: &Testbed<'_>) -> Option<BTreeSet<String>> {
 
 #[derive(Default)]
 pub struct Cost {
-    part: String,
-    /// What its tests report.
+    pub part: String,
+    /// What its tests report, and what it is known to take to compile.
     seconds: f64,
     pub start_up: f64,
     passes: usize,
@@ -95,6 +95,7 @@ pub fn costs(
     }
     let most = if parts == Parts::Files { START_UP / 100.0 } else { START_UP };
     let rest = seconds - around * report.tests.len() as f64;
+    let unreported = start_up(report, rest, 1);
     let start_up = start_up(report, rest, all.len()).min(most);
     let module = |part: &'_ str| part.split("src/").next().unwrap_or_default().to_owned();
     let mut turns = BTreeMap::new();
@@ -106,8 +107,10 @@ pub fn costs(
         let turn = turns.get(&module(&cost.part));
         // The first module is built however few of its classes are run.
         let is_free = parts == Parts::Classes && turn == first;
-        let start_up = if is_free { 0.0 } else { start_up };
-        Cost { start_up, turn: turn.copied().unwrap_or_default(), ..cost }
+        let compiling = report.survey.compiling.get(&cost.part).map(|share| share * unreported);
+        let start_up = if is_free || compiling.is_some() { 0.0 } else { start_up };
+        let seconds = cost.seconds + compiling.unwrap_or_default();
+        Cost { seconds, start_up, turn: turn.copied().unwrap_or_default(), ..cost }
     };
     Ok(all.into_values().map(finish).collect())
 }
@@ -116,7 +119,7 @@ pub fn costs(
 /// only one if the suite cannot be divided, or if each would spend its time on building the project.
 pub fn shares(testbed: &Testbed<'_>, report: &Report, count: usize) -> Result<Vec<Selection>> {
     let whole = &testbed.environment.baseline.selection;
-    let parts = abilities(&testbed.environment.recipe.test)?.parts;
+    let parts = swemill_harness::parts(&testbed.environment.recipe)?;
     let reported: f64 = report.tests.values().map(|it| it.seconds).sum();
     let is_mostly_built =
         |it: &Parts| *it == Parts::Classes && 2.0 * reported < testbed.environment.baseline.seconds;

@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
-use swemill_harness::{Parts, abilities};
+use swemill_harness::Parts;
 use swemill_task::{
     Environment, Instability, Report, Selection, Survey, TestResult, Timeouts, counted, some_of,
 };
 
 use crate::baseline::first_run;
 use crate::parts::{Cost, costs, quickest, sample, start_up};
+use crate::sources::lacks_symbol;
 use crate::{Note, TestRun, Testbed};
 
 /// A runner that ends with the test that hangs shows only one in each run.
@@ -100,6 +101,11 @@ impl Cut {
                 *only = None;
                 Self::Settled
             }
+            (Self::Estimated { .. }, _) if lacks_symbol(&run.report) => {
+                note("Those parts need others, so the whole suite will be run");
+                *only = None;
+                Self::Settled
+            }
             // What parts cost to start is a guess, which the first run of a few of them corrects.
             (Self::Estimated { mut costs, .. }, Some(chosen)) => {
                 let seen = start_up(&run.report, run.seconds, chosen);
@@ -124,7 +130,14 @@ impl Measured<'_> {
             return Ok(Cut::Open);
         }
         let was_whole = !is_partial && only.is_none();
-        *only = Some(quickest(&costs, seconds.into())).filter(|it| !it.is_empty()).or(only.take());
+        let chosen = quickest(&costs, seconds.into());
+        // What each source takes to compile is known, so no build has to show that a cut saves little.
+        let saved: f64 =
+            costs.iter().filter(|it| !chosen.contains(&it.part)).map(Cost::total).sum();
+        if was_whole && parts == Parts::Sources && saved < (1.0 - WORTH_CUTTING) * run.seconds {
+            return Ok(Cut::Open);
+        }
+        *only = Some(chosen).filter(|it| !it.is_empty()).or(only.take());
         let whole_seconds = if was_whole { run.seconds - idle_seconds } else { f64::INFINITY };
         Ok(Cut::Estimated { costs, whole_seconds })
     }
@@ -133,7 +146,7 @@ impl Measured<'_> {
 /// Sets the baseline's selection, and returns a run of just that, unless no such run ends.
 pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
     let Environment { recipe, baseline, moved_from, .. } = &testbed.environment;
-    let cut_to = recipe.test.seconds.zip(abilities(&recipe.test)?.parts);
+    let cut_to = recipe.test.seconds.zip(swemill_harness::parts(recipe)?);
     let mut patience = Timeouts::patience(cut_to.map(|it| it.0));
     let (mut rounds, mut extensions) = (1..ROUNDS, 0..EXTENSIONS);
     // The parts that tasks rely on have to stay.

@@ -1,17 +1,20 @@
 //! An environment in use: it runs the tests of any tree, each time in a fresh sandbox.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, bail};
-use swemill_harness::{Shell, TestPlan, Warmth, abilities, narrow, run_tests};
+use swemill_harness::{Parts, Shell, TestPlan, Warmth, narrow, parts, run_tests};
 use swemill_image::{inventory, layer_id, prune};
 use swemill_sandbox::{Session, Spec};
 use swemill_store::{Scratch, Workspace, write_files};
-use swemill_task::{Environment, LayerId, Layout, Limits, Report, START_SERVICES, Tree, TreeId};
+use swemill_task::{
+    Environment, LayerId, Layout, Limits, Report, START_SERVICES, TestId, Tree, TreeId,
+};
 
 use crate::RunningSandbox;
+use crate::sources::lacks_symbol;
 use crate::{Executor, Host, RunPlan, TestRun, ecosystems, layers};
 
 pub struct Testbed<'a> {
@@ -26,6 +29,7 @@ pub struct Testbed<'a> {
     source: Scratch,
     /// Those that agents were last given, newest first.
     pub(crate) checkouts: Mutex<VecDeque<(TreeId, Arc<Scratch>)>>,
+    pub(crate) files_of_tests: OnceLock<BTreeMap<TestId, String>>,
 }
 
 impl<'a> Testbed<'a> {
@@ -46,6 +50,7 @@ impl<'a> Testbed<'a> {
             first_log: Vec::new(),
             source,
             checkouts: Mutex::default(),
+            files_of_tests: OnceLock::new(),
         };
         testbed.check_layers()?;
         Ok(testbed)
@@ -152,13 +157,18 @@ impl<'a> Testbed<'a> {
         let recipe = &self.environment.recipe;
         let own = run_plan.paths.filter(|it| **it != recipe.paths).map(Layout::new).transpose()?;
         let guarded = &swemill_harness::guarded(tree, recipe, own.as_ref().unwrap_or(&self.layout));
-        let abilities = abilities(&recipe.test)?;
-        self.run_with(tree, run_plan, |shell, plan| {
-            let tests = plan.only.filter(|_| run_plan.is_narrow);
-            let narrowed = tests.and_then(|it| narrow(plan.selection, it, tree, abilities));
-            let selection = narrowed.as_ref().unwrap_or(plan.selection);
-            run_tests(shell, &TestPlan { guarded, selection, ..*plan })
-        })
+        let whole = self.plan(run_plan).selection;
+        let narrowed = match (run_plan.only.filter(|_| run_plan.is_narrow), parts(recipe)?) {
+            (Some(tests), Some(Parts::Sources)) => self.sources_of(whole, tests, tree)?,
+            (tests, parts) => tests.and_then(|it| narrow(whole, it, tree, parts)),
+        };
+        let run = |selection| {
+            self.run_with(tree, run_plan, |shell, plan| {
+                run_tests(shell, &TestPlan { guarded, selection, ..*plan })
+            })
+        };
+        let first = run(narrowed.as_ref().unwrap_or(whole))?;
+        if narrowed.is_some() && lacks_symbol(&first.report) { run(whole) } else { Ok(first) }
     }
 
     /// Runs the suite, and leaves in the folder's `upper` what it built that would speed up a repeat.

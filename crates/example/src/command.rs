@@ -1,6 +1,6 @@
 //! For any language: a command that adds one test to the checkout, and runs it.
 
-use swemill_harness::{REPORTS, abilities, quote};
+use swemill_harness::{ONLY_TEST_FILES, Parts, REPORTS, abilities, parts, quote};
 use swemill_leak::Answer;
 use swemill_syntax::copies::{TestParts, TestSource, snapshot_entries, snapshot_files};
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
@@ -32,9 +32,17 @@ const NEW_TITLE: &str = "shows the problem";
 const QUOTED: usize = 16;
 
 fn after_build(recipe: &Recipe, command: &str) -> String {
-    match recipe.build.first() {
-        Some(first) if !command.contains(first.trim()) => {
-            format!("({}) >/dev/null && {command}", recipe.build.join(" && ").trim())
+    after_build_of(recipe, "", command)
+}
+
+/// A build that can spare the other files of tests compiles only `file`, unless that is empty.
+fn after_build_of(recipe: &Recipe, file: &str, command: &str) -> String {
+    let variable = format!("\"${{{ONLY_TEST_FILES}-}}\"");
+    match recipe.build.first().and_then(|it| it.trim().split(&variable).next()) {
+        Some(start) if !command.contains(start) => {
+            let value = if file.is_empty() { String::new() } else { quote(file) };
+            let build = recipe.build.join(" && ").replace(&variable, &value);
+            format!("({}) >/dev/null && {command}", build.trim())
         }
         _ => command.to_owned(),
     }
@@ -222,13 +230,17 @@ fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) 
     let (recipe, path) = (project.recipe, &test.site.path);
     let manifest = |it: &str| project.text(it);
     if let Some(command) = command_for_program(recipe, &project.trees.tested, path, &manifest) {
-        return ways(recipe, &command, test, name);
+        return ways(recipe, "", &command, test, name);
+    }
+    if parts(recipe).is_ok_and(|it| it == Some(Parts::Sources)) {
+        let own = |file| ways(recipe, file, &recipe.test.command, test, name);
+        return [path.as_str(), ""].into_iter().flat_map(own).collect();
     }
     let of_file = command_for(recipe, &project.trees.tested, path, path);
     let is_enough =
         of_file.is_some() && abilities(&recipe.test).is_ok_and(|it| it.has_process_for_each_file);
     let commands = of_file.iter().chain(Some(&recipe.test.command).filter(|_| !is_enough));
-    commands.flat_map(|it| ways(recipe, it, test, name)).collect()
+    commands.flat_map(|it| ways(recipe, "", it, test, name)).collect()
 }
 
 /// The command for only the test that has got a new title.
@@ -240,8 +252,15 @@ fn by_title(project: &Project<'_>, path: &str) -> Option<String> {
 }
 
 /// Ways to run the tests that exit with 0 exactly if this one passes. The status of a suite does not
-/// say so if another of its tests always fails, or if the runner only writes a report.
-fn ways(recipe: &Recipe, command: &str, test: &FailingTest, name: Option<&str>) -> Vec<String> {
+/// say so if another of its tests always fails, or if the runner only writes a report. `built` is the one
+/// file of tests to compile, or empty.
+fn ways(
+    recipe: &Recipe,
+    built: &str,
+    command: &str,
+    test: &FailingTest,
+    name: Option<&str>,
+) -> Vec<String> {
     let takes_options = !command.contains(['&', ';', '|', '\n']);
     let filter = FILTERS.iter().find(|it| takes_options && command.contains(it.0));
     // A method of a Go suite is a subtest of the function that runs the suite.
@@ -254,7 +273,11 @@ fn ways(recipe: &Recipe, command: &str, test: &FailingTest, name: Option<&str>) 
         filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", &name)).unwrap_or_default();
     let filter = filter + &narrowing(recipe, &test.site.path).unwrap_or_default();
     let telling = TELLING.iter().find(|it| takes_options && command.starts_with(it.0));
-    let plain = after_build(recipe, &format!("{command}{filter}{}", telling.map_or("", |it| it.1)));
+    let plain = after_build_of(
+        recipe,
+        built,
+        &format!("{command}{filter}{}", telling.map_or("", |it| it.1)),
+    );
     let is_glob = |it: &&str| !it.contains(|c: char| !c.is_alphanumeric() && !"/*.-_".contains(c));
     let usual = command.contains(REPORTS).then(|| format!("{REPORTS}/*.xml"));
     let report = recipe.test.report.as_deref().filter(is_glob).or(usual.as_deref());

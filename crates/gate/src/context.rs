@@ -7,7 +7,7 @@ use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
 use swemill_example::{DefinedNames, FailingTest, Project, Vocabulary};
 use swemill_grader::{Control, Grader, Sites};
-use swemill_harness::{Parts, abilities};
+use swemill_harness::Parts;
 use swemill_store::Workspace;
 use swemill_syntax::{Language, lines};
 use swemill_task::path::stem_of;
@@ -176,7 +176,7 @@ impl<'a> Context<'a> {
     /// No coverage is known of such a suite, and most of the source lies outside its modules.
     pub(crate) fn is_cut_off(&self, tested: &Tree) -> Result<bool> {
         let Environment { baseline, recipe, .. } = &*self.environment;
-        let is_of_classes = abilities(&recipe.test)?.parts == Some(Parts::Classes);
+        let is_of_classes = swemill_harness::parts(recipe)? == Some(Parts::Classes);
         let Some(files) = baseline.selection.only.as_ref().filter(|_| is_of_classes) else {
             return Ok(false);
         };

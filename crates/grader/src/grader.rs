@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use swemill_environment::Executor;
-use swemill_harness::abilities;
 use swemill_store::{Applied, Workspace};
 use swemill_task::{
     Conditions, Environment, Grade, Layout, Shortfall, Suite, Task, TaskId, Tests, Tree, Trees,
@@ -158,7 +157,7 @@ impl<'a> Grader<'a> {
         let trees = objects.load_all(&task.trees)?;
         let spec = self.spec(&task.id, &trees, &task.tests)?.with_checks(&task.tests.checks)?;
         // A runner with no parts would run the whole suite twice.
-        let has_parts = abilities(&self.environment.recipe.test)?.parts.is_some();
+        let has_parts = swemill_harness::parts(&self.environment.recipe)?.is_some();
         let spec = GradeSpec { stops_early: options.stops_early && has_parts, ..spec };
         let use_cache = !options.no_cache && submission != Submission::Empty;
         let mut grade = self.grade_tree(&spec, &patched, use_cache)?;

@@ -9,8 +9,8 @@ use swemill_harness::{REVISION, Restoration, Restored};
 use swemill_store::is_derived;
 use swemill_syntax::{Item, ItemKind, Language, Outline};
 use swemill_task::{
-    Blobs, Conditions, HiddenChecks, Layout, Limit, Outcome, Shortfall, Suite, TaskId, TestId,
-    Tree, digest,
+    Blobs, Conditions, HiddenChecks, Layout, Limit, Outcome, Selection, Shortfall, Suite, TaskId,
+    TestId, Tree, digest,
 };
 
 use crate::placement::{Placement, secret_seed};
@@ -88,6 +88,13 @@ impl<'a> GradeSpec<'a> {
         Ok(tree)
     }
 
+    /// The parts of the suite to run in `placed`, where a copy can be a file of its own.
+    pub fn selection(&self, restored: &Restored, placed: &Tree) -> Selection {
+        let changed = restored.tree.differences(placed).into_iter();
+        let is_new = |it: &String| !restored.tree.contains(it) && !self.tested.contains(it);
+        self.suite.baseline.selection.with_files(changed.filter(is_new))
+    }
+
     /// The tree that is graded: the patch's source, with the task's tests and configuration.
     pub fn restore(&self, patched: &Tree) -> Result<Restored> {
         self.restore_to(self.tested, patched)
@@ -157,15 +164,16 @@ impl<'a> GradeSpec<'a> {
     ) -> Result<GradedRun> {
         let placement = Placement::new(self.checks.map_or(&[], |it| &it.copied), self.seed);
         let widened = only.map(|it| placement.widen(it));
+        let tree = self.place(restored, &placement)?;
         let plan = RunPlan {
             only: widened.as_ref(),
             is_narrow: true,
             ignore: &restored.added,
             paths: Some(&self.suite.paths),
-            selection: Some(&self.suite.baseline.selection),
+            selection: Some(&self.selection(restored, &tree)),
             ..RunPlan::cold(self.conditions, self.seconds)
         };
-        let mut run = on.run(&self.place(restored, &placement)?, &plan)?;
+        let mut run = on.run(&tree, &plan)?;
         let results = placement.take(&mut run.report);
         placement.judge(&results, &mut run.report);
         let report = &run.report;

@@ -21,8 +21,8 @@ pub struct Abilities {
     pub ways_to_run_once: &'static [&'static str],
     /// `None` if it cannot stay started in a worker.
     pub reuse: Option<Reuse>,
-    /// `None` if its suite cannot be cut.
-    pub parts: Option<Parts>,
+    /// `None` if its suite can never be cut. [`crate::parts`] tells of one recipe.
+    pub(crate) parts: Option<Parts>,
 }
 
 /// What one run in a worker finds of those before it.
@@ -45,6 +45,8 @@ pub enum Parts {
     Packages,
     /// Files of classes, in modules that are built one after another.
     Classes,
+    /// Files that the recipe's `build` compiles, and links into programs.
+    Sources,
 }
 
 #[derive(Clone, Copy, PartialEq)]

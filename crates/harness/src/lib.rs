@@ -25,9 +25,9 @@ pub use self::reported::failure::{plain, telling_part};
 use self::restore::Rule;
 pub use self::restore::{Restoration, Restored, discarded, is_test_data};
 use self::run::Attempt;
-pub use self::run::{CLOCK_LIBRARY, Run, TestPlan, Warmth, clock_variables};
+pub use self::run::{CLOCK_LIBRARY, ONLY_TEST_FILES, Run, TestPlan, Warmth, clock_variables};
 use self::runner::{Part, Runner};
-pub use self::runners::{abilities, check_runner, locate, runner_names};
+pub use self::runners::{abilities, check_runner, locate, parts, runner_names};
 pub use self::shell::{
     END_OF_ANSWER, Ended, Resident, Shell, Step, quote, start_folder, tail, words,
 };

@@ -5,18 +5,19 @@ use std::collections::{BTreeSet, HashMap};
 use swemill_task::path::stem_of;
 use swemill_task::{Selection, TestId, Tree};
 
+use crate::Parts;
 use crate::cargo::{DOCTESTS, is_doctest};
-use crate::{Abilities, Parts};
 
 /// `None` if the runner has no parts, or the part of some test is not known.
 pub fn narrow(
     selection: &Selection,
     tests: &BTreeSet<TestId>,
     tree: &Tree,
-    abilities: Abilities,
+    parts: Option<Parts>,
 ) -> Option<Selection> {
-    // Go's runner finds the packages in the ids.
-    let kind = abilities.parts.filter(|it| *it != Parts::Packages && !tests.is_empty())?;
+    // Go's runner finds the packages in the ids, and CTest's ids do not tell of their files.
+    let kind = parts.filter(|it| ![Parts::Packages, Parts::Sources].contains(it))?;
+    tests.first()?;
     let mut classes = HashMap::<_, Vec<&str>>::new();
     for path in tree.paths().filter(|it| kind == Parts::Classes && it.contains("src/")) {
         classes.entry(stem_of(path)).or_default().push(path);
@@ -56,8 +57,8 @@ mod tests {
             ("tap", &["t/a.py::f"], None),
         ] {
             let tests = ids.iter().map(|it| TestId(it.to_string())).collect();
-            let abilities = runner(name).unwrap().abilities();
-            let found = narrow(&Selection::default(), &tests, &tree, abilities);
+            let kind = runner(name).unwrap().abilities().parts;
+            let found = narrow(&Selection::default(), &tests, &tree, kind);
             let found = found.map(|it| Vec::from_iter(it.only.unwrap()).join(" "));
             assert_eq!(found.as_deref(), parts, "{ids:?}");
         }

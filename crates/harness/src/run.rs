@@ -7,9 +7,11 @@ use anyhow::Result;
 use swemill_task::limits::RESTARTS;
 use swemill_task::{Clock, Conditions, Outcome, Patience, Recipe, Report, Selection, TestId};
 
-use crate::{Ended, Shell, Step, tail};
+use crate::{Ended, Shell, Step, quote, tail};
 
 pub const CLOCK_LIBRARY: &str = "/opt/swemill/clock/lib/faketime/libfaketimeMT.so.1";
+/// The variable that gives a recipe's `build` the files of a cut suite, with `;` between them.
+pub const ONLY_TEST_FILES: &str = "ONLY_TEST_FILES";
 
 pub struct TestPlan<'a> {
     pub recipe: &'a Recipe,
@@ -102,7 +104,7 @@ impl<'a> Run<'a> {
     /// Runs the recipe's `build`, and says whether it succeeded.
     pub(crate) fn build(&mut self) -> Result<bool> {
         for command in &self.plan.recipe.build {
-            let step = self.step(&self.plan.recipe.with_services(command))?;
+            let step = self.build_step(command)?;
             self.log.extend(step.output());
             if !step.succeeded {
                 self.broke(command, &step.output());
@@ -110,6 +112,13 @@ impl<'a> Run<'a> {
             }
         }
         Ok(true)
+    }
+
+    pub(crate) fn build_step(&mut self, command: &str) -> Result<Step> {
+        let files = self.plan.selection.only.as_ref().filter(|_| command.contains(ONLY_TEST_FILES));
+        let files = files.map(|it| quote(&Vec::from_iter(it.iter().map(String::as_str)).join(";")));
+        let export = files.map(|it| format!("export {ONLY_TEST_FILES}={it}\n")).unwrap_or_default();
+        self.step(&self.plan.recipe.with_services(&(export + command)))
     }
 
     /// Makes attempts at one part until all its tests have had their turn.

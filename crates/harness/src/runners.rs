@@ -1,11 +1,11 @@
 //! The list of runners.
 
 use anyhow::Result;
-use swemill_task::{BadInput, Blobs, Layout, Site, TestCommand, Tree, refuse};
+use swemill_task::{BadInput, Blobs, Layout, Recipe, Site, TestCommand, Tree, refuse};
 
 use crate::abilities::Setting;
 use crate::runner::Runner;
-use crate::{Abilities, cargo, pytest, reported};
+use crate::{Abilities, ONLY_TEST_FILES, Parts, cargo, pytest, reported};
 
 const RUNNERS: &[&dyn Runner] = &[
     &pytest::Pytest,
@@ -47,6 +47,12 @@ pub(crate) fn runner(name: &str) -> Result<&'static dyn Runner, BadInput> {
 
 pub fn abilities(test: &TestCommand) -> Result<Abilities, BadInput> {
     runner(&test.runner).map(Runner::abilities)
+}
+
+/// What the recipe's suite can be cut into. Only a `build` that asks which sources to compile can spare any.
+pub fn parts(recipe: &Recipe) -> Result<Option<Parts>, BadInput> {
+    let asks = recipe.build.iter().any(|it| it.contains(ONLY_TEST_FILES));
+    Ok(abilities(&recipe.test)?.parts.filter(|it| *it != Parts::Sources || asks))
 }
 
 pub fn check_runner(test: &TestCommand) -> Result<(), BadInput> {

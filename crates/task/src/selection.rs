@@ -75,4 +75,6 @@ pub struct Survey {
     pub most_passes: usize,
     /// The classes in the order in which they ran, where that follows the order of the modules.
     pub order: Vec<String>,
+    /// Each file's share of the time of the build, where files are compiled one by one.
+    pub compiling: BTreeMap<String, f64>,
 }

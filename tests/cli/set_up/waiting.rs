@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{ADD, INDEX, SUMS, overview_of, pom, project_of, task_in};
-use crate::project::texts;
+use crate::project::{Project, text, texts};
 
 /// Its suite may take three seconds.
 fn recipe(
@@ -229,4 +229,64 @@ fn suite_that_takes_all_the_time_to_load_is_cut_to_some_of_its_smaller_files() {
     let overview = project.json(&["setup", "repo", "--recipe=repo/recipe.toml"]).remove(0);
     let expected = Vec::from_iter((20..40).map(|it| format!("test_{it}.py::test_it")));
     assert_eq!(texts(&overview["passing"]), expected);
+}
+
+/// A project of GoogleTest whose files `slow_N.cpp` wait for the compiler. `more` goes into the quick file.
+fn cut_cpp(name: &str, registering: &str, more: &str) -> Project {
+    let build = format!(
+        "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nfind_package(GTest REQUIRED)\nenable_testing()\n\
+         include(GoogleTest)\nset(CMAKE_CXX_COMPILER_LAUNCHER bash ${{CMAKE_SOURCE_DIR}}/wait.sh)\n\
+         link_libraries(GTest::gtest_main)\nadd_executable(check tests/quick.cpp tests/slow_1.cpp src/sums.cpp)\n\
+         add_executable(other tests/slow_2.cpp)\nadd_test(NAME other COMMAND other)\n{registering}\n"
+    );
+    let quick = format!(
+        "#include <gtest/gtest.h>\nint add(int, int);\n\nTEST(Sums, adds) {{\n  EXPECT_EQ(add(20, 3), 23);\n  \
+         EXPECT_EQ(add(40, 1), 41);\n}}\n\nTEST(Sums, stays) {{}}\n{more}"
+    );
+    let slow = |number| {
+        format!(
+            "#include <gtest/gtest.h>\nint one() {{ return 1; }}\nTEST(Slow, is{number}) {{}}\n"
+        )
+    };
+    let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
+    project_of(
+        name,
+        &[
+            ("CMakeLists.txt", &build),
+            ("wait.sh", "[[ $* != *-c*slow_* ]] || sleep 40\nexec \"$@\"\n"),
+            ("src/sums.cpp", source),
+            ("tests/quick.cpp", &quick),
+            ("tests/slow_1.cpp", &slow(1)),
+            ("tests/slow_2.cpp", &slow(2)),
+        ],
+    )
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn cmake_compiles_only_the_quick_files_of_a_slow_suite_and_an_example_only_its_own() {
+    let project = cut_cpp("cut_cpp", "add_test(NAME all COMMAND check)", "");
+    let task = task_in(&project, &[]);
+    assert!(texts(&task["labels"]).contains(&"part_of_suite"), "{task:#}");
+    assert_eq!(texts(&task["PASS_TO_PASS"]), ["all::Sums::stays"]);
+    let statement = text(&task["problem_statement"]);
+    assert_eq!(statement.matches("-DONLY_TEST_FILES=").count(), 1, "{statement}");
+    assert!(statement.contains("-DONLY_TEST_FILES=tests/quick.cpp "), "{statement}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn ctest_gets_no_pass_from_a_case_that_was_not_compiled() {
+    let project = cut_cpp("cut_cpp_scanned", "gtest_add_tests(TARGET check)", "");
+    let overview = project.json(&["setup", "repo"]).remove(0);
+    assert_eq!(texts(&overview["passing"]), ["Sums.adds", "Sums.stays"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn cpp_suite_stays_whole_if_its_quick_files_need_a_slow_one() {
+    let more = "int one();\nTEST(Sums, borrows) { EXPECT_EQ(one(), 1); }\n";
+    let project = cut_cpp("cut_cpp_linked", "add_test(NAME all COMMAND check)", more);
+    let overview = project.json(&["setup", "repo"]).remove(0);
+    assert_eq!(texts(&overview["passing"]).len(), 5, "{overview:#}");
 }

@@ -22,10 +22,20 @@ use crate::ecosystem::{Ecosystem, Installed};
 use crate::manifest::text;
 
 macro_rules! declared {
-    ($($name:literal $(=> $adapt:expr)?),*) => {
-        vec![$(Declared {
-            $(adapt: Some($adapt),)?
-            ..toml::from_str(include_str!(concat!("../../recipes/", $name, ".toml"))).expect("a test reads every file")
+    ($($name:literal $(=> $adapt:expr)? $(; $($file:literal)+)?),*) => {
+        vec![$({
+            let own: Declared = toml::from_str(include_str!(concat!("../../recipes/", $name, ".toml")))
+                .expect("a test reads every file");
+            // The files under `scripts/NAME` are written to `/opt/swemill/NAME` first.
+            let files = concat!($("mkdir -p /opt/swemill/", $name, "\n", $(
+                "cat >/opt/swemill/", $name, "/", $file, " <<'END_OF_FILE'\n",
+                include_str!(concat!("../../scripts/", $name, "/", $file)), "END_OF_FILE\n",
+            )+)?);
+            Declared {
+                $(adapt: Some($adapt),)?
+                before_install: [files, &own.before_install].concat(),
+                ..own
+            }
         }),*]
     };
 }
@@ -35,7 +45,7 @@ pub static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         "go" => go::adapt,
         "javascript" => javascript::adapt,
         "jvm" => gradle::adapt,
-        "c",
+        "c"; "folders.cmake" "parts.cmake" "register.sh" "shell.sh",
         "ruby",
         "r",
         "elixir",

@@ -30,7 +30,7 @@ pub fn open(
         }
         (FastPath::GoSwitches, "go") if is_plain => Some(Box::new(reported::instrumented_go::Go)),
         (FastPath::CTestSwitches, "c" | "cpp") => {
-            Some(Box::new(reported::instrumented_ctest::CTest))
+            Some(Box::new(reported::instrumented_ctest::CTest::new(sites, solved)))
         }
         (FastPath::JavaClasses(tool), "java") if is_plain => {
             reported::instrumented_java::Java::new(tool, solved, blobs, listed)?

@@ -7,13 +7,13 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
+use swemill_task::Outcome;
 use swemill_task::limits::RESTARTS;
-use swemill_task::{Outcome, TestId};
 
 use super::failure::plain;
 use super::junit::Entry;
 use super::lines::Patterns;
-use super::{Case, REPORTS, junit, lines};
+use super::{Case, REPORTS, junit, lines, ninja};
 use crate::run::Run;
 use crate::{Ended, quote};
 
@@ -65,6 +65,14 @@ struct Test {
     properties: Vec<Property>,
 }
 
+impl Test {
+    /// A detected recipe's `build` labels the tests whose files it has not compiled.
+    fn is_built(&self) -> bool {
+        let labels = self.properties.iter().filter(|it| it.name == "LABELS");
+        !labels.filter_map(|it| it.value.as_array()).flatten().any(|it| it == "not_built")
+    }
+}
+
 #[derive(Deserialize)]
 struct Property {
     name: String,
@@ -72,15 +80,24 @@ struct Property {
 }
 
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
+    if run.plan.patience.is_some_and(|it| it.may_cut()) {
+        run.report.survey.compiling = ninja::shares(run)?;
+    }
+    run_some(run, &|_| true)
+}
+
+/// Runs those of CTest's tests whose names are chosen.
+pub fn run_some(run: &mut Run<'_>, is_chosen: &dyn Fn(&str) -> bool) -> Result<Vec<Case>> {
     let (ctest, report) = (&run.plan.recipe.test.command, format!("{REPORTS}/ctest.xml"));
     let listing = run.step(&format!("{ctest} --show-only=json-v1"))?.stdout;
-    let tests = serde_json::from_slice::<Listing>(&listing).unwrap_or_default().tests;
+    let all = serde_json::from_slice::<Listing>(&listing).unwrap_or_default().tests;
     let (mut cases, mut done) = (Vec::new(), Vec::new());
-    let only = run.plan.selection.only.as_ref();
-    let is_chosen = |it: &(usize, &Test)| {
-        only.is_none_or(|only| only.contains(TestId(it.1.name.clone()).first_name()))
-    };
-    let (numbers, tests): (Vec<_>, Vec<_>) = (1..).zip(&tests).filter(is_chosen).unzip();
+    let chosen = (1..).zip(&all).filter(|it| it.1.is_built() && is_chosen(&it.1.name));
+    let (numbers, tests): (Vec<usize>, Vec<_>) = chosen.unzip();
+    let is_part = tests.len() < all.len();
+    if is_part && tests.is_empty() {
+        return Ok(cases);
+    }
     for test in &tests {
         if run.plan.selection.skipped().any(|it| it == test.name) {
             done.push(regex::escape(&test.name));
@@ -97,7 +114,7 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         let rest = quote(&format!("^({})$", done.join("|")));
         let rest = if done.is_empty() { String::new() } else { format!("--exclude-regex {rest}") };
         let numbers = String::from_iter(numbers.iter().map(|it| format!(",{it}")));
-        let chosen = only.map(|_| format!(" -I 0,0,0{numbers}")).unwrap_or_default();
+        let chosen = if is_part { format!(" -I 0,0,0{numbers}") } else { String::new() };
         let patterns = run.plan.recipe.test.lines.as_ref().map(lines::compile).transpose()?;
         let sizes = if patterns.is_some() { WHOLE_OUTPUT } else { "" };
         let command = format!("{ctest} {rest}{chosen}{sizes} --output-junit {report}");

@@ -1,21 +1,40 @@
 //! The fast path for C and C++ under CTest: programs that are compiled once, of which only some are run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::bytes::Regex;
 use swemill_syntax::{Body, Edit};
-use swemill_task::{Selection, TestId};
+use swemill_task::{Selection, Site, TestId, Tree};
 
-use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen, reached};
-use crate::{Run, TestPlan, run_tests};
+use super::ctest;
+use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen, reached, within};
+use crate::{Run, TestPlan};
 
 static ERROR: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?m)^/testbed/([^:\n]+):(\d+):\d+: error: ").ok());
 
-pub struct CTest;
+pub struct CTest {
+    /// The file of each test whose place is known.
+    files: BTreeMap<TestId, String>,
+}
+
+impl CTest {
+    pub fn new(sites: &BTreeMap<TestId, Site>, solved: &Tree) -> Self {
+        let known = sites.iter().filter(|it| solved.contains(&it.1.path));
+        Self { files: known.map(|(id, site)| (id.clone(), site.path.clone())).collect() }
+    }
+
+    /// The files of the tests that run in these programs, unless `tests` has one that lies elsewhere.
+    fn files_of(&self, tests: &BTreeSet<TestId>) -> Option<BTreeSet<String>> {
+        let programs = BTreeSet::from_iter(tests.iter().map(TestId::first_name));
+        let own = self.files.iter().filter(|it| programs.contains(it.0.first_name()));
+        let are_known = !tests.is_empty() && tests.iter().all(|it| self.files.contains_key(it));
+        are_known.then(|| own.map(|it| it.1.clone()).collect())
+    }
+}
 
 impl InstrumentedRunner for CTest {
     /// A test of CTest's is the unit, be it a program or one case of it.
@@ -73,7 +92,8 @@ impl InstrumentedRunner for CTest {
             // Ninja would stop at the first file with an error.
             let is_ninja =
                 uses_ninja && command.starts_with("cmake --build") && !command.contains(" -- ");
-            let step = run.step(&format!("{command}{}", if is_ninja { " -- -k 0" } else { "" }))?;
+            let step =
+                run.build_step(&format!("{command}{}", if is_ninja { " -- -k 0" } else { "" }))?;
             if !step.succeeded {
                 return Ok(Err(Fault::all(&ERROR, &step.output())));
             }
@@ -82,15 +102,30 @@ impl InstrumentedRunner for CTest {
     }
 
     fn run_written(&self, run: &mut Run<'_>) -> Result<()> {
-        let only = Some(chosen(self, run.plan).into_keys().map(str::to_owned).collect());
-        let selection = &Selection { only, ..run.plan.selection.clone() };
-        (run.report, run.log) = run_tests(run.shell, &TestPlan { selection, ..*run.plan })?;
+        let Selection { only: all, skip } = run.plan.selection.clone();
+        let needed = run.plan.only.and_then(|it| self.files_of(it));
+        let selection = &Selection { only: needed.or(all), skip };
+        let (plan, programs) = (TestPlan { selection, ..*run.plan }, chosen(self, run.plan));
+        ((), run.report, run.log) = within(run.shell, &plan, run.most_failures, |run| {
+            if run.build()? {
+                let cases = ctest::run_some(run, &|name| {
+                    programs.contains_key(TestId(name.to_owned()).first_name())
+                })?;
+                run.record(cases);
+            }
+            Ok(())
+        })?;
         Ok(())
     }
 
     /// A copy can be a program of its own.
     fn runs_copies(&self) -> bool {
         false
+    }
+
+    fn cost(&self, part: &str, _: &str) -> usize {
+        let own = self.files.iter().filter(|it| it.0.first_name() == part);
+        BTreeSet::from_iter(own.map(|it| it.1)).len()
     }
 
     fn survives(

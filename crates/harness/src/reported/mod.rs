@@ -18,6 +18,7 @@ mod jvm;
 mod lines;
 mod locate;
 mod maven;
+mod ninja;
 mod node_tap;
 mod rules;
 mod tap;
@@ -86,6 +87,7 @@ pub const CTEST: Reported = Reported {
     abilities: Abilities {
         setting: Some(Setting::LinesOfTests),
         fast_path: FastPath::CTestSwitches,
+        parts: Some(Parts::Sources),
         ..Abilities::plain("ctest")
     },
     run: ctest::run,

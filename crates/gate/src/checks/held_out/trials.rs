@@ -83,7 +83,7 @@ impl<'a> Trials<'a> {
             is_narrow: true,
             ignore: &self.gold.added,
             paths: Some(&self.spec.suite.paths),
-            selection: Some(&self.spec.suite.baseline.selection),
+            selection: Some(&self.spec.selection(&self.gold, tree)),
             patience: only
                 .map(|_| Timeouts::patience_with_copies(&self.context.environment.baseline)),
             ..RunPlan::cold(conditions, timeouts.copies())
