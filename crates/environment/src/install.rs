@@ -89,7 +89,10 @@ pub fn install(
 fn name_of(command: &str) -> String {
     let lines = Vec::from_iter(command.lines().map(str::trim).filter(|it| !it.is_empty()));
     let prepares = |line: &str| {
-        ["trap ", "#", "echo ", "name=", "release="].iter().any(|it| line.starts_with(it))
+        // The variables that a command is given are in capitals, and a script's own are not.
+        let only_sets =
+            line.trim_start_matches(|it| matches!(it, 'a'..='z' | '_')).starts_with('=');
+        only_sets || ["trap ", "#", "echo "].iter().any(|it| line.starts_with(it))
     };
     let mut own = lines.iter().copied().filter(|it| lines.len() == 1 || !prepares(it));
     let first = own.clone().find(|it| it.contains(" install")).or(own.next()).unwrap_or_default();

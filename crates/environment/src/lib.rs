@@ -30,6 +30,7 @@ mod scripts;
 mod search;
 mod services;
 mod setup;
+mod slow_tests;
 mod sources;
 mod survey;
 mod test_scripts;

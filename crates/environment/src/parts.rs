@@ -10,6 +10,7 @@ use swemill_task::path::{folder_of, stem_of};
 use swemill_task::{Outcome, Report, Selection, TestId, Timeouts};
 
 use crate::Testbed;
+use crate::slow_tests::outermost;
 use crate::survey::needs_network;
 
 /// In seconds, the most that compiling or starting one part is taken to cost.
@@ -67,12 +68,13 @@ pub fn start_up(report: &Report, seconds: f64, parts: usize) -> f64 {
     (seconds - reported).max(0.0) / parts.max(1) as f64
 }
 
-/// `seconds` is the whole run's time.
+/// `seconds` is the whole run's time. The tests of `slow` will be left out.
 pub fn costs(
     testbed: &Testbed<'_>,
     report: &Report,
     parts: Parts,
     seconds: f64,
+    slow: &BTreeSet<TestId>,
 ) -> Result<Vec<Cost>> {
     let longest = testbed.environment.recipe.test.seconds.map_or(f64::MAX, Timeouts::longest_uncut);
     if seconds <= longest && !report.survey.is_stuck {
@@ -87,7 +89,8 @@ pub fn costs(
         // The time of a test holds that of its subtests, and that of one which is left out goes.
         let is_inner =
             parts == Parts::Packages && test.site.names.last().is_some_and(|it| it.contains('/'));
-        cost.seconds += if is_inner || needs_network(test) { 0.0 } else { test.seconds };
+        let is_slow = slow.contains(&outermost(id, parts));
+        cost.seconds += if is_inner || is_slow || needs_network(test) { 0.0 } else { test.seconds };
         cost.seconds += around;
         cost.passes += usize::from(test.outcome == Outcome::Passed);
         cost.is_unfinished |= report.survey.unfinished.contains(&cost.part)

@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
-use swemill_harness::Parts;
+use swemill_harness::{Parts, abilities};
 use swemill_task::{
     Environment, Instability, Report, Selection, Survey, TestResult, Timeouts, counted, some_of,
 };
 
 use crate::baseline::first_run;
 use crate::parts::{Cost, costs, quickest, sample, start_up};
+use crate::slow_tests::{self, SlowTests};
 use crate::sources::lacks_symbol;
 use crate::{Note, TestRun, Testbed};
 
@@ -78,13 +79,9 @@ struct Measured<'a> {
 }
 
 impl Cut {
-    /// The state after a run. It changes `only`, which has the parts of that run, to those of the next.
-    fn after(
-        self,
-        measured: &Measured<'_>,
-        only: &mut Option<BTreeSet<String>>,
-        note: Note<'_>,
-    ) -> Result<Self> {
+    /// The state after a run. It changes `next`, which has the parts of that run, to those of the next.
+    fn after(self, measured: &Measured<'_>, next: &mut Selection, note: Note<'_>) -> Result<Self> {
+        let only = &mut next.only;
         let Measured { testbed, run, seconds, .. } = *measured;
         let shows_nothing = run.report.survey.is_out_of_time && run.report.passes() == 0;
         if let Some(sample) = (shows_nothing && only.is_none()).then(|| sample(testbed)).flatten() {
@@ -93,7 +90,7 @@ impl Cut {
         }
         Ok(match (self, only.as_ref().map(BTreeSet::len)) {
             (Self::Settled, _) | (Self::Open, Some(_)) => Self::Settled,
-            (Self::Sample, _) | (_, None) => measured.choose(only)?,
+            (Self::Sample, _) | (_, None) => measured.choose(next)?,
             (Self::Estimated { whole_seconds, .. }, _)
                 if run.seconds > WORTH_CUTTING * whole_seconds =>
             {
@@ -119,12 +116,37 @@ impl Cut {
 }
 
 impl Measured<'_> {
-    /// Cuts `only` to the quickest parts, unless the run was whole and quick enough.
-    fn choose(&self, only: &mut Option<BTreeSet<String>>) -> Result<Cut> {
+    /// The few tests that take most of the time of a slow run. They are looked for only once.
+    fn slow_tests(&self, selection: &Selection) -> Result<SlowTests> {
+        let Self { testbed, run, idle_seconds, seconds, parts } = *self;
+        let own = run.seconds - idle_seconds;
+        let slow = slow_tests::find(&run.report, parts, own, seconds.into());
+        let is_worth = abilities(&testbed.environment.recipe.test)?.skips_tests
+            && !selection.skips_slow_tests()
+            && own > Timeouts::longest_uncut(seconds)
+            && own - slow.seconds < WORTH_CUTTING * own;
+        Ok(if is_worth { slow } else { SlowTests::default() })
+    }
+
+    /// Cuts `next` to the quick tests and the quickest parts, unless the run was whole and quick enough.
+    fn choose(&self, next: &mut Selection) -> Result<Cut> {
         let Self { testbed, run, idle_seconds, seconds, parts } = *self;
         let survey = &run.report.survey;
-        let is_partial = survey.is_out_of_time || survey.is_stuck || !survey.unfinished.is_empty();
-        let costs = costs(testbed, &run.report, parts, run.seconds - idle_seconds)?;
+        let is_partial = survey.is_cut_short() || survey.is_stuck;
+        let (slow, own) = (self.slow_tests(next)?, run.seconds - idle_seconds);
+        let Selection { only, skip } = next;
+        for id in &slow.tests {
+            skip.entry(id.clone()).or_insert(Instability::Slow);
+        }
+        // Without them, the parts that were not reached may have their turn.
+        if survey.is_cut_short()
+            && only.is_none()
+            && own - slow.seconds <= seconds.into()
+            && !slow.tests.is_empty()
+        {
+            return Ok(Cut::Open);
+        }
+        let costs = costs(testbed, &run.report, parts, own, &slow.tests)?;
         let is_slow = costs.iter().map(Cost::total).sum::<f64>() > Timeouts::longest_uncut(seconds);
         if costs.is_empty() || !is_partial && !is_slow {
             return Ok(Cut::Open);
@@ -138,7 +160,7 @@ impl Measured<'_> {
             return Ok(Cut::Open);
         }
         *only = Some(chosen).filter(|it| !it.is_empty()).or(only.take());
-        let whole_seconds = if was_whole { run.seconds - idle_seconds } else { f64::INFINITY };
+        let whole_seconds = if was_whole { own - slow.seconds } else { f64::INFINITY };
         Ok(Cut::Estimated { costs, whole_seconds })
     }
 }
@@ -164,7 +186,14 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
         if let Some((seconds, parts)) = cut_to {
             let idle_seconds = patience.idle.as_secs_f64() * survey.hung.len() as f64;
             let measured = Measured { testbed, run: &run, idle_seconds, seconds, parts };
-            cut = cut.after(&measured, &mut new.only, note)?;
+            cut = cut.after(&measured, &mut new, note)?;
+        }
+        if new.skips_slow_tests() && !old.skips_slow_tests() {
+            let slow = new.skip.iter().filter(|it| *it.1 == Instability::Slow).map(|it| it.0);
+            note(&format!(
+                "The suite is slow, so its slowest tests are left out: {}",
+                some_of(slow)
+            ));
         }
         if let Some(only) = new.only.as_ref().filter(|_| new.only != old.only) {
             let parts = counted(only.len(), "quick part");
@@ -172,8 +201,11 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
                 "The suite is slow, so {parts} of it will be run. `test.seconds` in the recipe sets how much"
             ));
         }
-        // The build can have taken all the time.
-        let extends = survey.is_out_of_time && new.only == old.only && extensions.next().is_some();
+        // The build can have taken all the time, and a suite can have no quicker part.
+        let extends = survey.is_cut_short()
+            && new.only == old.only
+            && new.skips_slow_tests() == old.skips_slow_tests()
+            && extensions.next().is_some();
         if new == *old && !extends || rounds.next().is_none() {
             return Ok(run);
         }

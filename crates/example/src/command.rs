@@ -2,7 +2,9 @@
 
 use swemill_harness::{ONLY_TEST_FILES, Parts, REPORTS, abilities, parts, quote};
 use swemill_leak::Answer;
-use swemill_syntax::copies::{TestParts, TestSource, snapshot_entries, snapshot_files};
+use swemill_syntax::copies::{
+    TestParts, TestSource, snapshot_entries, snapshot_files, with_own_sections,
+};
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
 
@@ -154,9 +156,15 @@ fn file_with(
             .filter_map(|it| lines::whole(&text, &it.1.span, &parts.language.manifest.comment));
         text = Edit::apply_all(others.map(Edit::remove).collect(), &text);
     }
+    let is_hidden = project.trees.start.get(&site.path) != project.trees.tested.get(&site.path);
+    if let Some(language) = Language::of_path(&site.path).filter(|_| is_hidden)
+        && let Some(own) =
+            Outline::read(language, &text).and_then(|it| Some(it.find(&site.names)?.span.clone()))
+    {
+        text = with_own_sections(language, &text, &own, test.id.as_str());
+    }
     let others = hidden.iter().filter(|it| it.path == site.path && **it != site);
     let others = Vec::from_iter(others.map(|it| Target { names: &it.names, example: it.example }));
-    let is_hidden = project.trees.start.get(&site.path) != project.trees.tested.get(&site.path);
     if let Some(language) =
         Language::of_path(&site.path).filter(|_| is_hidden && !others.is_empty())
     {
@@ -177,6 +185,8 @@ fn title(site: &Site, text: &[u8]) -> Option<Span> {
     let outline = Outline::read(Language::of_path(&site.path)?, text)?;
     let test = outline.find(&site.names).filter(|it| it.titles.is_none())?;
     let head = text.get(test.definition.start..test.definition.start + test.name_end)?;
+    // A macro's brackets count as a part of the name.
+    let head = head.strip_suffix(b")").unwrap_or(head);
     let quote = head.last().filter(|it| b"\"'`".contains(it))?;
     let start = head.iter().position(|it| it == quote)? + 1;
     (start < head.len())
@@ -234,7 +244,9 @@ fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) 
     }
     if parts(recipe).is_ok_and(|it| it == Some(Parts::Sources)) {
         let own = |file| ways(recipe, file, &recipe.test.command, test, name);
-        return [path.as_str(), ""].into_iter().flat_map(own).collect();
+        // The file can need another to be linked, and a suite that has been cut is too slow to build.
+        let whole = Some("").filter(|_| !project.is_suite_cut);
+        return [path.as_str()].into_iter().chain(whole).flat_map(own).collect();
     }
     let of_file = command_for(recipe, &project.trees.tested, path, path);
     let is_enough =

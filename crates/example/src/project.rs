@@ -78,6 +78,7 @@ pub struct Project<'a> {
     pub is_real: bool,
     /// Whether the start tree lacks a whole feature. Any part of a test fails there, so cuts prove nothing.
     pub lacks_feature: bool,
+    pub is_suite_cut: bool,
     /// Picks among names for files and variables.
     pub seed: usize,
     pub cache: Cache,

@@ -83,6 +83,7 @@ fn with_project<T>(
         blobs: &InMemory,
         is_real: false,
         lacks_feature: false,
+        is_suite_cut: false,
         seed: 0,
         cache: Default::default(),
     };

@@ -26,7 +26,8 @@ pub fn accept(
     let (sites, evidence) =
         kept.map(|(id, site, failure)| ((id.clone(), site), (id, failure))).unzip();
 
-    let is_cut = context.environment.baseline.selection.is_cut();
+    let selection = &context.environment.baseline.selection;
+    let is_cut = selection.is_cut() || selection.skips_slow_tests();
     draft.labels.extend(is_cut.then_some(Label::PartOfSuite));
     let trees = draft.tree_ids(context)?;
     let id = trees.task_id(&context.environment.repository.name);

@@ -21,6 +21,8 @@ pub struct Abilities {
     pub ways_to_run_once: &'static [&'static str],
     /// `None` if it cannot stay started in a worker.
     pub reuse: Option<Reuse>,
+    /// Whether it can leave out one test, and run the others of its file.
+    pub skips_tests: bool,
     /// `None` if its suite can never be cut. [`crate::parts`] tells of one recipe.
     pub(crate) parts: Option<Parts>,
 }
@@ -95,6 +97,7 @@ impl Abilities {
             module_filter: None,
             ways_to_run_once: &[],
             reuse: None,
+            skips_tests: false,
             parts: None,
         }
     }

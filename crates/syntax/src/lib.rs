@@ -52,7 +52,7 @@ pub fn encloses(outer: &Span, inner: &Span) -> bool {
 }
 
 /// The name that an import brings: all of an identifier, or `yaml` of the paths `a/yaml/v2` and `a/go-yaml`.
-fn imported_name(text: &[u8], span: Span) -> Span {
+pub fn imported_name(text: &[u8], span: Span) -> Span {
     let is_version =
         |part: &[u8]| part.len() > 1 && part[0] == b'v' && part[1..].iter().all(u8::is_ascii_digit);
     let mut end = span.end;

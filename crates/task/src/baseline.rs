@@ -57,6 +57,8 @@ crate::named_enum! {
         DependsOnTiming = "depends_on_timing",
         Hangs = "hangs",
         NeedsNetwork = "needs_network",
+        /// It is one of the few that take most of a slow suite's time.
+        Slow = "slow",
         /// It is a linter's or a type checker's, which a right fix can fail.
         Lints = "lints",
     }

@@ -24,6 +24,10 @@ impl Selection {
         self.only.is_some()
     }
 
+    pub fn skips_slow_tests(&self) -> bool {
+        self.skip.values().any(|it| *it == Instability::Slow)
+    }
+
     pub fn skipped(&self) -> impl Iterator<Item = &str> {
         self.skip.keys().map(TestId::as_str)
     }
@@ -77,4 +81,11 @@ pub struct Survey {
     pub order: Vec<String>,
     /// Each file's share of the time of the build, where files are compiled one by one.
     pub compiling: BTreeMap<String, f64>,
+}
+
+impl Survey {
+    /// Whether some tests were not run for want of time.
+    pub fn is_cut_short(&self) -> bool {
+        self.is_out_of_time || !self.unfinished.is_empty()
+    }
 }

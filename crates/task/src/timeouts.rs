@@ -19,6 +19,9 @@ impl Timeouts {
     /// However long a run has waited for a processor, it ends at this many times its limit.
     pub const WALL_FACTOR: u32 = 6;
 
+    /// A suite that may be cut gets this many times that time in its first run.
+    const FIRST_RUN: f64 = 4.0;
+
     pub fn new(suite_seconds: f64, limits: &Limits) -> Self {
         Self { suite_seconds, most: limits.seconds }
     }
@@ -44,13 +47,20 @@ impl Timeouts {
             idle: times(0.7).unwrap_or(Duration::from_secs(60)),
             silent: times(3.0).unwrap_or(Duration::MAX),
             looping: Duration::MAX,
-            total: times(4.0).unwrap_or(Duration::MAX),
+            total: times(Self::FIRST_RUN).unwrap_or(Duration::MAX),
         }
     }
 
     /// For the first run of a real change, whose tests can wait for a network but are not cut.
     pub fn patience_with_changes(seconds: Option<u32>) -> Patience {
         Patience { silent: Duration::MAX, total: Duration::MAX, ..Self::patience(seconds) }
+    }
+
+    /// When a first run that may be cut begins to leave its slow files. `None` for any other run.
+    pub fn leaving_files(patience: Patience) -> Option<f64> {
+        patience
+            .may_cut()
+            .then(|| patience.total.as_secs_f64() / Self::FIRST_RUN * Self::longest_uncut(1))
     }
 
     /// A suite that may be cut to `seconds` is left whole up to this time.

@@ -275,3 +275,20 @@ fn method_of_a_testify_suite_is_hidden_shown_and_copied_without_the_function_tha
     assert!(hidden.contains("+func (my *allSums) TestTwo") && !hidden.contains("+func TestAllOf"));
     assert!(statement.contains("sums.Add(20, 3)") && statement.contains("go run"), "{statement}");
 }
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn example_of_catch2_has_only_the_failing_section_and_not_the_tests_title() {
+    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nfind_package(Catch2 REQUIRED)\nenable_testing()\n\
+                 add_executable(check tests/check.cpp src/sums.cpp)\n\
+                 target_link_libraries(check Catch2::Catch2WithMain)\nadd_test(NAME all COMMAND check)\n";
+    let tests = "#include <catch2/catch_test_macros.hpp>\nint add(int, int);\n\nTEST_CASE(\"amounts add up\", \"[sums]\") {\n  \
+                 SECTION(\"idle\") {\n    CHECK(sizeof(int) > 1);\n  }\n\n  SECTION(\"small\") {\n    CHECK(add(20, 3) == 23);\n    \
+                 CHECK(add(40, 1) == 41);\n  }\n}\n\nTEST_CASE(\"stays\") {\n  CHECK(true);\n}\n";
+    let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
+    let files = [("CMakeLists.txt", build), ("src/sums.cpp", source), ("tests/check.cpp", tests)];
+    let task = task_of("catch2_sections", &files);
+    let statement = text(&task["problem_statement"]);
+    assert!(statement.contains("TEST_CASE(\"shows the problem\", \"[sums]\")"), "{statement}");
+    assert!(statement.contains("SECTION(\"small\")") && !statement.contains("idle"), "{statement}");
+}

@@ -68,6 +68,31 @@ fn slow_suite_is_cut_to_its_quick_files_and_its_tasks_say_so() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn one_slow_test_goes_and_the_others_of_its_file_stay() {
+    let stays = String::from_iter((0..4).map(|it| format!("\ndef test_{it}():\n    pass\n")));
+    let tests = format!(
+        "import time\nimport sums\n\ndef test_waits():\n    print('waiting')\n    end = time.monotonic() + 6\n    while time.monotonic() < end:\n        pass\n\n\
+         def test_add():\n    assert sums.add(20, 3) == 23\n    assert sums.add(40, 1) == 41\n{stays}"
+    );
+    let files = [("sums.py", ADD), ("test_a.py", &tests), ("recipe.toml", &python())];
+    let project = project_of("slow_test", &files);
+    let overview = project.json(&["setup", "repo", "--recipe=repo/recipe.toml"]).remove(0);
+    assert_eq!(overview["left_out"], json!({ "test_a.py::test_waits": "slow" }));
+    let task = task_in(&project, &["--recipe=repo/recipe.toml"]);
+    assert!(texts(&task["labels"]).contains(&"part_of_suite"), "{task:#}");
+    assert_eq!(texts(&task["PASS_TO_PASS"]).len(), 4);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn slow_suite_of_one_file_keeps_its_last_tests() {
+    let tests = "import time\nimport pytest\nimport sums\n\n@pytest.mark.parametrize('n', range(100))\ndef test_slow(n):\n    time.sleep(0.06)\n";
+    let files = [("sums.py", ADD), ("test_a.py", tests), ("recipe.toml", &python())];
+    assert_eq!(texts(&overview_of("slow_file", &files)["passing"]).len(), 100);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn go_leaves_out_a_test_that_hangs_and_a_package_that_is_slow() {
     let tests = |package: &str, name: &str, seconds: &str| {
         format!(
@@ -289,4 +314,12 @@ fn cpp_suite_stays_whole_if_its_quick_files_need_a_slow_one() {
     let project = cut_cpp("cut_cpp_linked", "add_test(NAME all COMMAND check)", more);
     let overview = project.json(&["setup", "repo"]).remove(0);
     assert_eq!(texts(&overview["passing"]).len(), 5, "{overview:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn ctest_runs_the_right_test_beside_a_program_of_cases_and_one_that_is_not_built() {
+    let tests = "add_test(NAME all COMMAND check)\nadd_test(NAME plain COMMAND true)\nadd_test(NAME last COMMAND other)";
+    let overview = cut_cpp("cut_cpp_mixed", tests, "").json(&["setup", "repo"]).remove(0);
+    assert_eq!(texts(&overview["passing"]), ["all::Sums::adds", "all::Sums::stays", "plain"]);
 }

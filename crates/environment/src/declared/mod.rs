@@ -22,7 +22,7 @@ use crate::ecosystem::{Ecosystem, Installed};
 use crate::manifest::text;
 
 macro_rules! declared {
-    ($($name:literal $(=> $adapt:expr)? $(; $($file:literal)+)?),*) => {
+    ($($name:literal $({ $($hook:ident: $function:expr),+ })? $(; $($file:literal)+)?),*) => {
         vec![$({
             let own: Declared = toml::from_str(include_str!(concat!("../../recipes/", $name, ".toml")))
                 .expect("a test reads every file");
@@ -32,7 +32,7 @@ macro_rules! declared {
                 include_str!(concat!("../../scripts/", $name, "/", $file)), "END_OF_FILE\n",
             )+)?);
             Declared {
-                $(adapt: Some($adapt),)?
+                $($($hook: Some($function),)+)?
                 before_install: [files, &own.before_install].concat(),
                 ..own
             }
@@ -42,9 +42,9 @@ macro_rules! declared {
 
 pub static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
     declared!(
-        "go" => go::adapt,
-        "javascript" => javascript::adapt,
-        "jvm" => gradle::adapt,
+        "go" { adapt: go::adapt },
+        "javascript" { adapt: javascript::adapt, without_releases: javascript::without_releases },
+        "jvm" { adapt: gradle::adapt },
         "c"; "folders.cmake" "parts.cmake" "register.sh" "shell.sh",
         "ruby",
         "r",
@@ -61,6 +61,7 @@ pub static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
 
 /// Turns the recipes of the templates into those to try, by what the project's own files say.
 type Adapt = fn(&Tree, Vec<Recipe>) -> Vec<Recipe>;
+type WithoutReleases = fn(&Recipe, &Tree, &Path) -> Vec<Recipe>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -81,6 +82,8 @@ pub struct Declared {
     recipe: Vec<Template>,
     #[serde(skip)]
     adapt: Option<Adapt>,
+    #[serde(skip)]
+    without_releases: Option<WithoutReleases>,
 }
 
 /// What stands for `{version}` in a toolchain.
@@ -204,7 +207,7 @@ impl Ecosystem for Declared {
     }
 
     fn without_releases(&self, recipe: &Recipe, tree: &Tree, layer: &Path) -> Vec<Recipe> {
-        javascript::without_releases(recipe, tree, layer)
+        self.without_releases.map_or_else(Vec::new, |it| it(recipe, tree, layer))
     }
 
     /// Only the time zone is varied.

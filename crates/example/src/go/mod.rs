@@ -22,7 +22,6 @@ use crate::walk::Walk;
 static RULES: LazyLock<Rules> =
     LazyLock::new(|| Rules::read(include_str!("../../languages/go.toml")));
 static CONVERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:u?int|float)\d*\((-?[\w.]+)\)$"));
-static VERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"[/.]v\d+$"));
 
 const TESTIFY: &str = "\"github.com/stretchr/testify/assert\"";
 
@@ -140,8 +139,7 @@ impl Dialect for Go {
         let module = module_of(walk.project, statement.path()).map(|it| it.1);
         let step = |entry: Code| {
             let path = entry.field("path")?.content().to_owned();
-            let last = VERSION.replace(&path, "");
-            let last = last.rsplit('/').next()?.trim_start_matches("go-").trim_end_matches("-go");
+            let last = &path[swemill_syntax::imported_name(path.as_bytes(), 0..path.len())];
             let name = entry.field("name").map_or(last.to_owned(), |it| it.text());
             let source = match module.as_ref().is_some_and(|it| path.starts_with(it)) {
                 true => Source::Library,

@@ -8,8 +8,8 @@ use swemill_environment::{RunPlan, TestRun, compare, leave_out_timed, side_by_si
 use swemill_grader::Sites;
 use swemill_syntax::{Language, Outline};
 use swemill_task::{
-    Baseline, Conditions, Confirmation, Gated, Label, Layout, Outcome, Rejection, Site, TestId,
-    Tests, Timeouts, Tree, Trees, some_of,
+    Baseline, Conditions, Confirmation, Gated, Instability, Label, Layout, Outcome, Rejection,
+    Site, TestId, Tests, Timeouts, Tree, Trees, some_of,
 };
 
 use super::prover::Prover;
@@ -145,7 +145,8 @@ impl Proving<'_> {
         let mut baseline = compare(&self.thrice(after, doubtful)?);
         baseline.selection = after.selection.clone();
         // The environment's own runs were more, and saw what three may not.
-        for (id, why) in own.left_out.iter().chain(&after.selection.skip) {
+        let unstable = own.left_out.iter().filter(|it| *it.1 != Instability::Slow);
+        for (id, why) in unstable.chain(&after.selection.skip) {
             baseline.leave_out(id.clone(), *why);
         }
         Ok(baseline)
@@ -159,7 +160,9 @@ impl Proving<'_> {
     ) -> Result<Option<TestRun>> {
         let (environment, report) = (&self.context.environment, &after.run.report);
         let Baseline { tests, left_out, .. } = &environment.baseline;
-        let is_known = |id| tests.contains_key(id) || left_out.contains_key(id);
+        let is_known = |id| {
+            tests.contains_key(id) || left_out.get(id).is_some_and(|it| *it != Instability::Slow)
+        };
         if report.tests.keys().all(|id| is_known(id) || !report.passed(id)) {
             return Ok(None);
         }

@@ -4,8 +4,8 @@ use anyhow::Result;
 use swemill_environment::{Note, RunPlan, skip_unwanted};
 use swemill_harness::Restored;
 use swemill_task::{
-    Conditions, Paths, Selection, Site, Suite, TaskId, TestId, Tests, Timeouts, Tree, Trees,
-    some_of,
+    Conditions, Instability, Paths, Selection, Site, Suite, TaskId, TestId, Tests, Timeouts, Tree,
+    Trees, some_of,
 };
 
 use crate::context::Context;
@@ -60,7 +60,15 @@ pub fn try_out(
     let own = &context.environment.baseline;
     let restored = restore(context, pair, paths, &pair.solved)?;
     let touched = pair.start.differences(&pair.tested);
-    let selection = own.selection.with_files(touched.clone());
+    // A runner that names no files leaves the test's name to go by.
+    let added = context.words_in(&pair.tested, touched.iter().map(String::as_str))?;
+    let mut selection = own.selection.with_files(touched.clone());
+    selection.skip.retain(|id, why| {
+        let name = id.as_str().rsplit("::").next().unwrap_or_default();
+        let is_touched =
+            touched.iter().any(|it| it == id.first_name()) || added.contains(name.as_bytes());
+        *why != Instability::Slow || !is_touched
+    });
     let with_fix = without_unwanted(context, restored, paths, selection, note)?;
     let report = &with_fix.run.report;
     let is_new = |id: &TestId| {
@@ -70,8 +78,6 @@ pub fn try_out(
     let failing = Vec::from_iter(
         report.tests.iter().filter(|(id, it)| it.outcome.is_failure() && is_new(id)),
     );
-    // A runner that names no files leaves the test's name to go by.
-    let added = context.words_in(&pair.tested, touched.iter().map(String::as_str))?;
     let is_touched = |site: &Site| {
         touched.contains(&site.path)
             || !pair.tested.contains(&site.path)

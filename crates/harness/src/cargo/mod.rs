@@ -59,6 +59,7 @@ impl Runner for Cargo {
         Abilities {
             fast_path: FastPath::CargoSwitches,
             parts: Some(Parts::Programs),
+            skips_tests: true,
             ..Abilities::plain("cargo")
         }
     }

@@ -29,6 +29,7 @@ impl Runner for Pytest {
         Abilities {
             fast_path: FastPath::Forks,
             parts: Some(Parts::Files),
+            skips_tests: true,
             takes_files: true,
             ..Abilities::plain("pytest")
         }
@@ -41,16 +42,15 @@ impl Runner for Pytest {
     }
 
     fn attempt(&self, run: &mut Run<'_>, _: &Part, skip: &BTreeSet<String>) -> Result<Attempt> {
-        let TestPlan { ignore, only, selection, patience, recipe, .. } = run.plan;
+        let TestPlan { ignore, only, selection, patience, .. } = run.plan;
         let skip = skip.iter().chain(*ignore).map(String::as_str).chain(selection.skipped());
         let is_whole = only.is_none() && selection.only.is_none();
-        let may_cut = is_whole && patience.is_some_and(|it| it.may_cut());
         let plan = serde_json::json!({
             "skip": Vec::from_iter(skip),
             "only": only,
             "files": selection.only,
             "is_survey": patience.is_some() && only.is_none(),
-            "cut_after": recipe.test.seconds.filter(|_| may_cut).map(Timeouts::longest_uncut),
+            "cut_after": patience.filter(|_| is_whole).and_then(Timeouts::leaving_files),
         });
         run.shell.provide("pytest.json", plan.to_string().as_bytes())?;
         let step = run.test_step(&script(run.plan))?;

@@ -91,33 +91,31 @@ pub fn run_some(run: &mut Run<'_>, is_chosen: &dyn Fn(&str) -> bool) -> Result<V
     let (ctest, report) = (&run.plan.recipe.test.command, format!("{REPORTS}/ctest.xml"));
     let listing = run.step(&format!("{ctest} --show-only=json-v1"))?.stdout;
     let all = serde_json::from_slice::<Listing>(&listing).unwrap_or_default().tests;
-    let (mut cases, mut done) = (Vec::new(), Vec::new());
-    let chosen = (1..).zip(&all).filter(|it| it.1.is_built() && is_chosen(&it.1.name));
-    let (numbers, tests): (Vec<usize>, Vec<_>) = chosen.unzip();
-    let is_part = tests.len() < all.len();
-    if is_part && tests.is_empty() {
-        return Ok(cases);
-    }
-    for test in &tests {
-        if run.plan.selection.skipped().any(|it| it == test.name) {
-            done.push(regex::escape(&test.name));
-        } else if let Some((command, framework)) = direct_command(run, test)? {
-            let own = cases_of(run, test, framework, &format!("{command}{report}"), &report)?;
-            done.extend((!own.is_empty()).then(|| regex::escape(&test.name)));
-            cases.extend(own.into_iter().map(|case| Case {
-                names: [vec![test.name.clone()], case.names].concat(),
-                ..case
-            }));
+    let (mut cases, mut rest) = (Vec::new(), Vec::new());
+    for (number, test) in (1..).zip(&all) {
+        let is_skipped = run.plan.selection.skipped().any(|it| it == test.name);
+        if is_skipped || !test.is_built() || !is_chosen(&test.name) {
+            continue;
         }
+        let own = match direct_command(run, test)? {
+            Some((command, framework)) => {
+                cases_of(run, test, framework, &format!("{command}{report}"), &report)?
+            }
+            None => Vec::new(),
+        };
+        rest.extend(own.is_empty().then(|| format!(",{number}")));
+        cases.extend(
+            own.into_iter()
+                .map(|case| Case { names: [vec![test.name.clone()], case.names].concat(), ..case }),
+        );
     }
-    if done.is_empty() || done.len() < tests.len() {
-        let rest = quote(&format!("^({})$", done.join("|")));
-        let rest = if done.is_empty() { String::new() } else { format!("--exclude-regex {rest}") };
-        let numbers = String::from_iter(numbers.iter().map(|it| format!(",{it}")));
-        let chosen = if is_part { format!(" -I 0,0,0{numbers}") } else { String::new() };
+    if all.is_empty() || !rest.is_empty() {
+        // CTest numbers what its other options have left, so no pattern may choose beside this.
+        run.shell.provide("numbers", format!("0,0,0{}\n", rest.concat()).as_bytes())?;
+        let chosen = if rest.len() < all.len() { " -I /swemill/numbers" } else { "" };
         let patterns = run.plan.recipe.test.lines.as_ref().map(lines::compile).transpose()?;
         let sizes = if patterns.is_some() { WHOLE_OUTPUT } else { "" };
-        let command = format!("{ctest} {rest}{chosen}{sizes} --output-junit {report}");
+        let command = format!("{ctest}{chosen}{sizes} --output-junit {report}");
         let read = |xml: &str| {
             let entries = junit::entries(xml)?.into_iter();
             Ok(entries.flat_map(|it| printed_cases(it, patterns.as_ref())).collect())

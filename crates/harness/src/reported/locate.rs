@@ -123,6 +123,12 @@ pub fn locate(
                 methods.entry(site.names.concat()).or_default().push(site);
                 continue;
             }
+            // A case with sections is known by its start, where no fixture's name stands.
+            let title =
+                site.names.last().filter(|it| it.starts_with('(') && !it.starts_with("(\""));
+            if let Some(title) = title.and_then(|it| it.split('"').nth(1)) {
+                written.entry(words(title).collect()).or_default().push(site.clone());
+            }
             match starts_with_one || looping.contains(&span) {
                 true => loops.entry(path).or_default().push(Loop::new(site)),
                 false => written.entry(key).or_default().push(site),
@@ -140,7 +146,10 @@ pub fn locate(
         // A runner puts a class before a test's name, or its parameters after it.
         let endings =
             (all.len().saturating_sub(WORDS)..all.len()).map(|start| all[start..].concat());
-        let beginnings = (own + 1..all.len().min(own + WORDS)).map(|end| all[own..end].concat());
+        let from = |own: usize| (own + 1..all.len().min(own + WORDS)).map(move |end| own..end);
+        // Catch2 puts this word before the title of a `SCENARIO`.
+        let after = all.get(own).filter(|it| *it == "scenario").map(|_| from(own + 1));
+        let beginnings = from(own).chain(after.into_iter().flatten()).map(|it| all[it].concat());
         let keys = endings.chain(beginnings);
         let found = keys
             .flat_map(|key| written.get(&key).into_iter().flatten().map(move |it| (key.len(), it)));

@@ -41,6 +41,7 @@ pub const GO: Reported = Reported {
     abilities: Abilities {
         fast_path: FastPath::GoSwitches,
         parts: Some(Parts::Packages),
+        skips_tests: true,
         ..Abilities::plain("go")
     },
     run: go::run,
@@ -68,6 +69,7 @@ pub const VITEST: Reported = Reported {
 pub const MOCHA: Reported = Reported {
     abilities: Abilities {
         parts: Some(Parts::Files),
+        skips_tests: true,
         reuse: Some(Reuse::SharesDependencies),
         title_filter: Some("--fgrep"),
         ..taking_files("mocha")

@@ -160,6 +160,11 @@ fn test_is_found_under_whatever_its_runner_adds_to_its_name() {
         ("t/sums.js", "describe('sums', () => { it.each([1])('adds %i more', () => {}) })"),
         ("t/sums.cpp", "TEST(One, Adds) {}\nTEST(Two, Adds) {}\n"),
         ("t/check_all.c", ""),
+        (
+            "t/catch.cpp",
+            "TEST_CASE(\"has tags\", \"[a][b]\") {}\nTEST_CASE_METHOD(Room, \"in room\") {}\n\
+             TEST_CASE_METHOD(Room, \"has both\", \"[a]\") {}\nSCENARIO(\"told so\", \"[a]\") {}\n",
+        ),
     ] {
         tree.write(path, text.into());
     }
@@ -168,6 +173,10 @@ fn test_is_found_under_whatever_its_runner_adds_to_its_name() {
         (&["example.org/t/a", "TestSum/small_case"][..], "t/a/x_test.go", "TestSum"),
         (&["sums", "adds 1 more"], "t/sums.js", "'adds%imore'"),
         (&["One.Adds"], "t/sums.cpp", "(One,Adds)"),
+        (&["all", "all.global", "has tags"], "t/catch.cpp", "\"hastags\""),
+        (&["all", "all.Room", "in room/a section"], "t/catch.cpp", "(Room,\"inroom\")"),
+        (&["all", "all.Room", "has both/a section"], "t/catch.cpp", "\"hasboth\""),
+        (&["all", "all.global", "Scenario: told so/Given: this"], "t/catch.cpp", "\"toldso\""),
         (&["check_all"], "t/check_all.c", "check_all"),
     ] {
         let site =

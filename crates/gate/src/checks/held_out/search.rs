@@ -258,6 +258,8 @@ fn run(trials: &Trials<'_>, subjects: &[Subject], on: On, orders: Vec<Order<'_>>
         if on == On::Start && subjects[test].needs_fix_to_load {
             tried.start = Some(CopyResult { failures: 1, ..CopyResult::default() });
             continue;
+        } else if tests[test].groups.len() == subjects[test].most_copies {
+            continue;
         }
         let check = Some(subjects[test].parts.copy(case, &tried.texts));
         let groups = &mut tests[test].groups;

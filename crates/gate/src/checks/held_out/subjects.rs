@@ -22,6 +22,10 @@ const GUARDED: usize = 12;
 const SLOW: (f64, f64) = (0.05, 0.01);
 /// The same for all the cases of a test, where each copy has to run them all.
 const SLOW_TOGETHER: (f64, f64) = (0.25, 0.1);
+/// The copies of a test in one run may take as long as the suite, or this many seconds.
+const SECONDS_OF_COPIES: f64 = 10.0;
+/// So many are needed to vary one case, however long they take.
+const FEWEST_COPIES: usize = 16;
 
 /// How a test is written. The later ones cost more to copy.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +45,8 @@ pub(super) struct Subject {
     pub failure: Failure,
     /// It gets few copies.
     pub is_slow: bool,
+    /// In one run of the search.
+    pub most_copies: usize,
     /// Whether its inputs may be changed.
     pub is_varied: bool,
     /// Whether it cannot even be loaded without the fix.
@@ -302,6 +308,9 @@ fn subject(
             || site.example.is_some() && parts.language.manifest.typed
             || seconds > SLOW.0.max(SLOW.1 * baseline.seconds)
             || together > SLOW_TOGETHER.0.max(SLOW_TOGETHER.1 * baseline.seconds),
+        most_copies: FEWEST_COPIES.max(
+            (baseline.seconds.max(SECONDS_OF_COPIES) / seconds.max(together).max(0.001)) as usize,
+        ),
         is_varied: true,
         demands,
         visible: visible

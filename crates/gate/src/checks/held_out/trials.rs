@@ -48,6 +48,14 @@ pub(crate) struct Trial {
     pub others_pass: bool,
 }
 
+/// Which copies are run again after a run that has lost some.
+#[derive(Clone, Copy, PartialEq)]
+enum Again {
+    /// They have to hold beside one another.
+    All,
+    Lost,
+}
+
 impl<'a> Trials<'a> {
     pub fn new(id: &'a TaskId, draft: &'a Draft<'_>, context: &'a Context<'a>) -> Result<Self> {
         let spec = context.grader.spec(id, draft.trees(), &draft.tests)?;
@@ -153,7 +161,8 @@ impl<'a> Trials<'a> {
 
     /// Runs the copies, with as little else as the runner allows.
     pub fn probe(&self, on: &Restored, tests: &[CopiedTest]) -> Result<CopyResults> {
-        Ok(self.batch(on, tests, Conditions::STANDARD, Some(&BTreeSet::new()))?.results)
+        let (placement, alone) = (Placement::in_order(tests), BTreeSet::new());
+        Ok(self.run_placed(on, placement, Conditions::STANDARD, Some(&alone), Again::Lost)?.results)
     }
 
     /// Runs the copies and `only`, or else the whole suite.
@@ -164,7 +173,7 @@ impl<'a> Trials<'a> {
         conditions: Conditions,
         only: Option<&BTreeSet<TestId>>,
     ) -> Result<Trial> {
-        self.run_placed(on, Placement::in_order(tests), conditions, only)
+        self.run_placed(on, Placement::in_order(tests), conditions, only, Again::All)
     }
 
     /// Those of `tests` whose copies share some state, or depend on chance: a copy has another result than
@@ -182,7 +191,8 @@ impl<'a> Trials<'a> {
             .members
             .retain(|_, it| known.contains_key(&it.0) && !is_program(&tests[it.0.test]));
         let members = Vec::from_iter(placement.members.values().map(|it| it.0));
-        let again = self.run_placed(&self.gold, placement, conditions, Some(&BTreeSet::new()))?;
+        let again =
+            self.run_placed(&self.gold, placement, conditions, Some(&BTreeSet::new()), Again::All)?;
         let passes = |results: &CopyResults, it: &Member| results.get(it).map(|it| it.passes(1));
         let differing = members.iter().filter(|it| passes(known, it) != passes(&again.results, it));
         Ok(differing.map(|it| it.test).collect())
@@ -194,6 +204,7 @@ impl<'a> Trials<'a> {
         mut placement: Placement<'_>,
         conditions: Conditions,
         only: Option<&BTreeSet<TestId>>,
+        again: Again,
     ) -> Result<Trial> {
         let mut trial = Trial::default();
         let (mut has_repeated, mut has_hung) = (false, false);
@@ -260,7 +271,8 @@ impl<'a> Trials<'a> {
             if test.is_some() && std::mem::replace(&mut last_blamed, test) == test {
                 blamed.extend(lost.iter().filter(|it| Some(it.test) == test));
             }
-            placement.members.retain(|_, it| !blamed.contains(&it.0));
+            let is_due = |it: &Member| again == Again::All || lost.contains(it);
+            placement.members.retain(|_, it| !blamed.contains(&it.0) && is_due(&it.0));
         }
         Ok(trial)
     }
