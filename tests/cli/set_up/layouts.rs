@@ -188,3 +188,27 @@ fn crate_that_its_tests_depend_on_takes_the_place_of_its_release() {
     let files = [("Cargo.toml", manifest), ("src/lib.rs", source), ("tests/a.rs", tests)];
     assert_eq!(texts(&overview_of("own_crate", &files)["passing"]).len(), 2);
 }
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn framework_in_the_project_is_compiled_once_unless_it_includes_the_source() {
+    let build = "cmake_minimum_required(VERSION 3.28)\nproject(sums CXX)\nset(CMAKE_CXX_STANDARD 20)\nenable_testing()\n\
+                 foreach(name alone mixed)\n  add_executable(${name} tests/${name}.cpp src/sums.cpp)\n  \
+                 add_test(NAME ${name} COMMAND ${name})\nendforeach()\n";
+    // The lock is there only while the dependencies are installed.
+    let main = |head: &str, status: &str| {
+        format!(
+            "#define CATCH_CONFIG_MAIN\n#include \"catch.hpp\"\n{head}#if __has_include(\"/swemill/lock\")\n\
+             const bool is_kept = true;\n#else\nconst bool is_kept = false;\n#endif\nint main() {{ return {status}; }}\n"
+        )
+    };
+    let files = [
+        ("CMakeLists.txt", build),
+        ("src/sums.hpp", "int add(int, int);\n"),
+        ("src/sums.cpp", "int add(int a, int b) { return a + b; }\n"),
+        ("tests/catch.hpp", "#include <string>\n"),
+        ("tests/alone.cpp", &main("", "!is_kept")),
+        ("tests/mixed.cpp", &main("#include \"../src/sums.hpp\"\n", "is_kept")),
+    ];
+    assert_eq!(texts(&overview_of("precompiled", &files)["passing"]), ["alone", "mixed"]);
+}

@@ -1,6 +1,7 @@
 //! Ecosystems that are mostly data: a file under `recipes/` holds their variables and scripts, and
 //! the recipes that each marker file calls for.
 
+mod c;
 mod go;
 mod gradle;
 pub mod javascript;
@@ -45,7 +46,7 @@ pub static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         "go" { adapt: go::adapt },
         "javascript" { adapt: javascript::adapt, without_releases: javascript::without_releases },
         "jvm" { adapt: gradle::adapt },
-        "c"; "folders.cmake" "parts.cmake" "register.sh" "shell.sh",
+        "c" { adapt: c::adapt }; "compile.sh" "folders.cmake" "parts.cmake" "precompile.sh" "register.sh" "shell.sh",
         "ruby",
         "r",
         "elixir",
