@@ -91,6 +91,8 @@ pub struct TestRun {
     pub report: Report,
     pub log: Vec<u8>,
     pub seconds: f64,
+    /// How many of those it has waited for a processor.
+    pub waited: f64,
     /// Whether it reached its limit on time without having had that time for itself.
     pub was_held_up: bool,
     /// A layer of what it compiled, if that was wanted and the language compiles.
@@ -98,6 +100,12 @@ pub struct TestRun {
 }
 
 impl TestRun {
+    /// How many times longer it took than it would have on an idle machine. A small excess is noise.
+    pub fn slowdown(&self) -> f64 {
+        let ratio = self.seconds / (self.seconds - self.waited);
+        if ratio > 1.2 { ratio.min(Timeouts::WALL_FACTOR.into()) } else { 1.0 }
+    }
+
     /// Whether the machine may have ended it.
     pub fn is_inconclusive(&self) -> bool {
         Timeouts::is_inconclusive(&self.report, self.was_held_up)

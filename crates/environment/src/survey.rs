@@ -73,8 +73,10 @@ struct Measured<'a> {
     run: &'a TestRun,
     /// How much of its time went to waiting for tests that hang.
     idle_seconds: f64,
-    /// What the suite is to be cut to.
+    /// What the suite is to be cut to, on a machine that is as busy as it was in this run.
     seconds: u32,
+    /// Whether another run can get more time.
+    may_extend: bool,
     parts: Parts,
 }
 
@@ -92,7 +94,7 @@ impl Cut {
             (Self::Settled, _) | (Self::Open, Some(_)) => Self::Settled,
             (Self::Sample, _) | (_, None) => measured.choose(next)?,
             (Self::Estimated { whole_seconds, .. }, _)
-                if run.seconds > WORTH_CUTTING * whole_seconds =>
+                if run.seconds / run.slowdown() > WORTH_CUTTING * whole_seconds =>
             {
                 note("Those parts are hardly quicker, so the whole suite will be run");
                 *only = None;
@@ -118,7 +120,7 @@ impl Cut {
 impl Measured<'_> {
     /// The few tests that take most of the time of a slow run. They are looked for only once.
     fn slow_tests(&self, selection: &Selection) -> Result<SlowTests> {
-        let Self { testbed, run, idle_seconds, seconds, parts } = *self;
+        let Self { testbed, run, idle_seconds, seconds, parts, .. } = *self;
         let own = run.seconds - idle_seconds;
         let slow = slow_tests::find(&run.report, parts, own, seconds.into());
         let is_worth = abilities(&testbed.environment.recipe.test)?.skips_tests
@@ -130,7 +132,7 @@ impl Measured<'_> {
 
     /// Cuts `next` to the quick tests and the quickest parts, unless the run was whole and quick enough.
     fn choose(&self, next: &mut Selection) -> Result<Cut> {
-        let Self { testbed, run, idle_seconds, seconds, parts } = *self;
+        let Self { testbed, run, idle_seconds, seconds, may_extend, parts } = *self;
         let survey = &run.report.survey;
         let is_partial = survey.is_cut_short() || survey.is_stuck;
         let (slow, own) = (self.slow_tests(next)?, run.seconds - idle_seconds);
@@ -138,12 +140,10 @@ impl Measured<'_> {
         for id in &slow.tests {
             skip.entry(id.clone()).or_insert(Instability::Slow);
         }
-        // Without them, the parts that were not reached may have their turn.
-        if survey.is_cut_short()
-            && only.is_none()
-            && own - slow.seconds <= seconds.into()
-            && !slow.tests.is_empty()
-        {
+        // The tests that were not reached may fit in without those, or have lost their turn to other work.
+        let fits = !slow.tests.is_empty() && own - slow.seconds <= seconds.into();
+        let was_held_up = run.slowdown() > 1.0 && own <= Timeouts::longest_uncut(seconds);
+        if survey.is_cut_short() && only.is_none() && (fits || was_held_up && may_extend) {
             return Ok(Cut::Open);
         }
         let costs = costs(testbed, &run.report, parts, own, &slow.tests)?;
@@ -160,7 +160,8 @@ impl Measured<'_> {
             return Ok(Cut::Open);
         }
         *only = Some(chosen).filter(|it| !it.is_empty()).or(only.take());
-        let whole_seconds = if was_whole { own - slow.seconds } else { f64::INFINITY };
+        let whole_seconds =
+            if was_whole { (own - slow.seconds) / run.slowdown() } else { f64::INFINITY };
         Ok(Cut::Estimated { costs, whole_seconds })
     }
 }
@@ -185,7 +186,10 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
         new.skip.retain(|_, why| cut_to.is_some() || *why != Instability::NeedsNetwork);
         if let Some((seconds, parts)) = cut_to {
             let idle_seconds = patience.idle.as_secs_f64() * survey.hung.len() as f64;
-            let measured = Measured { testbed, run: &run, idle_seconds, seconds, parts };
+            let seconds = (f64::from(seconds) * run.slowdown()).round() as u32;
+            let may_extend = !extensions.is_empty();
+            let measured =
+                Measured { testbed, run: &run, idle_seconds, seconds, may_extend, parts };
             cut = cut.after(&measured, &mut new, note)?;
         }
         if new.skips_slow_tests() && !old.skips_slow_tests() {

@@ -240,6 +240,7 @@ pub(crate) fn ended(session: &Session, report: Report, log: Vec<u8>, cpu_before:
     let (seconds, was_held_up) = (session.seconds(), session.was_held_up());
     tracing::info!(
         seconds = format_args!("{seconds:.2}"),
+        waited = format_args!("{:.2}", session.waited()),
         cpu_seconds = format_args!("{:.2}", session.cpu_seconds() - cpu_before),
         passed = report.passes(),
         not_passed = report.tests.len() - report.passes(),
@@ -248,7 +249,7 @@ pub(crate) fn ended(session: &Session, report: Report, log: Vec<u8>, cpu_before:
         "ran"
     );
     tracing::trace!(output = ?String::from_utf8_lossy(&log));
-    TestRun { report, log, seconds, was_held_up, products: None }
+    TestRun { report, log, seconds, waited: session.waited(), was_held_up, products: None }
 }
 
 /// Covers the bytecode of files that have changed. That of a test would tell it from its decoys.

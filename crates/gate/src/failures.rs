@@ -29,6 +29,12 @@ pub(crate) fn stopped(limit: Limit) -> Rejected {
     }
 }
 
+/// For a section or a subtest, the id of the test that it is in.
+fn around(id: &TestId) -> Option<&str> {
+    let name = id.0.rfind("::")?;
+    Some(&id.0[..name + id.0[name..].find('/')?])
+}
+
 impl Context<'_> {
     /// For a run of the whole suite with an injected bug.
     pub(crate) fn failing_of_all(&self, run: TestRun) -> Result<Failing, Rejected> {
@@ -53,7 +59,16 @@ impl Context<'_> {
             let is_around = |it: &TestId| self.sites.get(it) == self.sites.get(id);
             shortfall.missing.contains(id) && parents.any(|it| has_failed(&it) && is_around(&it))
         };
-        let not_run = shortfall.not_passed().filter(|id| !has_failed(id) && !is_cut_off(id));
+        // So does a section that ends its program, with the later ones of its test.
+        let ended = shortfall.failed.iter().filter(|id| has_failed(id));
+        let ended =
+            BTreeSet::from_iter(ended.filter_map(|id| Some((around(id)?, self.sites.get(id)?))));
+        let is_later = |id: &TestId| {
+            let own = around(id).zip(self.sites.get(id));
+            shortfall.missing.contains(id) && own.is_some_and(|it| ended.contains(&it))
+        };
+        let not_run =
+            shortfall.not_passed().filter(|id| !has_failed(id) && !is_cut_off(id) && !is_later(id));
         let not_run = Vec::from_iter(not_run);
         let count = shortfall.failed.len();
         Err(match (shortfall.stopped, &shortfall.build_error) {

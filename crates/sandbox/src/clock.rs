@@ -15,6 +15,9 @@ static CORES: LazyLock<usize> =
 /// has been paused.
 const GAP: Duration = Duration::from_secs(2);
 
+/// How often a run that is far from its limit has its threads looked at.
+const EARLY_LOOKS: Duration = Duration::from_millis(500);
+
 /// What a sandbox has had of the processors, and what it asks of them now.
 #[derive(Clone, Copy, Default)]
 pub struct Demand {
@@ -63,7 +66,14 @@ impl OwnClock {
     pub fn is_over(&mut self, demand: impl FnOnce() -> Option<Demand>) -> bool {
         let wall = self.without_pauses(self.wall());
         // Most runs end early, and need not pay for a look at each of their threads.
-        wall > self.limit / 5 && self.is_over_at(wall, demand(), *CORES)
+        let looked = self.last.map_or(Duration::ZERO, |it| it.0);
+        (wall > self.limit / 5 || wall > looked + EARLY_LOOKS)
+            && self.is_over_at(wall, demand(), *CORES)
+    }
+
+    /// In seconds, as far as that can be measured.
+    pub fn waited(&self) -> f64 {
+        if self.got < self.wanted { self.busy * (1.0 - self.got / self.wanted) } else { 0.0 }
     }
 
     fn without_pauses(&mut self, wall: Duration) -> Duration {
@@ -81,9 +91,7 @@ impl OwnClock {
             self.got += (cpu_seconds - used).max(0.0);
             self.last = Some((wall, cpu_seconds.max(used)));
         }
-        let waited =
-            if self.got < self.wanted { self.busy * (1.0 - self.got / self.wanted) } else { 0.0 };
-        let has_had_its_time = wall.as_secs_f64() - waited > self.limit.as_secs_f64();
+        let has_had_its_time = wall.as_secs_f64() - self.waited() > self.limit.as_secs_f64();
         let is_over = has_had_its_time || wall > self.limit * Timeouts::WALL_FACTOR;
         self.was_held_up = is_over && (!has_had_its_time || self.last.is_none());
         is_over

@@ -211,6 +211,11 @@ impl Session {
         self.clock.wall().as_secs_f64()
     }
 
+    /// How many of those it has waited for a processor.
+    pub fn waited(&self) -> f64 {
+        self.clock.waited()
+    }
+
     /// Whether it reached its limit on time without having had that time for itself.
     pub fn was_held_up(&self) -> bool {
         self.clock.was_held_up

@@ -292,3 +292,19 @@ fn example_of_catch2_has_only_the_failing_section_and_not_the_tests_title() {
     assert!(statement.contains("TEST_CASE(\"shows the problem\", \"[sums]\")"), "{statement}");
     assert!(statement.contains("SECTION(\"small\")") && !statement.contains("idle"), "{statement}");
 }
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn section_that_ends_its_program_takes_the_later_ones_with_it() {
+    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nfind_package(Catch2 REQUIRED)\nenable_testing()\n\
+                 add_executable(check tests/check.cpp src/sums.cpp)\n\
+                 target_link_libraries(check Catch2::Catch2WithMain)\nadd_test(NAME all COMMAND check)\n";
+    let tests = "#include <catch2/catch_test_macros.hpp>\n#include <cstdlib>\nint add(int, int);\n\n\
+                 TEST_CASE(\"dies\") {\n  SECTION(\"first\") {\n    if (add(1, 2) != 3) std::abort();\n  }\n  \
+                 SECTION(\"later\") {\n    CHECK(true);\n  }\n}\n\nTEST_CASE(\"adds\") {\n  CHECK(add(20, 3) == 23);\n  \
+                 CHECK(add(40, 1) == 41);\n}\n\nTEST_CASE(\"stays\") {\n  CHECK(true);\n}\n";
+    let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
+    let files = [("CMakeLists.txt", build), ("src/sums.cpp", source), ("tests/check.cpp", tests)];
+    let task = task_of("catch2_ended", &files);
+    assert!(texts(&task["FAIL_TO_PASS"]).contains(&"all::check.global::dies/later"), "{task:#}");
+}
