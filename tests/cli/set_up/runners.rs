@@ -300,7 +300,7 @@ fn section_that_ends_its_program_takes_the_later_ones_with_it() {
                  add_executable(check tests/check.cpp src/sums.cpp)\n\
                  target_link_libraries(check Catch2::Catch2WithMain)\nadd_test(NAME all COMMAND check)\n";
     let tests = "#include <catch2/catch_test_macros.hpp>\n#include <cstdlib>\nint add(int, int);\n\n\
-                 TEST_CASE(\"dies\") {\n  SECTION(\"first\") {\n    if (add(1, 2) != 3) std::abort();\n  }\n  \
+                 TEST_CASE(\"dies\") {\n  SECTION(\"first\") {\n    CHECK(true);\n    if (add(1, 2) != 3) std::abort();\n  }\n  \
                  SECTION(\"later\") {\n    CHECK(true);\n  }\n}\n\nTEST_CASE(\"adds\") {\n  CHECK(add(20, 3) == 23);\n  \
                  CHECK(add(40, 1) == 41);\n}\n\nTEST_CASE(\"stays\") {\n  CHECK(true);\n}\n";
     let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
