@@ -10,6 +10,8 @@ const titlesAround = (test) => (test.parent ? [...titlesAround(test.parent), tes
 
 /** Takes out the tests that are not to run. */
 const select = (suite, wanted, skipped) => {
+  // Early versions have no option that turns this off.
+  suite.bail(false);
   suite.tests = suite.tests.filter((test) => {
     const file = (test.file ?? "").replace("/testbed/", "");
     const id = [file, ...titlesAround(test), test.title].filter(Boolean).join("::");

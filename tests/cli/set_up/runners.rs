@@ -1,5 +1,7 @@
 //! Runners that give a result for each test.
 
+use serde_json::json;
+
 use super::{INDEX, overview_of, project_of, suite, task_in, task_of};
 use crate::project::{text, texts};
 
@@ -70,6 +72,22 @@ fn lab_names_each_test() {
         &[("package.json", manifest), INDEX, ("test/sums.js", &suite(head, "to.equal"))],
     );
     assert!(text(&task["FAIL_TO_PASS"][0]).ends_with("sums::adds"), "{task:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn early_mocha_gives_a_task_and_goes_on_after_a_failure() {
+    for version in ["3", "5"] {
+        let manifest = json!({ "scripts": { "test": "mocha" }, "devDependencies": { "mocha": version, "chai": "4" } });
+        let files = [
+            ("package.json", &*manifest.to_string()),
+            INDEX,
+            ("test/mocha.opts", "--bail\n"),
+            ("test/sums.js", &suite("const { expect } = require('chai');\n", "to.equal")),
+        ];
+        let task = task_of(&format!("mocha_{version}"), &files);
+        assert_eq!(texts(&task["PASS_TO_PASS"]), ["test/sums.js::sums::stays"]);
+    }
 }
 
 #[test]

@@ -133,7 +133,8 @@ fn with_options(run: &mut Run<'_>, options: &str) -> Result<(Vec<File>, Option<E
 
 pub fn mocha(run: &mut Run<'_>) -> Result<Vec<Case>> {
     provide_reporter(run, "mocha.cjs", include_bytes!("../../scripts/mocha.cjs"))?;
-    let options = "--reporter /swemill/mocha.cjs --no-bail --no-parallel --exit";
+    run.shell.provide("mocha_options.sh", include_bytes!("../../scripts/mocha_options.sh"))?;
+    let options = "--reporter /swemill/mocha.cjs $(. /swemill/mocha_options.sh)";
     with_restarts(run, |run, _| {
         let step = run.test(&format!("{} {options}", run.plan.recipe.test.command))?;
         Ok((lines(&step), step.ended))
