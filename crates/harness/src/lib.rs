@@ -35,4 +35,4 @@ pub use self::suite::{guarded, run_tests};
 pub use self::test_only::test_only_code;
 
 /// Changes whenever the same tree could get another result, so that cached runs lapse.
-pub const REVISION: &str = "10";
+pub const REVISION: &str = "11";

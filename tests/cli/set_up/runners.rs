@@ -92,6 +92,40 @@ fn early_mocha_gives_a_task_and_goes_on_after_a_failure() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn jasmine_2_names_each_test() {
+    let manifest =
+        r#"{"scripts": {"test": "jasmine test/*.js"}, "devDependencies": {"jasmine": "2"}}"#;
+    let task = task_of(
+        "jasmine_2",
+        &[("package.json", manifest), INDEX, ("test/sums.js", &suite("", "toBe"))],
+    );
+    assert_eq!(texts(&task["FAIL_TO_PASS"]), ["sums::adds"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn qunit_gives_a_task_whose_test_is_hidden() {
+    let manifest = r#"{"scripts": {"test": "qunit"}, "devDependencies": {"qunit": "2"}}"#;
+    let tests = "const sums = require('../lib');\n\nQUnit.module('sums', function () {\n  QUnit.test('adds', function (assert) {\n    \
+                 assert.equal(sums.add(20, 3), 23);\n    assert.equal(sums.add(40, 1), 41);\n  });\n\n  \
+                 QUnit.test('stays', function (assert) {\n    assert.ok(true);\n  });\n});\n";
+    let task = task_of("qunit", &[("package.json", manifest), INDEX, ("test/sums.js", tests)]);
+    assert!(text(&task["test_patch"]).contains("+  QUnit.test('adds'"), "{task:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn loader_esm_gets_a_node_that_it_runs_on() {
+    let manifest =
+        r#"{"scripts": {"test": "mocha -r esm"}, "devDependencies": {"mocha": "7", "esm": "3"}}"#;
+    let tests = "import { add } from '../lib';\n\nit('adds', () => {\n  add(1, 2);\n});\n";
+    let overview =
+        overview_of("esm_loader", &[("package.json", manifest), INDEX, ("test/sums.js", tests)]);
+    assert_eq!(texts(&overview["passing"]), ["test/sums.js::adds"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn karma_runs_in_firefox_whatever_browser_the_project_names() {
     let manifest = r#"{"scripts": {"test": "karma start --browsers Safari"},
         "devDependencies": {"karma": "6", "karma-jasmine": "5", "jasmine-core": "4"}}"#;

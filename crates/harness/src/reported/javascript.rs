@@ -180,10 +180,11 @@ fn with_module(run: &mut Run<'_>, name: &str, code: &[u8]) -> Result<Vec<Case>> 
 
 pub fn jasmine(run: &mut Run<'_>) -> Result<Vec<Case>> {
     provide_reporter(run, "jasmine.cjs", include_bytes!("../../scripts/jasmine.cjs"))?;
-    with_reporter(
-        run,
-        &format!("{} --reporter=/swemill/jasmine.cjs --random=false", run.plan.recipe.test.command),
-    )
+    run.shell.provide("jasmine_helper.js", include_bytes!("../../scripts/jasmine_helper.js"))?;
+    // Version 2 takes no reporter, and ignores that option.
+    let options = "--reporter=/swemill/jasmine.cjs --random=false \
+                   $(grep -qs '\"version\": *\"2\\.' node_modules/jasmine/package.json && echo --helper=/swemill/jasmine_helper.js)";
+    with_reporter(run, &format!("{} {options}", run.plan.recipe.test.command))
 }
 
 pub fn lab(run: &mut Run<'_>) -> Result<Vec<Case>> {

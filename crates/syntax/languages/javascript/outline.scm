@@ -7,7 +7,7 @@
     function: (_) @_callee
     arguments: (arguments . (_) @.name [(arrow_function body: (_) @.body) (function_expression body: (_) @.body)])))
  @function
- (#match? @_callee "^(it|test|specify|t[.]test|tap[.]test)\\b"))
+ (#match? @_callee "^(it|test|specify|t[.]test|tap[.]test|QUnit[.]test)\\b"))
 ; A loop that makes one test of each row.
 ([(for_in_statement body: (statement_block (expression_statement (call_expression
     function: (_) @_callee
@@ -30,7 +30,7 @@
     function: (_) @_callee
     arguments: (arguments . (_) @.name [(arrow_function body: (_) @.body) (function_expression body: (_) @.body)])))
  @container
- (#match? @_callee "^(describe|suite|context)\\b"))
+ (#match? @_callee "^(describe|suite|context|QUnit[.]module)\\b"))
 ([(lexical_declaration . (variable_declarator name: (identifier) @.name))
   (variable_declaration . (variable_declarator name: (identifier) @.name))] @definition
  (#not-match? @definition "= *require[(]"))

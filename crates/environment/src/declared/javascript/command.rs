@@ -15,6 +15,7 @@ pub const RUNNERS: &[(&str, &str, &str)] = &[
     ("jasmine-node", "jasmine-node", " --forceexit"),
     ("lab", "lab", ""),
     ("uvu", "uvu", ""),
+    ("qunit", "tap", ""),
 ];
 /// Programs whose `test` is jest's, with its options.
 const JEST_WRAPPERS: &[&str] = &[

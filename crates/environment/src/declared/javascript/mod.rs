@@ -221,8 +221,17 @@ fn mocha_files(tree: &Tree) -> String {
         Some(format!(" {}", quote(&glob.ok()?.captures(&text(tree, name))?[1])))
     };
     let has_files = tree.below("test").any(|it| it.matches('/').count() == 1 && it.ends_with("js"));
-    let found = ["Gruntfile.js", "gruntfile.js", "gulpfile.js"].iter().find_map(in_task_runner);
-    found.unwrap_or_else(|| if has_files { "" } else { " --recursive" }.to_owned())
+    let found =
+        ["Gruntfile.js", "gruntfile.js", "gulpfile.js", "gulpfile.babel.js", "gulpfile.mjs"]
+            .iter()
+            .find_map(in_task_runner);
+    let has = |folder| tree.below(folder).next().is_some();
+    let usual = match has_files {
+        _ if has("test/node") && has("test/browser") => " --recursive test/node",
+        true => "",
+        false => " --recursive",
+    };
+    found.unwrap_or_else(|| usual.to_owned())
 }
 
 /// The one that `packageManager` names, or else one that reads the lock.
@@ -307,6 +316,9 @@ mod tests {
         let command = |tree: &Tree| unscripted(tree, &manifest, &[]).unwrap().command;
         tree.write("test/unit/a.js", Vec::new());
         assert_eq!(command(&tree), "mocha --recursive --exit");
+        tree.write("test/browser/a.js", Vec::new());
+        tree.write("test/node/a.js", Vec::new());
+        assert_eq!(command(&tree), "mocha --recursive test/node --exit");
         tree.write(
             "Gruntfile.js",
             "{ mochaTest: {\r\n all: { src: ['test/unit/**/*.js'] } } }".into(),
