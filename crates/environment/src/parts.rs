@@ -200,11 +200,13 @@ fn parts_of_tests<'a>(
 pub fn quickest(all: &[Cost], budget: f64) -> BTreeSet<String> {
     let mut all = Vec::from_iter(all.iter().filter(|it| it.passes > 0 && !it.is_unfinished));
     let turn = |it: &Cost| if it.total() > budget / 6.0 { usize::MAX } else { it.turn };
-    let price = |it: &Cost| match turn(it) {
-        usize::MAX => it.total(),
-        _ => it.total() / (it.passes as f64).sqrt(),
+    let is_too_slow = |it: &Cost| it.total() > budget;
+    let price = |it: &Cost| match is_too_slow(it) {
+        true => it.total(),
+        false => it.total() / (it.passes as f64).sqrt(),
     };
-    all.sort_by(|a, b| turn(a).cmp(&turn(b)).then(price(a).total_cmp(&price(b))));
+    let rank = |it: &Cost| (turn(it), is_too_slow(it));
+    all.sort_by(|a, b| rank(a).cmp(&rank(b)).then(price(a).total_cmp(&price(b))));
     let (mut chosen, mut spent) = (BTreeSet::new(), 0.0);
     for cost in all {
         spent += cost.total();
@@ -229,6 +231,9 @@ mod tests {
         let mut all = Vec::from_iter((0..20).map(|it| cost(&format!("few {it}"), 1.0, 0)));
         all.push(Cost { passes: 100, ..cost("many", 1.5, 0) });
         assert!(quickest(&all, 10.0).contains("many"));
+        let large =
+            [cost("a", 4.0, 0), cost("b", 4.0, 0), Cost { passes: 100, ..cost("many", 9.0, 0) }];
+        assert_eq!(quickest(&large, 10.0), ["many".to_owned()].into());
     }
 
     #[test]

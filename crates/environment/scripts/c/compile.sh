@@ -14,7 +14,9 @@ done
 if [ -e "$kept/sums" ] && sha256sum --check --status "$kept/sums"; then
     cp "$kept/object" "$object" && exec cp "$kept/dependencies" "$dependencies"
 fi
-[ -n "$file" ] && [ -n "$dependencies" ] && grep -qxF -- "$file" <<<"${PRECOMPILED-}" || exec "$@"
+if [ -z "$file" ] || [ -z "$dependencies" ] || ! grep -qxF -- "$file" <<<"${PRECOMPILED-}"; then
+    exec "$@"
+fi
 "$@" || exit
 # Agents get this layer, so nothing is kept that has read more of the project than the framework.
 inputs=$(sed -e ':a' -e '/\\$/{N;s/\\\n/ /;ba}' -e 's/^[^:]*://;q' "$dependencies" | xargs realpath | grep -vE '^/opt/swemill/toolchain/|^/usr/|\.modmap$')

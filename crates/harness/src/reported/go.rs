@@ -46,10 +46,14 @@ pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
         }
         None => (cut(run, &bare).unwrap_or(command), bare),
     };
-    let skipped = skipped(run);
-    let skip =
-        if skipped.is_empty() { String::new() } else { format!(" -skip {}", pattern(skipped)) };
+    let skip = skipping(run, "-skip");
     run_packages(run, &(command + &skip), &|package, skip| format!("{bare} -skip {skip} {package}"))
+}
+
+/// What leaves out the tests that are never run, if there are any.
+pub(super) fn skipping(run: &Run<'_>, option: &str) -> String {
+    let skipped = skipped(run);
+    if skipped.is_empty() { String::new() } else { format!(" {option}={}", pattern(skipped)) }
 }
 
 /// The command for the packages that the suite has been cut to. Another commit can lack some.

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use swemill_syntax::{Body, Edit};
 use swemill_task::{Conditions, TestId, digest};
 
-use super::go::{self, OPTIONS, pattern, run_packages, without_packages};
+use super::go::{self, OPTIONS, pattern, run_packages, skipping, without_packages};
 use crate::instrumented::{
     Fault, Function, InstrumentedRunner, MOST_NAMES, Programs, WARM, chosen,
 };
@@ -141,8 +141,9 @@ impl InstrumentedRunner for Go {
                 quote(package),
                 selection(&names)
             );
+            let first = format!("{command}{}", skipping(run, "-test.skip"));
             let cases =
-                run_packages(run, &command, &|_, skip| format!("{command} -test.skip={skip}"))?;
+                run_packages(run, &first, &|_, skip| format!("{command} -test.skip={skip}"))?;
             run.record(cases);
         }
         Ok(())
@@ -155,7 +156,7 @@ impl InstrumentedRunner for Go {
         let is_first = run.plan.conditions == Conditions::STANDARD && run.plan.patience.is_none();
         let plain = if is_first { "" } else { UNOPTIMISED };
         let command = format!("{} {plain} {UNTHRIFTY} -run {}", command(run), selection(&names));
-        let all = format!("{command} {}", words(chosen.into_keys()));
+        let all = format!("{command}{} {}", skipping(run, "-skip"), words(chosen.into_keys()));
         let cases =
             run_packages(run, &all, &|package, skip| format!("{command} -skip {skip} {package}"))?;
         run.record(cases);
