@@ -3,6 +3,7 @@
 // Held here, since tests replace these.
 const { appendFileSync, readFileSync } = require("fs");
 const { parse, stringify } = JSON;
+const { bigint: clock } = process.hrtime;
 const compared = require("./compared.cjs");
 
 /** @returns {string[]} */
@@ -20,12 +21,35 @@ const select = (suite, wanted, skipped) => {
   suite.suites.forEach((it) => select(it, wanted, skipped));
 };
 
+/**
+ * Returns what gives a test's share of the time of hooks, in milliseconds. mocha counts none of it.
+ * @param {{ on: Function }} runner
+ */
+const timeHooks = (runner) => {
+  const shares = new Map();
+  let [started, pending] = [0n, 0];
+  runner.on("hook", () => (started = clock()));
+  runner.on("hook end", ({ title, parent }) => {
+    const time = Number(clock() - started) / 1e6;
+    if (/^"\w+ each"/.test(title)) pending += time;
+    else if (parent && !parent.root) shares.set(parent, (shares.get(parent) ?? 0) + time / Math.max(parent.total(), 1));
+  });
+  const shareOf = (suite) => (suite ? (shares.get(suite) ?? 0) + shareOf(suite.parent) : 0);
+  return (test) => {
+    const time = pending + shareOf(test.parent);
+    pending = 0;
+    return time;
+  };
+};
+
 /** @param {{ on: Function, suite: object }} runner */
 module.exports = function (runner) {
+  const inHooks = timeHooks(runner);
   /** @param {string} status */
   const report = (status) => (test, error) => {
     const message = error ? `${error.message}\n${String(error.stack).split(`${error.message}\n`).pop()}` : "";
-    const { title, duration } = test;
+    const { title } = test;
+    const duration = status === "started" ? 0 : (test.duration ?? 0) + inHooks(test);
     const result = { ancestorTitles: titlesAround(test), title, status, duration, failureMessages: [message + compared(error)] };
     // A hook that fails keeps the tests after it from running.
     const assertionResults = test.type === "hook" ? [] : [result];

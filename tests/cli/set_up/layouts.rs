@@ -123,8 +123,8 @@ fn catch2_goes_on_after_each_case_that_crashes() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
-fn googletest_stands_in_for_its_missing_submodule() {
-    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nenable_testing()\n\
+fn googletest_stands_in_for_its_missing_submodule_in_a_version_that_fits() {
+    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nadd_compile_options(-std=c++11)\nenable_testing()\n\
                  add_subdirectory(extern/gtest EXCLUDE_FROM_ALL)\nadd_executable(check tests/check.cpp src/sums.cpp)\n\
                  target_link_libraries(check gtest_main)\nadd_test(NAME all COMMAND check)\n";
     let tests = "#include <gtest/gtest.h>\nint add(int, int);\nTEST(Sums, adds) { EXPECT_EQ(add(1, 2), 3); }\n";

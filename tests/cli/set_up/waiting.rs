@@ -152,7 +152,7 @@ fn cargo_leaves_out_a_test_that_hangs_and_a_target_that_is_slow() {
     );
 }
 
-fn javascript(runner: &str, files: &[(&str, &str)]) -> Value {
+fn javascript(name: &str, runner: &str, files: &[(&str, &str)]) -> Value {
     let command = format!("node_modules/.bin/{runner}");
     let recipe = recipe(
         "javascript",
@@ -162,7 +162,17 @@ fn javascript(runner: &str, files: &[(&str, &str)]) -> Value {
         ["lib", "test"],
     );
     let own = [("package.json", "{}"), INDEX, ("recipe.toml", &recipe)];
-    overview_of(&format!("{runner}_goes_on"), &[&own[..], files].concat())
+    overview_of(name, &[&own[..], files].concat())
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn mocha_is_cut_by_the_time_of_its_hooks_too() {
+    let slow = "describe('slow', () => {\n  beforeEach((done) => setTimeout(done, 300));\n  \
+                for (let at = 0; at < 20; at++) it(`waits ${at}`, () => {});\n});\n";
+    let quick = "require('../lib');\n\nit('is quick', () => {});\n";
+    let overview = javascript("mocha_hooks", "mocha", &[("test/a.js", slow), ("test/b.js", quick)]);
+    assert_eq!(texts(&overview["passing"]), ["test/b.js::is quick"]);
 }
 
 #[test]
@@ -170,8 +180,11 @@ fn javascript(runner: &str, files: &[(&str, &str)]) -> Value {
 fn mocha_goes_on_after_a_crash_and_a_hang_even_if_it_is_set_to_be_parallel() {
     let tests = "require('../lib');\nit('exits', () => process.exit(0));\n\
                  it('hangs', (done) => { setInterval(() => {}, 999); }).timeout(0);\nit('follows', () => {});\n";
-    let overview =
-        javascript("mocha", &[("test/a.js", tests), (".mocharc.json", r#"{"parallel": true}"#)]);
+    let overview = javascript(
+        "mocha_goes_on",
+        "mocha",
+        &[("test/a.js", tests), (".mocharc.json", r#"{"parallel": true}"#)],
+    );
     let left_out = json!({ "test/a.js::exits": "crashed", "test/a.js::hangs": "hangs" });
     assert_left_out(&overview, &["test/a.js::follows"], left_out);
 }
@@ -208,7 +221,7 @@ fn jest_goes_on_after_a_crash_and_a_hang() {
         ),
         ("test/c.test.js", "it('follows', () => void require('../lib'));\n"),
     ];
-    let overview = javascript("jest", &files);
+    let overview = javascript("jest_goes_on", "jest", &files);
     assert_left_out(&overview, &["test/c.test.js::follows"], json!({ "test/b.test.js": "hangs" }));
     assert_eq!(texts(&overview["broken"]), ["test/a.test.js"]);
 }
