@@ -7,6 +7,7 @@ mod cargo;
 mod ci;
 mod controls;
 mod copies;
+mod cut;
 mod declared;
 mod detect;
 mod ecosystem;
