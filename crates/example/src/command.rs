@@ -103,6 +103,12 @@ pub fn as_printed(Script { path, code, command }: Script, recipe: &Recipe) -> Sc
     }
 }
 
+/// The second word of `(Suite,Name)`.
+fn googletest_name(name: &str) -> Option<&str> {
+    let own = name.strip_prefix('(')?.strip_suffix(')')?.split_once(',')?.1;
+    own.chars().all(|it| it.is_ascii_alphanumeric() || it == '_').then_some(own)
+}
+
 /// A name that the runner takes for a test's as it did the old one.
 fn new_name(old: &str) -> Option<String> {
     let prefix = ["test_", "test", "Test_", "Test", "Example"]
@@ -244,9 +250,16 @@ fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) 
     }
     if parts(recipe).is_ok_and(|it| it == Some(Parts::Sources)) {
         let own = |file| ways(recipe, file, &recipe.test.command, test, name);
-        // The file can need another to be linked, and a suite that has been cut is too slow to build.
-        let whole = Some("").filter(|_| !project.is_suite_cut);
-        return [path.as_str()].into_iter().chain(whole).flat_map(own).collect();
+        // The file can need another to be linked. A suite that has been cut is too slow to build whole,
+        // and a file outside the cut is a wrong guess at the test's place.
+        let files = match project.suite_files {
+            None => vec![path.as_str(), ""],
+            Some(files) if files.contains(path) || project.is_real && !path.is_empty() => {
+                vec![&**path]
+            }
+            Some(_) => Vec::new(),
+        };
+        return files.into_iter().flat_map(own).collect();
     }
     let of_file = command_for(recipe, &project.trees.tested, path, path);
     let is_enough =
@@ -280,6 +293,11 @@ fn ways(
         test.site.names.last().and_then(|it| test.id.as_str().split_once(&format!("/{it}")));
     let runner =
         inside.and_then(|it| it.0.split_once("::")).filter(|_| command.contains("go test"));
+    let own = test.site.names.last().and_then(|it| googletest_name(it));
+    let only = own
+        .filter(|_| takes_options && command.starts_with("ctest"))
+        .map(|own| name.unwrap_or(own));
+    let only = only.map(|it| format!("GTEST_FILTER='*.{it}:*.{it}/*' ")).unwrap_or_default();
     let name = name.map(|name| runner.map_or(name.to_owned(), |it| format!("{}/{name}", it.1)));
     let filter =
         filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", &name)).unwrap_or_default();
@@ -288,7 +306,7 @@ fn ways(
     let plain = after_build_of(
         recipe,
         built,
-        &format!("{command}{filter}{}", telling.map_or("", |it| it.1)),
+        &format!("{only}{command}{filter}{}", telling.map_or("", |it| it.1)),
     );
     let is_glob = |it: &&str| !it.contains(|c: char| !c.is_alphanumeric() && !"/*.-_".contains(c));
     let usual = command.contains(REPORTS).then(|| format!("{REPORTS}/*.xml"));
@@ -323,12 +341,20 @@ pub fn commands(
 ) -> Vec<Vec<Script>> {
     let (start, tested, site) = (&project.trees.start, &project.trees.tested, &test.site);
     let old_text = project.text_in(start, &site.path);
-    let old = site.names.last().filter(|old| {
-        let is_visible = lines::words(old_text.as_bytes()).any(|it| it == old.as_bytes())
-            || old.contains('-') && old_text.contains(*old);
-        site.example.is_none() && !is_visible
-    });
-    let name = old.and_then(|it| new_name(it));
+    // Such a test is often named after the function that it calls, which has to keep its name.
+    let is_only_name = |name: &&str| {
+        let text = project.text_in(tested, &site.path);
+        lines::words(text.as_bytes()).filter(|it| *it == name.as_bytes()).count() == 1
+    };
+    let old =
+        site.names.last().map(|it| googletest_name(it).filter(is_only_name).unwrap_or(it)).filter(
+            |old| {
+                let is_visible = lines::words(old_text.as_bytes()).any(|it| it == old.as_bytes())
+                    || old.contains('-') && old_text.contains(*old);
+                site.example.is_none() && !is_visible
+            },
+        );
+    let name = old.and_then(new_name);
     let renamed = |text: String| match old.zip(name.as_ref()) {
         Some((old, new)) => {
             let is_break =
@@ -361,6 +387,9 @@ pub fn commands(
         .filter(|it| it.is_empty())
         .for_each(|it| *it = quotation(project, test, answer));
     let runs = test_commands(project, test, name.as_deref());
+    if runs.is_empty() {
+        return Vec::new();
+    }
     let alone = by_title(project, &site.path);
     let scripts = |change: &String| {
         alone

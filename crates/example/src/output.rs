@@ -32,6 +32,10 @@ static CHANCE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// What vitest says of a failure, between its test's name and its place.
 static OF_VITEST: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^ FAIL .*\n((?s:.*?))\n ❯ "));
+/// What GoogleTest says of its first failure, which need not be the one that the whole test had.
+static OF_GOOGLETEST: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?m)^(?:\S+:\d+|unknown file): Failure\n((?s:.*?))\n+(?:\[  FAILED  \]|.*: Failure$)")
+});
 static THREAD: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(thread '.*') \(\d+\)"));
 /// The lines of a stack trace in Python, JavaScript, Java and Go.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -87,6 +91,9 @@ pub fn cleaned(output: &str, answer: &Answer) -> String {
 /// Of all that a test runner has printed, the part that has the lines of `message`.
 fn of_runner(output: &str, message: &str) -> String {
     let text = plain(output.as_bytes());
+    if let Some(found) = OF_GOOGLETEST.captures(&text) {
+        return found[1].to_owned();
+    }
     let lines = Vec::from_iter(text.lines());
     let told = Vec::from_iter(message.lines().map(str::trim).filter(|it| it.len() > 5));
     let tells = |line: &&str| told.iter().any(|it| line.contains(it));

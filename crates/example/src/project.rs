@@ -1,7 +1,7 @@
 //! The task that an example is wanted for, with its files as code.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::rc::Rc;
 
@@ -78,7 +78,8 @@ pub struct Project<'a> {
     pub is_real: bool,
     /// Whether the start tree lacks a whole feature. Any part of a test fails there, so cuts prove nothing.
     pub lacks_feature: bool,
-    pub is_suite_cut: bool,
+    /// The parts that a slow suite has been cut to.
+    pub suite_files: Option<&'a BTreeSet<String>>,
     /// Picks among names for files and variables.
     pub seed: usize,
     pub cache: Cache,

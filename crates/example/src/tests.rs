@@ -83,7 +83,7 @@ fn with_project<T>(
         blobs: &InMemory,
         is_real: false,
         lacks_feature: false,
-        is_suite_cut: false,
+        suite_files: None,
         seed: 0,
         cache: Default::default(),
     };

@@ -233,7 +233,7 @@ impl<'a> Context<'a> {
             vocabulary,
             is_real: false,
             lacks_feature: false,
-            is_suite_cut: self.environment.baseline.selection.is_cut(),
+            suite_files: self.environment.baseline.selection.only.as_ref(),
             seed: usize::from_str_radix(&trees.start.digest()[..6], 16)?,
             cache: Default::default(),
         })

@@ -1,6 +1,6 @@
 //! Monorepos, and projects whose build needs more than its tool's defaults.
 
-use super::{ADD, INDEX, overview_of, project_of, suite, task_of};
+use super::{ADD, INDEX, catch2, overview_of, project_of, suite, task_of};
 use crate::project::{text, texts};
 
 const TEST_ADD: &str = "import sums\n\ndef test_add():\n    assert sums.add(1, 2) == 3\n";
@@ -105,16 +105,12 @@ fn project_whose_setuptools_cannot_make_it_editable_is_still_installed() {
 #[test]
 #[ignore = "scripts/languages runs it"]
 fn catch2_goes_on_after_each_case_that_crashes() {
-    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nfind_package(Catch2 REQUIRED)\nenable_testing()\n\
-                 add_executable(check tests/check.cpp src/sums.cpp)\n\
-                 target_link_libraries(check Catch2::Catch2WithMain)\nadd_test(NAME all COMMAND check)\n";
     let tests = "#include <catch2/catch_test_macros.hpp>\n#include <cstdlib>\nint add(int, int);\n\
                  TEST_CASE(\"one\") { CHECK(add(1, 0) == 1); }\n\
                  TEST_CASE(\"dies\") { SECTION(\"inside\") { std::abort(); } }\n\
                  TEST_CASE(\"two\") { CHECK(add(1, 1) == 2); }\nTEST_CASE(\"dies too\") { std::abort(); }\n\
                  TEST_CASE(\"three\") { CHECK(add(1, 2) == 3); }\n";
-    let source = "int add(int a, int b) { return a + b; }\n";
-    let files = [("CMakeLists.txt", build), ("src/sums.cpp", source), ("tests/check.cpp", tests)];
+    let files = catch2(tests);
     let overview = overview_of("catch2_crash", &files);
     let names = texts(&overview["passing"]).into_iter().filter_map(|it| it.rsplit("::").next());
     // Catch2 reports a case apart from its sections.

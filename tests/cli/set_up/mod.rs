@@ -166,3 +166,12 @@ fn pom(name: &str, rest: &str) -> String {
          <properties><maven.compiler.release>17</maven.compiler.release></properties>{rest}</project>"
     )
 }
+
+/// A project with one program of Catch2's tests.
+fn catch2(tests: &str) -> [(&str, &str); 3] {
+    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nfind_package(Catch2 REQUIRED)\nenable_testing()\n\
+                 add_executable(check tests/check.cpp src/sums.cpp)\n\
+                 target_link_libraries(check Catch2::Catch2WithMain)\nadd_test(NAME all COMMAND check)\n";
+    let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
+    [("CMakeLists.txt", build), ("src/sums.cpp", source), ("tests/check.cpp", tests)]
+}

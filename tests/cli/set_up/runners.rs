@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{INDEX, overview_of, project_of, suite, task_in, task_of};
+use super::{INDEX, catch2, overview_of, project_of, suite, task_in, task_of};
 use crate::project::{text, texts};
 
 #[test]
@@ -331,14 +331,10 @@ fn method_of_a_testify_suite_is_hidden_shown_and_copied_without_the_function_tha
 #[test]
 #[ignore = "scripts/languages runs it"]
 fn example_of_catch2_has_only_the_failing_section_and_not_the_tests_title() {
-    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nfind_package(Catch2 REQUIRED)\nenable_testing()\n\
-                 add_executable(check tests/check.cpp src/sums.cpp)\n\
-                 target_link_libraries(check Catch2::Catch2WithMain)\nadd_test(NAME all COMMAND check)\n";
     let tests = "#include <catch2/catch_test_macros.hpp>\nint add(int, int);\n\nTEST_CASE(\"amounts add up\", \"[sums]\") {\n  \
                  SECTION(\"idle\") {\n    CHECK(sizeof(int) > 1);\n  }\n\n  SECTION(\"small\") {\n    CHECK(add(20, 3) == 23);\n    \
                  CHECK(add(40, 1) == 41);\n  }\n}\n\nTEST_CASE(\"stays\") {\n  CHECK(true);\n}\n";
-    let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
-    let files = [("CMakeLists.txt", build), ("src/sums.cpp", source), ("tests/check.cpp", tests)];
+    let files = catch2(tests);
     let task = task_of("catch2_sections", &files);
     let statement = text(&task["problem_statement"]);
     assert!(statement.contains("TEST_CASE(\"shows the problem\", \"[sums]\")"), "{statement}");
@@ -348,15 +344,11 @@ fn example_of_catch2_has_only_the_failing_section_and_not_the_tests_title() {
 #[test]
 #[ignore = "scripts/languages runs it"]
 fn section_that_ends_its_program_takes_the_later_ones_with_it() {
-    let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nfind_package(Catch2 REQUIRED)\nenable_testing()\n\
-                 add_executable(check tests/check.cpp src/sums.cpp)\n\
-                 target_link_libraries(check Catch2::Catch2WithMain)\nadd_test(NAME all COMMAND check)\n";
     let tests = "#include <catch2/catch_test_macros.hpp>\n#include <cstdlib>\nint add(int, int);\n\n\
                  TEST_CASE(\"dies\") {\n  SECTION(\"first\") {\n    CHECK(true);\n    if (add(1, 2) != 3) std::abort();\n  }\n  \
                  SECTION(\"later\") {\n    CHECK(true);\n  }\n}\n\nTEST_CASE(\"adds\") {\n  CHECK(add(20, 3) == 23);\n  \
                  CHECK(add(40, 1) == 41);\n}\n\nTEST_CASE(\"stays\") {\n  CHECK(true);\n}\n";
-    let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
-    let files = [("CMakeLists.txt", build), ("src/sums.cpp", source), ("tests/check.cpp", tests)];
+    let files = catch2(tests);
     let task = task_of("catch2_ended", &files);
     assert!(texts(&task["FAIL_TO_PASS"]).contains(&"all::check.global::dies/later"), "{task:#}");
 }

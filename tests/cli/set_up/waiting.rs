@@ -310,6 +310,11 @@ fn cmake_compiles_only_the_quick_files_of_a_slow_suite_and_an_example_only_its_o
     let statement = text(&task["problem_statement"]);
     assert_eq!(statement.matches("-DONLY_TEST_FILES=").count(), 1, "{statement}");
     assert!(statement.contains("-DONLY_TEST_FILES=tests/quick.cpp "), "{statement}");
+    assert!(
+        statement.contains("+TEST(Sums, repro)") && statement.contains("GTEST_FILTER="),
+        "{statement}"
+    );
+    assert_eq!(statement.matches("Which is:").count(), 1, "{statement}");
 }
 
 #[test]
