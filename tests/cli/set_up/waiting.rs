@@ -291,7 +291,7 @@ fn cut_cpp(name: &str, registering: &str, more: &str) -> Project {
         name,
         &[
             ("CMakeLists.txt", &build),
-            ("wait.sh", "[[ $* != *-c*slow_* ]] || sleep 40\nexec \"$@\"\n"),
+            ("wait.sh", "[[ $* != *-c*slow_* ]] || sleep 70\nexec \"$@\"\n"),
             ("src/sums.cpp", source),
             ("tests/quick.cpp", &quick),
             ("tests/slow_1.cpp", &slow(1)),
