@@ -23,6 +23,8 @@ pub enum Cut {
     /// They have been chosen by these costs. The time is infinite if no whole run has ended.
     Estimated {
         costs: Vec<Cost>,
+        /// What those had to fit into, on a machine as busy as it was then.
+        budget: f64,
         whole_seconds: f64,
     },
     Settled,
@@ -72,10 +74,10 @@ impl Cut {
                 Self::Settled
             }
             // What parts cost to start is a guess, which the first run of a few of them corrects.
-            (Self::Estimated { mut costs, .. }, Some(chosen)) => {
-                let seen = start_up(&run.report, run.seconds, chosen);
+            (Self::Estimated { mut costs, budget, .. }, Some(chosen)) => {
+                let seen = start_up(&run.report, run.seconds, chosen) * budget / f64::from(seconds);
                 costs.iter_mut().for_each(|it| it.start_up = it.start_up.min(seen));
-                let wider = quickest(&costs, seconds.into());
+                let wider = quickest(&costs, budget);
                 *only = Some(wider).filter(|it| 2 * it.len() > 3 * chosen).or(only.take());
                 Self::Settled
             }
@@ -128,6 +130,6 @@ impl Measured<'_> {
         *only = Some(chosen).filter(|it| !it.is_empty()).or(only.take());
         let whole_seconds =
             if was_whole { (own - slow.seconds) / run.slowdown() } else { f64::INFINITY };
-        Ok(Cut::Estimated { costs, whole_seconds })
+        Ok(Cut::Estimated { costs, budget: seconds.into(), whole_seconds })
     }
 }
