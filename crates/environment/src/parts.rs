@@ -87,9 +87,8 @@ pub fn costs(
         let test = &report.tests[id];
         let cost = all.entry(part.clone()).or_insert_with(|| Cost { part, ..Cost::default() });
         // The time of a test holds that of its subtests, and that of one which is left out goes.
-        let is_inner =
-            parts == Parts::Packages && test.site.names.last().is_some_and(|it| it.contains('/'));
-        let is_slow = slow.contains(&outermost(id, parts));
+        let outer = outermost(id, parts);
+        let (is_inner, is_slow) = (outer != *id, slow.contains(&outer));
         cost.seconds += if is_inner || is_slow || needs_network(test) { 0.0 } else { test.seconds };
         cost.seconds += around;
         cost.passes += usize::from(test.outcome == Outcome::Passed);

@@ -90,9 +90,8 @@ impl<'a> GradeSpec<'a> {
 
     /// The parts of the suite to run in `placed`, where a copy can be a file of its own.
     pub fn selection(&self, restored: &Restored, placed: &Tree) -> Selection {
-        let changed = restored.tree.differences(placed).into_iter();
-        let is_new = |it: &String| !restored.tree.contains(it) && !self.tested.contains(it);
-        self.suite.baseline.selection.with_files(changed.filter(is_new))
+        let is_new = |it: &&str| !restored.tree.contains(it) && !self.tested.contains(it);
+        self.suite.baseline.selection.with_files(placed.paths().filter(is_new).map(str::to_owned))
     }
 
     /// The tree that is graded: the patch's source, with the task's tests and configuration.

@@ -30,9 +30,13 @@ impl CTest {
     /// The files of the tests that run in these programs, unless `tests` has one that lies elsewhere.
     fn files_of(&self, tests: &BTreeSet<TestId>) -> Option<BTreeSet<String>> {
         let programs = BTreeSet::from_iter(tests.iter().map(TestId::first_name));
-        let own = self.files.iter().filter(|it| programs.contains(it.0.first_name()));
         let are_known = !tests.is_empty() && tests.iter().all(|it| self.files.contains_key(it));
-        are_known.then(|| own.map(|it| it.1.clone()).collect())
+        are_known.then(|| self.files_in(&programs))
+    }
+
+    fn files_in(&self, programs: &BTreeSet<&str>) -> BTreeSet<String> {
+        let own = self.files.iter().filter(|it| programs.contains(it.0.first_name()));
+        own.map(|it| it.1.clone()).collect()
     }
 }
 
@@ -124,8 +128,7 @@ impl InstrumentedRunner for CTest {
     }
 
     fn cost(&self, part: &str, _: &str) -> usize {
-        let own = self.files.iter().filter(|it| it.0.first_name() == part);
-        BTreeSet::from_iter(own.map(|it| it.1)).len()
+        self.files_in(&[part].into()).len()
     }
 
     fn survives(
