@@ -20,12 +20,7 @@ pub struct SlowTests {
 
 /// The test that has to be left out for `id` to go. In Go, that is the function around a subtest.
 pub fn outermost(id: &TestId, parts: Parts) -> TestId {
-    match id.as_str().split_once("::").filter(|_| parts == Parts::Packages) {
-        Some((package, name)) => {
-            TestId(format!("{package}::{}", name.split('/').next().unwrap_or(name)))
-        }
-        None => id.clone(),
-    }
+    if parts == Parts::Packages { TestId(id.outermost().to_owned()) } else { id.clone() }
 }
 
 /// The slowest tests of a run of `seconds`, until the rest fit into `budget`.

@@ -1,6 +1,6 @@
 //! For any language: a command that adds one test to the checkout, and runs it.
 
-use swemill_harness::{ONLY_TEST_FILES, Parts, REPORTS, abilities, parts, quote};
+use swemill_harness::quote;
 use swemill_leak::Answer;
 use swemill_syntax::copies::{
     TestParts, TestSource, snapshot_entries, snapshot_files, with_own_sections,
@@ -8,47 +8,16 @@ use swemill_syntax::copies::{
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
 
-use crate::one_file::{command_for, command_for_program};
 use crate::project::{FailingTest, Project};
+use crate::test_commands::{after_build, by_title, googletest_name, test_commands};
 
 /// In bytes.
 const LONGEST: usize = 6000;
-/// How a test command is told to run only the tests that have `NAME` in their names.
-const FILTERS: [(&str, &str); 5] = [
-    ("cargo test", " -q NAME"),
-    ("go test", " -run NAME"),
-    (
-        "mvn ",
-        " -q -Dtest='*#NAME*' -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore=false",
-    ),
-    ("gradle ", " --tests '*NAME*'"),
-    ("pytest", " -q -k NAME"),
-];
-/// The options without which a runner keeps to itself what a failing test has printed.
-const TELLING: [(&str, &str); 2] =
-    [("ctest", " --output-on-failure"), ("meson test", " --print-errorlogs")];
 /// A script names its file in a first line that starts with one of these.
 pub const COMMENT_MARKS: [&str; 3] = ["#", "//", "--"];
 const NEW_TITLE: &str = "shows the problem";
 /// How many lines are quoted of a test that stays in the checkout.
 const QUOTED: usize = 16;
-
-fn after_build(recipe: &Recipe, command: &str) -> String {
-    after_build_of(recipe, "", command)
-}
-
-/// A build that can spare the other files of tests compiles only `file`, unless that is empty.
-fn after_build_of(recipe: &Recipe, file: &str, command: &str) -> String {
-    let variable = format!("\"${{{ONLY_TEST_FILES}-}}\"");
-    match recipe.build.first().and_then(|it| it.trim().split(&variable).next()) {
-        Some(start) if !command.contains(start) => {
-            let value = if file.is_empty() { String::new() } else { quote(file) };
-            let build = recipe.build.join(" && ").replace(&variable, &value);
-            format!("({}) >/dev/null && {command}", build.trim())
-        }
-        _ => command.to_owned(),
-    }
-}
 
 /// For a test that could not be hidden: its lines up to the one that fails.
 fn quotation(project: &Project<'_>, test: &FailingTest, answer: &Answer) -> String {
@@ -101,12 +70,6 @@ pub fn as_printed(Script { path, code, command }: Script, recipe: &Recipe) -> Sc
             Script { command: format!("{folder}{file}{command}"), ..Script::default() }
         }
     }
-}
-
-/// The second word of `(Suite,Name)`.
-fn googletest_name(name: &str) -> Option<&str> {
-    let own = name.strip_prefix('(')?.strip_suffix(')')?.split_once(',')?.1;
-    own.chars().all(|it| it.is_ascii_alphanumeric() || it == '_').then_some(own)
 }
 
 /// A name that the runner takes for a test's as it did the old one.
@@ -235,103 +198,6 @@ fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String 
     here_document("git apply --ignore-whitespace --whitespace=nowarn", &patch)
 }
 
-/// What keeps a build to the module of one test, since the whole suite can be slow.
-fn narrowing(recipe: &Recipe, path: &str) -> Option<String> {
-    let options = abilities(&recipe.test).ok()?.module_filter?;
-    Some(format!(" {options} {}", quote(path.split_once("/src/")?.0)))
-}
-
-/// The test's file alone comes first. Where files share a process, it can need another to be loaded.
-fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) -> Vec<String> {
-    let (recipe, path) = (project.recipe, &test.site.path);
-    let manifest = |it: &str| project.text(it);
-    if let Some(command) = command_for_program(recipe, &project.trees.tested, path, &manifest) {
-        return ways(recipe, "", &command, test, name);
-    }
-    if parts(recipe).is_ok_and(|it| it == Some(Parts::Sources)) {
-        let own = |file| ways(recipe, file, &recipe.test.command, test, name);
-        // The file can need another to be linked. A suite that has been cut is too slow to build whole,
-        // and a file outside the cut is a wrong guess at the test's place.
-        let files = match project.suite_files {
-            None => vec![path.as_str(), ""],
-            Some(files) if files.contains(path) || project.is_real && !path.is_empty() => {
-                vec![&**path]
-            }
-            Some(_) => Vec::new(),
-        };
-        return files.into_iter().flat_map(own).collect();
-    }
-    let of_file = command_for(recipe, &project.trees.tested, path, path);
-    let is_enough =
-        of_file.is_some() && abilities(&recipe.test).is_ok_and(|it| it.has_process_for_each_file);
-    let commands = of_file.iter().chain(Some(&recipe.test.command).filter(|_| !is_enough));
-    commands.flat_map(|it| ways(recipe, "", it, test, name)).collect()
-}
-
-/// The command for only the test that has got a new title.
-fn by_title(project: &Project<'_>, path: &str) -> Option<String> {
-    let recipe = project.recipe;
-    let option = abilities(&recipe.test).ok()?.title_filter?;
-    let command = command_for(recipe, &project.trees.tested, path, path)?;
-    Some(after_build(recipe, &format!("{command} {option} {}", quote(NEW_TITLE))))
-}
-
-/// Ways to run the tests that exit with 0 exactly if this one passes. The status of a suite does not
-/// say so if another of its tests always fails, or if the runner only writes a report. `built` is the one
-/// file of tests to compile, or empty.
-fn ways(
-    recipe: &Recipe,
-    built: &str,
-    command: &str,
-    test: &FailingTest,
-    name: Option<&str>,
-) -> Vec<String> {
-    let takes_options = !command.contains(['&', ';', '|', '\n']);
-    let filter = FILTERS.iter().find(|it| takes_options && command.contains(it.0));
-    // A method of a Go suite is a subtest of the function that runs the suite.
-    let inside =
-        test.site.names.last().and_then(|it| test.id.as_str().split_once(&format!("/{it}")));
-    let runner =
-        inside.and_then(|it| it.0.split_once("::")).filter(|_| command.contains("go test"));
-    let own = test.site.names.last().and_then(|it| googletest_name(it));
-    let only = own
-        .filter(|_| takes_options && command.starts_with("ctest"))
-        .map(|own| name.unwrap_or(own));
-    let only = only.map(|it| format!("GTEST_FILTER='*.{it}:*.{it}/*' ")).unwrap_or_default();
-    let name = name.map(|name| runner.map_or(name.to_owned(), |it| format!("{}/{name}", it.1)));
-    let filter =
-        filter.zip(name).map(|(filter, name)| filter.1.replace("NAME", &name)).unwrap_or_default();
-    let filter = filter + &narrowing(recipe, &test.site.path).unwrap_or_default();
-    let telling = TELLING.iter().find(|it| takes_options && command.starts_with(it.0));
-    let plain = after_build_of(
-        recipe,
-        built,
-        &format!("{only}{command}{filter}{}", telling.map_or("", |it| it.1)),
-    );
-    let is_glob = |it: &&str| !it.contains(|c: char| !c.is_alphanumeric() && !"/*.-_".contains(c));
-    let usual = command.contains(REPORTS).then(|| format!("{REPORTS}/*.xml"));
-    let report = recipe.test.report.as_deref().filter(is_glob).or(usual.as_deref());
-    let folder = if usual.is_some() { format!("mkdir -p {REPORTS}\n") } else { String::new() };
-    let all = report.map_or(format!("({plain})"), |report| {
-        format!("(shopt -s globstar; {plain}; cat {report})")
-    });
-    let lines =
-        test.failure.message.lines().flat_map(|it| it.split(['<', '>', '&', '"'])).map(str::trim);
-    let message = lines
-        .filter(|it| (8..100).contains(&it.len()) && !it.contains("example"))
-        .max_by_key(|it| it.len());
-    let any_failure = match (&recipe.test.lines, report) {
-        (Some(lines), _) => &lines.failed,
-        (_, Some(_)) => "<failure|<error",
-        _ => "^not ok",
-    };
-    let marks = message.map(|it| ("-F", it)).into_iter().chain([("-P", any_failure)]);
-    let searches = marks.map(|(kind, mark)| {
-        format!("{folder}! {all} 2>&1 | grep {kind} -m1 -A6 -- {}", quote(mark))
-    });
-    [format!("{folder}{plain}")].into_iter().chain(searches).collect()
-}
-
 /// The shortest first, each with its ways to run the tests. `hidden` holds all the failing tests.
 pub fn commands(
     project: &Project<'_>,
@@ -390,7 +256,7 @@ pub fn commands(
     if runs.is_empty() {
         return Vec::new();
     }
-    let alone = by_title(project, &site.path);
+    let alone = by_title(project, &site.path, NEW_TITLE);
     let scripts = |change: &String| {
         alone
             .iter()

@@ -26,6 +26,7 @@ mod rust;
 mod search;
 mod step;
 mod table;
+mod test_commands;
 mod unroll;
 mod walk;
 

@@ -29,12 +29,6 @@ pub(crate) fn stopped(limit: Limit) -> Rejected {
     }
 }
 
-/// For a section or a subtest, the id of the test that it is in.
-fn around(id: &TestId) -> Option<&str> {
-    let name = id.0.rfind("::")?;
-    Some(&id.0[..name + id.0[name..].find('/')?])
-}
-
 impl Context<'_> {
     /// For a run of the whole suite with an injected bug.
     pub(crate) fn failing_of_all(&self, run: TestRun) -> Result<Failing, Rejected> {
@@ -53,22 +47,14 @@ impl Context<'_> {
     ) -> Result<BTreeSet<TestId>, Rejected> {
         let shortfall = Shortfall::of(tests, report, &self.environment.baseline);
         let has_failed = |id: &TestId| report.outcome(id).is_some_and(Outcome::is_failure);
-        // A test that fails takes its later subtests with it. They are hidden with it, too.
-        let is_cut_off = |id: &TestId| {
-            let mut parents = id.0.match_indices('/').map(|it| TestId(id.0[..it.0].to_owned()));
-            let is_around = |it: &TestId| self.sites.get(it) == self.sites.get(id);
-            shortfall.missing.contains(id) && parents.any(|it| has_failed(&it) && is_around(&it))
-        };
-        // So does a section that ends its program, with the later ones of its test.
+        // A test that fails takes its later subtests with it, and so does a section that ends its
+        // program. They are hidden with it, too.
         let ended = shortfall.failed.iter().filter(|id| has_failed(id));
-        let ended =
-            BTreeSet::from_iter(ended.filter_map(|id| Some((around(id)?, self.sites.get(id)?))));
-        let is_later = |id: &TestId| {
-            let own = around(id).zip(self.sites.get(id));
-            shortfall.missing.contains(id) && own.is_some_and(|it| ended.contains(&it))
+        let ended = BTreeSet::from_iter(ended.map(|id| (id.outermost(), self.sites.get(id))));
+        let is_cut_off = |id: &TestId| {
+            shortfall.missing.contains(id) && ended.contains(&(id.outermost(), self.sites.get(id)))
         };
-        let not_run =
-            shortfall.not_passed().filter(|id| !has_failed(id) && !is_cut_off(id) && !is_later(id));
+        let not_run = shortfall.not_passed().filter(|id| !has_failed(id) && !is_cut_off(id));
         let not_run = Vec::from_iter(not_run);
         let count = shortfall.failed.len();
         Err(match (shortfall.stopped, &shortfall.build_error) {

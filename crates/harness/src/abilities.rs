@@ -13,6 +13,8 @@ pub struct Abilities {
     pub takes_files: bool,
     /// The option with which it takes only the tests that have some words in their titles.
     pub title_filter: Option<&'static str>,
+    /// The options with which it takes only the tests that have `NAME` in their functions' names.
+    pub name_filter: Option<&'static str>,
     /// The option after which a folder keeps it to the tests in that folder.
     pub folder_filter: Option<&'static str>,
     /// The options after which a module's folder keeps it to that module, and to those that it needs.
@@ -93,6 +95,7 @@ impl Abilities {
             has_process_for_each_file: false,
             takes_files: false,
             title_filter: None,
+            name_filter: None,
             folder_filter: None,
             module_filter: None,
             ways_to_run_once: &[],

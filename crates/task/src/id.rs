@@ -59,6 +59,12 @@ impl TestId {
         Self(self.0.split('[').next().unwrap_or_default().to_owned())
     }
 
+    /// For a subtest or a section, the id of the test that it is in. Any other test's is its own.
+    pub fn outermost(&self) -> &str {
+        let name = self.first_name().len();
+        self.0[name..].find('/').map_or(&self.0, |slash| &self.0[..name + slash])
+    }
+
     /// The file, package, class or program that it begins with.
     pub fn first_name(&self) -> &str {
         self.0.split("::").next().unwrap_or_default()

@@ -60,6 +60,7 @@ impl Runner for Cargo {
             fast_path: FastPath::CargoSwitches,
             parts: Some(Parts::Programs),
             skips_tests: true,
+            name_filter: Some("-q NAME"),
             ..Abilities::plain("cargo")
         }
     }

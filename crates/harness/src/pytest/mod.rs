@@ -31,6 +31,7 @@ impl Runner for Pytest {
             parts: Some(Parts::Files),
             skips_tests: true,
             takes_files: true,
+            name_filter: Some("-q -k NAME"),
             ..Abilities::plain("pytest")
         }
     }

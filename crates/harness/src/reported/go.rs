@@ -66,14 +66,20 @@ fn cut(run: &Run<'_>, bare: &str) -> Option<String> {
 
 /// The functions of the tests that are never run.
 fn skipped<'a>(run: &Run<'a>) -> BTreeSet<&'a str> {
-    run.plan.selection.skipped().filter_map(|id| id.split_once("::")?.1.split('/').next()).collect()
+    run.plan.selection.skip.keys().filter_map(|id| Some(function_of(id)?.1)).collect()
+}
+
+/// A test's package, and the function that it is run by.
+pub(super) fn function_of(test: &TestId) -> Option<(&str, &str)> {
+    let (package, name) = test.outermost().split_once("::")?;
+    Some((package, name.split(' ').next()?))
 }
 
 /// The packages of some tests, and a pattern for the functions that they are run by.
 fn selection(tests: &BTreeSet<TestId>) -> (String, String) {
-    let parts = tests.iter().filter_map(|id| id.as_str().split_once("::"));
+    let parts = tests.iter().filter_map(function_of);
     let packages = BTreeSet::from_iter(parts.clone().map(|it| quote(it.0)));
-    let names = BTreeSet::from_iter(parts.filter_map(|it| it.1.split(['/', ' ']).next()));
+    let names = BTreeSet::from_iter(parts.map(|it| it.1));
     (Vec::from_iter(packages).join(" "), pattern(names))
 }
 

@@ -53,8 +53,7 @@ fn words<'a>(packages: impl Iterator<Item = &'a str>) -> String {
 
 impl InstrumentedRunner for Go {
     fn place<'a>(&'a self, test: &'a TestId) -> (&'a str, &'a str) {
-        let (package, name) = test.as_str().split_once("::").unwrap_or_default();
-        (package, name.split('/').next().unwrap_or(name))
+        super::go::function_of(test).unwrap_or_default()
     }
 
     fn probe(

@@ -42,6 +42,7 @@ pub const GO: Reported = Reported {
         fast_path: FastPath::GoSwitches,
         parts: Some(Parts::Packages),
         skips_tests: true,
+        name_filter: Some("-run NAME"),
         ..Abilities::plain("go")
     },
     run: go::run,
@@ -110,6 +111,9 @@ pub const MAVEN: Reported = Reported {
         setting: Some(Setting::Report),
         parts: Some(Parts::Classes),
         fast_path: FastPath::JavaClasses(BuildTool::Maven),
+        name_filter: Some(
+            "-q -Dtest='*#NAME*' -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore=false",
+        ),
         module_filter: Some("-am -pl"),
         reuse: Some(Reuse::Isolated),
         ..Abilities::plain("maven")
@@ -121,6 +125,7 @@ pub const GRADLE: Reported = Reported {
         name: "gradle",
         setting: None,
         fast_path: FastPath::JavaClasses(BuildTool::Gradle),
+        name_filter: Some("--tests '*NAME*'"),
         module_filter: None,
         ..MAVEN.abilities
     },
