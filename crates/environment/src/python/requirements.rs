@@ -77,16 +77,15 @@ pub fn find(tree: &Tree, pyproject: &Value, is_package: bool) -> Needs {
     let for_developers = named(tree, pyproject, &|name| {
         name.split(|c: char| !c.is_alphabetic()).any(|it| it.starts_with("dev"))
     });
-    if needs.extras.is_empty()
-        && !needs.words.is_empty()
-        && !needs.has_pytest()
-        && for_developers.has_pytest()
+    if needs.extras.is_empty() && needs.words.is_empty() {
+        needs = for_developers;
+        automation::requirements(tree).iter().for_each(|line| needs.add(tree, "", line, 0));
+    } else if needs.has_pytest(pyproject) == Some(false)
+        && for_developers.has_pytest(pyproject) == Some(true)
     {
         // The lists for tests only add to the one that has the runner.
         for_developers.words.iter().for_each(|line| needs.add(tree, "", line, 0));
-    } else if needs.extras.is_empty() && needs.words.is_empty() {
-        needs = for_developers;
-        automation::requirements(tree).iter().for_each(|line| needs.add(tree, "", line, 0));
+        needs.extras.extend(for_developers.extras);
     }
     // A list that installs the project itself is the one that its developers use.
     let own_list = text(tree, "requirements.txt");
@@ -206,8 +205,13 @@ fn named(tree: &Tree, pyproject: &Value, is_wanted: &dyn Fn(&str) -> bool) -> Ne
 }
 
 impl Needs {
-    fn has_pytest(&self) -> bool {
-        self.words.iter().any(|it| super::names::package_in(it) == "pytest")
+    /// `None` if only an extra that `pyproject` does not list could have it.
+    fn has_pytest(&self, pyproject: &Value) -> Option<bool> {
+        let list = |name: &String| at(pyproject, &["project", "optional-dependencies", name]);
+        let of_extras = self.extras.iter().flat_map(|it| strings(list(it)));
+        let mut all = self.words.iter().map(String::as_str).chain(of_extras);
+        let has_it = all.any(|it| super::names::package_in(it) == "pytest");
+        (has_it || self.extras.iter().all(|it| list(it).is_some())).then_some(has_it)
     }
 
     /// Adds one line of a list of requirements, which lies in `folder`.

@@ -31,6 +31,13 @@ fn what_the_tests_need_is_read_from_each_place_that_says_it() {
             )],
             "-e . six pytest-a pytest",
         ),
+        (
+            &[(
+                "pyproject.toml",
+                "[project.optional-dependencies]\ndev = ['pytest>6', 'pytest-a']\ntest_extras = ['six']",
+            )],
+            "-e '.[dev,test_extras]' pytest",
+        ),
         (&[setup, ("requirements.txt", "-e .[full]\nruff==1\ntrio\n")], "-e '.[full]' trio pytest"),
         (
             &[setup, ("setup.cfg", "[options.extras_require]\ntesting =\n    six\n")],
