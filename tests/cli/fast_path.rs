@@ -132,6 +132,34 @@ fn test_that_fails_for_want_of_cleaning_up_is_among_the_failures() {
 }
 
 #[test]
+fn cache_that_loading_opens_is_put_back_for_each_fork_and_pytest_stays_started() {
+    let project = bare_shop("cache");
+    let source = "import os, sqlite3\n\nCACHE = sqlite3.connect(os.path.expanduser('~/sums.db'), isolation_level=None)\n\
+                  CACHE.execute('pragma journal_mode=wal')\nCACHE.execute('create table if not exists sums (key primary key, value)')\n\n\n\
+                  def cached(key, value):\n    CACHE.execute('insert or ignore into sums values (?, ?)', (str(key), value))\n    \
+                  return CACHE.execute('select value from sums where key = ?', (str(key),)).fetchone()[0]\n";
+    project.write("tests/cache.py", source);
+    project.write("src/shop/till.py", "def total(price, count):\n    return price * count + 2\n");
+    let tests = "import time\nfrom cache import cached\nfrom shop import till\n\n\ndef total(*key):\n    \
+                 return cached(key, till.total(*key))\n\n\ndef test_total():\n    time.sleep(0.03)\n    \
+                 assert total(5, 3) == 17\n    assert total(9, 4) == 38\n    assert total(31, 6) == 188\n\n\n";
+    project.write("tests/test_till.py", [tests, STAYING].concat());
+    let output = project.output(&[
+        "--verbose",
+        "--json",
+        "run",
+        "repo",
+        "--family=mutate",
+        "--tasks=1",
+        "--jobs=1",
+    ]);
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(texts(&project.tasks()[0]["FAIL_TO_PASS"]), ["tests/test_till.py::test_total"]);
+    let (forks, starts) = (log.matches(": forked").count(), log.matches("started pytest").count());
+    assert!(forks > 8 && starts <= 3, "{log}");
+}
+
+#[test]
 fn copies_whose_results_depend_on_their_order_are_not_kept() {
     let project = bare_shop("shared_state");
     let source = "SOLD = set()\n\n\ndef sell(item, price):\n    SOLD.add(item)\n    return len(SOLD) * 100 + price\n";

@@ -1,7 +1,18 @@
 // A node:test reporter that writes a line of JSON for each test to swemill's report channel.
 
-import { appendFileSync } from "node:fs";
+import { ChildProcess } from "node:child_process";
+import { appendFileSync, readFileSync } from "node:fs";
+import { relative } from "node:path";
 import compared from "./compared.cjs";
+
+// This runs in the process that starts one Node for each file. A file that is not selected gets none.
+const { only } = JSON.parse(readFileSync("/swemill/selection.json", "utf8"));
+const { spawn } = ChildProcess.prototype;
+ChildProcess.prototype.spawn = function (options) {
+  const isOfFile = options.envPairs?.some((it) => it.startsWith("NODE_TEST_CONTEXT="));
+  const isSpared = only && isOfFile && !only.includes(relative("/testbed", options.args.at(-1)));
+  return spawn.call(this, isSpared ? { ...options, file: "true" } : options);
+};
 
 /** @param {AsyncIterable<{ type: string, data: any }>} events */
 export default async function* (events) {

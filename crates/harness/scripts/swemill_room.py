@@ -13,6 +13,8 @@ from typing import Iterator
 from swemill_pytest import ROOT
 
 WRITABLE = (ROOT, "/tmp", "/root", "/dev/shm")
+# In bytes: the largest file that can be put back, and all of them together.
+LARGEST, KEPT = 1 << 20, 16 << 20
 
 
 def read_bytes(path: str) -> bytes:
@@ -34,26 +36,52 @@ def files_below(folder: str) -> Iterator[tuple[str, tuple[int, ...]]]:
 
 def checksum(path: str, about: tuple[int, ...]) -> int | None:
     with contextlib.suppress(OSError):
-        if about and stat.S_ISREG(about[0]) and about[1] < 1 << 20:
+        if about and stat.S_ISREG(about[0]) and about[1] < LARGEST:
             return zlib.crc32(read_bytes(path))
     return None
+
+
+def newest_contents(files: dict[str, tuple[int, ...]]) -> dict[str, bytes]:
+    """Those come first that loading the suite has written, such as a cache or a log."""
+    contents, left = {}, KEPT
+    small = [it for it in files.items() if it[1] and stat.S_ISREG(it[1][0]) and it[1][1] < LARGEST]
+    for path, (_, size, _) in sorted(small, key=lambda it: (-it[1][2], it[1][1])):
+        left -= size
+        if left < 0:
+            break
+        with contextlib.suppress(OSError):
+            contents[path] = read_bytes(path)
+    return contents
+
+
+def mapped_files(processes: set[str]) -> Iterator[str]:
+    """Those that are written through memory, which need not change their times."""
+    for pid in filter(str.isdigit, processes):
+        with contextlib.suppress(OSError):
+            for line in os.fsdecode(read_bytes(f"/proc/{pid}/maps")).splitlines():
+                if " rw-s " in line:
+                    yield line.split(None, 5)[-1]
 
 
 class Room:
     def __init__(self) -> None:
         self.files, self.processes = self.look(), set(os.listdir("/proc"))
         self.checksums = {path: checksum(path, about) for path, about in self.files.items()}
+        self.contents = newest_contents(self.files)
+        self.inodes = {path: os.stat(path).st_ino for path in self.contents}
+        self.mapped = self.files.keys() & set(mapped_files(self.processes))
 
     def look(self) -> dict[str, tuple[int, ...]]:
         return dict(entry for folder in WRITABLE for entry in files_below(folder))
 
     def restore(self) -> bool:
-        """Removes what is new, and says whether the rest is as it was."""
+        """Removes what is new, puts back what it can, and says whether all is as it was."""
         for pid in set(os.listdir("/proc")) - self.processes:
             with contextlib.suppress(OSError, ValueError):
                 os.kill(int(pid), signal.SIGKILL)
         files = self.look()
-        for path, about in files.items() - self.files.items():
+        mapped = {(path, files[path]) for path in self.mapped & files.keys()}
+        for path, about in mapped | files.items() - self.files.items():
             before = self.files.get(path)
             with contextlib.suppress(OSError):
                 if before is None:
@@ -65,7 +93,21 @@ class Room:
                 elif about[:2] == before[:2] and self.is_merely_touched(path, about):
                     os.utime(path, ns=(before[2], before[2]))
                     files[path] = before
+                elif about[:1] == before[:1] and self.put_back(path):
+                    os.utime(path, ns=(before[2], before[2]))
+                    files[path] = before
+                else:
+                    return False
         return files == self.files
+
+    def put_back(self, path: str) -> bool:
+        """The loaded suite can have the file open or mapped, so it has to stay the same file."""
+        if self.inodes.get(path) != os.stat(path).st_ino:
+            return False
+        with open(path, "r+b") as file:
+            file.write(self.contents[path])
+            file.truncate()
+        return True
 
     def is_merely_touched(self, path: str, about: tuple[int, ...]) -> bool:
         return self.checksums[path] is not None and self.checksums[path] == checksum(path, about)

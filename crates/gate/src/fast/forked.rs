@@ -69,15 +69,11 @@ impl<'a> Forked<'a> {
             None => {
                 let run_plan = RunPlan::cold(conditions, self.timeouts().repeat());
                 let RunningSandbox { session, files } = testbed.start(&testbed.solved, run_plan)?;
-                (
-                    Server::start(
-                        session,
-                        &testbed.plan(run_plan),
-                        &self.sources,
-                        run_plan.seconds,
-                    )?,
-                    files,
-                )
+                let plan = testbed.plan(run_plan);
+                let server = Server::start(session, &plan, &self.sources, run_plan.seconds)?;
+                let cpu_seconds = format!("{:.2}", server.shell.cpu_seconds());
+                tracing::info!(%cpu_seconds, "started pytest");
+                (server, files)
             }
         };
         let (started, before) = (Instant::now(), server.shell.cpu_seconds());
