@@ -37,6 +37,8 @@ pub(super) struct Survey<'a> {
     pub parts: Vec<Vec<TestId>>,
     /// Whether each part has a process of its own in a cold run too.
     pub has_separate_parts: bool,
+    /// Whether a part is the least that can be run.
+    pub runs_whole_parts: bool,
     /// Runs tests of the solved tree, each alone or all together. Those that fail give no trace.
     pub trace: Tracer<'a>,
     /// Runs tests of the solved tree together, where nothing watches them.
@@ -60,24 +62,32 @@ impl Survey<'_> {
 
         // A slow fixture is set up for each test anew. Past this time, parts are taken whole.
         let started = Instant::now();
+        let time = environment.timeouts().tracing_alone(all.len());
         let survey = |tests: &Vec<TestId>| {
-            let key = digest([covering.key].into_iter().chain(tests.first().map(TestId::as_str)));
+            let first = tests.first().map_or("", TestId::as_str);
+            let key = digest([covering.key, first, &tests.len().to_string()]);
             if let Some(known) = workspace.database.traced_part(&environment.id, &key)? {
                 return Ok(Some(known));
             }
-            let has_time = started.elapsed() < environment.timeouts().tracing_alone(all.len());
-            let traced = self.trace_part(tests, has_time)?;
+            let traced =
+                self.trace_part(tests, !self.runs_whole_parts && started.elapsed() < time)?;
             if let Some(traced) = &traced {
                 workspace.database.add_traced_part(&environment.id, &key, traced)?;
             }
             Ok(traced)
         };
-        // The slowest go first, so that no job is left alone with one of them at the end.
         let usual = |tests: &[TestId]| -> f64 {
             let own = tests.iter().filter_map(|id| baseline.tests.get(id));
             own.map(|it| it.seconds + START_SECONDS).sum()
         };
-        let mut parts = Vec::from_iter(self.parts.iter().enumerate().filter(|_| !is_tiny));
+        // Each part can have to load the whole project, which a cold run does once.
+        let may_join = self.runs_whole_parts && !self.has_separate_parts && !is_tiny;
+        let quickest = self.parts.iter().min_by(|a, b| usual(a).total_cmp(&usual(b)));
+        let traced = quickest.filter(|_| may_join).map(survey).transpose()?.flatten();
+        let start_seconds = traced.and_then(|it| Some(it.traces.first()?.seconds));
+        let joined = joined(&self.parts, start_seconds.unwrap_or(0.0), time.as_secs_f64());
+        // The slowest go first, so that no job is left alone with one of them at the end.
+        let mut parts = Vec::from_iter(joined.iter().enumerate().filter(|_| !is_tiny));
         parts.sort_by_cached_key(|it| Reverse((1000.0 * usual(it.1)) as u64));
         let (mut is_entangled, mut done, mut found) = (is_tiny, 0, BTreeMap::new());
         let survey = |(_, tests): &(usize, &Vec<TestId>)| survey(tests);
@@ -111,7 +121,7 @@ impl Survey<'_> {
         if !left.is_empty() {
             let together = (self.trace)(tests, false)?;
             if untraced(&together, tests).is_empty() {
-                return Ok(Some(Traced { traces: together, is_dependent: true }));
+                return Ok(Some(Traced { traces: together, is_dependent: !self.runs_whole_parts }));
             } else if !self.pass_unwatched(&left)? {
                 tracing::info!(
                     tests = swemill_task::some_of(&left),
@@ -155,6 +165,13 @@ impl Survey<'_> {
     }
 }
 
+/// If to start each of `parts` would take more than `seconds`, neighbours are joined until half of that is enough.
+fn joined(parts: &[Vec<TestId>], start_seconds: f64, seconds: f64) -> Vec<Vec<TestId>> {
+    let share = parts.len() as f64 * start_seconds / seconds;
+    let size = if share > 1.0 { (2.0 * share).ceil() as usize } else { 1 };
+    parts.chunks(size).map(<[_]>::concat).collect()
+}
+
 fn untraced(traces: &[Trace], tests: &[TestId]) -> Vec<TestId> {
     let traced = BTreeSet::from_iter(traces.iter().flat_map(|it| &it.tests));
     tests.iter().filter(|id| !traced.contains(id)).cloned().collect()
@@ -182,4 +199,17 @@ fn add(coverage: &mut Coverage, Traced { traces, is_dependent }: Traced) {
             is_opaque,
         },
     ));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_joined_only_where_their_starts_would_take_too_long() {
+        let parts = Vec::from_iter((0..300).map(|it| vec![TestId(format!("{it:03}"))]));
+        assert_eq!(joined(&parts, 0.4, 150.0), parts);
+        let few = joined(&parts, 6.0, 150.0);
+        assert_eq!((few.len(), few.concat()), (13, parts.concat()));
+    }
 }

@@ -123,6 +123,7 @@ impl FastBackend for Forked<'_> {
             regions: regions.iter().map(|(path, it)| (path.clone(), it.all.clone())).collect(),
             parts: parts.into_values().collect(),
             has_separate_parts: false,
+            runs_whole_parts: false,
             trace: &trace,
             run_written: &run_written,
         };

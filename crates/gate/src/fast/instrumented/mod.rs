@@ -139,6 +139,12 @@ impl FastBackend for InstrumentedBackend<'_> {
             parts: parts.into_values().collect(),
             has_separate_parts: runner.is_compiled()
                 || abilities(&testbed.environment.recipe.test)?.has_process_for_each_file,
+            runs_whole_parts: self
+                .context
+                .listed
+                .iter()
+                .map(|id| runner.place(id))
+                .all(|it| it.0 == it.1),
             trace: &trace,
             run_written: &run_written,
         };
