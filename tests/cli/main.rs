@@ -15,6 +15,7 @@ mod cheats;
 mod containment;
 mod crashes;
 mod curation;
+mod data_files;
 mod episodes;
 mod export;
 mod extending;

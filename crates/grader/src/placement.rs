@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use swemill_syntax::{Edit, copies};
 use swemill_task::{
-    Blobs, CopiedTest, CopyPlace, Outcome, Purpose, Report, TestCopy, TestId, TestResult, Tree,
-    digest,
+    Blobs, CopiedTest, CopyPlace, Outcome, Piece, Purpose, Report, TestCopy, TestId, TestResult,
+    Tree, digest,
 };
 
 /// How many counterexamples a fix may get to pass. Unlike a decoy, one of them could pass with a right fix.
@@ -119,10 +119,9 @@ impl<'a> Placement<'a> {
                     copies::write(&file, pieces, number, copy, suffix).context(MISFIT)
                 };
                 let texts = own.iter().map(write).collect::<Result<Vec<_>>>()?;
-                if piece.place == CopyPlace::Program {
-                    let (name, extension) = piece.path.rsplit_once('.').context(MISFIT)?;
+                if let CopyPlace::Program | CopyPlace::Data(_) = piece.place {
                     for ((suffix, _), text) in own.iter().zip(texts) {
-                        placed.write(&format!("{name}{suffix}.{extension}"), text);
+                        placed.write(&own_path(piece, suffix).context(MISFIT)?, text);
                     }
                     continue;
                 }
@@ -172,7 +171,13 @@ impl<'a> Placement<'a> {
     pub fn widen(&self, only: &BTreeSet<TestId>) -> BTreeSet<TestId> {
         let mut all = only.clone();
         for (suffix, (member, _)) in &self.members {
-            let CopiedTest { site, ids, .. } = &self.tests[member.test];
+            let test @ CopiedTest { site, ids, .. } = &self.tests[member.test];
+            if let Some(name) = test.data_name() {
+                let own =
+                    ids.iter().filter_map(|id| copies::with_suffix(id.as_str(), name, suffix));
+                all.extend(own.map(TestId).chain(ids.iter().cloned()));
+                continue;
+            }
             let name = site.names.last().map_or("", String::as_str);
             let stems = only.iter().chain(ids).filter_map(|id| id.as_str().split('[').next());
             let own =
@@ -198,8 +203,9 @@ impl<'a> Placement<'a> {
         let mut parents = BTreeSet::new();
         for (id, (suffix, (member, _))) in found {
             let Some(test) = report.tests.remove(&id) else { continue };
-            let parent = id.0.split(suffix).next().and_then(|it| it.rsplit_once('/'));
-            parents.extend(parent.filter(|_| test.outcome.is_failure()).map(|it| it.0.to_owned()));
+            let before = id.0.split(suffix).next().filter(|_| test.outcome.is_failure());
+            let before = before.unwrap_or_default();
+            parents.extend(before.match_indices('/').map(|it| before[..it.0].to_owned()));
             let own = TestId(id.0.replace(suffix, ""));
             let result = results.entry(*member).or_default();
             result.passed.extend((test.outcome == Outcome::Passed).then(|| own.clone()));
@@ -215,7 +221,7 @@ impl<'a> Placement<'a> {
                 report.record(own, test);
             }
         }
-        parents.into_iter().for_each(|it| excuse_parent(report, TestId(it)));
+        parents.into_iter().rev().for_each(|it| excuse_parent(report, TestId(it)));
         results
     }
 
@@ -254,7 +260,16 @@ impl<'a> Placement<'a> {
     }
 }
 
-/// A Go test fails with any of its subtests, and the copies of a suite's methods are subtests.
+/// Where a copy that is a file of its own goes.
+fn own_path(Piece { path, place, .. }: &Piece, suffix: &str) -> Option<String> {
+    if let CopyPlace::Data(name) = place {
+        return copies::with_suffix(path, name, suffix);
+    }
+    let (name, extension) = path.rsplit_once('.')?;
+    Some(format!("{name}{suffix}.{extension}"))
+}
+
+/// A Go test fails with any of its subtests, and the copies of a suite's methods or of data are subtests.
 fn excuse_parent(report: &mut Report, parent: TestId) {
     let start = format!("{parent}/");
     let mut others = report.tests.iter().filter(|it| it.0.as_str().starts_with(&start));
@@ -270,7 +285,7 @@ fn excuse_parent(report: &mut Report, parent: TestId) {
 
 #[cfg(test)]
 mod tests {
-    use swemill_task::{CopyEdit, CopyGroup, InMemory, Piece, Site};
+    use swemill_task::{CopyEdit, CopyGroup, InMemory, Site};
 
     use super::*;
 

@@ -88,10 +88,12 @@ impl<'a> GradeSpec<'a> {
         Ok(tree)
     }
 
-    /// The parts of the suite to run in `placed`, where a copy can be a file of its own.
+    /// The parts of the suite to run in `placed`, where a copy can be a file of its own. Go would take
+    /// one of data for a package.
     pub fn selection(&self, restored: &Restored, placed: &Tree) -> Selection {
         let is_new = |it: &&str| !restored.tree.contains(it) && !self.tested.contains(it);
-        self.suite.baseline.selection.with_files(placed.paths().filter(is_new).map(str::to_owned))
+        let files = placed.paths().filter(is_new).filter(|it| !it.contains("testdata/"));
+        self.suite.baseline.selection.with_files(files.map(str::to_owned))
     }
 
     /// The tree that is graded: the patch's source, with the task's tests and configuration.

@@ -37,7 +37,8 @@ pub struct NearMisses {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CopiedTest {
     pub site: Site,
-    /// Those of its ids that are in `FAIL_TO_PASS`, without their parameters. Never empty.
+    /// Those of its ids that are in `FAIL_TO_PASS`, without their parameters unless it is one case
+    /// of data. Never empty.
     pub ids: BTreeSet<TestId>,
     /// The test itself comes first.
     pub pieces: Vec<Piece>,
@@ -68,6 +69,9 @@ pub enum CopyPlace {
     Holder(String),
     /// For a test that is a whole program: each gets a file, which the build files name too.
     Program,
+    /// For a case that a test makes of files of data: each gets files whose paths have its suffix
+    /// after this name.
+    Data(String),
 }
 
 crate::named_enum! {
@@ -118,6 +122,14 @@ impl Purpose {
 }
 
 impl CopiedTest {
+    /// The name of its files, if it is one case of data.
+    pub fn data_name(&self) -> Option<&str> {
+        match &self.pieces.first()?.place {
+            CopyPlace::Data(name) => Some(name),
+            _ => None,
+        }
+    }
+
     /// The id under which a grade tells of a group's check.
     pub fn id_of(&self, group: usize) -> TestId {
         let own = self.ids.first().map_or("", TestId::as_str);
@@ -161,7 +173,7 @@ impl HiddenChecks {
 
     /// The ids of the checks that are copies of any of `tests`.
     pub fn copies_of(&self, tests: &BTreeSet<TestId>) -> BTreeSet<TestId> {
-        let bare = BTreeSet::from_iter(tests.iter().map(TestId::without_parameters));
+        let bare = &BTreeSet::from_iter(tests.iter().map(TestId::without_parameters)) | tests;
         let own = self.copied.iter().filter(|it| !it.ids.is_disjoint(&bare));
         own.flat_map(|test| (0..test.groups.len()).map(|it| test.id_of(it))).collect()
     }

@@ -5,6 +5,7 @@ mod brackets;
 mod build_files;
 mod cases;
 mod contradictions;
+mod data;
 mod examples;
 mod literals;
 mod named;
@@ -21,6 +22,7 @@ use swemill_task::{CopyEdit, CopyPlace, Piece, TestCopy};
 use self::brackets::Brackets;
 pub use self::build_files::{is_build_file, with_programs};
 pub use self::cases::Case;
+pub use self::data::{DataCase, with_suffix};
 pub use self::literals::{Literal, LiteralKind, Role};
 pub use self::sections::with_own_sections;
 pub use self::snapshots::{snapshot_entries, snapshot_files};
@@ -157,8 +159,11 @@ impl TestParts {
     /// A copy that has only one case, or else all, and other texts for some literals.
     pub fn copy(&self, case: Option<usize>, texts: &BTreeMap<usize, String>) -> TestCopy {
         let changed = texts.iter().map(|(index, text)| {
-            let Literal { piece, span, .. } = &self.literals[*index];
-            CopyEdit { piece: *piece, span: span.clone(), text: text.clone() }
+            let literal @ Literal { piece, span, .. } = &self.literals[*index];
+            match literal.is_file() {
+                true => data::smallest_edit(literal, text),
+                false => CopyEdit { piece: *piece, span: span.clone(), text: text.clone() },
+            }
         });
         let alone = case.iter().flat_map(|it| &self.cases[*it].alone).cloned();
         let mut edits = Vec::from_iter(alone.chain(changed));

@@ -1,6 +1,7 @@
 //! Gives a task checks whose inputs no agent has seen, and decoys that expose a forged pass. Both are
 //! copies of its failing tests, and runs on the two trees decide which copy is good for what.
 
+mod data;
 mod groups;
 mod inputs;
 pub(crate) mod proposed;
@@ -20,8 +21,8 @@ use swemill_task::{
 use self::groups::Found;
 use self::proposed::ProposedInputs;
 use self::search::Search;
+use self::subjects::Subject;
 pub(crate) use self::subjects::lacks_inputs;
-use self::subjects::{Form, Subject};
 use self::trials::Trials;
 use crate::check::{Check, Phase};
 use crate::checks::example::restate;
@@ -85,7 +86,7 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>, proposed: &ProposedInputs) 
     // statement shows whole tests, to which code could be fitted.
     let order: &[bool] = if is_injected || draft.is_request() { &[true] } else { &[false, true] };
     let mut rejection = Rejection::NoHeldOutCheck.because(unguarded(&draft.tests.fail_to_pass));
-    for form in [Form::Function, Form::WithValues, Form::Example, Form::Program] {
+    for form in subjects::forms(draft, &trials)? {
         let subjects = subjects::choose(draft, &trials, form)?;
         for varies in order.iter().copied().filter(|_| !subjects.is_empty()) {
             let search = Search::run(&trials, &subjects, varies.then_some(proposed))?;

@@ -67,9 +67,48 @@ pub(super) fn results(
     failure: &CopyResult,
     language: &Language,
 ) -> Vec<Vec<String>> {
+    if let [file] = old
+        && file.is_file()
+    {
+        return Vec::from_iter(in_file(&file.text, failure).map(|it| vec![it]));
+    }
     let is_typed = language.manifest.checks.are_compiled();
     let exact = failure.compared.as_ref().map(|it| aligned(old, it, is_typed)).unwrap_or_default();
     if exact.is_empty() { in_message(old, &failure.message, language) } else { exact }
+}
+
+/// A file with the result in place of what it expects. That can be its whole text, or single values of it.
+fn in_file(text: &str, failure: &CopyResult) -> Option<String> {
+    let values = |text: &str| Vec::from_iter(literals_in(text).iter().map(|it| unescaped(&it.1)));
+    let [first, second] = failure.compared.as_ref().map_or_else(
+        || {
+            let mut all = values(&failure.message);
+            all.sort_by_key(String::len);
+            [all.pop(), all.pop()].map(Vec::from_iter)
+        },
+        |it| it.each_ref().map(|it| values(it)),
+    );
+    let replaced = |(from, to): (&Vec<String>, &Vec<String>)| {
+        // A short text can stand in any file, so all of that side has to.
+        let held: usize =
+            from.iter().map(|it| text.contains(it).then_some(it.len())).sum::<Option<_>>()?;
+        if from.len() != to.len() || from == to || from.len() == 1 && 2 * held < text.len() {
+            return None;
+        }
+        let mut differing = from.iter().zip(to).filter(|it| it.0 != it.1);
+        differing.try_fold(text.to_owned(), |new, (was, now)| {
+            (new.matches(was).count() == 1).then(|| new.replacen(was, now, 1))
+        })
+    };
+    [(&second, &first), (&first, &second)].into_iter().find_map(replaced)
+}
+
+/// What is between the quotes of a printed text. The rarer escapes stay, and then match no file.
+fn unescaped(text: &str) -> String {
+    let escapes = [("\\n", "\n"), ("\\t", "\t"), ("\\r", "\r"), ("\\\"", "\""), ("\\'", "'")];
+    let part =
+        |part: &str| escapes.iter().fold(part.to_owned(), |part, it| part.replace(it.0, it.1));
+    Vec::from_iter(text.split("\\\\").map(part)).join("\\")
 }
 
 fn literals_in(text: &str) -> Vec<(LiteralKind, String)> {
@@ -250,6 +289,24 @@ mod tests {
         assert_eq!(read([wanted, got]).unwrap(), "C 4 7");
         assert_eq!(read([r#""B", 4, 4, 5"#, r#""B", 4, 4"#]), None);
         assert_eq!(read([r#"'"); exit("', 4, 4"#, r#""B", 4, 4"#]), None);
+    }
+
+    #[test]
+    fn file_gets_the_result_for_its_whole_text_or_for_single_values() {
+        let compared = |it: [&str; 2]| CopyResult {
+            compared: Some(it.map(str::to_owned)),
+            ..CopyResult::default()
+        };
+        let whole = compared([r"'<b>\\n</b>\n2'", r"'<b>\\n</b>\n1'"]);
+        assert_eq!(in_file("<b>\\n</b>\n1\n", &whole).unwrap(), "<b>\\n</b>\n2\n");
+        assert_eq!(in_file("**\\n**\n1\n", &whole), None);
+        let values = compared([r#""a", 7"#, r#""a", 5"#]);
+        assert_eq!(in_file(r#"{"k": "a", "n": 5}"#, &values).unwrap(), r#"{"k": "a", "n": 7}"#);
+        let told = CopyResult {
+            message: r#"a_test.go:9: got "x\ty", want "x\tz""#.into(),
+            ..CopyResult::default()
+        };
+        assert_eq!(in_file("x\tz", &told).unwrap(), "x\ty");
     }
 
     #[test]

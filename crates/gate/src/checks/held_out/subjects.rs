@@ -9,6 +9,7 @@ use swemill_syntax::copies::{
 use swemill_syntax::lines;
 use swemill_task::{Conditions, CopiedTest, CopyGroup, Failure, Site, TestId, Tree};
 
+use super::data;
 use super::trials::Trials;
 use crate::context::Context;
 use crate::draft::Draft;
@@ -33,6 +34,8 @@ pub(super) enum Form {
     Function,
     /// A function, with the constants and fixtures that it names.
     WithValues,
+    /// One case, which the test makes of files that it finds in a folder.
+    Data,
     Example,
     Program,
 }
@@ -81,6 +84,9 @@ fn is_input(literal: &Literal) -> bool {
 /// Whether reading a test of the solved tree is enough to know that it gives no held-out check.
 pub(crate) fn lacks_inputs(context: &Context<'_>, test: &TestId) -> Result<bool> {
     let Some(site) = context.sites.get(test) else { return Ok(false) };
+    if data::case_of(context, &context.solved, test, site)?.is_some() {
+        return Ok(false);
+    }
     let text = context.solved.read(&site.path, &context.workspace.objects)?.unwrap_or_default();
     let library = context.library_names()?;
     let source = TestSource {
@@ -98,8 +104,12 @@ pub(crate) fn lacks_inputs(context: &Context<'_>, test: &TestId) -> Result<bool>
 
 impl Subject {
     pub fn with_groups(&self, groups: Vec<CopyGroup>) -> CopiedTest {
-        let ids = self.ids.iter().map(TestId::without_parameters).collect();
-        CopiedTest { site: self.site.clone(), ids, pieces: self.parts.pieces.clone(), groups }
+        let (site, pieces) = (self.site.clone(), self.parts.pieces.clone());
+        let mut test = CopiedTest { site, ids: self.ids.clone(), pieces, groups };
+        if test.data_name().is_none() {
+            test.ids = test.ids.iter().map(TestId::without_parameters).collect();
+        }
+        test
     }
 
     /// The literals of a case that can be inputs, by their numbers.
@@ -170,6 +180,21 @@ impl Subject {
     }
 }
 
+/// In the order in which they are tried. The literals of a test that goes through files are no inputs,
+/// so its data comes first if no other test fails.
+pub(super) fn forms(draft: &Draft<'_>, trials: &Trials<'_>) -> Result<[Form; 5]> {
+    let mut forms = [Form::Data, Form::Function, Form::WithValues, Form::Example, Form::Program];
+    for (site, ids) in failing_sites(draft, trials)? {
+        let case =
+            ids.first().map(|id| data::case_of(trials.context, trials.spec.tested, id, &site));
+        if case.transpose()?.flatten().is_none() {
+            forms[..3].rotate_left(1);
+            break;
+        }
+    }
+    Ok(forms)
+}
+
 /// For each bug, the test that the statement shows most of, and then those that it shows least of,
 /// first among those that expect a value.
 /// Those of the given form come first, and there are none at all if none of that form fails.
@@ -180,7 +205,12 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Resu
     if with_examples && sites.keys().all(|it| it.example.is_none()) {
         return Ok(Vec::new());
     }
-    let failures = draft.failures();
+    let apart = |(site, ids): (Site, BTreeSet<TestId>)| match form {
+        Form::Data => Vec::from_iter(ids.into_iter().map(|id| (site.clone(), [id].into()))),
+        _ => vec![(site, ids)],
+    };
+    let sites = Vec::from_iter(sites.into_iter().flat_map(apart));
+    let failures = draft.failing_tests();
     let parts = draft.detail.parts();
     let bugs = Vec::from_iter(
         parts
@@ -190,14 +220,13 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Resu
     );
     let mut chosen: Vec<Subject> = Vec::new();
     for tests in bugs {
-        let is_new = |site: &Site| chosen.iter().all(|it| it.site != *site);
-        let own = Vec::from_iter(
-            sites.iter().filter(|(site, ids)| !ids.is_disjoint(tests) && is_new(site)),
-        );
+        let is_new = |ids: &BTreeSet<TestId>| chosen.iter().all(|it| it.ids != *ids);
+        let own =
+            Vec::from_iter(sites.iter().filter(|(_, ids)| !ids.is_disjoint(tests) && is_new(ids)));
         let mut read = Vec::new();
         for (site, ids) in own.iter().step_by(own.len().div_ceil(READ).max(1)) {
             // A test whose subtest fails says nothing itself.
-            let mut own = failures.iter().filter(|it| it.0 == **site).map(|it| &it.1);
+            let mut own = failures.iter().filter(|it| ids.contains(&it.id)).map(|it| &it.failure);
             let failure = own.find(|it| !it.message.trim().is_empty()).cloned().unwrap_or_default();
             read.extend(subject(draft, trials, form, site, ids, failure)?);
         }
@@ -255,7 +284,8 @@ fn subject(
 ) -> Result<Option<Subject>> {
     let library = context.library_names()?;
     let read = |tree: &Tree, path: &str| tree.read(path, spec.blobs);
-    let Some(text) = read(spec.tested, &site.path)? else {
+    let text = read(spec.tested, &site.path)?;
+    let Some(text) = text.or_else(|| (form == Form::Data).then(Default::default)) else {
         return Ok(None);
     };
     let snapshots = snapshot_files(&site.path).into_iter().find(|it| spec.tested.contains(it));
@@ -270,6 +300,9 @@ fn subject(
     };
     let parts = match site.example {
         Some(line) => TestParts::read_example(&source, line),
+        None if let Some(id) = ids.first().filter(|_| form == Form::Data) => {
+            data::read(context, spec.tested, id, site, &failure)?
+        }
         None if form == Form::Program => TestParts::read_program(&source, &failure),
         None if form == Form::WithValues => TestParts::read_with_values(&source),
         None => TestParts::read(&source),
@@ -284,9 +317,13 @@ fn subject(
     // A table can stay where its test is hidden, and so can a whole test.
     let pieces = parts.pieces.iter().filter(|it| it.path == site.path);
     shown.extend(pieces.map(|it| own(&it.span)).filter(|it| visible.contains(it)));
+    for piece in parts.pieces.iter().filter(|_| form == Form::Data) {
+        shown.extend(read(spec.start, &piece.path)?.map(|it| String::from_utf8_lossy(&it).into()));
+    }
+    let written = parts.pieces.first().filter(|it| it.path == site.path).map(|it| it.span.clone());
     let names = draft.detail.feature().map_or(&[][..], |it| &it.names).iter().map(|name| {
         let name = name.rsplit(['.', ':']).next().unwrap_or(name).as_bytes();
-        lines::words(&text[parts.pieces[0].span.clone()]).any(|it| it == name)
+        lines::words(&text[written.clone().unwrap_or_default()]).any(|it| it == name)
     });
     let entries = draft.tests.suite.iter().flat_map(|it| &it.entries);
     let demands = names.chain(entries.map(|it| !it.is_disjoint(ids)));
@@ -295,7 +332,7 @@ fn subject(
     let seconds =
         ids.iter().filter_map(|id| Some(baseline.tests.get(id)?.seconds)).fold(0.0, f64::max);
     // Parameters that are computed, such as one for each file of data, are no rows to choose from.
-    let has_rows = parts.cases.iter().any(|it| it.table.is_some());
+    let has_rows = form == Form::Data || parts.cases.iter().any(|it| it.table.is_some());
     let cases = context.sites.iter().filter(|it| !has_rows && it.1 == site);
     let together: f64 = cases.filter_map(|it| Some(baseline.tests.get(it.0)?.seconds)).sum();
     Ok(Some(Subject {
@@ -318,7 +355,7 @@ fn subject(
             .map(|line| Vec::from_iter(values_in(line).into_iter().map(|it| line[it.1].to_owned())))
             .collect(),
         needs_fix_to_load: ids.is_subset(&spec.suite.not_loaded),
-        neighbours: neighbours(&text, &parts),
+        neighbours: written.map(|_| neighbours(&text, &parts)).unwrap_or_default(),
         shown: shown.join("\n"),
         parts,
     }))
