@@ -364,8 +364,8 @@ fn selected_java_gets_the_labels_of_gradle_in_modules_and_under_display_names() 
 
 #[test]
 #[ignore = "scripts/languages runs it"]
-fn early_surefire_has_a_fast_path() {
-    for version in ["2.12.4", "2.19"] {
+fn selected_java_runs_under_early_and_late_surefire() {
+    for version in ["3.7.0", "2.12.4", "2.19"] {
         let project = Project::fixture("languages/java", &format!("surefire_{version}"));
         let plugin = format!(
             "<build><plugins><plugin><artifactId>maven-surefire-plugin</artifactId>\
