@@ -162,7 +162,13 @@ impl<'a> Outline<'a> {
             .iter()
             .filter(|found| found.kind < Capture::Identifier && found.kind != Capture::Binding);
         let captured = captured.map(|found| (found.node.id(), found)).collect();
-        let mut reader = Reader { language, text, captured, too_deep: false };
+        let is_titled = |found: &&Match<'_, Capture>| {
+            let title = found.part("name").and_then(|it| text.get(it.start_byte()));
+            title.is_some_and(|it| b"\"'`".contains(it))
+                && language.manifest.roles.test_header.is_match(&text[found.span()])
+        };
+        let titled = all(Capture::Function).filter(is_titled).map(|it| it.node).collect();
+        let mut reader = Reader { language, text, captured, titled, too_deep: false };
         let mut root = reader.plain(ItemKind::Container, 0..text.len());
         root.body = Some(0..text.len());
         reader.fill(&mut root, tree.root_node(), 0);
@@ -251,10 +257,22 @@ struct Reader<'a> {
     language: &'static Language,
     text: &'a [u8],
     captured: HashMap<usize, &'a Match<'a, Capture>>,
+    /// The tests that are calls with a title, in the order of the file.
+    titled: Vec<Node<'a>>,
     too_deep: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    /// A call can declare a test inside any statement, such as a condition, a loop or a function. This
+    /// is the outermost block of that statement around its first test.
+    fn block_with_tests(&self, node: Node<'a>) -> Option<Node<'a>> {
+        let after = self.titled.partition_point(|it| it.start_byte() < node.start_byte());
+        let test = *self.titled.get(after).filter(|it| it.end_byte() <= node.end_byte())?;
+        let inner = |it: &Node<'a>| it.child_with_descendant(test).filter(|it| *it != test);
+        let mut way = std::iter::successors(Some(node).filter(|it| *it != test), inner);
+        way.find(|it| it.kind() == "statement_block")
+    }
+
     fn plain(&self, kind: ItemKind, span: Span) -> Item {
         let (name, subject, docs, inner_docs, children) = Default::default();
         let (role, definition) = (Role::Ordinary, span.clone());
@@ -337,7 +355,7 @@ impl Reader<'_> {
         }
     }
 
-    fn fill(&mut self, parent: &mut Item, body: Node<'_>, depth: usize) {
+    fn fill(&mut self, parent: &mut Item, body: Node<'a>, depth: usize) {
         if depth > NESTING {
             self.too_deep = true;
             return;
@@ -390,7 +408,7 @@ impl Reader<'_> {
         }
     }
 
-    fn item(&mut self, outer: Node<'_>, depth: usize) -> Item {
+    fn item(&mut self, outer: Node<'a>, depth: usize) -> Item {
         let inner = self.captured.get(&outer.id()).and_then(|found| found.part("inner"));
         let node = inner.unwrap_or(outer);
         let found = self.captured.get(&node.id()).copied();
@@ -415,6 +433,16 @@ impl Reader<'_> {
                 .filter(|next| self.text[next.byte_range()].starts_with(b"{"));
             item.span.end = body.map_or(item.span.end, |body| body.end_byte());
             item.definition.end = item.span.end;
+        }
+        let is_test = |it: &Match<'_, Capture>| {
+            it.part("test").is_some()
+                || self.language.manifest.roles.test_header.is_match(&self.text[it.span()])
+        };
+        if let Some(block) = self.block_with_tests(node)
+            && kind != ItemKind::Container
+            && !found.is_some_and(is_test)
+        {
+            (item.kind, body) = (ItemKind::Container, Some(block));
         }
         let header = node.start_byte()..body.map_or(node.end_byte(), |body| body.start_byte());
         let name =

@@ -159,6 +159,11 @@ fn test_is_found_under_whatever_its_runner_adds_to_its_name() {
         ("t/b/x_test.go", "package b\nfunc TestSum(t *T) {\n\tf()\n}\n"),
         ("t/sums.js", "describe('sums', () => { it.each([1])('adds %i more', () => {}) })"),
         ("t/sums.cpp", "TEST(One, Adds) {}\nTEST(Two, Adds) {}\n"),
+        (
+            "t/wrapped.js",
+            "(function () {\n  if (on) { test('is on', () => {}) }\n  function shared(a) { it('is shared', () => {}) }\n  \
+             for (const a of b) describe(a, () => { it(`has ${a}`, () => {}) })\n})()",
+        ),
         ("t/check_all.c", ""),
         (
             "t/catch.cpp",
@@ -172,6 +177,9 @@ fn test_is_found_under_whatever_its_runner_adds_to_its_name() {
     for (reported, path, name) in [
         (&["example.org/t/a", "TestSum/small_case"][..], "t/a/x_test.go", "TestSum"),
         (&["sums", "adds 1 more"], "t/sums.js", "'adds%imore'"),
+        (&["is on"], "t/wrapped.js", "'ison'"),
+        (&["strictly", "is shared"], "t/wrapped.js", "'isshared'"),
+        (&["one", "has one"], "t/wrapped.js", "`has${a}`"),
         (&["One.Adds"], "t/sums.cpp", "(One,Adds)"),
         (&["all", "all.global", "has tags"], "t/catch.cpp", "\"hastags\""),
         (&["all", "all.Room", "in room/a section"], "t/catch.cpp", "(Room,\"inroom\")"),

@@ -117,6 +117,24 @@ fn rust_import_that_is_left_alone_in_its_list_loses_the_braces() {
 }
 
 #[test]
+fn javascript_test_is_hidden_from_inside_a_condition_a_loop_or_a_function() {
+    let (gone, kept) = ("  it('goes', () => {});\n", "  it('stays', () => {});\n");
+    for (before, after) in [
+        ("if (on) {", "}"),
+        ("function shared(strict) {", "}\nshared(true);"),
+        ("(function () {", "})();"),
+        ("[1, 2].forEach((count) => {", "});"),
+    ] {
+        let language = Language::named("javascript").unwrap();
+        let text = format!("{before}\n{gone}{kept}{after}\n");
+        let tests = Outline::read(language, text.as_bytes()).unwrap().tests();
+        let target = Target { names: &tests[0].0, example: None };
+        let hidden = hide(language, text.as_bytes(), &[target], Tidy::Everything, true, &|_| false);
+        assert_eq!(String::from_utf8(hidden.text).unwrap(), text.replace(gone, ""));
+    }
+}
+
+#[test]
 fn each_languages_first_test_is_quoted_and_hidden_and_its_second_stays() {
     let mut listing = String::new();
     for language in Language::all() {
