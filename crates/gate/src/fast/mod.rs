@@ -51,7 +51,7 @@ impl<'a> Fast<'a> {
 
         let backend: Box<dyn FastBackend + 'a> = match forked::Forked::open(context, testbed) {
             Some(backend) => Box::new(backend),
-            None => match instrumented::InstrumentedBackend::open(context, testbed)? {
+            None => match instrumented::InstrumentedBackend::open(context, testbed, events)? {
                 Some(backend) => Box::new(backend),
                 None => return Ok(None),
             },

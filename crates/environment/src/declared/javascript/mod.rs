@@ -7,6 +7,8 @@ mod scripts;
 mod suites;
 mod workspace;
 
+use std::collections::BTreeSet;
+
 use globset::escape;
 use regex::Regex;
 use serde_json::Value;
@@ -188,8 +190,20 @@ fn unscripted(tree: &Tree, manifest: &Value, files: &[&str]) -> Option<TestComma
     match installed.or_else(own).or_else(wrapped)? {
         "mocha" => command(&format!("mocha{}", mocha_files(tree)), manifest),
         "jest" => command(&format!("jest{}", jest_preset(tree, manifest, files)), manifest),
+        "node --test" => command(&format!("node --test{}", node_files(tree, files)), manifest),
         other => command(other, manifest),
     }
+}
+
+/// By itself Node runs every script in `test`, even one that measures or rewrites the project, and no `.spec` file.
+fn node_files(tree: &Tree, files: &[&str]) -> String {
+    let glob = |path: &&&str| {
+        let start = path.rfind(".test.").or(path.rfind(".spec."))?;
+        Some(format!(" {}", quote(&format!("**/*{}", &path[start..]))))
+    };
+    let tests = Vec::from_iter(files.iter().filter(|it| text(tree, it).contains("node:test")));
+    let globs: Option<BTreeSet<_>> = tests.iter().map(glob).collect();
+    globs.into_iter().flatten().collect()
 }
 
 /// What jest has to be told to read TypeScript, where its settings are in the tool that wraps it.
@@ -307,6 +321,17 @@ mod tests {
         assert_eq!(command(&tree, "tool").unwrap(), "jest --preset ts-jest");
         tree.write("jest.config.js", Vec::new());
         assert_eq!(command(&tree, "tool").unwrap(), "jest");
+    }
+
+    #[test]
+    fn node_that_no_script_names_gets_only_the_files_that_are_named_as_tests() {
+        let mut tree = Tree::default();
+        let files = ["test/a.spec.js", "test/b.js"];
+        tree.write(files[0], "import test from 'node:test'".into());
+        let command = |tree: &Tree| unscripted(tree, &Value::Null, &files).unwrap().command;
+        assert_eq!(command(&tree), format!("node {NODE_OPTIONS} '**/*.spec.js'"));
+        tree.write(files[1], "import test from 'node:test'".into());
+        assert_eq!(command(&tree), format!("node {NODE_OPTIONS}"));
     }
 
     #[test]

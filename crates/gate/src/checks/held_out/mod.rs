@@ -86,7 +86,7 @@ fn add(draft: &mut Draft<'_>, context: &Context<'_>, proposed: &ProposedInputs) 
     // statement shows whole tests, to which code could be fitted.
     let order: &[bool] = if is_injected || draft.is_request() { &[true] } else { &[false, true] };
     let mut rejection = Rejection::NoHeldOutCheck.because(unguarded(&draft.tests.fail_to_pass));
-    for form in subjects::forms(draft, &trials)? {
+    for &form in subjects::forms(draft, &trials)? {
         let subjects = subjects::choose(draft, &trials, form)?;
         for varies in order.iter().copied().filter(|_| !subjects.is_empty()) {
             let search = Search::run(&trials, &subjects, varies.then_some(proposed))?;

@@ -181,18 +181,16 @@ impl Subject {
 }
 
 /// In the order in which they are tried. The literals of a test that goes through files are no inputs,
-/// so its data comes first if no other test fails.
-pub(super) fn forms(draft: &Draft<'_>, trials: &Trials<'_>) -> Result<[Form; 5]> {
-    let mut forms = [Form::Data, Form::Function, Form::WithValues, Form::Example, Form::Program];
+/// and each copy of it runs all its cases. If only such tests fail, just a real change is worth that.
+pub(super) fn forms(draft: &Draft<'_>, trials: &Trials<'_>) -> Result<&'static [Form]> {
+    use Form::{Data, Example, Function, Program, WithValues};
     for (site, ids) in failing_sites(draft, trials)? {
-        let case =
-            ids.first().map(|id| data::case_of(trials.context, trials.spec.tested, id, &site));
-        if case.transpose()?.flatten().is_none() {
-            forms[..3].rotate_left(1);
-            break;
+        let case_of = |id| data::case_of(trials.context, trials.spec.tested, id, &site);
+        if ids.first().map(case_of).transpose()?.flatten().is_none() {
+            return Ok(&[Function, WithValues, Data, Example, Program]);
         }
     }
-    Ok(forms)
+    Ok(if is_injected(draft) { &[Data] } else { &[Data, Function, WithValues, Example, Program] })
 }
 
 /// For each bug, the test that the statement shows most of, and then those that it shows least of,

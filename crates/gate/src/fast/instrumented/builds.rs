@@ -12,7 +12,7 @@ use swemill_harness::instrumented::{
 };
 use swemill_store::Scratch;
 use swemill_syntax::{Edit, Language, encloses};
-use swemill_task::{CandidateId, Conditions, Mutant, Tree, locked};
+use swemill_task::{CandidateId, Conditions, Event, Events, Mutant, Tree, locked};
 
 use super::workers::Workers;
 use crate::checks::near_misses::near_misses;
@@ -89,7 +89,11 @@ pub struct InstrumentedBackend<'a> {
 }
 
 impl<'a> InstrumentedBackend<'a> {
-    pub fn open(context: &'a Context<'a>, testbed: &'a Testbed<'a>) -> Result<Option<Self>> {
+    pub fn open(
+        context: &'a Context<'a>,
+        testbed: &'a Testbed<'a>,
+        events: Events<'_>,
+    ) -> Result<Option<Self>> {
         let runner = runners::open(
             &testbed.environment.recipe,
             &testbed.solved,
@@ -98,6 +102,9 @@ impl<'a> InstrumentedBackend<'a> {
             &context.listed,
         )?;
         let Some(runner) = runner else { return Ok(None) };
+        if runner.is_compiled() {
+            events(Event::Note("Building the project for quick runs"));
+        }
         let (done, warm) =
             keeping(context, testbed, &*runner, &testbed.solved, &[], |run| runner.warm_up(run))?;
         let parts = BTreeSet::from_iter(context.listed.iter().map(|id| runner.place(id).0)).len();
