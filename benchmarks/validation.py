@@ -27,7 +27,10 @@ Labels = dict[str, frozenset[str] | str]
 LATER = {"flaky", "gold_fails", "no_statement", "leak", "no_held_out_check", "no_decoy"}
 
 # A line of `--verbose` on a run, with the spans that it is in.
-RUN = re.compile(r"^.*INFO (.*)(?:ran|forked|ran a script|started pytest) .*\bcpu_seconds=([\d.]+)", re.MULTILINE)
+RUN = re.compile(
+    r"^.*INFO (.*)(?:ran|forked|ran a script|started pytest) .*\bcpu_seconds=([\d.]+)",
+    re.MULTILINE,
+)
 SELECTED = re.compile(r"selected seconds=([\d.]+)")
 # The first whose pattern the spans match is a run's step.
 STEPS = {
