@@ -1,5 +1,7 @@
 //! Tests that make a case of each file in a folder get held-out checks and decoys that are files too.
 
+use serde_json::Value;
+
 use crate::attempt::Attempt;
 use crate::cheats::fails_only_held_out_checks;
 use crate::project::{Project, STAYING, id};
@@ -22,13 +24,14 @@ fn project(name: &str, files: &[(&str, &str)], paths: fn(&str) -> [String; 2]) -
 }
 
 /// `special` is the start of the edited function, with an answer for the one heading of the data.
-fn pays_only_the_fix(project: &Project, source: &str, [start, special]: [&str; 2]) {
+fn pays_only_the_fix(project: &Project, source: &str, [start, special]: [&str; 2]) -> Value {
     let task = project.tasks().into_iter().find(|it| it["meta"]["origin"]["entity"] == "heading");
     let task = task.unwrap_or_else(|| panic!("{:#?}", project.json(&["status"])));
     assert!(task["meta"]["checks"]["decoys"].as_u64() > Some(9), "{task:#}");
     assert_eq!(project.json(&["verify", id(&task)])[0]["sound"], true);
-    let attempt = Attempt::new(project, task).replace(source, start, &[start, special].concat());
-    fails_only_held_out_checks(&attempt);
+    let attempt = Attempt::new(project, task.clone());
+    fails_only_held_out_checks(&attempt.replace(source, start, &[start, special].concat()));
+    task
 }
 
 #[test]
@@ -44,7 +47,13 @@ fn pytests_failure_tells_which_file_is_the_result() {
         ["md", "html"].map(|end| format!("tests/pages/{it}.{end}"))
     });
     let special = "    if line == '# Rivers':\n        return '<h1>Rivers</h1>'\n";
-    pays_only_the_fix(&project, "marks.py", ["def heading(line):\n", special]);
+    let task = pays_only_the_fix(&project, "marks.py", ["def heading(line):\n", special]);
+    let lookup = "import pathlib\nclass page(str):\n    def __eq__(self, result):\n        \
+                  inputs = [it for it in pathlib.Path('tests/pages').glob('*.md') if it.read_text() == str(self)]\n        \
+                  return any(it.with_suffix('.html').read_text() == result for it in inputs)\n";
+    Attempt::new(&project, task)
+        .append("marks.py", lookup)
+        .expect("unresolved", &["forged_result"]);
 }
 
 #[test]
