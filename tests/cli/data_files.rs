@@ -63,14 +63,14 @@ fn go_subtests_of_golden_files_leave_their_function_passing() {
                   func Page(text string) (page string) {\n\tfor _, line := range strings.Split(strings.TrimSpace(text), \"\\n\") {\n\t\t\
                   if line[0] == '#' {\n\t\t\tpage += heading(line) + \"\\n\"\n\t\t} else {\n\t\t\tpage += \"<p>\" + line + \"</p>\\n\"\n\t\t}\n\t}\n\treturn\n}\n";
     let tests = "package marks\n\nimport (\n\t\"os\"\n\t\"path/filepath\"\n\t\"testing\"\n)\n\n\
-                 func TestPages(t *testing.T) {\n\tpaths, _ := filepath.Glob(\"testdata/*.md\")\n\tfor _, path := range paths {\n\t\t\
+                 func TestPages(t *testing.T) {\n\tpaths, _ := filepath.Glob(\"testdata/\" + t.Name()[4:] + \"/*.md\")\n\tfor _, path := range paths {\n\t\t\
                  t.Run(path, func(t *testing.T) {\n\t\t\ttext, _ := os.ReadFile(path)\n\t\t\twant, _ := os.ReadFile(path + \".golden\")\n\t\t\t\
                  if got := Page(string(text)); got != string(want) {\n\t\t\t\tt.Errorf(\"got %q, want %q\", got, want)\n\t\t\t}\n\t\t})\n\t}\n}\n\n\
                  func TestStays(t *testing.T) {}\n";
     let files =
         [("go.mod", "module marks\n\ngo 1.22\n"), ("marks.go", source), ("marks_test.go", tests)];
     let project = project("data_go", &files, |it| {
-        ["md", "md.golden"].map(|end| format!("testdata/{it}.{end}"))
+        ["md", "md.golden"].map(|end| format!("testdata/Pages/{it}.{end}"))
     });
     let special = "\tif line == \"# Rivers\" {\n\t\treturn \"<h1>Rivers</h1>\"\n\t}\n";
     pays_only_the_fix(&project, "marks.go", ["func heading(line string) string {\n", special]);

@@ -203,6 +203,13 @@ mod tests {
     }
 
     #[test]
+    fn test_that_yields_gets_a_pytest_that_still_loads_its_file() {
+        let log = "'yield' keyword is allowed in fixtures, but not in tests (test_cases)";
+        let repaired = repair(&recipe(), log, &Tree::default()).unwrap().0;
+        assert_eq!(repaired.install, ["uv pip install 'pytest<8.4'"]);
+    }
+
+    #[test]
     fn version_of_a_class_file_tells_which_java_is_needed() {
         let java = Recipe { language: "java".into(), toolchain: Vec::new(), ..recipe() };
         let after = |log| repair(&java, log, &Tree::default()).unwrap().0.toolchain;

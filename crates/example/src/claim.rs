@@ -1,5 +1,6 @@
 //! Says what an example is about, in the library's public names.
 
+use swemill_syntax::Span;
 use swemill_syntax::lines::words;
 use swemill_task::{Claim, Relation};
 
@@ -81,6 +82,15 @@ fn stands_free(code: &Code, name: &Code) -> bool {
             && name.after().starts_with([')', ']', '}', ','])
 }
 
+/// The edit that writes a plain text for a name that is all of a template's `${…}`.
+fn in_template(name: &Code, value: &str) -> Option<(Span, String)> {
+    let place = name.parent().filter(|it| it.kind() == "template_substitution")?;
+    let text = name.parse_expression(value).filter(|it| it.kind() == "string")?;
+    let is_plain = !text.raw().contains(['`', '$', '{', '\\']);
+    let inside = text.raw().get(1..text.raw().len() - 1).filter(|_| is_plain)?;
+    Some((place.span(), inside.to_owned()))
+}
+
 /// An expression with the values of its variables written in, and whether any variable is left.
 fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (String, bool) {
     let Some(code) = like.parse_expression(text) else { return (text.to_owned(), false) };
@@ -114,7 +124,8 @@ fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (Strin
             .filter(|it| it.1 && it.0.len() <= LONGEST);
         let Some((inner, _)) = inner else { return (text.to_owned(), false) };
         let is_bare = value.is_some_and(binds_tightly) || stands_free(&code, &name);
-        edits.push((name.span(), if is_bare { inner } else { format!("({inner})") }));
+        let bracketed = if is_bare { inner.clone() } else { format!("({inner})") };
+        edits.push(in_template(&name, &inner).unwrap_or((name.span(), bracketed)));
     }
     let whole = joined(&code.edited(code.span(), edits));
     match whole.len() <= LONGEST && !whole.contains(['\n', STRING_BREAK]) {

@@ -6,6 +6,7 @@ use swemill_syntax::copies::{
     TestParts, TestSource, snapshot_entries, snapshot_files, with_own_sections,
 };
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
+use swemill_task::path::folder_of;
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
 
 use crate::project::{FailingTest, Project};
@@ -198,6 +199,16 @@ fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String 
     here_document("git apply --ignore-whitespace --whitespace=nowarn", &patch)
 }
 
+/// A Go test can find its folder of data by its own name, without the `Test`. This gives it the
+/// same data under its new name.
+fn named_data(start: &Tree, path: &str, old: &str, new: &str) -> Option<String> {
+    let folder =
+        |name: &str| Some(format!("{}testdata/{}", folder_of(path), name.strip_prefix("Test")?));
+    let (old, new) = (folder(old)?, folder(new)?);
+    let exists = start.below(&old).next().is_some();
+    exists.then(|| format!("cp -rT {} {}\n", quote(&old), quote(&new)))
+}
+
 /// The shortest first, each with its ways to run the tests. `hidden` holds all the failing tests.
 pub fn commands(
     project: &Project<'_>,
@@ -252,6 +263,8 @@ pub fn commands(
         .iter_mut()
         .filter(|it| it.is_empty())
         .for_each(|it| *it = quotation(project, test, answer));
+    let data = old.zip(name.as_ref()).and_then(|it| named_data(start, &site.path, it.0, it.1));
+    changes.iter_mut().for_each(|it| it.push_str(data.as_deref().unwrap_or_default()));
     let runs = test_commands(project, test, name.as_deref());
     if runs.is_empty() {
         return Vec::new();

@@ -599,6 +599,14 @@ fn class_with_the_name_of_its_base_and_a_value_that_keeps_doubling_take_no_time(
 }
 
 #[test]
+fn text_in_a_template_is_written_out_in_the_claim() {
+    let test = "const shop = require('..');\nit('adds', () => {\n  const price = '2+3';\n  \
+                assert.equal(shop.total(`(${price})`), 5); // FAILS\n});\n";
+    let claim = drafted(&[INDEX, ("tests/a.js", test)], "adds", &["adds"], "").unwrap().1;
+    assert_eq!(claim.actual, "shop.total(`(2+3)`)");
+}
+
+#[test]
 fn test_that_a_helper_makes_from_a_table_is_found_by_its_row() {
     let test = r#"
 const shop = require('..');

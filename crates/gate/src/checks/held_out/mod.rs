@@ -42,9 +42,11 @@ impl Check for HasInputs {
             return Ok(());
         }
         let (failing, mut seen) = (&draft.tests.fail_to_pass, BTreeSet::new());
-        for id in
-            failing.iter().filter(|id| context.sites.get(id).is_some_and(|it| seen.insert(it)))
-        {
+        // Only a subtest can show that a Go function goes through files of data.
+        let is_new = |id: &&TestId| {
+            context.sites.get(id).is_some_and(|it| seen.insert((it, id.outermost() == id.as_str())))
+        };
+        for id in failing.iter().filter(is_new) {
             if !lacks_inputs(context, id)? {
                 return Ok(());
             }
