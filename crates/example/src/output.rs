@@ -12,6 +12,8 @@ use crate::pattern::regex;
 
 /// How many lines are kept of the start and of the end, and how many characters of each.
 const SHOWN: (usize, usize, usize) = (24, 24, 300);
+/// In characters.
+const BEFORE_DIFFERENCE: usize = 80;
 
 /// Node follows the last line of a trace with the error's fields.
 static DUMP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^( +at .*) \{\n(?s:.*?)\n\}$"));
@@ -65,6 +67,18 @@ pub fn without_frames(output: &str) -> String {
         .to_owned()
 }
 
+/// Two lines whose quoted texts begin alike for so long that a cut would hide their difference, without
+/// most of that beginning.
+fn from_difference(lines: [&str; 2]) -> Option<[String; 2]> {
+    let [first, second] = lines.map(|it| Some(it.split_at(it.find(['"', '\''])? + 1)));
+    let (first, second) = (first?, second?);
+    let alike = first.1.char_indices().zip(second.1.chars()).take_while(|it| it.0.1 == it.1);
+    let alike = Vec::from_iter(alike.map(|it| it.0.0));
+    let is_hidden = first.1 != second.1 && alike.len() + BEFORE_DIFFERENCE > SHOWN.2;
+    let start = is_hidden.then(|| alike[alike.len() - BEFORE_DIFFERENCE])?;
+    Some([first, second].map(|(label, text)| format!("{label}...{}", &text[start..])))
+}
+
 /// A trace shows the lines that it passes through, and those of `answer` go.
 pub fn cleaned(output: &str, answer: &Answer) -> String {
     let text = plain(output.as_bytes());
@@ -80,7 +94,13 @@ pub fn cleaned(output: &str, answer: &Answer) -> String {
         Some((at, _)) => format!("{}...", &line[..at]),
         None => line.trim_end().to_owned(),
     };
-    let mut lines = Vec::from_iter(kept.map(shortened));
+    let mut lines = Vec::from_iter(kept.map(str::to_owned));
+    for at in 1..lines.len() {
+        if let Some(pair) = from_difference([&lines[at - 1], &lines[at]]) {
+            lines[at - 1..=at].clone_from_slice(&pair);
+        }
+    }
+    lines.iter_mut().for_each(|it| *it = shortened(it));
     lines.dedup_by(|a, b| a.is_empty() && b.is_empty());
     if lines.len() > SHOWN.0 + SHOWN.1 {
         lines.splice(SHOWN.0..lines.len() - SHOWN.1, ["...".to_owned()]);
@@ -194,6 +214,17 @@ mod tests {
     fn failure_of_another_row_is_shown_without_vitests_times() {
         let output = "   × a 8ms\n\n FAIL  a.test.ts > a\nAssertionError: no\n\nReceived: 1\n ❯ a.test.ts:6:5\n   Start at  08:18:56\n";
         assert_eq!(of_runner(output, "of another row"), "AssertionError: no\n\nReceived: 1");
+    }
+
+    #[test]
+    fn long_values_that_begin_alike_are_shown_from_near_their_difference() {
+        let shown = |count| {
+            let start = "é".repeat(count);
+            from_difference([&format!("Expected: \"{start}a\""), &format!("Got: \"{start}b\"")])
+        };
+        let end = "é".repeat(80);
+        let lines = [format!("Expected: \"...{end}a\""), format!("Got: \"...{end}b\"")];
+        assert_eq!((shown(400), shown(100)), (Some(lines), None));
     }
 
     #[test]
