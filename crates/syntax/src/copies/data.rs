@@ -171,25 +171,17 @@ impl TestParts {
             separator: String::new(),
             place: CopyPlace::Data(case.name.to_owned()),
         };
-        Self {
-            language,
-            pieces: case.paths.iter().zip(texts).map(piece).collect(),
-            cases: vec![Case {
-                span: 0..0,
-                lines: 0..=0,
-                table: None,
-                alone: Vec::new(),
-                literals: (0..literals.len()).collect(),
-                contradictions: Vec::new(),
-                is_about_errors: false,
-            }],
-            literals,
-            is_named_elsewhere: true,
-            generates_inputs: false,
-            goes_on_after_checks: false,
-            failures: Vec::new(),
-            always: Vec::new(),
-        }
+        let pieces = case.paths.iter().zip(texts).map(piece).collect();
+        let whole = Case {
+            span: 0..0,
+            lines: 0..=0,
+            table: None,
+            alone: Vec::new(),
+            literals: (0..literals.len()).collect(),
+            contradictions: Vec::new(),
+            is_about_errors: false,
+        };
+        Self::without_function(language, pieces, vec![whole], literals)
     }
 }
 

@@ -127,22 +127,12 @@ fn prompts<'a>(
             is_about_errors,
         });
     }
-    let path = source.path.to_owned();
-    TestParts {
-        language,
-        pieces: vec![Piece {
-            path,
-            span: doc,
-            name_ends: Vec::new(),
-            separator: String::new(),
-            place: CopyPlace::Beside,
-        }],
-        cases,
-        literals,
-        is_named_elsewhere: true,
-        generates_inputs: false,
-        goes_on_after_checks: false,
-        failures: Vec::new(),
-        always: Vec::new(),
-    }
+    let piece = Piece {
+        path: source.path.to_owned(),
+        span: doc,
+        name_ends: Vec::new(),
+        separator: String::new(),
+        place: CopyPlace::Beside,
+    };
+    TestParts::without_function(language, vec![piece], cases, literals)
 }

@@ -156,6 +156,26 @@ impl TestParts {
         })
     }
 
+    /// Those of a test that is an example in documentation, or files of data.
+    fn without_function(
+        language: &'static Language,
+        pieces: Vec<Piece>,
+        cases: Vec<Case>,
+        literals: Vec<Literal>,
+    ) -> Self {
+        Self {
+            language,
+            pieces,
+            cases,
+            literals,
+            is_named_elsewhere: true,
+            generates_inputs: false,
+            goes_on_after_checks: false,
+            failures: Vec::new(),
+            always: Vec::new(),
+        }
+    }
+
     /// A copy that has only one case, or else all, and other texts for some literals.
     pub fn copy(&self, case: Option<usize>, texts: &BTreeMap<usize, String>) -> TestCopy {
         let changed = texts.iter().map(|(index, text)| {
