@@ -87,8 +87,7 @@ fn in_template(name: &Code, value: &str) -> Option<(Span, String)> {
     let place = name.parent().filter(|it| it.kind() == "template_substitution")?;
     let text = name.parse_expression(value).filter(|it| it.kind() == "string")?;
     let is_plain = !text.raw().contains(['`', '$', '{', '\\']);
-    let inside = text.raw().get(1..text.raw().len() - 1).filter(|_| is_plain)?;
-    Some((place.span(), inside.to_owned()))
+    is_plain.then(|| (place.span(), text.content().to_owned()))
 }
 
 /// An expression with the values of its variables written in, and whether any variable is left.
@@ -124,8 +123,10 @@ fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (Strin
             .filter(|it| it.1 && it.0.len() <= LONGEST);
         let Some((inner, _)) = inner else { return (text.to_owned(), false) };
         let is_bare = value.is_some_and(binds_tightly) || stands_free(&code, &name);
-        let bracketed = if is_bare { inner.clone() } else { format!("({inner})") };
-        edits.push(in_template(&name, &inner).unwrap_or((name.span(), bracketed)));
+        edits.push(match in_template(&name, &inner) {
+            Some(edit) => edit,
+            None => (name.span(), if is_bare { inner } else { format!("({inner})") }),
+        });
     }
     let whole = joined(&code.edited(code.span(), edits));
     match whole.len() <= LONGEST && !whole.contains(['\n', STRING_BREAK]) {
