@@ -1,12 +1,14 @@
 //! For any language: a command that adds one test to the checkout, and runs it.
 
+use std::collections::BTreeSet;
+
 use swemill_harness::quote;
 use swemill_leak::Answer;
 use swemill_syntax::copies::{
     TestParts, TestSource, snapshot_entries, snapshot_files, with_own_sections,
 };
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
-use swemill_task::path::folder_of;
+use swemill_task::path::{folder_of, stem_of};
 use swemill_task::{Claim, Recipe, Relation, Script, Site, Tree};
 
 use crate::project::{FailingTest, Project};
@@ -199,14 +201,18 @@ fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String 
     here_document("git apply --ignore-whitespace --whitespace=nowarn", &patch)
 }
 
-/// A Go test can find its folder of data by its own name, without the `Test`. This gives it the
-/// same data under its new name.
+/// A Go test can find its data by its own name, without the `Test`. This gives it the same files and
+/// folders under its new name.
 fn named_data(start: &Tree, path: &str, old: &str, new: &str) -> Option<String> {
-    let folder =
-        |name: &str| Some(format!("{}testdata/{}", folder_of(path), name.strip_prefix("Test")?));
-    let (old, new) = (folder(old)?, folder(new)?);
-    let exists = start.below(&old).next().is_some();
-    exists.then(|| format!("cp -rT {} {}\n", quote(&old), quote(&new)))
+    let (old, new) = (old.strip_prefix("Test")?, new.strip_prefix("Test")?);
+    let copy = |file: &str| {
+        let name = file.split('/').find(|it| stem_of(it) == old)?;
+        let folder = &file[..file.find(&format!("/{name}"))? + 1];
+        let [from, to] = [old, new].map(|it| quote(&format!("{folder}{it}{}", &name[old.len()..])));
+        Some(format!("cp -rT {from} {to}\n"))
+    };
+    let data = start.below(&format!("{}testdata", folder_of(path)));
+    Some(BTreeSet::from_iter(data.filter_map(copy)).into_iter().collect())
 }
 
 /// The shortest first, each with its ways to run the tests. `hidden` holds all the failing tests.
@@ -255,6 +261,8 @@ pub fn commands(
         let text = renamed(project.text_in(tested, &path));
         let has_snapshots = snapshot_files(&site.path).contains(&path);
         let text = if has_snapshots { retitled(project, site, text) } else { text };
+        // Data can be named after its test.
+        let path = if start.contains(&path) { path } else { renamed(path) };
         change(project, start, &path, &text)
     }));
     changes.extend(changes.last().filter(|_| !others.is_empty()).map(|it| format!("{it}{others}")));
@@ -296,4 +304,22 @@ pub fn claim(project: &Project<'_>, script: &Script) -> Claim {
     let names = words.filter(|it| it.len() > 2 && *it != "main" && project.vocabulary.has(it));
     let subject = names.min_by_key(|it| project.vocabulary.uses_in_tests(it)).unwrap_or_default();
     Claim { relation: Relation::Holds, subject: subject.to_owned(), ..Claim::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_that_is_named_after_a_test_is_copied_to_its_new_name() {
+        let mut start = Tree::default();
+        for name in ["Pages/a.md", "Pages/b.md", "golden/Pages.txt", "PagesOfOld.txt"] {
+            start.write(&format!("web/testdata/{name}"), Vec::new());
+        }
+        assert_eq!(
+            named_data(&start, "web/a_test.go", "TestPages", "TestRepro").unwrap(),
+            "cp -rT web/testdata/Pages web/testdata/Repro\n\
+             cp -rT web/testdata/golden/Pages.txt web/testdata/golden/Repro.txt\n"
+        );
+    }
 }

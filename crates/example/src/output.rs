@@ -79,7 +79,8 @@ fn from_difference(lines: [&str; 2]) -> Option<[String; 2]> {
     Some([first, second].map(|(label, text)| format!("{label}...{}", &text[start..])))
 }
 
-/// A trace shows the lines that it passes through, and those of `answer` go.
+/// A trace shows the lines that it passes through, and those of `answer` go. So does a long line that
+/// quotes one, since no scan would know what a cut leaves of it.
 pub fn cleaned(output: &str, answer: &Answer) -> String {
     let text = plain(output.as_bytes());
     let text = DUMP.replace_all(&text, "$1");
@@ -90,6 +91,7 @@ pub fn cleaned(output: &str, answer: &Answer) -> String {
         line.starts_with([' ', '\t']) || line.contains("panicked at") || line.ends_with(')')
     };
     let kept = text.lines().filter(|it| !is_in_trace(it) || answer.told_by(it).is_none());
+    let kept = kept.filter(|it| it.len() + BEFORE_DIFFERENCE <= SHOWN.2 || !answer.quotes(it));
     let shortened = |line: &str| match line.char_indices().nth(SHOWN.2) {
         Some((at, _)) => format!("{}...", &line[..at]),
         None => line.trim_end().to_owned(),
@@ -208,6 +210,8 @@ pub fn with_output(example: Example, output: &str, answer: &Answer) -> Option<Ex
 
 #[cfg(test)]
 mod tests {
+    use swemill_task::{InMemory, Tree};
+
     use super::*;
 
     #[test]
@@ -225,6 +229,22 @@ mod tests {
         let end = "é".repeat(80);
         let lines = [format!("Expected: \"...{end}a\""), format!("Got: \"...{end}b\"")];
         assert_eq!((shown(400), shown(100)), (Some(lines), None));
+    }
+
+    #[test]
+    fn no_cut_leaves_a_part_of_the_fix() {
+        let tree = |text: &str| {
+            let mut tree = Tree::default();
+            tree.write("a.py", text.into());
+            tree
+        };
+        let fix = "return price * (1 - discount) + shipping";
+        let answer = Answer::new(&tree("return 0"), &tree(fix), &InMemory).unwrap();
+        let filler = |count| "x".repeat(count);
+        let cut_at_its_end = format!("Wrong\n{}{fix}", filler(270));
+        let alike = format!("'{}{fix}{}", filler(200), filler(50));
+        let cut_at_its_start = format!("Wrong\nExpected: {alike}a'\nGot: {alike}b'");
+        assert_eq!([cut_at_its_end, cut_at_its_start].map(|it| cleaned(&it, &answer)), ["Wrong"; 2]);
     }
 
     #[test]

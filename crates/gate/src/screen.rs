@@ -11,7 +11,7 @@ use swemill_task::{
     TestId, Tests, Tree, Trees, check_interrupt, digest,
 };
 
-use crate::checks::held_out::lacks_inputs;
+use crate::checks::held_out::lack_inputs;
 use crate::context::Context;
 use crate::failures::{Failing, stopped};
 use crate::fast::Fast;
@@ -80,8 +80,7 @@ impl Screener<'_> {
 
     /// The witnesses that really fail with this bug alone. There are none if it could get no held-out check.
     pub fn confirm(&self, part: &Part) -> Result<BTreeSet<TestId>> {
-        let mut lacking = part.witnesses.iter().map(|id| lacks_inputs(self.context, id));
-        if lacking.find(|it| !matches!(it, Ok(true))).transpose()?.is_none() {
+        if lack_inputs(self.context, &part.witnesses)? {
             return Ok(BTreeSet::new());
         }
         let tree = part.applied_to(&self.context.solved, &self.context.workspace.objects)?;

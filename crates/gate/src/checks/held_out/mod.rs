@@ -22,7 +22,7 @@ use self::groups::Found;
 use self::proposed::ProposedInputs;
 use self::search::Search;
 use self::subjects::Subject;
-pub(crate) use self::subjects::lacks_inputs;
+pub(crate) use self::subjects::lack_inputs;
 use self::trials::Trials;
 use crate::check::{Check, Phase};
 use crate::checks::example::restate;
@@ -41,15 +41,9 @@ impl Check for HasInputs {
         if draft.runs.as_ref().is_none_or(|it| it.with_fix.is_some()) {
             return Ok(());
         }
-        let (failing, mut seen) = (&draft.tests.fail_to_pass, BTreeSet::new());
-        // Only a subtest can show that a Go function goes through files of data.
-        let is_new = |id: &&TestId| {
-            context.sites.get(id).is_some_and(|it| seen.insert((it, id.outermost() == id.as_str())))
-        };
-        for id in failing.iter().filter(is_new) {
-            if !lacks_inputs(context, id)? {
-                return Ok(());
-            }
+        let failing = &draft.tests.fail_to_pass;
+        if !lack_inputs(context, failing)? {
+            return Ok(());
         }
         Err(Rejection::NoHeldOutCheck.because(unguarded(failing)).into())
     }

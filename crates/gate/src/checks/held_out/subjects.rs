@@ -81,12 +81,27 @@ fn is_input(literal: &Literal) -> bool {
     matches!(literal.role, Role::Argument | Role::Unknown) && literal.kind != LiteralKind::Boolean
 }
 
-/// Whether reading a test of the solved tree is enough to know that it gives no held-out check.
-pub(crate) fn lacks_inputs(context: &Context<'_>, test: &TestId) -> Result<bool> {
-    let Some(site) = context.sites.get(test) else { return Ok(false) };
-    if data::case_of(context, &context.solved, test, site)?.is_some() {
-        return Ok(false);
+/// Whether reading these tests of the solved tree is enough to know that none gives a held-out check.
+pub(crate) fn lack_inputs(context: &Context<'_>, tests: &BTreeSet<TestId>) -> Result<bool> {
+    let mut by_site = BTreeMap::<_, Vec<_>>::new();
+    for test in tests {
+        let Some(site) = context.sites.get(test) else { return Ok(false) };
+        by_site.entry(site).or_default().push(test);
     }
+    for (site, cases) in by_site {
+        if !has_no_input(context, site)? {
+            return Ok(false);
+        }
+        for case in cases.into_iter().take(GUARDED) {
+            if data::case_of(context, &context.solved, case, site)?.is_some() {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+fn has_no_input(context: &Context<'_>, site: &Site) -> Result<bool> {
     let text = context.solved.read(&site.path, &context.workspace.objects)?.unwrap_or_default();
     let library = context.library_names()?;
     let source = TestSource {
