@@ -244,7 +244,10 @@ mod tests {
         let cut_at_its_end = format!("Wrong\n{}{fix}", filler(270));
         let alike = format!("'{}{fix}{}", filler(200), filler(50));
         let cut_at_its_start = format!("Wrong\nExpected: {alike}a'\nGot: {alike}b'");
-        assert_eq!([cut_at_its_end, cut_at_its_start].map(|it| cleaned(&it, &answer)), ["Wrong"; 2]);
+        assert_eq!(
+            [cut_at_its_end, cut_at_its_start].map(|it| cleaned(&it, &answer)),
+            ["Wrong"; 2]
+        );
     }
 
     #[test]

@@ -191,19 +191,30 @@ fn mocha_goes_on_after_a_crash_and_a_hang_even_if_it_is_set_to_be_parallel() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
-fn slow_suite_of_nodes_own_runner_is_cut_to_its_quick_files() {
-    let test = |name: &str, seconds: u32| {
-        format!(
-            "require('../lib');\nconst {{ test }} = require('node:test');\n\
-             test('{name}', () => new Promise((end) => setTimeout(end, {seconds}000)));\n"
-        )
-    };
-    let recipe = "language = 'javascript'\ntoolchain = ['nodejs=22']\n\
-                  test = { runner = 'node', command = 'node --test', seconds = 3 }\n\
-                  paths = { source = ['lib'], tests = ['test'] }\n";
-    let (quick, slow) = (test("quick", 0), test("slow", 6));
-    let files = [("recipe.toml", recipe), INDEX, ("test/a.js", &quick), ("test/b.js", &slow)];
-    assert_eq!(overview_of("slow_node", &files)["passing"], json!(["test/a.js::quick"]));
+fn slow_suite_of_nodes_own_runner_or_of_tap_is_cut_to_its_quick_files() {
+    for (name, runner, command, package) in [
+        ("node", "node", "node --test", ""),
+        ("tap16", "node-tap", "npx tap --reporter=tap --no-coverage", "tap@16"),
+        ("tap21", "node-tap", "npx tap --reporter=tap --disable-coverage", "tap@21"),
+    ] {
+        let module = if package.is_empty() { "node:test" } else { "tap" };
+        let test = |name: &str, seconds: u32| {
+            format!(
+                "require('../lib');\nconst {{ test }} = require('{module}');\n\
+                 test('{name}', async (t) => {{\n  await new Promise((end) => setTimeout(end, {seconds}000));\n  t.pass?.();\n}});\n"
+            )
+        };
+        let recipe = format!(
+            "language = 'javascript'\ntoolchain = ['nodejs=22']\ninstall = ['npm install --no-save {package}']\n\
+             test = {{ runner = '{runner}', command = '{command}', seconds = 6 }}\n\
+             paths = {{ source = ['lib'], tests = ['test'] }}\n"
+        );
+        let (quick, slow) = (test("quick", 0), test("slow", 14));
+        let mut files = vec![("recipe.toml", &*recipe), ("package.json", "{}"), INDEX];
+        files.extend([("test/a.js", &*quick), ("test/b.js", &slow)]);
+        let overview = overview_of(&format!("slow_{name}"), &files);
+        assert_eq!(overview["passing"], json!(["test/a.js::quick"]), "{overview:#}");
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use swemill_task::path::{folder_of, normalised};
 use swemill_task::{Blobs, Recipe, Script, Site, TestId, Tree};
 
 use crate::instrumented::{Function, InstrumentedRunner, chosen};
-use crate::{Run, TestPlan, Warmth, quote, run_tests};
+use crate::{Abilities, Run, TestPlan, Warmth, abilities, quote, run_tests};
 
 const WORKER: [(&str, &str); 5] = [
     ("worker.cjs", include_str!("../../scripts/worker.cjs")),
@@ -58,24 +58,27 @@ impl JavaScript {
     }
 
     fn run_files(&self, run: &mut Run<'_>, kept: BTreeSet<&str>) -> Result<()> {
-        let mut recipe = run.plan.recipe.clone();
+        let (mut recipe, mut selection) = (run.plan.recipe.clone(), run.plan.selection.clone());
+        let Abilities { parts, reuse, .. } = abilities(&recipe.test)?;
+        let is_worker = run.plan.warmth == Warmth::Worker;
         let is_spare = |it: &&String| !kept.contains(it.as_str()) && !self.helpers.contains(*it);
         let others = BTreeSet::from_iter(self.files.values().filter(is_spare));
         let others: String = others.into_iter().map(|file| format!("./{file}\0")).collect();
         run.shell.provide("others", others.as_bytes())?;
-        let mut selection = run.plan.selection.clone();
         let command = &mut recipe.test.command;
-        if run.plan.warmth == Warmth::Worker {
-            WORKER.iter().try_for_each(|(name, text)| run.shell.provide(name, text.as_bytes()))?;
+        if is_worker || parts.is_some() && reuse.is_none() {
             // A test's id starts with the file that runs it, which need not be the one that it is written in.
             let ids = run.plan.only.into_iter().flatten().map(TestId::first_name);
             selection.only = Some(ids.chain(kept).map(str::to_owned).collect());
-            let options = r#"export NODE_OPTIONS="${NODE_OPTIONS-} --require /swemill/worker.cjs""#;
-            *command =
-                format!("/swemill/ask.sh {}", quote(&format!("{options}\n{}", command.trim_end())));
         } else {
             // Each runner picks files in its own way, and a command can name them.
             *command = format!("xargs -0 rm -f </swemill/others\n{command}");
+        }
+        if is_worker {
+            WORKER.iter().try_for_each(|(name, text)| run.shell.provide(name, text.as_bytes()))?;
+            let options = r#"export NODE_OPTIONS="${NODE_OPTIONS-} --require /swemill/worker.cjs""#;
+            *command =
+                format!("/swemill/ask.sh {}", quote(&format!("{options}\n{}", command.trim_end())));
         }
         let plan = TestPlan { recipe: &recipe, selection: &selection, ..*run.plan };
         (run.report, run.log) = run_tests(run.shell, &plan)?;
@@ -129,8 +132,7 @@ impl InstrumentedRunner for JavaScript {
     }
 
     fn rehearses(&self, recipe: &Recipe, script: &Script) -> bool {
-        let has_processes =
-            crate::abilities(&recipe.test).is_ok_and(|it| it.has_process_for_each_file);
+        let has_processes = abilities(&recipe.test).is_ok_and(|it| it.has_process_for_each_file);
         // An example that is no test lies at the root.
         let is_test = script.path.contains('/') || script.command.starts_with(&recipe.test.command);
         has_processes && !script.path.is_empty() && is_test

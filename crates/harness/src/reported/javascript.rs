@@ -113,7 +113,7 @@ pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
     }
 }
 
-fn provide_selection(run: &mut Run<'_>, skip: &BTreeSet<String>) -> Result<()> {
+pub(super) fn provide_selection(run: &mut Run<'_>, skip: &BTreeSet<String>) -> Result<()> {
     let selection = serde_json::json!({ "only": run.plan.selection.only, "skip": skip });
     run.shell.provide("selection.json", selection.to_string().as_bytes())
 }
@@ -173,9 +173,15 @@ pub fn jasmine_node(run: &mut Run<'_>) -> Result<Vec<Case>> {
 
 /// For a runner that takes no reporter, a module that is loaded before it reports.
 fn with_module(run: &mut Run<'_>, name: &str, code: &[u8]) -> Result<Vec<Case>> {
+    let command = after_module(run, name, code)?;
+    with_reporter(run, &command)
+}
+
+/// The test command, in which each Node loads this module first.
+pub(super) fn after_module(run: &mut Run<'_>, name: &str, code: &[u8]) -> Result<String> {
     run.shell.provide(name, code)?;
     let options = format!("export NODE_OPTIONS=\"${{NODE_OPTIONS-}} --require /swemill/{name}\"");
-    with_reporter(run, &format!("{options}\n{}", run.plan.recipe.test.command))
+    Ok(format!("{options}\n{}", run.plan.recipe.test.command.trim_end()))
 }
 
 pub fn jasmine(run: &mut Run<'_>) -> Result<Vec<Case>> {

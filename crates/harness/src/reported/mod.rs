@@ -133,7 +133,10 @@ pub const GRADLE: Reported = Reported {
 };
 pub const UVU: Reported = Reported { abilities: Abilities::plain("uvu"), run: javascript::uvu };
 pub const TAP: Reported = Reported { abilities: Abilities::plain("tap"), run: tap::run };
-pub const NODE_TAP: Reported = Reported { abilities: file_by_file("node-tap"), run: node_tap::run };
+pub const NODE_TAP: Reported = Reported {
+    abilities: Abilities { parts: Some(Parts::Programs), ..file_by_file("node-tap") },
+    run: node_tap::run,
+};
 pub const TAPE: Reported = Reported { abilities: taking_files("tape"), run: tap::run_tape };
 pub const LINES: Reported = Reported {
     abilities: Abilities { setting: Some(Setting::Lines), ..Abilities::plain("lines") },

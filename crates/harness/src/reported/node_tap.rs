@@ -1,14 +1,22 @@
 //! The TAP that Node's `tap` writes, where each file is a subtest and each assertion a point.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use swemill_task::Outcome;
 
 use super::failure::plain;
+use super::javascript::{after_module, provide_selection};
 use super::{Case, tap};
 use crate::run::Run;
 
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    let output = plain(&run.test(&run.plan.recipe.test.command)?.stdout);
+    let mut command = run.plan.recipe.test.command.clone();
+    if run.plan.selection.only.is_some() {
+        provide_selection(run, &BTreeSet::new())?;
+        command = after_module(run, "node_tap.cjs", include_bytes!("../../scripts/node_tap.cjs"))?;
+    }
+    let output = plain(&run.test(&command)?.stdout);
     let (tests, broken) = tests_of(tap::read(&output, false));
     broken.iter().for_each(|it| run.broke(&it.names.concat(), it.text.as_bytes()));
     Ok(tests)
@@ -46,6 +54,7 @@ fn tests_of(points: Vec<Case>) -> (Vec<Case>, Vec<Case>) {
             let outcome = if fails && !fails_itself { Outcome::Passed } else { point.outcome };
             tests.push(Case {
                 file: point.names[0].clone(),
+                seconds: point.seconds,
                 text: inside.failures.unwrap_or(point.text),
                 ..Case::new(point.names[usize::from(depth > 1)..].to_vec(), outcome)
             });
@@ -94,7 +103,7 @@ not ok 3 - c.js
             "c.js fine Passed",
         ];
         assert_eq!(Vec::from_iter(tests.iter().map(shown)), expected);
-        assert!(tests[0].text.contains("found: 3"));
+        assert!(tests[0].text.contains("found: 3") && tests[0].seconds == 0.001);
         assert_eq!(Vec::from_iter(broken.iter().map(|it| it.names.concat())), ["c.js"]);
     }
 }

@@ -44,6 +44,12 @@ fn point(line: &str) -> Option<(Outcome, String)> {
     Some((outcome, if name.is_empty() { number.to_owned() } else { name }))
 }
 
+/// What a line such as `ok 3 - adds # time=12.5ms` says that its test took.
+fn seconds(line: &str) -> Option<f64> {
+    let time = line.rsplit_once(" # time=")?.1.strip_suffix("ms")?;
+    time.parse().ok().filter(|it: &f64| it.is_finite()).map(|it| it / 1000.0)
+}
+
 /// With `by_comment`, as tape writes it, a comment names a test and the points after it are its checks.
 pub(super) fn read(output: &str, by_comment: bool) -> Vec<Case> {
     // The open subtests: how far the line that announces each is indented, and its name.
@@ -69,7 +75,8 @@ pub(super) fn read(output: &str, by_comment: bool) -> Vec<Case> {
             } else {
                 groups.iter().map(|it| it.1.clone()).chain([name]).collect()
             };
-            cases.push(Case::new(names, outcome));
+            let seconds = seconds(text).unwrap_or_default();
+            cases.push(Case { seconds, ..Case::new(names, outcome) });
         } else if let Some(comment) = text.strip_prefix('#').filter(|_| !is_whole || !by_comment) {
             match cases.last_mut().filter(|_| !by_comment) {
                 Some(case) => case.text += &format!("{comment}\n"),
