@@ -17,6 +17,7 @@ const RUNNERS: &[&dyn Runner] = &[
     &reported::JASMINE,
     &reported::JASMINE_NODE,
     &reported::LAB,
+    &reported::AVA,
     &reported::UVU,
     &reported::KARMA,
     &reported::NODE,

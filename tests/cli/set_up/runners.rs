@@ -180,6 +180,30 @@ fn ava_and_a_late_tap_name_each_test() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn test_of_ava_keeps_its_id_whichever_files_run_with_it() {
+    let head = "const test = require('ava');\nconst sums = require('../lib');\n\n";
+    let adds =
+        "test('adds', (t) => {\n  t.is(sums.add(20, 3), 23);\n  t.is(sums.add(40, 1), 41);\n});\n";
+    let [adds, stays] =
+        [adds, "test('stays', (t) => {\n  t.pass();\n});\n"].map(|it| head.to_owned() + it);
+    // The one runs each file in a process, and the other in a thread.
+    for version in [3, 6] {
+        let manifest = json!({ "scripts": { "test": "ava" }, "devDependencies": { "ava": version.to_string() } });
+        let files = [
+            ("package.json", &*manifest.to_string()),
+            INDEX,
+            ("test/a.js", &adds),
+            ("test/b.js", &stays),
+        ];
+        let task = task_of(&format!("ava_{version}"), &files);
+        assert_eq!(texts(&task["FAIL_TO_PASS"]), ["test/a.js::adds"]);
+        assert_eq!(texts(&task["PASS_TO_PASS"]), ["test/b.js::stays"]);
+        assert!(!texts(&task["labels"]).contains(&"tests_visible"), "{task:#}");
+    }
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn subtest_of_tap_is_one_test_whatever_it_asserts() {
     let manifest = r#"{"scripts": {"test": "tap"}, "devDependencies": {"tap": "16"}}"#;
     let tests = "const { test } = require('tap');\nconst sums = require('../lib');\n\n\

@@ -163,6 +163,11 @@ fn with_restarts(
     Ok(all)
 }
 
+pub fn ava(run: &mut Run<'_>) -> Result<Vec<Case>> {
+    provide_selection(run, &BTreeSet::new())?;
+    with_module(run, "ava.cjs", include_bytes!("../../scripts/ava.cjs"))
+}
+
 pub fn uvu(run: &mut Run<'_>) -> Result<Vec<Case>> {
     with_module(run, "uvu.cjs", include_bytes!("../../scripts/uvu.cjs"))
 }

@@ -50,7 +50,6 @@ pub const GO: Reported = Reported {
 pub const JEST: Reported = Reported {
     abilities: Abilities {
         reuse: Some(Reuse::Isolated),
-        parts: Some(Parts::Programs),
         title_filter: Some("-t"),
         ..file_by_file("jest")
     },
@@ -58,7 +57,6 @@ pub const JEST: Reported = Reported {
 };
 pub const VITEST: Reported = Reported {
     abilities: Abilities {
-        parts: Some(Parts::Programs),
         title_filter: Some("-t"),
         folder_filter: Some("--dir"),
         ways_to_run_once: &["--run", "run"],
@@ -82,10 +80,7 @@ pub const JASMINE: Reported =
 pub const JASMINE_NODE: Reported =
     Reported { abilities: taking_files("jasmine-node"), run: javascript::jasmine_node };
 pub const LAB: Reported = Reported { abilities: taking_files("lab"), run: javascript::lab };
-pub const NODE: Reported = Reported {
-    abilities: Abilities { parts: Some(Parts::Programs), ..file_by_file("node") },
-    run: javascript::node,
-};
+pub const NODE: Reported = Reported { abilities: file_by_file("node"), run: javascript::node };
 pub const CTEST: Reported = Reported {
     abilities: Abilities {
         setting: Some(Setting::LinesOfTests),
@@ -131,12 +126,10 @@ pub const GRADLE: Reported = Reported {
     },
     run: gradle::run,
 };
+pub const AVA: Reported = Reported { abilities: file_by_file("ava"), run: javascript::ava };
 pub const UVU: Reported = Reported { abilities: Abilities::plain("uvu"), run: javascript::uvu };
 pub const TAP: Reported = Reported { abilities: Abilities::plain("tap"), run: tap::run };
-pub const NODE_TAP: Reported = Reported {
-    abilities: Abilities { parts: Some(Parts::Programs), ..file_by_file("node-tap") },
-    run: node_tap::run,
-};
+pub const NODE_TAP: Reported = Reported { abilities: file_by_file("node-tap"), run: node_tap::run };
 pub const TAPE: Reported = Reported { abilities: taking_files("tape"), run: tap::run_tape };
 pub const LINES: Reported = Reported {
     abilities: Abilities { setting: Some(Setting::Lines), ..Abilities::plain("lines") },
@@ -144,7 +137,11 @@ pub const LINES: Reported = Reported {
 };
 
 const fn file_by_file(name: &'static str) -> Abilities {
-    Abilities { has_process_for_each_file: true, ..taking_files(name) }
+    Abilities {
+        has_process_for_each_file: true,
+        parts: Some(Parts::Programs),
+        ..taking_files(name)
+    }
 }
 
 const fn taking_files(name: &'static str) -> Abilities {

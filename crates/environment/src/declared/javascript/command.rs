@@ -8,7 +8,7 @@ pub const RUNNERS: &[(&str, &str, &str)] = &[
     ("vitest", "vitest", ""),
     ("jest", "jest", ""),
     ("mocha", "mocha", " --exit"),
-    ("ava", "tap", " --tap"),
+    ("ava", "ava", " --no-fail-fast"),
     ("tap", "node-tap", " --reporter=tap --no-coverage"),
     ("tape", "tape", ""),
     ("jasmine", "jasmine", ""),
@@ -63,6 +63,7 @@ const DROPPED: &[(&str, bool)] = &[
 ];
 /// Those that mean this to one runner only. lab's measure coverage, lint, and check types.
 const DROPPED_FOR: &[(&str, &str, bool)] = &[
+    ("ava", "--fail-fast", false),
     ("jest", "-w", true),
     ("lab", "-t", true),
     ("lab", "--threshold", true),
@@ -126,10 +127,16 @@ fn of_words(words: &[&str], manifest: &Value) -> Option<TestCommand> {
     if runner == "mocha" {
         kept.extend(loaded_by_nyc(before, manifest).into_iter().flat_map(|it| ["--require", it]));
     }
-    let major = manifest["devDependencies"]["tap"]
-        .as_str()
-        .and_then(|it| it.trim_start_matches(['^', '~']).split('.').next()?.parse::<u32>().ok());
-    let options = if runner == "node-tap" && major >= Some(18) { NEW_TAP_OPTIONS } else { options };
+    let major = |package: &str| {
+        let range = manifest["devDependencies"][package].as_str()?;
+        range.trim_start_matches(['^', '~']).split('.').next()?.parse::<u32>().ok()
+    };
+    let (runner, options) = match runner {
+        "node-tap" if major("tap") >= Some(18) => (runner, NEW_TAP_OPTIONS),
+        // Its workers speak another language.
+        "ava" if major("ava") == Some(0) => ("tap", " --tap"),
+        _ => (runner, options),
+    };
     Some(TestCommand::new(runner, &(kept.join(" ") + options)))
 }
 

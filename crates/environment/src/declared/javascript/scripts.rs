@@ -163,7 +163,7 @@ mod tests {
                 "A='b; c' react-scripts test",
             ),
             (r#""test": "run-s build mocha lint", "mocha": "mocha a""#, "mocha", "mocha a --exit"),
-            (r#""test": "yarn ava", "ava": "ava a""#, "tap", "ava a --tap"),
+            (r#""test": "yarn ava", "ava": "ava a""#, "ava", "ava a --no-fail-fast"),
             (
                 r#""test": "nyc --require ts-node/register mocha a.ts""#,
                 "mocha",
