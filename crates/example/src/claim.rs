@@ -102,7 +102,7 @@ fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (Strin
         };
         let is_changed = listing.0[at + 1..listing.0.len() - 1]
             .iter()
-            .any(|it| it.defines.is_empty() && it.uses.contains(name.raw()));
+            .any(|it| it.uses.contains(name.raw()) && (it.defines.is_empty() || it.has_function()));
         // An object that another step has got can be what that step has made of it.
         let is_object =
             |it: &Code| binds_tightly(it) && !it.is_string() && !it.children().is_empty();

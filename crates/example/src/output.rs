@@ -22,7 +22,7 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?m)^warning(?:\[\w+\])?: .*\n(?:(?: |\d|\.\.\.|help|note).*\n)*\n?|^Note: .*\n|^Node\.js v.*\n?|^exit status \d+\n?|^>>> \w+=.*\n|^/swemill/.*\n?",
         r"|^note: run with `RUST_BACKTRACE.*\n?|^\(node:\d+\).*\n|^\(Use `node .*\n|^Reparsing as ES.*\n|^To eliminate this.*\n",
-        r"|\A\s*(?:node:|/testbed/|file://).*:\d+\n.*\n.*\^+\n|^ +at .*\bnode:.*\n?|^ +at .*node_modules.*\n?",
+        r"|\A\s*(?:node:|/testbed/|file://).*:\d+\n.*\n.*\^+\n|^ +at .*\bnode:.*\n?|^ +(?:at|❯) .*node_modules.*\n?",
         r"|^ *[~^]+\n|(?:file://)?/testbed/|[\x00-\x08\x0b-\x1f]",
     ))
 });
@@ -42,7 +42,7 @@ static THREAD: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(thread '.*') \(\
 /// The lines of a stack trace in Python, JavaScript, Java and Go.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r#"(?m)^(?:Traceback \(most recent.*|  File ".*(?:\n    .*)*|\s+at .*|\s+\.\.\. \d+ more|goroutine \d+ .*|.*\n\t\S+\.go:\d+.*"#,
+        r#"(?m)^(?:Traceback \(most recent.*|  File ".*(?:\n    .*)*|\s+at .*| ❯ .*:\d+|\s+\.\.\. \d+ more|goroutine \d+ .*|.*\n\t\S+\.go:\d+.*"#,
         r"|\[signal .*)(?:\n|\z)",
     ))
 });

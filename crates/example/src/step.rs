@@ -130,6 +130,12 @@ impl Step {
         self.place == Place::Import
     }
 
+    /// Whether some of it can run later, and change what it names.
+    pub fn has_function(&self) -> bool {
+        let mut parts = self.value.iter().flat_map(Code::descendants);
+        self.is_late() || parts.any(|it| it.is(FUNCTIONS))
+    }
+
     /// Whether it looks its names up later, when it is called.
     pub fn is_late(&self) -> bool {
         self.binds == Binds::Definition || self.value.as_ref().is_some_and(|it| it.is(FUNCTIONS))

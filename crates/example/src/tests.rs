@@ -116,6 +116,23 @@ fn object_that_another_step_has_got_is_not_written_as_a_new_one() {
 }
 
 #[test]
+fn variable_that_a_function_changes_is_not_written_as_its_first_value() {
+    let test = "import { total } from '../src';\ntest('a', () => {\n  let calls = 0;\n  \
+        const sum = total(() => ++calls);\n  expect(calls).toBe(sum); // FAILS\n});\n";
+    let made = drafted(&[INDEX, ("tests/a.test.js", test)], "tests/a.test.js::a", &["a"], "");
+    assert_eq!(made.unwrap().1.actual, "calls");
+}
+
+#[test]
+fn package_stays_imported_beside_its_module_under_another_name() {
+    let test = "import os\nimport os.path as paths\nfrom shop import total\n\ndef test_it():\n    \
+        assert total(paths.sep, os.curdir) == 2  # FAILS\n";
+    let files = [SHOP, ("tests/test_a.py", test)];
+    let shown = example(&files, "tests/test_a.py::test_it", &["test_it"], "assert 1 == 2");
+    assert!(shown.contains("import os\nimport os.path as paths\n"), "{shown}");
+}
+
+#[test]
 fn fixtures_are_written_out_and_parameters_unrolled() {
     let conftest = "import pytest\nfrom shop._cart import Cart\n\n@pytest.fixture(params=[list, set])\n\
         def cart(request, tmp_path):\n    with Cart(request.param, tmp_path) as made:\n        yield made\n";

@@ -183,7 +183,11 @@ impl Dialect for Python {
         };
         let mut imports = listing.imports();
         let all = imports.clone();
-        imports.retain(|line| !all.iter().any(|it| it.starts_with(&format!("{line}."))));
+        // `import a.b` binds `a` too, and `import a.b as c` does not.
+        let binds_too = |line: &str, other: &str| {
+            other.starts_with(&format!("{line}.")) && !other.contains(" as ")
+        };
+        imports.retain(|line| !all.iter().any(|it| binds_too(line, it)));
         let is_own = |line: &str| {
             listing.0.iter().any(|it| {
                 it.is_import()
