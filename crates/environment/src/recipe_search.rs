@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use swemill_store::{Imported, Workspace};
-use swemill_task::{Base, Baseline, Environment, Layers, Lock, Recipe, Report, Selection, TreeId};
+use swemill_task::{
+    Base, Baseline, Environment, Layers, Lock, Recipe, Report, Selection, TestId, TreeId,
+};
 
 use crate::failed::Failed;
 use crate::python::with_optional;
@@ -174,7 +176,7 @@ impl<'a> Search<'a, '_> {
         log.push(b'\n');
 
         let report = outcome.as_ref().ok().map(|it| &it.1.report);
-        if report.is_some_and(|it| passes_in_ten(it) >= 9) {
+        if report.is_some_and(|it| passes_in_ten(it) >= 9 && mostly_loads(it)) {
             attempts.reserve.extend(attempts.queue.drain(..));
         }
         let failure = outcome.as_ref().err();
@@ -326,6 +328,12 @@ pub(crate) fn mostly_passes(baseline: &Baseline) -> bool {
 fn passes_in_ten(report: &Report) -> usize {
     let failing = report.tests.values().filter(|test| test.outcome.is_failure()).count();
     10 * report.passes() / (report.passes() + failing + report.broken.len()).max(1)
+}
+
+/// Whether three in four files or packages load. One that does not can hold any number of tests.
+fn mostly_loads(report: &Report) -> bool {
+    let loaded = BTreeSet::from_iter(report.tests.keys().map(TestId::first_name));
+    loaded.len() >= 3 * report.broken.len()
 }
 
 /// A suite that has been cut is no worse for that.

@@ -118,9 +118,9 @@ fn object_that_another_step_has_got_is_not_written_as_a_new_one() {
 #[test]
 fn variable_that_a_function_changes_is_not_written_as_its_first_value() {
     let test = "import { total } from '../src';\ntest('a', () => {\n  let calls = 0;\n  \
-        const sum = total(() => ++calls);\n  expect(calls).toBe(sum); // FAILS\n});\n";
+        const sum = total(() => ++calls);\n  expect(calls + sum).toBe(2); // FAILS\n});\n";
     let made = drafted(&[INDEX, ("tests/a.test.js", test)], "tests/a.test.js::a", &["a"], "");
-    assert_eq!(made.unwrap().1.actual, "calls");
+    assert_eq!(made.unwrap().1.actual, "calls + sum");
 }
 
 #[test]

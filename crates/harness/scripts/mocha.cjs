@@ -5,6 +5,10 @@ const { appendFileSync, readFileSync } = require("fs");
 const { parse, stringify } = JSON;
 const { bigint: clock } = process.hrtime;
 const compared = require("./compared.cjs");
+const goOnAfterBrokenFiles = require("./mocha_files.cjs");
+
+// mocha loads its reporter before any file of tests.
+for (const [path, loaded] of Object.entries(require.cache)) if (/mocha\.c?js$/.test(path)) goOnAfterBrokenFiles(loaded.exports);
 
 /** @returns {string[]} */
 const titlesAround = (test) => (test.parent ? [...titlesAround(test.parent), test.parent.title] : []);

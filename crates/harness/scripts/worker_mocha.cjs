@@ -55,9 +55,11 @@ module.exports = ({ serve, startAnew, timeOf }) => {
 
   const watched = new WeakSet();
   return (_, exported) => {
-    const usual = typeof exported === "function" && exported.name === "Mocha" && exported.prototype?.loadFilesAsync;
-    if (usual && registerHooks && !watched.has(exported)) {
+    const isMocha = typeof exported === "function" && exported.name === "Mocha" && exported.prototype?.loadFilesAsync;
+    if (isMocha && registerHooks && !watched.has(exported) && timeOf("/swemill/mocha_files.cjs")) {
       watched.add(exported);
+      require("/swemill/mocha_files.cjs")(exported);
+      const usual = exported.prototype.loadFilesAsync;
       exported.prototype.loadFilesAsync = function (...options) {
         const hasLoader = /--(experimental-)?loader|--import/.test(`${process.execArgv} ${process.env.NODE_OPTIONS}`);
         if (process.env.SWEMILL_WORKER && !hasLoader && areRequired(this.files)) return repeat(this, exported);

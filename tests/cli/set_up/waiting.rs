@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ADD, INDEX, SUMS, overview_of, pom, project_of, task_in};
+use super::{ADD, INDEX, SUMS, overview_of, pom, project_of, suite, task_in, task_of};
 use crate::project::{Project, text, texts};
 
 /// Its suite may take three seconds.
@@ -187,6 +187,26 @@ fn mocha_goes_on_after_a_crash_and_a_hang_even_if_it_is_set_to_be_parallel() {
     );
     let left_out = json!({ "test/a.js::exits": "crashed", "test/a.js::hangs": "hangs" });
     assert_left_out(&overview, &["test/a.js::follows"], left_out);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn mocha_goes_on_after_a_file_that_does_not_load_and_is_built_only_if_many_need_that() {
+    let manifest = r#"{"scripts": {"test": "mocha", "build": "cp -r lib dist"}, "devDependencies": {"mocha": "11"}}"#;
+    let of_build = "require('../dist');\n\nit('is built', () => {});\n";
+    let cases =
+        "require('../lib');\n\nfor (const at of 'abcdefghijk') it(`has ${at}`, () => {});\n";
+    let mut files = vec![("package.json", manifest), INDEX, ("test/a.js", of_build)];
+    files.push(("test/b.js", cases));
+    assert!(texts(&overview_of("mocha_built", &files)["passing"]).contains(&"test/a.js::is built"));
+
+    let sums = suite(
+        "const { strictEqual } = require('assert');\nconst expect = (a) => ({ toBe: (b) => strictEqual(a, b) });\n",
+        "toBe",
+    );
+    files.extend([("test/c.js", cases), ("test/sums.js", &sums)]);
+    let task = task_of("mocha_unbuilt", &files);
+    assert!(texts(&task["PASS_TO_PASS"]).iter().all(|it| !it.ends_with("is built")), "{task:#}");
 }
 
 #[test]

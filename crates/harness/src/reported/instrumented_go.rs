@@ -17,8 +17,8 @@ use crate::{Run, quote};
 const IMPORTS: &str = r#"; import (swemillOS "os"; swemillStrconv "strconv"; swemillSync "sync")"#;
 /// Go's tools spend much of their time on collecting garbage and on idle threads.
 const THRIFTY: &str = "export GOGC=off GOMEMLIMIT=1GiB GOMAXPROCS=1";
-/// It is quicker to compile.
-const UNOPTIMISED: &str = "-gcflags='-N -l'";
+/// It is quicker to compile, and the compiler names every copy of a test that it refuses.
+const UNOPTIMISED: &str = "-gcflags='-N -l -e'";
 const UNTHRIFTY: &str = "-exec='env -u GOGC -u GOMEMLIMIT -u GOMAXPROCS'";
 
 static PACKAGE: LazyLock<Option<Regex>> =

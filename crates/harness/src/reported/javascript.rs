@@ -133,6 +133,7 @@ fn with_options(run: &mut Run<'_>, options: &str) -> Result<(Vec<File>, Option<E
 
 pub fn mocha(run: &mut Run<'_>) -> Result<Vec<Case>> {
     provide_reporter(run, "mocha.cjs", include_bytes!("../../scripts/mocha.cjs"))?;
+    run.shell.provide("mocha_files.cjs", include_bytes!("../../scripts/mocha_files.cjs"))?;
     run.shell.provide("mocha_options.sh", include_bytes!("../../scripts/mocha_options.sh"))?;
     let options = "--reporter /swemill/mocha.cjs $(. /swemill/mocha_options.sh)";
     with_restarts(run, |run, _| {

@@ -139,6 +139,15 @@ impl<'a> Brackets<'a> {
             && self.tokens[open - 1].span.end == self.tokens[open].span.start
             && (self.is_name(open - 1) || [")", "]"].contains(&self.before(open)))
     }
+
+    /// Whether brackets hold the length of an array's type, as in Go's `[4]byte`.
+    pub fn is_length(&self, open: usize) -> bool {
+        let close = self.partner[open];
+        let touches = |next: &Token| next.span.start == self.tokens[close].span.end;
+        self.word(open) == "["
+            && self.tokens.get(close + 1).is_some_and(touches)
+            && self.is_name(close + 1)
+    }
 }
 
 /// `equal` of `expect().to.equal`.

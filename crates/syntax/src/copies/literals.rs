@@ -160,6 +160,7 @@ impl Reader<'_> {
         let mut run = at..at + 1;
         // The outermost value so far that is written out, and whether a call has taken it.
         let (mut value, mut is_passed) = (at, false);
+        let mut is_in_braces = false;
         loop {
             let operand = self.operand(&run, &bounds);
             let is_constant = self.is_constant(&operand);
@@ -194,16 +195,17 @@ impl Reader<'_> {
             };
             run = callee.as_ref().map_or(open, |it| it.1.max(bounds.start))..code.partner[open] + 1;
             let Some((callee, _)) = callee else {
-                if code.is_subscript(open) {
+                if code.is_subscript(open) || code.is_length(open) {
                     return (Role::Ignored, value);
                 }
+                is_in_braces |= code.word(open) == "{";
                 continue;
             };
             let bytes = callee.as_bytes();
             let is_value = self.is_constant(&run);
             if checks.equality.is_match(bytes) && checks.assertion.is_match(bytes) {
                 return compared;
-            } else if checks.remark.is_match(bytes) && !is_library {
+            } else if checks.remark.is_match(bytes) && !is_library && !is_in_braces {
                 return (Role::Ignored, value);
             } else if self.is_helper(open, &callee) {
                 return (Role::Unknown, value);

@@ -73,6 +73,13 @@ fn inputs_are_told_from_expectations_and_from_messages() {
             "'a'",
             "A:1 E:b A:2 I:3",
         ),
+        ("a.js", "it('a', () => {\n  test({ valid: ['b'] });\n  log('c');\n});", "'a'", "U:b I:c"),
+        (
+            "a.go",
+            "package a\nfunc TestA(t *testing.T) {\n\tAdd([2]int{3, 4})\n}",
+            "TestA",
+            "I:2 A:3 A:4",
+        ),
         ("a.rs", "#[test]\nfn a() {\n    assert_eq!(Some(1), parse(\"b\"));\n}", "a", "E:1 A:b"),
         (
             "a.go",
