@@ -4,5 +4,6 @@
 set -eu
 record=/tmp/.swemill/${1##*/}
 mkdir -p "$record"
-cat "/proc/$$/environ" >"$record/variables"
+# A test that starts the project's program, as with assert_cmd, would start this script in its place.
+grep -azv '^CARGO_TARGET_.*_RUNNER=' "/proc/$$/environ" >"$record/variables"
 printf '%s' "$PWD" >"$record/folder"

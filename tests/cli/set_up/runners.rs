@@ -180,6 +180,21 @@ fn ava_and_a_late_tap_name_each_test() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn rust_test_that_starts_the_projects_program_gives_a_task() {
+    let manifest = "[package]\nname = 'sums'\nversion = '1.0.0'\nedition = '2021'\n\n[dev-dependencies]\nassert_cmd = '2.1'\n";
+    let source = "fn add(first_amount: u32, second_amount: u32) -> u32 {\n    first_amount + second_amount\n}\n\n\
+                  fn main() {\n    let number = |at| std::env::args().nth(at).unwrap().parse().unwrap();\n    \
+                  print!(\"{}\", add(number(1), number(2)));\n}\n";
+    let tests = "fn sum(first: &str, second: &str) -> String {\n    let mut command = assert_cmd::Command::cargo_bin(\"sums\").unwrap();\n    \
+                 String::from_utf8(command.args([first, second]).output().unwrap().stdout).unwrap()\n}\n\n\
+                 #[test]\nfn adds() {\n    assert_eq!(sum(\"20\", \"3\"), \"23\");\n    assert_eq!(sum(\"40\", \"1\"), \"41\");\n}\n\n\
+                 #[test]\nfn stays() {}\n\n#[test]\nfn stays_too() {}\n";
+    let files = [("Cargo.toml", manifest), ("src/main.rs", source), ("tests/cli.rs", tests)];
+    assert_eq!(texts(&task_of("rust_program", &files)["FAIL_TO_PASS"]), ["tests/cli.rs::adds"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn test_of_ava_keeps_its_id_whichever_files_run_with_it() {
     let head = "const test = require('ava');\nconst sums = require('../lib');\n\n";
     let adds =
