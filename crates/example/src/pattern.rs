@@ -180,6 +180,10 @@ impl Tokens {
             let fits = letter == 'R' || is_empty || self.word(at) == ",";
             return fits.then(|| self.fit_from(rest, end, is_whole, holes))?;
         }
+        // `!a.b()` denies the call, and is no call on `!a`.
+        if self.word(at) == "!" && rest.first().is_some_and(|it| it == ".") {
+            return None;
+        }
         let starts_argument = ["(", ","].contains(&self.word(at.wrapping_sub(1)));
         let ends_argument = rest.first().is_some_and(|it| [")", ",", "$$"].contains(&&**it));
         let takes_any = letter == 'C' || starts_argument && ends_argument;

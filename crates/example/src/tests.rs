@@ -133,6 +133,20 @@ fn package_stays_imported_beside_its_module_under_another_name() {
 }
 
 #[test]
+fn check_that_denies_a_call_claims_the_opposite_of_that_call() {
+    let claim = |check: &str| {
+        let test =
+            format!("use shop::total;\n\n#[test]\nfn a() {{\n    assert!({check}); // FAILS\n}}\n");
+        let manifest = ("Cargo.toml", "[package]\nname = \"shop\"\n");
+        let files = [manifest, ("src/lib.rs", "pub fn total() {}\n"), ("tests/a.rs", &test)];
+        let claim = drafted(&files, "tests/a.rs::a", &["a"], "").unwrap().1;
+        format!("{} {:?}", claim.actual, claim.relation)
+    };
+    assert_eq!(claim("!total().contains(1)"), "total() Lacks");
+    assert_eq!(claim("!total().is_ok()"), "total().is_ok() IsFalse");
+}
+
+#[test]
 fn fixtures_are_written_out_and_parameters_unrolled() {
     let conftest = "import pytest\nfrom shop._cart import Cart\n\n@pytest.fixture(params=[list, set])\n\
         def cart(request, tmp_path):\n    with Cart(request.param, tmp_path) as made:\n        yield made\n";
