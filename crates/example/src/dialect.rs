@@ -75,6 +75,9 @@ pub struct Rules {
     pub assertion: String,
     /// The same, and prints the variable `$A`. It is absent where `assertion` prints it anyway.
     pub telling_assertion: Option<String>,
+    /// What it prints in place of `$A`, for a check whose template starts in this way.
+    #[serde(default)]
+    pub printed: BTreeMap<String, String>,
     /// Matches code that may check something.
     pub mentions_check: Expression,
     /// The names that a test runner gives to tests.

@@ -89,9 +89,12 @@ impl Walk<'_> {
     fn assertion(&self, check: &Check, template: &str) -> String {
         let filled = check.holes.fill(&check.template);
         let verb = if check.holes.text('B').starts_with(['"', '`']) { "%q" } else { "%v" };
+        let mut ways = self.dialect.rules().printed.iter();
+        let printed = ways.find(|it| check.template.starts_with(it.0)).map_or("$A", |it| it.1);
+        let template = template.replace("$A", printed);
         match check.is_whole {
             true => filled,
-            false => check.holes.clone().with('C', &filled).with('F', verb).fill(template),
+            false => check.holes.clone().with('C', &filled).with('F', verb).fill(&template),
         }
     }
 

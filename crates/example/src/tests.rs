@@ -551,6 +551,21 @@ mod tests {
 }
 
 #[test]
+fn array_of_java_is_printed_with_its_elements() {
+    let test = "package shop;\nclass CartTest {\n    @Test void packs() {\n        \
+        assertArrayEquals(new int[] {1}, Cart.sizes()); // FAILS\n    }\n}\n";
+    let cart =
+        "package shop;\npublic class Cart { public static int[] sizes() { return null; } }\n";
+    let files =
+        [("src/main/java/shop/Cart.java", cart), ("src/test/java/shop/CartTest.java", test)];
+    let shown = example(&files, "shop.CartTest::packs", &["CartTest", "packs"], "");
+    assert!(
+        shown.contains("import java.util.Arrays;") && shown.contains("+ Arrays.toString("),
+        "{shown}"
+    );
+}
+
+#[test]
 fn junit_test_becomes_a_main_method() {
     let test = r#"package shop;
 import static org.junit.jupiter.api.Assertions.*;
