@@ -24,9 +24,7 @@ impl Reader<'_> {
     /// result that equals everything.
     fn other_values(&self, check: &Span) -> Vec<CopyEdit> {
         let (code, checks) = (&self.code, self.checks());
-        let Some(other) = checks.other_value.as_ref().filter(|_| self.is_strict(check)) else {
-            return Vec::new();
-        };
+        let Some(other) = &checks.other_value else { return Vec::new() };
         let bounds = code.run(check);
         let sides = |at: usize| match code.callee(at) {
             Some((callee, _)) if checks.equality.is_match(callee.as_bytes()) => code.elements(at),
@@ -38,7 +36,10 @@ impl Reader<'_> {
             }
             _ => Vec::new(),
         };
-        let mut sides = bounds.clone().map(sides).rfind(|it| !it.is_empty()).unwrap_or_default();
+        let last = bounds.clone().map(|at| (at, sides(at))).rfind(|it| !it.1.is_empty());
+        let Some((_, mut sides)) = last.filter(|it| self.is_strict(check, it.0)) else {
+            return Vec::new();
+        };
         sides.truncate(2);
         sides.retain(|it| !it.is_empty());
         // The side that calls least is the likelier to be the expectation.

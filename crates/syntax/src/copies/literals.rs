@@ -155,7 +155,7 @@ impl Reader<'_> {
         let (code, checks) = (&self.code, self.checks());
         let bounds = code.run(statement.map_or(piece, |it| &it.span));
         let is_check = statement.is_some_and(|it| it.is_check);
-        let is_strict = statement.is_some_and(|it| it.is_check && self.is_strict(&it.span));
+        let is_strict = statement.is_some_and(|it| it.is_check && self.is_strict(&it.span, at));
         let is_equality = |word: &str| checks.equality_operators.iter().any(|it| it == word);
         let mut run = at..at + 1;
         // The outermost value so far that is written out, and whether a call has taken it.
@@ -243,12 +243,25 @@ impl Reader<'_> {
         has_operator && !is_taken && self.is_constant(&self.operand(call, bounds))
     }
 
-    /// Whether a check demands each equality that it has.
-    pub(super) fn is_strict(&self, check: &Span) -> bool {
+    /// Whether a check demands the equality in which the token `inner` stands. What is in the brackets
+    /// beside it only makes a value, as in `expect(a?.b || c).toBe(1)`.
+    pub(super) fn is_strict(&self, check: &Span, inner: usize) -> bool {
+        let code = &self.code;
         let mut text = self.source.text[check.clone()].to_vec();
-        for at in self.code.run(check).filter(|at| self.code.tokens[*at].kind == TokenKind::Text) {
-            let span = &self.code.tokens[at].span;
+        let mut blank = |span: Span| {
             text[span.start - check.start..span.end.min(check.end) - check.start].fill(b' ');
+        };
+        let Run { start: mut at, end } = code.run(check);
+        while at < end {
+            let close = code.partner[at];
+            let is_beside = code.is_opening(at) && !(at..=close).contains(&inner);
+            if is_beside && code.word(at) != "{" {
+                blank(code.tokens[at].span.end..code.tokens[close].span.start);
+                at = close;
+            } else if code.tokens[at].kind == TokenKind::Text {
+                blank(code.tokens[at].span.clone());
+            }
+            at += 1;
         }
         !self.checks().loose.is_match(&text)
     }
