@@ -58,6 +58,20 @@ fn up(text: &[u8], mut at: usize, take: impl Fn(&[u8]) -> bool) -> usize {
     at
 }
 
+/// The start of the lines above `at`, if they are one `/* … */` and nothing else.
+fn block_comment_above(text: &[u8], at: usize) -> Option<usize> {
+    let last = start(text, at.checked_sub(1)?);
+    let inside = text[last..at].trim_ascii_end().strip_suffix(b"*/")?;
+    let closes = |line: &[u8]| line.windows(2).any(|it| it == b"*/");
+    let opens = |line: &[u8]| line.trim_ascii_start().starts_with(b"/*");
+    if closes(inside) || opens(inside) {
+        return (!closes(inside)).then_some(last);
+    }
+    let below = up(text, last, |line| !opens(line) && !closes(line));
+    let first = start(text, below.checked_sub(1)?);
+    (opens(&text[first..below]) && !closes(&text[first..below])).then_some(first)
+}
+
 /// Whole lines, with the comment that stands directly above them.
 pub fn with_comment(text: &[u8], lines: Span, comment: &str) -> Span {
     let is_remark = |line: &[u8]| {
@@ -66,7 +80,11 @@ pub fn with_comment(text: &[u8], lines: Span, comment: &str) -> Span {
             .strip_prefix(comment.as_bytes())
             .is_some_and(|rest| !rest.starts_with(b"!"))
     };
-    match up(text, lines.start, is_remark) {
+    let mut top = up(text, lines.start, is_remark);
+    while let Some(start) = block_comment_above(text, top).filter(|it| comment == "//" && *it > 0) {
+        top = up(text, start, is_remark);
+    }
+    match top {
         // A comment that opens the file is its licence or encoding.
         0 => lines,
         top => top..lines.end,

@@ -99,6 +99,23 @@ fn test_takes_its_comment_helper_and_imports_along() {
 }
 
 #[test]
+fn test_takes_its_block_comment_along_and_leaves_those_of_others() {
+    let java = Language::named("java").unwrap();
+    for (stays, goes) in [
+        ("", "    /**\n     * Of `a/*.txt`.\n     */\n"),
+        ("", "    // One.\n    /* Two. */\n    /* Three,\n       four. */\r\n"),
+        ("    /** Of the field. */\n    int size; /* In bytes. */\n", ""),
+        ("    /*\n     * Of the field.\n     */\n    int size; /* In\n    bytes. */\n", ""),
+        ("    /* A */ int size; /* B */\n", ""),
+    ] {
+        let class = |gone: &str| format!("class A {{\n{stays}{gone}    @Test void b() {{}}\n}}\n");
+        let text = class(&format!("{goes}    @Test void a() {{}}\n"));
+        let hidden = without(java, text.as_bytes(), &["A.a"], Tidy::Everything);
+        assert_eq!(String::from_utf8(hidden.text).unwrap(), class(""));
+    }
+}
+
+#[test]
 fn rust_import_that_is_left_alone_in_its_list_loses_the_braces() {
     for (before, after) in [
         ("a::{Gone, Kept}", "a::Kept"),
