@@ -119,10 +119,13 @@ fn of_runner(output: &str, message: &str) -> String {
     let lines = Vec::from_iter(text.lines());
     let told = Vec::from_iter(message.lines().map(str::trim).filter(|it| it.len() > 5));
     let tells = |line: &&str| told.iter().any(|it| line.contains(it));
+    // vitest's message cuts the values short, and only its account of the failure has their difference.
+    let accounts = Vec::from_iter(OF_VITEST.captures_iter(&text).map(|it| it[1].to_owned()));
+    if let Some(own) = accounts.iter().find(|it| it.lines().any(|line| tells(&line))) {
+        return own.clone();
+    }
     let Some(first) = lines.iter().position(tells) else {
-        return OF_VITEST
-            .captures(&text)
-            .map_or_else(|| telling_part(&text), |it| it[1].to_owned());
+        return accounts.into_iter().next().unwrap_or_else(|| telling_part(&text));
     };
     let near = &lines[first..lines.len().min(first + SHOWN.0)];
     let last = near.iter().rposition(tells).unwrap_or_default();
@@ -218,6 +221,15 @@ mod tests {
     fn failure_of_another_row_is_shown_without_vitests_times() {
         let output = "   × a 8ms\n\n FAIL  a.test.ts > a\nAssertionError: no\n\nReceived: 1\n ❯ a.test.ts:6:5\n   Start at  08:18:56\n";
         assert_eq!(of_runner(output, "of another row"), "AssertionError: no\n\nReceived: 1");
+    }
+
+    #[test]
+    fn vitests_difference_is_shown_where_its_message_cuts_the_values() {
+        let message = "AssertionError: expected 'ab…' to equal 'ab…'";
+        let account = format!("{message}\n\n- Expected\n+ Received\n\n- abc\n+ abd\n");
+        let output =
+            format!("     → {message}\n\n FAIL  a.test.ts > a\n{account}\n ❯ a.test.ts:6:5\n");
+        assert_eq!(of_runner(&output, message), account);
     }
 
     #[test]
