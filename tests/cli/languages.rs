@@ -154,6 +154,34 @@ fn make_names_tests_by_their_programs_and_counts_its_other_checks() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn autotools_builds_the_copies_of_a_program_and_a_fix_can_list_a_new_file() {
+    let project = Project::fixture("languages/c", "autotools");
+    fs::remove_file(project.root.join("repo/meson.build")).unwrap();
+    project.write(
+        "configure.ac",
+        "AC_INIT([sums], [1])\nAM_INIT_AUTOMAKE([foreign subdir-objects -Werror])\nAM_MAINTAINER_MODE\n\
+         AC_PROG_CC\nAC_PROG_RANLIB\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
+    );
+    project.write(
+        "Makefile.am",
+        "noinst_LIBRARIES = libsums.a\nlibsums_a_SOURCES = sums.c\n\
+         check_PROGRAMS = tests/adds_two tests/stays\nTESTS = $(check_PROGRAMS)\n\
+         tests_adds_two_SOURCES = tests/adds_two.c\ntests_adds_two_LDADD = libsums.a\n",
+    );
+    prove_subtracting_task(&project, "c", false);
+    let attempt = || Attempt::new(&project, project.task("add", "change_operator"));
+    attempt()
+        .write("plus.c", "int plus(int a, int b) { return a + b; }")
+        .write("sums.c", "int plus(int, int);\nint add(int a, int b) { return plus(a, b); }")
+        .replace("Makefile.am", "= sums.c", "= sums.c plus.c")
+        .expect("resolved", &[]);
+    attempt()
+        .append("Makefile.am", "LOG_COMPILER = true")
+        .expect("unresolved", &["runner_configuration"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn ctest_program_that_fails_after_its_last_case_is_no_pass() {
     let project = subtracting_task("cpp", true);
     let late = "#include <cstdlib>\nstruct Late { ~Late() { std::_Exit(1); } } late;";

@@ -161,7 +161,7 @@ impl<'a> Placement<'a> {
             let files = tree.paths().filter(|it| copies::is_build_file(it)).filter(is_above);
             for file in Vec::from_iter(files.map(str::to_owned)) {
                 let text = tree.read(&file, blobs)?.unwrap_or_default();
-                tree.write(&file, copies::with_programs(&text, name, &suffixes));
+                tree.write(&file, copies::with_programs(&file, &text, name, &suffixes));
             }
         }
         Ok(())

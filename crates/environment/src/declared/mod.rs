@@ -46,7 +46,7 @@ pub static DECLARED: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         "go" { adapt: go::adapt },
         "javascript" { adapt: javascript::adapt, without_releases: javascript::without_releases },
         "jvm" { adapt: gradle::adapt },
-        "c" { adapt: c::adapt }; "compile.sh" "folders.cmake" "parts.cmake" "precompile.sh" "register.sh" "shell.sh",
+        "c" { adapt: c::adapt }; "check.sh" "compile.sh" "configure.sh" "folders.cmake" "parts.cmake" "precompile.sh" "register.sh" "shell.sh",
         "ruby",
         "r",
         "elixir",

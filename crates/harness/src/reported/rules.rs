@@ -57,7 +57,8 @@ const CONFIGURATION: &[&str] = &[
 ];
 
 /// The build files that can list source files one by one.
-const SOURCE_LISTS: &[&str] = &["CMakeLists.txt", "GNUmakefile", "Makefile", "dune", "meson.build"];
+const SOURCE_LISTS: &[&str] =
+    &["CMakeLists.txt", "GNUmakefile", "Makefile", "Makefile.am", "dune", "meson.build"];
 const PACKAGE_KEYS: &[&str] =
     &["ava", "babel", "imports", "jest", "mocha", "scripts", "tap", "workspaces"];
 /// Folders that tools search by themselves, for tests or for other people's code.

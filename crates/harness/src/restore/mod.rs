@@ -162,7 +162,7 @@ impl Restoration<'_> {
                     .filter(|it| !matches!(self.rule(runner, it, patched), Some(Rule::Undo(_))));
                 let stems =
                     HashSet::from_iter(added.filter_map(|it| Path::new(it).file_stem()?.to_str()));
-                let is_makefile = path.to_lowercase().ends_with("makefile");
+                let is_makefile = path.trim_end_matches(".am").to_lowercase().ends_with("makefile");
                 let only_adds =
                     |ours: Arc<[u8]>| source_lists::only_adds(&ours, &theirs, is_makefile, &stems);
                 (!stems.is_empty() && ours.is_some_and(only_adds))

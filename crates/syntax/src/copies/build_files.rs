@@ -1,5 +1,6 @@
 //! Makes a build file build and run the copies of a test program, in the way that it does the program.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -16,15 +17,30 @@ static LIST: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&format!(r"^\s*(?:{starts}|\w+\s*[+:?]?=\s*(?:\[|[^(]*$))")).ok()
 });
 
+/// A variable of Automake that belongs to one program or library. The group stands for that one's path.
+static OWNED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let kinds = "SOURCES|LDADD|LIBADD|DEPENDENCIES|LINK|SHORTNAME|[A-Z]+FLAGS";
+    Regex::new(&format!(r"^\s*(?:(?:nodist|dist|EXTRA)_)*(\w+)_(?:{kinds})\s*\+?=")).ok()
+});
+
 pub fn is_build_file(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|it| NAMES.contains(&it))
 }
 
-/// `text` with one more program for each suffix. `name` is that of the program's file, with no extension.
-pub fn with_programs(text: &[u8], name: &str, suffixes: &[&str]) -> Vec<u8> {
+/// The build file `path` with one more program for each suffix. `name` is that of the program's file, with
+/// no extension.
+pub fn with_programs(path: &str, text: &[u8], name: &str, suffixes: &[&str]) -> Vec<u8> {
     let mut edits = Vec::new();
+    let owners = in_variables(text, name);
     for statement in statements(text) {
-        let mentions = mentions(text, &statement, name.as_bytes());
+        let mut mentions = mentions(text, &statement, name.as_bytes());
+        let owner = owner(text, &statement).filter(|_| path.ends_with(".am"));
+        if let Some(owner) = &owner {
+            if !owners.contains(&text[owner.clone()]) {
+                continue;
+            }
+            mentions.insert(0, owner.clone());
+        }
         let copy = |span: &Span, separator: &[u8]| {
             let ends =
                 mentions.iter().map(|it| it.end).filter(|it| (span.start..=span.end).contains(it));
@@ -36,7 +52,7 @@ pub fn with_programs(text: &[u8], name: &str, suffixes: &[&str]) -> Vec<u8> {
             Edit::replace(span.end..span.end, Vec::from_iter(suffixes.iter().flat_map(one)))
         };
         let Some(first) = mentions.first() else { continue };
-        if is_list(&text[statement.clone()], first.start - statement.start) {
+        if owner.is_none() && is_list(&text[statement.clone()], first.start - statement.start) {
             let end = statement.start + head(&text[statement.clone()]).len();
             for word in mentions.iter().filter(|it| it.start < end).map(|it| whole_word(text, it)) {
                 edits.push(copy(&word, if text[word.start] == b'\'' { b", " } else { b" " }));
@@ -46,6 +62,20 @@ pub fn with_programs(text: &[u8], name: &str, suffixes: &[&str]) -> Vec<u8> {
         }
     }
     Edit::apply_all(edits, text)
+}
+
+/// How Automake spells the program at the start of its variables, for each path by which `text` names it.
+fn in_variables(text: &[u8], name: &str) -> HashSet<Vec<u8>> {
+    let spelt = |mention: Span| {
+        let path = &text[whole_word(text, &mention).start..mention.end];
+        Vec::from_iter(path.iter().map(|it| if it.is_ascii_alphanumeric() { *it } else { b'_' }))
+    };
+    mentions(text, &(0..text.len()), name.as_bytes()).into_iter().map(spelt).collect()
+}
+
+fn owner(text: &[u8], statement: &Span) -> Option<Span> {
+    let found = OWNED.as_ref()?.captures(&text[statement.clone()])?.get(1)?;
+    Some(statement.start + found.start()..statement.start + found.end())
 }
 
 /// Each is a line, with those that its brackets, a backslash or the tab of a recipe join to it.
@@ -135,8 +165,18 @@ mod tests {
                 "test: one one_x\none: one.c\n\tcc one.c\none_x: one_x.c\n\tcc one_x.c\none one_x two:\n\ttrue\n",
             ),
         ] {
-            let written = with_programs(text.as_bytes(), "one", &["_x"]);
+            let written = with_programs("Makefile", text.as_bytes(), "one", &["_x"]);
             assert_eq!(String::from_utf8_lossy(&written), expected);
         }
+    }
+
+    #[test]
+    fn program_gets_its_own_variables_of_automake_and_stays_out_of_those_of_others() {
+        let text = "TESTS = t/a-b fast\nt_a_b_SOURCES = t/a-b.c help.c\nif X\nt_a_b_LDADD += -lm\nendif\n\
+                    fast_SOURCES = t/a-b.c\nAM_CFLAGS = -g\n";
+        let expected = "TESTS = t/a-b t/a-b_x fast\nt_a_b_SOURCES = t/a-b.c help.c\nt_a_b_x_SOURCES = t/a-b_x.c help.c\n\
+                        if X\nt_a_b_LDADD += -lm\nt_a_b_x_LDADD += -lm\nendif\nfast_SOURCES = t/a-b.c\nAM_CFLAGS = -g\n";
+        let written = with_programs("Makefile.am", text.as_bytes(), "a-b", &["_x"]);
+        assert_eq!(String::from_utf8_lossy(&written), expected);
     }
 }

@@ -1,5 +1,7 @@
 //! Reads a test that is a whole program. Its copies are programs too, which run only the part that failed.
 
+use std::collections::{HashMap, HashSet};
+
 use swemill_task::{CopyEdit, CopyPlace, Failure, Piece};
 
 use super::{TestParts, TestSource};
@@ -21,10 +23,26 @@ impl TestParts {
             lines::words(&text[item.body.clone().unwrap_or_default()])
                 .any(|word| checks.assertion.is_match(word))
         };
+        let (functions, declarations): (Vec<_>, Vec<_>) =
+            items.iter().partition(|it| it.kind == ItemKind::Function && it.body.is_some());
+        let in_tables = words_in(text, declarations.into_iter().filter(|it| is_table(text, it)));
+        let mut users = HashMap::<&[u8], usize>::new();
+        for word in functions.into_iter().flat_map(|it| words_in(text, [it])) {
+            *users.entry(word).or_default() += 1;
+        }
+        // Only a table leads to it, and it can return with no result.
+        let is_listed = |it: &Item| {
+            in_tables.contains(&*it.name)
+                && users.get(&*it.name) == Some(&1)
+                && lines::words(it.header(text)).find(|word| *word != b"static") == Some(b"void")
+        };
         let is_part = |it: &&Item| {
             let header = it.header(text).trim_ascii_end();
             let takes_nothing = header.ends_with(b"()") || header.ends_with(b"(void)");
-            it.kind == ItemKind::Function && takes_nothing && names(entry, it) && has_checks(it)
+            it.kind == ItemKind::Function
+                && takes_nothing
+                && (names(entry, it) || is_listed(it))
+                && has_checks(it)
         };
         let parts = Vec::from_iter(items.iter().filter(|it| it.span != entry.span).filter(is_part));
         let mut named = lines::words(failure.message.as_bytes())
@@ -41,11 +59,14 @@ impl TestParts {
         {
             let runs_another =
                 |it: &&Item| !names(it, test) && parts.iter().any(|part| names(it, part));
+            let insert =
+                |at, text: &str| CopyEdit { piece: 0, span: at..at, text: text.to_owned() };
             for Item { span, .. } in entry.children.iter().filter(runs_another) {
-                let insert =
-                    |at, text: &str| CopyEdit { piece: 0, span: at..at, text: text.to_owned() };
                 read.always.extend([insert(span.start, before), insert(span.end, after)]);
             }
+            let listed = parts.iter().filter(|it| it.span != test.span && is_listed(it));
+            let firsts = listed.filter_map(|it| it.children.first());
+            read.always.extend(firsts.map(|it| insert(it.span.start, "return; ")));
         }
         let edits =
             read.cases.iter_mut().flat_map(|it| it.alone.iter_mut().chain(&mut it.contradictions));
@@ -61,6 +82,15 @@ impl TestParts {
         read.is_named_elsewhere = true;
         Some(read)
     }
+}
+
+fn words_in<'a>(text: &'a [u8], items: impl IntoIterator<Item = &'a Item>) -> HashSet<&'a [u8]> {
+    items.into_iter().flat_map(|it| lines::words(&text[it.definition.clone()])).collect()
+}
+
+fn is_table(text: &[u8], declaration: &Item) -> bool {
+    let mut sides = text[declaration.definition.clone()].splitn(2, |it| *it == b'=');
+    sides.nth(1).is_some_and(|it| it.trim_ascii_start().starts_with(b"{"))
 }
 
 /// A compiler gives a path from the folder that it runs in.

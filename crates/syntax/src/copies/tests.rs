@@ -73,6 +73,25 @@ fn inputs_are_told_from_expectations_and_from_messages() {
             "'a'",
             "A:1 E:b A:2 I:3",
         ),
+        (
+            "a.js",
+            "it('a', () => {\n  expect(add(1)?.b || c).toBe(2);\n  add(3)?.forEach((it) => expect(it).toBe(4));\n  \
+             assert(add(5) === 6 || c);\n});",
+            "'a'",
+            "A:1 E:2 A:3 I:4 A:5 I:6",
+        ),
+        (
+            "a.py",
+            "def test_a():\n    assert [it for it in add(1) if it] == [2]\n    assert any(it == 3 for it in add(4))\n",
+            "test_a",
+            "A:1 E:2 I:3 A:4",
+        ),
+        (
+            "a.rs",
+            "#[test]\nfn a() {\n    assert_eq!(add(1).or_else(|| b), Some(2));\n}",
+            "a",
+            "A:1 E:2",
+        ),
         ("a.js", "it('a', () => {\n  test({ valid: ['b'] });\n  log('c');\n});", "'a'", "U:b I:c"),
         (
             "a.go",
@@ -257,6 +276,20 @@ fn copy_of_a_program_runs_only_the_function_that_failed() {
             PROGRAM.replace("RUN_TEST(adds);", "if (0) {\nRUN_TEST(adds);\n}")
         );
     }
+}
+
+#[test]
+fn copy_of_a_program_passes_over_the_other_functions_of_its_table() {
+    let text = "void fill(void) { assert(add(0, 0) == 0); }\n\
+                static void adds(void) { int sum = add(1, 2); assert(sum == 3); }\n\
+                void halves(void) { fill(); assert(half(4) == 2); }\n\
+                static Test tests[] = { fill, adds, halves, NULL };\n\
+                int main(void) { return run(tests); }\n";
+    let failure = swemill_task::Failure { message: "halves: failed".into(), ..Default::default() };
+    let parts = TestParts::read_program(&source("t/a.c", text, &[]), &failure).unwrap();
+    assert_eq!(roles(&parts), "A:4 E:2");
+    let copy = alone(&parts, text, 1);
+    assert!(copy.contains("{ return; int sum") && copy.matches("return;").count() == 1, "{copy}");
 }
 
 #[test]

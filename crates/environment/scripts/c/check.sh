@@ -1,0 +1,8 @@
+# shellcheck shell=bash
+# Runs the tests of an Autotools project. The failures come first, with what they have printed, which only Automake's logs have.
+cd /opt/swemill/build || exit
+make --keep-going --silent check LIBTOOLFLAGS=--silent >/tmp/make.log 2>&1
+status=$?
+find . -name test-suite.log -exec sed -En '/^(FAIL|ERROR|XPASS): /,/^(FAIL|ERROR|XPASS) /{/^=+$/!p}' {} +
+cat /tmp/make.log
+exit $status
