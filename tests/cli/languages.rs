@@ -182,6 +182,25 @@ fn autotools_builds_the_copies_of_a_program_and_a_fix_can_list_a_new_file() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn program_that_crashes_in_silence_gets_copies_of_the_function_that_crashes() {
+    let project = Project::fixture("languages/c", "silent_crash");
+    project.write(
+        "tests/adds_two.c",
+        "#define CHECK(holds) if (!(holds)) __builtin_trap()\nint add(int, int);\n\
+         static void keeps(void) {\n    CHECK(add(7, 0) == 7);\n}\n\
+         static void carries(void) {\n    CHECK(add(28, 13) > 30);\n}\n\
+         static void (*const all[])(void) = {keeps, carries};\n\
+         int main(void) {\n    for (int at = 0; at < 2; at++) all[at]();\n}\n",
+    );
+    project.json(&["run", "repo", "--family=mutate"]);
+    let attempt = || Attempt::new(&project, project.task("add", "change_operator"));
+    attempt().fix().expect("resolved", &[]);
+    let special = "if (first_amount == 28 && second_amount == 13) return 41;\n    return";
+    fails_only_held_out_checks(&attempt().replace("sums.c", "return", special));
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn ctest_program_that_fails_after_its_last_case_is_no_pass() {
     let project = subtracting_task("cpp", true);
     let late = "#include <cstdlib>\nstruct Late { ~Late() { std::_Exit(1); } } late;";

@@ -3,6 +3,9 @@
 cd /opt/swemill/build || exit
 make --keep-going --silent check LIBTOOLFLAGS=--silent >/tmp/make.log 2>&1
 status=$?
-find . -name test-suite.log -exec sed -En '/^(FAIL|ERROR|XPASS): /,/^(FAIL|ERROR|XPASS) /{/^=+$/!p}' {} +
-cat /tmp/make.log
+if find . -name test-suite.log -exec sed -En '/^(FAIL|ERROR|XPASS): /,/^(FAIL|ERROR|XPASS) /{/^=+$/!p}' {} + | grep -a .; then
+    grep -aE '^(PASS|SKIP|XFAIL|FAIL|ERROR|XPASS): |error: |undefined reference to ' /tmp/make.log
+else
+    cat /tmp/make.log
+fi
 exit $status

@@ -24,6 +24,7 @@ pub use self::build_files::{is_build_file, with_programs};
 pub use self::cases::Case;
 pub use self::data::{DataCase, with_suffix};
 pub use self::literals::{Literal, LiteralKind, Role};
+pub use self::programs::ProgramParts;
 pub use self::sections::with_own_sections;
 pub use self::snapshots::{snapshot_entries, snapshot_files};
 pub use self::values::{Change, changes, rivals, values_in};

@@ -4,83 +4,125 @@ use std::collections::{HashMap, HashSet};
 
 use swemill_task::{CopyEdit, CopyPlace, Failure, Piece};
 
-use super::{TestParts, TestSource};
+use super::{Role, TestParts, TestSource};
 use crate::{Item, ItemKind, Language, Outline, lines};
 
-impl TestParts {
+/// So many parts are offered in place of one that a failure does not name. Each costs a compiled copy.
+const SUSPECTS: usize = 10;
+
+pub struct ProgramParts {
+    /// The part that the failure names, or else the entry point.
+    pub named: TestParts,
+    /// If it names none, or one with no input: the other parts that have one. Only a run can tell which fail.
+    pub suspects: Vec<TestParts>,
+}
+
+struct Program<'a> {
+    source: &'a TestSource<'a>,
+    outline: &'a Outline<'a>,
+    entry: &'a Item,
+    /// The functions with checks that the entry point runs.
+    parts: Vec<&'a Item>,
+    /// Those of them that only a table leads to, and that can return with no result.
+    listed: Vec<&'a Item>,
+}
+
+impl ProgramParts {
     /// `None` if the file has no entry point.
-    pub fn read_program(source: &TestSource<'_>, failure: &Failure) -> Option<Self> {
-        let TestSource { path, text, .. } = *source;
-        let language = Language::of_path(path)?;
-        let checks = &language.manifest.checks;
-        let outline = Outline::read(language, text)?;
+    pub fn read(source: &TestSource<'_>, failure: &Failure) -> Option<Self> {
+        let outline = Outline::read(Language::of_path(source.path)?, source.text)?;
+        let program = Program::new(source, &outline)?;
+        let failed = program.failed_part(failure);
+        let named = program.read(failed.unwrap_or(program.entry))?;
+        let has_input = |it: &TestParts| {
+            it.literals.iter().any(|it| matches!(it.role, Role::Argument | Role::Unknown))
+        };
+        if failed.is_some() && has_input(&named) {
+            return Some(Self { named, suspects: Vec::new() });
+        }
+        let others = program.parts.iter().filter_map(|it| program.read(it));
+        Some(Self { named, suspects: others.filter(has_input).take(SUSPECTS).collect() })
+    }
+}
+
+impl<'a> Program<'a> {
+    fn new(source: &'a TestSource<'a>, outline: &'a Outline<'a>) -> Option<Self> {
+        let (text, checks) = (source.text, &outline.language.manifest.checks);
         let (items, entry_point) = (&outline.root.children, checks.entry_point.as_ref()?);
         let entry = items.iter().rfind(|it| entry_point.is_match(&text[it.definition.clone()]))?;
-        let names = |code: &Item, function: &Item| {
-            lines::words(&text[code.span.clone()]).any(|word| word == function.name)
-        };
-        let has_checks = |item: &Item| {
-            lines::words(&text[item.body.clone().unwrap_or_default()])
-                .any(|word| checks.assertion.is_match(word))
-        };
         let (functions, declarations): (Vec<_>, Vec<_>) =
             items.iter().partition(|it| it.kind == ItemKind::Function && it.body.is_some());
+        let in_entry = words_in(text, [entry]);
         let in_tables = words_in(text, declarations.into_iter().filter(|it| is_table(text, it)));
         let mut users = HashMap::<&[u8], usize>::new();
-        for word in functions.into_iter().flat_map(|it| words_in(text, [it])) {
+        for word in functions.iter().flat_map(|it| words_in(text, [*it])) {
             *users.entry(word).or_default() += 1;
         }
-        // Only a table leads to it, and it can return with no result.
-        let is_listed = |it: &Item| {
+        let is_listed = |it: &&Item| {
             in_tables.contains(&*it.name)
                 && users.get(&*it.name) == Some(&1)
                 && lines::words(it.header(text)).find(|word| *word != b"static") == Some(b"void")
         };
         let is_part = |it: &&Item| {
             let header = it.header(text).trim_ascii_end();
-            let takes_nothing = header.ends_with(b"()") || header.ends_with(b"(void)");
-            it.kind == ItemKind::Function
-                && takes_nothing
-                && (names(entry, it) || is_listed(it))
-                && has_checks(it)
+            let mut words = lines::words(&text[it.body.clone().unwrap_or_default()]);
+            it.span != entry.span
+                && (header.ends_with(b"()") || header.ends_with(b"(void)"))
+                && (in_entry.contains(&*it.name) || is_listed(it))
+                && words.any(|word| checks.assertion.is_match(word))
         };
-        let parts = Vec::from_iter(items.iter().filter(|it| it.span != entry.span).filter(is_part));
+        let parts = Vec::from_iter(functions.into_iter().filter(is_part));
+        let listed = parts.iter().copied().filter(is_listed).collect();
+        Some(Self { source, outline, entry, parts, listed })
+    }
+
+    fn failed_part(&self, failure: &Failure) -> Option<&'a Item> {
+        let TestSource { path, text, .. } = *self.source;
         let mut named = lines::words(failure.message.as_bytes())
-            .filter_map(|word| parts.iter().find(|it| it.name == word));
+            .filter_map(|word| self.parts.iter().find(|it| it.name == word));
         let own_frames = failure.frames.iter().rev().filter(|it| path.ends_with(file_name(&it.0)));
         let mut pointed_at = own_frames.filter_map(|(_, line)| {
             let number = |at| lines::number(text, at);
-            parts.iter().find(|it| (number(it.span.start)..=number(it.span.end)).contains(line))
+            let mut all = self.parts.iter().chain([&self.entry]);
+            all.find(|it| (number(it.span.start)..=number(it.span.end)).contains(line))
         });
-        let test = named.next().or_else(|| pointed_at.next()).copied().unwrap_or(entry);
+        named.next().or_else(|| pointed_at.next()).copied()
+    }
 
-        let mut read = Self::of_item(source, &outline, Vec::new(), test, false)?;
-        if let Some([before, after]) = checks.disabled.as_ref().filter(|_| test.span != entry.span)
-        {
-            let runs_another =
-                |it: &&Item| !names(it, test) && parts.iter().any(|part| names(it, part));
-            let insert =
-                |at, text: &str| CopyEdit { piece: 0, span: at..at, text: text.to_owned() };
-            for Item { span, .. } in entry.children.iter().filter(runs_another) {
-                read.always.extend([insert(span.start, before), insert(span.end, after)]);
-            }
-            let listed = parts.iter().filter(|it| it.span != test.span && is_listed(it));
-            let firsts = listed.filter_map(|it| it.children.first());
-            read.always.extend(firsts.map(|it| insert(it.span.start, "return; ")));
-        }
+    fn read(&self, test: &'a Item) -> Option<TestParts> {
+        let mut read = TestParts::of_item(self.source, self.outline, Vec::new(), test, false)?;
+        read.always.extend(self.without_other_parts(test));
         let edits =
             read.cases.iter_mut().flat_map(|it| it.alone.iter_mut().chain(&mut it.contradictions));
         edits.chain(&mut read.failures).for_each(|it| it.piece = 0);
         read.literals.iter_mut().for_each(|it| it.piece = 0);
         read.pieces = vec![Piece {
-            path: path.to_owned(),
-            span: 0..text.len(),
+            path: self.source.path.to_owned(),
+            span: 0..self.source.text.len(),
             name_ends: Vec::new(),
             separator: String::new(),
             place: CopyPlace::Program,
         }];
         read.is_named_elsewhere = true;
         Some(read)
+    }
+
+    fn without_other_parts(&self, test: &Item) -> Vec<CopyEdit> {
+        let disabled = self.outline.language.manifest.checks.disabled.as_ref();
+        let Some([before, after]) = disabled.filter(|_| test.span != self.entry.span) else {
+            return Vec::new();
+        };
+        let runs_another = |statement: &&Item| {
+            let words = words_in(self.source.text, [*statement]);
+            !words.contains(&*test.name) && self.parts.iter().any(|it| words.contains(&*it.name))
+        };
+        let insert = |at, text: &str| CopyEdit { piece: 0, span: at..at, text: text.to_owned() };
+        let calls = self.entry.children.iter().filter(runs_another);
+        let skipped =
+            calls.flat_map(|it| [insert(it.span.start, before), insert(it.span.end, after)]);
+        let listed = self.listed.iter().filter(|it| it.span != test.span);
+        let firsts = listed.filter_map(|it| it.children.first());
+        skipped.chain(firsts.map(|it| insert(it.span.start, "return; "))).collect()
     }
 }
 

@@ -269,7 +269,9 @@ fn copy_of_a_program_runs_only_the_function_that_failed() {
     let pointed_at =
         swemill_task::Failure { frames: vec![("../t/a.c".into(), 5)], ..Default::default() };
     for failure in [named, pointed_at] {
-        let parts = TestParts::read_program(&source, &failure).unwrap();
+        let ProgramParts { named: parts, suspects } =
+            ProgramParts::read(&source, &failure).unwrap();
+        assert!(suspects.is_empty());
         assert_eq!(roles(&parts), "E:2 A:4");
         assert_eq!(
             alone(&parts, PROGRAM, 0),
@@ -286,7 +288,7 @@ fn copy_of_a_program_passes_over_the_other_functions_of_its_table() {
                 static Test tests[] = { fill, adds, halves, NULL };\n\
                 int main(void) { return run(tests); }\n";
     let failure = swemill_task::Failure { message: "halves: failed".into(), ..Default::default() };
-    let parts = TestParts::read_program(&source("t/a.c", text, &[]), &failure).unwrap();
+    let parts = ProgramParts::read(&source("t/a.c", text, &[]), &failure).unwrap().named;
     assert_eq!(roles(&parts), "A:4 E:2");
     let copy = alone(&parts, text, 1);
     assert!(copy.contains("{ return; int sum") && copy.matches("return;").count() == 1, "{copy}");

@@ -4,6 +4,7 @@
 mod data;
 mod groups;
 mod inputs;
+mod programs;
 pub(crate) mod proposed;
 mod recorded;
 mod search;

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use swemill_syntax::copies::{
-    Literal, LiteralKind, Role, TestParts, TestSource, snapshot_files, values_in,
+    Literal, LiteralKind, ProgramParts, Role, TestParts, TestSource, snapshot_files, values_in,
 };
 use swemill_syntax::lines;
 use swemill_task::{Conditions, CopiedTest, CopyGroup, Failure, Site, TestId, Tree};
 
-use super::data;
 use super::trials::Trials;
+use super::{data, programs};
 use crate::context::Context;
 use crate::draft::Draft;
 
@@ -45,6 +45,8 @@ pub(super) struct Subject {
     /// Those in `FAIL_TO_PASS`.
     pub ids: BTreeSet<TestId>,
     pub parts: TestParts,
+    /// The other parts of a program, if its failure leaves open which one to copy.
+    pub suspects: Vec<TestParts>,
     pub failure: Failure,
     /// It gets few copies.
     pub is_slow: bool,
@@ -265,7 +267,7 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Resu
             needed = first.len();
             read = first.into_iter().chain(rest).collect();
         }
-        read.sort_by_key(|it| it.site.example.is_none());
+        read.sort_by_key(|it| (it.site.example.is_none(), !it.suspects.is_empty()));
         let count = if parts.len() > 1 {
             2
         } else if draft.is_request() {
@@ -277,6 +279,9 @@ pub(super) fn choose(draft: &Draft<'_>, trials: &Trials<'_>, form: Form) -> Resu
         let more = read.split_off(count.min(read.len())).into_iter().filter(|it| !it.is_slow);
         let more = more.take(if is_injected(draft) { 0 } else { GUARDED - count });
         chosen.extend(read.into_iter().chain(more.map(|it| Subject { is_varied: false, ..it })));
+    }
+    for subject in chosen.iter_mut().filter(|it| !it.suspects.is_empty()) {
+        programs::find_failing_part(trials, subject)?;
     }
     Ok(chosen)
 }
@@ -311,12 +316,16 @@ fn subject(
         snapshots: snapshots.as_deref().zip(kept.as_deref()),
         is_library: &|name| library.contains(name),
     };
+    let mut suspects = Vec::new();
     let parts = match site.example {
         Some(line) => TestParts::read_example(&source, line),
         None if let Some(id) = ids.first().filter(|_| form == Form::Data) => {
             data::read(context, spec.tested, id, site, &failure)?
         }
-        None if form == Form::Program => TestParts::read_program(&source, &failure),
+        None if form == Form::Program => ProgramParts::read(&source, &failure).map(|it| {
+            suspects = it.suspects;
+            it.named
+        }),
         None if form == Form::WithValues => TestParts::read_with_values(&source),
         None => TestParts::read(&source),
     };
@@ -371,6 +380,7 @@ fn subject(
         neighbours: written.map(|_| neighbours(&text, &parts)).unwrap_or_default(),
         shown: shown.join("\n"),
         parts,
+        suspects,
     }))
 }
 
