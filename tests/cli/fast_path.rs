@@ -544,6 +544,15 @@ fn switched_cpp_gets_the_labels_of_cold_runs_with_constants_and_functions_withou
          int add(int first, int second) {\n    raise_by(first, second);\n    return first;\n}\n\n\
          int unused(int amount) {\n    return amount * 2;\n}\n",
     );
+    // If this test failed while it is watched, every edit would count as reached.
+    project.write(
+        "tests/user/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.20)\nproject(user CXX)\nadd_subdirectory(../.. sums)\n",
+    );
+    let packaging = "if(SUMS_BUILD_TESTS)\n  add_test(packaged ${CMAKE_CTEST_COMMAND} --build-and-test \
+                     ${CMAKE_SOURCE_DIR}/tests/user user --build-generator Ninja)\nendif()\n";
+    let lists = std::fs::read_to_string(project.root.join("repo/CMakeLists.txt")).unwrap();
+    project.write("CMakeLists.txt", &(lists + packaging));
     let outcome = same_as_one_cold_run(&project);
     assert!(
         outcome["rejected"]["not_reached"].is_u64() && outcome["tasks"].as_u64() >= Some(2),

@@ -71,6 +71,11 @@ impl Test {
         let labels = self.properties.iter().filter(|it| it.name == "LABELS");
         !labels.filter_map(|it| it.value.as_array()).flatten().any(|it| it == "not_built")
     }
+
+    /// Such a test is slow and has no copies, so a run of some tests has it only by name.
+    fn builds_a_project(&self) -> bool {
+        self.command.iter().any(|it| it == "--build-and-test")
+    }
 }
 
 #[derive(Deserialize)]
@@ -94,7 +99,9 @@ pub fn run_some(run: &mut Run<'_>, is_chosen: &dyn Fn(&str) -> bool) -> Result<V
     let (mut cases, mut rest) = (Vec::new(), Vec::new());
     for (number, test) in (1..).zip(&all) {
         let is_skipped = run.plan.selection.skipped().any(|it| it == test.name);
-        if is_skipped || !test.is_built() || !is_chosen(&test.name) {
+        let is_spared = test.builds_a_project()
+            && run.plan.only.is_some_and(|it| it.iter().all(|id| id.first_name() != test.name));
+        if is_skipped || is_spared || !test.is_built() || !is_chosen(&test.name) {
             continue;
         }
         let own = match direct_command(run, test)? {

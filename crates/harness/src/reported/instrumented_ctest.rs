@@ -13,6 +13,8 @@ use super::ctest;
 use crate::instrumented::{Fault, Function, InstrumentedRunner, Programs, chosen, reached, within};
 use crate::{Run, TestPlan};
 
+const PROBE: &[u8] = include_bytes!("../../scripts/probe.h");
+
 static ERROR: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?m)^/testbed/([^:\n]+):(\d+):\d+: error: ").ok());
 
@@ -89,7 +91,7 @@ impl InstrumentedRunner for CTest {
     }
 
     fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
-        run.shell.provide("probe.h", include_bytes!("../../scripts/probe.h"))?;
+        run.shell.provide("probe.h", PROBE)?;
         let build = &run.plan.recipe.build;
         let uses_ninja = build.iter().any(|it| it.contains("Ninja"));
         for command in build {
@@ -106,6 +108,8 @@ impl InstrumentedRunner for CTest {
     }
 
     fn run_written(&self, run: &mut Run<'_>) -> Result<()> {
+        // A test can compile the source itself, as one of the project's packaging does.
+        run.shell.provide("probe.h", PROBE)?;
         let Selection { only: all, skip } = run.plan.selection.clone();
         let needed = run.plan.only.and_then(|it| self.files_of(it));
         let selection = &Selection { only: needed.or(all), skip };
