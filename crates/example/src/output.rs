@@ -34,6 +34,10 @@ static CHANCE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// What vitest says of a failure, between its test's name and its place.
 static OF_VITEST: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^ FAIL .*\n((?s:.*?))\n ❯ "));
+/// What Catch2 says of a failed check, up to the next or to a ruled line.
+static OF_CATCH: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?m)^\S+:\d+: FAILED:\n((?s:.*?))\n\n(?:={79}|-{79}|\S+:\d+: FAILED:)$")
+});
 /// What GoogleTest says of its first failure, which need not be the one that the whole test had.
 static OF_GOOGLETEST: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?m)^(?:\S+:\d+|unknown file): Failure\n((?s:.*?))\n+(?:\[  FAILED  \]|.*: Failure$)")
@@ -119,8 +123,9 @@ fn of_runner(output: &str, message: &str) -> String {
     let lines = Vec::from_iter(text.lines());
     let told = Vec::from_iter(message.lines().map(str::trim).filter(|it| it.len() > 5));
     let tells = |line: &&str| told.iter().any(|it| line.contains(it));
-    // vitest's message cuts the values short, and only its account of the failure has their difference.
-    let accounts = Vec::from_iter(OF_VITEST.captures_iter(&text).map(|it| it[1].to_owned()));
+    // A runner's own account of a failure has the values whole, and ends where the failure does.
+    let accounts = [&OF_VITEST, &OF_CATCH].into_iter().flat_map(|it| it.captures_iter(&text));
+    let accounts = Vec::from_iter(accounts.map(|it| it[1].to_owned()));
     if let Some(own) = accounts.iter().find(|it| it.lines().any(|line| tells(&line))) {
         return own.clone();
     }
@@ -230,6 +235,13 @@ mod tests {
         let output =
             format!("     → {message}\n\n FAIL  a.test.ts > a\n{account}\n ❯ a.test.ts:6:5\n");
         assert_eq!(of_runner(&output, message), account);
+    }
+
+    #[test]
+    fn failure_under_catch2_is_shown_without_what_follows_it() {
+        let account = "  CHECK( half(4) == 2 )\nwith expansion:\n  8 == 2";
+        let once = format!("a.cpp:7: FAILED:\n{account}\n\n{}\n1 failed\n", "=".repeat(79));
+        assert_eq!(of_runner(&once.repeat(2), "FAILED:\nwith expansion:"), account);
     }
 
     #[test]
