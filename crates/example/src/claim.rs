@@ -165,6 +165,20 @@ fn class<'l>(listing: &'l Listing, vocabulary: &Vocabulary, method: &Code) -> Op
     classes.iter().find(|it| **it == maker.raw()).or(only).copied()
 }
 
+/// Whether it stands in the branch that `if (true)` or `if (false)` rules out. An example has those where
+/// a value has taken the place of a parameter.
+fn is_never_run(code: &Code) -> bool {
+    code.ancestors().any(|choice| {
+        let condition = choice.text_of("condition").to_lowercase();
+        let skipped = match condition.trim_matches(['(', ')', ' ']) {
+            "true" => "alternative",
+            "false" => "consequence",
+            _ => return false,
+        };
+        choice.fields(skipped).iter().any(|it| it.holds(code))
+    })
+}
+
 /// The library's names that `code` calls. In the checked expression the outermost says most, and aside from
 /// it, the one that the fewest tests use.
 fn uses(project: &Project<'_>, listing: &Listing, code: &Code, is_aside: bool) -> Vec<Use> {
@@ -198,7 +212,12 @@ fn uses(project: &Project<'_>, listing: &Listing, code: &Code, is_aside: bool) -
             .parent()
             .and_then(|it| it.field("name").filter(|_| it.is(FUNCTIONS)))
             .is_some_and(|it| it.span() == token.span());
-        if !is_library || !is_called || is_defined || vocabulary.is_aid(token.raw()) {
+        if !is_library
+            || !is_called
+            || is_defined
+            || vocabulary.is_aid(token.raw())
+            || is_never_run(token)
+        {
             return None;
         }
         let call = token.ancestors().take(3).find(|it| it.field("arguments").is_some());

@@ -697,6 +697,20 @@ fn subject_is_no_hook_of_the_example_and_no_maker_of_the_expected_value() {
 }
 
 #[test]
+fn call_in_a_branch_that_never_runs_is_no_subject() {
+    let library = ("src/shop.js", "export function open() {}\nexport function close() {}\n");
+    for (condition, subject) in [("true", "open"), ("false", "close")] {
+        let test = format!(
+            "import {{ open, close }} from '../src/shop.js';\n\ntest('opens', () => {{\n  let shop;\n  \
+             if ({condition}) {{ shop = open(); }} else {{ shop = close(); }}\n  expect(shop).toBe(1); // FAILS\n}});\n"
+        );
+        let files = [library, ("tests/a.test.js", &test)];
+        let found = example(&files, "tests/a.test.js::opens", &["opens"], "no");
+        assert!(found.ends_with(&format!("about {subject}")), "{found}");
+    }
+}
+
+#[test]
 fn method_of_the_language_is_no_subject_although_the_library_has_its_name() {
     let library = ("src/shop.js", "export function open() {}\nexport function freeze() {}\n");
     let test = "import { open } from '../src/shop.js';\n\ntest('opens', () => {\n  const shop = open();\n  \

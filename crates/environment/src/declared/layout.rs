@@ -58,6 +58,8 @@ const OTHER_FOLDERS: &[&str] = &[
 /// A folder at the top whose name ends in one of these words is source only if nothing else is.
 const LAST_WORDS: &[&str] =
     &["3rdparty", "benchmark", "demo", "example", "party", "sample", "thirdparty"];
+/// And so is one whose name starts with one of these.
+const FIRST_WORDS: &[&str] = &["bench", "benches", "benchmark", "benchmarks", "perf"];
 const TOOL_FILES: &[&str] = &[
     "Gruntfile.",
     "build.",
@@ -82,11 +84,13 @@ fn is_other_source_set(tree: &Tree, folder: &str) -> bool {
         && has_main()
 }
 
-/// Such as `RecastDemo`, `core-benchmarks` or `ThirdParty`.
+/// Such as `RecastDemo`, `core-benchmarks`, `perf-testing` or `ThirdParty`.
 fn seems_unshipped(top: &str) -> bool {
     let name = top.to_snake_case();
     let last = name.rsplit('_').next().unwrap_or_default();
-    !top.contains('.') && LAST_WORDS.contains(&last.strip_suffix('s').unwrap_or(last))
+    let first = name.split('_').next().unwrap_or_default();
+    let is_named = LAST_WORDS.contains(&last.strip_suffix('s').unwrap_or(last));
+    !top.contains('.') && (is_named || FIRST_WORDS.contains(&first))
 }
 
 /// `None` if there is no source in `languages`. `patterns` name more tests.
@@ -144,6 +148,7 @@ mod tests {
         };
         let all = ["MeshDemo", "3rdparty", "ThirdParty", "core-benchmarks", "Examples", "resample"];
         assert_eq!(source(&all), ["resample"]);
+        assert_eq!(source(&["perf-testing", "perfect"]), ["perfect"]);
         assert_eq!(source(&["MeshDemo"]), ["MeshDemo"]);
     }
 
