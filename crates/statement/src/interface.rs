@@ -158,6 +158,32 @@ impl Fix<'_> {
         Ok(changed.names.into_iter().collect())
     }
 
+    /// The functions that the fix edits, and that no file of tests names.
+    pub(crate) fn inner_functions(&self) -> Result<HashSet<String>> {
+        let mut names = HashSet::new();
+        for path in
+            self.start.differences(self.solved).iter().filter(|it| self.layout.is_source(it))
+        {
+            let (old, new) = (self.read(self.start, path)?, self.read(self.solved, path)?);
+            let outline = Language::of_path(path).and_then(|it| Outline::read(it, &old));
+            let edits = hunks(&old, &new);
+            let is_edited = |it: &&Item| {
+                it.kind == ItemKind::Function
+                    && edits
+                        .iter()
+                        .any(|edit| it.span.start < edit.old.end && edit.old.start < it.span.end)
+            };
+            let items = outline.iter().flat_map(|it| it.root.walk());
+            names.extend(items.filter(is_edited).map(|it| it.name.clone()));
+        }
+        for path in self.tested.paths().filter(|it| self.layout.is_test(it)) {
+            if Language::of_path(path).is_some() && !names.is_empty() {
+                lines::words(&self.read(self.tested, path)?).for_each(|it| _ = names.remove(it));
+            }
+        }
+        Ok(names.iter().map(|it| String::from_utf8_lossy(it).into_owned()).collect())
+    }
+
     pub(crate) fn overlap(&self, added: &BTreeMap<String, Used>, used: &Used) -> Result<Overlap> {
         let mut known = used.code.clone();
         for path in added.keys() {

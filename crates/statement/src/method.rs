@@ -60,6 +60,12 @@ impl Method {
         Self { names, words }
     }
 
+    /// These names tell where the fix is. Their words alone tell nothing.
+    pub fn with_places(mut self, functions: HashSet<String>) -> Self {
+        self.names.extend(functions);
+        self
+    }
+
     /// For a changelog, which tells users what was added or changed in the words that a fix has too.
     pub fn by_names_alone(self) -> Self {
         Self { words: HashSet::new(), ..self }

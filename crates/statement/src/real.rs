@@ -64,7 +64,8 @@ pub fn retell(
         Redacted { text: kept.join("\n\n"), had_fix: parts.iter().any(|it| it.had_fix) }
     };
     // An issue is written before the fix, and the other texts by one who knows it.
-    let method = Method::new(&fix.changed_names()?, &used.names);
+    let method = Method::new(&fix.changed_names()?, &used.names)
+        .with_places(&fix.inner_functions()? - &used.names);
     let by_author = |texts: &[String]| {
         let whole = clean(texts);
         let text = method.removed_from(&whole.text);
@@ -100,4 +101,38 @@ pub fn retell(
     ];
     labels.extend(more.into_iter().filter_map(|(label, applies)| applies.then_some(label)));
     Ok(Statement { text, suffices, interface: interface.text(), source, labels })
+}
+
+#[cfg(test)]
+mod tests {
+    use swemill_task::{InMemory, Paths};
+
+    use super::*;
+
+    #[test]
+    fn sentence_that_names_the_inner_function_of_the_fix_goes() {
+        let tree = |sign: &str| {
+            let source = format!(
+                "def add_tax(a):\n    return a {sign} 1\n\n\ndef grand_total(a):\n    return add_tax(a) {sign} 2\n"
+            );
+            let mut tree = Tree::default();
+            tree.write("shop.py", source.into());
+            tree.write("tests/test_a.py", b"from shop import grand_total\n".to_vec());
+            tree
+        };
+        let (start, solved) = (tree("-"), tree("+"));
+        let paths = Paths { source: vec!["shop.py".into()], tests: vec!["tests".into()] };
+        let layout = &Layout::new(&paths).unwrap();
+        let fix = Fix { start: &start, solved: &solved, tested: &start, layout, blobs: &InMemory };
+        assert_eq!(fix.inner_functions().unwrap(), ["add_tax".to_owned()].into());
+
+        let mut solved = start.clone();
+        let source = start.read("shop.py", &InMemory).unwrap().unwrap();
+        solved.write("shop.py", String::from_utf8_lossy(&source).replacen('-', "+", 1).into());
+        let messages = vec!["`grand_total` is too low\n\n`add_tax` has the wrong sign.".to_owned()];
+        let told = Told { commit: "0123456789abcdef".into(), messages, ..Told::default() };
+        let answer = Answer::new(&start, &solved, &InMemory).unwrap();
+        let statement = retell(&told, &Fix { solved: &solved, ..fix }, &[], &answer).unwrap();
+        assert_eq!(statement.text, "`grand_total` is too low\n");
+    }
 }
