@@ -293,6 +293,26 @@ fn plain_value_of_a_plug_in_and_the_log_stand_in_a_script() {
 }
 
 #[test]
+fn fixtures_of_plugins_and_of_imported_source_are_written_out() {
+    let plugin = "import pytest\nfrom shop import Cart\n\ndef filled(cart):\n    return cart\n\n\
+                  @pytest.fixture\ndef cart():\n    return filled(Cart())\n";
+    for (path, text, import) in [
+        ("conftest.py", "pytest_plugins = ['pytester', 'shop.testing']\n", ""),
+        ("pyproject.toml", "[project.entry-points.pytest11]\nmy-shop = \"shop.testing\"\n", ""),
+        ("setup.py", "setup(entry_points={'pytest11': ['shop = shop.testing']})\n", ""),
+        ("pytest.ini", "[pytest]\naddopts = -p no:warnings -p shop.testing\n", ""),
+        ("README.md", "", "from shop.testing import *\n"),
+    ] {
+        let test = format!("{import}def test_a(cart):\n    assert cart.size() == 1  # FAILS\n");
+        let files =
+            [SHOP, CART, ("shop/testing.py", plugin), (path, text), ("tests/test_a.py", &test)];
+        let found = example(&files, "tests/test_a.py::test_a", &["test_a"], "");
+        let has = |part: &str| found.contains(part);
+        assert!(has("from shop.testing import filled") && has("filled(Cart())"), "{path}: {found}");
+    }
+}
+
+#[test]
 fn claim_is_not_about_a_stored_value_or_the_type_of_an_earlier_object() {
     let claim = |last: &str| {
         let test =

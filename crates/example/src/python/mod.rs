@@ -4,6 +4,7 @@ mod classes;
 mod doctest;
 mod fixtures;
 mod modules;
+mod plugins;
 mod raises;
 pub mod recorded;
 

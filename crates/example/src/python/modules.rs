@@ -6,7 +6,7 @@ use regex::Regex;
 use swemill_syntax::lines;
 use swemill_task::path::folder_of;
 
-use super::{decorator, name_of, undecorated};
+use super::{decorator, name_of, plugins, undecorated};
 use crate::code::Code;
 use crate::names::defined;
 use crate::pattern::regex;
@@ -16,6 +16,7 @@ use crate::walk::Walk;
 
 static SETTINGS: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"DJANGO_SETTINGS_MODULE\s*=\s*['"]?([\w.]+)"#));
+static FIXTURE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^@(?:\w+\.)?fixture\b"));
 
 /// Files that import each other more than once would double their steps at each level.
 const MOST_STEPS: usize = 3000;
@@ -142,11 +143,11 @@ pub fn imports(walk: &Walk<'_>, statement: &Code) -> Vec<Step> {
         .filter(|_| written.starts_with('.'))
         .map_or(written, |it| module_at(project, it));
     // What the tests share is written out, since a user does not have it.
-    let mut steps = file
-        .iter()
-        .filter(|it| project.layout.is_test(it))
-        .flat_map(|it| load(walk, it))
-        .collect::<Vec<_>>();
+    let mut steps = match &file {
+        Some(path) if project.layout.is_test(path) => load(walk, path),
+        Some(path) if has_fixtures(project, path) => load_fixtures(walk, path),
+        _ => Vec::new(),
+    };
     if statement.child("wildcard_import").is_some() && steps.is_empty() {
         let step = Step::import(
             "",
@@ -189,25 +190,62 @@ pub fn load(walk: &Walk<'_>, path: &str) -> Vec<Step> {
     })
 }
 
+fn has_fixtures(project: &Project<'_>, path: &str) -> bool {
+    FIXTURE.is_match(&project.text(path))
+}
+
+/// The fixtures of a source file. Its other names are imported, since a user has them.
+fn load_fixtures(walk: &Walk<'_>, path: &str) -> Vec<Step> {
+    let project = walk.project;
+    project.steps(path.to_owned(), || {
+        let steps = |statement: Code| match decorator(&statement, "fixture") {
+            Some(_) => vec![Step { origin: Some(statement), ..Step::default() }],
+            None => globals_of(walk, path, &statement),
+        };
+        let mut all =
+            Vec::from_iter(project.code(path).iter().flat_map(Code::children).flat_map(steps));
+        all.split_off(all.len().saturating_sub(MOST_STEPS))
+    })
+}
+
+/// The project's own plug-ins come first, and then each `conftest.py` from the top, as in pytest.
 pub fn add_conftests(walk: &mut Walk<'_>, test: &str) {
-    for folder in Vec::from_iter(folders_above(test)).into_iter().rev() {
-        walk.steps.extend(load(walk, &format!("{folder}conftest.py")));
+    let project = walk.project;
+    let folders = Vec::from_iter(folders_above(test)).into_iter().rev();
+    let conftests = Vec::from_iter(folders.map(|it| format!("{it}conftest.py")));
+    let files = conftests.iter().map(String::as_str).chain([test]);
+    for module in plugins::named(project, files) {
+        walk.steps.extend(match file_of(project, test, &module) {
+            Some(path) if project.layout.is_test(&path) => load(walk, &path),
+            Some(path) => load_fixtures(walk, &path),
+            None => Vec::new(),
+        });
     }
+    for path in &conftests {
+        walk.steps.extend(load(walk, path));
+    }
+}
+
+/// The imports that give an example the names which a statement of a source file binds.
+fn globals_of(walk: &Walk<'_>, path: &str, statement: &Code) -> Vec<Step> {
+    let (project, module) = (walk.project, module_at(walk.project, path));
+    let names = defined(statement).names;
+    let mut steps = Vec::from_iter(
+        names.iter().map(|it| from_import(project, path, &module, it.raw(), it.raw())),
+    );
+    if statement.kind().starts_with("import_")
+        && lines::words(statement.raw().as_bytes()).count() > 1
+    {
+        steps.extend(imports(walk, statement));
+    }
+    steps
 }
 
 /// An example in documentation has the names of its module.
 pub fn add_globals(walk: &mut Walk<'_>) {
     let (project, path) = (walk.project, &walk.test.site.path);
-    let module = module_at(project, path);
     for statement in project.code(path).iter().flat_map(Code::children) {
-        let names = defined(&statement).names;
-        walk.steps
-            .extend(names.iter().map(|it| from_import(project, path, &module, it.raw(), it.raw())));
-        if statement.kind().starts_with("import_")
-            && lines::words(statement.raw().as_bytes()).count() > 1
-        {
-            walk.steps.extend(imports(walk, &statement));
-        }
+        walk.steps.extend(globals_of(walk, path, &statement));
     }
 }
 
