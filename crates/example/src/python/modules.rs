@@ -198,9 +198,10 @@ fn has_fixtures(project: &Project<'_>, path: &str) -> bool {
 fn load_fixtures(walk: &Walk<'_>, path: &str) -> Vec<Step> {
     let project = walk.project;
     project.steps(path.to_owned(), || {
+        let module = module_at(project, path);
         let steps = |statement: Code| match decorator(&statement, "fixture") {
             Some(_) => vec![Step { origin: Some(statement), ..Step::default() }],
-            None => globals_of(walk, path, &statement),
+            None => globals_of(walk, path, &module, &statement),
         };
         let mut all =
             Vec::from_iter(project.code(path).iter().flat_map(Code::children).flat_map(steps));
@@ -227,11 +228,10 @@ pub fn add_conftests(walk: &mut Walk<'_>, test: &str) {
 }
 
 /// The imports that give an example the names which a statement of a source file binds.
-fn globals_of(walk: &Walk<'_>, path: &str, statement: &Code) -> Vec<Step> {
-    let (project, module) = (walk.project, module_at(walk.project, path));
+fn globals_of(walk: &Walk<'_>, path: &str, module: &str, statement: &Code) -> Vec<Step> {
     let names = defined(statement).names;
     let mut steps = Vec::from_iter(
-        names.iter().map(|it| from_import(project, path, &module, it.raw(), it.raw())),
+        names.iter().map(|it| from_import(walk.project, path, module, it.raw(), it.raw())),
     );
     if statement.kind().starts_with("import_")
         && lines::words(statement.raw().as_bytes()).count() > 1
@@ -244,8 +244,9 @@ fn globals_of(walk: &Walk<'_>, path: &str, statement: &Code) -> Vec<Step> {
 /// An example in documentation has the names of its module.
 pub fn add_globals(walk: &mut Walk<'_>) {
     let (project, path) = (walk.project, &walk.test.site.path);
+    let module = module_at(project, path);
     for statement in project.code(path).iter().flat_map(Code::children) {
-        walk.steps.extend(globals_of(walk, path, &statement));
+        walk.steps.extend(globals_of(walk, path, &module, &statement));
     }
 }
 
