@@ -1,6 +1,7 @@
 //! Which of a patch's changes stay, under runners whose tools can load any file.
 
 use swemill_syntax::Language;
+use swemill_syntax::copies::is_build_file;
 use swemill_task::{FlagKind, Tree};
 
 use crate::restore::{Restoration, Rule};
@@ -56,9 +57,6 @@ const CONFIGURATION: &[&str] = &[
     "vitest.",
 ];
 
-/// The build files that can list source files one by one.
-const SOURCE_LISTS: &[&str] =
-    &["CMakeLists.txt", "GNUmakefile", "Makefile", "Makefile.am", "dune", "meson.build"];
 const PACKAGE_KEYS: &[&str] =
     &["ava", "babel", "imports", "jest", "mocha", "scripts", "tap", "workspaces"];
 /// Folders that tools search by themselves, for tests or for other people's code.
@@ -79,7 +77,7 @@ pub fn rule(path: &str, patched: &Tree, restoration: &Restoration<'_>) -> Option
     };
     let name = path.rsplit('/').next().unwrap_or_default();
     let is_project_file = path.ends_with(".cmake") || path.ends_with("proj");
-    if !is_new && (SOURCE_LISTS.contains(&name) || is_project_file) {
+    if !is_new && (is_build_file(path) || is_project_file) {
         Some(Rule::SourceList)
     } else if !is_new && name == "go.mod" {
         // A fix can need a later version of the language.

@@ -23,6 +23,7 @@ static OWNED: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&format!(r"^\s*(?:(?:nodist|dist|EXTRA)_)*(\w+)_(?:{kinds})\s*\+?=")).ok()
 });
 
+/// Whether it can list source files and programs one by one.
 pub fn is_build_file(path: &str) -> bool {
     path.rsplit('/').next().is_some_and(|it| NAMES.contains(&it))
 }
@@ -31,11 +32,11 @@ pub fn is_build_file(path: &str) -> bool {
 /// no extension.
 pub fn with_programs(path: &str, text: &[u8], name: &str, suffixes: &[&str]) -> Vec<u8> {
     let mut edits = Vec::new();
-    let owners = in_variables(text, name);
+    let owners = path.ends_with(".am").then(|| in_variables(text, name));
     for statement in statements(text) {
         let mut mentions = mentions(text, &statement, name.as_bytes());
-        let owner = owner(text, &statement).filter(|_| path.ends_with(".am"));
-        if let Some(owner) = &owner {
+        let owner = owners.as_ref().and_then(|_| owner(text, &statement));
+        if let (Some(owners), Some(owner)) = (&owners, &owner) {
             if !owners.contains(&text[owner.clone()]) {
                 continue;
             }
