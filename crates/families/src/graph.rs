@@ -9,7 +9,7 @@ use anyhow::Result;
 use regex::bytes::Regex;
 use swemill_syntax::{
     Code, Edit, Item, ItemKind, Language, Outline, Role, Span, Token, TokenKind, encloses, lines,
-    tokens,
+    overlaps, tokens,
 };
 use swemill_task::{Blobs, FamilyName, Layout, Origin, Recipe, Tree};
 
@@ -160,9 +160,7 @@ impl<'a> Graph<'a> {
         tests
             .iter()
             .for_each(|it| self.tested.extend(lines::words(&text[it.clone()]).map(<[u8]>::to_vec)));
-        let is_taken = |span: &Span| {
-            code.entities.iter().any(|it| it.span.start < span.end && span.start < it.span.end)
-        };
+        let is_taken = |span: &Span| code.entities.iter().any(|it| overlaps(&it.span, span));
         let is_loose = |it: &&Item| {
             it.role == Role::Ordinary
                 && matches!(it.kind, ItemKind::Definition | ItemKind::Other)

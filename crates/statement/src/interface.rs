@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use anyhow::Result;
 use swemill_syntax::{
     Item, ItemKind, Language, Outline, Role, Span, Token, TokenKind, defined_names, encloses,
-    hunks, lines, tokens,
+    hunks, lines, overlaps, tokens,
 };
 use swemill_task::{Failure, Site, Tree};
 
@@ -169,9 +169,7 @@ impl Fix<'_> {
             let edits = hunks(&old, &new);
             let is_edited = |it: &&Item| {
                 it.kind == ItemKind::Function
-                    && edits
-                        .iter()
-                        .any(|edit| it.span.start < edit.old.end && edit.old.start < it.span.end)
+                    && edits.iter().any(|edit| overlaps(&it.span, &edit.old))
             };
             let items = outline.iter().flat_map(|it| it.root.walk());
             names.extend(items.filter(is_edited).map(|it| it.name.clone()));

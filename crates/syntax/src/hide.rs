@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use crate::language::ExampleStyle;
-use crate::{Edit, Item, ItemKind, Language, Outline, Role, Span, encloses, examples, lines};
+use crate::{
+    Edit, Item, ItemKind, Language, Outline, Role, Span, encloses, examples, lines, overlaps,
+};
 
 /// A test, as a runner locates it.
 pub struct Target<'a> {
@@ -111,7 +113,7 @@ pub(crate) fn examples_at(
 ) -> Vec<(Span, Span)> {
     let all = lines::spans(outline.text, &(0..outline.text.len()));
     let at = all.get(line.wrapping_sub(1)).cloned().unwrap_or_default();
-    let is_there = |span: &Span| span.start < at.end && at.start < span.end;
+    let is_there = |span: &Span| overlaps(span, &at);
     let docs: Vec<&Span> = match outline.language.manifest.examples {
         ExampleStyle::Fenced => outline.root.walk().into_iter().flat_map(Item::all_docs).collect(),
         // All the prompts of one docstring are one test.

@@ -51,6 +51,11 @@ pub fn encloses(outer: &Span, inner: &Span) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
 
+/// An empty span overlaps one that has it strictly inside.
+pub fn overlaps(one: &Span, other: &Span) -> bool {
+    one.start < other.end && other.start < one.end
+}
+
 /// The name that an import brings: all of an identifier, or `yaml` of the paths `a/yaml/v2` and `a/go-yaml`.
 pub fn imported_name(text: &[u8], span: Span) -> Span {
     let is_version =

@@ -1,6 +1,6 @@
 //! Splits the change to a file that holds both source and tests.
 
-use swemill_syntax::{Language, Outline, Span, hunks, lines, splice_tests};
+use swemill_syntax::{Language, Outline, Span, hunks, lines, overlaps, splice_tests};
 
 /// The old text with the fix, and the old text with the change to the tests.
 pub fn split(language: &'static Language, old: &[u8], new: &[u8]) -> Option<[Vec<u8>; 2]> {
@@ -56,7 +56,7 @@ fn by_lines(old: &Outline<'_>, new: &Outline<'_>) -> [Vec<u8>; 2] {
 
 /// The lines of `span`, each with whether it belongs to a test. A blank one goes with the next.
 fn sorted<'a>(text: &'a [u8], span: &Span, tests: &[Span]) -> Vec<(bool, &'a [u8])> {
-    let is_test = |line: &Span| tests.iter().any(|it| it.start < line.end && line.start < it.end);
+    let is_test = |line: &Span| tests.iter().any(|it| overlaps(it, line));
     let all = lines::spans(text, span);
     let mut next =
         all.iter().rfind(|it| !lines::is_blank(&text[(*it).clone()])).is_some_and(is_test);

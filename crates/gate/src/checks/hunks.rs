@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use swemill_environment::RunPlan;
-use swemill_syntax::{Edit, Hunk, Language, Span, Token, hunks, joined, tokens};
+use swemill_syntax::{Edit, Hunk, Language, Span, Token, hunks, joined, overlaps, tokens};
 use swemill_task::{Conditions, Detail, Gated, Label, Shortfall, TaskId, TestId};
 
 use crate::check::{Check, Phase};
@@ -14,7 +14,7 @@ use crate::draft::Draft;
 const GAP: usize = 6;
 
 fn code<'a>(text: &'a [u8], tokens: &[Token], span: &Span) -> Vec<&'a [u8]> {
-    let inside = tokens.iter().filter(|it| it.span.start < span.end && span.start < it.span.end);
+    let inside = tokens.iter().filter(|it| overlaps(&it.span, span));
     inside.map(|it| &text[it.span.clone()]).collect()
 }
 
