@@ -97,7 +97,8 @@ impl Draft<'_> {
     }
 
     fn optional(&self) -> Vec<usize> {
-        let is_optional = |at: &usize| ![Need::Never, Need::Always].contains(&self.steps[*at].need);
+        let needed = self.kept(&Extras::new());
+        let is_optional = |at: &usize| self.steps[*at].need != Need::Never && !needed.contains(at);
         let all = (0..self.steps.len()).rev().filter(is_optional).take(4 * MOST_OPTIONAL);
         all.filter(|at| self.stand_alone(&self.kept(&[*at].into()))).take(MOST_OPTIONAL).collect()
     }

@@ -25,6 +25,9 @@ const LOOSE: &[&str] = &[
 const OPERATORS: &[&str] =
     &["<", ">", "<=", ">=", "+", "-", "*", "/", "%", "instanceof", "await", "as"];
 
+/// The lists whose commas end no argument, although no round, square or curly brackets are around them.
+const UNBRACKETED: &[&str] = &["lambda_parameters", "closure_parameters", "type_arguments"];
+
 pub fn regex(text: &str) -> Regex {
     Regex::new(text).expect("a test uses every pattern")
 }
@@ -119,8 +122,12 @@ impl Tokens {
         Self { depths: tokens.iter().map(deepen).collect(), code: code.clone(), tokens }
     }
 
+    /// A comma that ends no argument has the name of its list, and so fits no comma of a pattern.
     fn word(&self, at: usize) -> &str {
-        self.tokens.get(at).map_or("", Code::raw)
+        let Some(token) = self.tokens.get(at) else { return "" };
+        let list = (token.raw() == ",").then(|| token.parent()).flatten();
+        let own = list.and_then(|list| UNBRACKETED.iter().copied().find(|it| *it == list.kind()));
+        own.unwrap_or(token.raw())
     }
 
     /// The holes of a pattern that all of the code fits.
@@ -260,5 +267,15 @@ mod tests {
         assert_eq!(fit(equal, "assert not a == 1"), None);
         assert_eq!(fit("same|equal($A, $B $$)", "equal(a or b, c,)").unwrap(), "(a or b) != c");
         assert_eq!(fit("equal($A, $B)", "equal('a'\n'b', c)").unwrap(), "('a'\n'b') != c");
+    }
+
+    #[test]
+    fn comma_among_parameters_or_types_ends_no_argument() {
+        let lambda = fit("equal($A, $B $$)", "equal(a, lambda b, c: b)");
+        assert_eq!(lambda.unwrap(), "a != (lambda b, c: b)");
+        let java = "it.equal(new HashMap<String, Long>(), b);";
+        let code = Code::file(Language::named("java").unwrap(), "", java).unwrap();
+        let holes = Tokens::new(&code).fit(&"it.equal($A, $B $$)".to_owned().into()).unwrap();
+        assert_eq!([holes.text('A'), holes.text('B')], ["new HashMap<String, Long>()", "b"]);
     }
 }
