@@ -498,6 +498,23 @@ fn started_jest_checks_types_against_the_present_edit_and_no_earlier_one() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn jest_from_before_filters_runs_only_the_selected_files() {
+    let project = Project::empty("old_jest");
+    let manifest = json!({ "name": "sums", "scripts": { "test": "jest --env=node" }, "devDependencies": { "jest": "22" } });
+    project.write("package.json", manifest.to_string());
+    project.write("index.js", format!("{SUMS}exports.unused = (a) => a * 3;\n"));
+    for (name, call, result) in [("add", "add(12, 3)", 15), ("half (a+b)", "half(18)", 9)] {
+        let test = format!(
+            "it('works', () => {{\n  expect(require('..').{call}).toBe({result});\n}});\n\nit('stays', () => {{}});\n"
+        );
+        project.write(&format!("test/{name}.test.js"), test);
+    }
+    reuses_a_worker(&project);
+    assert!(project.json(&["status"])[0]["rejected"]["not_reached"].is_u64());
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn started_vitest_runs_the_present_edit_in_each_version_unless_its_files_share_state() {
     for (version, options, is_reused) in
         [("2", "", true), ("5", "", true), ("4", "--no-isolate", false)]

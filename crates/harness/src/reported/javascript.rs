@@ -73,8 +73,25 @@ pub fn jest(run: &mut Run<'_>) -> Result<Vec<Case>> {
     with_restarts(run, |run, skip| {
         let is_whole = skip.is_empty() && run.plan.selection.only.is_none();
         let filter = if is_whole { "" } else { " --filter=/swemill/jest_filter.cjs" };
-        with_options(run, &format!("{options}{cache}{filter}"))
+        let start = run.log.len();
+        let result = with_options(run, &format!("{options}{cache}{filter}"))?;
+        let log = String::from_utf8_lossy(&run.log[start..]);
+        if !result.0.is_empty() || !log.contains("Unrecognized option \"filter\"") {
+            return Ok(result);
+        }
+        run.log.truncate(start);
+        let files = path_pattern(run.plan.selection.only.as_ref(), skip);
+        with_options(run, &format!("{options}{cache} --testPathPattern={}", quote(&files)))
     })
+}
+
+/// Before version 23, jest takes no filter, and picks its files by a regular expression.
+fn path_pattern(only: Option<&BTreeSet<String>>, skip: &BTreeSet<String>) -> String {
+    let any_of = |names: &BTreeSet<String>| {
+        let paths = names.iter().filter_map(|it| it.split("::").next()).map(regex::escape);
+        format!("({})$", Vec::from_iter(paths).join("|"))
+    };
+    format!("^/testbed/(?!{}){}", any_of(skip), only.map(any_of).unwrap_or_default())
 }
 
 /// It runs files in workers, and outlives their crashes by itself.
