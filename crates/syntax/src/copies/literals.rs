@@ -44,6 +44,13 @@ pub struct Literal {
     pub value: usize,
 }
 
+impl Literal {
+    /// Whether it can be given another value. A Boolean has only one other, which anyone can guess.
+    pub fn is_input(&self) -> bool {
+        matches!(self.role, Role::Argument | Role::Unknown) && self.kind != LiteralKind::Boolean
+    }
+}
+
 /// What is between the quotes of a string, unless it has code in it.
 fn content(string: &str) -> Option<Span> {
     let start = string.find(['"', '\'', '`'])?;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use swemill_task::{CopyEdit, CopyPlace, Failure, Piece};
 
-use super::{Role, TestParts, TestSource};
+use super::{Literal, TestParts, TestSource};
 use crate::{Item, ItemKind, Language, Outline, lines};
 
 /// So many parts are offered in place of one that a failure does not name. Each costs a compiled copy.
@@ -34,9 +34,7 @@ impl ProgramParts {
         let program = Program::new(source, &outline)?;
         let failed = program.failed_part(failure);
         let named = program.read(failed.unwrap_or(program.entry))?;
-        let has_input = |it: &TestParts| {
-            it.literals.iter().any(|it| matches!(it.role, Role::Argument | Role::Unknown))
-        };
+        let has_input = |it: &TestParts| it.literals.iter().any(Literal::is_input);
         if failed.is_some() && has_input(&named) {
             return Some(Self { named, suspects: Vec::new() });
         }

@@ -79,10 +79,6 @@ fn has(text: &str, kind: LiteralKind, literal: &str) -> bool {
     }
 }
 
-fn is_input(literal: &Literal) -> bool {
-    matches!(literal.role, Role::Argument | Role::Unknown) && literal.kind != LiteralKind::Boolean
-}
-
 /// Whether reading these tests of the solved tree is enough to know that none gives a held-out check.
 pub(crate) fn lack_inputs(context: &Context<'_>, tests: &BTreeSet<TestId>) -> Result<bool> {
     let mut by_site = BTreeMap::<_, Vec<_>>::new();
@@ -116,7 +112,7 @@ fn has_no_input(context: &Context<'_>, site: &Site) -> Result<bool> {
     };
     let parts = TestParts::read_with_values(&source).or_else(|| TestParts::read(&source));
     let parts = parts.filter(|_| site.example.is_none());
-    Ok(parts.is_some_and(|it| !it.generates_inputs && !it.literals.iter().any(is_input)))
+    Ok(parts.is_some_and(|it| !it.generates_inputs && !it.literals.iter().any(Literal::is_input)))
 }
 
 impl Subject {
@@ -132,7 +128,7 @@ impl Subject {
     /// The literals of a case that can be inputs, by their numbers.
     pub fn inputs(&self, case: usize) -> impl Iterator<Item = (usize, &Literal)> {
         let all = self.parts.cases[case].literals.iter().map(|it| (*it, &self.parts.literals[*it]));
-        all.filter(|it| is_input(it.1))
+        all.filter(|it| it.1.is_input())
     }
 
     pub fn shows(&self, literal: &Literal) -> bool {
@@ -162,7 +158,7 @@ impl Subject {
         let TestParts { cases, literals, .. } = &self.parts;
         let place = cases[case].literals.iter().position(|it| *it == literal).unwrap_or_default();
         let others = cases.iter().filter_map(|it| Some(&literals[*it.literals.get(place)?]));
-        others.filter(|it| is_input(it) && it.text == text).any(|it| self.shows(it))
+        others.filter(|it| it.is_input() && it.text == text).any(|it| self.shows(it))
     }
 
     /// Whether a test that the agent can read has all these values in one line.
