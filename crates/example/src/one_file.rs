@@ -51,14 +51,27 @@ pub fn command_for_program(
     }
     let mut folders = path.rmatch_indices('/').map(|it| &path[..=it.0]).chain([""]);
     let own = folders.find(|it| tree.contains(&format!("{it}Cargo.toml")))?;
-    // Such a package names its targets in its own way.
-    let text = manifest(&format!("{own}Cargo.toml"));
-    if !command.contains("cargo test") || text.contains("[[test]]") || text.contains("autotests") {
-        return None;
+    let name = cargo_target(&manifest(&format!("{own}Cargo.toml")), &path[own.len()..])?;
+    command.contains("cargo test").then(|| format!("{command} --test {}", quote(&name)))
+}
+
+/// The target of tests whose main file is `path`, which starts in its package's folder.
+fn cargo_target(manifest: &str, path: &str) -> Option<String> {
+    let manifest: toml::Table = manifest.parse().ok()?;
+    let field = |target: &toml::Value, key| Some(target.get(key)?.as_str()?.to_owned());
+    let listed =
+        Vec::from_iter(manifest.get("test").and_then(|it| it.as_array()).into_iter().flatten());
+    let is_its =
+        |target: &&&toml::Value| field(target, "path").is_some_and(|it| normalised(&it) == path);
+    if let Some(target) = listed.iter().find(is_its) {
+        return field(target, "name");
     }
-    let name = path[own.len()..].strip_prefix("tests/")?.strip_suffix(".rs")?;
+    let name = path.strip_prefix("tests/")?.strip_suffix(".rs")?;
     let name = name.strip_suffix("/main").unwrap_or(name);
-    (!name.contains('/')).then(|| format!("{command} --test {}", quote(name)))
+    let automatic = manifest.get("package").and_then(|it| it.get("autotests")?.as_bool());
+    let is_target = automatic != Some(false)
+        || listed.iter().any(|it| field(it, "name").is_some_and(|it| it == name));
+    (is_target && !name.contains('/')).then(|| name.to_owned())
 }
 
 /// A path as a word of the test command, which can start in a package's folder.
@@ -79,7 +92,9 @@ mod tests {
         for path in ["Cargo.toml", "b/Cargo.toml", "own/Cargo.toml"] {
             tree.write(path, Vec::new());
         }
-        let manifest = |it: &str| if it.starts_with("own") { "[[test]]" } else { "" }.to_owned();
+        let own =
+            "package.autotests = false\ntest = [{name = 'all', path = './t/all.rs'}, {name = 'b'}]";
+        let manifest = |it: &str| if it.starts_with("own") { own } else { "" }.to_owned();
         for (command, path, expected) in [
             ("go test -tags x ./...", "a/b_test.go", Some("go test -tags x ./a")),
             ("go test ./...", "b_test.go", Some("go test .")),
@@ -89,6 +104,8 @@ mod tests {
             ("cargo test", "b/tests/it/inner.rs", None),
             ("cargo test", "src/tests/a.rs", None),
             ("cargo test", "own/tests/a.rs", None),
+            ("cargo test", "own/tests/b.rs", Some("cargo test --test b")),
+            ("cargo test", "own/t/all.rs", Some("cargo test --test all")),
         ] {
             let recipe = Recipe { test: TestCommand::new("any", command), ..Recipe::default() };
             assert_eq!(command_for_program(&recipe, &tree, path, &manifest).as_deref(), expected);

@@ -1,6 +1,7 @@
 //! Rust: a test becomes an example program of its crate.
 
 mod paths;
+mod runtime;
 
 use std::sync::LazyLock;
 
@@ -10,6 +11,7 @@ use swemill_syntax::{Language, Span, example_excerpt};
 use swemill_task::{ExampleKind, Relation, Script};
 
 use self::paths::Crate;
+use self::runtime::Runtime;
 use crate::code::{Code, indented};
 use crate::command::here_document;
 use crate::dialect::{Check, Dialect, Loop, Rules, Shape, common_shape};
@@ -76,7 +78,9 @@ fn add_items(walk: &mut Walk<'_>, items: &[Code], is_library: bool) {
             }
         } else if item.kind() == "mod_item"
             || item.kind() == "function_item"
-                && attributes(item).iter().any(|it| it.raw().ends_with("test]"))
+                && attributes(item)
+                    .iter()
+                    .any(|it| it.raw().ends_with("test]") || it.raw().contains("::test("))
         {
             walk.steps.push(Step::of_runner(&name));
         } else if !item.is(&["macro_invocation", "expression_statement"])
@@ -253,8 +257,10 @@ impl Dialect for Rust {
             .iter_mut()
             .filter(|it| !it.contains(','))
             .for_each(|it| *it = it.replace(['{', '}'], ""));
+        let runtime = Runtime::of(project, &draft.test.site, &body);
         if draft.kind == ExampleKind::Test {
-            let function = format!("#[test]\nfn repro(){} {{\n{body}\n}}", draft.header);
+            let head = runtime.map_or("#[test]\n".to_owned(), |it| it.before_test());
+            let function = format!("{head}fn repro(){} {{\n{body}\n}}", draft.header);
             let items = paragraphs([
                 format!("use super::*;\n{}", imports.join("\n")).trim().to_owned(),
                 listing.definitions(),
@@ -276,10 +282,11 @@ impl Dialect for Rust {
         }
         let path = |name: &str| format!("{}examples/{name}.rs", own.folder);
         let name = project.free_name(path);
+        let head = runtime.map(|it| it.before_main()).unwrap_or_default();
         let code = paragraphs([
             imports.join("\n"),
             listing.definitions(),
-            format!("fn main(){} {{\n{body}\n}}", draft.header),
+            format!("{head}fn main(){} {{\n{body}\n}}", draft.header),
         ]);
         // The dependencies are compiled for tests, and any other profile would compile them again.
         let manifest = project.manifest("Cargo.toml");
