@@ -11,6 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::ecosystem::{Ecosystem, Installed};
 use crate::manifest::{at, text, toml_file};
+use crate::repair::repair;
 use crate::test_scripts::{arguments, values};
 
 pub struct Cargo;
@@ -19,6 +20,8 @@ pub struct Cargo;
 const RUST: u32 = 96;
 /// The first whose libtest reports as the harness expects.
 const OLDEST_RUST: u32 = 73;
+/// What the compiler says when it refuses code for a lint. The repair compiles all dependencies again.
+const DENIED_LINT: &str = "implied by `#[deny(warnings)]`";
 const PATCH: &str = include_str!("../scripts/cargo_patch.sh");
 
 #[derive(Deserialize)]
@@ -73,7 +76,12 @@ impl Ecosystem for Cargo {
                 ..Recipe::default()
             }
         };
-        Ok(features(tree).iter().map(String::as_str).chain([""]).map(recipe).collect())
+        let is_strict = denies_warnings(tree)?;
+        let lenient = |recipe: Recipe| {
+            let repaired = is_strict.then(|| repair(&recipe, DENIED_LINT, tree)).flatten();
+            repaired.map_or(recipe, |it| it.0)
+        };
+        Ok(features(tree).iter().map(String::as_str).chain([""]).map(recipe).map(lenient).collect())
     }
 
     fn license(&self, tree: &Tree) -> Option<String> {
@@ -161,6 +169,13 @@ impl Ecosystem for Cargo {
     fn products_hold_answer(&self) -> bool {
         true
     }
+}
+
+/// Such a crate stops compiling as soon as its compiler or a dependency has a new warning.
+fn denies_warnings(tree: &Tree) -> Result<bool> {
+    let roots = |folder: &String| ["lib", "main"].map(|it| format!("{folder}src/{it}.rs"));
+    let denies = |line: &str| line.starts_with("#![") && line.contains("deny(warnings");
+    Ok(members(tree)?.iter().flat_map(roots).any(|it| text(tree, &it).lines().any(denies)))
 }
 
 /// The option by which the project's own tests turn on features, unless they need a nightly compiler.

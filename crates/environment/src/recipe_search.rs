@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use swemill_store::{Imported, Workspace};
 use swemill_task::{
-    Base, Baseline, Environment, Layers, Lock, Recipe, Report, Selection, TestId, TreeId,
+    Base, Baseline, Environment, Layers, Lock, Recipe, Report, Selection, TestId, Tree, TreeId,
 };
 
 use crate::failed::Failed;
+use crate::manifest::text;
 use crate::python::with_optional;
 use crate::repair::repair;
 use crate::sample_files::with_copied_samples;
@@ -176,7 +177,8 @@ impl<'a> Search<'a, '_> {
         log.push(b'\n');
 
         let report = outcome.as_ref().ok().map(|it| &it.1.report);
-        if report.is_some_and(|it| passes_in_ten(it) >= 9 && mostly_loads(it)) {
+        if report.is_some_and(|it| passes_in_ten(it) >= 9 && mostly_loads(it, &self.imported.tree))
+        {
             attempts.reserve.extend(attempts.queue.drain(..));
         }
         let failure = outcome.as_ref().err();
@@ -330,10 +332,15 @@ fn passes_in_ten(report: &Report) -> usize {
     10 * report.passes() / (report.passes() + failing + report.broken.len()).max(1)
 }
 
-/// Whether three in four files or packages load. One that does not can hold any number of tests.
-fn mostly_loads(report: &Report) -> bool {
+/// Whether three in four files or packages load, by their number and by the size of the files. One that
+/// does not can hold most of the tests.
+fn mostly_loads(report: &Report, tree: &Tree) -> bool {
     let loaded = BTreeSet::from_iter(report.tests.keys().map(TestId::first_name));
-    loaded.len() >= 3 * report.broken.len()
+    let size = |path: &str| text(tree, path).len();
+    let broken_size: usize = report.broken.keys().map(|it| size(it)).sum();
+    // The ids of some runners name no file.
+    let loaded_size = Some(loaded.iter().map(|it| size(it)).sum::<usize>()).filter(|it| *it > 0);
+    loaded.len() >= 3 * report.broken.len() && loaded_size.is_none_or(|it| it >= 3 * broken_size)
 }
 
 /// A suite that has been cut is no worse for that.

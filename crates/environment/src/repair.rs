@@ -47,6 +47,8 @@ struct Repairs {
 #[serde(default, deny_unknown_fields)]
 struct Rule {
     language: Option<String>,
+    /// Words that a command of the recipe's `install` has to have.
+    only_after: Option<String>,
     pattern: String,
     toolchain: Vec<String>,
     install: Option<String>,
@@ -64,6 +66,10 @@ pub fn repair(recipe: &Recipe, log: &str, tree: &Tree) -> Option<(Recipe, String
     let kin = Language::named(&recipe.language).map_or(&[][..], |it| &it.manifest.kin);
     let mut rules = REPAIRS.rule.iter().filter(|it| {
         it.language.as_ref().is_none_or(|it| *it == recipe.language || kin.contains(it))
+            && it
+                .only_after
+                .as_ref()
+                .is_none_or(|words| recipe.install.iter().any(|it| it.contains(words)))
     });
     rules.find_map(|rule| {
         let (mut changed, mut causes) = (recipe.clone(), Vec::new());
@@ -200,6 +206,16 @@ mod tests {
             .unwrap();
         assert_eq!(last.install, ["uv pip install pytest-mock", "uv pip install pyyaml || true"]);
         assert_eq!(last.toolchain, ["python=3.9", "cmake"]);
+    }
+
+    #[test]
+    fn npm_adds_a_missing_module_only_to_what_it_has_installed() {
+        let is_repaired = |install: &str| {
+            let install = vec![install.to_owned()];
+            let recipe = Recipe { language: "javascript".into(), install, ..recipe() };
+            repair(&recipe, "Cannot find module 'left-pad'", &Tree::default()).is_some()
+        };
+        assert!(is_repaired("npm ci || npm install") && !is_repaired("yarn install"));
     }
 
     #[test]

@@ -39,6 +39,46 @@ fn tool_for_development_whose_git_address_fails_is_left_out() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn project_is_built_if_its_largest_file_of_tests_needs_that() {
+    let manifest = r#"{"scripts": {"test": "mocha", "build": "cp index.js out.js"}, "devDependencies": {"mocha": "10"}}"#;
+    let tests =
+        |count| String::from_iter((0..count).map(|it| format!("it('{it}', () => {{}});\n")));
+    let project = project_of("large_file", &[("package.json", manifest), ("index.js", INDEX.1)]);
+    (0..4).for_each(|it| project.write(&format!("test/{it}.js"), tests(3)));
+    project.write("test/main.js", format!("require('../out');\n{}", tests(20)));
+    assert_eq!(texts(&project.json(&["setup", "repo"])[0]["passing"]).len(), 32);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn go_package_that_calls_c_gets_a_compiler_although_no_message_asks_for_one() {
+    let half = "package a\n\n// int half(int n) { return n / 2; }\nimport \"C\"\n\nfunc Half(n int) int { return int(C.half(C.int(n))) }\n";
+    let test = "package a\n\nimport \"testing\"\n\nfunc TestHalf(t *testing.T) { Half(Two) }\n";
+    let files = [
+        ("go.mod", "module a\n\ngo 1.22\n"),
+        ("a.go", "package a\n\nconst Two = 2\n"),
+        ("half.go", half),
+        ("half_test.go", test),
+    ];
+    assert_eq!(texts(&overview_of("cgo", &files)["passing"]), ["a::TestHalf"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn asynchronous_crate_that_denies_warnings_and_has_one_gives_a_task_with_a_script() {
+    let manifest = "[package]\nname = \"sums\"\nversion = \"0.1.0\"\nedition = \"2021\"\n\n\
+                    [dev-dependencies]\ntokio = { version = \"1\", features = [\"rt\", \"macros\"] }\n";
+    let source = "#![deny(warnings)]\n\nfn unused() {}\n\n\
+                  pub async fn add(first: u32, second: u32) -> u32 {\n    first + second\n}\n";
+    let tests = "#[tokio::test]\nasync fn adds() {\n    assert_eq!(sums::add(20, 3).await, 23);\n    \
+                 assert_eq!(sums::add(40, 2).await, 42);\n}\n\n#[test]\nfn stays() {}\n";
+    let files = [("Cargo.toml", manifest), ("src/lib.rs", source), ("tests/sums.rs", tests)];
+    let task = task_of("tokio", &files);
+    assert!(text(&task["problem_statement"]).contains("async fn main()"), "{task:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn go_workspace_gets_the_tags_of_its_makefile_and_outlives_a_broken_module() {
     let files = [
         ("go.work", "go 1.22\n\nuse (\n\t./a\n\t./b\n)\n"),

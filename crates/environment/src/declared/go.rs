@@ -1,10 +1,12 @@
-//! The build tags that a Go project gives its own tests.
+//! The build tags that a Go project gives its own tests, and whether those need cgo.
 
 use std::collections::BTreeSet;
 
+use swemill_task::path::folder_of;
 use swemill_task::{Recipe, Tree};
 
 use crate::manifest::text;
+use crate::repair::repair;
 use crate::test_scripts::{arguments, values};
 
 /// Those of `recipes/go.toml`, which a recipe's own would replace.
@@ -13,8 +15,33 @@ const FLAGS: &str = "-modcacherw -buildvcs=false -vet=off";
 /// Commands with different tags can pick among drivers that exclude each other, so each gives a recipe.
 const TAGGED: usize = 2;
 
-/// A tag counts if some file of tests, or of aids for them, asks for it. Others pick among implementations.
 pub fn adapt(tree: &Tree, recipes: Vec<Recipe>) -> Vec<Recipe> {
+    let recipes = with_tags(tree, recipes);
+    let with_cgo = |it: &Recipe| Some(repair(it, "requires cgo", tree)?.0);
+    let first = recipes.first().filter(|_| tests_cgo(tree)).and_then(with_cgo);
+    first.into_iter().chain(recipes).collect()
+}
+
+/// Whether a package with tests calls C on Linux. Without cgo, Go leaves such files out and does not say so.
+fn tests_cgo(tree: &Tree) -> bool {
+    let tests = tree.paths().filter(|it| it.ends_with("_test.go"));
+    let tested = BTreeSet::from_iter(tests.map(folder_of));
+    let is_for_others = |text: &str| {
+        ["darwin", "windows", "bsd", "solaris", "ignore"].iter().any(|it| text.contains(it))
+    };
+    let mut files = tree.paths().filter(|it| it.ends_with(".go") && tested.contains(folder_of(it)));
+    files.any(|path| {
+        let code = text(tree, path);
+        let mut constraints = code.lines().filter(|it| it.starts_with("//go:build "));
+        code.lines().any(|it| it.trim_end() == "import \"C\"")
+            && !is_for_others(&path[folder_of(path).len()..])
+            && !constraints
+                .any(|it| is_for_others(it) && !it.contains('!') && !it.contains("linux"))
+    })
+}
+
+/// A tag counts if some file of tests, or of aids for them, asks for it. Others pick among implementations.
+fn with_tags(tree: &Tree, recipes: Vec<Recipe>) -> Vec<Recipe> {
     let commands = arguments(tree, r"go test|gotestsum");
     let has_tags = commands.iter().flatten().any(|it| it.contains("-tags"));
     let is_for_tests = |path: &&str| {
@@ -52,6 +79,24 @@ pub fn adapt(tree: &Tree, recipes: Vec<Recipe>) -> Vec<Recipe> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn cgo_comes_first_if_a_package_with_tests_calls_c_on_linux() {
+        for (path, head, expected) in [
+            ("db/a.go", "", true),
+            ("db/a.go", "//go:build !windows\n", true),
+            ("db/a.go", "//go:build darwin\n", false),
+            ("db/a_darwin.go", "", false),
+            ("example/a.go", "", false),
+        ] {
+            let mut tree = Tree::default();
+            tree.write("db/a_test.go", Vec::new());
+            tree.write(path, format!("{head}package db\r\nimport \"C\"\r\n").into());
+            let recipes = adapt(&tree, vec![Recipe { language: "go".into(), ..Recipe::default() }]);
+            assert_eq!(recipes[0].env.contains_key("CGO_ENABLED"), expected, "{path} {head}");
+            assert!(recipes.last().unwrap().env.is_empty());
+        }
+    }
 
     #[test]
     fn each_command_whose_tags_the_tests_or_their_aids_ask_for_gives_a_recipe() {
