@@ -11,9 +11,11 @@ const written = (value) => (/^(\w+ )?[[{]\n|^(-?[\d.]+|true|false)$/.test(value)
 const told = new WeakSet();
 
 /** Its own report has the stacks of these same errors. */
-const tell = (error) => {
+const tell = (error, isOfFile) => {
   if (typeof error?.stack !== "string" || told.has(error)) return;
   told.add(error);
+  // Of a file that does not load, that report has only the message.
+  if (isOfFile) error.message += ["", ...(error.stack.match(/^ +at .*/gm) ?? [])].join("\n");
   error.stack += compared(error, written);
 };
 
@@ -32,9 +34,9 @@ export default class {
 
   onTaskUpdate(updates) {
     for (const [id, result] of updates) {
-      tell(result?.errors?.[0]);
       const task = this.context.state.idMap.get(id);
       const isFile = task?.filepath && result?.state;
+      tell(result?.errors?.[0], isFile);
       const isRunning = ["run", "queued"].includes(result?.state);
       const fields = isRunning ? { status: "started" } : { assertionResults: isFile ? tests(task, []) : [] };
       // An empty line is a sign of life.

@@ -19,6 +19,38 @@ fn jasmine_names_each_test() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn function_that_a_file_of_tests_calls_as_it_loads_keeps_its_body_in_a_build_task() {
+    for (runner, version, options) in [("jest", "29", ""), ("vitest", "3", "--globals")] {
+        let scripts = json!({ "test": format!("{runner} {options}") });
+        let manifest = json!({ "scripts": scripts, "devDependencies": { runner: version } });
+        let function = |name: &str, body: &str| {
+            format!("/** Gives the {name}. */\nfunction {name}(a) {{\n  return {body};\n}}\n\n")
+        };
+        let bodies =
+            [("unit", "a + 1"), ("half", "a / 2"), ("third", "a / 3"), ("double", "a * 2")];
+        let source = String::from_iter(bodies.map(|it| function(it.0, it.1)))
+            + "module.exports = { unit, half, third, double };\n";
+        let test = |(name, result): (&str, u32)| {
+            format!(
+                "it('{name}', () => {{\n  expect(sums.{name}(60)).toBe({result});\n  expect(sums.{name}(600)).toBe({result}0);\n}});\n"
+            )
+        };
+        let tests = "const sums = require('../lib');\n\nconst one = sums.unit(0);\n\nit('stays', () => {});\n".to_owned()
+            + &String::from_iter([("half", 30), ("third", 20), ("double", 120)].map(test));
+        let files = [
+            ("package.json", &*manifest.to_string()),
+            ("lib/index.js", &source),
+            ("test/sums.test.js", &tests),
+        ];
+        let project = project_of(&format!("loaded_{runner}"), &files);
+        project.json(&["run", "repo", "--family=build", "--candidates=1", "--strength-mutants=0"]);
+        let patch = text(&project.tasks().remove(0)["patch"]).to_owned();
+        assert!(patch.contains("+  return a / 2") && !patch.contains("+  return a + 1"), "{patch}");
+    }
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn early_jasmine_node_is_replaced_and_names_each_test() {
     let manifest = r#"{"scripts": {"test": "jasmine-node test"}, "devDependencies": {"jasmine-node": "1.11.0"}}"#;
     let task = task_of(

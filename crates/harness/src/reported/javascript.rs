@@ -16,6 +16,9 @@ use crate::{Ended, Step, quote};
 /// The status of a line that one of our reporters writes before a file or a test runs.
 const STARTED: &str = "started";
 
+/// How many places the error of a file that does not load keeps.
+const FRAMES: usize = 4;
+
 /// A file of tests, as jest reports it. Our reporters write one such line for each test.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -99,7 +102,7 @@ pub fn vitest(run: &mut Run<'_>) -> Result<Vec<Case>> {
     let mut options = "--run --no-coverage --reporter=json".to_owned();
     // A worker waits for the same command each time, and reads the files to run.
     let is_worker = run.plan.warmth == Warmth::Worker;
-    if run.plan.patience.is_some() || is_worker {
+    if run.plan.patience.is_some() || run.plan.warmth != Warmth::Cold {
         provide_reporter(run, "vitest.mjs", include_bytes!("../../scripts/vitest.mjs"))?;
         options += " --reporter=/swemill/vitest.mjs";
     }
@@ -265,15 +268,19 @@ fn read(run: &mut Run<'_>, files: Vec<File>, ended: Option<Ended>) -> (Vec<Case>
     (cases, !started.is_empty())
 }
 
+/// The message, and the outermost places of the project that it names. Those call all the others.
+fn load_error(text: &str) -> String {
+    let Failure { message, frames, .. } = super::failure::read(text, &[]);
+    let own = frames.iter().filter(|it| !it.0.contains("node_modules/")).take(FRAMES);
+    own.fold(message, |error, (path, line)| format!("{error}\n    at {path}:{line}"))
+}
+
 fn cases(run: &mut Run<'_>, files: Vec<File>) -> Vec<Case> {
     let mut cases = Vec::new();
     for File { name, status, message, assertion_results } in files {
         // A hook after the last test fails its file, and no test.
         if status == "failed" && assertion_results.iter().all(|it| it.status != "failed") {
-            run.broke(
-                name.trim_start_matches("/testbed/"),
-                super::failure::read(&message, &[]).message.as_bytes(),
-            );
+            run.broke(name.trim_start_matches("/testbed/"), load_error(&message).as_bytes());
         }
         cases.extend(assertion_results.into_iter().map(|test| {
             let outcome = match &*test.status {
