@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use globset::escape;
+use swemill_task::path::stem_of;
 use swemill_task::{Paths, Tree};
 
 use crate::manifest::text;
@@ -48,6 +49,12 @@ pub struct Found {
     pub programs: Vec<&'static str>,
     /// The folders, as words, that the source is imported from if the project cannot be installed.
     pub import_path: String,
+}
+
+/// Such a file measures time and checks nothing, and pytest would not have taken it by its name.
+fn is_benchmark(path: &str) -> bool {
+    let words = ["perf", "performance", "bench", "benchmark", "benchmarks"];
+    stem_of(path).split('_').any(|it| words.contains(&it))
 }
 
 pub fn find(tree: &Tree, name: Option<&str>) -> Found {
@@ -123,6 +130,7 @@ pub fn find(tree: &Tree, name: Option<&str>) -> Found {
         // The pattern is matched against the end of the absolute path, and may hold no blank.
         unusual_tests: unusual
             .iter()
+            .filter(|path| !is_benchmark(path))
             .map(|path| format!("/testbed/{}", path.replace(' ', "?")))
             .collect(),
     }

@@ -137,3 +137,11 @@ fn long_list_in_ci_is_cut_to_what_the_project_imports() {
     let recipe = detected(&[("setup.py", ""), (".github/workflows/a.yml", workflow), imports]);
     assert_eq!(recipe.install, ["uv pip install -e . six 'Pillow>5' pytest-mock jpeg-lite pytest"]);
 }
+
+#[test]
+fn benchmark_among_tests_with_unusual_names_is_not_run() {
+    let tests = "class Cases(TestCase):\n    def test_a(self): pass\n";
+    let files = [("setup.py", ""), ("tests/smoke.py", tests), ("tests/perf.py", tests)];
+    let command = detected(&files).test.command;
+    assert!(command.contains("smoke.py") && !command.contains("perf.py"), "{command}");
+}
