@@ -54,7 +54,7 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(thread '.*' panic
 /// What a script says that it has got.
 static SEEN: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?m)^(?:(?:.*AssertionError: )?got (?<a>.*)| +left: (?<b>.*)|  actual: (?<c>.*[^\[{]),|\s*Received: (?<d>.*))$",
+        r"(?m)^(?:(?:.*AssertionError(?: \[\w+\])?: )?got (?<a>.*)| +left: (?<b>.*)|  actual: (?<c>.*[^\[{]),|\s*Received: (?<d>.*))$",
     )
 });
 
@@ -152,8 +152,12 @@ fn observed(mut claim: Claim, script: &str, output: &str, rules: Option<&Rules>)
     let output = plain(output.as_bytes());
     (claim.error, claim.message) = Default::default();
     let steady = |text: &str| CHANCE.replace_all(text, "$a$b$c$d...").replace("/testbed/", "");
+    // What Node's `assert.ok` has got is the value of a whole condition.
+    let is_of_condition = output.contains("  expected: true,\n  operator: '=='")
+        && claim.relation != Relation::IsTrue;
     let seen = SEEN
         .captures_iter(&output)
+        .filter(|it| !is_of_condition || it.name("c").is_none())
         .last()
         .and_then(|it| Some(steady(it.iter().skip(1).flatten().next()?.as_str())));
     let is_whole =
@@ -235,6 +239,18 @@ mod tests {
         let output =
             format!("     → {message}\n\n FAIL  a.test.ts > a\n{account}\n ❯ a.test.ts:6:5\n");
         assert_eq!(of_runner(&output, message), account);
+    }
+
+    #[test]
+    fn value_of_a_whole_condition_is_not_told_as_the_result() {
+        let seen = |relation, message: &str| {
+            let output = format!(
+                "AssertionError [ERR_ASSERTION]: {message}\n  actual: false,\n  expected: true,\n  operator: '=='\n"
+            );
+            observed(Claim { relation, ..Claim::default() }, "", &output, None).seen
+        };
+        assert_eq!(seen(Relation::Equals, "got 1.5"), "1.5");
+        assert_eq!([Relation::Contains, Relation::IsTrue].map(|it| seen(it, "no")), ["", "false"]);
     }
 
     #[test]

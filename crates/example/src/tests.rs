@@ -339,6 +339,40 @@ fn check_of_a_length_says_what_it_expects() {
 }
 
 #[test]
+fn check_of_any_go_library_says_what_it_expects() {
+    for check in [
+        "if diff := cmp.Diff(3, Total(), options); diff != \"\" { t.Error(diff) }",
+        "is.Equal(Total(), 3)",
+        "c.Assert(Total(), qt.Equals, 3)",
+        "So(Total(), ShouldEqual, 3)",
+        "g.Expect(Total()).To(Equal(3))",
+    ] {
+        let test = format!("package shop\nfunc TestA(t *testing.T) {{\n\t{check} // FAILS\n}}\n");
+        let made = drafted(&[MODULE[0], MODULE[1], ("a_test.go", &test)], "TestA", &["TestA"], "");
+        let claim = made.unwrap().1;
+        assert_eq!([claim.actual, claim.expected], ["Total()", "3"], "{check}");
+    }
+}
+
+#[test]
+fn decorators_give_a_python_example_its_row_its_mocks_and_its_contexts() {
+    let test = "from unittest import mock\nfrom freezegun import freeze_time\nfrom shop import total\n\n\
+        class Sums(TestCase):\n    @data(('ab', 2))\n    @freeze_time('2020-01-01')\n    @mock.patch('os.getuid')\n    \
+        @mock.patch('os.sep', '/')\n    @mock.patch.object(total, 'rate')\n    \
+        def test_it(self, rate, user, text, size):\n        self.assertEqual(total(text, rate, user), size)  # FAILS\n";
+    let files = [SHOP, ("tests/test_a.py", test)];
+    let shown = example(&files, "tests/test_a.py::Sums::test_it_1_ab", &["Sums", "test_it"], "");
+    for line in [
+        "rate = mock.patch.object(total, 'rate').start()",
+        "user = mock.patch('os.getuid').start()",
+        "with freeze_time('2020-01-01'):",
+        "total('ab', rate, user)",
+    ] {
+        assert!(shown.contains(line), "{shown}");
+    }
+}
+
+#[test]
 fn example_in_documentation_imports_its_names_from_the_package() {
     let cart = "class Cart:\n    '''A cart.\n\n    >>> cart = Cart()\n    >>> cart.add(2)\n    >>> cart.size()\n    1\n    >>> print(cart)\n    x\n    '''\n    def size(self): pass\n";
     let told = ">>> cart.size()\nExpected:\n1\nGot:\n0";

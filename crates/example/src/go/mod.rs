@@ -57,6 +57,17 @@ fn typed(element: &str, type_name: &str) -> Value {
     Value { type_name: if text == "nil" { type_name.to_owned() } else { String::new() }, text }
 }
 
+/// The condition of an `if` and the statement before it. A difference of go-cmp is read as its comparison.
+fn condition_of(statement: &Code) -> (String, String) {
+    let [condition, before] = ["condition", "initializer"].map(|it| statement.text_of(it));
+    match before.split_once(" := cmp.Diff(") {
+        Some((name, rest)) if condition == format!("{name} != \"\"") => {
+            (format!("!cmp.Equal({rest}"), String::new())
+        }
+        _ => (condition, before),
+    }
+}
+
 /// A check that is one call.
 fn simple_check(statement: &Code) -> Option<Check> {
     let mut check = RULES.check(statement)?;
@@ -125,7 +136,8 @@ impl Dialect for Go {
         }
         let call = statement.bare();
         match call.arguments().pop().filter(|it| {
-            it.kind() == "func_literal" && call.callee().is_some_and(|it| it.ends_with(".Run"))
+            it.kind() == "func_literal"
+                && call.callee().is_some_and(|it| it.ends_with(".Run") || it == "Convey")
         }) {
             Some(function) => Shape::Scope { body: function.body(), function: Some(function) },
             None => common_shape(statement),
@@ -187,7 +199,7 @@ impl Dialect for Go {
         }
         let body = statement.field("consequence")?.statements();
         let complaint = body.iter().find_map(|it| simple_check(it).filter(|it| it.is_whole))?;
-        let condition = statement.text_of("condition");
+        let (condition, before) = condition_of(statement);
         let known = statement.parse(&format!("unless({condition})")).first().and_then(simple_check);
         let check = known.unwrap_or_else(|| {
             let holes = Holes::default()
@@ -201,7 +213,7 @@ impl Dialect for Go {
             } else {
                 check.holes
             };
-        Some(Check { before: statement.text_of("initializer"), holes, ..check })
+        Some(Check { before, holes, ..check })
     }
 
     fn parts(&self, walk: &Walk<'_>, value: &Code) -> Option<Vec<(String, Value)>> {

@@ -8,7 +8,8 @@ use crate::names::{FUNCTIONS, defined};
 use crate::walk::{Walk, parameters};
 
 /// In the order in which they run.
-const SET_UP: [&str; 5] = ["setUpClass", "setup_class", "setUp", "setup_method", "setup"];
+const SET_UP: [&str; 6] =
+    ["setUpClass", "setup_class", "setUp", "asyncSetUp", "setup_method", "setup"];
 /// How many classes of a family are read.
 const MOST_CLASSES: usize = 16;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::classes::Class;
+use super::decorators::{as_context, mocks, rows};
 use super::{decorator, decorators, is_literal, name_of, undecorated};
 use crate::bindings::{Binding, Value};
 use crate::code::Code;
@@ -38,12 +39,21 @@ pub fn add(walk: &mut Walk<'_>, class: &Class, test: &Code) -> Option<()> {
     for mark in marks.iter().filter(|it| is_called(it, "parametrize")) {
         fixtures.given.extend(case(walk, mark)?);
     }
+    let mut own = inputs(test);
+    let mocks = mocks(&marks, &mut own);
+    fixtures.given.extend(
+        marks
+            .iter()
+            .find_map(rows)
+            .and_then(|table| Some(own.clone().into_iter().zip(row(walk, &table, "", own.len())?)))
+            .into_iter()
+            .flatten(),
+    );
     let is_automatic = |it: &&(String, Code)| {
         decorator(&it.1, "fixture").and_then(|it| it.keyword("autouse")).is_some()
     };
     let automatic = Vec::from_iter(fixtures.all.iter().filter(is_automatic).map(|it| it.0.clone()));
     let used = marks.iter().filter(|it| is_called(it, "usefixtures")).flat_map(Code::arguments);
-    let own = inputs(test);
     for name in
         automatic.into_iter().chain(used.map(|it| it.content().to_owned())).chain(own.clone())
     {
@@ -53,11 +63,9 @@ pub fn add(walk: &mut Walk<'_>, class: &Class, test: &Code) -> Option<()> {
     for name in own.iter().filter(|it| !fixtures.is_indirect(it)) {
         fixtures.value(walk, name).inspect(|it| walk.bind(name, it.clone().into(), &body));
     }
-    for mark in marks.iter().filter(|it| it.callee().is_some_and(|it| it.contains("patch"))) {
-        walk.steps.push(Step {
-            need: Need::Likely,
-            ..Step::of_text(mark, &format!("{}.start()", mark.text()))
-        });
+    walk.steps.extend(mocks);
+    for (mark, head) in marks.iter().filter_map(|it| Some((it, as_context(it)?))) {
+        walk.open_with(mark, &head, "", Vec::new(), Need::Likely);
     }
     Some(())
 }

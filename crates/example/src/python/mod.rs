@@ -1,6 +1,7 @@
 //! Python: pytest's and unittest's tests, and examples in documentation.
 
 mod classes;
+mod decorators;
 mod doctest;
 mod fixtures;
 mod modules;
@@ -101,6 +102,9 @@ impl Dialect for Python {
         let id = walk.test.id.as_str().split('[').next()?.to_owned();
         let mut names = Vec::from_iter(id.split("::"));
         let (path, name) = (names.remove(0), names.pop()?);
+        // The name of a row can go on after that of its function.
+        let name =
+            walk.test.site.names.last().filter(|it| name.starts_with(*it)).map_or(name, |it| it);
         modules::add_conftests(walk, path);
         walk.steps.extend(modules::load(walk, path));
         let class = match names.is_empty() {
