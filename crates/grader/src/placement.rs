@@ -183,6 +183,9 @@ impl<'a> Placement<'a> {
             let own =
                 stems.filter(|it| it.ends_with(name)).map(|it| TestId(format!("{it}{suffix}")));
             all.extend(own.chain(ids.iter().cloned()));
+            // The name of a row can go on after that of its function.
+            let rows = ids.iter().filter_map(|id| id.as_str().rsplit_once(&format!("::{name}")));
+            all.extend(rows.map(|it| TestId(format!("{}::{name}{suffix}", it.0))));
             // The copy of an example is named for another item, somewhere in its file.
             all.extend(site.example.map(|_| TestId(site.path.clone())));
         }

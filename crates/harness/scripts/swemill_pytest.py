@@ -101,13 +101,25 @@ def site_of(item: Any) -> dict[str, Any]:
     try:
         # Hypothesis writes a function of its own around a test.
         inner = getattr(getattr(item.function, "hypothesis", None), "inner_test", item.function)
-        function = inspect.unwrap(inner)
+        function = inspect.unwrap(getattr(inner, "place_as", inner))
         file = function.__code__.co_filename
-        if function.__name__ == names[-1] and file.startswith(ROOT):
+        # parameterized, ddt and absl make a method of each row, whose name starts with the function's.
+        is_own = function.__name__ == names[-1] or (
+            function is not inner and names[-1].startswith(function.__name__)
+        )
+        if is_own and file.startswith(ROOT):
             path, names = relative(file), function.__qualname__.split(".")
     except (AttributeError, IndexError, ValueError):
         pass
     return {"path": clean(path), "names": [clean(name) for name in names]}
+
+
+def written_id(item: Any) -> str:
+    """A test's id with the name of its function, which the rows of its table share."""
+    names = clean(item.nodeid).split("[")[0].split("::")
+    function = getattr(item, "function", None)
+    is_wrapped = hasattr(function, "__wrapped__") or hasattr(function, "place_as")
+    return "::".join(names[:-1] + (site_of(item)["names"] if is_wrapped else names)[-1:])
 
 
 def message_of(error: BaseException) -> str:
@@ -194,15 +206,17 @@ class Reporter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: Any) -> None:
-        def is_wanted(name: str) -> bool:
-            names = {name, name.split("[")[0], name.split("::")[0]}
-            return name not in self.skip and (self.only is None or bool(names & self.only))
+        def is_wanted(item: Any) -> bool:
+            name = clean(item.nodeid)
+            return name not in self.skip and (
+                self.only is None or bool({name, written_id(item), name.split("::")[0]} & self.only)
+            )
 
         if self.is_survey:
             for name in [clean(item.nodeid) for item in session.items if is_of_linter(item)]:
                 self.emit("linting", id=name)
                 self.skip.add(name)
-        session.items[:] = [item for item in session.items if is_wanted(clean(item.nodeid))]
+        session.items[:] = [item for item in session.items if is_wanted(item)]
         self.emit("collected", count=len(session.items))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

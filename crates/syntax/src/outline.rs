@@ -158,9 +158,12 @@ impl<'a> Outline<'a> {
                 .into_iter()
                 .flat_map(all);
 
-        let captured = matches
-            .iter()
-            .filter(|found| found.kind < Capture::Identifier && found.kind != Capture::Binding);
+        let makers = makers_of_tests(language, text, &matches);
+        let captured = matches.iter().filter(|found| {
+            found.kind < Capture::Identifier
+                && found.kind != Capture::Binding
+                && found.part("maker").is_none_or(|it| makers.contains(&text[it.byte_range()]))
+        });
         let captured = captured.map(|found| (found.node.id(), found)).collect();
         let is_titled = |found: &&Match<'_, Capture>| {
             let title = found.part("name").and_then(|it| text.get(it.start_byte()));
@@ -251,6 +254,29 @@ impl<'a> Outline<'a> {
     pub(crate) fn bindings_of(&self, import: &Item) -> impl Iterator<Item = &(Span, Span)> {
         self.bindings.iter().filter(|(name, _)| encloses(&import.span, name))
     }
+}
+
+/// The names of the functions that declare one test each time they are called.
+fn makers_of_tests<'a>(
+    language: &Language,
+    text: &'a [u8],
+    matches: &[Match<'_, Capture>],
+) -> HashSet<&'a [u8]> {
+    let is_test = |it: &&Match<'_, Capture>| {
+        it.kind == Capture::Function
+            && language.manifest.roles.test_header.is_match(&text[it.span()])
+    };
+    let tests = Vec::from_iter(matches.iter().filter(is_test).map(|it| it.span().start));
+    let makes_one = |it: &&Match<'_, Capture>| {
+        let before = |at| tests.partition_point(|it| *it < at);
+        matches!(it.kind, Capture::Function | Capture::Definition)
+            && before(it.span().end) - before(it.span().start + 1) == 1
+    };
+    matches
+        .iter()
+        .filter(makes_one)
+        .filter_map(|it| text.get(it.part("name")?.byte_range()))
+        .collect()
 }
 
 struct Reader<'a> {
@@ -388,6 +414,10 @@ impl<'a> Reader<'a> {
                     item.span.start = start.take().unwrap_or(item.span.start);
                     item.docs = std::mem::take(&mut docs);
                     item.looks_like_test = item.titles.is_some()
+                        || self
+                            .captured
+                            .get(&node.id())
+                            .is_some_and(|it| it.part("maker").is_some())
                         || item.kind == ItemKind::Function
                             && roles.test_header.is_match(item.header(self.text));
                     if roles.test_attribute.is_match(&attributes) {

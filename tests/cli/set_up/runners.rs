@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{INDEX, catch2, overview_of, project_of, suite, task_in, task_of};
+use super::{ADD, INDEX, catch2, overview_of, project_of, suite, task_in, task_of};
 use crate::project::{text, texts};
 
 #[test]
@@ -46,6 +46,39 @@ fn function_that_a_file_of_tests_calls_as_it_loads_keeps_its_body_in_a_build_tas
         project.json(&["run", "repo", "--family=build", "--candidates=1", "--strength-mutants=0"]);
         let patch = text(&project.tasks().remove(0)["patch"]).to_owned();
         assert!(patch.contains("+  return a / 2") && !patch.contains("+  return a + 1"), "{patch}");
+    }
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn python_test_whose_rows_become_methods_is_hidden_and_copied() {
+    let manifest = "[project]\nname = 'sums'\nversion = '1'\ndependencies = ['parameterized']\n";
+    let tests = "import unittest\n\nfrom parameterized import parameterized\n\nimport sums\n\n\nclass Sums(unittest.TestCase):\n    \
+                 @parameterized.expand([(20, 3, 23), (40, 2, 42)])\n    def test_add(self, a, b, total):\n        \
+                 self.assertEqual(sums.add(a, b), total)\n\n    def test_stays(self):\n        pass\n\n    \
+                 def test_stays_too(self):\n        pass\n";
+    let files = [("pyproject.toml", manifest), ("sums.py", ADD), ("tests/test_sums.py", tests)];
+    let task = task_of("parameterized", &files);
+    assert!(text(&task["test_patch"]).contains("+    @parameterized.expand"), "{task:#}");
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn test_in_a_group_with_rows_and_one_that_a_function_makes_are_hidden_and_copied() {
+    let manifest = r#"{"scripts": {"test": "jest"}, "devDependencies": {"jest": "29"}}"#;
+    let check = "() => expect(sums.add(a, b)).toBe(total)";
+    let grouped = format!(
+        "describe.each([[20, 3, 23], [40, 2, 42]])('%d', (a, b, total) => {{\n  it('adds', {check});\n  it('stays', () => {{}});\n}});"
+    );
+    let made = format!(
+        "function check(title, a, b, total) {{\n  it(title, {check});\n}}\n\ncheck('adds', 20, 3, 23);\ncheck('zero', 0, 0, 0);"
+    );
+    for (name, tests) in [("grouped", grouped), ("made", made)] {
+        let tests =
+            format!("const sums = require('../lib');\n\n{tests}\n\nit('is there', () => {{}});\n");
+        let task =
+            task_of(name, &[("package.json", manifest), INDEX, ("test/sums.test.js", &tests)]);
+        assert_eq!(task["labels"], json!([]), "{task:#}");
     }
 }
 

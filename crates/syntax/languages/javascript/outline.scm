@@ -31,6 +31,9 @@
     arguments: (arguments . (_) @.name [(arrow_function body: (_) @.body) (function_expression body: (_) @.body)])))
  @container
  (#match? @_callee "^(describe|suite|context|QUnit[.]module)\\b"))
+; It is a test if the function that it calls makes one.
+(expression_statement
+ (call_expression function: (identifier) @.maker arguments: (arguments . (string) @.name))) @invocation
 ([(lexical_declaration . (variable_declarator name: (identifier) @.name))
   (variable_declaration . (variable_declarator name: (identifier) @.name))] @definition
  (#not-match? @definition "= *require[(]"))

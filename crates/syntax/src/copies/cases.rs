@@ -36,6 +36,8 @@ pub struct Case {
 pub(super) struct Statement {
     pub span: Span,
     pub is_check: bool,
+    /// The statements in whose blocks it stands, innermost first.
+    pub around: Vec<Span>,
 }
 
 impl Reader<'_> {
@@ -43,7 +45,15 @@ impl Reader<'_> {
     pub(super) fn statements(&self) -> Option<Vec<Statement>> {
         let tree = self.language.parse_recent(self.source.text)?;
         let mut found = Vec::new();
-        for Item { span, definition, .. } in &self.test.children {
+        // Where a body is one expression, its parts are no statements.
+        let body = self.test.body.clone().unwrap_or(self.test.definition.clone());
+        let whole = tree.root_node().descendant_for_byte_range(body.start, body.end)?;
+        if whole.kind() == "call_expression" {
+            self.divide(whole, &[], &mut found);
+        }
+        for Item { span, definition, .. } in
+            self.test.children.iter().filter(|_| whole.kind() != "call_expression")
+        {
             let mut node =
                 tree.root_node().descendant_for_byte_range(definition.start, definition.end)?;
             while let Some(parent) = node.parent().filter(|it| it.byte_range() == node.byte_range())
@@ -53,38 +63,37 @@ impl Reader<'_> {
                 }
                 node = parent;
             }
-            self.divide(node, 0, &mut found);
+            self.divide(node, &[], &mut found);
             // Its attributes go wherever it does.
             if let Some(whole) = found.last_mut().filter(|it| it.span == node.byte_range()) {
                 whole.span = whole.span.start.min(span.start)..whole.span.end.max(span.end);
             }
         }
-        // Where a body is one expression, its parts are no statements.
-        if !found.iter().any(|it| it.is_check) {
-            let body = self.test.body.clone().unwrap_or(self.test.definition.clone());
-            if found.is_empty() || self.is_check(&body) {
-                found = vec![Statement { span: body, is_check: true }];
-            }
+        if !found.iter().any(|it| it.is_check) && (found.is_empty() || self.is_check(&body)) {
+            found = vec![Statement { span: body, is_check: true, around: Vec::new() }];
         }
         Some(found)
     }
 
-    fn divide(&self, node: Node<'_>, depth: usize, found: &mut Vec<Statement>) {
+    fn divide(&self, node: Node<'_>, around: &[Span], found: &mut Vec<Statement>) {
         let kind = node.kind();
         let inner = children(node).first().map_or("", Node::kind);
         let is_any =
             |words: &[&str]| words.iter().any(|it| kind.starts_with(it) || inner.starts_with(it));
         let is_declaration = kind.contains("declaration") || inner.contains("assignment");
         let is_check = !is_declaration && self.is_check(&node.byte_range());
-        let statements =
-            match is_check && depth < DEPTH && !is_any(&["if_", "try_", "match_", "switch_"]) {
-                true => inner_statements(node),
-                false => Vec::new(),
-            };
+        let statements = match is_check
+            && around.len() < DEPTH
+            && !is_any(&["if_", "try_", "match_", "switch_"])
+        {
+            true => inner_statements(node),
+            false => Vec::new(),
+        };
         if statements.iter().any(|it| self.is_check(&it.byte_range())) {
-            statements.into_iter().for_each(|it| self.divide(it, depth + 1, found));
+            let around = [&[node.byte_range()], around].concat();
+            statements.into_iter().for_each(|it| self.divide(it, &around, found));
         } else {
-            found.push(Statement { span: node.byte_range(), is_check });
+            found.push(Statement { span: node.byte_range(), is_check, around: around.to_vec() });
         }
     }
 
@@ -117,7 +126,7 @@ impl Reader<'_> {
         self.code.word(open + 1) == "t" && [",", ")"].contains(&self.code.word(open + 2))
             || items.any(|it| {
                 it.name == name
-                    && matches!(it.kind, ItemKind::Function | ItemKind::Definition)
+                    && !matches!(it.kind, ItemKind::Import | ItemKind::Invocation | ItemKind::Other)
                     && it.span != self.test.span
                     && checks(&it.span)
             })
@@ -132,7 +141,7 @@ impl Reader<'_> {
         let checks = Vec::from_iter(statements.iter().filter(|it| it.is_check));
         let mut cases = Vec::new();
         // A decorator's rows are sure to be cases, and each check would run for all of them.
-        let head = self.test.span.start..self.test.definition.start;
+        let head = self.head();
         let is_named_in_head = |it: &&Item| self.code.mentions(&head, &it.name).next().is_some();
         let has_rows =
             !self.tables(&head, statements).is_empty() || tables.iter().any(is_named_in_head);
@@ -141,7 +150,11 @@ impl Reader<'_> {
             let idle = self.idle_beside(check, &leading, statements);
             let alone = idle.into_iter().rev().flat_map(|it| self.turn_off(it));
             let spans = Vec::from_iter(
-                [check.span.clone()].into_iter().chain(leading.clone()).chain([head.clone()]),
+                [check.span.clone()]
+                    .into_iter()
+                    .chain(leading.clone())
+                    .chain(heads_around(check, statements))
+                    .chain([head.clone()]),
             );
             cases.push(self.case(
                 check.span.clone(),
@@ -153,7 +166,9 @@ impl Reader<'_> {
             ));
         }
         let row_names = self.without_row_names().map(|it| it.span).unwrap_or_default();
-        let tables = self.spans.iter().flat_map(|span| self.tables(span, statements));
+        let own = if self.group.is_some() { &head } else { &self.test.span };
+        let tables = [own].into_iter().chain(&self.spans[1..]);
+        let tables = tables.flat_map(|span| self.tables(span, statements));
         for open in tables.filter(|it| !row_names.contains(&self.code.tokens[*it].span.start)) {
             let rows = Vec::from_iter(self.code.elements(open).iter().map(|it| self.code.span(it)));
             let table = rows[0].start..rows[rows.len() - 1].end;
@@ -245,7 +260,7 @@ impl Reader<'_> {
         statements: &'s [Statement],
     ) -> Vec<&'s Span> {
         let (mut idle, mut used) = (Vec::new(), BTreeSet::new());
-        for Statement { span, is_check } in statements.iter().rev() {
+        for Statement { span, is_check, .. } in statements.iter().rev() {
             let assigned = self.assigned(span).filter(|_| !is_check);
             let is_used = assigned.is_none_or(|it| used.remove(it));
             let is_idle = match is_check {
@@ -267,14 +282,17 @@ impl Reader<'_> {
         idle
     }
 
-    /// Whether another check only guards a call that `check` can depend on.
+    /// Whether another check only guards a call that `check` can depend on, or gives it what it looks at,
+    /// as `with raises(Error) as caught:` does.
     fn is_step_before(&self, other: &Span, check: &Statement) -> bool {
+        let (code, text) = (&self.code, &self.source.text[other.clone()]);
+        let is_given = |at: usize| {
+            code.before(at) == "as"
+                && code.mentions(&check.span, code.word(at).as_bytes()).next().is_some()
+        };
         other.end <= check.span.start
-            && self
-                .checks()
-                .guarded_step
-                .as_ref()
-                .is_some_and(|it| it.is_match(&self.source.text[other.clone()]))
+            && (self.checks().guarded_step.as_ref().is_some_and(|it| it.is_match(text))
+                || text.starts_with(b"with ") && code.run(other).any(is_given))
     }
 
     fn turn_off(&self, span: &Span) -> Vec<CopyEdit> {
@@ -348,6 +366,18 @@ impl Reader<'_> {
         let mut mentions = self.code.mentions(&between, name.as_bytes());
         mentions.any(|it| !statements.iter().any(|statement| encloses(&statement.span, it)))
     }
+}
+
+/// What the statements around a check have before their first inner one. In
+/// `read('a', (text) => { … })`, that holds the input.
+fn heads_around(check: &Statement, statements: &[Statement]) -> Vec<Span> {
+    let mut end = check.span.start;
+    let head = |outer: &Span| {
+        let first = statements.iter().find(|it| encloses(outer, &it.span));
+        let inner_end = std::mem::replace(&mut end, outer.start);
+        outer.start..first.map_or(inner_end, |it| it.span.start.min(inner_end))
+    };
+    check.around.iter().map(head).collect()
 }
 
 fn is_block(node: Node<'_>) -> bool {

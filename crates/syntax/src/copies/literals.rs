@@ -164,6 +164,10 @@ impl Reader<'_> {
         let is_check = statement.is_some_and(|it| it.is_check);
         let is_strict = statement.is_some_and(|it| it.is_check && self.is_strict(&it.span, at));
         let is_equality = |word: &str| checks.equality_operators.iter().any(|it| it == word);
+        let is_marked = checks.expected_mark.as_deref() == Some(code.before(at));
+        if is_strict && is_marked && self.kind_of(at) == Some(LiteralKind::Text) {
+            return (Role::Expected, at);
+        }
         let mut run = at..at + 1;
         // The outermost value so far that is written out, and whether a call has taken it.
         let (mut value, mut is_passed) = (at, false);
@@ -210,7 +214,13 @@ impl Reader<'_> {
             };
             let bytes = callee.as_bytes();
             let is_value = self.is_constant(&run);
-            if checks.equality.is_match(bytes) && checks.assertion.is_match(bytes) {
+            let is_keyed = checks.keyed_equality.as_ref().is_some_and(|it| it.is_match(bytes));
+            if is_keyed && checks.assertion.is_match(bytes) {
+                let is_key = code.elements(open).first().is_some_and(|it| it.contains(&at));
+                return if is_key { (Role::Ignored, value) } else { compared };
+            } else if (checks.equality.is_match(bytes) || self.is_given_equality(open))
+                && checks.assertion.is_match(bytes)
+            {
                 return compared;
             } else if checks.remark.is_match(bytes) && !is_library && !is_in_braces {
                 return (Role::Ignored, value);
@@ -228,6 +238,13 @@ impl Reader<'_> {
                 is_passed = true;
             }
         }
+    }
+
+    /// Whether a call has an equality between its two operands, as in `c.Assert(sum, Equals, 3)`.
+    fn is_given_equality(&self, open: usize) -> bool {
+        let [_, middle, _] = &self.code.elements(open)[..] else { return false };
+        let name = self.code.word(middle.end - 1);
+        name.ends_with("Equals") && self.checks().equality.is_match(name.as_bytes())
     }
 
     /// Whether a call lies in a value that is written out, and is no argument of the project's code.

@@ -7,6 +7,7 @@ mod cases;
 mod contradictions;
 mod data;
 mod examples;
+mod groups;
 mod literals;
 mod named;
 mod programs;
@@ -23,6 +24,7 @@ use self::brackets::Brackets;
 pub use self::build_files::{is_build_file, with_programs};
 pub use self::cases::Case;
 pub use self::data::{DataCase, with_suffix};
+use self::groups::header_of;
 pub use self::literals::{Literal, LiteralKind, Role};
 pub use self::programs::ProgramParts;
 pub use self::sections::with_own_sections;
@@ -73,27 +75,42 @@ struct Reader<'a> {
     outline: &'a Outline<'a>,
     test: &'a Item,
     code: Brackets<'a>,
-    /// The test, and then the tables and values that it names.
+    /// The test or its group, and then the tables and values that it names.
     spans: Vec<Span>,
+    /// A group or a loop around the test, which runs it for each row of a table.
+    group: Option<&'a Item>,
+}
+
+/// What is copied with a test, beside its own tables.
+#[derive(Clone, Copy, PartialEq)]
+enum With {
+    Nothing,
+    Values,
+    Group,
 }
 
 impl TestParts {
     /// `None` if the file has no such test.
     pub fn read(source: &TestSource<'_>) -> Option<Self> {
-        Self::find(source, false)
+        Self::find(source, With::Nothing)
     }
 
     /// The same, with the constants and fixtures that it names. `None` if it names none.
     pub fn read_with_values(source: &TestSource<'_>) -> Option<Self> {
-        Self::find(source, true)
+        Self::find(source, With::Values)
     }
 
-    fn find(source: &TestSource<'_>, with_values: bool) -> Option<Self> {
+    /// The same, inside a group that is run for each row of a table. `None` if it is in none.
+    pub fn read_with_group(source: &TestSource<'_>) -> Option<Self> {
+        Self::find(source, With::Group)
+    }
+
+    fn find(source: &TestSource<'_>, with: With) -> Option<Self> {
         let outline = Outline::read(Language::of_path(source.path)?, source.text)?;
         let mut scopes = outline.path(source.names);
         let is_test = |it: &&Item| matches!(it.kind, ItemKind::Function | ItemKind::Invocation);
         let test = scopes.pop().filter(is_test)?;
-        Self::of_item(source, &outline, scopes, test, with_values)
+        Self::of_item(source, &outline, scopes, test, with)
     }
 
     /// `scopes` are the items around `test`.
@@ -102,7 +119,7 @@ impl TestParts {
         outline: &'a Outline<'a>,
         mut scopes: Vec<&'a Item>,
         test: &'a Item,
-        with_values: bool,
+        with: With,
     ) -> Option<Self> {
         let TestSource { text, names, .. } = *source;
         let language = outline.language;
@@ -120,9 +137,13 @@ impl TestParts {
         let mut code = Brackets::new(text, tokens(language, text));
         code.receiver = crate::Receiver::of(language, &text[test.span.clone()]);
         let spans = vec![test.span.clone()];
-        let mut reader = Reader { language, source, outline, test, code, spans };
+        let mut reader = Reader { language, source, outline, test, code, spans, group: None };
+        if with == With::Group {
+            let group = reader.group_with_rows(&scopes[1..], &items)?;
+            (reader.group, reader.spans[0]) = (Some(group), group.span.clone());
+        }
         let tables = reader.named_tables(&items);
-        let values = match with_values {
+        let values = match with == With::Values {
             true => Some(reader.named_values(&items, &tables)).filter(|it| !it.is_empty())?,
             false => Vec::new(),
         };
@@ -149,11 +170,12 @@ impl TestParts {
             pieces,
             cases,
             literals,
-            is_named_elsewhere: mentions > 1,
+            is_named_elsewhere: mentions > 1 || with == With::Group,
             generates_inputs: reader.checks().generates_inputs.is_match(&text[test.span.clone()]),
             goes_on_after_checks: statements.last().is_some_and(|it| !it.is_check),
             failures: reader.failures(),
-            always: [reader.crash_guards(), reader.with_own_titles()].concat(),
+            always: [reader.crash_guards(), reader.with_own_titles(), reader.without_siblings()]
+                .concat(),
         })
     }
 
@@ -199,6 +221,11 @@ impl<'a> Reader<'a> {
         &self.language.manifest.checks
     }
 
+    /// Where the rows stand for which all of the test is run: in its decorators, or in its group's header.
+    fn head(&self) -> Span {
+        self.group.map_or(self.test.span.start..self.test.definition.start, header_of)
+    }
+
     fn pieces(&self, tables: &[&Item]) -> Vec<Piece> {
         let text = self.source.text;
         let name = &text[..self.test.definition.start + self.test.name_end];
@@ -207,7 +234,8 @@ impl<'a> Reader<'a> {
             let mentions = tables.iter().flat_map(|it| self.code.mentions(span, &it.name));
             let own = (index == 0 && self.test.titles.is_none()).then_some(name.len() - quotes);
             // A bracket would go on with the statement before it.
-            let stop = &b";"[..usize::from(self.test.titles.is_some() && text[span.start] == b'[')];
+            let is_loop = self.test.titles.is_some() || self.group.is_some();
+            let stop = &b";"[..usize::from(is_loop && text[span.start] == b'[')];
             let end = lines::ending(text);
             let gap = [end, end, lines::indentation(text, span.start), stop];
             Piece {

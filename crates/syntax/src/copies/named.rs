@@ -10,17 +10,19 @@ const LONGEST_VALUE: usize = 400;
 
 impl<'a> Reader<'a> {
     fn is_named(&self, item: &Item) -> bool {
-        self.code.mentions(&self.test.span, &item.name).next().is_some()
+        let user = self.group.map_or(self.test.span.clone(), |_| self.head());
+        self.code.mentions(&user, &item.name).next().is_some()
+    }
+
+    pub(super) fn is_named_table(&self, item: &Item) -> bool {
+        item.kind == ItemKind::Definition
+            && item.span.len() <= LONGEST
+            && !self.tables(&item.span, &[]).is_empty()
     }
 
     /// The definitions among `items` that the test names, and that hold rows.
     pub(super) fn named_tables(&self, items: &[&'a Item]) -> Vec<&'a Item> {
-        let is_table = |item: &&Item| {
-            item.kind == ItemKind::Definition
-                && item.span.len() <= LONGEST
-                && self.is_named(item)
-                && !self.tables(&item.span, &[]).is_empty()
-        };
+        let is_table = |item: &&Item| self.is_named(item) && self.is_named_table(item);
         items.iter().copied().filter(is_table).take(2).collect()
     }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use swemill_task::{CopyEdit, CopyPlace, Failure, Piece};
 
-use super::{Literal, TestParts, TestSource};
+use super::{Literal, TestParts, TestSource, With};
 use crate::{Item, ItemKind, Language, Outline, lines};
 
 /// So many parts are offered in place of one that a failure does not name. Each costs a compiled copy.
@@ -88,7 +88,8 @@ impl<'a> Program<'a> {
     }
 
     fn read(&self, test: &'a Item) -> Option<TestParts> {
-        let mut read = TestParts::of_item(self.source, self.outline, Vec::new(), test, false)?;
+        let mut read =
+            TestParts::of_item(self.source, self.outline, Vec::new(), test, With::Nothing)?;
         read.always.extend(self.without_other_parts(test));
         let edits =
             read.cases.iter_mut().flat_map(|it| it.alone.iter_mut().chain(&mut it.contradictions));

@@ -25,13 +25,21 @@ impl Reader<'_> {
                 let statement =
                     statements.iter().find(|it| it.span.start == code.tokens[at].span.start);
                 at = statement.map_or(code.partner[at], |it| code.run(&it.span).end - 1).max(at);
-            } else if code.is_opening(at) && callee.is_none() && self.is_table(at, statements) {
+            } else if code.is_opening(at)
+                && callee.is_none_or(|it| self.takes_rows_as_arguments(at, &it.0))
+                && self.is_table(at, statements)
+            {
                 found.push(at);
                 at = code.partner[at];
             }
             at += 1;
         }
         found
+    }
+
+    fn takes_rows_as_arguments(&self, open: usize, callee: &str) -> bool {
+        encloses(&self.head(), &self.code.tokens[open].span)
+            && self.checks().row_calls.as_ref().is_some_and(|it| it.is_match(callee.as_bytes()))
     }
 
     fn starts_assert(&self, at: usize, statements: &[Statement]) -> bool {

@@ -47,6 +47,71 @@ fn case_keeps_the_guarded_steps_before_it_and_names_of_rows_are_no_cases() {
 }
 
 #[test]
+fn check_in_a_callback_or_a_block_has_the_inputs_of_the_call_around_it() {
+    for (path, text, name) in [
+        (
+            "a.js",
+            "it('a', () => {\n  parse('b', (c) => {\n    expect(c).toBe(1);\n  });\n});",
+            "'a'",
+        ),
+        ("a.js", "it('a', () => parse('b').then((c) => {\n  expect(c).toBe(1);\n}));", "'a'"),
+        ("a.js", "it('a', () => expect(parse('b')).toBe(1));", "'a'"),
+        ("a.py", "def test_a():\n    with parse('b') as c:\n        assert c == 1\n", "test_a"),
+    ] {
+        let parts = read(path, text, name);
+        let [case] = &parts.cases[..] else { panic!("{text}") };
+        assert!(
+            case.literals.iter().any(|it| parts.literals[*it].role == Role::Argument),
+            "{text}"
+        );
+        assert!(alone(&parts, text, 0).contains("parse('b'"), "{text}");
+    }
+}
+
+#[test]
+fn check_keeps_the_block_that_has_caught_what_it_looks_at() {
+    let text = "def test_a():\n    with raises(E) as caught:\n        add(1)\n    assert caught.value.code == 2\n    \
+                assert add(3) == 4\n";
+    let parts = read("a.py", text, "test_a");
+    assert!(
+        alone(&parts, text, 1).contains("add(1)") && !alone(&parts, text, 2).contains("add(1)")
+    );
+}
+
+#[test]
+fn arguments_of_a_decorator_can_be_its_rows() {
+    let text = "@data((1, 2), (3, 4))\n@unpack\ndef test_a(b, c):\n    assert add(b) == c\n";
+    let copy = alone(&read("a.py", text, "test_a"), text, 1);
+    assert!(copy.starts_with("@data((3, 4),)\n@unpack\ndef test_a_x("), "{copy}");
+}
+
+#[test]
+fn copy_of_a_test_in_a_group_with_rows_is_that_group_with_one_row_and_no_other_test() {
+    let body = "'with %d', (b, c) => {\n  it('a', () => {\n    expect(add(b)).toBe(c);\n  });\n  it('d', () => e([5, 6]));\n});";
+    let names = ["'with%d'", "'a'"].map(str::to_owned);
+    let text = format!("const rows = [[1, 2], [3, 4]];\ndescribe.each(rows)({body}");
+    let parts = TestParts::read_with_group(&source("a.js", &text, &names)).unwrap();
+    assert_eq!(parts.cases.len(), 2);
+    assert_eq!(
+        alone(&parts, &text, 1),
+        "describe.each(rows_x)('with %d', (b, c) => {\n  it('a_x', () => {\n    expect(add(b)).toBe(c);\n  });\n  \n});\n\
+         const rows_x = [[3, 4]];"
+    );
+    let plain = format!("describe({body}");
+    assert!(TestParts::read_with_group(&source("a.js", &plain, &names)).is_none());
+}
+
+#[test]
+fn call_of_a_function_that_makes_one_test_is_that_test() {
+    let text = "function check(title, b, c) {\n  it(title, () => expect(add(b)).toBe(c));\n}\n\
+                function both(title) {\n  it(title, () => {});\n  it(title, () => {});\n}\n\
+                prepare('first', 1);\nboth('second');\ncheck('third', 2, 3);\n";
+    let outline = Outline::read(Language::named("javascript").unwrap(), text.as_bytes()).unwrap();
+    assert_eq!(Vec::from_iter(outline.tests().into_iter().flat_map(|it| it.0)), ["'third'"]);
+    assert_eq!(alone(&read("a.js", text, "'third'"), text, 0), "check('third_x', 2, 3);");
+}
+
+#[test]
 fn inputs_are_told_from_expectations_and_from_messages() {
     for (path, text, name, expected) in [
         (
@@ -91,6 +156,31 @@ fn inputs_are_told_from_expectations_and_from_messages() {
             "#[test]\nfn a() {\n    assert_eq!(add(1).or_else(|| b), Some(2));\n}",
             "a",
             "A:1 E:2",
+        ),
+        (
+            "a.js",
+            "it('a', () => {\n  expect(add(1)).to.have.property('b', 2);\n  expect(add(3)).toHaveProperty('c');\n  \
+             expect(add(4)).toMatchObject({ d: 5 });\n  expect(e).toHaveBeenCalledWith(6);\n});",
+            "'a'",
+            "A:1 I:b E:2 A:3 I:c A:4 E:5 I:6",
+        ),
+        (
+            "a.go",
+            "package a\nfunc TestA(c *C) {\n\tc.Assert(Add(1), qt.Equals, 2)\n\tc.Assert(Add(3), Not(Equals), 4)\n}",
+            "TestA",
+            "A:1 E:2 A:3 I:4",
+        ),
+        (
+            "a.rs",
+            "#[test]\nfn a() {\n    assert_snapshot!(\"b\", add(1), @\"2\");\n}",
+            "a",
+            "I:b A:1 E:2",
+        ),
+        (
+            "a.py",
+            "def test_a():\n    add(1)\n    b.assert_called_once_with(2)\n    b.assert_any_call(3)\n",
+            "test_a",
+            "A:1 E:2 I:3",
         ),
         ("a.js", "it('a', () => {\n  test({ valid: ['b'] });\n  log('c');\n});", "'a'", "U:b I:c"),
         (

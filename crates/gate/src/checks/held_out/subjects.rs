@@ -34,6 +34,8 @@ pub(super) enum Form {
     Function,
     /// A function, with the constants and fixtures that it names.
     WithValues,
+    /// A test in a group that is run for each row of a table.
+    WithGroup,
     /// One case, which the test makes of files that it finds in a folder.
     Data,
     Example,
@@ -110,7 +112,8 @@ fn has_no_input(context: &Context<'_>, site: &Site) -> Result<bool> {
         snapshots: None,
         is_library: &|name| library.contains(name),
     };
-    let parts = TestParts::read_with_values(&source).or_else(|| TestParts::read(&source));
+    let ways = [TestParts::read_with_group, TestParts::read_with_values, TestParts::read];
+    let parts = ways.into_iter().find_map(|read| read(&source));
     let parts = parts.filter(|_| site.example.is_none());
     Ok(parts.is_some_and(|it| !it.generates_inputs && !it.literals.iter().any(Literal::is_input)))
 }
@@ -196,11 +199,11 @@ impl Subject {
 /// In the order in which they are tried. The literals of a test that goes through files are no inputs,
 /// and each copy of it runs all its cases. If only such tests fail, just a real change is worth that.
 pub(super) fn forms(draft: &Draft<'_>, trials: &Trials<'_>) -> Result<&'static [Form]> {
-    use Form::{Data, Example, Function, Program, WithValues};
+    use Form::{Data, Example, Function, Program, WithGroup, WithValues};
     for (site, ids) in failing_sites(draft, trials)? {
         let case_of = |id| data::case_of(trials.context, trials.spec.tested, id, &site);
         if ids.first().map(case_of).transpose()?.flatten().is_none() {
-            return Ok(&[Function, WithValues, Data, Example, Program]);
+            return Ok(&[Function, WithValues, WithGroup, Data, Example, Program]);
         }
     }
     Ok(if is_injected(draft) { &[Data] } else { &[Data, Function, WithValues, Example, Program] })
@@ -323,6 +326,7 @@ fn subject(
             it.named
         }),
         None if form == Form::WithValues => TestParts::read_with_values(&source),
+        None if form == Form::WithGroup => TestParts::read_with_group(&source),
         None => TestParts::read(&source),
     };
     let Some(parts) = parts else { return Ok(None) };
@@ -333,8 +337,10 @@ fn subject(
     let own =
         |span: &std::ops::Range<usize>| String::from_utf8_lossy(&text[span.clone()]).into_owned();
     // A table can stay where its test is hidden, and so can a whole test.
-    let pieces = parts.pieces.iter().filter(|it| it.path == site.path);
-    shown.extend(pieces.map(|it| own(&it.span)).filter(|it| visible.contains(it)));
+    let pieces = parts.pieces.iter().filter(|it| it.path == site.path).map(|it| &it.span);
+    let tables = parts.cases.first().and_then(|it| it.table.as_ref());
+    let tables = tables.filter(|_| form == Form::WithGroup);
+    shown.extend(pieces.chain(tables).map(own).filter(|it| visible.contains(it)));
     for piece in parts.pieces.iter().filter(|_| form == Form::Data) {
         shown.extend(read(spec.start, &piece.path)?.map(|it| String::from_utf8_lossy(&it).into()));
     }
