@@ -214,9 +214,24 @@ pub struct Checks {
     pub registration: Pattern,
     pub inherits_tests: bool,
     pub result_follows: Option<String>,
-    pub keyed_equality: Option<Pattern>,
+    #[serde(default)]
+    pub keyed_equality: Pattern,
     pub expected_mark: Option<String>,
-    pub row_calls: Option<Pattern>,
+    #[serde(default)]
+    pub row_calls: Pattern,
+    #[serde(default)]
+    pub row_lists: Pattern,
+    #[serde(default)]
+    pub row: Pattern,
+    #[serde(default)]
+    pub cells: Pattern,
+    #[serde(default)]
+    pub provider: Pattern,
+    #[serde(default)]
+    pub hook: Pattern,
+    #[serde(default)]
+    pub telling_calls: Vec<(Pattern, String)>,
+    pub telling_statement: Option<(Pattern, String)>,
     pub guarded_step: Option<Pattern>,
     pub usage: Option<String>,
     pub entry_point: Option<Pattern>,

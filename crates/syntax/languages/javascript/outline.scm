@@ -8,6 +8,16 @@
     arguments: (arguments . (_) @.name [(arrow_function body: (_) @.body) (function_expression body: (_) @.body)])))
  @function
  (#match? @_callee "^(it|test|specify|t[.]test|tap[.]test|QUnit[.]test)\\b"))
+((expression_statement
+  (call_expression
+    function: (member_expression
+      object: (call_expression
+        function: (identifier) @_callee
+        arguments: (arguments . (_) @.name [(arrow_function body: (_) @.body) (function_expression body: (_) @.body)]))
+      property: (_) @_option)))
+ @function
+ (#match? @_callee "^(it|test|specify)$")
+ (#match? @_option "^(timeout|slow|retries)$"))
 ; A loop that makes one test of each row.
 ([(for_in_statement body: (statement_block (expression_statement (call_expression
     function: (_) @_callee

@@ -142,9 +142,13 @@ impl Reader<'_> {
         let mut cases = Vec::new();
         // A decorator's rows are sure to be cases, and each check would run for all of them.
         let head = self.head();
-        let is_named_in_head = |it: &&Item| self.code.mentions(&head, &it.name).next().is_some();
+        let is_named_in_head =
+            |it: &&Item| self.may_provide(it) || !self.name_ends(&head, it).is_empty();
+        // Java's annotations are a part of the definition.
+        let name = self.test.definition.start + self.test.name_end;
+        let marks = if self.checks().are_compiled() { head.start..name } else { head.clone() };
         let has_rows =
-            !self.tables(&head, statements).is_empty() || tables.iter().any(is_named_in_head);
+            !self.tables(&marks, statements).is_empty() || tables.iter().any(is_named_in_head);
         for check in checks.iter().filter(|_| !has_rows) {
             let leading = self.leading_up_to(check, statements);
             let idle = self.idle_beside(check, &leading, statements);
@@ -154,6 +158,7 @@ impl Reader<'_> {
                     .into_iter()
                     .chain(leading.clone())
                     .chain(heads_around(check, statements))
+                    .chain(self.hooks())
                     .chain([head.clone()]),
             );
             cases.push(self.case(
@@ -173,8 +178,9 @@ impl Reader<'_> {
             let rows = Vec::from_iter(self.code.elements(open).iter().map(|it| self.code.span(it)));
             let table = rows[0].start..rows[rows.len() - 1].end;
             // Without a comma, round brackets hold one value and no list.
-            let is_open =
-                self.code.word(open) == "(" && self.code.before(self.code.partner[open]) != ",";
+            let is_open = self.code.word(open) == "("
+                && self.code.before(self.code.partner[open]) != ","
+                && self.code.callee(open).is_none();
             let keeping = self.keeping_variables(&table, statements);
             for row in &rows {
                 let mut alone = vec![

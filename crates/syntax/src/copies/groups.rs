@@ -1,9 +1,9 @@
-//! Reads a test whose inputs are the rows of a group around it, such as one of `describe.each`.
-//! A copy is that group with one row and only this test.
+//! Reads a test that gets inputs from a group around it: from its rows, as in `describe.each`, or from
+//! its hooks. A copy is that group with only this test.
 
 use swemill_task::CopyEdit;
 
-use super::{LONGEST, Reader};
+use super::{LONGEST, Reader, Role};
 use crate::{Item, Span, encloses};
 
 pub(super) fn header_of(group: &Item) -> Span {
@@ -11,8 +11,13 @@ pub(super) fn header_of(group: &Item) -> Span {
 }
 
 impl<'a> Reader<'a> {
-    /// The innermost of `scopes` whose header has a table, or names one of `items` that is a table.
-    pub(super) fn group_with_rows(&self, scopes: &[&'a Item], items: &[&Item]) -> Option<&'a Item> {
+    /// The innermost of `scopes` whose header has a table or names one of `items` that is a table, or
+    /// else the innermost with a hook that passes a literal to the project.
+    pub(super) fn group_with_inputs(
+        &self,
+        scopes: &[&'a Item],
+        items: &[&Item],
+    ) -> Option<&'a Item> {
         let has_rows = |group: &&Item| {
             let header = header_of(group);
             let is_named = |it: &&&Item| self.code.mentions(&header, &it.name).next().is_some();
@@ -21,7 +26,24 @@ impl<'a> Reader<'a> {
         };
         // A class's copy would take its place, and only a call can stand twice.
         let is_call = self.test.name.first().is_some_and(|it| b"\"'`".contains(it));
-        scopes.iter().rev().copied().filter(|it| is_call && it.span.len() <= LONGEST).find(has_rows)
+        let has_input = |hook: &Item| {
+            let mut literals = self.code.run(&hook.span).filter(|at| self.kind_of(*at).is_some());
+            literals.any(|at| self.role(at, None, &hook.span).0 == Role::Argument)
+        };
+        let mut groups =
+            scopes.iter().rev().copied().filter(|it| is_call && it.span.len() <= LONGEST);
+        groups.clone().find(has_rows).or_else(|| groups.find(|it| self.hooks_of(it).any(has_input)))
+    }
+
+    fn hooks_of<'g>(&self, group: &'g Item) -> impl Iterator<Item = &'g Item> {
+        let is_hook =
+            |it: &&Item| self.checks().hook.is_match(&self.source.text[it.definition.clone()]);
+        group.children.iter().filter(is_hook)
+    }
+
+    /// Those of its group, which run before the test.
+    pub(super) fn hooks(&self) -> Vec<Span> {
+        self.group.iter().flat_map(|it| self.hooks_of(it)).map(|it| it.span.clone()).collect()
     }
 
     /// Takes the group's other tests out.

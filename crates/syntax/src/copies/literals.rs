@@ -101,6 +101,10 @@ impl Reader<'_> {
                 if kind == LiteralKind::Text && self.names_parameters(&span) {
                     continue;
                 }
+                if let Some(cells) = self.cells(at, &span) {
+                    literals.extend(cells);
+                    continue;
+                }
                 let statement = statements.iter().find(|it| encloses(&it.span, &span));
                 let (role, value) = self.role(at, statement, whole);
                 let text = String::from_utf8_lossy(&self.source.text[span.clone()]).into_owned();
@@ -214,8 +218,9 @@ impl Reader<'_> {
             };
             let bytes = callee.as_bytes();
             let is_value = self.is_constant(&run);
-            let is_keyed = checks.keyed_equality.as_ref().is_some_and(|it| it.is_match(bytes));
-            if is_keyed && checks.assertion.is_match(bytes) {
+            if checks.row.is_match(bytes) {
+                return (Role::Unknown, value);
+            } else if checks.keyed_equality.is_match(bytes) && checks.assertion.is_match(bytes) {
                 let is_key = code.elements(open).first().is_some_and(|it| it.contains(&at));
                 return if is_key { (Role::Ignored, value) } else { compared };
             } else if (checks.equality.is_match(bytes) || self.is_given_equality(open))

@@ -4,6 +4,7 @@
 mod brackets;
 mod build_files;
 mod cases;
+mod cells;
 mod contradictions;
 mod data;
 mod examples;
@@ -14,9 +15,10 @@ mod programs;
 mod sections;
 mod snapshots;
 mod tables;
+mod telling;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use swemill_task::{CopyEdit, CopyPlace, Piece, TestCopy};
 
@@ -53,6 +55,8 @@ pub struct TestParts {
     pub failures: Vec<CopyEdit>,
     /// What every copy needs.
     always: Vec<CopyEdit>,
+    /// What makes its checks tell their results.
+    telling: Vec<CopyEdit>,
 }
 
 /// One test and what it needs to be known by.
@@ -77,7 +81,7 @@ struct Reader<'a> {
     code: Brackets<'a>,
     /// The test or its group, and then the tables and values that it names.
     spans: Vec<Span>,
-    /// A group or a loop around the test, which runs it for each row of a table.
+    /// A group or a loop around the test, which gives it inputs.
     group: Option<&'a Item>,
 }
 
@@ -100,7 +104,7 @@ impl TestParts {
         Self::find(source, With::Values)
     }
 
-    /// The same, inside a group that is run for each row of a table. `None` if it is in none.
+    /// The same, inside a group whose rows or hooks give it inputs. `None` if it is in none.
     pub fn read_with_group(source: &TestSource<'_>) -> Option<Self> {
         Self::find(source, With::Group)
     }
@@ -139,7 +143,7 @@ impl TestParts {
         let spans = vec![test.span.clone()];
         let mut reader = Reader { language, source, outline, test, code, spans, group: None };
         if with == With::Group {
-            let group = reader.group_with_rows(&scopes[1..], &items)?;
+            let group = reader.group_with_inputs(&scopes[1..], &items)?;
             (reader.group, reader.spans[0]) = (Some(group), group.span.clone());
         }
         let tables = reader.named_tables(&items);
@@ -174,6 +178,7 @@ impl TestParts {
             generates_inputs: reader.checks().generates_inputs.is_match(&text[test.span.clone()]),
             goes_on_after_checks: statements.last().is_some_and(|it| !it.is_check),
             failures: reader.failures(),
+            telling: reader.telling_edits(&statements),
             always: [reader.crash_guards(), reader.with_own_titles(), reader.without_siblings()]
                 .concat(),
         })
@@ -196,6 +201,7 @@ impl TestParts {
             goes_on_after_checks: false,
             failures: Vec::new(),
             always: Vec::new(),
+            telling: Vec::new(),
         }
     }
 
@@ -212,6 +218,19 @@ impl TestParts {
         let mut edits = Vec::from_iter(alone.chain(changed));
         let is_kept = |it: &&CopyEdit| !edits.iter().any(|other| encloses(&other.span, &it.span));
         edits.extend(Vec::from_iter(self.always.iter().filter(is_kept).cloned()));
+        TestCopy(edits)
+    }
+
+    /// The same, with checks that tell their results when they fail.
+    pub fn telling_copy(&self, case: Option<usize>, texts: &BTreeMap<usize, String>) -> TestCopy {
+        let TestCopy(mut edits) = self.copy(case, texts);
+        // A check that is taken out takes all these along. A literal beside one is only replaced.
+        let is_taken_out = |it: &CopyEdit| {
+            edits
+                .iter()
+                .any(|other| other.span.start <= it.span.start && it.span.end < other.span.end)
+        };
+        edits.extend(Vec::from_iter(self.telling.iter().filter(|it| !is_taken_out(it)).cloned()));
         TestCopy(edits)
     }
 }
@@ -231,7 +250,7 @@ impl<'a> Reader<'a> {
         let name = &text[..self.test.definition.start + self.test.name_end];
         let quotes = name.iter().rev().take_while(|byte| b"\"'`)".contains(byte)).count();
         let piece = |(index, span): (usize, &Span)| {
-            let mentions = tables.iter().flat_map(|it| self.code.mentions(span, &it.name));
+            let mentions = tables.iter().flat_map(|it| self.name_ends(span, it));
             let own = (index == 0 && self.test.titles.is_none()).then_some(name.len() - quotes);
             // A bracket would go on with the statement before it.
             let is_loop = self.test.titles.is_some() || self.group.is_some();
@@ -241,7 +260,7 @@ impl<'a> Reader<'a> {
             Piece {
                 path: self.source.path.to_owned(),
                 span: span.clone(),
-                name_ends: mentions.map(|it| it.end).chain(own).collect(),
+                name_ends: BTreeSet::from_iter(mentions.chain(own)).into_iter().collect(),
                 separator: String::from_utf8_lossy(&gap.concat()).into_owned(),
                 place: CopyPlace::Beside,
             }

@@ -3,7 +3,7 @@
 use super::cases::Statement;
 use super::literals::{Literal, Role};
 use super::{Case, LONGEST, Reader};
-use crate::{Item, ItemKind, Span, encloses, lines};
+use crate::{Item, ItemKind, Span, TokenKind, encloses, lines};
 
 /// In bytes. A longer constant or fixture does more than hold an input.
 const LONGEST_VALUE: usize = 400;
@@ -11,11 +11,30 @@ const LONGEST_VALUE: usize = 400;
 impl<'a> Reader<'a> {
     fn is_named(&self, item: &Item) -> bool {
         let user = self.group.map_or(self.test.span.clone(), |_| self.head());
-        self.code.mentions(&user, &item.name).next().is_some()
+        !self.name_ends(&user, item).is_empty()
+    }
+
+    /// Whether a function can give the test its rows.
+    pub(super) fn may_provide(&self, item: &Item) -> bool {
+        item.kind == ItemKind::Function
+            && item.span != self.test.span
+            && self.checks().provider.is_match(self.test.header(self.source.text))
+    }
+
+    /// Where the name of `item` ends, each time that `span` has it.
+    pub(super) fn name_ends(&self, span: &Span, item: &Item) -> Vec<usize> {
+        let code = &self.code;
+        let is_quoted = |at: &usize| {
+            code.tokens[*at].kind == TokenKind::Text
+                && code.word(*at).trim_matches('"').as_bytes() == item.name
+        };
+        let quoted = code.run(span).filter(|at| self.may_provide(item) && is_quoted(at));
+        let quoted = quoted.map(|at| code.tokens[at].span.end - 1);
+        code.mentions(span, &item.name).map(|it| it.end).chain(quoted).collect()
     }
 
     pub(super) fn is_named_table(&self, item: &Item) -> bool {
-        item.kind == ItemKind::Definition
+        (item.kind == ItemKind::Definition || self.may_provide(item))
             && item.span.len() <= LONGEST
             && !self.tables(&item.span, &[]).is_empty()
     }

@@ -38,8 +38,8 @@ impl Reader<'_> {
     }
 
     fn takes_rows_as_arguments(&self, open: usize, callee: &str) -> bool {
-        encloses(&self.head(), &self.code.tokens[open].span)
-            && self.checks().row_calls.as_ref().is_some_and(|it| it.is_match(callee.as_bytes()))
+        !encloses(&self.test.definition, &self.code.tokens[open].span)
+            && self.checks().row_calls.is_match(callee.as_bytes())
     }
 
     fn starts_assert(&self, at: usize, statements: &[Statement]) -> bool {
@@ -81,7 +81,7 @@ impl Reader<'_> {
         let inside = code.span(&(open..code.partner[open] + 1));
         let takes_rows = callee.ends_with("each") || has_records && self.is_helper(call, &callee);
         !takes_rows
-            && inside.start >= self.test.definition.start
+            && inside.start >= self.test.body.as_ref().unwrap_or(&self.test.definition).start
             && encloses(&self.test.span, &inside)
     }
 
@@ -90,7 +90,9 @@ impl Reader<'_> {
         let code = &self.code;
         let is_of_list = !["{", ","].contains(&code.before(open))
             && (open.saturating_sub(TYPE_TOKENS)..open).any(|at| code.word(at) == "]");
-        self.checks().are_compiled() && code.word(open) == "{" && !is_of_list
+        let call = code.around[open].and_then(|it| code.callee(it));
+        let has_rows = call.is_some_and(|it| self.checks().row_lists.is_match(it.0.as_bytes()));
+        self.checks().are_compiled() && code.word(open) == "{" && !is_of_list && !has_rows
     }
 
     /// Edits after which the variables that `table` names are in use without it.

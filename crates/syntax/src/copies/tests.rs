@@ -82,7 +82,7 @@ fn check_keeps_the_block_that_has_caught_what_it_looks_at() {
 fn arguments_of_a_decorator_can_be_its_rows() {
     let text = "@data((1, 2), (3, 4))\n@unpack\ndef test_a(b, c):\n    assert add(b) == c\n";
     let copy = alone(&read("a.py", text, "test_a"), text, 1);
-    assert!(copy.starts_with("@data((3, 4),)\n@unpack\ndef test_a_x("), "{copy}");
+    assert!(copy.starts_with("@data((3, 4))\n@unpack\ndef test_a_x("), "{copy}");
 }
 
 #[test]
@@ -109,6 +109,85 @@ fn call_of_a_function_that_makes_one_test_is_that_test() {
     let outline = Outline::read(Language::named("javascript").unwrap(), text.as_bytes()).unwrap();
     assert_eq!(Vec::from_iter(outline.tests().into_iter().flat_map(|it| it.0)), ["'third'"]);
     assert_eq!(alone(&read("a.js", text, "'third'"), text, 0), "check('third_x', 2, 3);");
+}
+
+#[test]
+fn rows_of_junit_are_texts_of_cells_or_come_from_a_function() {
+    let read = |members: &str| {
+        let text = format!(
+            "class A {{\n{members}\nvoid a(int b, String c) {{ assertEquals(c, add(b)); }}\n}}"
+        );
+        let names = ["A", "a"].map(str::to_owned);
+        let parts = TestParts::read(&source("A.java", &text, &names)).unwrap();
+        let own = parts.cases[1].literals.iter().map(|it| &parts.literals[*it]);
+        assert_eq!(BTreeSet::from_iter(own.clone().map(|it| it.value)).len(), 2, "{text}");
+        let copy = alone(&parts, &text, 1);
+        (
+            Vec::from_iter(own.map(|it| &*it.text)).join("/"),
+            copy.replace("\nvoid a_x(int b, String c) { assertEquals(c, add(b)); }", ""),
+        )
+    };
+    let (cells, copy) = read("@CsvSource({\"1, d\", \" 2 , 'e, f'\"})");
+    assert_eq!([cells, copy], ["2/e, f", "@CsvSource({\" 2 , 'e, f'\"})"]);
+    assert_eq!(read("@CsvSource(value = {\"1|d\", \"2|e,f|\"}, delimiter = '|')").0, "2/e,f");
+    let rows = |name| {
+        format!(
+            "static S {name}() {{ return Stream.of(Arguments.of(1, \"d\"), Arguments.of(2, \"e\")); }}"
+        )
+    };
+    for (name, mark, copied) in [("g", "(\"g\")", "(\"g_x\")"), ("a", "", "")] {
+        let (cells, copy) = read(&format!("{}\n@MethodSource{mark}", rows(name)));
+        let row = format!("static S {name}_x() {{ return Stream.of(Arguments.of(2, \"e\")); }}");
+        assert_eq!([cells, copy], ["2/e".to_owned(), format!("@MethodSource{copied}\n{row}")]);
+    }
+}
+
+#[test]
+fn check_that_tells_no_result_is_made_to_in_the_search() {
+    let told = |path: &str, name: &str, around: &str, check: &str| {
+        let text = around.replace("CHECK", check);
+        let parts = read(path, &text, name);
+        let copy = parts.telling_copy(None, &BTreeMap::new());
+        let written = write(text.as_bytes(), &parts.pieces, 0, &copy, "").unwrap();
+        String::from_utf8(written).unwrap().lines().nth(1).unwrap().to_owned()
+    };
+    let js = |check| told("a.js", "'a'", "it('a', () => {\nCHECK\n});", check);
+    assert_eq!(js("assert(add(1) === 2, 'why');"), "assert.strictEqual(add(1) , 2, 'why');");
+    for same in [
+        "assert(b && add(1) === 2);",
+        "assert(b.some((c) => c === 2));",
+        "assert(b ? c : d === 2);",
+    ] {
+        assert_eq!(js(same), same);
+    }
+    let go =
+        |check| told("a.go", "TestA", "package a\nfunc TestA(t *testing.T) {\nCHECK\n}", check);
+    assert_eq!(
+        go("if b.c != \"d\" { t.Fail() }"),
+        "if b.c != \"d\" { t.Logf(\"got %q\", b.c); t.Fail() }"
+    );
+    assert_eq!(
+        go("if Add(1) != 2 { t.Error(\"no\") }"),
+        "if swemillResult := Add(1); swemillResult != 2 { t.Logf(\"got %v\", swemillResult); t.Error(\"no\") }"
+    );
+    for same in [
+        "if b != 2 { t.Error(b) }",
+        "if b != 2 || c != 3 { t.Fail() }",
+        "if err != nil { t.Fail() }",
+    ] {
+        assert_eq!(go(same), same);
+    }
+}
+
+#[test]
+fn hook_of_a_group_gives_its_inputs_to_a_test() {
+    let text = "describe('g', () => {\n  beforeEach(() => {\n    b = add(1);\n  });\n  it('a', () => {\n    \
+                expect(b).toBe(2);\n  }).timeout(9);\n});";
+    let names = ["'g'", "'a'"].map(str::to_owned);
+    let parts = TestParts::read_with_group(&source("a.js", text, &names)).unwrap();
+    let own = parts.cases[0].literals.iter().map(|it| &parts.literals[*it]);
+    assert_eq!(Vec::from_iter(own.filter(|it| it.is_input()).map(|it| &*it.text)), ["1"]);
+    assert_eq!(alone(&parts, text, 0), text.replace("'a'", "'a_x'"));
 }
 
 #[test]

@@ -261,7 +261,7 @@ fn run(trials: &Trials<'_>, subjects: &[Subject], on: On, orders: Vec<Order<'_>>
         } else if tests[test].groups.len() == subjects[test].most_copies {
             continue;
         }
-        let check = Some(subjects[test].parts.copy(case, &tried.texts));
+        let check = Some(subjects[test].parts.telling_copy(case, &tried.texts));
         let groups = &mut tests[test].groups;
         placed.push((Member { test, group: groups.len(), decoy: None }, tried));
         groups.push(CopyGroup { purpose: Purpose::Case, check, cases: 1, decoys: Vec::new() });

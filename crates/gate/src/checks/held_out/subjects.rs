@@ -34,7 +34,7 @@ pub(super) enum Form {
     Function,
     /// A function, with the constants and fixtures that it names.
     WithValues,
-    /// A test in a group that is run for each row of a table.
+    /// A test in a group whose rows or hooks give it inputs.
     WithGroup,
     /// One case, which the test makes of files that it finds in a folder.
     Data,
@@ -337,10 +337,10 @@ fn subject(
     let own =
         |span: &std::ops::Range<usize>| String::from_utf8_lossy(&text[span.clone()]).into_owned();
     // A table can stay where its test is hidden, and so can a whole test.
-    let pieces = parts.pieces.iter().filter(|it| it.path == site.path).map(|it| &it.span);
-    let tables = parts.cases.first().and_then(|it| it.table.as_ref());
-    let tables = tables.filter(|_| form == Form::WithGroup);
-    shown.extend(pieces.chain(tables).map(own).filter(|it| visible.contains(it)));
+    let pieces = parts.pieces.iter().filter(|it| it.path == site.path);
+    shown.extend(pieces.map(|it| own(&it.span)).filter(|it| visible.contains(it)));
+    // A group keeps its rows and its hooks for its other tests.
+    shown.extend((form == Form::WithGroup).then(|| visible.clone()));
     for piece in parts.pieces.iter().filter(|_| form == Form::Data) {
         shown.extend(read(spec.start, &piece.path)?.map(|it| String::from_utf8_lossy(&it).into()));
     }
