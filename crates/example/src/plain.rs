@@ -227,7 +227,14 @@ impl Walk<'_> {
                 + usize::from(calls_library && !is_expectation)
         };
         let is_symmetric = [Relation::Equals, Relation::Differs].contains(&check.relation);
-        if is_symmetric && weight('A') == 0 && weight('B') > 0 {
+        let has_names = |letter| {
+            let code = like.parse_expression(&check.holes.text(letter));
+            let is_name =
+                |it: &Code| it.kind().contains("identifier") && !CONSTANTS.contains(&it.raw());
+            code.is_none_or(|it| it.tokens().iter().any(is_name))
+        };
+        let is_written_out = !has_names('A') && check.holes.0.contains_key(&'B') && has_names('B');
+        if is_symmetric && (weight('A') == 0 && weight('B') > 0 || is_written_out) {
             let holes = &mut check.holes.0;
             if let (Some(first), Some(second)) = (holes.remove(&'A'), holes.remove(&'B')) {
                 holes.extend([('A', second), ('B', first)]);

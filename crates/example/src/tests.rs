@@ -147,6 +147,16 @@ fn check_that_denies_a_call_claims_the_opposite_of_that_call() {
 }
 
 #[test]
+fn value_that_is_written_out_is_the_expectation_beside_a_buffer_that_was_filled() {
+    let test = "use shop::total;\n\n#[test]\nfn a() {\n    let mut sum = [0; 2];\n    total(&mut sum);\n    \
+                assert_eq!(b\"ab\", &sum); // FAILS\n}\n";
+    let manifest = ("Cargo.toml", "[package]\nname = \"shop\"\n");
+    let files = [manifest, ("src/lib.rs", "pub fn total() {}\n"), ("tests/a.rs", test)];
+    let claim = drafted(&files, "tests/a.rs::a", &["a"], "").unwrap().1;
+    assert_eq!([claim.actual, claim.expected], ["&sum", "b\"ab\""]);
+}
+
+#[test]
 fn fixtures_are_written_out_and_parameters_unrolled() {
     let conftest = "import pytest\nfrom shop._cart import Cart\n\n@pytest.fixture(params=[list, set])\n\
         def cart(request, tmp_path):\n    with Cart(request.param, tmp_path) as made:\n        yield made\n";

@@ -213,9 +213,12 @@ pub struct Checks {
     pub generates_inputs: Pattern,
     pub registration: Pattern,
     pub inherits_tests: bool,
-    pub result_follows: Option<String>,
+    #[serde(default)]
+    pub result_follows: Vec<String>,
     #[serde(default)]
     pub keyed_equality: Pattern,
+    #[serde(default)]
+    pub matcher: Pattern,
     pub expected_mark: Option<String>,
     #[serde(default)]
     pub row_calls: Pattern,

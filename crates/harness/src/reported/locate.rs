@@ -68,6 +68,14 @@ fn stem(path: &str) -> String {
     words(stem_of(path)).collect()
 }
 
+/// The words of a suite and its test, without what GoogleTest adds for a type or a value: those of
+/// `Suite` and `Test`, for `All/Suite/0` and `Test/1`.
+fn without_instance(names: &[String]) -> Option<String> {
+    let [.., suite, test] = names else { return None };
+    let suite = suite.rsplit('/').find(|it| it.parse::<usize>().is_err())?;
+    Some(words(suite).chain(words(test.split('/').next()?)).collect())
+}
+
 /// For Go's `package`, `TestSuite/TestMethod`: the one method of that name in the package, or else the one
 /// beside the function that runs the suite.
 fn method_of_suite<'a>(
@@ -150,7 +158,7 @@ pub fn locate(
         // Catch2 puts this word before the title of a `SCENARIO`.
         let after = all.get(own).filter(|it| *it == "scenario").map(|_| from(own + 1));
         let beginnings = from(own).chain(after.into_iter().flatten()).map(|it| all[it].concat());
-        let keys = endings.chain(beginnings);
+        let keys = endings.chain(beginnings).chain(without_instance(&site.names));
         let found = keys
             .flat_map(|key| written.get(&key).into_iter().flatten().map(move |it| (key.len(), it)));
         let found = found.filter(|(_, it)| it.path == site.path || !tree.contains(&site.path));

@@ -181,6 +181,7 @@ fn test_is_found_under_whatever_its_runner_adds_to_its_name() {
         (&["strictly", "is shared"], "t/wrapped.js", "'isshared'"),
         (&["one", "has one"], "t/wrapped.js", "`has${a}`"),
         (&["One.Adds"], "t/sums.cpp", "(One,Adds)"),
+        (&["all", "Small/One/0", "Adds/1"], "t/sums.cpp", "(One,Adds)"),
         (&["all", "all.global", "has tags"], "t/catch.cpp", "\"hastags\""),
         (&["all", "all.Room", "in room/a section"], "t/catch.cpp", "(Room,\"inroom\")"),
         (&["all", "all.Room", "has both/a section"], "t/catch.cpp", "\"hasboth\""),

@@ -218,8 +218,12 @@ impl Reader<'_> {
             };
             let bytes = callee.as_bytes();
             let is_value = self.is_constant(&run);
+            let outer = code.around[open].and_then(|it| code.callee(it));
+            let is_asserted = outer.is_some_and(|it| checks.assertion.is_match(it.0.as_bytes()));
             if checks.row.is_match(bytes) {
                 return (Role::Unknown, value);
+            } else if checks.matcher.is_match(bytes) && is_asserted {
+                return compared;
             } else if checks.keyed_equality.is_match(bytes) && checks.assertion.is_match(bytes) {
                 let is_key = code.elements(open).first().is_some_and(|it| it.contains(&at));
                 return if is_key { (Role::Ignored, value) } else { compared };

@@ -261,6 +261,12 @@ fn inputs_are_told_from_expectations_and_from_messages() {
             "test_a",
             "A:1 E:2 I:3",
         ),
+        (
+            "a.cpp",
+            "TEST(A, B) {\n  EXPECT_THAT(add(1), testing::Eq(2));\n  EXPECT_THAT(add(3), Contains(Eq(4)));\n}",
+            "(A,B)",
+            "A:1 E:2 A:3 I:4",
+        ),
         ("a.js", "it('a', () => {\n  test({ valid: ['b'] });\n  log('c');\n});", "'a'", "U:b I:c"),
         (
             "a.go",

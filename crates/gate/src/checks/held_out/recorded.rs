@@ -150,7 +150,7 @@ fn aligned(old: &[&Literal], compared: &[String; 2], is_typed: bool) -> Vec<Vec<
 fn in_message(old: &[&Literal], message: &str, language: &Language) -> Vec<Vec<String>> {
     let checks = &language.manifest.checks;
     let is_typed = checks.are_compiled();
-    let parts = checks.result_follows.as_ref().and_then(|it| message.split_once(it));
+    let parts = checks.result_follows.iter().find_map(|it| message.split_once(it));
     let message = parts.map_or(message, |it| it.1);
     let mut found = literals_in(message);
     match old {
@@ -334,6 +334,14 @@ mod tests {
         let message =
             "Fee.scala:7\n6: {\n7: assertEquals(fee(3), 5)\n=> Obtained\n41\n=> Diff\n-41\n+5";
         assert_eq!(first_in("scala", LiteralKind::Number, &["5"], message).unwrap(), "41");
+    }
+
+    #[test]
+    fn result_follows_what_googletest_quotes_of_the_check() {
+        let near = "The difference between f(51) and 21.0 is 3, where\nf(51) evaluates to 24.5,\n21.0 evaluates to 21";
+        assert_eq!(first_in("cpp", LiteralKind::Number, &["21.0"], near).unwrap(), "24.5");
+        let list = "Value of: f(51, 1)\nExpected: element #0 is equal to 42\n  Actual: { 43, 1 }, whose element #0";
+        assert_eq!(first_in("cpp", LiteralKind::Number, &["42", "1"], list).unwrap(), "43 1");
     }
 
     #[test]
