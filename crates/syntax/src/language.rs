@@ -201,6 +201,7 @@ pub struct Roles {
 pub struct Checks {
     pub assertion: Pattern,
     pub equality: Pattern,
+    pub tolerant: Pattern,
     pub equality_operators: Vec<String>,
     pub loose: Pattern,
     pub remark: Pattern,

@@ -222,6 +222,8 @@ impl Reader<'_> {
             let is_asserted = outer.is_some_and(|it| checks.assertion.is_match(it.0.as_bytes()));
             if checks.row.is_match(bytes) {
                 return (Role::Unknown, value);
+            } else if self.is_tolerance(at, open, &callee) {
+                return (Role::Ignored, value);
             } else if checks.matcher.is_match(bytes) && is_asserted {
                 return compared;
             } else if checks.keyed_equality.is_match(bytes) && checks.assertion.is_match(bytes) {
@@ -247,6 +249,20 @@ impl Reader<'_> {
                 is_passed = true;
             }
         }
+    }
+
+    /// Whether the token `at` stands after the values that the call at `open` compares.
+    fn is_tolerance(&self, at: usize, open: usize, callee: &str) -> bool {
+        let (checks, arguments) = (self.checks(), self.code.elements(open));
+        // JUnit 4 takes a message first, and `expect(a).toBeCloseTo` has got one value already.
+        let has_message = arguments.len() > 2 && self.kind_of(open + 1) == Some(LiteralKind::Text);
+        // pytest's `approx` is one side of a comparison.
+        let is_side = last_name(callee) == "approx";
+        let values =
+            if is_side || callee.contains("()") { 1 } else { 2 + usize::from(has_message) };
+        let is_tolerant =
+            [&checks.tolerant, &checks.assertion].iter().all(|it| it.is_match(callee.as_bytes()));
+        (is_side || is_tolerant) && arguments.iter().skip(values).any(|it| it.contains(&at))
     }
 
     /// Whether a call has an equality between its two operands, as in `c.Assert(sum, Equals, 3)`.

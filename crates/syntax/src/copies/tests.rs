@@ -191,6 +191,25 @@ fn hook_of_a_group_gives_its_inputs_to_a_test() {
 }
 
 #[test]
+fn tolerance_is_no_expectation() {
+    for (path, text, name) in [
+        ("a.js", "it('a', () => {\n  expect(add(1)).toBeCloseTo(2.5, 3);\n});", "'a'"),
+        (
+            "a.py",
+            "def test_a(self):\n    self.assertAlmostEqual(add(1), 2.5, places=3)\n",
+            "test_a",
+        ),
+        ("a.java", "void a() {\n  assertEquals(add(1), 2.5, 3);\n}", "a"),
+        ("a.cpp", "TEST(A, B) {\n  EXPECT_NEAR(add(1), 2.5, 3);\n}", "(A,B)"),
+        ("a.rs", "#[test]\nfn a() {\n    assert_relative_eq!(add(1), 2.5, epsilon = 3);\n}", "a"),
+    ] {
+        assert_eq!(roles(&read(path, text, name)), "A:1 E:2.5 I:3", "{text}");
+    }
+    let parts = read("a.py", "def test_a():\n    assert add(1) == approx(2.5, rel=3)\n", "test_a");
+    assert_eq!(roles(&parts), "A:1 E:2.5 I:3");
+}
+
+#[test]
 fn inputs_are_told_from_expectations_and_from_messages() {
     for (path, text, name, expected) in [
         (
