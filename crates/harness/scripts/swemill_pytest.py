@@ -103,7 +103,7 @@ def site_of(item: Any) -> dict[str, Any]:
         inner = getattr(getattr(item.function, "hypothesis", None), "inner_test", item.function)
         function = inspect.unwrap(getattr(inner, "place_as", inner))
         file = function.__code__.co_filename
-        # parameterized, ddt and absl make a method of each row, whose name starts with the function's.
+        # parameterized, ddt and absl make a method of each row, named after the function.
         is_own = function.__name__ == names[-1] or (
             function is not inner and names[-1].startswith(function.__name__)
         )

@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::brackets::{Run, last_name};
-use super::cases::Statement;
+use super::statements::Statement;
 use crate::{Span, TokenKind, encloses, lines};
 
 /// They end an operand.

@@ -14,6 +14,7 @@ mod named;
 mod programs;
 mod sections;
 mod snapshots;
+mod statements;
 mod tables;
 mod telling;
 mod values;

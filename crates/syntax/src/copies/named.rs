@@ -1,7 +1,7 @@
 //! Finds what a test takes from outside its body: tables of cases, constants and fixtures.
 
-use super::cases::Statement;
 use super::literals::{Literal, Role};
+use super::statements::Statement;
 use super::{Case, LONGEST, Reader};
 use crate::{Item, ItemKind, Span, TokenKind, encloses, lines};
 

@@ -4,7 +4,7 @@ use swemill_task::CopyEdit;
 
 use super::Reader;
 use super::brackets::Run;
-use super::cases::Statement;
+use super::statements::Statement;
 use crate::{Span, encloses};
 
 /// How far before a list's brace the brackets of its type can stand, as in `[]*shop.Row{`.

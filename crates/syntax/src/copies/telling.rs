@@ -5,7 +5,7 @@ use swemill_task::CopyEdit;
 
 use super::Reader;
 use super::brackets::Run;
-use super::cases::Statement;
+use super::statements::Statement;
 use crate::language::Pattern;
 
 /// The variable that takes the result of a call in an `if`.
