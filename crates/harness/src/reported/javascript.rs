@@ -155,7 +155,8 @@ pub fn mocha(run: &mut Run<'_>) -> Result<Vec<Case>> {
     provide_reporter(run, "mocha.cjs", include_bytes!("../../scripts/mocha.cjs"))?;
     run.shell.provide("mocha_files.cjs", include_bytes!("../../scripts/mocha_files.cjs"))?;
     run.shell.provide("mocha_options.sh", include_bytes!("../../scripts/mocha_options.sh"))?;
-    let options = "--reporter /swemill/mocha.cjs $(. /swemill/mocha_options.sh)";
+    run.shell.provide("mocha_entry.cjs", include_bytes!("../../scripts/mocha_entry.cjs"))?;
+    let options = "--reporter /swemill/mocha_entry.cjs $(. /swemill/mocha_options.sh)";
     with_restarts(run, |run, _| {
         let step = run.test(&format!("{} {options}", run.plan.recipe.test.command))?;
         Ok((lines(&step), step.ended))
