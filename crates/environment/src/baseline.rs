@@ -194,13 +194,10 @@ fn newly_failing(baseline: &Baseline, report: &Report) -> Vec<TestId> {
 }
 
 pub(crate) fn failed(what: String, run: TestRun) -> Failed {
-    let reason = run
-        .report
-        .broken
-        .values()
-        .next()
-        .map_or(run.log.clone(), |error| error.clone().into_bytes());
-    Failed::new(what, &reason, log_with_messages(&run))
+    let log = log_with_messages(&run);
+    let reason =
+        run.report.broken.values().next().map_or(log.clone(), |it| it.clone().into_bytes());
+    Failed::new(what, &reason, log)
 }
 
 /// Some runners leave it to their reports to say why something has failed.

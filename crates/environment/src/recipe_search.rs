@@ -226,7 +226,11 @@ impl<'a> Search<'a, '_> {
         if failed.last_lines.contains("No space left on device") {
             bail!("No space left for {}: {}", self.workspace.root().display(), failed.what);
         }
-        attempts.last_failure = Some(Failed { recipe: Some(recipe.into()), ..failed });
+        // A few scripts in another language get a recipe too, whose failure would hide the one that matters.
+        let earlier = attempts.last_failure.as_ref().and_then(|it| it.recipe.as_ref());
+        if earlier.is_none_or(|it| it.language == recipe.language) {
+            attempts.last_failure = Some(Failed { recipe: Some(recipe.into()), ..failed });
+        }
         Ok(())
     }
 

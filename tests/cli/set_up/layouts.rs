@@ -79,6 +79,27 @@ fn asynchronous_crate_that_denies_warnings_and_has_one_gives_a_task_with_a_scrip
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn node_runs_a_folder_and_its_failure_is_not_hidden_by_that_of_a_stray_script() {
+    let test = |result| {
+        format!(
+            "require('node:test')('adds', () => require('assert').equal(require('../../lib').add(1, 2), {result}));\n"
+        )
+    };
+    let manifest = ("package.json", r#"{"scripts": {"test": "node --test test/unit"}}"#);
+    let others = [manifest, INDEX, ("extra/run.py", "print(1)\n")];
+    let project = project_of("node_folder", &others);
+    project.write("test/unit/test-sums.js", test(4));
+    let error = String::from_utf8(project.output(&["setup", "repo"]).stderr).unwrap();
+    assert!(error.contains("python -m pytest"), "{error}");
+    let last = error.split("cannot set up").nth(1).unwrap();
+    assert!(last.contains("node --test") && last.contains("3 == 4"), "{error}");
+    project.write("test/unit/test-sums.js", test(3));
+    let overview = project.json(&["setup", "repo"]).remove(0);
+    assert_eq!(texts(&overview["passing"]), ["test/unit/test-sums.js::adds"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn go_workspace_gets_the_tags_of_its_makefile_and_outlives_a_broken_module() {
     let files = [
         ("go.work", "go 1.22\n\nuse (\n\t./a\n\t./b\n)\n"),

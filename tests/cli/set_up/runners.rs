@@ -180,6 +180,20 @@ fn qunit_gives_a_task_whose_test_is_hidden() {
 
 #[test]
 #[ignore = "scripts/languages runs it"]
+fn compiler_of_the_project_is_not_given_our_reporter() {
+    let tools = json!({ "mocha": "6", "babel-register": "6" });
+    let manifest =
+        json!({ "scripts": { "test": "mocha -r babel-register" }, "devDependencies": tools });
+    let files = [
+        ("package.json", &*manifest.to_string()),
+        INDEX,
+        ("test/sums.js", "it('adds', () => {\n  require('../lib');\n});\n"),
+    ];
+    assert_eq!(texts(&overview_of("babel_6", &files)["passing"]), ["test/sums.js::adds"]);
+}
+
+#[test]
+#[ignore = "scripts/languages runs it"]
 fn loader_esm_gets_a_node_that_it_runs_on() {
     let manifest =
         r#"{"scripts": {"test": "mocha -r esm"}, "devDependencies": {"mocha": "7", "esm": "3"}}"#;

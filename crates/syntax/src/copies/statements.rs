@@ -24,12 +24,11 @@ impl Reader<'_> {
         // Where a body is one expression, its parts are no statements.
         let body = self.test.body.clone().unwrap_or(self.test.definition.clone());
         let whole = tree.root_node().descendant_for_byte_range(body.start, body.end)?;
-        if whole.kind() == "call_expression" {
+        let is_expression = whole.kind() == "call_expression";
+        if is_expression {
             self.divide(whole, &[], &mut found);
         }
-        for Item { span, definition, .. } in
-            self.test.children.iter().filter(|_| whole.kind() != "call_expression")
-        {
+        for Item { span, definition, .. } in self.test.children.iter().filter(|_| !is_expression) {
             let mut node =
                 tree.root_node().descendant_for_byte_range(definition.start, definition.end)?;
             while let Some(parent) = node.parent().filter(|it| it.byte_range() == node.byte_range())

@@ -12,7 +12,8 @@ use std::collections::BTreeSet;
 use globset::escape;
 use regex::Regex;
 use serde_json::Value;
-use swemill_harness::quote;
+use swemill_harness::{quote, start_folder, words};
+use swemill_task::path::normalised;
 use swemill_task::{Layout, Paths, Recipe, TestCommand, Tree};
 
 use self::command::{NODE_OPTIONS, RUNNERS, command};
@@ -101,6 +102,9 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
         others.flat_map(|install| suites.iter().take(1).flat_map(|it| variants(install, it))),
     );
     recipes.retain(|it| it.install.iter().all(|it| !it.contains(MEMBERS)));
+    for test in recipes.iter_mut().map(|it| &mut it.test).filter(|it| it.runner == "node") {
+        test.command = without_folders(tree, &test.command);
+    }
     recipes
 }
 
@@ -193,6 +197,24 @@ fn unscripted(tree: &Tree, manifest: &Value, files: &[&str]) -> Option<TestComma
         "node --test" => command(&format!("node --test{}", node_files(tree, files)), manifest),
         other => command(other, manifest),
     }
+}
+
+/// Until version 20, `node --test` searched a folder that it was given. These are patterns for what it found.
+fn without_folders(tree: &Tree, command: &str) -> String {
+    let (start, words) = (start_folder(command), words(command));
+    let first = words.iter().position(|it| *it == "--test").unwrap_or(words.len());
+    let pattern = |(at, word): (usize, &&str)| {
+        let folder = word.trim_matches(['"', '\'']).trim_end_matches('/');
+        let path = normalised(&format!("{start}/{folder}"));
+        let is_value = ["--import", "--require", "-r"].contains(&words[at.saturating_sub(1)]);
+        if at <= first || is_value || path.is_empty() || tree.below(&path).next().is_none() {
+            return word.to_string();
+        }
+        let is_all = path.rsplit('/').next() == Some("test");
+        let names = if is_all { "*" } else { "{test,test-*,*[._-]test,test/**/*}" };
+        quote(&format!("{folder}/**/{names}.{{js,cjs,mjs}}")).to_string()
+    };
+    Vec::from_iter(words.iter().enumerate().map(pattern)).join(" ")
 }
 
 /// By itself Node runs every script in `test`, even one that measures or rewrites the project, and no `.spec` file.
@@ -332,6 +354,24 @@ mod tests {
         assert_eq!(command(&tree), format!("node {NODE_OPTIONS} '**/*.spec.js'"));
         tree.write(files[1], "import test from 'node:test'".into());
         assert_eq!(command(&tree), format!("node {NODE_OPTIONS}"));
+    }
+
+    #[test]
+    fn folder_that_node_is_given_becomes_a_pattern() {
+        let mut tree = Tree::default();
+        ["test/unit/a.js", "p/test/b.js", "test/c.js"]
+            .iter()
+            .for_each(|it| tree.write(it, Vec::new()));
+        for (command, expected) in [
+            ("node --test test/c.js", "node --test test/c.js"),
+            ("cd p && node --test test/", "cd p && node --test 'test/**/*.{js,cjs,mjs}'"),
+            (
+                "node --test test/unit",
+                "node --test 'test/unit/**/{test,test-*,*[._-]test,test/**/*}.{js,cjs,mjs}'",
+            ),
+        ] {
+            assert_eq!(without_folders(&tree, command), expected);
+        }
     }
 
     #[test]
