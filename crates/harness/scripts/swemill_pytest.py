@@ -114,12 +114,14 @@ def site_of(item: Any) -> dict[str, Any]:
     return {"path": clean(path), "names": [clean(name) for name in names]}
 
 
-def written_id(item: Any) -> str:
-    """A test's id with the name of its function, which the rows of its table share."""
-    names = clean(item.nodeid).split("[")[0].split("::")
+def names_of(item: Any) -> list[str]:
+    """What selects a test: its id, that of the function whose row it is, and its file."""
+    id_ = clean(item.nodeid)
+    names = id_.split("[")[0].split("::")
     function = getattr(item, "function", None)
     is_wrapped = hasattr(function, "__wrapped__") or hasattr(function, "place_as")
-    return "::".join(names[:-1] + (site_of(item)["names"] if is_wrapped else names)[-1:])
+    written = site_of(item)["names"] if is_wrapped else names
+    return [id_, "::".join(names), "::".join(names[:-1] + written[-1:]), names[0]]
 
 
 def message_of(error: BaseException) -> str:
@@ -207,9 +209,8 @@ class Reporter:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: Any) -> None:
         def is_wanted(item: Any) -> bool:
-            name = clean(item.nodeid)
-            return name not in self.skip and (
-                self.only is None or bool({name, written_id(item), name.split("::")[0]} & self.only)
+            return clean(item.nodeid) not in self.skip and (
+                self.only is None or not self.only.isdisjoint(names_of(item))
             )
 
         if self.is_survey:

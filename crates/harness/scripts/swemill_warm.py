@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 import pytest
 from swemill_focus import paths_to, rewrite_only
 from swemill_lean import Lean
-from swemill_pytest import ROOT, Hook, clean, write_report, written_id
+from swemill_pytest import ROOT, Hook, clean, names_of, write_report
 from swemill_room import Room, edited, read_bytes
 from swemill_swap import Functions, survives
 from swemill_trace import Tracer
@@ -137,7 +137,7 @@ class Fork:
         elif gc.get_threshold()[0] == LOADING_THRESHOLD:
             gc.freeze()
             gc.set_threshold(*self.thresholds)
-        items = [(id_, item) for id_, item in items if self.allowance(id_, item) is not None]
+        items = [(id_, item) for id_, item in items if self.allowance(item) is not None]
         if self.tracer is None:
             self.run(items)
             self.end()
@@ -158,10 +158,10 @@ class Fork:
             wait(pid)
         os._exit(0)
 
-    def allowance(self, id_: str, item: Any) -> float | None:
+    def allowance(self, item: Any) -> float | None:
         """In seconds of the processor, for a test that is to run."""
         tests: dict[str, float] = self.request["tests"]
-        return tests.get(id_) or tests.get(written_id(item)) or tests.get(id_.split("::")[0])
+        return next(filter(None, map(tests.get, names_of(item))), None)
 
     def stay_loaded(self) -> None:
         """Returns in a fork that has the request's edit in place."""
@@ -217,7 +217,7 @@ class Fork:
             item.repr_failure = item._repr_failure_py = lambda *_, **__: ""
             # Hypothesis takes long to shrink a failure.
             shrinks = hasattr(getattr(item, "_obj", None), "is_hypothesis_test")
-            seconds = self.request["seconds"] if shrinks else self.allowance(id_, item) or 0.0
+            seconds = self.request["seconds"] if shrinks else self.allowance(item) or 0.0
             set_timer(signal.ITIMER_PROF, seconds)
             if longest_wait:
                 set_timer(signal.ITIMER_REAL, longest_wait + 4 * seconds)

@@ -22,6 +22,8 @@ pub struct Case {
     pub alone: Vec<CopyEdit>,
     /// Its own literals, and then those of the statements that lead up to it, nearest first.
     pub literals: Vec<usize>,
+    /// Those of them that may not matter to it, such as the count of a loop around it.
+    pub doubtful: Vec<usize>,
     /// Each makes it demand what cannot hold together with what it does demand.
     pub contradictions: Vec<CopyEdit>,
     /// Whether it may check the wording of an error.
@@ -50,22 +52,21 @@ impl Reader<'_> {
             let leading = self.leading_up_to(check, statements);
             let idle = self.idle_beside(check, &leading, statements);
             let alone = idle.into_iter().rev().flat_map(|it| self.turn_off(it));
+            let outside = [heads_around(check, statements), self.hooks()].concat();
             let spans = Vec::from_iter(
                 [check.span.clone()]
                     .into_iter()
                     .chain(leading.clone())
-                    .chain(heads_around(check, statements))
-                    .chain(self.hooks())
+                    .chain(outside.clone())
                     .chain([head.clone()]),
             );
-            cases.push(self.case(
-                check.span.clone(),
-                None,
-                alone.collect(),
-                &spans,
-                literals,
-                &[check],
-            ));
+            let mut case =
+                self.case(check.span.clone(), None, alone.collect(), &spans, literals, &[check]);
+            case.doubtful.extend(case.literals.iter().filter(|it| {
+                let Literal { role, span, .. } = &literals[**it];
+                *role != Role::Argument && outside.iter().any(|it| encloses(it, span))
+            }));
+            cases.push(case);
         }
         let row_names = self.without_row_names().map(|it| it.span).unwrap_or_default();
         let own = if self.group.is_some() { &head } else { &self.test.span };
@@ -129,6 +130,7 @@ impl Reader<'_> {
                 || around.any(|it| says(&self.checks().reads_errors, it)),
             contradictions: contradictions.take(4).collect(),
             literals: own,
+            doubtful: Vec::new(),
             span,
             table,
             alone,

@@ -179,6 +179,7 @@ impl TestParts {
             alone: Vec::new(),
             literals: (0..literals.len()).collect(),
             contradictions: Vec::new(),
+            doubtful: Vec::new(),
             is_about_errors: false,
         };
         Self::without_function(language, pieces, vec![whole], literals)

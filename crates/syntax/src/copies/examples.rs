@@ -124,6 +124,7 @@ fn prompts<'a>(
             alone: others.map(|it| edit(it.code.start..it.output.end, "")).collect(),
             literals: inputs.chain(expected).chain(earlier.iter().copied()).collect(),
             contradictions: other_value.map(|it| edit(start..start + shown.len(), it)).collect(),
+            doubtful: Vec::new(),
             is_about_errors,
         });
     }

@@ -254,12 +254,13 @@ impl Reader<'_> {
     /// Whether the token `at` stands after the values that the call at `open` compares.
     fn is_tolerance(&self, at: usize, open: usize, callee: &str) -> bool {
         let (checks, arguments) = (self.checks(), self.code.elements(open));
-        // JUnit 4 takes a message first, and `expect(a).toBeCloseTo` has got one value already.
-        let has_message = arguments.len() > 2 && self.kind_of(open + 1) == Some(LiteralKind::Text);
+        // JUnit 4 takes a message first, and a helper the test's state. `expect(a).toBeCloseTo` has got
+        // one value already.
+        let has_extra = self.kind_of(open + 1) == Some(LiteralKind::Text)
+            || ["t", "tb", "tc"].contains(&self.code.word(open + 1));
         // pytest's `approx` is one side of a comparison.
         let is_side = last_name(callee) == "approx";
-        let values =
-            if is_side || callee.contains("()") { 1 } else { 2 + usize::from(has_message) };
+        let values = if is_side || callee.contains("()") { 1 } else { 2 + usize::from(has_extra) };
         let is_tolerant =
             [&checks.tolerant, &checks.assertion].iter().all(|it| it.is_match(callee.as_bytes()));
         (is_side || is_tolerant) && arguments.iter().skip(values).any(|it| it.contains(&at))

@@ -69,6 +69,16 @@ fn check_in_a_callback_or_a_block_has_the_inputs_of_the_call_around_it() {
 }
 
 #[test]
+fn count_of_a_loop_around_a_check_is_a_doubtful_input() {
+    let text = "def test_a():\n    for _ in range(9):\n        with parse('b') as c:\n            assert add(1) == c\n";
+    let parts = read("a.py", text, "test_a");
+    assert_eq!(
+        Vec::from_iter(parts.cases[0].doubtful.iter().map(|it| &*parts.literals[*it].text)),
+        ["9"]
+    );
+}
+
+#[test]
 fn check_keeps_the_block_that_has_caught_what_it_looks_at() {
     let text = "def test_a():\n    with raises(E) as caught:\n        add(1)\n    assert caught.value.code == 2\n    \
                 assert add(3) == 4\n";
@@ -205,6 +215,8 @@ fn tolerance_is_no_expectation() {
     ] {
         assert_eq!(roles(&read(path, text, name)), "A:1 E:2.5 I:3", "{text}");
     }
+    let helper = "package a\nfunc TestA(t *testing.T) {\n\tassertEquals(t, Add(1), 2)\n}";
+    assert_eq!(roles(&read("a_test.go", helper, "TestA")), "A:1 E:2");
     let parts = read("a.py", "def test_a():\n    assert add(1) == approx(2.5, rel=3)\n", "test_a");
     assert_eq!(roles(&parts), "A:1 E:2.5 I:3");
 }

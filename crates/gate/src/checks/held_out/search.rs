@@ -307,7 +307,9 @@ impl Slice<'_> {
 
     pub fn unshown_input(&self) -> Option<&str> {
         let subject = self.subject;
-        let inputs = subject.inputs(self.case).filter(|it| !self.expected.contains(&it.0));
+        let doubtful = &subject.parts.cases[self.case].doubtful;
+        let is_sure = |at: &usize| !self.expected.contains(at) && !doubtful.contains(at);
+        let inputs = subject.inputs(self.case).filter(|it| is_sure(&it.0));
         let inputs = Vec::from_iter(inputs.map(|it| it.1));
         if subject.parts.generates_inputs || subject.is_visible(inputs.iter().map(|it| &*it.text)) {
             return None;
