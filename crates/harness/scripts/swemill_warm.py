@@ -212,7 +212,8 @@ class Fork:
         if longest_wait:
             signal.signal(signal.SIGPROF, give_up)
             signal.signal(signal.SIGALRM, give_up)
-        for (id_, item), (_, after) in zip(items, [*items[1:], ("", None)]):
+        # `give_up` reads the id.
+        for (id_, item), (_, after) in zip(items, [*items[1:], ("", None)]):  # noqa: B007
             # The reporter takes what it needs from the exception itself.
             item.repr_failure = item._repr_failure_py = lambda *_, **__: ""
             # Hypothesis takes long to shrink a failure.
