@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::ecosystem::{Ecosystem, Installed};
 use crate::manifest::{at, text, toml_file};
-use crate::repair::repair;
+use crate::repair::Repair;
 use crate::test_scripts::{arguments, values};
 
 pub struct Cargo;
@@ -20,8 +20,6 @@ pub struct Cargo;
 const RUST: u32 = 96;
 /// The first whose libtest reports as the harness expects.
 const OLDEST_RUST: u32 = 73;
-/// What the compiler says when it refuses code for a lint. The repair compiles all dependencies again.
-const DENIED_LINT: &str = "implied by `#[deny(warnings)]`";
 const PATCH: &str = include_str!("../scripts/cargo_patch.sh");
 
 #[derive(Deserialize)]
@@ -77,10 +75,8 @@ impl Ecosystem for Cargo {
             }
         };
         let is_strict = denies_warnings(tree)?;
-        let lenient = |recipe: Recipe| {
-            let repaired = is_strict.then(|| repair(&recipe, DENIED_LINT, tree)).flatten();
-            repaired.map_or(recipe, |it| it.0)
-        };
+        // After a failure, this repair would compile all dependencies again.
+        let lenient = |it: Recipe| if is_strict { Repair::AllowLints.apply(&it) } else { it };
         Ok(features(tree).iter().map(String::as_str).chain([""]).map(recipe).map(lenient).collect())
     }
 

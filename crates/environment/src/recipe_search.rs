@@ -339,6 +339,9 @@ fn passes_in_ten(report: &Report) -> usize {
 /// Whether three in four files or packages load, by their number and by the size of the files. One that
 /// does not can hold most of the tests.
 fn mostly_loads(report: &Report, tree: &Tree) -> bool {
+    if report.broken.is_empty() {
+        return true;
+    }
     let loaded = BTreeSet::from_iter(report.tests.keys().map(TestId::first_name));
     let size = |path: &str| text(tree, path).len();
     let broken_size: usize = report.broken.keys().map(|it| size(it)).sum();

@@ -37,6 +37,21 @@ const WHEELS: (u64, &str) = (1_577_836_800, "2020-01-01");
 /// The Node for a commit from before each of these times: the Octobers of 2022, 2023 and 2024.
 const NODE: [(u64, u32); 3] = [(1_664_582_400, 16), (1_696_118_400, 18), (1_727_740_800, 20)];
 
+/// A rule that is also applied where the source shows that set-up would need it.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Repair {
+    AllowLints,
+    Cgo,
+}
+
+impl Repair {
+    pub fn apply(self, recipe: &Recipe) -> Recipe {
+        let rules = REPAIRS.rule.iter().filter(|it| it.name == Some(self));
+        rules.fold(recipe.clone(), |recipe, rule| rule.apply(&recipe, ""))
+    }
+}
+
 #[derive(Deserialize)]
 struct Repairs {
     rule: Vec<Rule>,
@@ -46,6 +61,7 @@ struct Repairs {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Rule {
+    name: Option<Repair>,
     language: Option<String>,
     /// Words that a command of the recipe's `install` has to have.
     only_after: Option<String>,

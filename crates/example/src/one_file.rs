@@ -1,5 +1,7 @@
 //! Turns the command of a suite into one that runs a single file of tests, or the program that has it.
 
+use std::rc::Rc;
+
 use swemill_harness::{abilities, quote, start_folder, words};
 use swemill_task::path::{folder_of, normalised};
 use swemill_task::{Recipe, Tree, glob_set};
@@ -35,12 +37,12 @@ pub fn command_for(recipe: &Recipe, tree: &Tree, like: &str, path: &str) -> Opti
 }
 
 /// The recipe's command for only the Go package or the Cargo target that has the file `path`. `manifest`
-/// gives the text of a `Cargo.toml`.
+/// reads a `Cargo.toml`.
 pub fn command_for_program(
     recipe: &Recipe,
     tree: &Tree,
     path: &str,
-    manifest: &dyn Fn(&str) -> String,
+    manifest: &dyn Fn(&str) -> Rc<toml::Table>,
 ) -> Option<String> {
     let command = &recipe.test.command;
     if command.contains(['&', ';', '|', '\n']) || command.contains(" -- ") {
@@ -56,8 +58,7 @@ pub fn command_for_program(
 }
 
 /// The target of tests whose main file is `path`, which starts in its package's folder.
-fn cargo_target(manifest: &str, path: &str) -> Option<String> {
-    let manifest: toml::Table = manifest.parse().ok()?;
+fn cargo_target(manifest: &toml::Table, path: &str) -> Option<String> {
     let field = |target: &toml::Value, key| Some(target.get(key)?.as_str()?.to_owned());
     let listed =
         Vec::from_iter(manifest.get("test").and_then(|it| it.as_array()).into_iter().flatten());
@@ -94,7 +95,8 @@ mod tests {
         }
         let own =
             "package.autotests = false\ntest = [{name = 'all', path = './t/all.rs'}, {name = 'b'}]";
-        let manifest = |it: &str| if it.starts_with("own") { own } else { "" }.to_owned();
+        let manifest =
+            |it: &str| Rc::new(if it.starts_with("own") { own } else { "" }.parse().unwrap());
         for (command, path, expected) in [
             ("go test -tags x ./...", "a/b_test.go", Some("go test -tags x ./a")),
             ("go test ./...", "b_test.go", Some("go test .")),

@@ -42,7 +42,7 @@ fn narrowing(recipe: &Recipe, path: &str) -> Option<String> {
 /// The test's file alone comes first. Where files share a process, it can need another to be loaded.
 pub fn test_commands(project: &Project<'_>, test: &FailingTest, name: Option<&str>) -> Vec<String> {
     let (recipe, path) = (project.recipe, &test.site.path);
-    let manifest = |it: &str| project.text(it);
+    let manifest = |it: &str| project.manifest(it);
     if let Some(command) = command_for_program(recipe, &project.trees.tested, path, &manifest) {
         return ways(recipe, "", &command, test, name);
     }

@@ -1,5 +1,6 @@
 //! A file as a tree of items, each with its comments, attributes and role in testing.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 use std::sync::Arc;
@@ -158,7 +159,7 @@ impl<'a> Outline<'a> {
                 .into_iter()
                 .flat_map(all);
 
-        let makers = makers_of_tests(language, text, &matches);
+        let makers = LazyCell::new(|| makers_of_tests(language, text, &matches));
         let captured = matches.iter().filter(|found| {
             found.kind < Capture::Identifier
                 && found.kind != Capture::Binding

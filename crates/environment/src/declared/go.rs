@@ -6,7 +6,7 @@ use swemill_task::path::folder_of;
 use swemill_task::{Recipe, Tree};
 
 use crate::manifest::text;
-use crate::repair::repair;
+use crate::repair::Repair;
 use crate::test_scripts::{arguments, values};
 
 /// Those of `recipes/go.toml`, which a recipe's own would replace.
@@ -17,7 +17,7 @@ const TAGGED: usize = 2;
 
 pub fn adapt(tree: &Tree, recipes: Vec<Recipe>) -> Vec<Recipe> {
     let recipes = with_tags(tree, recipes);
-    let with_cgo = |it: &Recipe| Some(repair(it, "requires cgo", tree)?.0);
+    let with_cgo = |it: &Recipe| Some(Repair::Cgo.apply(it)).filter(|with| with != it);
     let first = recipes.first().filter(|_| tests_cgo(tree)).and_then(with_cgo);
     first.into_iter().chain(recipes).collect()
 }

@@ -218,13 +218,15 @@ impl Reader<'_> {
             };
             let bytes = callee.as_bytes();
             let is_value = self.is_constant(&run);
-            let outer = code.around[open].and_then(|it| code.callee(it));
-            let is_asserted = outer.is_some_and(|it| checks.assertion.is_match(it.0.as_bytes()));
+            let is_asserted = || {
+                let outer = code.around[open].and_then(|it| code.callee(it));
+                outer.is_some_and(|it| checks.assertion.is_match(it.0.as_bytes()))
+            };
             if checks.row.is_match(bytes) {
                 return (Role::Unknown, value);
             } else if self.is_tolerance(at, open, &callee) {
                 return (Role::Ignored, value);
-            } else if checks.matcher.is_match(bytes) && is_asserted {
+            } else if checks.matcher.is_match(bytes) && is_asserted() {
                 return compared;
             } else if checks.keyed_equality.is_match(bytes) && checks.assertion.is_match(bytes) {
                 let is_key = code.elements(open).first().is_some_and(|it| it.contains(&at));
@@ -253,7 +255,7 @@ impl Reader<'_> {
 
     /// Whether the token `at` stands after the values that the call at `open` compares.
     fn is_tolerance(&self, at: usize, open: usize, callee: &str) -> bool {
-        let (checks, arguments) = (self.checks(), self.code.elements(open));
+        let checks = self.checks();
         // JUnit 4 takes a message first, and a helper the test's state. `expect(a).toBeCloseTo` has got
         // one value already.
         let has_extra = self.kind_of(open + 1) == Some(LiteralKind::Text)
@@ -263,7 +265,8 @@ impl Reader<'_> {
         let values = if is_side || callee.contains("()") { 1 } else { 2 + usize::from(has_extra) };
         let is_tolerant =
             [&checks.tolerant, &checks.assertion].iter().all(|it| it.is_match(callee.as_bytes()));
-        (is_side || is_tolerant) && arguments.iter().skip(values).any(|it| it.contains(&at))
+        (is_side || is_tolerant)
+            && self.code.elements(open).iter().skip(values).any(|it| it.contains(&at))
     }
 
     /// Whether a call has an equality between its two operands, as in `c.Assert(sum, Equals, 3)`.

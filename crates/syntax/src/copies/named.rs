@@ -28,21 +28,23 @@ impl<'a> Reader<'a> {
             code.tokens[*at].kind == TokenKind::Text
                 && code.word(*at).trim_matches('"').as_bytes() == item.name
         };
-        let quoted = code.run(span).filter(|at| self.may_provide(item) && is_quoted(at));
-        let quoted = quoted.map(|at| code.tokens[at].span.end - 1);
+        let searched = if self.may_provide(item) { code.run(span) } else { 0..0 };
+        let quoted = searched.filter(is_quoted).map(|at| code.tokens[at].span.end - 1);
         code.mentions(span, &item.name).map(|it| it.end).chain(quoted).collect()
     }
 
+    fn may_hold_rows(&self, item: &Item) -> bool {
+        (item.kind == ItemKind::Definition || self.may_provide(item)) && item.span.len() <= LONGEST
+    }
+
     pub(super) fn is_named_table(&self, item: &Item) -> bool {
-        (item.kind == ItemKind::Definition || self.may_provide(item))
-            && item.span.len() <= LONGEST
-            && !self.tables(&item.span, &[]).is_empty()
+        self.may_hold_rows(item) && !self.tables(&item.span, &[]).is_empty()
     }
 
     /// The definitions among `items` that the test names, and that hold rows.
     pub(super) fn named_tables(&self, items: &[&'a Item]) -> Vec<&'a Item> {
-        let is_table = |item: &&Item| self.is_named(item) && self.is_named_table(item);
-        items.iter().copied().filter(is_table).take(2).collect()
+        let named = items.iter().copied().filter(|it| self.may_hold_rows(it) && self.is_named(it));
+        named.filter(|it| self.is_named_table(it)).take(2).collect()
     }
 
     /// The constants and fixtures among `items` that the test names, and that have a literal.
