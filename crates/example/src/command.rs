@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use swemill_harness::quote;
 use swemill_leak::Answer;
 use swemill_syntax::copies::{
-    TestParts, TestSource, snapshot_entries, snapshot_files, with_own_sections,
+    TestParts, TestSource, snapshot_entries, snapshot_files, snapshot_name, with_own_sections,
 };
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::path::{folder_of, stem_of};
@@ -107,6 +107,7 @@ fn file_with(
         names: &site.names,
         is_source,
         snapshots: None,
+        files: &[],
         is_library: &is_library,
     };
     if is_cut {
@@ -262,7 +263,16 @@ pub fn commands(
         let has_snapshots = snapshot_files(&site.path).contains(&path);
         let text = if has_snapshots { retitled(project, site, text) } else { text };
         // Data can be named after its test.
-        let path = if start.contains(&path) { path } else { renamed(path) };
+        let path = match old.zip(name.as_ref()) {
+            _ if start.contains(&path) => path,
+            Some((old, new)) if snapshot_name(&path).is_some() => {
+                let [old, new] =
+                    [old, new].map(|it| format!("__{}", it.trim_start_matches("test_")));
+                path.rsplit_once(&old)
+                    .map_or(path.clone(), |(start, end)| format!("{start}{new}{end}"))
+            }
+            _ => renamed(path),
+        };
         change(project, start, &path, &text)
     }));
     changes.extend(changes.last().filter(|_| !others.is_empty()).map(|it| format!("{it}{others}")));

@@ -144,6 +144,8 @@ pub enum Shape {
     },
     /// It runs before the tests of its group.
     Hook(Vec<Code>),
+    /// It runs right before each of them, after the hooks of inner groups too.
+    LateHook(Vec<Code>),
     /// One of these blocks runs, after a statement.
     Branches(Option<Code>, Vec<Code>),
     Loop(Loop),

@@ -38,6 +38,8 @@ static OF_VITEST: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^ FAIL .*\n((?s
 static OF_CATCH: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?m)^\S+:\d+: FAILED:\n((?s:.*?))\n\n(?:={79}|-{79}|\S+:\d+: FAILED:)$")
 });
+static OF_INSTA: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?m)^(-old snapshot\n\+new results\n.*┬.*\n(?:.*[│┈].*\n)+)"));
 /// What GoogleTest says of its first failure, which need not be the one that the whole test had.
 static OF_GOOGLETEST: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?m)^(?:\S+:\d+|unknown file): Failure\n((?s:.*?))\n+(?:\[  FAILED  \]|.*: Failure$)")
@@ -124,7 +126,8 @@ fn of_runner(output: &str, message: &str) -> String {
     let told = Vec::from_iter(message.lines().map(str::trim).filter(|it| it.len() > 5));
     let tells = |line: &&str| told.iter().any(|it| line.contains(it));
     // A runner's own account of a failure has the values whole, and ends where the failure does.
-    let accounts = [&OF_VITEST, &OF_CATCH].into_iter().flat_map(|it| it.captures_iter(&text));
+    let accounts =
+        [&OF_VITEST, &OF_CATCH, &OF_INSTA].into_iter().flat_map(|it| it.captures_iter(&text));
     let accounts = Vec::from_iter(accounts.map(|it| it[1].to_owned()));
     if let Some(own) = accounts.iter().find(|it| it.lines().any(|line| tells(&line))) {
         return own.clone();
@@ -181,6 +184,7 @@ fn observed(mut claim: Claim, script: &str, output: &str, rules: Option<&Rules>)
         error["type"].ends_with("AssertionError")
             && (!check_says_got || message.starts_with("got "))
             || message.contains("expect(")
+            || message.starts_with("snapshot assertion")
             || message.starts_with("assertion `left") && script.contains("#[test]")
     };
     if let Some(error) = error.filter(|it| !is_of_check(it)) {

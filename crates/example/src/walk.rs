@@ -56,6 +56,8 @@ pub struct Walk<'a> {
     pub header: String,
     /// Statements to walk in place of the test's own.
     pub written: Option<String>,
+    /// The statements of the late hooks that it has passed.
+    late_hooks: Vec<Code>,
     is_guess: bool,
     pub kept_rows: usize,
 }
@@ -78,6 +80,7 @@ impl<'a> Walk<'a> {
             target: None,
             header,
             written: None,
+            late_hooks: Vec::new(),
             is_guess: false,
             kept_rows: 0,
         }
@@ -247,7 +250,9 @@ impl<'a> Walk<'a> {
         }
         match self.dialect.shape(statement) {
             Shape::Hook(body) => return body.iter().for_each(|it| self.earlier(it)),
+            Shape::LateHook(body) => return self.late_hooks.extend(body),
             Shape::Scope { function: Some(_), .. } => return,
+            Shape::Loop(repeat) if repeat.spreads => return,
             _ if leaves_block(statement) => return self.guard(statement),
             _ => {}
         }
@@ -345,6 +350,9 @@ impl<'a> Walk<'a> {
     /// The statement in which the test fails.
     fn last(&mut self, statement: &Code, depth: usize) -> Option<Claim> {
         let is_around_test = self.target.as_ref().is_some_and(|it| statement.holds(it));
+        if self.target.as_ref() == Some(statement) {
+            std::mem::take(&mut self.late_hooks).iter().for_each(|it| self.earlier(it));
+        }
         let in_alternative = statement.field("alternative").is_some_and(|it| self.fails_in(&it));
         let is_check =
             || self.rewritten(statement).iter().any(|it| self.dialect.check(it).is_some());

@@ -119,7 +119,7 @@ impl<'a> Placement<'a> {
                     copies::write(&file, pieces, number, copy, suffix).context(MISFIT)
                 };
                 let texts = own.iter().map(write).collect::<Result<Vec<_>>>()?;
-                if let CopyPlace::Program | CopyPlace::Data(_) = piece.place {
+                if let CopyPlace::Program | CopyPlace::Data(_) | CopyPlace::Named(_) = piece.place {
                     for ((suffix, _), text) in own.iter().zip(texts) {
                         placed.write(&own_path(piece, suffix).context(MISFIT)?, text);
                     }
@@ -265,11 +265,11 @@ impl<'a> Placement<'a> {
 
 /// Where a copy that is a file of its own goes.
 fn own_path(Piece { path, place, .. }: &Piece, suffix: &str) -> Option<String> {
-    if let CopyPlace::Data(name) = place {
-        return copies::with_suffix(path, name, suffix);
+    match place {
+        CopyPlace::Data(name) => copies::with_suffix(path, name, suffix),
+        CopyPlace::Named(name) => copies::with_suffix_after(path, name, suffix),
+        _ => path.rsplit_once('.').map(|(name, extension)| format!("{name}{suffix}.{extension}")),
     }
-    let (name, extension) = path.rsplit_once('.')?;
-    Some(format!("{name}{suffix}.{extension}"))
 }
 
 /// A Go test fails with any of its subtests, and the copies of a suite's methods or of data are subtests.

@@ -32,7 +32,7 @@ impl Sites {
         Ok(Self { tests: baseline.tests.keys().cloned().zip(sites).collect(), files })
     }
 
-    /// All but the tests that only run a suite of methods, as Go's `TestSuite` does for
+    /// All but the tests that only run a suite of methods or of specs, as Go's `TestSuite` does for
     /// `TestSuite/TestMethod`. They have nothing to hide, to show or to copy.
     pub fn with_checks(&self) -> BTreeMap<TestId, Site> {
         let is_runner = |id: &TestId| {
@@ -40,8 +40,9 @@ impl Sites {
             let inner = self.tests.range(TestId(start.clone())..);
             let mut inner = inner.map_while(|(id, site)| Some((id.0.strip_prefix(&start)?, site)));
             let is_method = |(rest, site): (&str, &Site)| {
+                let name = rest.split('/').next().and_then(|it| it.rsplit('.').next());
                 Some(site) != self.tests.get(id)
-                    && site.names.last().map(String::as_str) == rest.split('/').next()
+                    && (site.is_spec() || site.names.last().map(String::as_str) == name)
             };
             inner.any(is_method)
         };

@@ -5,6 +5,6 @@ set -eu
 folder=$(mktemp -d /opt/swemill/warm/go.XXXXXXXX)
 cp "$1" "$folder/"
 # shellcheck disable=SC2016
-printf 'cd %q\nexec /opt/swemill/warm/test2json -t -p "$1" %s "${@:2}"\n' \
-    "$PWD" "$(printf '%q ' "$folder/${1##*/}" "${@:2}")" >"$folder/start"
+printf 'cd %q\nexec /opt/swemill/warm/test2json -t -p "$1" %s %s "${@:2}"\n' "$PWD" \
+    "$(printf '%q ' "$folder/${1##*/}" "${@:2}")" "$(/swemill/go_suite_options.sh "$1" | xargs)" >"$folder/start"
 echo "swemill keeps $folder/start"

@@ -11,10 +11,10 @@ use swemill_task::{Blobs, Tree};
 use walkdir::WalkDir;
 
 use crate::answer::squeezed;
+use crate::archives::{is_archive, may_hold};
 
 /// A shorter line turns up in unrelated code.
 const DISTINCTIVE: usize = 16;
-pub(crate) const ARCHIVES: &[&str] = &[".whl", ".egg", ".crate", ".tar.gz", ".zip"];
 
 /// A project's source files, by their distinctive lines.
 pub struct Project {
@@ -65,7 +65,7 @@ impl Project {
     }
 
     /// The files under `root` that hold over a third of one of the project's, each with the
-    /// project's own; and archives named as its releases are, with none. With `by_name`, only
+    /// project's own; and archives that are named as its releases are and may hold such a file, with none. With `by_name`, only
     /// files that are named like one of the project's are opened.
     pub fn copies(
         &self,
@@ -83,8 +83,9 @@ impl Project {
         let mut copies = Vec::new();
         for entry in entries.flatten().filter(|entry| entry.file_type().is_file()) {
             let name = entry.file_name().to_string_lossy();
-            if ARCHIVES.iter().any(|ending| name.ends_with(ending))
+            if is_archive(&name)
                 && self.names.contains(&release_name(&name))
+                && may_hold(entry.path(), &|it| self.original_of(it).is_some())
             {
                 copies.push((entry.path().to_owned(), None));
             }

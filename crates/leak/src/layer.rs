@@ -7,18 +7,19 @@ use swemill_task::limits::SOURCE_BYTES;
 use walkdir::WalkDir;
 
 use crate::Answer;
-use crate::copies::ARCHIVES;
+use crate::archives::{is_archive, may_hold};
 
 fn read(path: &Path) -> Option<Vec<u8>> {
     path.symlink_metadata().ok().filter(|meta| meta.is_file() && meta.len() <= 8 * SOURCE_BYTES)?;
     fs::read(path).ok()
 }
 
-/// Whether a file that was found to resemble the project holds this answer. An archive of one of
-/// its releases is taken to.
+/// Whether a file that was found to resemble the project holds this answer.
 pub fn holds_answer(path: &Path, answer: &Answer) -> bool {
-    let is_archive = ARCHIVES.iter().any(|ending| path.to_string_lossy().ends_with(ending));
-    is_archive || read(path).is_some_and(|content| answer.is_in_copy(&content))
+    match is_archive(&path.to_string_lossy()) {
+        true => may_hold(path, &|it| answer.is_in_copy(it)),
+        false => read(path).is_some_and(|content| answer.is_in_copy(&content)),
+    }
 }
 
 /// A file of the layer at `root` that was compiled from the project's source. Bytecode names its

@@ -1,6 +1,7 @@
 //! Scans a repository, a layer or a text for the answer to a task.
 
 mod answer;
+mod archives;
 mod copies;
 mod layer;
 mod repository;

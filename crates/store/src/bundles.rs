@@ -12,7 +12,9 @@ const WRITTEN: [&str; 7] = [".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".coff
 /// Where a compiler puts one file for each file of `src`.
 const OUTPUTS: [&str; 5] = ["lib/", "es/", "esm/", "cjs/", "build/"];
 /// A path with one of these words is a test, a program of its own, or other people's code.
-const APART: [&str; 8] = ["test", "tests", "spec", "specs", "fixtures", "bin", "modules", "vendor"];
+const APART: [&str; 7] = ["test", "tests", "spec", "specs", "fixtures", "bin", "vendor"];
+/// The first of these that has code is a package's source.
+const SOURCES: [&str; 4] = ["src/", "source/", "lib/", "modules/"];
 /// With fewer names than this, any file could seem to be a copy.
 const FEWEST_NAMES: usize = 4;
 
@@ -29,7 +31,9 @@ struct Package<'a> {
 
 /// A file has to be both where a build would put it, and hold much of the source.
 pub fn bundles(tree: &Tree, blobs: &dyn Blobs) -> Result<Vec<String>> {
-    let is_apart = |path: &str| path.split(['/', '.', '_', '-']).any(|it| APART.contains(&it));
+    let is_apart = |path: &str| {
+        path.contains("_modules/") || path.split(['/', '.', '_', '-']).any(|it| APART.contains(&it))
+    };
     let mut found = Vec::new();
     let is_manifest = |path: &&str| &path[folder_of(path).len()..] == "package.json";
     for folder in tree.paths().filter(is_manifest).map(folder_of).filter(|it| !is_apart(it)) {
@@ -68,7 +72,7 @@ impl<'a> Package<'a> {
         Ok(names)
     }
 
-    /// Those of `src`, or else of `lib`, or else those beside the manifest.
+    /// Those of one of [`SOURCES`], or else those beside the manifest.
     fn sources(&self) -> Vec<&'a str> {
         let is_code = |it: &&str| ends_with_any(it, &WRITTEN) && !it.ends_with(".d.ts");
         let code = || self.paths.iter().copied().filter(is_code);
@@ -78,7 +82,7 @@ impl<'a> Package<'a> {
                 && !it.starts_with('.')
                 && ![".min.", ".conf", "file."].iter().any(|mark| it.contains(mark))
         };
-        let in_folder = ["src/", "lib/"].into_iter().map(under).find(|it| !it.is_empty());
+        let in_folder = SOURCES.into_iter().map(under).find(|it| !it.is_empty());
         in_folder.unwrap_or_else(|| code().filter(is_beside).collect())
     }
 
@@ -179,6 +183,8 @@ mod tests {
             found(&[manifest, ("shop.js", SOURCE), ("shop.min.js", MINIFIED)]),
             ["shop.min.js"]
         );
+        let in_modules = [manifest, ("modules/sum.js", SOURCE), ("shop-umd.js", MINIFIED)];
+        assert_eq!(found(&in_modules), ["shop-umd.js"]);
         assert!(found(&[manifest, ("dist/shop.js", SOURCE), ("Gruntfile.js", SOURCE)]).is_empty());
         assert!(found(&[manifest, ("lib/shop.js", SOURCE), ("src/addon.cc", SOURCE)]).is_empty());
     }

@@ -11,6 +11,7 @@ use swemill_task::{BadInput, File, InMemory, Mode, Repository, Tree, refuse};
 
 use crate::commit_files::{CommitFiles, too_large};
 use crate::git::{self, Git};
+use crate::pages::pages;
 use crate::{Cache, History, bundles, is_derived, license, remote, workspace};
 
 /// Where version control keeps every earlier state of the files.
@@ -91,7 +92,7 @@ impl History {
 }
 
 fn without_derived(mut tree: Tree, notes: &mut Vec<String>) -> Result<Tree> {
-    let bundles = bundles(&tree, &InMemory)?;
+    let bundles = [bundles(&tree, &InMemory)?, pages(&tree, &InMemory)?].concat();
     notes.extend(bundles.first().map(|path| {
         format!(
             "left out built copies of the source, which would give answers away ({path}, for one)"

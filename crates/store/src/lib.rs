@@ -21,6 +21,7 @@ pub mod license;
 mod loose;
 mod merge;
 mod objects;
+mod pages;
 mod patch;
 mod remote;
 mod replies;
@@ -34,6 +35,7 @@ mod worktree;
 
 pub use self::splits::Splits;
 pub use self::summaries::{Summary, Unwritten};
+pub use crate::pages::{page_text, pages};
 pub use audits::Audits;
 pub use bundles::bundles;
 pub use cache::Cache;

@@ -220,7 +220,15 @@ pub struct Checks {
     pub keyed_equality: Pattern,
     #[serde(default)]
     pub matcher: Pattern,
-    pub expected_mark: Option<String>,
+    pub takes_matcher: Option<Pattern>,
+    #[serde(default)]
+    pub given_equality: Pattern,
+    #[serde(default)]
+    pub table_test: Pattern,
+    #[serde(default)]
+    pub expected_output: Pattern,
+    #[serde(default)]
+    pub expected_mark: Pattern,
     #[serde(default)]
     pub row_calls: Pattern,
     #[serde(default)]

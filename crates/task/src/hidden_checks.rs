@@ -72,6 +72,8 @@ pub enum CopyPlace {
     /// For a case that a test makes of files of data: each gets files whose paths have its suffix
     /// after this name.
     Data(String),
+    /// For a file that a test finds by its own name, which is this one: the same.
+    Named(String),
 }
 
 crate::named_enum! {

@@ -51,6 +51,13 @@ pub struct Site {
     pub example: Option<usize>,
 }
 
+impl Site {
+    /// Whether it is a spec of Ginkgo. Any other Go test has a name, and no title.
+    pub fn is_spec(&self) -> bool {
+        self.path.ends_with(".go") && self.names.last().is_some_and(|it| it.starts_with(['"', '`']))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Failure {

@@ -1,5 +1,6 @@
 //! Kinds of project that need more than the usual recipe. `scripts/languages` runs these.
 
+mod frameworks;
 mod layouts;
 mod runners;
 mod services;

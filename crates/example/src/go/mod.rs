@@ -1,5 +1,6 @@
 //! Go: a test becomes a `main` package that imports the one under test.
 
+mod ginkgo;
 mod package;
 mod program;
 
@@ -24,6 +25,10 @@ static RULES: LazyLock<Rules> =
 static CONVERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:u?int|float)\d*\((-?[\w.]+)\)$"));
 
 const TESTIFY: &str = "\"github.com/stretchr/testify/assert\"";
+
+/// Parts of the paths of the packages that run tests or check things.
+const RUNNERS: [&str; 6] =
+    ["testify", "assert", "onsi/ginkgo", "onsi/gomega", "/check.v1", "goconvey/convey"];
 
 pub struct Go;
 
@@ -97,16 +102,16 @@ impl Dialect for Go {
 
     fn enter(&self, walk: &mut Walk<'_>) -> Option<Vec<Code>> {
         let (project, site) = (walk.project, &walk.test.site);
-        let name = site.names.first().filter(|it| it.starts_with("Test"))?;
-        let test = project
-            .code(&site.path)?
-            .children()
-            .into_iter()
-            .find(|it| it.text_of("name") == *name)?;
+        let name = site.names.first().filter(|it| it.starts_with("Test") || site.is_spec())?;
         if !package_of(project, &site.path).ends_with("_test") {
             walk.steps.extend(package_names(project, &site.path, walk.is_script()));
         }
         walk.steps.extend(shared_steps(walk));
+        if site.is_spec() {
+            return Some(vec![ginkgo::enter(walk)?]);
+        }
+        let all = project.code(&site.path)?.children();
+        let test = all.into_iter().find(|it| it.text_of("name") == *name)?;
         if receiver_around(&test).is_some() {
             walk.steps.push(Step::import("assert", TESTIFY, Source::Runner));
         }
@@ -114,7 +119,10 @@ impl Dialect for Go {
     }
 
     fn shape(&self, statement: &Code) -> Shape {
-        if let Some(body) = statement.field("body").filter(|_| statement.kind() == "for_statement")
+        if let Some(shape) = ginkgo::shape(statement) {
+            return shape;
+        } else if let Some(body) =
+            statement.field("body").filter(|_| statement.kind() == "for_statement")
         {
             let range = statement.child("range_clause");
             let names = range
@@ -155,14 +163,17 @@ impl Dialect for Go {
             let name = entry.field("name").map_or(last.to_owned(), |it| it.text());
             let source = match module.as_ref().is_some_and(|it| path.starts_with(it)) {
                 true => Source::Library,
-                false
-                    if path == "testing" || path.contains("testify") || path.contains("assert") =>
-                {
+                false if path == "testing" || RUNNERS.iter().any(|it| path.contains(it)) => {
                     Source::Runner
                 }
                 false => Source::Other,
             };
             let need = match &*name {
+                "." if source == Source::Runner
+                    && (walk.is_script() || path.contains("ginkgo")) =>
+                {
+                    Need::Never
+                }
                 "." => Need::Likely,
                 "_" => Need::Unlikely,
                 _ => Need::Never,
@@ -174,9 +185,9 @@ impl Dialect for Go {
     }
 
     /// A method of a suite checks things as a function would.
-    fn moved(&self, _: &Walk<'_>, statement: &Code) -> Vec<(Span, String)> {
+    fn moved(&self, walk: &Walk<'_>, statement: &Code) -> Vec<(Span, String)> {
         let Some(receiver) = statement.ancestors().find_map(|it| receiver_around(&it)) else {
-            return Vec::new();
+            return if walk.is_script() { ginkgo::unqualified(statement) } else { Vec::new() };
         };
         let edit = |call: Code| {
             let callee = call.callee()?;
@@ -217,6 +228,9 @@ impl Dialect for Go {
     }
 
     fn parts(&self, walk: &Walk<'_>, value: &Code) -> Option<Vec<(String, Value)>> {
+        if let Some(entries) = ginkgo::entries(value) {
+            return Some(entries);
+        }
         let value = value
             .field("operand")
             .filter(|_| value.kind() == "unary_expression")

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use swemill_harness::is_test_data;
-use swemill_syntax::copies::{snapshot_entries, snapshot_files};
+use swemill_syntax::copies::{
+    is_name_of, names_in, snapshot_entries, snapshot_files, snapshot_name,
+};
 use swemill_syntax::{Edit, Language, lines};
 use swemill_task::{Site, Tree};
 
@@ -68,14 +70,11 @@ impl Context<'_> {
         let (mut orphans, mut unnamed) = (BTreeSet::new(), Vec::new());
         for path in tree.paths().filter(is_data) {
             let file = path.rsplit('/').next().unwrap_or_default();
-            // insta leaves out a name's `test_`.
-            let is_named_for = |part: &str| {
-                names.contains(part)
-                    || file.ends_with(".snap") && names.contains(&format!("test_{part}"))
-            };
-            let stems =
-                path.split('/').flat_map(|it| it.split(['.', '-']).next()?.rsplit("__").next());
-            if stems.skip(1).any(is_named_for) {
+            let is_named_for = |name| names.iter().any(|test| is_name_of(test, name, path));
+            let quoted = snapshot_name(path).map(|it| format!("\"{it}\""));
+            if names_in(path).any(is_named_for)
+                || quoted.is_some_and(|it| before.contains(&it) && !after.contains(&it))
+            {
                 orphans.insert(path.to_owned());
             } else if file.contains('.') && before.contains(file) && !after.contains(file) {
                 unnamed.push((path, file));

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use swemill_leak::{Answer, holds_answer, scan_repository};
-use swemill_store::{bundles, commit_of};
+use swemill_store::{bundles, commit_of, page_text, pages};
 use swemill_task::{Gated, Label, LayerCopy, Problem, Rejection};
 
 use crate::check::Check;
@@ -56,6 +56,15 @@ fn scan_files(
         && let Some(path) = bundles(&context.solved, objects)?.first()
     {
         return Ok((commit_of(&start).0, Some(format!("{path} is built from the solved source"))));
+    }
+    if draft.occasion != Occasion::New {
+        let tree = &draft.trees().start;
+        for path in pages(tree, objects)? {
+            let text = page_text(&tree.read(&path, objects)?.unwrap_or_default());
+            if answer.is_in_copy(text.as_bytes()) {
+                return Ok((commit_of(&start).0, Some(format!("{path} shows the fixed code"))));
+            }
+        }
     }
     if !draft.is_checked_in_full() {
         let leak = context.texts.scan(&draft.trees().start, &context.solved, objects, answer)?;

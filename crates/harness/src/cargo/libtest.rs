@@ -12,6 +12,8 @@ use crate::{Attempt, Run, Step, tail};
 /// Stands in the log file's place where a program lacks `--logfile`, which libtest has deprecated.
 pub const NO_LOG: &str = "no-log-file";
 
+const DIFFERS: &str = "the result differs from its snapshot:";
+
 #[derive(Deserialize)]
 struct Event {
     #[serde(rename = "type")]
@@ -159,10 +161,28 @@ pub fn failure(output: &str, note: &str) -> Failure {
     let text = lines.collect::<Vec<_>>().join("\n");
     let message = match text.trim() {
         "" => note.to_owned(),
+        text if let Some(difference) = expect_test_difference(text) => difference,
+        text if text.starts_with("snapshot assertion") => snapshot_difference(output),
         text if panic.is_some() && !text.starts_with("assertion") => format!("panicked: {text}"),
         text => text.to_owned(),
     };
     Failure { message: message.chars().take(4000).collect(), frames, ..Failure::default() }
+}
+
+/// The rows of the table in which insta shows how a result differs, with the signs that it draws undone.
+fn snapshot_difference(output: &str) -> String {
+    let rows = output.lines().filter_map(|it| Some(it.split_once('│')?.1));
+    let rows = rows.map(|it| it.trim_end_matches('␊').replace('␛', "\x1b"));
+    rows.fold(DIFFERS.to_owned(), |text, it| text + "\n" + &it)
+}
+
+/// The two texts that expect-test prints, in the same form.
+fn expect_test_difference(output: &str) -> Option<String> {
+    let mut parts = output.split_once("expect test failed")?.1.split("\n----\n");
+    let (expected, actual) = (parts.nth(1)?, parts.nth(1)?);
+    let rows = [('-', expected), ('+', actual)].into_iter();
+    let rows = rows.flat_map(|(mark, text)| text.lines().map(move |it| format!("\n{mark}{it}")));
+    Some(DIFFERS.to_owned() + &String::from_iter(rows))
 }
 
 #[cfg(test)]

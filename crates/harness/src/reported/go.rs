@@ -9,6 +9,7 @@ use swemill_task::path::folder_of;
 use swemill_task::{Outcome, TestId};
 
 use super::Case;
+use super::go_suites::{STARTER, provide_scripts, with_inner_tests};
 use crate::quote;
 use crate::run::Run;
 
@@ -38,7 +39,10 @@ pub(super) struct Package {
 pub(super) const OPTIONS: &str = "-json -count=1 -vet=off";
 
 pub fn run(run: &mut Run<'_>) -> Result<Vec<Case>> {
-    let command = format!("{} {OPTIONS}", run.plan.recipe.test.command);
+    provide_scripts(run)?;
+    let own = &run.plan.recipe.test.command;
+    let starter = if own.contains("-exec") { String::new() } else { format!(" -exec={STARTER}") };
+    let command = format!("{own} {OPTIONS}{starter}");
     let bare = without_packages(&command);
     let (command, bare) = match run.plan.only.map(selection).filter(|it| !it.0.is_empty()) {
         Some((packages, names)) => {
@@ -163,7 +167,7 @@ pub(super) fn read(output: &[u8], packages: &mut BTreeMap<String, Package>) {
                 seconds: event.elapsed,
                 ..Case::new(vec![event.package, event.test], outcome)
             };
-            package.cases.extend(text.map(case));
+            package.cases.extend(text.map(case).into_iter().flat_map(with_inner_tests));
         } else {
             match &*event.action {
                 "run" => drop(package.running.insert(event.test, String::new())),

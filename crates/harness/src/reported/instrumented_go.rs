@@ -9,6 +9,7 @@ use swemill_syntax::{Body, Edit};
 use swemill_task::{Conditions, TestId, digest};
 
 use super::go::{self, OPTIONS, pattern, run_packages, skipping, without_packages};
+use super::go_suites::{STARTER, provide_scripts};
 use crate::instrumented::{
     Fault, Function, InstrumentedRunner, MOST_NAMES, Programs, WARM, chosen,
 };
@@ -19,7 +20,7 @@ const IMPORTS: &str = r#"; import (swemillOS "os"; swemillStrconv "strconv"; swe
 const THRIFTY: &str = "export GOGC=off GOMEMLIMIT=1GiB GOMAXPROCS=1";
 /// It is quicker to compile, and the compiler names every copy of a test that it refuses.
 const UNOPTIMISED: &str = "-gcflags='-N -l -e'";
-const UNTHRIFTY: &str = "-exec='env -u GOGC -u GOMEMLIMIT -u GOMAXPROCS'";
+const UNTHRIFTY: &str = "env -u GOGC -u GOMEMLIMIT -u GOMAXPROCS";
 
 static PACKAGE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?m)^\u{feff}?(package\s+\w+)[ \t]*(?:/[/*]|;|\r?$)").ok());
@@ -96,6 +97,7 @@ impl InstrumentedRunner for Go {
     }
 
     fn compile(&self, run: &mut Run<'_>) -> Result<Result<Programs, Vec<Fault>>> {
+        provide_scripts(run)?;
         run.shell.provide("keep_go_test.sh", include_bytes!("../../scripts/keep_go_test.sh"))?;
         let packages = words(chosen(self, run.plan).into_keys());
         // Without `-e`, the compiler stops at its tenth error.
@@ -154,7 +156,12 @@ impl InstrumentedRunner for Go {
         // Neither copies of tests nor a failure that is only to be repeated need optimised code.
         let is_first = run.plan.conditions == Conditions::STANDARD && run.plan.patience.is_none();
         let plain = if is_first { "" } else { UNOPTIMISED };
-        let command = format!("{} {plain} {UNTHRIFTY} -run {}", command(run), selection(&names));
+        provide_scripts(run)?;
+        let command = format!(
+            "{} {plain} -exec='{UNTHRIFTY} {STARTER}' -run {}",
+            command(run),
+            selection(&names)
+        );
         let all = format!("{command}{} {}", skipping(run, "-skip"), words(chosen.into_keys()));
         let cases =
             run_packages(run, &all, &|package, skip| format!("{command} -skip {skip} {package}"))?;

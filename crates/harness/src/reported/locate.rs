@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
-use swemill_syntax::{Item, Language, Outline, Receiver};
+use swemill_syntax::{Item, Language, Outline, Receiver, lines};
 use swemill_task::path::{folder_of, stem_of};
 use swemill_task::{Blobs, Layout, Site, Tree};
 
@@ -76,24 +76,48 @@ fn without_instance(names: &[String]) -> Option<String> {
     Some(words(suite).chain(words(test.split('/').next()?)).collect())
 }
 
-/// For Go's `package`, `TestSuite/TestMethod`: the one method of that name in the package, or else the one
-/// beside the function that runs the suite.
-fn method_of_suite<'a>(
-    names: &[String],
-    methods: &'a HashMap<String, Vec<Site>>,
-    written: &HashMap<String, Vec<Site>>,
-) -> Option<&'a Site> {
-    let [package, name] = names else { return None };
-    let mut levels = name.split('/');
-    let runners = written.get(&words(levels.next()?).collect::<String>())?;
-    let runners = runners.iter().filter(|it| format!("{package}/").ends_with(folder_of(&it.path)));
-    let runner = runners.max_by_key(|it| folder_of(&it.path).len())?;
-    let all = methods.get(levels.next()?)?.iter();
-    let mut own = Vec::from_iter(all.filter(|it| folder_of(&it.path) == folder_of(&runner.path)));
-    if own.len() > 1 {
-        own.retain(|it| it.path == runner.path);
+/// The tests that a Go function runs as a suite.
+#[derive(Default)]
+struct Suites {
+    /// By their names, each with the text that stands before that name.
+    methods: HashMap<String, Vec<(Site, String)>>,
+    /// Ginkgo's specs and tables, by the words of their own titles and of their containers'.
+    specs: HashMap<String, Vec<Site>>,
+}
+
+impl Suites {
+    /// For `package` and `TestSuite/REST`. The function that runs the suite is among `written`.
+    fn find(&self, names: &[String], written: &HashMap<String, Vec<Site>>) -> Option<&Site> {
+        let [package, name] = names else { return None };
+        let (function, rest) = name.split_once('/')?;
+        let runners = written.get(&words(function).collect::<String>())?.iter();
+        let runners = runners.filter(|it| format!("{package}/").ends_with(folder_of(&it.path)));
+        let runner = runners.max_by_key(|it| folder_of(&it.path).len())?;
+        self.method(rest, runner).or_else(|| self.spec(rest, runner))
     }
-    own.first().copied().filter(|_| own.len() == 1)
+
+    /// The one method of that name in the package, or else the one beside `runner`. gocheck names its type.
+    fn method(&self, rest: &str, runner: &Site) -> Option<&Site> {
+        let name = rest.split('/').next()?;
+        let (owner, name) = name.split_once('.').unwrap_or(("", name));
+        let is_its = |(site, head): &&(Site, String)| {
+            folder_of(&site.path) == folder_of(&runner.path)
+                && (owner.is_empty()
+                    || lines::words(head.as_bytes()).any(|it| it == owner.as_bytes()))
+        };
+        let mut own = Vec::from_iter(self.methods.get(name)?.iter().filter(is_its).map(|it| &it.0));
+        if own.len() > 1 {
+            own.retain(|it| it.path == runner.path);
+        }
+        own.first().copied().filter(|_| own.len() == 1)
+    }
+
+    /// The one whose titles are the longest start of `rest`. Labels follow, or the title of a table's entry.
+    fn spec(&self, rest: &str, runner: &Site) -> Option<&Site> {
+        let all = Vec::from_iter(words(rest).take(3 * WORDS));
+        let found = (1..=all.len()).rev().filter_map(|end| self.specs.get(&all[..end].concat()));
+        found.flatten().find(|it| folder_of(&it.path) == folder_of(&runner.path))
+    }
 }
 
 /// A wrong guess does no harm: the gate runs the suite again after it has hidden a test.
@@ -104,7 +128,7 @@ pub fn locate(
     blobs: &dyn Blobs,
 ) -> Result<Vec<Site>> {
     let (mut written, mut files) = (HashMap::<String, Vec<Site>>::new(), HashMap::new());
-    let mut methods = HashMap::<String, Vec<Site>>::new();
+    let mut suites = Suites::default();
     let mut loops = HashMap::<&str, Vec<Loop>>::new();
     for (path, language) in tree
         .paths()
@@ -128,7 +152,14 @@ pub fn locate(
                 key.is_empty() && names.last().is_some_and(|it| it.contains(['%', '$']));
             let site = Site { path: path.to_owned(), names, example: None };
             if Receiver::of(language, &text[span.clone()]).is_some() {
-                methods.entry(site.names.concat()).or_default().push(site);
+                let name = site.names.concat();
+                let whole = String::from_utf8_lossy(&text[span]);
+                let head = whole.split(&format!(") {name}(")).next().unwrap_or_default().to_owned();
+                suites.methods.entry(name).or_default().push((site, head));
+                continue;
+            } else if site.is_spec() {
+                let titles = site.names.iter().flat_map(|it| words(it)).collect();
+                suites.specs.entry(titles).or_default().push(site);
                 continue;
             }
             // A case with sections is known by its start, where no fixture's name stands.
@@ -145,8 +176,8 @@ pub fn locate(
     }
 
     let find = |site: Site| {
-        if let Some(method) = method_of_suite(&site.names, &methods, &written) {
-            return method.clone();
+        if let Some(found) = suites.find(&site.names, &written) {
+            return found.clone();
         }
         let all: Vec<String> = site.names.iter().flat_map(|name| words(name)).collect();
         let (whole, own) =

@@ -7,6 +7,7 @@ mod dart;
 mod dotnet;
 pub(crate) mod failure;
 mod go;
+mod go_suites;
 mod gradle;
 pub mod instrumented_ctest;
 pub mod instrumented_go;

@@ -8,6 +8,7 @@ use swemill_task::CopyEdit;
 use super::Reader;
 use super::literals::{Literal, Role};
 use super::statements::Statement;
+use super::text_tables::TextRow;
 use crate::captures::Capture;
 use crate::language::Pattern;
 use crate::{Item, Span, encloses, lines};
@@ -46,8 +47,10 @@ impl Reader<'_> {
         // Java's annotations are a part of the definition.
         let name = self.test.definition.start + self.test.name_end;
         let marks = if self.checks().are_compiled() { head.start..name } else { head.clone() };
-        let has_rows =
-            !self.tables(&marks, statements).is_empty() || tables.iter().any(is_named_in_head);
+        let text_rows = self.text_rows();
+        let has_rows = !text_rows.is_empty()
+            || !self.tables(&marks, statements).is_empty()
+            || tables.iter().any(is_named_in_head);
         for check in checks.iter().filter(|_| !has_rows) {
             let leading = self.leading_up_to(check, statements);
             let idle = self.idle_beside(check, &leading, statements);
@@ -73,7 +76,7 @@ impl Reader<'_> {
         let tables = [own].into_iter().chain(&self.spans[1..]);
         let tables = tables.flat_map(|span| self.tables(span, statements));
         for open in tables.filter(|it| !row_names.contains(&self.code.tokens[*it].span.start)) {
-            let rows = Vec::from_iter(self.code.elements(open).iter().map(|it| self.code.span(it)));
+            let rows = Vec::from_iter(self.rows(open).iter().map(|it| self.code.span(it)));
             let table = rows[0].start..rows[rows.len() - 1].end;
             // Without a comma, round brackets hold one value and no list.
             let is_open = self.code.word(open) == "("
@@ -96,6 +99,13 @@ impl Reader<'_> {
                     &checks,
                 ));
             }
+        }
+        for TextRow { span, .. } in &text_rows {
+            let others = text_rows.iter().filter(|it| it.span != *span);
+            let alone = others.map(|it| self.edit(it.span.clone(), "")).collect();
+            let table = text_rows[0].span.start..text_rows[text_rows.len() - 1].span.end;
+            let own = std::slice::from_ref(span);
+            cases.push(self.case(span.clone(), Some(table), alone, own, literals, &checks));
         }
         if cases.is_empty() {
             let span = self.test.definition.clone();

@@ -7,7 +7,15 @@ impl Reader<'_> {
     /// `content` is what stands between the quotes of the token `at`. `None` if that is no such row.
     pub(super) fn cells(&self, at: usize, content: &Span) -> Option<Vec<Literal>> {
         let code = &self.code;
-        let call = code.around[code.around[at].filter(|it| code.word(*it) == "{")?]?;
+        self.cells_of_row(
+            code.around[code.around[at].filter(|it| code.word(*it) == "{")?]?,
+            content,
+        )
+    }
+
+    /// `call` is the opening bracket of the annotation.
+    pub(super) fn cells_of_row(&self, call: usize, content: &Span) -> Option<Vec<Literal>> {
+        let code = &self.code;
         code.callee(call).filter(|it| self.checks().cells.is_match(it.0.as_bytes()))?;
         let option = (call..code.partner[call]).find(|it| code.word(*it).starts_with("delimiter"));
         let given =

@@ -37,6 +37,11 @@ fn case_name(part: &str) -> &str {
     }
 }
 
+/// Whether a word of its path says that a file holds a result.
+pub(super) fn is_result(path: &str) -> bool {
+    path.split(['/', '.', '-', '_']).any(|it| RESULT_WORDS.contains(&it) || it == "snapshots")
+}
+
 /// Where `name` ends in `text`, the last time that it is no part of a longer name.
 fn end_of(text: &str, name: &str) -> Option<usize> {
     let is_in_name = |it: char| it.is_alphanumeric() || it == '_' || it == '-';
@@ -194,7 +199,7 @@ pub(super) fn smallest_edit(file: &Literal, new: &str) -> CopyEdit {
     let ends = old[start..].chars().rev().zip(new[start..].chars().rev());
     let end: usize = ends.map_while(common).sum();
     let text = new[start..new.len() - end].to_owned();
-    CopyEdit { piece: file.piece, span: start..old.len() - end, text }
+    CopyEdit { piece: file.piece, span: file.span.start + start..file.span.end - end, text }
 }
 
 #[cfg(test)]

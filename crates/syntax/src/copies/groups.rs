@@ -12,7 +12,7 @@ pub(super) fn header_of(group: &Item) -> Span {
 
 impl<'a> Reader<'a> {
     /// The innermost of `scopes` whose header has a table or names one of `items` that is a table, or
-    /// else the innermost with a hook that passes a literal to the project.
+    /// else the innermost with a hook that passes a literal to the project, or gives it to a variable.
     pub(super) fn group_with_inputs(
         &self,
         scopes: &[&'a Item],
@@ -28,7 +28,10 @@ impl<'a> Reader<'a> {
         let is_call = self.test.name.first().is_some_and(|it| b"\"'`".contains(it));
         let has_input = |hook: &Item| {
             let mut literals = self.code.run(&hook.span).filter(|at| self.kind_of(*at).is_some());
-            literals.any(|at| self.role(at, None, &hook.span).0 == Role::Argument)
+            literals.any(|at| {
+                let role = self.role(at, None, &hook.span).0;
+                role == Role::Argument || role == Role::Unknown && self.code.before(at) == "="
+            })
         };
         let mut groups =
             scopes.iter().rev().copied().filter(|it| is_call && it.span.len() <= LONGEST);

@@ -11,6 +11,9 @@ const SEPARATORS: &[&str] = &[
     "is", "in", "not", "assert", "if", "return",
 ];
 
+/// How many tokens before a text can mark it as expected.
+const MARK_TOKENS: usize = 4;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LiteralKind {
     Number,
@@ -88,6 +91,14 @@ impl Reader<'_> {
         for (piece, whole) in self.spans.iter().enumerate() {
             for at in code.run(whole).filter(|at| !is_title(&code.tokens[*at].span)) {
                 let Some(kind) = self.kind_of(at) else { continue };
+                if let Some(rows) = self.rows_in_text(at) {
+                    literals.extend(
+                        rows.into_iter()
+                            .flat_map(|it| it.literals)
+                            .map(|it| Literal { piece, ..it }),
+                    );
+                    continue;
+                }
                 let mut span = code.tokens[at].span.clone();
                 let is_signed = code.before(at) == "-"
                     && at >= 2
@@ -112,7 +123,16 @@ impl Reader<'_> {
                 literals.push(Literal { piece, span, text, kind, role, quote, value });
             }
         }
+        literals.extend(self.expected_output());
         literals
+    }
+
+    /// What a comment says that the test prints, as in Go's examples.
+    fn expected_output(&self) -> Option<Literal> {
+        let (pattern, whole) = (self.checks().expected_output.regex()?, &self.test.span);
+        let found = pattern.captures(&self.source.text[whole.clone()])?.get(1)?;
+        let span = whole.start + found.start()..whole.start + found.end();
+        Some(Literal { span, ..Literal::of_file(0, str::from_utf8(found.as_bytes()).ok()?) })
     }
 
     /// Whether a text in a test's decorator lists its parameters.
@@ -168,8 +188,12 @@ impl Reader<'_> {
         let is_check = statement.is_some_and(|it| it.is_check);
         let is_strict = statement.is_some_and(|it| it.is_check && self.is_strict(&it.span, at));
         let is_equality = |word: &str| checks.equality_operators.iter().any(|it| it == word);
-        let is_marked = checks.expected_mark.as_deref() == Some(code.before(at));
-        if is_strict && is_marked && self.kind_of(at) == Some(LiteralKind::Text) {
+        let is_marked = || {
+            let before =
+                String::from_iter((at.saturating_sub(MARK_TOKENS)..at).map(|it| code.word(it)));
+            checks.expected_mark.is_match(before.as_bytes())
+        };
+        if is_strict && self.kind_of(at) == Some(LiteralKind::Text) && is_marked() {
             return (Role::Expected, at);
         }
         let mut run = at..at + 1;
@@ -218,21 +242,27 @@ impl Reader<'_> {
             };
             let bytes = callee.as_bytes();
             let is_value = self.is_constant(&run);
-            let is_asserted = || {
+            let is_inside = |call: &crate::language::Pattern| {
                 let outer = code.around[open].and_then(|it| code.callee(it));
-                outer.is_some_and(|it| checks.assertion.is_match(it.0.as_bytes()))
+                outer.is_some_and(|it| call.is_match(it.0.as_bytes()))
             };
+            let takes_matcher = checks.takes_matcher.as_ref();
             if checks.row.is_match(bytes) {
-                return (Role::Unknown, value);
+                let is_title = at == open + 1 && is_inside(&checks.table_test);
+                return (if is_title { Role::Ignored } else { Role::Unknown }, value);
             } else if self.is_tolerance(at, open, &callee) {
                 return (Role::Ignored, value);
-            } else if checks.matcher.is_match(bytes) && is_asserted() {
+            } else if checks.matcher.is_match(bytes)
+                && is_inside(takes_matcher.unwrap_or(&checks.assertion))
+            {
                 return compared;
+            } else if takes_matcher.is_some_and(|it| it.is_match(bytes) || is_inside(it)) {
+                return (Role::Ignored, value);
             } else if checks.keyed_equality.is_match(bytes) && checks.assertion.is_match(bytes) {
                 let is_key = code.elements(open).first().is_some_and(|it| it.contains(&at));
                 return if is_key { (Role::Ignored, value) } else { compared };
-            } else if (checks.equality.is_match(bytes) || self.is_given_equality(open))
-                && checks.assertion.is_match(bytes)
+            } else if checks.assertion.is_match(bytes)
+                && (checks.equality.is_match(bytes) || self.is_given_equality(open))
             {
                 return compared;
             } else if checks.remark.is_match(bytes) && !is_library && !is_in_braces {
@@ -272,8 +302,7 @@ impl Reader<'_> {
     /// Whether a call has an equality between its two operands, as in `c.Assert(sum, Equals, 3)`.
     fn is_given_equality(&self, open: usize) -> bool {
         let [_, middle, _] = &self.code.elements(open)[..] else { return false };
-        let name = self.code.word(middle.end - 1);
-        name.ends_with("Equals") && self.checks().equality.is_match(name.as_bytes())
+        self.checks().given_equality.is_match(self.code.word(middle.end - 1).as_bytes())
     }
 
     /// Whether a call lies in a value that is written out, and is no argument of the project's code.

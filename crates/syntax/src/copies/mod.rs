@@ -11,12 +11,14 @@ mod examples;
 mod groups;
 mod literals;
 mod named;
+mod named_files;
 mod programs;
 mod sections;
 mod snapshots;
 mod statements;
 mod tables;
 mod telling;
+mod text_tables;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,6 +31,7 @@ pub use self::cases::Case;
 pub use self::data::{DataCase, with_suffix};
 use self::groups::header_of;
 pub use self::literals::{Literal, LiteralKind, Role};
+pub use self::named_files::{is_name_of, named_files, names_in, snapshot_name, with_suffix_after};
 pub use self::programs::ProgramParts;
 pub use self::sections::with_own_sections;
 pub use self::snapshots::{snapshot_entries, snapshot_files};
@@ -69,6 +72,8 @@ pub struct TestSource<'a> {
     pub is_source: bool,
     /// The path and the text of its file's snapshots.
     pub snapshots: Option<(&'a str, &'a [u8])>,
+    /// The same for each of its [`named_files`].
+    pub files: &'a [(&'a str, &'a [u8])],
     /// Whether the project defines a function or a type of this name.
     pub is_library: &'a dyn Fn(&str) -> bool,
 }
@@ -163,12 +168,14 @@ impl TestParts {
         for case in cases.iter_mut().filter(|it| it.table.is_some()) {
             case.alone.extend(reader.without_row_names());
         }
+        reader.join_cells(&cases, &mut literals);
         for value in values {
             reader.share_value(value, &statements, &mut literals, &mut cases);
         }
         if let Some((path, text)) = source.snapshots {
             snapshots::add(path, text, names, &mut pieces, &mut literals, &mut cases);
         }
+        reader.add_named_files(source.files, &mut pieces, &mut literals, &mut cases);
         let mentions = lines::words(text).filter(|word| *word == test.name).count();
         Some(Self {
             language,

@@ -43,6 +43,13 @@ pub fn snapshot_entries(text: &[u8], names: &[String]) -> Vec<SnapshotEntry> {
     ENTRY.iter().flat_map(|it| it.captures_iter(text)).filter_map(entry).collect()
 }
 
+/// Makes one case of them all. Snapshots are numbered, so no check before one can be turned off.
+pub(super) fn without_choice_of_checks(cases: &mut Vec<Case>) {
+    let all = Vec::from_iter(cases.iter().flat_map(|it| it.literals.clone()));
+    cases.truncate(1);
+    cases.iter_mut().for_each(|it| (it.alone, it.literals) = (Vec::new(), all.clone()));
+}
+
 /// Gives each copy of a test snapshots of its own, whose values are what it expects.
 pub(super) fn add(
     path: &str,
@@ -53,11 +60,8 @@ pub(super) fn add(
     cases: &mut Vec<Case>,
 ) {
     let entries = snapshot_entries(text, names);
-    // Snapshots are numbered, so no check before one can be turned off.
     if entries.len() > 1 {
-        let all = Vec::from_iter(cases.iter().flat_map(|it| it.literals.clone()));
-        cases.truncate(1);
-        cases.iter_mut().for_each(|it| (it.alone, it.literals) = (Vec::new(), all.clone()));
+        without_choice_of_checks(cases);
     }
     for SnapshotEntry { span, name_end, value } in entries {
         let whole = String::from_utf8_lossy(&text[value.clone()]);

@@ -2,9 +2,9 @@
 
 use swemill_task::CopyEdit;
 
-use super::Reader;
 use super::brackets::Run;
 use super::statements::Statement;
+use super::{Case, Literal, Reader, Role};
 use crate::{Span, encloses};
 
 /// How far before a list's brace the brackets of its type can stand, as in `[]*shop.Row{`.
@@ -25,6 +25,9 @@ impl Reader<'_> {
                 let statement =
                     statements.iter().find(|it| it.span.start == code.tokens[at].span.start);
                 at = statement.map_or(code.partner[at], |it| code.run(&it.span).end - 1).max(at);
+            } else if self.is_table_test(at) && !self.rows(at).is_empty() {
+                found.push(at);
+                at = code.partner[at];
             } else if code.is_opening(at)
                 && callee.is_none_or(|it| self.takes_rows_as_arguments(at, &it.0))
                 && self.is_table(at, statements)
@@ -35,6 +38,44 @@ impl Reader<'_> {
             at += 1;
         }
         found
+    }
+
+    fn is_table_test(&self, open: usize) -> bool {
+        self.code.callee(open).is_some_and(|it| self.checks().table_test.is_match(it.0.as_bytes()))
+    }
+
+    /// Of the table that starts at `open`.
+    pub(super) fn rows(&self, open: usize) -> Vec<Run> {
+        let (code, mut rows) = (&self.code, self.code.elements(open));
+        if self.is_table_test(open) {
+            let callee = |row: &Run| code.callee(code.partner[row.end - 1]);
+            rows.retain(|it| {
+                callee(it).is_some_and(|it| self.checks().row.is_match(it.0.as_bytes()))
+            });
+        }
+        rows
+    }
+
+    /// Makes the literals of a row's cell, such as `[42, 1]`, the parts of one value.
+    pub(super) fn join_cells(&self, cases: &[Case], literals: &mut [Literal]) {
+        let code = &self.code;
+        for row in cases.iter().filter(|it| it.table.is_some()) {
+            // A row in a text has no token of its own.
+            let Some(open) = code.run(&row.span).last().map(|it| code.partner[it]) else {
+                continue;
+            };
+            for cell in code.elements(open).into_iter().filter(|it| self.is_constant(it)) {
+                for at in &row.literals {
+                    let Literal { span, role, value, .. } = &mut literals[*at];
+                    if *role == Role::Unknown
+                        && cell.contains(value)
+                        && encloses(&code.span(&cell), span)
+                    {
+                        *value = cell.start;
+                    }
+                }
+            }
+        }
     }
 
     fn takes_rows_as_arguments(&self, open: usize, callee: &str) -> bool {

@@ -4,7 +4,15 @@ use super::*;
 
 fn source<'a>(path: &'a str, text: &'a str, names: &'a [String]) -> TestSource<'a> {
     let is_library = &|name: &str| ["add", "Add", "parse", "Parse", "Span", "half"].contains(&name);
-    TestSource { path, text: text.as_bytes(), names, is_source: false, snapshots: None, is_library }
+    TestSource {
+        path,
+        text: text.as_bytes(),
+        names,
+        is_source: false,
+        snapshots: None,
+        files: &[],
+        is_library,
+    }
 }
 
 fn read(path: &str, text: &str, name: &str) -> TestParts {
@@ -358,6 +366,7 @@ fn each_languages_sample_test_has_a_copy_that_parses_and_something_to_contradict
             names: &names,
             is_source: false,
             snapshots: None,
+            files: &[],
             is_library: &|_| true,
         };
         let parts = TestParts::read(&source).unwrap_or_else(|| panic!("{}", language.name));
@@ -381,6 +390,7 @@ fn copy_has_a_snapshot_of_its_own_whose_value_it_expects() {
         names: &names,
         is_source: false,
         snapshots,
+        files: &[],
         is_library: &|it| it == "add",
     };
     let parts = TestParts::read(&source).unwrap();
@@ -417,6 +427,7 @@ fn example_in_documentation_is_copied_onto_an_item_of_its_own() {
             names: &names,
             is_source: false,
             snapshots: None,
+            files: &[],
             is_library: &|it| it == "add",
         };
         let parts = TestParts::read_example(&source, 1).unwrap();
@@ -448,7 +459,7 @@ proptest! {
     fn any_body_is_read(body in r#"(assert |==| |[(\[{}\]),.=:-]|add|1|"b"|\n    ){0,24}"#) {
         for (path, text) in [("a.py", format!("def a():\n    {body}\n")), ("a.rs", format!("fn a() {{ m!({body}) }}"))] {
             let names = ["a".to_owned()];
-            let source = TestSource { path, text: text.as_bytes(), names: &names, is_source: false, snapshots: None, is_library: &|_| true };
+            let source = TestSource { path, text: text.as_bytes(), names: &names, is_source: false, snapshots: None, files: &[], is_library: &|_| true };
             prop_assert!(TestParts::read(&source).is_none_or(|it| !it.cases.is_empty()));
         }
     }
@@ -533,6 +544,7 @@ fn table_that_belongs_to_the_source_is_not_copied() {
         names: &names,
         is_source: true,
         snapshots: None,
+        files: &[],
         is_library: &|_| true,
     };
     let pieces = TestParts::read(&source).unwrap().pieces;
@@ -657,4 +669,74 @@ fn loop_that_makes_tests_is_copied_with_one_row_and_titles_of_its_own() {
     }
     let two = format!("rows.forEach((a) => {{\n  it('one', {check};\n  it(a, {check};\n}});");
     assert!(TestParts::read(&source("a.test.js", &two, &["a".to_owned()])).is_none());
+}
+
+#[test]
+fn only_matchers_that_demand_an_equality_have_an_expected_value() {
+    let text = "package a\nvar _ = It(\"adds\", func() {\n\tBy(\"step\")\n\tΩ(Add(1)).Should(Equal(2))\n\t\
+                Expect(Add(3)).NotTo(Equal(4))\n\tExpect(Add(5)).To(BeNumerically(\">\", 6))\n\t\
+                Eventually(Add(7)).Should(Equal(8))\n\tSo(Add(9), ShouldEqual, 10)\n})\n";
+    let parts = read("a_test.go", text, "\"adds\"");
+    assert_eq!(roles(&parts), "I:step A:1 E:2 A:3 I:4 A:5 I:> I:6 A:7 I:8 A:9 E:10");
+    assert!(alone(&parts, text, 0).starts_with("var _ = It(\"adds_x\", func() {"));
+}
+
+#[test]
+fn entry_of_a_ginkgo_table_is_a_row_whose_list_is_one_value() {
+    let text = "package a\nvar _ = DescribeTable(\"adds\", func(a int, b []int) {\n\tExpect(Add(a)).To(Equal(b))\n},\n\
+                Entry(\"one\", 1, []int{2, 3}),\nEntry(\"two\", 4, []int{5, 6}),\n)\n";
+    let parts = read("a_test.go", text, "\"adds\"");
+    assert_eq!(roles(&parts), "I:one U:1 U:2 U:3 I:two U:4 U:5 U:6");
+    let values = Vec::from_iter(parts.literals.iter().map(|it| it.value));
+    assert!(values[1] != values[2] && values[2] == values[3]);
+    let last = alone(&parts, text, parts.cases.len() - 1);
+    assert!(last.ends_with("},\nEntry(\"two\", 4, []int{5, 6}),\n)"), "{last}");
+}
+
+#[test]
+fn each_line_of_a_table_in_a_text_is_a_row() {
+    let text = "it.each`\n  a | expected\n  ${1} | ${[2, 'b']}\n  ${3} | ${4}\n`('adds', ({ a, expected }) => {\n  \
+                expect(add(a)).toEqual(expected);\n});";
+    let parts = read("a.js", text, "'adds'");
+    assert_eq!(roles(&parts), "U:1 E:2 E:b U:3 E:4");
+    assert!(
+        alone(&parts, text, 1).starts_with("it.each`\n  a | expected\n  ${3} | ${4}\n`('adds_x'")
+    );
+
+    let text = "class A {\n@ParameterizedTest\n@CsvSource(delimiter = '|', textBlock = \"\"\"\n  # a | sum\n  1 | 2\n  \
+                3 | b c\n  \"\"\")\nvoid adds(int a, String sum) { assertEquals(sum, add(a)); }\n}";
+    let parts = TestParts::read(&source("A.java", text, &["A".into(), "adds".into()])).unwrap();
+    assert_eq!((roles(&parts), parts.cases.len()), ("U:1 U:2 U:3 U:b c".to_owned(), 2));
+    assert!(alone(&parts, text, 0).contains("  1 | 2\n  \"\"\")\nvoid adds_x("));
+}
+
+#[test]
+fn output_that_a_comment_gives_is_what_an_example_expects() {
+    let text = "package a\nfunc ExampleAdd() {\n\tfmt.Println(Add(1))\n\t// Output:\n\t// 2\n}\n";
+    let parts = read("a_test.go", text, "ExampleAdd");
+    assert_eq!(roles(&parts), "A:1 E:\n\t// 2");
+    let copy = parts.copy(Some(0), &[(1, "\n\t// 37".to_owned())].into());
+    let copy = write(text.as_bytes(), &parts.pieces, 0, &copy, "_x").unwrap();
+    assert!(copy.ends_with(b"// Output:\n\t// 37\n}"));
+}
+
+#[test]
+fn copy_has_files_of_its_own_where_a_test_finds_them_by_name() {
+    let text = "#[test]\nfn test_a() {\n    assert_snapshot!(add(1));\n    assert_snapshot!(\"big\", add(2));\n}";
+    let files: [(&str, &[u8]); 3] = [
+        ("t/snapshots/m__a.snap", b"---\nsource: a.rs\n---\n14\n"),
+        ("t/snapshots/m__big.snap", b"---\nsource: a.rs\n---\n15\n"),
+        ("t/snapshots/m__other.snap", b"16\n"),
+    ];
+    let names = ["test_a".to_owned()];
+    let parts =
+        TestParts::read(&TestSource { files: &files, ..source("t/a.rs", text, &names) }).unwrap();
+    assert_eq!(roles(&parts), "A:1 I:big A:2 E:14\n E:15\n");
+    let copy = parts.copy(None, &[(4, "18\n".to_owned())].into());
+    let written = |file, piece| write(file, &parts.pieces, piece, &copy, "_x").unwrap();
+    assert!(
+        String::from_utf8(written(text.as_bytes(), 0)).unwrap().contains("(\"big_x\", add(2))")
+    );
+    assert_eq!(written(files[1].1, 2), b"---\nsource: a.rs\n---\n18\n");
+    assert_eq!(with_suffix_after("a/m__a-2.snap", "a", "_x").unwrap(), "a/m__a_x-2.snap");
 }

@@ -2,6 +2,7 @@
 //! copies of its failing tests, and runs on the two trees decide which copy is good for what.
 
 mod data;
+mod diffs;
 mod groups;
 mod inputs;
 mod programs;

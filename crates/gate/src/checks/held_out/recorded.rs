@@ -8,6 +8,7 @@ use swemill_grader::CopyResult;
 use swemill_syntax::Language;
 use swemill_syntax::copies::{Literal, LiteralKind, TestParts, values_in};
 
+use super::diffs::{patched, patched_literal};
 use super::search::Texts;
 
 const GUESSES: usize = 2;
@@ -19,11 +20,16 @@ static BARE: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let end = r"(?:[,;]? +(?:but )?(?:want|expect|instead|for |from ).*)?$";
     let patterns = [
         r"but was: ?<(.*)>".to_owned(),
+        r"(?m)^\s*<string>: (.*)$".to_owned(),
         format!(r"(?im)\b(?:got|actual|received|was|have|found|returned)\b *[:=]? *(.+?){end}"),
         format!(r"(?m)\) *(?:=|=>|->|:) (.+?){end}"),
     ];
     patterns.iter().flat_map(|it| Regex::new(it)).collect()
 });
+
+/// What Gomega says of a value's type, such as `<[]int | len:2, cap:2>`.
+static SIZED_TYPE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"<[^<>\n]* \| (len:|0x)[^<>\n]*>").ok());
 
 /// JUnit 4 shows only what is near the part of two texts that differs.
 static COMPACTED: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -70,11 +76,22 @@ pub(super) fn results(
     if let [file] = old
         && file.is_file()
     {
-        return Vec::from_iter(in_file(&file.text, failure).map(|it| vec![it]));
+        let result =
+            as_comment(&failure.message).filter(|_| file.piece == 0 && file.span.start > 0);
+        let result = result
+            .or_else(|| patched(&file.text, &failure.message))
+            .or_else(|| in_file(&file.text, failure));
+        return Vec::from_iter(result.map(|it| vec![it]));
     }
     let is_typed = language.manifest.checks.are_compiled();
     let exact = failure.compared.as_ref().map(|it| aligned(old, it, is_typed)).unwrap_or_default();
     if exact.is_empty() { in_message(old, &failure.message, language) } else { exact }
+}
+
+/// What a Go example has printed, as the lines that follow its `// Output:`.
+fn as_comment(message: &str) -> Option<String> {
+    let printed = message.strip_prefix("got:\n")?.rsplit_once("\nwant")?.0;
+    Some(printed.lines().flat_map(|it| ["\n\t// ", it]).collect())
 }
 
 /// A file with the result in place of what it expects. That can be its whole text, or single values of it.
@@ -152,11 +169,16 @@ fn in_message(old: &[&Literal], message: &str, language: &Language) -> Vec<Vec<S
     let is_typed = checks.are_compiled();
     let parts = checks.result_follows.iter().find_map(|it| message.split_once(it));
     let message = parts.map_or(message, |it| it.1);
+    let message = &*SIZED_TYPE.as_ref().map_or(message.into(), |it| it.replace_all(message, ""));
     let mut found = literals_in(message);
     match old {
         [] => return Vec::new(),
         [one] if one.kind == LiteralKind::Text => {
             found.retain(|it| it.0 == LiteralKind::Text);
+            match patched_literal(&one.text, message) {
+                Some(text) if one.text.contains('\n') => return vec![vec![text]],
+                text => found.extend(text.map(|it| (LiteralKind::Text, it))),
+            }
             if let Some(parts) = COMPACTED.as_ref().and_then(|it| it.captures(message)) {
                 let [was, new] = [2, 4].map(|at| [&parts[1], &parts[at], &parts[3]].concat());
                 found.insert(0, (LiteralKind::Text, one.text.replacen(&was, &new, 1)));
@@ -317,6 +339,7 @@ mod tests {
             "Bytes(2000) = 2 kB, want 1 kB",
             "want 1 kB, got 2 kB",
             "expected:<[1] kB> but was:<[2] kB>",
+            "Expected\n    <string>: 2 kB\nto equal\n    <string>: 1 kB",
         ] {
             assert_eq!(first(LiteralKind::Text, &["1 kB"], message).unwrap(), "2 kB", "{message}");
         }

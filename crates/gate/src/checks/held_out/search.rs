@@ -330,7 +330,9 @@ impl Slice<'_> {
         // A cell could be a bound, so it is changed both ways.
         let count = if suspects.is_empty() { 2 } else { 1 };
         if suspects.is_empty() {
-            suspects.extend(with(Role::Unknown).rev().take(3));
+            suspects.extend(with(Role::Unknown).rev());
+            suspects.dedup_by_key(|it| literals[*it].value);
+            suspects.truncate(3);
         }
         for index in suspects {
             let others = rivals(literals[index].kind, &literals[index].text, "", count, 1);

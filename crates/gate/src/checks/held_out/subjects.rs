@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use swemill_syntax::copies::{
-    Literal, LiteralKind, ProgramParts, Role, TestParts, TestSource, snapshot_files, values_in,
+    Literal, LiteralKind, ProgramParts, Role, TestParts, TestSource, named_files, snapshot_files,
+    values_in,
 };
 use swemill_syntax::lines;
-use swemill_task::{Conditions, CopiedTest, CopyGroup, Failure, Site, TestId, Tree};
+use swemill_task::{Conditions, CopiedTest, CopyGroup, CopyPlace, Failure, Site, TestId, Tree};
 
 use super::trials::Trials;
 use super::{data, programs};
@@ -85,8 +86,13 @@ fn has(text: &str, kind: LiteralKind, literal: &str) -> bool {
 pub(crate) fn lack_inputs(context: &Context<'_>, tests: &BTreeSet<TestId>) -> Result<bool> {
     let mut by_site = BTreeMap::<_, Vec<_>>::new();
     for test in tests {
-        let Some(site) = context.sites.get(test) else { return Ok(false) };
-        by_site.entry(site).or_default().push(test);
+        let is_inner = |it: &TestId| it != test && it.outermost() == test.as_str();
+        match context.sites.get(test) {
+            Some(site) => by_site.entry(site).or_default().push(test),
+            // It only runs a suite.
+            None if tests.iter().any(is_inner) => {}
+            None => return Ok(false),
+        }
     }
     for (site, cases) in by_site {
         if !has_no_input(context, site)? {
@@ -110,6 +116,7 @@ fn has_no_input(context: &Context<'_>, site: &Site) -> Result<bool> {
         names: &site.names,
         is_source: false,
         snapshots: None,
+        files: &[],
         is_library: &|name| library.contains(name),
     };
     let ways = [TestParts::read_with_group, TestParts::read_with_values, TestParts::read];
@@ -307,10 +314,15 @@ fn subject(
     };
     let snapshots = snapshot_files(&site.path).into_iter().find(|it| spec.tested.contains(it));
     let kept = snapshots.as_ref().map(|it| read(spec.tested, it)).transpose()?.flatten();
+    let mut files = Vec::new();
+    for path in named_files(spec.tested, site, &String::from_utf8_lossy(&text)) {
+        files.extend(read(spec.tested, path)?.map(|it| (path, it)));
+    }
     let source = TestSource {
         path: &site.path,
         text: &text,
         names: &site.names,
+        files: &Vec::from_iter(files.iter().map(|(path, text)| (*path, &text[..]))),
         is_source: spec.layout.is_source(&site.path),
         snapshots: snapshots.as_deref().zip(kept.as_deref()),
         is_library: &|name| library.contains(name),
@@ -341,7 +353,11 @@ fn subject(
     shown.extend(pieces.map(|it| own(&it.span)).filter(|it| visible.contains(it)));
     // A group keeps its rows and its hooks for its other tests.
     shown.extend((form == Form::WithGroup).then(|| visible.clone()));
-    for piece in parts.pieces.iter().filter(|_| form == Form::Data) {
+    for piece in parts
+        .pieces
+        .iter()
+        .filter(|it| matches!(it.place, CopyPlace::Data(_) | CopyPlace::Named(_)))
+    {
         shown.extend(read(spec.start, &piece.path)?.map(|it| String::from_utf8_lossy(&it).into()));
     }
     let written = parts.pieces.first().filter(|it| it.path == site.path).map(|it| it.span.clone());
