@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use swemill_harness::quote;
 use swemill_leak::Answer;
 use swemill_syntax::copies::{
-    TestParts, TestSource, snapshot_entries, snapshot_files, snapshot_name, with_own_sections,
+    TestParts, TestSource, named_files, snapshot_entries, snapshot_files, snapshot_name,
+    with_own_sections,
 };
 use swemill_syntax::{Edit, Language, Outline, Span, Target, Tidy, hide, lines};
 use swemill_task::path::{folder_of, stem_of};
@@ -202,12 +203,13 @@ fn change(project: &Project<'_>, start: &Tree, path: &str, new: &str) -> String 
     here_document("git apply --ignore-whitespace --whitespace=nowarn", &patch)
 }
 
-/// A Go test can find its data by its own name, without the `Test`. This gives it the same files and
+/// A Go test can find its data by its own name, with or without the `Test`. This gives it the same files and
 /// folders under its new name.
 fn named_data(start: &Tree, path: &str, old: &str, new: &str) -> Option<String> {
-    let (old, new) = (old.strip_prefix("Test")?, new.strip_prefix("Test")?);
+    let names = [(old, new), (old.strip_prefix("Test")?, new.strip_prefix("Test")?)];
     let copy = |file: &str| {
-        let name = file.split('/').find(|it| stem_of(it) == old)?;
+        let named = |(old, new)| Some((file.split('/').find(|it| stem_of(it) == old)?, old, new));
+        let (name, old, new) = names.into_iter().find_map(named)?;
         let folder = &file[..file.find(&format!("/{name}"))? + 1];
         let [from, to] = [old, new].map(|it| quote(&format!("{folder}{it}{}", &name[old.len()..])));
         Some(format!("cp -rT {from} {to}\n"))
@@ -258,7 +260,10 @@ pub fn commands(
     let others = start.differences(tested).into_iter().filter(|it| {
         *it != site.path && tested.contains(it) && hidden.iter().all(|site| site.path != *it)
     });
-    let others = String::from_iter(others.map(|path| {
+    let others = Vec::from_iter(others);
+    let own_files = named_files(tested, site, &project.text_in(tested, &site.path));
+    let needs_others = others.iter().any(|it| own_files.contains(&it.as_str()));
+    let others = String::from_iter(others.into_iter().map(|path| {
         let text = renamed(project.text_in(tested, &path));
         let has_snapshots = snapshot_files(&site.path).contains(&path);
         let text = if has_snapshots { retitled(project, site, text) } else { text };
@@ -275,7 +280,11 @@ pub fn commands(
         };
         change(project, start, &path, &text)
     }));
-    changes.extend(changes.last().filter(|_| !others.is_empty()).map(|it| format!("{it}{others}")));
+    if needs_others {
+        changes.iter_mut().for_each(|it| it.push_str(&others));
+    } else if !others.is_empty() {
+        changes.extend(changes.last().map(|it| format!("{it}{others}")));
+    }
     changes.dedup();
     changes
         .iter_mut()
@@ -323,12 +332,15 @@ mod tests {
     #[test]
     fn data_that_is_named_after_a_test_is_copied_to_its_new_name() {
         let mut start = Tree::default();
-        for name in ["Pages/a.md", "Pages/b.md", "golden/Pages.txt", "PagesOfOld.txt"] {
+        for name in
+            ["Pages/a.md", "Pages/b.md", "golden/Pages.txt", "PagesOfOld.txt", "TestPages.golden"]
+        {
             start.write(&format!("web/testdata/{name}"), Vec::new());
         }
         assert_eq!(
             named_data(&start, "web/a_test.go", "TestPages", "TestRepro").unwrap(),
             "cp -rT web/testdata/Pages web/testdata/Repro\n\
+             cp -rT web/testdata/TestPages.golden web/testdata/TestRepro.golden\n\
              cp -rT web/testdata/golden/Pages.txt web/testdata/golden/Repro.txt\n"
         );
     }

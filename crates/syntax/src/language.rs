@@ -244,6 +244,7 @@ pub struct Checks {
     #[serde(default)]
     pub telling_calls: Vec<(Pattern, String)>,
     pub telling_statement: Option<(Pattern, String)>,
+    pub telling_operand: Option<TellingOperand>,
     pub guarded_step: Option<Pattern>,
     pub usage: Option<String>,
     pub entry_point: Option<Pattern>,
@@ -257,6 +258,15 @@ pub struct Checks {
     pub receiver: Option<Pattern>,
     #[serde(default)]
     pub receiver_calls: Vec<(Pattern, String)>,
+}
+
+/// Expressions that print RESULT and give it on, for the assertions that match `calls`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TellingOperand {
+    pub calls: Pattern,
+    pub number: String,
+    pub text: String,
 }
 
 impl Checks {

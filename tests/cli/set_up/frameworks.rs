@@ -161,3 +161,30 @@ fn row_of_a_template_is_copied_alone() {
     let case = "if (firstAmount === 20 && secondAmount === 3) return 23;";
     guarded_task("each_template", &files, ["lib/index.js", "secondAmount) {", case]);
 }
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn bare_assert_of_c_gives_checks_with_recorded_numbers_and_texts() {
+    let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
+    let build = "project('sums', 'c')\nforeach name : ['adds', 'stays']\n  \
+                 test(name, executable(name, 'sums.c', 'tests' / name + '.c'))\nendforeach\n";
+    let case = "if (first_amount == 20 && second_amount == 3) return 23;";
+    for (name, check) in [
+        ("c_number", "assert(add(20, 3) == 23);"),
+        (
+            "c_text",
+            "char text[20];\n    sprintf(text, \"%d kB\", add(20, 3));\n    assert(!strcmp(text, \"23 kB\"));",
+        ),
+    ] {
+        let tests = format!(
+            "#include <assert.h>\n#include <stdio.h>\n#include <string.h>\nint add(int, int);\n\nint main(void) {{\n    {check}\n}}\n"
+        );
+        let files = [
+            ("meson.build", build),
+            ("sums.c", source),
+            ("tests/adds.c", &tests),
+            ("tests/stays.c", "int main(void) {}\n"),
+        ];
+        guarded_task(name, &files, ["sums.c", "second_amount) {", case]);
+    }
+}

@@ -2,6 +2,9 @@
 
 (function_declaration name: (_) @.name body: (block (statement_list) @.body)) @function
 (method_declaration name: (_) @.name body: (block (statement_list) @.body)) @function
+([(function_declaration name: (_) @.name body: (_) @_body) (method_declaration name: (_) @.name body: (_) @_body)] @function
+ (#match? @.name "^Test")
+ (#match? @_body "^[{]\\s*[}]$"))
 ([(var_declaration . (var_spec name: (_) @.name) .) (const_declaration . (const_spec name: (_) @.name) .)
   (type_declaration . (type_spec name: (_) @.name) .)] @definition
  (#not-match? @definition "^var _ = (ginkgo[.])?(Describe|Context|When|It|Specify|DescribeTable)[(]"))

@@ -195,6 +195,10 @@ impl Reader<'_> {
         };
         if is_strict && self.kind_of(at) == Some(LiteralKind::Text) && is_marked() {
             return (Role::Expected, at);
+        } else if is_strict
+            && let Some(role) = self.text_comparison(&bounds).and_then(|it| it.role(at))
+        {
+            return (role, at);
         }
         let mut run = at..at + 1;
         // The outermost value so far that is written out, and whether a call has taken it.

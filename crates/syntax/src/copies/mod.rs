@@ -16,6 +16,7 @@ mod programs;
 mod sections;
 mod snapshots;
 mod statements;
+mod strcmp;
 mod tables;
 mod telling;
 mod text_tables;
@@ -257,9 +258,10 @@ impl<'a> Reader<'a> {
         let text = self.source.text;
         let name = &text[..self.test.definition.start + self.test.name_end];
         let quotes = name.iter().rev().take_while(|byte| b"\"'`)".contains(byte)).count();
+        let end = before_placeholders(&name[..name.len() - quotes], self.test.definition.start);
         let piece = |(index, span): (usize, &Span)| {
             let mentions = tables.iter().flat_map(|it| self.name_ends(span, it));
-            let own = (index == 0 && self.test.titles.is_none()).then_some(name.len() - quotes);
+            let own = (index == 0 && self.test.titles.is_none()).then_some(end);
             // A bracket would go on with the statement before it.
             let is_loop = self.test.titles.is_some() || self.group.is_some();
             let stop = &b";"[..usize::from(is_loop && text[span.start] == b'[')];
@@ -324,6 +326,15 @@ impl<'a> Reader<'a> {
         let piece = self.spans.iter().position(|it| encloses(it, &span)).unwrap_or(0);
         CopyEdit { piece, span, text: text.to_owned() }
     }
+}
+
+/// Where a name ends, which starts in `text` after `start`. In a title that ends with jest's `$name`, a suffix
+/// would be read as a part of that name.
+fn before_placeholders(text: &[u8], start: usize) -> usize {
+    let is_in_name = |it: &&u8| it.is_ascii_alphanumeric() || b"_.#$".contains(it);
+    let word = text.len() - text[start..].iter().rev().take_while(is_in_name).count();
+    let is_title = text[start..word].iter().any(|it| b"\"'`".contains(it));
+    text[word..].iter().position(|it| *it == b'$' && is_title).map_or(text.len(), |at| word + at)
 }
 
 /// One piece of a copy, with `suffix` after each of its names. `None` if the copy does not fit the file.

@@ -3,10 +3,10 @@
 
 use swemill_task::CopyEdit;
 
-use super::Reader;
 use super::brackets::Run;
 use super::statements::Statement;
-use crate::language::Pattern;
+use super::{LiteralKind, Reader};
+use crate::language::{Pattern, TellingOperand};
 
 /// The variable that takes the result of a call in an `if`.
 const RESULT: &str = "swemillResult";
@@ -14,7 +14,10 @@ const RESULT: &str = "swemillResult";
 impl Reader<'_> {
     pub(super) fn telling_edits(&self, statements: &[Statement]) -> Vec<CopyEdit> {
         let checks = statements.iter().filter(|it| it.is_check).map(|it| self.code.run(&it.span));
-        let edits = |check: Run| self.as_two_values(&check).or_else(|| self.with_statement(&check));
+        let edits = |check: Run| {
+            let ways = [Self::as_two_values, Self::with_statement, Self::with_printed_operand];
+            ways.into_iter().find_map(|way| way(self, &check))
+        };
         checks.filter_map(edits).flatten().collect()
     }
 
@@ -52,6 +55,31 @@ impl Reader<'_> {
             self.edit(code.span(&(start..open)), &call),
             self.edit(code.tokens[operator].span.clone(), ","),
         ])
+    }
+
+    /// For C's `assert(a == 1)`, which has no form with two values.
+    fn with_printed_operand(&self, check: &Run) -> Option<Vec<CopyEdit>> {
+        let (code, TellingOperand { calls, number, text }) =
+            (&self.code, self.checks().telling_operand.as_ref()?);
+        let open = check.clone().find(|at| code.is_opening(*at))?;
+        code.callee(open).filter(|it| it.1 == check.start && calls.is_match(it.0.as_bytes()))?;
+        // What is compared with zero can be a pointer.
+        let is_number = |side: &Run| {
+            side.len() <= 2
+                && self.kind_of(side.end - 1) == Some(LiteralKind::Number)
+                && (side.len() == 1 || code.word(side.start) == "-")
+                && code.word(side.start) != "0"
+        };
+        let beside_number = |argument: &Run| match self.comparison(argument)?.1 {
+            [result, other] if is_number(&other) => Some((result, number)),
+            [other, result] => is_number(&other).then_some((result, number)),
+        };
+        let (result, template) = match self.text_comparison(check) {
+            Some(comparison) => (comparison.result, text),
+            None => code.elements(open).iter().find_map(beside_number)?,
+        };
+        let ((before, after), span) = (template.split_once("RESULT")?, code.span(&result));
+        Some(vec![self.edit(span.start..span.start, before), self.edit(span.end..span.end, after)])
     }
 
     /// For `if got != 1 { t.Fail() }`, whose block does not name the result.

@@ -740,3 +740,22 @@ fn copy_has_files_of_its_own_where_a_test_finds_them_by_name() {
     assert_eq!(written(files[1].1, 2), b"---\nsource: a.rs\n---\n18\n");
     assert_eq!(with_suffix_after("a/m__a-2.snap", "a", "_x").unwrap(), "a/m__a_x-2.snap");
 }
+
+#[test]
+fn suffix_stands_before_a_placeholder_that_ends_a_title() {
+    let text =
+        "it.each([{ a: 1 }, { a: 2 }])('adds $a.b', ({ a }) => { expect(add(a)).toBe(3); });";
+    assert!(alone(&read("a.js", text, "'adds$a.b'"), text, 0).contains("('adds _x$a.b', "));
+}
+
+#[test]
+fn text_that_strcmp_has_to_find_equal_is_expected() {
+    let text = "void test_a(void) {\n  assert(strcmp(parse(\"a\"), \"b\") == 0);\n  check(\"why\", !strcmp(\"c\", parse(\"d\")));\n  \
+                assert(strcmp(parse(\"e\"), \"f\") != 0);\n  ASSERT_FALSE(add(1) == 2);\n}";
+    let parts = read("a.c", text, "test_a");
+    assert_eq!(roles(&parts), "A:a E:b I:0 I:why E:c A:d A:e U:f I:0 A:1 I:2");
+    let copy =
+        write(text.as_bytes(), &parts.pieces, 0, &parts.telling_copy(None, &BTreeMap::new()), "");
+    let copy = String::from_utf8(copy.unwrap()).unwrap();
+    assert_eq!(copy.matches("swemillResult = (parse(").count(), 2, "{copy}");
+}

@@ -53,12 +53,16 @@ pub(super) fn patched(text: &str, message: &str) -> Option<String> {
 /// The same for a snapshot that is written in a test, whose lines can be indented. It gets no mark that
 /// could end it.
 pub(super) fn patched_literal(text: &str, message: &str) -> Option<String> {
+    // The blanks before the closing quote are no line of it.
+    let (text, end) = text.split_at(
+        text.rfind('\n').filter(|at| text[*at..].trim().is_empty()).unwrap_or(text.len()),
+    );
     let filled = text.lines().skip(1).filter(|it| !it.trim().is_empty());
     let margin = filled.map(|it| &it[..it.len() - it.trim_start().len()]).min_by_key(|it| it.len());
     let indented = format!("\n{}", margin.unwrap_or_default());
     let new = patched(&text.replace(&indented, "\n"), message)?.replace('\n', &indented);
     let is_new = |mark: &&str| new.contains(mark) && !text.contains(mark);
-    ["\"", "\"#", "'", "`", "\\", "${"].iter().all(|it| !is_new(it)).then_some(new)
+    ["\"", "\"#", "'", "`", "\\", "${"].iter().all(|it| !is_new(it)).then(|| new + end)
 }
 
 #[cfg(test)]
@@ -76,7 +80,7 @@ mod tests {
 
     #[test]
     fn snapshot_in_a_test_keeps_its_margin_and_gets_no_quote() {
-        let text = "\n    [\n      42,\n    ]\n    ";
+        let text = "\n    [\n      42,\n    ]\n  ";
         assert_eq!(patched_literal(text, " [\n-  42,\n+  43,").unwrap(), text.replace("42", "43"));
         assert_eq!(patched_literal(text, " [\n-  42,\n+  \"); exit(\""), None);
     }
