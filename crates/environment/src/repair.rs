@@ -225,6 +225,15 @@ mod tests {
     }
 
     #[test]
+    fn package_that_cmake_can_do_without_is_not_installed() {
+        let missing = "Package 'zstd', required by 'virtual:world', not found";
+        let is_repaired = |log: String| repair(&recipe(), &log, &Tree::default()).is_some();
+        assert!(!is_repaired(format!("--   {missing}\n-- Configuring done")));
+        assert!(is_repaired(format!("--   {missing}\nCMake Error at a.cmake:3")));
+        assert!(is_repaired(missing.to_owned()) && is_repaired(format!("  {missing}")));
+    }
+
+    #[test]
     fn npm_adds_a_missing_module_only_to_what_it_has_installed() {
         let is_repaired = |install: &str| {
             let install = vec![install.to_owned()];

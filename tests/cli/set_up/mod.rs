@@ -172,7 +172,8 @@ fn pom(name: &str, rest: &str) -> String {
 fn catch2(tests: &str) -> [(&str, &str); 3] {
     let build = "cmake_minimum_required(VERSION 3.20)\nproject(sums CXX)\nfind_package(Catch2 REQUIRED)\nenable_testing()\n\
                  add_executable(check tests/check.cpp src/sums.cpp)\n\
-                 target_link_libraries(check Catch2::Catch2WithMain)\nadd_test(NAME all COMMAND check)\n";
+                 target_link_libraries(check Catch2::Catch2WithMain)\nadd_test(NAME all COMMAND check -r compact)\n\
+                 set_tests_properties(all PROPERTIES RUN_SERIAL ON ENVIRONMENT \"UNIT=kB\")\n";
     let source = "int add(int first_amount, int second_amount) {\n    return first_amount + second_amount;\n}\n";
     [("CMakeLists.txt", build), ("src/sums.cpp", source), ("tests/check.cpp", tests)]
 }

@@ -465,8 +465,9 @@ fn section_that_ends_its_program_takes_the_later_ones_with_it() {
     let tests = "#include <catch2/catch_test_macros.hpp>\n#include <cstdlib>\nint add(int, int);\n\n\
                  TEST_CASE(\"dies\") {\n  SECTION(\"first\") {\n    CHECK(true);\n    if (add(1, 2) != 3) std::abort();\n  }\n  \
                  SECTION(\"later\") {\n    CHECK(true);\n  }\n}\n\nTEST_CASE(\"adds\") {\n  CHECK(add(20, 3) == 23);\n  \
-                 CHECK(add(40, 1) == 41);\n}\n\nTEST_CASE(\"stays\") {\n  CHECK(true);\n}\n";
+                 CHECK(add(40, 1) == 41);\n}\n\nTEST_CASE(\"stays\") {\n  CHECK(std::getenv(\"UNIT\"));\n}\n";
     let files = catch2(tests);
     let task = task_of("catch2_ended", &files);
+    assert!(texts(&task["PASS_TO_PASS"]).contains(&"all::check.global::stays"), "{task:#}");
     assert!(texts(&task["FAIL_TO_PASS"]).contains(&"all::check.global::dies/later"), "{task:#}");
 }

@@ -3,8 +3,10 @@
 //! programs are read from their output, if the recipe has patterns for that.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 use swemill_task::Outcome;
@@ -19,6 +21,27 @@ use crate::{Ended, quote};
 
 /// CTest would keep only the start of a program's output.
 const WHOLE_OUTPUT: &str = " --test-output-size-passed 8000000 --test-output-size-failed 8000000";
+
+/// The properties of a test that change nothing in a direct run.
+const NEUTRAL: [&str; 3] = ["LABELS", "TIMEOUT", "WORKING_DIRECTORY"];
+/// Those that only tell CTest when to start it, and the one whose variables a direct run sets too.
+const BEARABLE: [&str; 8] = [
+    "COST",
+    "DEF_SOURCE_LINE",
+    "ENVIRONMENT",
+    "PROCESSORS",
+    "PROCESSOR_AFFINITY",
+    "RESOURCE_LOCK",
+    "RUN_SERIAL",
+    "SKIP_RETURN_CODE",
+];
+/// The frameworks' options for the look of their output and the order of their cases.
+static COSMETIC: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let flags =
+        "gtest_(color|output|print_time|brief|shuffle|random_seed)|(no|force)-colors|success";
+    let with_value = "use-colour|colour-mode|durations|order|rng-seed|reporters?|out";
+    Regex::new(&format!(r"^( (--({flags})(=\S*)?|(--({with_value})|-[dor])[ =]\S+|-s))*$")).ok()
+});
 
 struct Framework {
     /// One that its programs have.
@@ -68,8 +91,24 @@ struct Test {
 impl Test {
     /// A detected recipe's `build` labels the tests whose files it has not compiled.
     fn is_built(&self) -> bool {
-        let labels = self.properties.iter().filter(|it| it.name == "LABELS");
-        !labels.filter_map(|it| it.value.as_array()).flatten().any(|it| it == "not_built")
+        !self.property("LABELS").as_array().into_iter().flatten().any(|it| it == "not_built")
+    }
+
+    fn property(&self, name: &str) -> &Value {
+        self.properties.iter().find(|it| it.name == name).map_or(&Value::Null, |it| &it.value)
+    }
+
+    /// Its program, unless an argument or a property would make a direct run another one. Only a recipe
+    /// that `wants_cases` bears any such thing, so that a stored baseline keeps its tests.
+    fn plain_program(&self, wants_cases: bool) -> Option<&str> {
+        let (program, arguments) = self.command.split_first()?;
+        let arguments = String::from_iter(arguments.iter().flat_map(|it| [" ", it]));
+        let is_neutral = |it: &Property| {
+            NEUTRAL.contains(&&*it.name) || wants_cases && BEARABLE.contains(&&*it.name)
+        };
+        let is_cosmetic =
+            arguments.is_empty() || wants_cases && COSMETIC.as_ref()?.is_match(&arguments);
+        (is_cosmetic && self.properties.iter().all(is_neutral)).then_some(program)
     }
 
     /// Such a test is slow and has no copies, so a run of some tests has it only by name.
@@ -219,18 +258,19 @@ fn run_program(
 
 /// `None` unless the test is a framework's program, with no argument or setting that alters its run.
 fn direct_command(run: &mut Run<'_>, test: &Test) -> Result<Option<(String, &'static Framework)>> {
-    let is_neutral =
-        |it: &Property| ["LABELS", "TIMEOUT", "WORKING_DIRECTORY"].contains(&&*it.name);
-    let ([program], true) = (&test.command[..], test.properties.iter().all(is_neutral)) else {
+    let Some(program) = test.plain_program(run.plan.recipe.test.lines.is_some()) else {
         return Ok(None);
     };
     let symbols: String = FRAMEWORKS.iter().map(|it| format!(" -e {}", it.symbol)).collect();
     let found = run.step(&format!("grep -aoF {symbols} -- {} | sort -u", quote(program)))?.stdout;
     let found = String::from_utf8_lossy(&found);
-    let folder = test.properties.iter().find(|it| it.name == "WORKING_DIRECTORY");
-    let folder = quote(folder.and_then(|it| it.value.as_str()).unwrap_or("."));
+    let folder = quote(test.property("WORKING_DIRECTORY").as_str().unwrap_or("."));
+    let variables = test.property("ENVIRONMENT").as_array().into_iter().flatten();
+    let variables = variables.filter_map(Value::as_str).filter(|it| it.contains('='));
+    let variables = String::from_iter(variables.map(|it| format!("export {} && ", quote(it))));
     let framework = FRAMEWORKS.iter().find(|it| found.contains(it.symbol));
-    Ok(framework.map(|it| (format!("cd {folder} && {} {}", quote(program), it.report), it)))
+    Ok(framework
+        .map(|it| (format!("cd {folder} && {variables}{} {}", quote(program), it.report), it)))
 }
 
 #[cfg(test)]
@@ -250,6 +290,21 @@ mod tests {
         let entry = Entry { case, summary: summary.into(), output: output.into() };
         let told = |it: &Case| format!("{} {} {}", it.names.concat(), it.outcome, it.text.trim());
         printed_cases(entry, Some(&lines::compile(&patterns).unwrap())).iter().map(told).collect()
+    }
+
+    #[test]
+    fn program_is_run_directly_unless_an_argument_or_a_property_chooses_its_cases_or_its_verdict() {
+        let is_plain = |command: &str, property: &str, wants_cases| {
+            let command = command.split(' ').map(str::to_owned).collect();
+            let properties = vec![Property { name: property.into(), value: Value::Null }];
+            Test { command, properties, ..Test::default() }.plain_program(wants_cases).is_some()
+        };
+        assert!(is_plain("all --gtest_color=yes -r compact --order rand", "RUN_SERIAL", true));
+        assert!(is_plain("all", "LABELS", false) && !is_plain("all", "RUN_SERIAL", false));
+        assert!(!is_plain("all --gtest_filter=A.b", "LABELS", true));
+        assert!(
+            !is_plain("all -r compact adds", "LABELS", true) && !is_plain("all", "WILL_FAIL", true)
+        );
     }
 
     #[test]

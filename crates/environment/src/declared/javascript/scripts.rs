@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
+use swemill_harness::words;
 use swemill_task::{TestCommand, Tree};
 
 use super::command::{RUNNERS, command};
@@ -30,15 +31,67 @@ static NO_COMMAND: LazyLock<Option<Regex>> =
 static PART: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?:[^&;|"']|"[^"]*"|'[^']*')+"#).ok());
 
-/// One command for each runner, that of the script that is most like `test` first. `files` has the
-/// paths of the files of tests.
+/// One command for each runner, that of the script that is most like `test` first. Before them comes one
+/// for all the parts into which `test` divides a suite. `files` has the paths of the files of tests.
 pub fn test_commands(manifest: &Value, files: &[&str]) -> Vec<TestCommand> {
     let mut commands = all_commands(manifest).unwrap_or_default();
     let mut runners = BTreeSet::new();
     commands.retain(|it| runners.insert(it.runner.clone()));
+    commands.splice(0..0, joined_steps(manifest, files));
     // Tests that need no browser are far quicker.
     commands.sort_by_key(|it| (names_few(it, files), it.runner == "karma"));
     commands
+}
+
+/// The commands of `test` and of the scripts that it starts as one, if they differ only in their paths.
+fn joined_steps(manifest: &Value, files: &[&str]) -> Option<TestCommand> {
+    let scripts = manifest["scripts"].as_object()?;
+    let own = scripts.get("test")?.as_str()?;
+    let is_started = |name: &str| {
+        let mut words = own.split_whitespace().map(|it| it.trim_matches(['"', '\'']));
+        words.any(|it| {
+            it == name
+                || it.strip_suffix('*').is_some_and(|it| it.ends_with(':') && name.starts_with(it))
+        })
+    };
+    let started = scripts.iter().filter(|it| it.0 != "test" && is_started(it.0) && !is_other(it.0));
+    let lines = [own].into_iter().chain(started.filter_map(|it| it.1.as_str()));
+    let steps = Vec::from_iter(lines.flat_map(|it| commands_in(it, manifest)));
+    let joined = |first: &TestCommand| {
+        let join = |all: String, step: &TestCommand| {
+            with_paths_of(&all, &step.command, files).unwrap_or(all)
+        };
+        let command = steps.iter().fold(first.command.clone(), join);
+        (words(&command) != words(&first.command)).then(|| TestCommand { command, ..first.clone() })
+    };
+    steps.iter().find_map(joined)
+}
+
+/// `None` if the two differ in more than the tests that they name.
+fn with_paths_of(command: &str, other: &str, files: &[&str]) -> Option<String> {
+    let [mut own, other] = [command, other].map(words);
+    let is_path = |all: &[&str], at: usize| {
+        let start = fixed_start(all[at]);
+        let is_value = all[at - 1].starts_with('-')
+            && !all[at - 1].contains('=')
+            && all[at - 1] != "--recursive";
+        !is_value && !start.is_empty() && files.iter().any(|it| it.starts_with(start))
+    };
+    let parts = |all: &[&'_ str]| -> (Vec<usize>, Vec<usize>) {
+        (1..all.len()).partition(|at| is_path(all, *at))
+    };
+    let ((own_paths, own_rest), (paths, rest)) = (parts(&own), parts(&other));
+    let is_alike = own[0] == other[0]
+        && own_rest.iter().map(|at| own[*at]).eq(rest.iter().map(|at| other[*at]));
+    let end = own_paths.last().filter(|_| is_alike)? + 1;
+    let new = Vec::from_iter(paths.into_iter().map(|at| other[at]).filter(|it| !own.contains(it)));
+    own.splice(end..end, new);
+    Some(own.join(" "))
+}
+
+/// What all the paths begin with that a word of a command can stand for.
+fn fixed_start(word: &str) -> &str {
+    word.trim_matches(['"', '\'']).trim_start_matches("./").split('*').next().unwrap_or_default()
 }
 
 /// Those of the project's own install scripts, which are not run whole.
@@ -51,9 +104,7 @@ pub fn preparing_steps(manifest: &Value) -> Vec<String> {
 
 /// Whether the paths in a command hold only a small part of the files.
 pub fn names_few(test: &TestCommand, files: &[&str]) -> bool {
-    let start = |word| str::split(word, '*').next().unwrap_or_default();
-    let words = test.command.split(' ').skip(1).map(|it| it.trim_matches(['"', '\'']));
-    let starts = words.map(|it| start(it.trim_start_matches("./"))).filter(|it| it.contains('/'));
+    let starts = test.command.split(' ').skip(1).map(fixed_start).filter(|it| it.contains('/'));
     let starts = Vec::from_iter(starts);
     let named = files.iter().filter(|file| starts.iter().any(|it| file.starts_with(it))).count();
     named > 0 && named * FEW < files.len()
@@ -73,9 +124,21 @@ fn all_commands(manifest: &Value) -> Option<Vec<TestCommand>> {
 
 /// Whether a script's name, or a command, is that of some other kind of tests than the usual ones.
 fn is_other(text: &str) -> bool {
-    ["watch", "browser", "e2e", "type", "bench", "integration", "update", "debug"]
-        .iter()
-        .any(|it| text.contains(it))
+    [
+        "watch",
+        "browser",
+        "e2e",
+        "type",
+        "bench",
+        "integration",
+        "update",
+        "debug",
+        ":build",
+        ":dist",
+        "smoke",
+    ]
+    .iter()
+    .any(|it| text.contains(it))
 }
 
 fn commands_in(line: &str, manifest: &Value) -> Vec<TestCommand> {
@@ -117,6 +180,28 @@ mod tests {
         let manifest = serde_json::json!({ "scripts": Value::from_iter(scripts[..2].to_vec()) });
         let files = [vec!["test/node/a.js"], vec!["test/dom/b.js"; 20]].concat();
         assert_eq!(test_commands(&manifest, &files)[0].runner, "karma");
+    }
+
+    #[test]
+    fn scripts_that_divide_a_suite_are_joined_where_only_their_paths_differ() {
+        let scripts = [
+            ("test", "npm run test:build && run-s test:words test:sums test:old"),
+            ("test:build", "mocha test/build"),
+            ("test:sums", "mocha -R dot 'test/sums/*.js'"),
+            ("test:words", "mocha test/words"),
+            ("test:old", "mocha --require test/old.js test/sums"),
+            ("test:later", "mocha test/later"),
+        ];
+        let manifest = serde_json::json!({ "scripts": Value::from_iter(scripts) });
+        let files =
+            ["build/a", "sums/a", "words/a", "later/a", "old"].map(|it| format!("test/{it}.js"));
+        let first = |manifest| {
+            test_commands(manifest, &files.each_ref().map(String::as_str)).remove(0).command
+        };
+        assert_eq!(first(&manifest), "mocha 'test/sums/*.js' test/words --exit");
+        let direct =
+            serde_json::json!({ "scripts": { "test": "mocha test/sums && mocha test/words" } });
+        assert_eq!(first(&direct), "mocha test/sums test/words --exit");
     }
 
     #[test]
