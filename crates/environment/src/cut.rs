@@ -60,6 +60,11 @@ impl Cut {
         }
         Ok(match (self, only.as_ref().map(BTreeSet::len)) {
             (Self::Settled, _) | (Self::Open, Some(_)) => Self::Settled,
+            (Self::Sample, Some(_)) if measured.is_no_program() => {
+                note("Those files make no program by themselves, so the whole suite will be run");
+                *only = None;
+                Self::Open
+            }
             (Self::Sample, _) | (_, None) => measured.choose(next)?,
             (Self::Estimated { whole_seconds, .. }, _)
                 if run.seconds / run.slowdown() > WORTH_CUTTING * whole_seconds =>
@@ -86,6 +91,13 @@ impl Cut {
 }
 
 impl Measured<'_> {
+    /// Whether the chosen sources need others to be linked, or belong to nothing that is built.
+    fn is_no_program(&self) -> bool {
+        let (report, command) = (&self.run.report, &self.testbed.environment.recipe.test.command);
+        let is_empty = report.tests.is_empty() && report.broken.keys().all(|it| it == command);
+        self.parts == Parts::Sources && (is_empty || lacks_symbol(report))
+    }
+
     /// The few tests that take most of the time of a slow run. They are looked for only once.
     fn slow_tests(&self, selection: &Selection) -> Result<SlowTests> {
         let Self { testbed, run, idle_seconds, seconds, parts, .. } = *self;

@@ -15,6 +15,7 @@ mod ecosystems;
 mod episode;
 mod executor;
 mod failed;
+mod first_sources;
 mod host;
 mod install;
 mod layers;

@@ -57,6 +57,11 @@ pub struct Cost {
 }
 
 impl Cost {
+    /// Of a part that has not been run.
+    pub fn guessed(part: &str, seconds: f64, tests: usize) -> Self {
+        Self { part: part.to_owned(), seconds, passes: tests, ..Self::default() }
+    }
+
     pub fn total(&self) -> f64 {
         self.seconds + self.start_up
     }

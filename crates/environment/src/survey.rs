@@ -4,12 +4,14 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
+use swemill_harness::Parts;
 use swemill_task::{
     Environment, Instability, Report, Selection, Survey, TestResult, Timeouts, counted, some_of,
 };
 
 use crate::baseline::first_run;
 use crate::cut::{Cut, Measured};
+use crate::first_sources::first_sources;
 use crate::{Note, TestRun, Testbed};
 
 /// A runner that ends with the test that hangs shows only one in each run.
@@ -56,6 +58,18 @@ pub fn take(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<TestRun> {
     // The parts that tasks rely on have to stay.
     let is_inherited = baseline.selection.is_cut() && moved_from.is_none();
     let mut cut = if is_inherited { Cut::Sample } else { Cut::Open };
+    if let Some((seconds, Parts::Sources)) =
+        cut_to.filter(|_| !baseline.selection.is_cut() && moved_from.is_none())
+    {
+        let Testbed { solved, layout, workspace, .. } = &*testbed;
+        if let Some(files) = first_sources(solved, layout, &workspace.objects, seconds)? {
+            note(&format!(
+                "The suite is large, so {} of it will be compiled. `test.seconds` in the recipe sets how much",
+                counted(files.len(), "file")
+            ));
+            (testbed.environment.baseline.selection.only, cut) = (Some(files), Cut::Sample);
+        }
+    }
     let mut earlier = TestRun::default();
     loop {
         let run = with_clues_of(earlier, first_run(testbed, Some(patience))?);

@@ -2,6 +2,7 @@
 
 mod command;
 mod karma;
+mod pretest;
 mod releases;
 mod scripts;
 mod suites;
@@ -17,6 +18,7 @@ use swemill_task::path::normalised;
 use swemill_task::{Layout, Paths, Recipe, TestCommand, Tree};
 
 use self::command::{NODE_OPTIONS, RUNNERS, command};
+use self::pretest::own_build;
 pub use self::releases::without_releases;
 use self::scripts::preparing_steps;
 use self::suites::{Suite, Workspace, suites};
@@ -80,7 +82,7 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
         // To build a whole workspace before each run takes long, so that comes after its packages.
         if !suite.package.folder.is_empty() || suites.iter().all(|it| it.package.folder.is_empty())
         {
-            recipes.extend(with_builds(&recipes[0], suite.package));
+            recipes.extend(with_builds(&recipes[0], suite));
         }
         if !has_slow_type_checks(tree, suite.package, &suite.test) {
             return recipes;
@@ -93,7 +95,7 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
     };
     let mut recipes = Vec::from_iter(suites.iter().flat_map(|it| variants(first, it)));
     if let Some(suite) = suites.first().filter(|it| it.package.folder.is_empty()) {
-        let mut built = with_builds(&in_package(first, &workspace, suite), suite.package);
+        let mut built = with_builds(&in_package(first, &workspace, suite), suite);
         built.retain(|it| !recipes.contains(it));
         recipes.extend(built);
     }
@@ -108,18 +110,26 @@ pub fn adapt(tree: &Tree, installs: Vec<Recipe>) -> Vec<Recipe> {
     recipes
 }
 
-/// A recipe with the steps of a package's build that tests may need, and one with all of them.
-fn with_builds(recipe: &Recipe, package: &Package) -> Vec<Recipe> {
-    let Some(name) = package.usual_build_script() else { return Vec::new() };
-    let folder = match &*package.folder {
-        "" => String::new(),
-        folder => format!(" --prefix {}", quote(folder)),
+/// Recipes that build a package: as its scripts do for its tests, with those steps of its usual build
+/// that tests may need, and with all of them.
+fn with_builds(recipe: &Recipe, Suite { package, test, .. }: &Suite<'_>) -> Vec<Recipe> {
+    let (prefix, start) = match &*package.folder {
+        "" => Default::default(),
+        folder => (format!(" --prefix {}", quote(folder)), format!("cd {} && ", quote(folder))),
     };
-    let with = |steps: Vec<&str>| Recipe {
-        build: steps.iter().map(|it| format!("npm run {}{folder}", quote(it))).collect(),
-        ..recipe.clone()
-    };
-    package.steps_for_tests(name).into_iter().chain([vec![name]]).map(with).collect()
+    let usual = package.usual_build_script();
+    let mut own = own_build(&package.manifest, test);
+    if usual.is_some_and(|it| own == [format!("npm run {it}")]) {
+        own.clear();
+    }
+    let own = Vec::from_iter(own.iter().map(|it| format!("{start}{it}")));
+    let scripts =
+        usual.into_iter().flat_map(|it| package.steps_for_tests(it).into_iter().chain([vec![it]]));
+    let scripts = scripts.map(|steps| {
+        Vec::from_iter(steps.iter().map(|it| format!("npm run {}{prefix}", quote(it))))
+    });
+    let builds = [own].into_iter().filter(|it| !it.is_empty()).chain(scripts);
+    builds.map(|build| Recipe { build, ..recipe.clone() }).collect()
 }
 
 /// Whether ts-node would check the types of a large project before each run, however few tests that has.
@@ -170,18 +180,12 @@ fn in_package(install: &Recipe, workspace: &Workspace<'_>, suite: &Suite<'_>) ->
 fn unscripted(tree: &Tree, manifest: &Value, files: &[&str]) -> Option<TestCommand> {
     let is_installed =
         |name: &&str| manifest["devDependencies"].get(name).is_some() && *name != "tape";
-    // The tests of another runner can have a fixture that imports it.
-    let is_imported = |module: &str| {
-        let count = files.iter().filter(|it| text(tree, it).contains(module)).count();
-        count > 0 && 4 * count >= files.len()
-    };
     // Such a runner has mocha or jasmine as a library, for tests that Node cannot run.
     let script = manifest["scripts"]["test"].as_str().unwrap_or_default();
     if script.split([' ', '/']).any(|it| IN_BROWSERS.contains(&it)) {
         return None;
     }
     let installed = RUNNERS.iter().map(|it| it.0).find(is_installed);
-    let own = || IMPORTED_RUNNERS.into_iter().find(|it| is_imported(it.0)).map(|it| it.1);
     // A tool that wraps jest brings it along, and the project lists only jest's types or plug-ins.
     let wrapped = || {
         let names = manifest["devDependencies"].as_object()?.keys();
@@ -191,7 +195,26 @@ fn unscripted(tree: &Tree, manifest: &Value, files: &[&str]) -> Option<TestComma
             .any(is_for_jest)
             .then_some("jest")
     };
-    match installed.or_else(own).or_else(wrapped)? {
+    let runner = imported_runner(tree, files).or(installed).or_else(wrapped)?;
+    usual_command(runner, tree, manifest, files)
+}
+
+/// The tests of another runner can have a fixture that imports it, so a quarter of the files have to.
+fn imported_runner(tree: &Tree, files: &[&str]) -> Option<&'static str> {
+    let is_imported = |module: &str| {
+        let count = files.iter().filter(|it| text(tree, it).contains(module)).count();
+        count > 0 && 4 * count >= files.len()
+    };
+    IMPORTED_RUNNERS.into_iter().find(|it| is_imported(it.0)).map(|it| it.1)
+}
+
+fn usual_command(
+    runner: &str,
+    tree: &Tree,
+    manifest: &Value,
+    files: &[&str],
+) -> Option<TestCommand> {
+    match runner {
         "mocha" => command(&format!("mocha{}", mocha_files(tree)), manifest),
         "jest" => command(&format!("jest{}", jest_preset(tree, manifest, files)), manifest),
         "node --test" => command(&format!("node --test{}", node_files(tree, files)), manifest),
@@ -224,8 +247,10 @@ fn node_files(tree: &Tree, files: &[&str]) -> String {
         Some(format!(" {}", quote(&format!("**/*{}", &path[start..]))))
     };
     let tests = Vec::from_iter(files.iter().filter(|it| text(tree, it).contains("node:test")));
-    let globs: Option<BTreeSet<_>> = tests.iter().map(glob).collect();
-    globs.into_iter().flatten().collect()
+    let globs = Vec::from_iter(tests.iter().filter_map(glob));
+    // A few helpers can import the runner too.
+    let are_all = 10 * globs.len() >= 9 * tests.len();
+    BTreeSet::from_iter(globs).into_iter().filter(|_| are_all).collect()
 }
 
 /// What jest has to be told to read TypeScript, where its settings are in the tool that wraps it.
@@ -300,7 +325,9 @@ pub fn needs_late_node(recipe: &Recipe) -> bool {
 
 /// Why a project that has a script for its tests gets no recipe.
 pub fn unknown_runner(tree: &Tree) -> Option<String> {
-    let script = manifest(tree, "")["scripts"]["test"].as_str()?.to_owned();
+    let scripts = manifest(tree, "")["scripts"].as_object()?.clone();
+    let names = scripts.keys().filter(|it| it.starts_with("test"));
+    let script = scripts[names.min_by_key(|it| it.len())?].as_str()?;
     let known = Vec::from_iter(RUNNERS.iter().map(|it| it.0)).join(", ");
     let tests = ["**/*{spec,test}*", "**/*{spec,test}*/**/*"].map(str::to_owned).into();
     let paths = Paths { tests, ..Paths::default() };
@@ -316,6 +343,20 @@ pub fn unknown_runner(tree: &Tree) -> Option<String> {
 mod tests {
     use super::*;
     use crate::detect;
+
+    #[test]
+    fn runner_that_most_tests_import_comes_before_a_script_for_a_few_others() {
+        let mut tree = Tree::default();
+        let manifest = r#"{"scripts": {"test": "wrapper && jest test/old"}, "devDependencies": {"jest": "1"}}"#;
+        tree.write("package.json", manifest.into());
+        tree.write("index.js", Vec::new());
+        tree.write("test/old/a.spec.js", Vec::new());
+        (0..20).for_each(|it| {
+            tree.write(&format!("test/{it}.test.js"), "require('node:test')".into())
+        });
+        let runners = Vec::from_iter(detect(&tree).unwrap().into_iter().map(|it| it.test.runner));
+        assert_eq!(runners[..2], ["node", "jest"]);
+    }
 
     #[test]
     fn unknown_runner_is_named_and_not_replaced_by_a_guess() {

@@ -141,9 +141,12 @@ fn is_other(text: &str) -> bool {
     .any(|it| text.contains(it))
 }
 
+pub fn parts(line: &str) -> impl Iterator<Item = &str> {
+    PART.iter().flat_map(move |it| it.find_iter(line)).map(|it| it.as_str().trim())
+}
+
 fn commands_in(line: &str, manifest: &Value) -> Vec<TestCommand> {
-    let parts = PART.iter().flat_map(|it| it.find_iter(line));
-    parts.filter_map(|it| command(it.as_str(), manifest)).collect()
+    parts(line).filter_map(|it| command(it, manifest)).collect()
 }
 
 /// For a project whose `test` script leaves the work to its Makefile or a shell script.

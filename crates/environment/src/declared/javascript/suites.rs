@@ -7,7 +7,7 @@ use swemill_task::{Layout, Recipe, TestCommand, Tree};
 
 use super::scripts::{delegated, names_few, test_commands};
 use super::workspace::{Package, packages};
-use super::{manifest, unscripted};
+use super::{imported_runner, manifest, unscripted, usual_command};
 
 /// How many packages of a workspace are tried.
 const TRIED: usize = 3;
@@ -45,6 +45,11 @@ pub fn suites<'a>(workspace: &'a Workspace<'_>, layout: &Layout) -> Vec<Suite<'a
     if at_root.is_empty() && suites.is_empty() {
         at_root.extend(delegated(tree, &root.manifest));
         at_root.extend(unscripted(tree, &root.manifest, &files));
+    }
+    // A runner that is not known can wrap the one that the tests import.
+    if suites.is_empty() && !at_root.is_empty() && at_root.iter().all(|it| names_few(it, &files)) {
+        let runner = imported_runner(tree, &files);
+        at_root.splice(0..0, runner.and_then(|it| usual_command(it, tree, &root.manifest, &files)));
     }
     // The root's other runners come after the best package, and so does one with few of the tests.
     let is_first = at_root.first().is_some_and(|it| !names_few(it, &files));
