@@ -269,3 +269,27 @@ fn framework_in_the_project_is_compiled_once_unless_it_includes_the_source() {
     ];
     assert_eq!(texts(&overview_of("precompiled", &files)["passing"]), ["alone", "mixed"]);
 }
+
+#[test]
+#[ignore = "scripts/languages runs it"]
+fn tests_of_a_project_that_is_only_copied_in_are_not_switched_on() {
+    let with_tests = |name: &str| {
+        format!(
+            "option({name}_BUILD_TESTS \"\" OFF)\nif({name}_BUILD_TESTS)\n  add_test(NAME {name} COMMAND true)\nendif()\n"
+        )
+    };
+    let build = format!(
+        "cmake_minimum_required(VERSION 3.20)\nproject(sums C)\nenable_testing()\nadd_library(sums sums.c)\n{}\
+         add_subdirectory(test/googletest-1.16)\nadd_subdirectory(third_party/zip)\nadd_executable(check test/check.c)\n\
+         target_link_libraries(check sums)\nadd_test(NAME check COMMAND check)\n",
+        with_tests("sums")
+    );
+    let files = [
+        ("CMakeLists.txt", &*build),
+        ("sums.c", "int add(int first, int second) { return first + second; }\n"),
+        ("test/check.c", "int add(int, int);\nint main(void) { return add(2, 3) != 5; }\n"),
+        ("test/googletest-1.16/CMakeLists.txt", &with_tests("gtest")),
+        ("third_party/zip/CMakeLists.txt", &with_tests("zip")),
+    ];
+    assert_eq!(texts(&overview_of("copied_in", &files)["passing"]), ["check", "sums"]);
+}
