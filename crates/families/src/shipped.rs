@@ -53,10 +53,7 @@ pub fn sources<'a>(
     recipe: &Recipe,
 ) -> Result<impl Iterator<Item = Result<Source<'a>>>> {
     let layout = Layout::new(&recipe.paths)?;
-    let by_language = Language::all().iter().flat_map(|language| &language.manifest.not_shipped);
-    let patterns: Vec<&str> =
-        by_language.map(String::as_str).chain(NOT_SHIPPED.iter().copied()).collect();
-    let not_shipped = glob_set(&patterns)?;
+    let not_shipped = glob_set(&[&Language::not_shipped(), NOT_SHIPPED].concat())?;
     let test_only = swemill_harness::test_only_code(tree, &layout, blobs)?;
     let in_submodule = tree.in_submodule(blobs);
     let paths = tree.paths().filter(move |path| {

@@ -327,6 +327,11 @@ impl Pattern {
 }
 
 impl Language {
+    /// Patterns for the files of any language that others have written, or that a tool has.
+    pub fn not_shipped() -> Vec<&'static str> {
+        Self::all().iter().flat_map(|it| &it.manifest.not_shipped).map(String::as_str).collect()
+    }
+
     pub fn all() -> &'static [Language] {
         &LANGUAGES
     }

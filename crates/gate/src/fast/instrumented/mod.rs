@@ -11,11 +11,11 @@ use anyhow::Result;
 use swemill_environment::{RunPlan, TestRun};
 use swemill_harness::instrumented::{self as runners, Function, Insert};
 use swemill_harness::{FastPath, Shell, TestPlan, Trace, abilities};
-use swemill_syntax::hunks;
+use swemill_syntax::{Language, hunks};
 use swemill_task::path::stem_of;
 use swemill_task::{
     Conditions, Coverage, Group, Mutant, Reach, Region, Report, Role, Route, Script, ScriptRun,
-    TestId, Timeouts, Tree,
+    TestId, Timeouts, Tree, glob_set,
 };
 
 pub(super) use self::builds::InstrumentedBackend;
@@ -59,7 +59,10 @@ impl FastBackend for InstrumentedBackend<'_> {
         let testbed = self.testbed;
         let runner = &*self.runner;
         let (mut inserts, mut bodies) = (BTreeMap::new(), Vec::new());
-        for path in testbed.solved.paths().filter(|path| testbed.layout.is_source(path)) {
+        // Those get no bugs, and each probe that a compiler refuses costs another build.
+        let foreign = glob_set(&Language::not_shipped())?;
+        let is_own = |path: &&str| testbed.layout.is_source(path) && !foreign.is_match(path);
+        for path in testbed.solved.paths().filter(is_own) {
             let (text, functions) = self.functions(path)?;
             for function in functions {
                 let edits = runner.probe(path, &text, &function, bodies.len());
