@@ -118,7 +118,10 @@ fn expanded(listing: &Listing, like: &Code, text: &str, before: usize) -> (Strin
         let value = listing.0[at].value.as_ref().filter(|it| {
             !it.is(FUNCTIONS) && !listing.0[at].is_late() && !is_changed && !is_unpacked
         });
+        // A text has no address.
+        let is_pointed_at = name.language() == "go" && name.before() == "&";
         let inner = value
+            .filter(|it| !is_pointed_at || it.kind() == "composite_literal")
             .map(|it| expanded(listing, like, &it.text(), at))
             .filter(|it| it.1 && it.0.len() <= LONGEST);
         let Some((inner, _)) = inner else { return (text.to_owned(), false) };

@@ -229,6 +229,10 @@ impl Walk<'_> {
         let is_symmetric = [Relation::Equals, Relation::Differs].contains(&check.relation);
         let has_names = |letter| {
             let code = like.parse_expression(&check.holes.text(letter));
+            // The type of a Go value that is written out is no part of that value.
+            let code = code.map(|it| {
+                it.field("body").filter(|_| it.kind() == "composite_literal").unwrap_or(it)
+            });
             let is_name =
                 |it: &Code| it.kind().contains("identifier") && !CONSTANTS.contains(&it.raw());
             code.is_none_or(|it| it.tokens().iter().any(is_name))

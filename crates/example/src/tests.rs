@@ -815,3 +815,14 @@ fn script_that_starts_a_thread_is_an_example_only_if_it_fails_each_time() {
         assert_eq!(found.is_some(), is_example, "{step}");
     }
 }
+
+#[test]
+fn go_value_that_is_written_out_is_the_expectation_on_either_side() {
+    let test = "package shop\nimport . \"github.com/onsi/gomega\"\nvar _ = It(\"reads\", func() {\n\
+                \tvar items Items\n\tRead(&items, \"a\")\n\tExpect(Items{\"a\"}).To(Equal(items)) // FAILS\n})\n";
+    let source =
+        ("shop.go", "package shop\ntype Items []string\nfunc Read(to *Items, text string) {}\n");
+    let files = [MODULE[0], source, ("shop_test.go", test)];
+    let (script, _) = drafted(&files, "TestShop/reads", &["\"reads\""], "").unwrap();
+    assert!(script.code.contains("DeepEqual(items, shop.Items{\"a\"})"), "{}", script.code);
+}

@@ -69,7 +69,12 @@ impl Reader<'_> {
         let test = String::from_utf8_lossy(&self.test.name);
         let mut own = Vec::new();
         for (path, text) in files {
-            let by_test = names_in(path).find(|it| is_name_of(&test, it, path));
+            // A test that spells out the name finds the same file whatever it is called itself.
+            let is_spelt = |name: &&str| {
+                !path.ends_with(".snap") && literals.iter().any(|it| it.text.contains(name))
+            };
+            let by_test =
+                names_in(path).find(|it| is_name_of(&test, it, path)).filter(|it| !is_spelt(it));
             let by_check =
                 snapshot_name(path).and_then(|it| Some((it, self.quoted(it, literals)?)));
             let Some(name) = by_check.map(|it| it.0).or(by_test) else { continue };

@@ -25,12 +25,10 @@ impl Reader<'_> {
                 let statement =
                     statements.iter().find(|it| it.span.start == code.tokens[at].span.start);
                 at = statement.map_or(code.partner[at], |it| code.run(&it.span).end - 1).max(at);
-            } else if self.is_table_test(at) && !self.rows(at).is_empty() {
-                found.push(at);
-                at = code.partner[at];
-            } else if code.is_opening(at)
-                && callee.is_none_or(|it| self.takes_rows_as_arguments(at, &it.0))
-                && self.is_table(at, statements)
+            } else if self.is_table_test(at) && !self.rows(at).is_empty()
+                || code.is_opening(at)
+                    && callee.is_none_or(|it| self.takes_rows_as_arguments(at, &it.0))
+                    && self.is_table(at, statements)
             {
                 found.push(at);
                 at = code.partner[at];

@@ -738,6 +738,11 @@ fn copy_has_files_of_its_own_where_a_test_finds_them_by_name() {
         String::from_utf8(written(text.as_bytes(), 0)).unwrap().contains("(\"big_x\", add(2))")
     );
     assert_eq!(written(files[1].1, 2), b"---\nsource: a.rs\n---\n18\n");
+    let spelling = "#[test]\nfn test_a() {\n    assert_eq!(add(1), read(\"t/test_a/out.txt\"));\n}";
+    let files: [(&str, &[u8]); 1] = [("t/test_a/out.txt", b"2")];
+    let parts =
+        TestParts::read(&TestSource { files: &files, ..source("t/a.rs", spelling, &names) });
+    assert_eq!(parts.unwrap().pieces.len(), 1);
     assert_eq!(with_suffix_after("a/m__a-2.snap", "a", "_x").unwrap(), "a/m__a_x-2.snap");
 }
 

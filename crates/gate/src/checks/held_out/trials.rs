@@ -127,11 +127,17 @@ impl<'a> Trials<'a> {
     }
 
     /// The tests that have to pass beside copies of `subjects`, or `None` for the whole suite. Tests of
-    /// other files are spared unless a copy that fails would skip some cleaning up, or can run there too.
+    /// other files are spared unless a copy that fails would skip some cleaning up, can run there too, or
+    /// has files that they could find.
     pub(super) fn neighbours(&self, subjects: &[Subject]) -> Result<Option<BTreeSet<TestId>>> {
         let Some(fast) = self.fast.filter(|_| !self.is_checked_in_full) else { return Ok(None) };
         for subject in subjects {
-            if subject.parts.goes_on_after_checks || self.may_be_inherited(&subject.site)? {
+            let has_files =
+                subject.parts.pieces.iter().any(|it| matches!(it.place, CopyPlace::Named(_)));
+            if has_files
+                || subject.parts.goes_on_after_checks
+                || self.may_be_inherited(&subject.site)?
+            {
                 return Ok(None);
             }
         }
