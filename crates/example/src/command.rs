@@ -91,6 +91,15 @@ fn new_name(old: &str) -> Option<String> {
         .then(|| format!("{prefix}{word}"))
 }
 
+/// A check goes with its whole lines and its comment, and leaves no gap. One that shares a line stays.
+fn without_check(text: Vec<u8>, check: &Span, comment: &str) -> Vec<u8> {
+    let Some(whole) = lines::whole(&text, check, comment) else { return text };
+    let whole = lines::with_comment(&text, whole, comment);
+    let is_first = text[..whole.start].trim_ascii_end().ends_with(b"{");
+    let is_last = text[whole.end..].trim_ascii_start().starts_with(b"}");
+    Edit::remove(lines::with_gap(&text, whole, is_first, is_last)).apply(&text)
+}
+
 /// The test's file with one case of that test, and without the other hidden tests.
 fn file_with(
     project: &Project<'_>,
@@ -121,14 +130,10 @@ fn file_with(
                 .any(|it| site.path.ends_with(&it.0) && parts.cases[*at].lines.contains(&it.1))
         };
         let failing = (0..parts.cases.len()).find(is_failing)?;
-        // Each other check goes with its whole lines, and leaves no filler behind.
-        let others = parts
-            .cases
-            .iter()
-            .enumerate()
-            .filter(|it| it.0 != failing)
-            .filter_map(|it| lines::whole(&text, &it.1.span, &parts.language.manifest.comment));
-        text = Edit::apply_all(others.map(Edit::remove).collect(), &text);
+        let others = parts.cases.iter().enumerate().filter(|it| it.0 != failing);
+        for (_, other) in others.rev() {
+            text = without_check(text, &other.span, &parts.language.manifest.comment);
+        }
     }
     let is_hidden = project.trees.start.get(&site.path) != project.trees.tested.get(&site.path);
     if let Some(language) = Language::of_path(&site.path).filter(|_| is_hidden)
@@ -328,6 +333,14 @@ pub fn claim(project: &Project<'_>, script: &Script) -> Claim {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn check_that_is_cut_takes_its_comment_and_its_gap_along() {
+        let text = "TEST(A, b) {\n  first();\n\n  // Why.\n  second();\n}\n";
+        let start = text.find("second").unwrap();
+        let cut = without_check(text.into(), &(start..start + "second();".len()), "//");
+        assert_eq!(String::from_utf8(cut).unwrap(), "TEST(A, b) {\n  first();\n}\n");
+    }
 
     #[test]
     fn data_that_is_named_after_a_test_is_copied_to_its_new_name() {

@@ -454,8 +454,9 @@ impl<'a> Reader<'a> {
         };
         let mut item = self.plain(kind, self.trimmed(node));
         item.span.start = outer.start_byte();
-        // Among items, the grammar has a macro's semicolon as a statement of its own.
-        if kind == ItemKind::Invocation && self.text.get(item.span.end) == Some(&b';') {
+        // The grammars have the semicolon of a macro, and of a class of C++, as a node of its own.
+        let is_open = kind == ItemKind::Invocation || node.kind().ends_with("_specifier");
+        if is_open && self.text.get(item.span.end) == Some(&b';') {
             item.span.end += 1;
         }
         let mut body = found.and_then(|found| found.part("body"));

@@ -264,3 +264,12 @@ fn go_import_goes_with_its_last_use_whatever_its_path_adds_to_its_name() {
     let hidden = hide(go, text.as_bytes(), &targets, Tidy::Imports, true, &|_| false).text;
     assert!(!String::from_utf8(hidden).unwrap().contains("a.org"));
 }
+
+#[test]
+fn fixture_of_cpp_goes_with_its_semicolon() {
+    let text = "TEST(Sums, stays) {}\n\nclass Shop : public Test {\n  int count;\n};\n\nTEST_F(Shop, adds) {\n  add(1);\n}\n";
+    let target = Target { names: &["(Shop,adds)".to_owned()], example: None };
+    let language = Language::named("cpp").unwrap();
+    let hidden = hide(language, text.as_bytes(), &[target], Tidy::Everything, true, &|_| false);
+    assert_eq!(String::from_utf8(hidden.text).unwrap(), "TEST(Sums, stays) {}\n");
+}
