@@ -95,7 +95,7 @@ fn list_goes_on_past_a_failure_and_a_missing_module_is_installed_by_rule() {
     );
     let lines = project.json(&["setup", "list.csv"]);
     assert!(text(&lines[0]["error"]).contains("does not exist"));
-    assert_eq!(lines[1]["recipe"]["install"][1], "uv pip install six");
+    assert_eq!(lines[1]["recipe"]["install"][1], "uv pip install six || true");
     assert_eq!(project.json(&["setup", "repo"])[0]["environment"], lines[1]["environment"]);
     let log = fs::read_to_string(project.workspace().join("logs/setup-local__repo.log")).unwrap();
     assert!(
