@@ -36,9 +36,7 @@ pub fn begin(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<TestRun
     } else if let Some(test) = first.report.survey.hung.first() {
         return Ok(Err(failed(format!("`{command}` keeps hanging, last in {test}"), first)));
     } else if first.report.passes() == 0 {
-        let is_empty =
-            first.report.tests.is_empty() && first.report.broken.keys().all(|it| *it == command);
-        let what = if is_empty {
+        let what = if found_no_test(&first.report, &command) {
             "ran no test, and swemill needs a suite that passes"
         } else {
             "passed no test"
@@ -50,6 +48,11 @@ pub fn begin(testbed: &mut Testbed<'_>, note: Note<'_>) -> Result<Result<TestRun
 
     testbed.first_log = log_with_messages(&first);
     Ok(Ok(first))
+}
+
+/// Whether `command` has run no test, although no file or build has failed.
+pub(crate) fn found_no_test(report: &Report, command: &str) -> bool {
+    report.tests.is_empty() && report.broken.keys().all(|it| it == command)
 }
 
 /// Fills in the environment's baseline and clock.

@@ -6,6 +6,7 @@ use anyhow::Result;
 use swemill_harness::{Parts, abilities};
 use swemill_task::{Instability, Selection, Timeouts};
 
+use crate::baseline::found_no_test;
 use crate::parts::{Cost, costs, quickest, sample, start_up};
 use crate::slow_tests::{self, SlowTests};
 use crate::sources::lacks_symbol;
@@ -94,8 +95,7 @@ impl Measured<'_> {
     /// Whether the chosen sources need others to be linked, or belong to nothing that is built.
     fn is_no_program(&self) -> bool {
         let (report, command) = (&self.run.report, &self.testbed.environment.recipe.test.command);
-        let is_empty = report.tests.is_empty() && report.broken.keys().all(|it| it == command);
-        self.parts == Parts::Sources && (is_empty || lacks_symbol(report))
+        self.parts == Parts::Sources && (found_no_test(report, command) || lacks_symbol(report))
     }
 
     /// The few tests that take most of the time of a slow run. They are looked for only once.

@@ -1,5 +1,6 @@
 //! For any language: a command that adds one test to the checkout, and runs it.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use swemill_harness::quote;
@@ -266,7 +267,8 @@ pub fn commands(
         *it != site.path && tested.contains(it) && hidden.iter().all(|site| site.path != *it)
     });
     let others = Vec::from_iter(others);
-    let own_files = named_files(tested, site, &project.text_in(tested, &site.path));
+    let own_files =
+        LazyCell::new(|| named_files(tested, site, &project.text_in(tested, &site.path)));
     let needs_others = others.iter().any(|it| own_files.contains(&it.as_str()));
     let others = String::from_iter(others.into_iter().map(|path| {
         let text = renamed(project.text_in(tested, &path));

@@ -1,6 +1,7 @@
 //! Finds the pages of generated documentation that show a file of source, as those of JSDoc, Sphinx, Doxygen
 //! and reports of coverage do. An agent could read the answer to any injected bug there.
 
+use std::cell::LazyCell;
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -48,7 +49,9 @@ fn sample(code: &[u8]) -> Vec<String> {
 pub fn pages(tree: &Tree, blobs: &dyn Blobs) -> Result<Vec<String>> {
     let paths = || tree.paths().filter(|path| !path.split('/').any(|it| APART.contains(&it)));
     let is_code = |path: &&str| path.rsplit_once('.').is_some_and(|it| !NO_CODE.contains(&it.1));
-    let sources = Vec::from_iter(paths().filter(is_code).map(|it| (letters(stem_of(it)), it)));
+    let sources = LazyCell::new(|| {
+        Vec::from_iter(paths().filter(is_code).map(|it| (letters(stem_of(it)), it)))
+    });
     let mut found = Vec::new();
     for path in paths().filter(|it| it.ends_with(".html")) {
         let name = letters(path.rsplit('/').next().unwrap_or_default().trim_end_matches(".html"));

@@ -244,7 +244,9 @@ pub struct Checks {
     #[serde(default)]
     pub telling_calls: Vec<(Pattern, String)>,
     pub telling_statement: Option<(Pattern, String)>,
-    pub telling_operand: Option<TellingOperand>,
+    #[serde(default)]
+    pub silent_assertion: Pattern,
+    pub telling_operand: TellingOperand,
     pub guarded_step: Option<Pattern>,
     pub usage: Option<String>,
     pub entry_point: Option<Pattern>,
@@ -260,11 +262,10 @@ pub struct Checks {
     pub receiver_calls: Vec<(Pattern, String)>,
 }
 
-/// Expressions that print RESULT and give it on, for the assertions that match `calls`.
+/// Expressions that print RESULT and give it on.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TellingOperand {
-    pub calls: Pattern,
     pub number: String,
     pub text: String,
 }

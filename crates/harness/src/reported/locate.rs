@@ -114,6 +114,9 @@ impl Suites {
 
     /// The one whose titles are the longest start of `rest`. Labels follow, or the title of a table's entry.
     fn spec(&self, rest: &str, runner: &Site) -> Option<&Site> {
+        if self.specs.is_empty() {
+            return None;
+        }
         let all = Vec::from_iter(words(rest).take(3 * WORDS));
         let found = (1..=all.len()).rev().filter_map(|end| self.specs.get(&all[..end].concat()));
         found.flatten().find(|it| folder_of(&it.path) == folder_of(&runner.path))

@@ -4,7 +4,6 @@ use swemill_task::{CopyEdit, CopyPlace, Piece};
 
 use super::cases::Case;
 use super::literals::{Literal, Role};
-use super::values::values_in;
 use super::{TestParts, TestSource};
 use crate::hide::examples_at;
 use crate::language::ExampleStyle;
@@ -90,15 +89,7 @@ fn prompts<'a>(
     let mut read = |span: &Span, role| {
         let own = str::from_utf8(&text[span.clone()]).unwrap_or_default();
         let first = literals.len();
-        literals.extend(values_in(own).into_iter().map(|(kind, inside)| Literal {
-            piece: 0,
-            quote: own[..inside.start].chars().last().unwrap_or(' '),
-            span: span.start + inside.start..span.start + inside.end,
-            text: own[inside].to_owned(),
-            value: span.start,
-            kind,
-            role,
-        }));
+        literals.extend(Literal::all_in(own, span.start, role));
         first..literals.len()
     };
     let edit = |span: Span, text: &str| CopyEdit { piece: 0, span, text: text.to_owned() };

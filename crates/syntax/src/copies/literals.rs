@@ -3,6 +3,7 @@
 use super::Reader;
 use super::brackets::{Run, last_name};
 use super::statements::Statement;
+use super::values::values_in;
 use crate::{Span, TokenKind, encloses, lines};
 
 /// They end an operand.
@@ -48,6 +49,19 @@ pub struct Literal {
 }
 
 impl Literal {
+    /// Those in a text that has no tokens, as the parts of one value. It starts at the byte `start`.
+    pub(super) fn all_in(text: &str, start: usize, role: Role) -> impl Iterator<Item = Self> {
+        values_in(text).into_iter().map(move |(kind, inside)| Self {
+            piece: 0,
+            quote: text[..inside.start].chars().last().unwrap_or(' '),
+            span: start + inside.start..start + inside.end,
+            text: text[inside].to_owned(),
+            value: start,
+            kind,
+            role,
+        })
+    }
+
     /// Whether it can be given another value. A Boolean has only one other, which anyone can guess.
     pub fn is_input(&self) -> bool {
         matches!(self.role, Role::Argument | Role::Unknown) && self.kind != LiteralKind::Boolean

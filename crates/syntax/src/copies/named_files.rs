@@ -5,7 +5,7 @@ use swemill_task::path::{folder_of, stem_of};
 use swemill_task::{CopyPlace, Piece, Site, Tree};
 
 use super::data::is_result;
-use super::snapshots::without_choice_of_checks;
+use super::snapshots::{letters, without_choice_of_checks};
 use super::{Case, Literal, Reader, Role};
 use crate::Language;
 
@@ -135,7 +135,6 @@ fn add_result(
     literals: &mut Vec<Literal>,
     cases: &mut [Case],
 ) {
-    let letters = |text: &str| String::from_iter(text.chars().filter(|it| it.is_alphanumeric()));
     let stem = letters(stem_of(path));
     let names_it = |case: &Case| {
         let is_name = |at: &usize| Some(*at) == name || letters(&literals[*at].text) == stem;

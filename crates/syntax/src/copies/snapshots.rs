@@ -30,9 +30,13 @@ pub fn snapshot_files(path: &str) -> [String; 2] {
     [format!("{folder}__snapshots__/{name}.snap"), format!("{folder}__snapshots__/{stem}.ambr")]
 }
 
+/// What stays of a title wherever a runner writes it.
+pub(super) fn letters(text: &str) -> String {
+    text.chars().filter(|it| it.is_alphanumeric()).collect()
+}
+
 /// Those of the test that `names` lead to.
 pub fn snapshot_entries(text: &[u8], names: &[String]) -> Vec<SnapshotEntry> {
-    let letters = |text: &str| String::from_iter(text.chars().filter(|it| it.is_alphanumeric()));
     let wanted = letters(&names.concat());
     let entry = |found: regex::bytes::Captures<'_>| {
         let name = found.get(1).or(found.get(3))?;

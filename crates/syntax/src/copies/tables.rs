@@ -25,7 +25,8 @@ impl Reader<'_> {
                 let statement =
                     statements.iter().find(|it| it.span.start == code.tokens[at].span.start);
                 at = statement.map_or(code.partner[at], |it| code.run(&it.span).end - 1).max(at);
-            } else if self.is_table_test(at) && !self.rows(at).is_empty()
+            } else if callee.as_ref().is_some_and(|it| self.is_table_test(&it.0))
+                && !self.rows(at).is_empty()
                 || code.is_opening(at)
                     && callee.is_none_or(|it| self.takes_rows_as_arguments(at, &it.0))
                     && self.is_table(at, statements)
@@ -38,14 +39,14 @@ impl Reader<'_> {
         found
     }
 
-    fn is_table_test(&self, open: usize) -> bool {
-        self.code.callee(open).is_some_and(|it| self.checks().table_test.is_match(it.0.as_bytes()))
+    fn is_table_test(&self, callee: &str) -> bool {
+        self.checks().table_test.is_match(callee.as_bytes())
     }
 
     /// Of the table that starts at `open`.
     pub(super) fn rows(&self, open: usize) -> Vec<Run> {
         let (code, mut rows) = (&self.code, self.code.elements(open));
-        if self.is_table_test(open) {
+        if code.callee(open).is_some_and(|it| self.is_table_test(&it.0)) {
             let callee = |row: &Run| code.callee(code.partner[row.end - 1]);
             rows.retain(|it| {
                 callee(it).is_some_and(|it| self.checks().row.is_match(it.0.as_bytes()))

@@ -59,8 +59,8 @@ impl Reader<'_> {
 
     /// For C's `assert(a == 1)`, which has no form with two values.
     fn with_printed_operand(&self, check: &Run) -> Option<Vec<CopyEdit>> {
-        let (code, TellingOperand { calls, number, text }) =
-            (&self.code, self.checks().telling_operand.as_ref()?);
+        let (code, calls) = (&self.code, &self.checks().silent_assertion);
+        let TellingOperand { number, text } = &self.checks().telling_operand;
         let open = check.clone().find(|at| code.is_opening(*at))?;
         code.callee(open).filter(|it| it.1 == check.start && calls.is_match(it.0.as_bytes()))?;
         // What is compared with zero can be a pointer.

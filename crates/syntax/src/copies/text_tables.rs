@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::values::values_in;
 use super::{Literal, Reader, Role};
 use crate::{Span, TokenKind, lines};
 
@@ -66,15 +65,7 @@ impl Reader<'_> {
                 it if it.expected_name.is_match(name) => Role::Expected,
                 _ => Role::Unknown,
             };
-            values_in(text).into_iter().map(move |(kind, inside)| Literal {
-                piece: 0,
-                quote: text[..inside.start].chars().last().unwrap_or(' '),
-                span: start + inside.start..start + inside.end,
-                text: text[inside].to_owned(),
-                value: start,
-                kind,
-                role,
-            })
+            Literal::all_in(text, start, role)
         });
         (cells.len() == names.len()).then(|| literals.collect())
     }
